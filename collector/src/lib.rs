@@ -1,0 +1,1 @@
+//! Merges raw logs into a trace.

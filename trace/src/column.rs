@@ -1,0 +1,159 @@
+//! How each field type of a row is stored as an Arrow column.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, Int64Array, StringArray,
+};
+use arrow::datatypes::{DataType, Int32Type, Int64Type};
+use ustr::UstrMap;
+
+use crate::{Label, Rank};
+
+/// A value that a column can hold. Integers are signed on disk, since Spark has no others.
+pub trait Value: Copy {
+    fn data_type() -> DataType;
+    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef;
+    /// Visits each element in turn; `None` if the array holds anything but this type's values.
+    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()>;
+}
+
+/// A field of a row: a value, or an optional one.
+pub trait Column: Copy {
+    type Value: Value;
+    const NULLABLE: bool;
+    fn into_cell(self) -> Option<Self::Value>;
+    fn from_cell(cell: Option<Self::Value>) -> Option<Self>;
+}
+
+impl<V: Value> Column for V {
+    type Value = V;
+    const NULLABLE: bool = false;
+    fn into_cell(self) -> Option<V> {
+        Some(self)
+    }
+    fn from_cell(cell: Option<V>) -> Option<Self> {
+        cell
+    }
+}
+
+impl<V: Value> Column for Option<V> {
+    type Value = V;
+    const NULLABLE: bool = true;
+    fn into_cell(self) -> Option<V> {
+        self
+    }
+    fn from_cell(cell: Option<V>) -> Option<Self> {
+        Some(cell)
+    }
+}
+
+macro_rules! integer_value {
+    ($($value:ty: $array:ty, $arrow:ty, $data_type:ident, $store:expr, $load:expr;)*) => {$(
+        impl Value for $value {
+            fn data_type() -> DataType {
+                DataType::$data_type
+            }
+            fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
+                Arc::new(values.map(|cell| cell.map($store)).collect::<$array>())
+            }
+            fn decode(array: &dyn Array, mut visit: impl FnMut(Option<Self>)) -> Option<()> {
+                array.as_primitive_opt::<$arrow>()?.iter().for_each(|cell| visit(cell.map($load)));
+                Some(())
+            }
+        }
+    )*};
+}
+
+integer_value! {
+    i32: Int32Array, Int32Type, Int32, |value| value, |stored| stored;
+    u32: Int32Array, Int32Type, Int32, u32::cast_signed, i32::cast_unsigned;
+    Rank: Int32Array, Int32Type, Int32, |rank| rank.0.cast_signed(), |stored| Rank(stored.cast_unsigned());
+    i64: Int64Array, Int64Type, Int64, |value| value, |stored| stored;
+    u64: Int64Array, Int64Type, Int64, u64::cast_signed, i64::cast_unsigned;
+}
+
+impl Value for bool {
+    fn data_type() -> DataType {
+        DataType::Boolean
+    }
+    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
+        Arc::new(values.collect::<BooleanArray>())
+    }
+    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
+        array.as_boolean_opt()?.iter().for_each(visit);
+        Some(())
+    }
+}
+
+/// Plain strings to other readers; a dictionary here, so that each is looked at once per batch.
+impl Value for Label {
+    fn data_type() -> DataType {
+        DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+    }
+
+    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
+        let mut key_of = UstrMap::default();
+        let mut labels = Vec::new();
+        let mut key = |label: Label| {
+            *key_of.entry(label).or_insert_with(|| {
+                labels.push(label.as_str());
+                labels.len() as i32 - 1
+            })
+        };
+        let keys: Int32Array = values.map(|cell| cell.map(&mut key)).collect();
+        Arc::new(DictionaryArray::new(keys, Arc::new(StringArray::from(labels))))
+    }
+
+    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
+        decode_names(array, |name| Some(Label::from(name)), visit)
+    }
+}
+
+pub fn decode_names<T: Copy>(
+    array: &dyn Array,
+    parse: impl Fn(&str) -> Option<T>,
+    mut visit: impl FnMut(Option<T>),
+) -> Option<()> {
+    let dictionary = array.as_dictionary_opt::<Int32Type>()?;
+    let names = dictionary.values().as_string_opt::<i32>()?;
+    let parsed: Vec<Option<T>> = names.iter().map(|name| name.and_then(&parse)).collect();
+    for key in dictionary.keys() {
+        visit(match key {
+            Some(key) => Some((*parsed.get(key as usize)?)?),
+            None => None,
+        });
+    }
+    Some(())
+}
+
+/// Declares an enum that is stored by name.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+        }
+
+        impl $crate::column::Value for $name {
+            fn data_type() -> arrow::datatypes::DataType {
+                <$crate::Label as $crate::column::Value>::data_type()
+            }
+            fn encode(values: impl Iterator<Item = Option<Self>>) -> arrow::array::ArrayRef {
+                let labels = [$($crate::Label::from($text),)*];
+                let cells = values.map(|cell| cell.map(|value| labels[value as usize]));
+                <$crate::Label as $crate::column::Value>::encode(cells)
+            }
+            fn decode(array: &dyn arrow::array::Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
+                let parse = |name: &str| match name { $($text => Some(Self::$variant),)* _ => None };
+                $crate::column::decode_names(array, parse, visit)
+            }
+        }
+    };
+}
+pub(crate) use named_enum;

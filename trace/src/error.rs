@@ -1,0 +1,37 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Each message names the file, the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    #[error(
+        "{path}: trace format {found} is newer than this rankscope reads ({supported})\n\
+         fix: upgrade rankscope, or open the trace with the one that recorded it"
+    )]
+    NewerFormat { path: PathBuf, found: u64, supported: u32 },
+    #[error(
+        "{path}: damaged: {cause}\n\
+         fix: rebuild the tables from the raw logs with `rankscope merge --force`, or copy the trace again"
+    )]
+    Damaged { path: PathBuf, cause: String },
+    #[error("{path}: cannot read: {cause}\nfix: check that it exists and that you may read it")]
+    Read { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path}: cannot write: {cause}\nfix: check the free space, the quota and the permissions there"
+    )]
+    Write { path: PathBuf, cause: io::Error },
+}
+
+impl TraceError {
+    pub fn damaged(path: &Path, cause: impl ToString) -> Self {
+        Self::Damaged { path: path.to_owned(), cause: cause.to_string() }
+    }
+
+    pub fn read(path: &Path, cause: io::Error) -> Self {
+        Self::Read { path: path.to_owned(), cause }
+    }
+
+    pub fn write(path: &Path, cause: io::Error) -> Self {
+        Self::Write { path: path.to_owned(), cause }
+    }
+}

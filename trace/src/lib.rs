@@ -1,0 +1,21 @@
+//! A merged trace: its description (`meta.json`) and its Parquet tables.
+//!
+//! Each table has a row type in [`rows`]. [`TableWriter`] and [`Table`] stream those rows, so
+//! nothing here needs a trace to fit in memory.
+
+mod column;
+mod error;
+mod meta;
+mod reader;
+pub mod rows;
+mod table;
+mod writer;
+
+pub use error::TraceError;
+pub use meta::{Cache, Category, ClockFit, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+pub use reader::{Chunk, Table, Trace};
+pub use rows::Rank;
+pub use table::Row;
+/// An interned string: `Copy`, and compared and hashed in constant time.
+pub use ustr::Ustr as Label;
+pub use writer::{TableWriter, write_table};

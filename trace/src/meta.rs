@@ -1,0 +1,151 @@
+//! `meta.json`: what is known about the run as a whole.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Label, TraceError};
+
+/// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    pub format_version: u32,
+    /// Every rank's log is there, undamaged, and goes on until that rank had shut MPI down.
+    pub complete: bool,
+    /// The wall clock at time zero, in nanoseconds since 1970.
+    pub start_unix_ns: i64,
+    /// The first return of `MPI_Init`, or the start of the trace.
+    pub begin_ns: i64,
+    /// The last entry of `MPI_Finalize`, or the end of the trace.
+    pub end_ns: i64,
+    /// The last moment at which any rank is known to have been alive.
+    pub last_ns: i64,
+    /// The MPI library's own version string.
+    pub mpi_library: String,
+    /// Each distinct command line; several under MPMD.
+    pub programs: Vec<String>,
+    pub hosts: Vec<Host>,
+    /// Indexed by world rank.
+    pub ranks: Vec<RankInfo>,
+    /// Every function that the `calls` table names.
+    pub functions: Vec<Function>,
+    /// Receives whose sender was traced throughout, yet logged no such send.
+    pub receives_without_send: u64,
+    /// What is partial or uncertain. Every reading command prints these.
+    pub warnings: Vec<String>,
+    /// The number of rows in each table, so that a lost file is noticed.
+    pub rows: BTreeMap<String, u64>,
+    /// Identifies the state of the raw logs that the tables were made from.
+    pub raw_fingerprint: String,
+    /// The `states` table holds the queue depths derived from the messages.
+    pub derived_states: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    /// Processors online.
+    pub cpus: u32,
+    /// Data caches, smallest first.
+    pub caches: Vec<Cache>,
+    /// The part of the tracer's work that falls between a call's two timestamps.
+    pub clock_cost_ns: f64,
+    pub clock: ClockFit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cache {
+    pub level: u32,
+    pub bytes: u64,
+}
+
+/// How far a host's wall clock was from the first host's. The tables are already corrected.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClockFit {
+    /// Positive when this host's clock was ahead at time zero.
+    pub offset_ns: i64,
+    /// Positive when this host's clock ran fast.
+    pub drift_ppm: f64,
+    /// `None` when no traffic bounds the clock from both sides.
+    pub uncertainty_ns: Option<i64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RankInfo {
+    /// Index into [`Meta::hosts`]; `None` for a rank that left no log.
+    pub host: Option<u32>,
+    pub pid: u32,
+    /// Index into [`Meta::programs`].
+    pub program: u32,
+    /// The processors that the rank was bound to after `MPI_Init`, such as `0-3,8`.
+    pub cpus: String,
+    /// Threads are numbered from 0, which made the first MPI call.
+    pub threads: u32,
+    /// The start of the stretch that this rank's log covers.
+    pub from_ns: i64,
+    /// Its end. A call that never returned lasted at least until then.
+    pub to_ns: i64,
+    pub complete: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: Label,
+    pub category: Category,
+}
+
+/// What a rank is doing while it is inside a function.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Category {
+    Send,
+    /// Receives and blocking probes.
+    Receive,
+    SendReceive,
+    Wait,
+    /// Tests and nonblocking probes.
+    Poll,
+    Collective,
+    Barrier,
+    OneSided,
+    Io,
+    /// Start-up and shutdown.
+    Lifecycle,
+    #[serde(other)]
+    Other,
+}
+
+impl Meta {
+    pub const FILE: &str = "meta.json";
+
+    pub fn read(dir: &Path) -> Result<Self, TraceError> {
+        #[derive(Deserialize)]
+        struct Version {
+            format_version: u64,
+        }
+        let path = dir.join(Self::FILE);
+        let text = fs::read(&path).map_err(|cause| TraceError::read(&path, cause))?;
+        let damaged = |cause| TraceError::damaged(&path, cause);
+        // The version is read alone first: a newer format may differ in everything else.
+        let found = serde_json::from_slice::<Version>(&text).map_err(damaged)?.format_version;
+        if found > u64::from(FORMAT_VERSION) {
+            return Err(TraceError::NewerFormat { path, found, supported: FORMAT_VERSION });
+        }
+        serde_json::from_slice(&text).map_err(damaged)
+    }
+
+    pub fn write(&self, dir: &Path) -> Result<(), TraceError> {
+        let path = dir.join(Self::FILE);
+        let failed = |cause| TraceError::write(&path, cause);
+        let text = serde_json::to_string_pretty(self).map_err(|cause| failed(cause.into()))?;
+        fs::write(&path, text + "\n").map_err(failed)
+    }
+
+    pub fn duration_ns(&self) -> i64 {
+        self.end_ns.saturating_sub(self.begin_ns).max(0)
+    }
+}

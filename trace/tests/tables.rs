@@ -1,0 +1,61 @@
+use std::fs;
+
+use rankscope_trace::rows::{Call, Matching, Message};
+use rankscope_trace::{FORMAT_VERSION, Meta, Rank, Trace, TraceError, write_table};
+use tempfile::TempDir;
+
+fn calls(count: u64) -> impl Iterator<Item = Call> {
+    (0..count).map(|call| Call {
+        rank: Rank((call / 50_000) as u32),
+        call,
+        function: ["MPI_Send", "MPI_Recv"][call as usize % 2].into(),
+        start_ns: call as i64 * 10,
+        duration_ns: (call % 7 != 0).then_some(3),
+        count: 1,
+        peer: Some(-1),
+        ..Call::default()
+    })
+}
+
+fn trace_of(count: u64) -> (TempDir, Trace) {
+    let dir = TempDir::new().unwrap();
+    let rows = [("calls".to_owned(), write_table(dir.path(), calls(count)).unwrap())].into();
+    Meta { format_version: FORMAT_VERSION, rows, ..Meta::default() }.write(dir.path()).unwrap();
+    let trace = Trace::open(dir.path()).unwrap();
+    (dir, trace)
+}
+
+#[test]
+fn rows_come_back_and_chunks_know_their_bounds() {
+    let (_dir, trace) = trace_of(100_000);
+    let table = trace.table::<Call>().unwrap();
+    assert!(table.read_all().unwrap().into_iter().eq(calls(100_000)));
+    let last = &table.chunks()[1];
+    assert_eq!((last.ranks.clone(), last.times_ns.clone()), (Rank(1)..=Rank(1), 655_360..=999_990));
+    let projected = table.read_chunk(last, Some(&["call"])).unwrap();
+    assert_eq!(projected[0], Call { call: 65_536, ..Call::default() });
+}
+
+#[test]
+fn enums_come_back_by_name() {
+    let (dir, trace) = trace_of(0);
+    let rows = [Matching::Untraced, Matching::Matched]
+        .map(|matching| Message { matching, ..Message::default() });
+    write_table(dir.path(), rows).unwrap();
+    assert_eq!(trace.table::<Message>().unwrap().read_all().unwrap(), rows);
+}
+
+#[test]
+fn a_lost_file_is_noticed() {
+    let (dir, trace) = trace_of(10);
+    fs::remove_file(dir.path().join("calls/part-000000.parquet")).unwrap();
+    assert!(matches!(trace.table::<Call>(), Err(TraceError::Damaged { .. })));
+}
+
+#[test]
+fn a_newer_format_is_named_whatever_else_changed() {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("meta.json"), r#"{"format_version": 99, "ranks": "changed"}"#)
+        .unwrap();
+    assert!(matches!(Trace::open(dir.path()), Err(TraceError::NewerFormat { found: 99, .. })));
+}

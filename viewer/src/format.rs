@@ -1,0 +1,77 @@
+//! Numbers and names as people read them.
+
+/// Text from a trace, made safe for a terminal: control and direction characters become escapes.
+pub fn printable(text: &str) -> String {
+    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || reorders_text(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+pub fn seconds(seconds: f64) -> String {
+    scaled(seconds * 1e9, 1000.0, &["ns", "µs", "ms", "s"])
+}
+
+pub fn nanoseconds(ns: i64) -> String {
+    seconds(ns as f64 * 1e-9)
+}
+
+pub fn bytes(bytes: u64) -> String {
+    match bytes {
+        0..1024 => format!("{bytes} B"),
+        _ => scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB"]),
+    }
+}
+
+pub fn bandwidth(bytes_per_second: f64) -> String {
+    scaled(bytes_per_second, 1000.0, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"])
+}
+
+/// With a comma between thousands.
+pub fn count(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+/// Three significant digits, in the largest unit that leaves at least 1.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value.abs() >= step - 0.5 && unit + 1 < units.len() {
+        value /= step;
+        unit += 1;
+    }
+    let decimals = match value.abs() {
+        size if size >= 99.95 || (unit == 0 && (size - size.round()).abs() < 1e-6) => 0,
+        size if size >= 9.995 => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$} {}", units[unit])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        assert_eq!(
+            [0, 7, 999, 1000, 12_345, 999_900].map(nanoseconds),
+            ["0 ns", "7 ns", "999 ns", "1.00 µs", "12.3 µs", "1.00 ms"]
+        );
+        assert_eq!([1023, 1536, 5 << 30].map(bytes), ["1023 B", "1.50 KiB", "5.00 GiB"]);
+        assert_eq!(count(1_002_030), "1,002,030");
+    }
+
+    #[test]
+    fn control_characters_become_escapes() {
+        assert_eq!(printable("a\x1b[2J\nµ\u{202e}"), "a\\u{1b}[2J\\nµ\\u{202e}");
+    }
+}
