@@ -1,0 +1,63 @@
+//! Totals by region.
+
+use std::cmp::Reverse;
+
+use rankscope_trace::rows::Region;
+use rankscope_trace::{Label, Trace, TraceError};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::ranks::RankTally;
+use super::{fold_chunks, seconds};
+
+const COLUMNS: &[&str] = &["rank", "name", "kind", "start_ns", "duration_ns"];
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RegionRow {
+    pub name: Label,
+    pub kind: Label,
+    pub count: u64,
+    /// Over all threads. A region that never ended adds nothing.
+    pub time_s: f64,
+}
+
+/// Count and nanoseconds, by kind and name.
+#[derive(Default)]
+struct Sums(FxHashMap<(Label, Label), (u64, i64)>);
+
+impl Sums {
+    fn add(&mut self, key: (Label, Label), (count, time_ns): (u64, i64)) {
+        let sum = self.0.entry(key).or_default();
+        *sum = (sum.0 + count, sum.1.saturating_add(time_ns));
+    }
+}
+
+/// The user's regions come first, each kind with the most time first. Tells `ranks` of pauses.
+pub fn rows(trace: &Trace, ranks: &mut [RankTally]) -> Result<Vec<RegionRow>, TraceError> {
+    let table = trace.table::<Region>()?;
+    let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
+    let digest = |chunk: &_| {
+        let (mut sums, mut pauses) = (Sums::default(), Vec::new());
+        table.scan_chunk(chunk, Some(COLUMNS), |regions| {
+            for region in regions {
+                sums.add((region.kind, region.name), (1, region.duration_ns.unwrap_or(0)));
+            }
+            pauses.extend(regions.iter().filter(|r| (r.kind, r.name) == paused).copied());
+        })?;
+        Ok((sums, pauses))
+    };
+    let mut all = Sums::default();
+    fold_chunks(&table, digest, |(sums, pauses)| {
+        sums.0.into_iter().for_each(|(key, sum)| all.add(key, sum));
+        for pause in pauses {
+            if let Some(tally) = ranks.get_mut(pause.rank.index()) {
+                tally.pause(pause.start_ns, pause.duration_ns);
+            }
+        }
+    })?;
+
+    let mut sums = Vec::from_iter(all.0);
+    sums.sort_by_key(|&((kind, name), (_, ns))| (kind != Region::USER, kind, Reverse(ns), name));
+    let row = |((kind, name), (count, ns))| RegionRow { name, kind, count, time_s: seconds(ns) };
+    Ok(sums.into_iter().map(row).collect())
+}
