@@ -1,0 +1,85 @@
+//! What a thread is doing.
+
+use rankscope_trace::rows::Region;
+use rankscope_trace::{Category, Label};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Computation,
+    Mpi(Category),
+    OpenMpBarrier,
+    OpenMpCritical,
+    OpenMpTaskwait,
+    /// An OpenMP worker between parallel regions.
+    Idle,
+    /// The tracer wrote its log.
+    Flush,
+    Paused,
+    /// Before or after the rank's log.
+    Unrecorded,
+}
+
+impl Activity {
+    pub const COUNT: usize = 19;
+
+    /// Each may lie inside those before it, and then hides them.
+    pub const ALL: [Self; Self::COUNT] = [
+        Self::Unrecorded,
+        Self::Idle,
+        Self::Computation,
+        Self::Paused,
+        Self::OpenMpBarrier,
+        Self::OpenMpTaskwait,
+        Self::OpenMpCritical,
+        Self::Mpi(Category::Send),
+        Self::Mpi(Category::Receive),
+        Self::Mpi(Category::SendReceive),
+        Self::Mpi(Category::Wait),
+        Self::Mpi(Category::Poll),
+        Self::Mpi(Category::Collective),
+        Self::Mpi(Category::Barrier),
+        Self::Mpi(Category::OneSided),
+        Self::Mpi(Category::Io),
+        Self::Mpi(Category::Lifecycle),
+        Self::Mpi(Category::Other),
+        Self::Flush,
+    ];
+
+    /// Its place in [`Self::ALL`].
+    pub(super) fn layer(self) -> usize {
+        match self {
+            Self::Unrecorded => 0,
+            Self::Idle => 1,
+            Self::Computation => 2,
+            Self::Paused => 3,
+            Self::OpenMpBarrier => 4,
+            Self::OpenMpTaskwait => 5,
+            Self::OpenMpCritical => 6,
+            Self::Mpi(category) => 7 + category as usize,
+            Self::Flush => 18,
+        }
+    }
+
+    /// `None` for a region that says nothing of the thread's state, as the user's do.
+    pub(super) fn of_region(kind: Label, name: Label) -> Option<Self> {
+        match (kind.as_str(), name.as_str()) {
+            (Region::OPENMP, Region::PARALLEL) => Some(Self::Computation),
+            (Region::OPENMP, Region::BARRIER) => Some(Self::OpenMpBarrier),
+            (Region::OPENMP, Region::CRITICAL) => Some(Self::OpenMpCritical),
+            (Region::OPENMP, Region::TASKWAIT) => Some(Self::OpenMpTaskwait),
+            (Region::TRACER, Region::FLUSH) => Some(Self::Flush),
+            (Region::TRACER, Region::PAUSED) => Some(Self::Paused),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layers_follow_the_list() {
+        assert!(Activity::ALL.map(Activity::layer).into_iter().eq(0..Activity::COUNT));
+    }
+}

@@ -1,0 +1,49 @@
+//! The rows of the timeline: one for each thread of each rank.
+
+use std::ops::Range;
+
+use rankscope_trace::{Meta, Rank};
+
+use super::Window;
+
+/// Keeps a damaged `meta.json` from asking for billions of lanes.
+const MAX_THREADS: u32 = 1 << 12;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lane {
+    pub rank: Rank,
+    pub thread: u32,
+    /// What the rank's log covers; empty if it left none.
+    pub recorded: Window,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Lanes {
+    all: Vec<Lane>,
+    by_rank: Vec<Range<usize>>,
+}
+
+impl Lanes {
+    pub(super) fn of(meta: &Meta) -> Self {
+        let mut lanes = Self::default();
+        for (rank, info) in (0..).map(Rank).zip(&meta.ranks) {
+            let to_ns = if info.host.is_some() { info.to_ns } else { info.from_ns };
+            let recorded = Window::new(info.from_ns, to_ns);
+            let first = lanes.all.len();
+            let threads = 0..info.threads.clamp(1, MAX_THREADS);
+            lanes.all.extend(threads.map(|thread| Lane { rank, thread, recorded }));
+            lanes.by_rank.push(first..lanes.all.len());
+        }
+        lanes
+    }
+
+    /// By rank, then thread. Queries name a lane by its index here.
+    pub fn all(&self) -> &[Lane] {
+        &self.all
+    }
+
+    /// Empty for a rank that the run does not have.
+    pub fn of_rank(&self, rank: Rank) -> Range<usize> {
+        self.by_rank.get(rank.index()).cloned().unwrap_or_default()
+    }
+}
