@@ -1,0 +1,81 @@
+//! The lines at the top of the summary.
+
+use rankscope_analysis::profile::{ClockRow, MessageTotals, Profile};
+
+use super::WIDTH;
+use super::table::shortened;
+use super::words::{counted, percent};
+use crate::format;
+
+const NAME_WIDTH: usize = 10;
+const PROGRAMS: usize = 3;
+
+pub fn lines(profile: &Profile, all: bool) -> Vec<String> {
+    let shown = if all { usize::MAX } else { PROGRAMS };
+    let mut facts: Vec<_> =
+        profile.programs.iter().take(shown).map(|program| ("Program", program.clone())).collect();
+    if profile.programs.len() > shown {
+        facts.push(("", super::more(profile.programs.len() - shown, "program")));
+    }
+    facts.push(("Ranks", ranks(profile)));
+    facts.push(("Duration", duration(profile)));
+    if !profile.complete {
+        facts.push(("Trace", "incomplete: a rank's log is missing or ends early".to_owned()));
+    }
+    if let [_reference, others @ ..] = &profile.clocks[..]
+        && !others.is_empty()
+    {
+        facts.push(("Clocks", clocks(others)));
+    }
+    facts.push(("Messages", messages(&profile.messages)));
+    let MessageTotals { uncertain, untraced, .. } = profile.messages;
+    for (count, what) in [(uncertain, "paired by a guess"), (untraced, "received untraced")] {
+        if count > 0 {
+            facts.push(("", format!("{} {what}", format::count(count))));
+        }
+    }
+
+    let line = |(name, value): (&str, String)| {
+        format!("{name:NAME_WIDTH$}{}", shortened(&format::printable(&value), WIDTH - NAME_WIDTH))
+    };
+    facts.into_iter().map(line).collect()
+}
+
+fn ranks(profile: &Profile) -> String {
+    let hosts = match &profile.clocks[..] {
+        [only] => only.host.clone(),
+        hosts => counted(hosts.len() as u64, "host"),
+    };
+    let ranks = format!("{} on {hosts}", format::count(profile.ranks as u64));
+    match profile.per_rank.iter().filter(|rank| rank.host.is_none()).count() {
+        0 => ranks,
+        missing => format!("{ranks}; {} left no log", format::count(missing as u64)),
+    }
+}
+
+fn duration(profile: &Profile) -> String {
+    let duration = format::seconds(profile.duration_s);
+    match profile.mpi_share {
+        Some(_) => format!("{duration}, {} of it in MPI", percent(profile.mpi_share)),
+        None => duration,
+    }
+}
+
+fn clocks(hosts: &[ClockRow]) -> String {
+    match hosts.iter().filter(|host| host.uncertainty_s.is_none()).count() {
+        0 => {
+            let worst = hosts.iter().filter_map(|host| host.uncertainty_s).fold(0.0, f64::max);
+            format!("aligned to within {}", format::seconds(worst))
+        }
+        unknown => format!("uncertainty unknown on {}", counted(unknown as u64, "host")),
+    }
+}
+
+fn messages(totals: &MessageTotals) -> String {
+    format!(
+        "{} point-to-point, {}, {} unmatched",
+        format::count(totals.traffic.count),
+        format::bytes(totals.traffic.bytes),
+        format::count(totals.unmatched)
+    )
+}

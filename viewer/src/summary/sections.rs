@@ -1,0 +1,167 @@
+//! The summary's tables. Each takes `all`, which lifts its limit on rows.
+
+use std::cmp::Reverse;
+
+use rankscope_analysis::profile::{Profile, RankRow};
+use rankscope_trace::Category;
+
+use super::table::Column::{self, Number, Text};
+use super::{WIDTH, more, table, words};
+use crate::format::{self, count, seconds};
+
+const ROWS: usize = 8;
+
+pub fn never_returned(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [
+        Text("Never returned"),
+        Number("Rank"),
+        Number("Peer"),
+        Number("Entered at"),
+        Text("Site"),
+    ];
+    section(&columns, &profile.never_returned, all, "call", |call| {
+        vec![
+            call.function.to_string(),
+            call.rank.to_string(),
+            call.peer.map(words::or_any).unwrap_or_default(),
+            seconds(call.since_s),
+            call.site.clone().unwrap_or_default(),
+        ]
+    })
+}
+
+pub fn functions(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [
+        Text("Function"),
+        Number("Calls"),
+        Number("Time"),
+        Number("Of MPI"),
+        Number("Mean"),
+        Number("Bytes"),
+    ];
+    let (apart, listed): (Vec<_>, Vec<_>) =
+        profile.functions.iter().partition(|row| !all && row.category == Category::Lifecycle);
+    let mut lines = section(&columns, &listed, all, "function", |row| {
+        vec![
+            row.name.to_string(),
+            count(row.cost.calls),
+            seconds(row.cost.time_s),
+            words::percent(row.cost.share),
+            words::mean_time(&row.cost),
+            words::bytes(row.cost.bytes),
+        ]
+    });
+    if !apart.is_empty() {
+        let time = seconds(apart.iter().map(|row| row.cost.time_s).sum());
+        lines.push(format!("Start-up and shutdown took another {time} over all ranks."));
+    }
+    lines
+}
+
+pub fn sites(profile: &Profile, all: bool) -> Vec<String> {
+    let columns =
+        [Text("Call site"), Text("In"), Text("Function"), Number("Calls"), Number("Time")];
+    let known = profile.sites.iter().filter(|row| row.site.is_some());
+    let listed: Vec<_> = known.filter(|row| all || row.category != Category::Lifecycle).collect();
+    section(&columns, &listed, all, "site", |row| {
+        vec![
+            row.site.clone().unwrap_or_default(),
+            row.caller.map(|name| words::caller(&name).to_owned()).unwrap_or_default(),
+            row.function.to_string(),
+            count(row.cost.calls),
+            seconds(row.cost.time_s),
+        ]
+    })
+}
+
+pub fn computation(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [
+        Text("Computation before"),
+        Text("Function"),
+        Number("CPU time"),
+        Number("Switches"),
+        Number("Instr."),
+        Number("Cycles"),
+    ];
+    let mut listed: Vec<_> = profile.sites.iter().filter(|row| !row.counters.is_empty()).collect();
+    listed.sort_by_key(|row| Reverse((row.counters.cpu_ns, row.counters.cycles)));
+    section(&columns, &listed, all, "site", |row| {
+        let site = row.site.clone().unwrap_or_else(|| "?".to_owned());
+        [site, row.function.to_string()].into_iter().chain(words::counters(&row.counters)).collect()
+    })
+}
+
+pub fn regions(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [Text("Region"), Text("Kind"), Number("Count"), Number("Time")];
+    section(&columns, &profile.regions, all, "region", |row| {
+        vec![row.name.to_string(), row.kind.to_string(), count(row.count), seconds(row.time_s)]
+    })
+}
+
+/// Of many ranks it lists both extremes: the rank with the least MPI time is often the one that
+/// the others wait for.
+pub fn ranks(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [
+        Number("Rank"),
+        Text("Host"),
+        Text("CPUs"),
+        Number("Calls"),
+        Number("In MPI"),
+        Number("Share"),
+    ];
+    let mut listed: Vec<_> = profile.per_rank.iter().collect();
+    if !all && listed.len() > ROWS {
+        listed.retain(|row| row.mpi_share.is_some());
+        listed.sort_by(|a, b| b.mpi_share.unwrap_or(0.0).total_cmp(&a.mpi_share.unwrap_or(0.0)));
+        if listed.len() > ROWS {
+            listed.drain(ROWS / 2..listed.len() - ROWS / 2);
+        }
+    }
+    let mut lines = section(&columns, &listed, true, "rank", |row| rank_cells(row));
+    if let hidden @ 1.. = profile.per_rank.len() - listed.len() {
+        lines.push(format!("{} (these have the highest and lowest shares)", more(hidden, "rank")));
+    }
+    lines
+}
+
+fn rank_cells(row: &RankRow) -> Vec<String> {
+    let mut cells = vec![row.rank.to_string(), row.host.as_deref().unwrap_or("no log").to_owned()];
+    let (time, share) = (seconds(row.mpi_time_s), words::percent(row.mpi_share));
+    let measured = [row.cpus.clone(), count(row.calls), time, share];
+    cells.extend(if row.host.is_some() { measured } else { Default::default() });
+    cells
+}
+
+pub fn pairs(profile: &Profile, all: bool) -> Vec<String> {
+    let columns = [Number("From"), Number("To"), Number("Messages"), Number("Bytes")];
+    let mut listed: Vec<_> = profile.pairs.iter().collect();
+    listed.sort_by_key(|pair| Reverse((pair.traffic.bytes, pair.traffic.count)));
+    section(&columns, &listed, all, "pair", |pair| {
+        vec![
+            pair.src.to_string(),
+            pair.dst.to_string(),
+            count(pair.traffic.count),
+            format::bytes(pair.traffic.bytes),
+        ]
+    })
+}
+
+fn section<T>(
+    columns: &[Column],
+    items: &[T],
+    all: bool,
+    noun: &str,
+    cells: impl Fn(&T) -> Vec<String>,
+) -> Vec<String> {
+    if items.is_empty() {
+        return Vec::new();
+    }
+    // The line that announces one more row might as well be that row.
+    let shown = if all || items.len() <= ROWS + 1 { items.len() } else { ROWS };
+    let rows: Vec<_> = items[..shown].iter().map(cells).collect();
+    let mut lines = table::lines(columns, &rows, WIDTH);
+    if shown < items.len() {
+        lines.push(more(items.len() - shown, noun));
+    }
+    lines
+}

@@ -1,0 +1,17 @@
+use std::io;
+
+use rankscope_trace::TraceError;
+
+/// Each message names the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+pub enum ViewError {
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error(
+        "{stream} is not a terminal, and the viewer needs one\n\
+         fix: run it without a pipe or redirection (over ssh, with `ssh -t`), or use `rankscope summary`"
+    )]
+    NotATerminal { stream: &'static str },
+    #[error("cannot use the terminal: {0}\nfix: open the viewer again in a working terminal")]
+    Terminal(io::Error),
+}

@@ -1,0 +1,83 @@
+//! Takes over the terminal, and gives it back however the viewer ends.
+
+use std::io::{self, BufWriter, Stdout};
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{panic, thread};
+
+use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute, style};
+use ratatui::backend::CrosstermBackend;
+use ratatui::{Frame, Terminal};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+/// Holds a whole frame, so that a signal's clean-up cannot land inside an escape sequence.
+const FRAME_BYTES: usize = 1 << 22;
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+static GUARDED: AtomicBool = AtomicBool::new(false);
+
+pub struct Tty {
+    /// Its own `drop` prints, which panics once the terminal is gone.
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+}
+
+impl Tty {
+    pub fn take() -> io::Result<Self> {
+        if !GUARDED.swap(true, Ordering::SeqCst) {
+            restore_on_signals()?;
+            restore_on_panic();
+        }
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, io::stdout()));
+        let tty = Self { terminal: ManuallyDrop::new(Terminal::new(backend)?) };
+        let mut stdout = io::stdout().lock();
+        TAKEN.store(true, Ordering::SeqCst);
+        terminal::enable_raw_mode()?;
+        execute!(stdout, EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))?;
+        Ok(tty)
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.terminal.draw(draw).map(drop)
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+fn restore() {
+    let mut stdout = io::stdout().lock();
+    if TAKEN.swap(false, Ordering::SeqCst) {
+        // These fail only when there is no terminal left to restore.
+        let _ = terminal::disable_raw_mode();
+        let _ = execute!(stdout, style::ResetColor, LeaveAlternateScreen, cursor::Show);
+    }
+}
+
+/// A thread of its own answers even during a long read. It stays for the life of the process,
+/// because a signal whose handler was removed would be ignored.
+fn restore_on_signals() -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
+    thread::Builder::new().name("signals".to_owned()).spawn(move || {
+        for signal in signals.forever() {
+            let _no_more_frames = io::stdout().lock();
+            restore();
+            let _ = emulate_default_handler(signal);
+        }
+    })?;
+    Ok(())
+}
+
+/// Before the message is printed, or it would vanish with the alternate screen.
+fn restore_on_panic() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |info| {
+        restore();
+        report(info);
+    }));
+}
