@@ -16,7 +16,7 @@ use crate::error::WorkloadError;
 use crate::job::{self, ROOT};
 
 /// Each size is visited this often, so that a busy moment on the machine spoils none entirely.
-const SWEEPS: u32 = 3;
+const SWEEPS: u32 = 5;
 /// NetPIPE's alignment.
 const ALIGNMENT: usize = 16 << 10;
 const LONGEST_MESSAGE: i64 = i32::MAX as i64;
@@ -27,12 +27,12 @@ pub struct Options {
     #[arg(long, value_name = "BYTES", default_value_t = 1)]
     #[arg(value_parser = value_parser!(u32).range(..=LONGEST_MESSAGE))]
     min_bytes: u32,
-    /// The largest message
-    #[arg(long, value_name = "BYTES", default_value_t = 64 << 20)]
+    /// The largest message; the default is NetPIPE's
+    #[arg(long, value_name = "BYTES", default_value_t = 8 << 20)]
     #[arg(value_parser = value_parser!(u32).range(..=LONGEST_MESSAGE))]
     max_bytes: u32,
-    /// The time to spend on each size; slow messages take longer
-    #[arg(long, value_name = "MS", default_value_t = 12, value_parser = value_parser!(u32).range(1..))]
+    /// The time to spend on each size, unless 5,000 round trips take less
+    #[arg(long, value_name = "MS", default_value_t = 50, value_parser = value_parser!(u32).range(1..))]
     ms_per_size: u32,
     /// The rank that answers rank 0
     #[arg(long, value_name = "RANK", default_value_t = 1, value_parser = value_parser!(i32).range(1..))]

@@ -14,6 +14,9 @@ const LAST: Tag = 1;
 /// Round trips are timed in batches this long, which hides the cost of reading the clock.
 const SHORTEST_BATCH: Duration = Duration::from_micros(20);
 
+/// More would only swell a trace.
+const ENOUGH_ROUND_TRIPS: u32 = 1000;
+
 #[derive(Clone, Default)]
 pub struct Timings {
     /// Timed ones, without the warm-up.
@@ -32,14 +35,16 @@ pub fn serve(peer: &Process, buffer: &mut [u8], budget: Duration, timings: &mut 
         }
         start.elapsed()
     };
-    // Finding the batch length is also the warm-up.
+    // The first trip may open the connection. Finding the batch length warms up the rest.
+    time_batch(1, MORE);
     let mut batch = 1;
     while time_batch(batch, MORE) < SHORTEST_BATCH {
         batch *= 2;
     }
-    let mut spent = Duration::ZERO;
+    let (mut spent, mut round_trips) = (Duration::ZERO, 0);
     loop {
-        let tag = if spent < budget { MORE } else { LAST };
+        round_trips += batch;
+        let tag = if spent < budget && round_trips < ENOUGH_ROUND_TRIPS { MORE } else { LAST };
         let elapsed = time_batch(batch, tag);
         spent += elapsed;
         timings.round_trips += u64::from(batch);
