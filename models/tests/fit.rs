@@ -1,0 +1,196 @@
+use std::path::Path;
+use std::{env, fs};
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
+use rankscope_models::{At, CacheLevel, Fit, ModelKind, Samples, Unsupported, fit};
+use serde_json::json;
+
+const CACHES: [CacheLevel; 3] = [
+    CacheLevel { level: 1, bytes: 32 << 10 },
+    CacheLevel { level: 2, bytes: 1 << 20 },
+    CacheLevel { level: 3, bytes: 32 << 20 },
+];
+
+fn one_line(bytes: u64) -> f64 {
+    2e-6 + bytes as f64 / 5e9
+}
+
+fn slower_past_l2(bytes: u64) -> f64 {
+    if bytes < 1 << 20 { 1e-6 + bytes as f64 / 1e10 } else { 1e-4 + bytes as f64 / 2e9 }
+}
+
+fn octaves() -> impl Iterator<Item = u64> {
+    (0..=25).map(|power| 1 << power)
+}
+
+fn exact(sizes: impl IntoIterator<Item = u64>, time_s: impl Fn(u64) -> f64) -> Samples {
+    let mut samples = Samples::default();
+    sizes.into_iter().for_each(|bytes| assert!(samples.add(bytes, time_s(bytes))));
+    samples
+}
+
+/// Up to 5% of noise, and 5% of the messages ten times slower.
+fn noisy(seed: u8, time_s: fn(u64) -> f64) -> Samples {
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+    let mut uniform = || f64::from(random.next_u32()) / f64::from(u32::MAX);
+    let mut samples = Samples::default();
+    for bytes in octaves().flat_map(|bytes| [bytes; 40]) {
+        let outlier = if uniform() < 0.05 { 10.0 } else { 1.0 };
+        samples.add(bytes, time_s(bytes) * (0.95 + 0.1 * uniform()) * outlier);
+    }
+    samples
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64, share: f64) {
+    assert!((found / expected - 1.0).abs() <= share, "{found:e} is not {expected:e}");
+}
+
+#[track_caller]
+fn assert_one_line(fit: &Fit, share: f64) {
+    let segment = fit.models[0].segments[0];
+    assert_near(segment.latency_s, 2e-6, share);
+    assert_near(segment.bandwidth_bytes_per_s, 5e9, share);
+}
+
+#[test]
+fn an_exact_line_comes_back_and_the_simpler_model_wins_the_tie() {
+    let fit = fit(&exact(octaves().chain([0]), one_line), &CACHES, None).unwrap();
+    assert_one_line(&fit, 1e-6);
+    assert_eq!((fit.best, fit.models.len()), (ModelKind::Hockney, 2));
+}
+
+#[test]
+fn noise_and_outliers_leave_a_line_within_three_percent() {
+    (0..20)
+        .for_each(|seed| assert_one_line(&fit(&noisy(seed, one_line), &[], None).unwrap(), 0.03));
+}
+
+#[test]
+fn whole_sizes_that_went_wrong_hardly_move_the_line() {
+    let spoilt = |bytes| if [1, 512, 1 << 25].contains(&bytes) { 100.0 } else { 1.0 };
+    let samples = exact(octaves(), |bytes| one_line(bytes) * spoilt(bytes));
+    assert_one_line(&fit(&samples, &[], None).unwrap(), 0.02);
+}
+
+#[test]
+fn a_frequent_size_has_one_vote() {
+    let mut samples = exact(octaves(), one_line);
+    (0..100_000).for_each(|_| assert!(samples.add(9, 6e-6)));
+    assert_one_line(&fit(&samples, &[], None).unwrap(), 0.01);
+}
+
+#[test]
+fn the_cache_level_at_which_the_curve_bends_wins() {
+    for seed in 0..20 {
+        let fit = fit(&noisy(seed, slower_past_l2), &CACHES, None).unwrap();
+        let model = fit.best_model();
+        assert_eq!((model.name, model.cache), (ModelKind::GunawanCai, Some(CACHES[1])), "{seed}");
+        assert_near(model.segments[0].latency_s, 1e-6, 0.03);
+        assert_near(model.segments[0].bandwidth_bytes_per_s, 1e10, 0.03);
+        assert_near(model.segments[1].bandwidth_bytes_per_s, 2e9, 0.03);
+        assert_eq!(fit.cache_trials[2].reason, Some(Unsupported::FewSizesAboveCache.to_string()));
+    }
+}
+
+#[test]
+fn the_holdout_error_is_that_of_sizes_left_out() {
+    // A line through two of these misses the third by 1/3, 2/15 and 2/7, in this order.
+    let times = [(0, 3.0), (1, 5.0), (3, 7.0)];
+    let mut samples = Samples::default();
+    times.into_iter().for_each(|(bytes, time_s)| assert!(samples.add(bytes, time_s)));
+    assert_near(fit(&samples, &[], None).unwrap().models[0].holdout_error, 2.0 / 7.0, 1e-6);
+}
+
+#[test]
+fn too_little_data_gives_no_number() {
+    let refusal = |sizes: &[u64]| fit(&exact(sizes.to_vec(), one_line), &CACHES, None).unwrap_err();
+    assert_eq!(refusal(&[]), Unsupported::NoSamples);
+    assert_eq!(refusal(&[8, 8, 8]), Unsupported::OneSize { bytes: 8 });
+    assert_eq!(refusal(&[8, 1 << 20]), Unsupported::FewSizes { found: 2, needed: 3 });
+    assert_eq!(
+        refusal(&[8000, 10_000, 12_000]),
+        Unsupported::NarrowRange { min: 8000, max: 12_000 }
+    );
+    assert_eq!(refusal(&[1, 8, 64]), Unsupported::BandwidthUnseen { max: 64 });
+    assert_eq!(refusal(&[1 << 20, 1 << 22, 1 << 24]), Unsupported::LatencyUnseen { min: 1 << 20 });
+}
+
+#[test]
+fn a_model_without_support_is_left_out_with_its_reason() {
+    let samples = exact([8, 1000, 10_000, 20_000], one_line);
+    for (caches, reason) in
+        [(&CACHES[..], Unsupported::NoCacheDivides), (&[], Unsupported::NoCaches)]
+    {
+        let fit = fit(&samples, caches, None).unwrap();
+        assert_eq!((fit.models.len(), fit.left_out[0].name), (1, ModelKind::GunawanCai));
+        assert_eq!(fit.left_out[0].reason, reason.to_string());
+    }
+}
+
+#[test]
+fn the_json_predicts_only_when_asked() {
+    let samples = exact(octaves(), slower_past_l2);
+    let json = |at| serde_json::to_value(fit(&samples, &CACHES, at).unwrap()).unwrap();
+    let plain = json(None);
+    assert_eq!((&plain["best"], &plain["samples"]), (&json!("gunawan-cai"), &json!(26)));
+    assert_eq!(plain["models"][0]["name"], "hockney");
+    let model = &plain["models"][1];
+    assert!(model["holdout_error"].as_f64().unwrap() < 1e-6 && model.get("predicted_s").is_none());
+    assert_eq!(model["segments"][1]["from_bytes"], 1 << 20);
+    assert_near(model["segments"][1]["latency_s"].as_f64().unwrap(), 1e-4, 1e-6);
+    assert_near(model["segments"][1]["bandwidth_bytes_per_s"].as_f64().unwrap(), 2e9, 1e-6);
+
+    for (bytes, extrapolated) in [(0, true), (1 << 20, false), (1 << 25, false), (1 << 30, true)] {
+        let asked = json(Some(At { bytes, ranks: None }));
+        assert_near(
+            asked["models"][1]["predicted_s"].as_f64().unwrap(),
+            slower_past_l2(bytes),
+            1e-6,
+        );
+        assert_eq!(asked["at"], json!({"bytes": bytes, "extrapolated": extrapolated}));
+    }
+}
+
+#[test]
+fn a_real_netpipe_curve_gives_its_own_two_ends() {
+    let Some(corpus) = env::var_os("RANKSCOPE_CORPUS") else {
+        return println!("skipped: RANKSCOPE_CORPUS is not set");
+    };
+    let text =
+        fs::read_to_string(Path::new(&corpus).join("benchmarks/netpipe-ompi.np.out")).unwrap();
+    let mut samples = Samples::default();
+    for row in text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
+        samples.add(row[0].parse().unwrap(), row[2].parse().unwrap());
+    }
+    let fit = fit(&samples, &[], None).unwrap();
+    let (segment, first, last) =
+        (fit.models[0].segments[0], fit.points[0], fit.points.last().unwrap());
+    assert_near(segment.latency_s, first.time_s, 0.1);
+    assert_near(segment.bandwidth_bytes_per_s, last.bytes as f64 / last.time_s, 0.25);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn no_parameter_is_ever_negative_or_infinite(rows in vec((0..40u32, -9.0..0.0), 0..30)) {
+        let mut samples = Samples::default();
+        for (power, decade) in rows {
+            samples.add((1u64 << power) - 1, 10f64.powf(decade));
+        }
+        for model in fit(&samples, &CACHES, None).iter().flat_map(|fit| &fit.models) {
+            prop_assert!(model.holdout_error.is_finite());
+            for segment in &model.segments {
+                prop_assert!((0.0..f64::INFINITY).contains(&segment.latency_s));
+                prop_assert!((f64::MIN_POSITIVE..f64::INFINITY).contains(&segment.bandwidth_bytes_per_s));
+            }
+        }
+    }
+}
