@@ -1,0 +1,81 @@
+//! The few shapes that the figure is made of, in pixels, on any backend.
+
+use std::sync::Once;
+
+use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use plotters::style::{FontTransform, register_font};
+
+/// An SVG file only names its font, so the name carries a fallback.
+const FONT: &str = "DejaVu Sans, sans-serif";
+const FONT_SIZE: u32 = 50;
+pub const INK: RGBColor = RGBColor(0x20, 0x20, 0x20);
+
+pub type Pixel = (i32, i32);
+pub type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+
+#[derive(Clone, Copy)]
+pub struct Pen {
+    pub colour: RGBColor,
+    pub width: u32,
+    /// The length of a dash; `None` for a solid line.
+    pub dash: Option<u32>,
+}
+
+pub struct Canvas<B: DrawingBackend>(DrawingArea<B, Shift>);
+
+impl<B: DrawingBackend> Canvas<B> {
+    pub fn new(backend: B) -> Self {
+        static REGISTERED: Once = Once::new();
+        REGISTERED.call_once(|| {
+            let accepted = register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok();
+            assert!(accepted, "the embedded font is valid");
+        });
+        Self(backend.into_drawing_area())
+    }
+
+    pub fn clear(&self) -> Drawn<B> {
+        self.0.fill(&WHITE)
+    }
+
+    pub fn line(&self, pixels: Vec<Pixel>, pen: Pen) -> Drawn<B> {
+        let style = pen.colour.stroke_width(pen.width);
+        match pen.dash {
+            Some(dash) => self.0.draw(&DashedPathElement::new(pixels, dash, dash / 2, style)),
+            None => self.0.draw(&PathElement::new(pixels, style)),
+        }
+    }
+
+    pub fn dot(&self, centre: Pixel) -> Drawn<B> {
+        self.0.draw(&Circle::new(centre, 9, INK.filled()))
+    }
+
+    /// A white rectangle, which keeps grid lines out of text.
+    pub fn blank(&self, corners: [Pixel; 2]) -> Drawn<B> {
+        self.0.draw(&Rectangle::new(corners, WHITE.filled()))
+    }
+
+    /// Centred vertically on `at`.
+    pub fn text(&self, text: &str, at: Pixel, align: HPos) -> Drawn<B> {
+        self.0.draw_text(text, &text_style(align), at)
+    }
+
+    /// Reads upwards, centred on `at`.
+    pub fn upright_text(&self, text: &str, at: Pixel) -> Drawn<B> {
+        self.0.draw_text(text, &text_style(HPos::Center).transform(FontTransform::Rotate270), at)
+    }
+
+    pub fn text_width(&self, text: &str) -> i32 {
+        self.0.estimate_text_size(text, &text_style(HPos::Left)).map_or(0, |size| size.0 as i32)
+    }
+
+    pub fn finish(self) -> Drawn<B> {
+        self.0.present()
+    }
+}
+
+fn text_style(align: HPos) -> TextStyle<'static> {
+    (FONT, FONT_SIZE).into_font().color(&INK).pos(Pos::new(align, VPos::Center))
+}

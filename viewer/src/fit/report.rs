@@ -1,0 +1,131 @@
+//! The text report, for 80 columns.
+
+use rankscope_analysis::samples::{TraceFit, Usage};
+use rankscope_models::{Fit, Prediction};
+
+use super::{cache_name, percent, round_bytes};
+use crate::format::{bandwidth, bytes, count, seconds};
+
+const WIDTH: usize = 80;
+
+pub fn report(result: &TraceFit) -> String {
+    let TraceFit { fit, messages } = result;
+    let sections = [
+        headline(fit, messages),
+        models(fit),
+        fit.at.map(|at| predictions(fit, at)).unwrap_or_default(),
+        cache_trials(fit),
+        left_out(fit),
+        skipped(messages),
+    ];
+    let texts = sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
+    texts.collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn headline(fit: &Fit, messages: &Usage) -> Vec<String> {
+    let (smallest, largest) = fit.measured_bytes().into_inner();
+    vec![
+        format!("One-way time of a message {} = latency + size / bandwidth", messages.route),
+        format!(
+            "{} of {} messages usable, in {} sizes from {} to {}",
+            count(messages.usable),
+            count(messages.total),
+            fit.points.len(),
+            round_bytes(smallest),
+            round_bytes(largest)
+        ),
+    ]
+}
+
+fn models(fit: &Fit) -> Vec<String> {
+    let row = |name: &str, sizes: &str, latency: &str, bandwidth: &str, error: &str| {
+        format!("{name:<13}{sizes:<16}{latency:>9}{bandwidth:>13}{error:>17}").trim_end().to_owned()
+    };
+    let mut lines = vec![row("Model", "Sizes", "Latency", "Bandwidth", "Hold-out error")];
+    for model in &fit.models {
+        let mut first_row = Some((model.name.to_string(), percent(model.holdout_error)));
+        for (index, segment) in model.segments.iter().enumerate() {
+            let sizes = match (index, model.segments.get(1)) {
+                (0, None) => "all".to_owned(),
+                (0, Some(next)) => format!("below {}", round_bytes(next.from_bytes)),
+                _ => format!("from {}", round_bytes(segment.from_bytes)),
+            };
+            let (name, error) = first_row.take().unwrap_or_default();
+            let rate = bandwidth(segment.bandwidth_bytes_per_s);
+            lines.push(row(&name, &sizes, &seconds(segment.latency_s), &rate, &error));
+        }
+    }
+    lines.push(String::new());
+    lines.push(format!("Best: {}, by the median error on sizes left out of the fit.", fit.best));
+    lines
+}
+
+fn predictions(fit: &Fit, Prediction { at, extrapolated }: Prediction) -> Vec<String> {
+    let mut lines = vec![format!("Predicted for {}", bytes(at.bytes))];
+    for model in &fit.models {
+        let mark = if model.name == fit.best { "  (best)" } else { "" };
+        let line = |time_s| format!("  {:<13}{:>9}{mark}", model.name, seconds(time_s));
+        lines.extend(model.predicted_s.map(line));
+    }
+    if extrapolated {
+        lines.push(
+            "  This size is outside the measured ones, so the times are extrapolated.".into(),
+        );
+    }
+    if at.ranks.is_some() {
+        lines.push("  These models are for one message, whatever the number of ranks.".into());
+    }
+    lines
+}
+
+fn cache_trials(fit: &Fit) -> Vec<String> {
+    let mut lines = Vec::new();
+    for trial in &fit.cache_trials {
+        let won = fit.models.iter().any(|model| model.cache == Some(trial.cache));
+        let mark = if won { "  (chosen)" } else { "" };
+        let outcome = match trial.mean_holdout_error {
+            Some(error) => format!("mean hold-out error {}{mark}", percent(error)),
+            None => trial.reason.clone().unwrap_or_default(),
+        };
+        lines.extend(wrapped(&format!("  {:<15}", cache_name(trial.cache)), &outcome));
+    }
+    titled("Cache levels tried as Gunawan-Cai's split", lines)
+}
+
+fn left_out(fit: &Fit) -> Vec<String> {
+    let lines = fit.left_out.iter().flat_map(|model| {
+        wrapped(&format!("  {:<15}", model.name), &format!("{}; {}", model.reason, model.advice))
+    });
+    titled("Models left out", lines.collect())
+}
+
+fn skipped(messages: &Usage) -> Vec<String> {
+    let reasons = messages.skipped.reasons(messages.route);
+    let width = reasons.first().map_or(0, |&(most, _)| count(most).len());
+    let lines =
+        reasons.iter().flat_map(|&(n, why)| wrapped(&format!("  {:>width$}  ", count(n)), why));
+    titled("Messages not used", lines.collect())
+}
+
+/// A section without lines has no title either.
+fn titled(title: &str, mut lines: Vec<String>) -> Vec<String> {
+    if !lines.is_empty() {
+        lines.insert(0, title.to_owned());
+    }
+    lines
+}
+
+/// `text` in a column to the right of `label`. Both are ASCII.
+fn wrapped(label: &str, text: &str) -> Vec<String> {
+    let mut rows: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match rows.last_mut() {
+            Some(row) if label.len() + row.len() + word.len() < WIDTH => {
+                *row += &format!(" {word}")
+            }
+            _ => rows.push(word.to_owned()),
+        }
+    }
+    let margin = |index| if index == 0 { label.to_owned() } else { " ".repeat(label.len()) };
+    rows.iter().enumerate().map(|(index, row)| margin(index) + row).collect()
+}

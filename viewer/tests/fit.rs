@@ -1,0 +1,90 @@
+use std::fs;
+
+use rankscope_analysis::samples::{Route, Skipped, TraceFit, Usage};
+use rankscope_models::{CacheLevel, Samples, fit};
+use rankscope_viewer::fit::{PlotError, plot, report};
+use tempfile::TempDir;
+
+const L2: CacheLevel = CacheLevel { level: 2, bytes: 1 << 20 };
+const L3: CacheLevel = CacheLevel { level: 3, bytes: 32 << 20 };
+
+/// 1 µs and 10 GB/s below 1 MiB; 100 µs and 2 GB/s from there to 16 MiB.
+fn two_regimes(caches: &[CacheLevel], at: Option<&str>) -> TraceFit {
+    let mut samples = Samples::default();
+    for bytes in (0..=24).map(|power| 1 << power).chain([0]) {
+        let (latency_s, bandwidth) = if bytes < L2.bytes { (1e-6, 1e10) } else { (1e-4, 2e9) };
+        samples.add(bytes, latency_s + bytes as f64 / bandwidth);
+    }
+    let fit = fit(&samples, caches, at.map(|text| text.parse().unwrap())).unwrap();
+    let skipped = Skipped { warm_up: 2, not_last: 1_000_000_000_000_000, ..Skipped::default() };
+    TraceFit {
+        fit,
+        messages: Usage { total: 1_028, usable: 26, route: Route::WithinHost, skipped },
+    }
+}
+
+#[track_caller]
+fn assert_shows(text: &str, phrases: &[&str]) {
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
+    let flowed = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    phrases.iter().for_each(|phrase| assert!(flowed.contains(phrase), "no `{phrase}` in\n{text}"));
+}
+
+#[test]
+fn the_report_gives_the_parameters_and_names_the_winners() {
+    let text = report(&two_regimes(&[L2, L3], None));
+    let phrases = [
+        "26 of 1,028 messages usable, in 26 sizes from 0 B to 16 MiB",
+        "Gunawan-Cai below 1 MiB 1.00 µs 10.0 GB/s 0.0% from 1 MiB 100 µs 2.00 GB/s",
+        "Best: Gunawan-Cai",
+        "L2 (1 MiB) mean hold-out error 0.0% (chosen) L3 (32 MiB) too few sizes",
+        "2 dropped as warm-up",
+    ];
+    assert_shows(&text, &phrases);
+    assert!(!text.contains("Predicted") && !text.contains("Models left out"), "{text}");
+}
+
+#[test]
+fn a_prediction_says_when_it_extrapolates() {
+    let inside = report(&two_regimes(&[L2], Some("10kB")));
+    assert_shows(&inside, &["Gunawan-Cai 2.00 µs (best)"]);
+    assert!(!inside.contains("extrapolated"), "{inside}");
+    let outside = report(&two_regimes(&[L2], Some("1GB,16")));
+    assert_shows(&outside, &["Gunawan-Cai 500 ms", "extrapolated", "whatever the number of ranks"]);
+}
+
+#[test]
+fn a_model_that_is_left_out_says_what_to_measure() {
+    let text = report(&two_regimes(&[L3], None));
+    assert_shows(&text, &["Best: Hockney", "Gunawan-Cai no cache level divides", "measure sizes"]);
+}
+
+#[test]
+fn the_extension_chooses_the_picture() {
+    let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[L2], None).fit);
+    let written = |name| {
+        plot(&fit, &dir.path().join(name)).unwrap();
+        fs::read(dir.path().join(name)).unwrap()
+    };
+    assert!(written("fit.PNG").starts_with(b"\x89PNG"));
+    let svg = String::from_utf8(written("fit.svg")).unwrap();
+    for label in ["Hockney", "Gunawan-Cai (error 0.0%)", "L2 (1 MiB)", "10 µs", "1 GB/s", "</svg>"]
+    {
+        assert!(svg.contains(label), "{label}");
+    }
+    // Each size but 0 in both panels, and one in the legend.
+    assert_eq!(svg.matches("<circle").count(), 2 * 25 + 1);
+}
+
+#[test]
+fn a_bad_name_is_an_error_and_leaves_no_file() {
+    let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[], None).fit);
+    let error = |name| plot(&fit, &dir.path().join(name)).unwrap_err();
+    for name in ["fit.pdf", "fit"] {
+        assert!(matches!(error(name), PlotError::UnknownFormat { .. }));
+    }
+    for name in ["missing/fit.png", "missing/fit.svg"] {
+        assert!(error(name).to_string().contains(&format!("{name}: cannot write the plot")));
+    }
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+}
