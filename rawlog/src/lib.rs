@@ -1,1 +1,20 @@
-//! The table of MPI functions, and the layout of a process's log.
+//! What the tracer and the collector agree on: the table of MPI functions, the settings, and the
+//! layout of a process's log.
+//!
+//! A log is a set of [`block`]s, each of which belongs to one stream and decodes alone. A block
+//! holds timed records, which are lists of integers ([`Encoder`], [`Decoder`]). A thread's stream
+//! holds [`event`]s; one more stream holds the [`definition`]s that events refer to by number.
+
+pub mod block;
+mod decoder;
+pub mod definition;
+mod encoder;
+pub mod event;
+pub mod files;
+pub mod functions;
+pub mod launcher;
+pub mod settings;
+mod wire;
+
+pub use decoder::{Decoder, Malformed, Record};
+pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written};

@@ -1,0 +1,286 @@
+//! The records of the definitions stream: facts about the process, and what the numbers in its
+//! events stand for. They are never paused, filtered or dropped.
+//!
+//! Readers skip unknown kinds and extra fields, so either may be added without a new version.
+
+use crate::event::coded_enum;
+use crate::wire::{unzigzag, zigzag};
+
+type Words<'a> = std::slice::Iter<'a, u64>;
+
+trait Field: Sized {
+    fn put(&self, out: &mut Vec<u64>);
+    fn take(words: &mut Words) -> Option<Self>;
+}
+
+macro_rules! word_field {
+    ($($type:ty: $put:expr, $take:expr;)*) => {$(
+        impl Field for $type {
+            fn put(&self, out: &mut Vec<u64>) {
+                out.push($put(*self));
+            }
+            fn take(words: &mut Words) -> Option<Self> {
+                $take(*words.next()?)
+            }
+        }
+    )*};
+}
+
+word_field! {
+    u8: u64::from, |word| u8::try_from(word).ok();
+    u32: u64::from, |word| u32::try_from(word).ok();
+    u64: |value| value, Some;
+    i32: |value: i32| zigzag(value.into()), |word| i32::try_from(unzigzag(word)).ok();
+    bool: u64::from, |word| Some(word != 0);
+    Origin: |origin| origin as u64, Origin::from_code;
+    ObjectKind: |kind| kind as u64, ObjectKind::from_code;
+}
+
+impl<T: Field> Field for Vec<T> {
+    fn put(&self, out: &mut Vec<u64>) {
+        out.push(self.len() as u64);
+        self.iter().for_each(|item| item.put(out));
+    }
+    fn take(words: &mut Words) -> Option<Self> {
+        (0..*words.next()?).map(|_| T::take(words)).collect()
+    }
+}
+
+impl Field for String {
+    fn put(&self, out: &mut Vec<u64>) {
+        self.as_bytes().to_vec().put(out);
+    }
+    fn take(words: &mut Words) -> Option<Self> {
+        Some(String::from_utf8_lossy(&Vec::take(words)?).into_owned())
+    }
+}
+
+macro_rules! structs {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl Field for $name {
+            fn put(&self, out: &mut Vec<u64>) {
+                $(self.$field.put(out);)*
+            }
+            fn take(words: &mut Words) -> Option<Self> {
+                Some(Self { $($field: Field::take(words)?,)* })
+            }
+        }
+    )*};
+}
+
+macro_rules! definitions {
+    ($($code:literal $name:ident,)*) => {
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub enum Definition { $($name($name),)* }
+
+        $(impl From<$name> for Definition {
+            fn from(definition: $name) -> Self {
+                Self::$name(definition)
+            }
+        })*
+
+        impl Definition {
+            pub fn to_words(&self) -> Vec<u64> {
+                let mut out = Vec::new();
+                match self { $(Self::$name(definition) => { out.push($code); definition.put(&mut out) })* }
+                out
+            }
+
+            pub fn from_words(words: &[u64]) -> Option<Self> {
+                let mut words = words.iter();
+                match words.next()? { $($code => Field::take(&mut words).map(Self::$name),)* _ => None }
+            }
+        }
+    };
+}
+
+definitions! {
+    0 Process,
+    1 Anchor,
+    2 World,
+    3 FunctionName,
+    4 Module,
+    5 Site,
+    6 Comm,
+    7 Neighbours,
+    8 Object,
+    9 RegionName,
+    10 Shutdown,
+    11 Stopped,
+    12 Note,
+    13 End,
+}
+
+/// The numbers of the predefined communicators.
+pub const COMM_WORLD: u32 = 1;
+pub const COMM_SELF: u32 = 2;
+
+coded_enum! {
+    /// How a communicator came about, which says how to recognise it on other processes.
+    Origin {
+        World,
+        Alone,
+        /// Has its parent's members.
+        Copy,
+        /// Made by all members of its parent.
+        Split,
+        /// Made by its own members only, with a parent.
+        Subgroup,
+        /// Made from groups, with no parent in common.
+        Assembled,
+        /// Met in a call without its creation having been seen.
+        Found,
+        Spawn,
+        /// The other end of a `Spawn`.
+        Parent,
+        Accept,
+        Connect,
+        Join,
+    }
+}
+
+impl Origin {
+    /// Its remote group may lie in another world.
+    pub fn is_bridge(self) -> bool {
+        matches!(self, Self::Spawn | Self::Parent | Self::Accept | Self::Connect | Self::Join)
+    }
+}
+
+coded_enum! {
+    ObjectKind {
+        Window,
+        File,
+    }
+}
+
+impl Run {
+    pub const OWN_WORLD: u32 = 0;
+    pub const UNKNOWN: u32 = u32::MAX;
+}
+
+structs! {
+    /// Always the first definition.
+    Process {
+        host: String,
+        boot_id: String,
+        pid: u32,
+        command: String,
+        mpi_library: String,
+        cpus_online: u32,
+        caches: Vec<Cache>,
+        /// What the launcher says, for a process that never gets through `MPI_Init`; else -1.
+        launcher_rank: i32,
+        launcher_size: i32,
+        launcher_job: String,
+        /// Ticks are the cycle counter's, and otherwise monotonic nanoseconds.
+        cycle_counter: bool,
+        anchor: Anchor,
+        /// The wall clock at `anchor`.
+        unix_ns: u64,
+        /// The ticks between two readings of the clock in a row.
+        clock_cost: u64,
+        states_asked: bool,
+    }
+    Cache {
+        level: u32,
+        bytes: u64,
+    }
+    /// Two clocks read at one moment. The newest also says how long the process lived.
+    Anchor {
+        ticks: u64,
+        monotonic_ns: u64,
+    }
+    /// Written when MPI is up.
+    World {
+        rank: u32,
+        size: u32,
+        spawned: bool,
+        cpus: String,
+        ticks: u64,
+    }
+    FunctionName {
+        id: u32,
+        name: String,
+    }
+    Module {
+        id: u32,
+        path: Vec<u8>,
+        build_id: Vec<u8>,
+        /// Size and modification time stand in where there is no build ID.
+        bytes: u64,
+        modified_s: u64,
+    }
+    Site {
+        id: u32,
+        /// Innermost first. The collector drops the frames of language bindings that it recognises.
+        frames: Vec<Frame>,
+        /// How many frames to keep after that.
+        depth: u32,
+    }
+    Frame {
+        module: u32,
+        /// A return address, less the module's load address.
+        offset: u64,
+    }
+    Comm {
+        id: u32,
+        origin: Origin,
+        created_by: String,
+        parent: u32,
+        /// Tells concurrent creations apart: a tag, or the hash of a string tag or port; 0 if none.
+        tag: u64,
+        /// The process's own rank in it.
+        rank: u32,
+        local: Vec<Run>,
+        /// Empty unless it is an intercommunicator.
+        remote: Vec<Run>,
+        entered: u64,
+        returned: u64,
+    }
+    /// `count` members whose ranks are `first`, `first + stride`, and so on.
+    Run {
+        /// The group that those are ranks of: [`Run::OWN_WORLD`], the number of a bridge whose
+        /// remote group it is, or [`Run::UNKNOWN`].
+        within: u32,
+        first: u32,
+        count: u32,
+        stride: i32,
+    }
+    Neighbours {
+        comm: u32,
+        sources: Vec<i32>,
+        destinations: Vec<i32>,
+    }
+    Object {
+        id: u32,
+        kind: ObjectKind,
+        comm: u32,
+        name: String,
+    }
+    RegionName {
+        id: u32,
+        name: String,
+    }
+    /// MPI was shut down, by a call entered at `ticks`.
+    Shutdown {
+        ticks: u64,
+    }
+    /// Recording ended while the program ran on.
+    Stopped {
+        ticks: u64,
+        reason: String,
+    }
+    /// Something that the user should know about this log.
+    Note {
+        text: String,
+    }
+    /// The last record of a process that exited normally.
+    End {
+        /// The number of blocks that each thread wrote.
+        blocks: Vec<u32>,
+    }
+}

@@ -1,0 +1,192 @@
+//! Writes records into a block. Programs repeat themselves, so a record that the block already
+//! holds is written as its number, and a typical call takes four to six bytes.
+
+use crate::wire::{self, FIRST_SHAPE, FOLD, FOLD_BYTES, LITERAL, PREFIX};
+
+/// The most words in one record; longer lists start with [`Encoder::write_prefix`].
+pub const MAX_WORDS: usize = 256;
+/// The room that the caller must leave in the page before each write.
+pub const MAX_RECORD_BYTES: usize = (MAX_WORDS + 3) * 10;
+
+const SLOT_BITS: u32 = 10;
+/// Past this many remembered words, new shapes are written out each time.
+const MAX_REMEMBERED_WORDS: usize = 1 << 15;
+
+/// The payload of an open block.
+pub trait Page {
+    fn payload(&mut self) -> &mut [u8];
+    /// Declares the first `length` bytes valid, even if the process dies right after.
+    fn commit(&mut self, length: usize);
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    start: u32,
+    words: u32,
+    shape: u32,
+    /// The last run of polls in which this shape came back empty.
+    empty_in_run: u32,
+}
+
+/// Where and when a record was written.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Written {
+    pub ticks: u64,
+    start: u32,
+    end: u32,
+    slot: u16,
+    repeated: bool,
+    block: u32,
+}
+
+/// Empty polls with nothing between them.
+#[derive(Default)]
+struct Run {
+    id: u32,
+    /// The function and site of the last poll that was written in full.
+    caller: [u64; 2],
+    /// Where its exit ends, and when.
+    fold_at: usize,
+    fold_from: u64,
+    end: usize,
+    last_return: u64,
+    count: u32,
+    inside: u32,
+}
+
+pub struct Encoder {
+    length: usize,
+    ticks: u64,
+    block: u32,
+    shapes: u32,
+    slots: Box<[Slot; 1 << SLOT_BITS]>,
+    remembered: Vec<u64>,
+    run: Run,
+}
+
+impl Encoder {
+    pub fn new(ticks: u64) -> Self {
+        let slots = Box::new([Slot::default(); 1 << SLOT_BITS]);
+        let run = Run { end: usize::MAX, ..Run::default() };
+        Self { length: 0, ticks, block: 0, shapes: 0, slots, remembered: Vec::new(), run }
+    }
+
+    /// Starts an empty block, whose header must hold [`Self::ticks`].
+    pub fn next_block(&mut self) {
+        self.length = 0;
+        self.block += 1;
+        self.shapes = 0;
+        self.slots.fill(Slot::default());
+        self.remembered.clear();
+        self.run.end = usize::MAX;
+    }
+
+    #[inline(always)]
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    /// The time of the last record.
+    pub fn ticks(&self) -> u64 {
+        self.ticks
+    }
+
+    /// Writes 1 to [`MAX_WORDS`] words. `now` is called as late as possible, so that an entry's
+    /// time leaves out the work of writing it.
+    #[inline(always)]
+    pub fn write(&mut self, page: &mut impl Page, words: &[u64], now: impl FnOnce() -> u64) -> Written {
+        let hash = words.iter().fold(0u64, |hash, &word| hash.rotate_left(13) ^ word);
+        let index = ((hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
+        let slot = self.slots[index];
+        let known = &self.remembered[slot.start as usize..][..slot.words as usize];
+        let repeated = known.len() == words.len() && known.iter().zip(words).all(|(a, b)| a == b);
+        let bytes = page.payload();
+        let start = self.length;
+        let at = if repeated {
+            wire::put(bytes, start, FIRST_SHAPE + u64::from(slot.shape))
+        } else {
+            self.write_literal(bytes, words, index)
+        };
+        // A thread that moves to another processor can see its counter step back a little.
+        let ticks = now().max(self.ticks);
+        self.length = wire::put(bytes, at, ticks - self.ticks);
+        self.ticks = ticks;
+        page.commit(self.length);
+        Written { ticks, start: start as u32, end: self.length as u32, slot: index as u16, repeated, block: self.block }
+    }
+
+    pub fn write_prefix(&mut self, page: &mut impl Page, words: &[u64]) {
+        self.length = put_words(page.payload(), self.length, PREFIX, words);
+        page.commit(self.length);
+    }
+
+    /// Ends a poll that found nothing. If this run of polls has seen the same one, its entry is
+    /// taken back and it is only counted; otherwise `exit` is written. `caller` identifies the
+    /// function and the site, and a gap above `max_gap` ticks starts a new run.
+    #[inline]
+    pub fn write_empty_poll(
+        &mut self,
+        page: &mut impl Page,
+        entry: Written,
+        caller: [u64; 2],
+        exit: &[u64],
+        now: u64,
+        max_gap: u64,
+    ) {
+        let now = now.max(self.ticks);
+        let alone = entry.block == self.block && entry.end as usize == self.length;
+        let run = &mut self.run;
+        let continues = alone && run.end == entry.start as usize && entry.ticks - run.last_return <= max_gap;
+        let seen = entry.repeated && self.slots[entry.slot as usize].empty_in_run == run.id;
+        if continues && seen && run.caller == caller && now - run.fold_from <= u32::MAX.into() && run.count < u32::MAX {
+            run.count += 1;
+            run.inside += (now - entry.ticks) as u32;
+            // The entry is dropped first: a new fold record overwrites it.
+            page.commit(run.end);
+            let record = &mut page.payload()[run.fold_at..][..FOLD_BYTES];
+            record[0] = FOLD as u8;
+            record[5..9].copy_from_slice(&((now - run.fold_from) as u32).to_le_bytes());
+            record[9..].copy_from_slice(&run.inside.to_le_bytes());
+            record[1..5].copy_from_slice(&run.count.to_le_bytes());
+            (run.end, run.last_return) = (run.fold_at + FOLD_BYTES, now);
+            (self.length, self.ticks) = (run.end, now);
+            page.commit(self.length);
+            return;
+        }
+        let id = if continues { run.id } else { run.id.wrapping_add(1).max(1) };
+        if alone {
+            self.slots[entry.slot as usize].empty_in_run = id;
+        }
+        self.write(page, exit, || now);
+        let end = self.length;
+        self.run = Run { id, caller, fold_at: end, fold_from: now, end, last_return: now, count: 0, inside: 0 };
+    }
+
+    #[inline(never)]
+    fn write_literal(&mut self, bytes: &mut [u8], words: &[u64], index: usize) -> usize {
+        self.slots[index] = Slot::default();
+        if self.remembered.len() < MAX_REMEMBERED_WORDS {
+            let start = self.remembered.len() as u32;
+            self.slots[index] = Slot { start, words: words.len() as u32, shape: self.shapes, empty_in_run: 0 };
+            self.remembered.extend_from_slice(words);
+        }
+        self.shapes += 1;
+        put_words(bytes, self.length, LITERAL, words)
+    }
+}
+
+fn put_words(bytes: &mut [u8], at: usize, kind: u64, words: &[u64]) -> usize {
+    [kind, words.len() as u64].iter().chain(words).fold(at, |at, &word| wire::put(bytes, at, word))
+}
+
+/// A page in ordinary memory.
+impl Page for Vec<u8> {
+    fn payload(&mut self) -> &mut [u8] {
+        self.resize(self.len() + MAX_RECORD_BYTES, 0);
+        self
+    }
+
+    fn commit(&mut self, length: usize) {
+        self.truncate(length);
+    }
+}

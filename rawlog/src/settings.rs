@@ -1,0 +1,189 @@
+//! The environment variables that steer the tracer. `record` sets them from its flags.
+
+use std::env;
+
+use crate::block::BLOCK_BYTES;
+use crate::functions::{FUNCTIONS, Function};
+
+pub const DIR: &str = "RANKSCOPE_DIR";
+pub const FILTER: &str = "RANKSCOPE_FUNCTIONS";
+pub const FOLD: &str = "RANKSCOPE_FOLD";
+pub const LIMIT: &str = "RANKSCOPE_LIMIT";
+pub const KEEP: &str = "RANKSCOPE_KEEP";
+pub const STACK: &str = "RANKSCOPE_STACK";
+pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
+pub const STATES: &str = "RANKSCOPE_STATES";
+pub const PAUSED: &str = "RANKSCOPE_PAUSED";
+
+pub const DEFAULT_DIR: &str = "rankscope-trace";
+pub const MAX_STACK_DEPTH: usize = 32;
+pub const MIN_LIMIT_BYTES: u64 = 4 * BLOCK_BYTES as u64;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Settings {
+    pub filter: Filter,
+    pub fold: bool,
+    pub limit_bytes: Option<u64>,
+    pub keep_latest: bool,
+    pub stack_depth: usize,
+    pub counters: bool,
+    pub states: bool,
+    pub paused: bool,
+}
+
+impl Settings {
+    /// The error names the variable, the cause and the fix.
+    pub fn from_env() -> Result<Self, String> {
+        fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+            let text = env::var_os(name).unwrap_or_default();
+            match text.to_string_lossy().trim() {
+                "" => Ok(None),
+                text => parse(text).map(Some).map_err(|cause| format!("{name}={text}: {cause}")),
+            }
+        }
+        Ok(Self {
+            filter: read(FILTER, Filter::parse)?.unwrap_or_default(),
+            fold: read(FOLD, parse_switch)?.unwrap_or(true),
+            limit_bytes: read(LIMIT, parse_limit)?,
+            keep_latest: read(KEEP, parse_keep)?.unwrap_or(false),
+            stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(1),
+            counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
+            states: read(STATES, parse_switch)?.unwrap_or(false),
+            paused: read(PAUSED, parse_switch)?.unwrap_or(false),
+        })
+    }
+}
+
+fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "yes" | "true" | "on" => Ok(true),
+        "0" | "no" | "false" | "off" => Ok(false),
+        _ => Err("use 1 or 0".to_owned()),
+    }
+}
+
+fn parse_keep(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "latest" => Ok(true),
+        "first" => Ok(false),
+        _ => Err("use `first` or `latest`".to_owned()),
+    }
+}
+
+pub fn parse_stack_depth(text: &str) -> Result<usize, String> {
+    let depth = text.parse().ok().filter(|depth| (1..=MAX_STACK_DEPTH).contains(depth));
+    depth.ok_or_else(|| format!("use a number of frames from 1 to {MAX_STACK_DEPTH}"))
+}
+
+pub fn parse_limit(text: &str) -> Result<u64, String> {
+    match parse_bytes(text)? {
+        MIN_LIMIT_BYTES.. => parse_bytes(text),
+        _ => Err(format!("the least limit is {}K", MIN_LIMIT_BYTES >> 10)),
+    }
+}
+
+/// Reads `4096`, `64K`, `1.5 GiB` or `10MB`. As for `dd`, only `kB`, `MB`, `GB` and `TB` are decimal.
+pub fn parse_bytes(text: &str) -> Result<u64, String> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale = || match unit.trim_start().as_bytes() {
+        [] | [b'b'] => Some(1),
+        [prefix, rest @ ..] => {
+            let power = b"kmgt".iter().position(|letter| letter == prefix)? as u32 + 1;
+            match rest {
+                b"" | b"ib" => Some(1024u128.pow(power)),
+                b"b" => Some(1000u128.pow(power)),
+                _ => None,
+            }
+        }
+    };
+    // In integers, because the traced program may have floating-point traps on.
+    let bytes = || {
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+        let (scale, divisor) = (scale()?, 10u128.checked_pow(fraction.len() as u32)?);
+        // `1.024` alone is more likely 1024 with a thousands separator than a fraction of a byte.
+        (scale > 1 || fraction.is_empty()).then_some(())?;
+        u64::try_from(digits.checked_mul(scale)? / divisor).ok()
+    };
+    bytes().ok_or_else(|| "not a size; write it as 4096, 64K, 10M or 1.5G".to_owned())
+}
+
+/// Which functions are recorded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Filter(Vec<bool>);
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self(FUNCTIONS.iter().map(|function| !function.is_trivial()).collect())
+    }
+}
+
+impl Filter {
+    /// Reads a list such as `MPI_Send,MPI_Recv` (only these), `-MPI_Test*` (all but these) or
+    /// `+MPI_Wtime` (this too). Case and the `MPI_` prefix are optional.
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let items: Vec<_> = list.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty()).collect();
+        let mut filter = Self::default();
+        if items.iter().any(|item| !item.starts_with(['+', '-'])) {
+            filter.0.fill(false);
+        }
+        for item in items {
+            let pattern = item.trim_start_matches(['+', '-']).to_ascii_lowercase();
+            let pattern = pattern.strip_prefix("mpi_").unwrap_or(&pattern);
+            let chosen = |function: &Function| {
+                let name = function.name["MPI_".len()..].to_ascii_lowercase();
+                matches(pattern, &name) || (function.has_large_count && pattern.strip_suffix("_c") == Some(&name))
+            };
+            if !FUNCTIONS.iter().any(chosen) {
+                return Err(format!("`{item}` names no MPI function; write, for example, MPI_Send,MPI_Wait* or -MPI_Test*"));
+            }
+            for (recorded, _) in filter.0.iter_mut().zip(FUNCTIONS).filter(|(_, function)| chosen(function)) {
+                *recorded = !item.starts_with('-');
+            }
+        }
+        Ok(filter)
+    }
+
+    #[inline]
+    pub fn records(&self, function: usize) -> bool {
+        self.0[function]
+    }
+}
+
+/// `*` stands for any text.
+fn matches(pattern: &str, name: &str) -> bool {
+    let mut parts = pattern.split('*');
+    let Some(mut rest) = parts.next().and_then(|first| name.strip_prefix(first)) else { return false };
+    let Some(last) = parts.next_back() else { return rest.is_empty() };
+    parts.all(|part| rest.find(part).map(|at| rest = &rest[at + part.len()..]).is_some()) && rest.ends_with(last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::functions::find;
+
+    fn recorded(list: &str) -> [bool; 4] {
+        let filter = Filter::parse(list).unwrap();
+        ["MPI_Send", "MPI_Testsome", "MPI_Wtime", "MPI_Waitall"].map(|name| filter.records(find(name).unwrap()))
+    }
+
+    #[test]
+    fn a_list_selects_drops_or_adds() {
+        assert_eq!(recorded(""), [true, true, false, true]);
+        assert_eq!(recorded("send, MPI_WAIT*"), [true, false, false, true]);
+        assert_eq!(recorded("-MPI_Test*,+wtime"), [true, false, true, true]);
+        assert_eq!(recorded("*,-*t*all"), [true, true, true, false]);
+        assert!(Filter::parse("MPI_Snd").unwrap_err().contains("`MPI_Snd`"));
+    }
+
+    #[test]
+    fn sizes_read_as_people_type_them() {
+        let sizes = ["8", "64k", "1.5 GiB", "10MB", " 2M ", "7B"].map(|text| parse_bytes(text).unwrap());
+        assert_eq!(sizes, [8, 65_536, 3 << 29, 10_000_000, 2 << 20, 7]);
+        for bad in ["", "M", "-1", "1,5G", "1.024", "3 furlongs", "99999999999T", "1.2.3K"] {
+            assert!(parse_bytes(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The bytes of a record. Each starts with a varint: one of these, or `FIRST_SHAPE` plus the
+//! number of an earlier `LITERAL` in the block, whose words it repeats.
+
+/// A length, that many words, and the ticks since the last record.
+pub const LITERAL: u64 = 0;
+/// A length and that many words, which go in front of the next record's.
+pub const PREFIX: u64 = 1;
+/// More empty polls like the last: their count, the ticks to the last return, and the ticks
+/// inside them. These are three `u32`s, so that they can be updated in place.
+pub const FOLD: u64 = 2;
+pub const FIRST_SHAPE: u64 = 3;
+
+pub const FOLD_BYTES: usize = 13;
+
+#[inline(always)]
+pub fn put(bytes: &mut [u8], mut at: usize, mut value: u64) -> usize {
+    while value >= 0x80 {
+        bytes[at] = value as u8 | 0x80;
+        value >>= 7;
+        at += 1;
+    }
+    bytes[at] = value as u8;
+    at + 1
+}
+
+#[inline(always)]
+pub fn get(bytes: &[u8], at: &mut usize) -> Option<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *bytes.get(*at)?;
+        *at += 1;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+/// Keeps small negative numbers short.
+#[inline(always)]
+pub fn zigzag(value: i64) -> u64 {
+    (value << 1 ^ value >> 63) as u64
+}
+
+#[inline(always)]
+pub fn unzigzag(word: u64) -> i64 {
+    (word >> 1) as i64 ^ -((word & 1) as i64)
+}

@@ -1,0 +1,91 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rankscope_rawlog::block::Header;
+use rankscope_rawlog::definition::{Definition, Frame, Site};
+use rankscope_rawlog::{Decoder, Encoder, Record};
+
+fn decode(payload: Vec<u8>) -> Vec<(Vec<u64>, u64)> {
+    let mut decoder = Decoder::default();
+    decoder.start_block(payload, 0, false);
+    let mut records = Vec::new();
+    while let Ok(Some(record)) = decoder.next_record() {
+        records.push(match record {
+            Record::Words { words, ticks } => (words.to_vec(), ticks),
+            Record::Fold { count, inside_ticks, ticks } => (vec![FOLDED, count.into(), inside_ticks.into()], ticks),
+        });
+    }
+    records
+}
+
+const FOLDED: u64 = 999;
+
+/// Polls of 3 ticks each, which start at the given times.
+fn polls(polls: &[(u64, u64)]) -> Vec<(Vec<u64>, u64)> {
+    let (mut encoder, mut page) = (Encoder::new(0), Vec::new());
+    for &(request, start) in polls {
+        let entry = encoder.write(&mut page, &[7, request], || start);
+        encoder.write_empty_poll(&mut page, entry, [7, 7], &[1], start + 3, 100);
+    }
+    decode(page)
+}
+
+#[test]
+fn repeated_polls_fold_once_each_request_was_seen() {
+    let records = polls(&[(5, 10), (6, 20), (5, 30), (6, 40), (5, 50)]);
+    let expected = [(vec![7, 5], 10), (vec![1], 13), (vec![7, 6], 20), (vec![1], 23), (vec![FOLDED, 3, 9], 53)];
+    assert_eq!(records, expected);
+}
+
+#[test]
+fn computation_between_polls_ends_the_run() {
+    let records = polls(&[(5, 10), (5, 20), (5, 500)]);
+    assert_eq!(records[2..], [(vec![FOLDED, 1, 3], 23), (vec![7, 5], 500), (vec![1], 503)]);
+}
+
+#[test]
+fn a_definition_with_a_field_from_the_future_still_reads() {
+    let site = Definition::from(Site { id: 3, frames: vec![Frame { module: 1, offset: u64::MAX }], depth: 1 });
+    let words = [site.to_words(), vec![42]].concat();
+    assert_eq!(Definition::from_words(&words), Some(site));
+}
+
+fn records() -> impl Strategy<Value = Vec<(Vec<u64>, u32)>> {
+    let word = prop_oneof![4 => 0..3u64, 1 => any::<u64>()];
+    prop::collection::vec((prop::collection::vec(word, 1..6), any::<u32>()), 0..300)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_cut_of_a_block_gives_a_prefix_of_what_was_written(records in records(), cut in 0..4000usize) {
+        let (mut encoder, mut page, mut ticks) = (Encoder::new(0), Vec::new(), 0);
+        let mut written = Vec::new();
+        for (words, delay) in records {
+            ticks += u64::from(delay);
+            let (prefix, last) = words.split_at(if words.len() == 5 { 3 } else { 0 });
+            if !prefix.is_empty() {
+                encoder.write_prefix(&mut page, prefix);
+            }
+            encoder.write(&mut page, last, || ticks);
+            written.push((words, ticks));
+        }
+        prop_assert_eq!(&decode(page.clone()), &written);
+        page.truncate(cut);
+        prop_assert!(written.starts_with(&decode(page)));
+    }
+
+    #[test]
+    fn noise_decodes_to_no_more_records_than_bytes(noise in prop::collection::vec(prop_oneof![0..6u8, any::<u8>()], 0..200)) {
+        prop_assert!(decode(noise.clone()).len() <= noise.len() / 2);
+    }
+
+    #[test]
+    fn one_flipped_bit_spoils_a_sealed_header(bit in 0..36 * 8usize) {
+        let header = Header::open(2, 7, 1 << 40).sealed(b"payload");
+        let mut bytes = header.to_bytes();
+        prop_assert_eq!(Header::parse(&bytes), Some(header));
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        prop_assert_eq!(Header::parse(&bytes), None);
+    }
+}
