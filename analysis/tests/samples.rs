@@ -128,6 +128,16 @@ fn only_a_waiting_receiver_gives_a_time() {
 }
 
 #[test]
+fn a_slow_message_does_not_make_a_late_receiver_punctual() {
+    let mut script = warm_pair();
+    for time_ns in [300, 300, 50_000] {
+        script.late((0, 1), 1024, time_ns, 150, "MPI_Recv");
+    }
+    let found = script.collect();
+    assert_eq!((found.messages.usable, found.messages.skipped.receiver_not_waiting), (0, 3));
+}
+
+#[test]
 fn only_the_message_that_ended_a_call_gives_a_time() {
     let mut script = warm_pair();
     script.late((0, 1), 100, 1000, -5000, "MPI_Waitall");

@@ -21,7 +21,7 @@ pub struct Directions {
 }
 
 impl Directions {
-    pub fn add(&mut self, Timed { from_host, to_host, bytes, time_s }: Timed) {
+    pub fn add(&mut self, Timed { from_host, to_host, bytes, time_s, .. }: Timed) {
         let link = (SizeClass::of(bytes), from_host.min(to_host), from_host.max(to_host));
         if self.links.len() < MAX_LINKS || self.links.contains_key(&link) {
             self.links.entry(link).or_default()[usize::from(from_host > to_host)]

@@ -6,6 +6,7 @@
 mod between_hosts;
 mod completions;
 mod error;
+mod lateness;
 mod rules;
 mod usage;
 
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use self::between_hosts::Directions;
 pub use self::error::FitError;
+use self::lateness::Survey;
 use self::rules::Rules;
 pub use self::usage::{Route, Skipped, Usage};
 
@@ -73,11 +75,18 @@ fn collect_trace(
     skipped: &mut Skipped,
 ) -> Result<u64, TraceError> {
     let rules = Rules::new(trace.meta());
+    let mut survey = Survey::default();
+    completions::visit(trace, |completion| {
+        if let Some(timed) = rules.time(completion, &mut Skipped::default()) {
+            survey.add(&timed);
+        }
+    })?;
     // Each trace has its own clock errors, so directions are paired within one trace.
     let mut directions = Directions::default();
     let counts = completions::visit(trace, |completion| {
         skipped.not_last += completion.messages - 1;
         match rules.time(completion, skipped) {
+            Some(timed) if !survey.was_waiting(&timed) => skipped.receiver_not_waiting += 1,
             Some(timed) if timed.from_host != timed.to_host => directions.add(timed),
             Some(timed) => skipped.untimed += u64::from(!within.add(timed.bytes, timed.time_s)),
             None => {}

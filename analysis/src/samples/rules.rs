@@ -1,4 +1,4 @@
-//! Decides whether a message's time is the time of its transfer.
+//! Times a message, unless its own facts show that the time is not that of its transfer.
 
 use rankscope_trace::rows::{Matching, SendMode};
 use rankscope_trace::{Category, Label, Meta, Rank};
@@ -6,11 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Skipped;
 use super::completions::Completion;
-
-/// A receiver counts as waiting if it came within this share of the message's time. Without the
-/// allowance a ping-pong would lose every large message: its receiver leaves the previous send
-/// only when the acknowledgement arrives, by which time the answer has set out too.
-const LATENESS_ALLOWED: f64 = 0.2;
+use super::lateness::Lateness;
 
 /// A call may also have waited for a transfer that is more than this many times as large.
 const RIVAL_RATIO: u64 = 2;
@@ -22,6 +18,7 @@ pub struct Timed {
     pub bytes: u64,
     /// Between hosts it includes the error of the clocks, and may even be negative.
     pub time_s: f64,
+    pub lateness: Lateness,
 }
 
 pub struct Rules<'a> {
@@ -72,15 +69,13 @@ impl<'a> Rules<'a> {
         };
         let elapsed_ns = recv_ns.saturating_sub(message.send_ns) as f64;
         let late_ns = call.start_ns.saturating_sub(message.send_ns) as f64;
-        if late_ns > LATENESS_ALLOWED * elapsed_ns.max(0.0) {
-            return Err(&mut skipped.receiver_not_waiting);
-        }
+        let lateness = Lateness::of(late_ns, elapsed_ns);
         if rival_bytes > message.bytes.saturating_mul(RIVAL_RATIO) {
             return Err(&mut skipped.not_last);
         }
         // One timestamp is taken on each side, so each side adds half of a call's cost.
         let time_s = (elapsed_ns - send_cost_ns.midpoint(recv_cost_ns)) * 1e-9;
-        Ok(Timed { from_host, to_host, bytes: message.bytes, time_s })
+        Ok(Timed { from_host, to_host, bytes: message.bytes, time_s, lateness })
     }
 
     fn host_and_cost(&self, rank: Rank) -> Option<(u32, f64)> {
