@@ -68,7 +68,8 @@ fn the_extension_chooses_the_picture() {
     };
     assert!(written("fit.PNG").starts_with(b"\x89PNG"));
     let svg = String::from_utf8(written("fit.svg")).unwrap();
-    for label in ["Hockney", "Gunawan-Cai (error 0.0%)", "L2 (1 MiB)", "10 µs", "1 GB/s", "</svg>"]
+    for label in
+        ["Hockney", "Gunawan-Cai (hold-out error 0.0%)", "L2 (1 MiB)", "10 µs", "1 GB/s", "</svg>"]
     {
         assert!(svg.contains(label), "{label}");
     }

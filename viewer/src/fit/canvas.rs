@@ -24,7 +24,10 @@ pub struct Pen {
     pub dash: Option<u32>,
 }
 
-pub struct Canvas<B: DrawingBackend>(DrawingArea<B, Shift>);
+pub struct Canvas<B: DrawingBackend> {
+    area: DrawingArea<B, Shift>,
+    text_drop: i32,
+}
 
 impl<B: DrawingBackend> Canvas<B> {
     pub fn new(backend: B) -> Self {
@@ -33,46 +36,47 @@ impl<B: DrawingBackend> Canvas<B> {
             let accepted = register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok();
             assert!(accepted, "the embedded font is valid");
         });
-        Self(backend.into_drawing_area())
+        Self { area: backend.into_drawing_area(), text_drop: 0 }
+    }
+
+    /// For the bitmap backend, which sets centred text too high.
+    pub fn with_lowered_text(self) -> Self {
+        Self { text_drop: FONT_SIZE as i32 / 5, ..self }
     }
 
     pub fn clear(&self) -> Drawn<B> {
-        self.0.fill(&WHITE)
+        self.area.fill(&WHITE)
     }
 
     pub fn line(&self, pixels: Vec<Pixel>, pen: Pen) -> Drawn<B> {
         let style = pen.colour.stroke_width(pen.width);
         match pen.dash {
-            Some(dash) => self.0.draw(&DashedPathElement::new(pixels, dash, dash / 2, style)),
-            None => self.0.draw(&PathElement::new(pixels, style)),
+            Some(dash) => self.area.draw(&DashedPathElement::new(pixels, dash, dash / 2, style)),
+            None => self.area.draw(&PathElement::new(pixels, style)),
         }
     }
 
     pub fn dot(&self, centre: Pixel) -> Drawn<B> {
-        self.0.draw(&Circle::new(centre, 9, INK.filled()))
-    }
-
-    /// A white rectangle, which keeps grid lines out of text.
-    pub fn blank(&self, corners: [Pixel; 2]) -> Drawn<B> {
-        self.0.draw(&Rectangle::new(corners, WHITE.filled()))
+        self.area.draw(&Circle::new(centre, 9, INK.filled()))
     }
 
     /// Centred vertically on `at`.
     pub fn text(&self, text: &str, at: Pixel, align: HPos) -> Drawn<B> {
-        self.0.draw_text(text, &text_style(align), at)
+        self.area.draw_text(text, &text_style(align), (at.0, at.1 + self.text_drop))
     }
 
     /// Reads upwards, centred on `at`.
     pub fn upright_text(&self, text: &str, at: Pixel) -> Drawn<B> {
-        self.0.draw_text(text, &text_style(HPos::Center).transform(FontTransform::Rotate270), at)
+        let style = text_style(HPos::Center).transform(FontTransform::Rotate270);
+        self.area.draw_text(text, &style, (at.0 + self.text_drop, at.1))
     }
 
     pub fn text_width(&self, text: &str) -> i32 {
-        self.0.estimate_text_size(text, &text_style(HPos::Left)).map_or(0, |size| size.0 as i32)
+        self.area.estimate_text_size(text, &text_style(HPos::Left)).map_or(0, |size| size.0 as i32)
     }
 
     pub fn finish(self) -> Drawn<B> {
-        self.0.present()
+        self.area.present()
     }
 }
 

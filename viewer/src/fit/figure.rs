@@ -11,8 +11,8 @@ use crate::format;
 
 /// About 430 dots per inch across a page of two columns.
 pub const PIXELS: (u32, u32) = (3000, 1300);
-const TOP: i32 = 50;
-const BOTTOM: i32 = 1100;
+const TOP: i32 = 140;
+const BOTTOM: i32 = 1115;
 const PANEL_WIDTH: i32 = 1110;
 const CURVE_STEPS: u32 = 48;
 
@@ -25,6 +25,8 @@ struct Quantity {
     left: i32,
     of_size_and_time: fn(f64, f64) -> f64,
     label: fn(f64) -> String,
+    /// A height that the curves leave free at the cache's size.
+    cache_label_y: i32,
 }
 
 const TIME: Quantity = Quantity {
@@ -32,12 +34,14 @@ const TIME: Quantity = Quantity {
     left: 290,
     of_size_and_time: |_, time_s| time_s,
     label: format::seconds,
+    cache_label_y: TOP + 55,
 };
 const BANDWIDTH: Quantity = Quantity {
-    title: "Size / time",
+    title: "Bandwidth (size / time)",
     left: 1820,
     of_size_and_time: |bytes, time_s| bytes / time_s,
     label: format::bandwidth,
+    cache_label_y: BOTTOM - 65,
 };
 
 /// Sizes and values.
@@ -79,7 +83,10 @@ fn panel<B: DrawingBackend>(canvas: &Canvas<B>, fit: &Fit, quantity: &Quantity) 
     for cache in fit.models.iter().filter_map(|model| model.cache) {
         let at = x.pixel(cache.bytes as f64);
         canvas.line(vec![(at, BOTTOM), (at, TOP)], SPLIT)?;
-        canvas.upright_text(&cache_name(cache), (at - 40, BOTTOM - 190))?;
+        let room_on_left = at > x.pixels.0.midpoint(x.pixels.1);
+        let (beside, align) =
+            if room_on_left { (at - 18, HPos::Right) } else { (at + 18, HPos::Left) };
+        canvas.text(&cache_name(cache), (beside, quantity.cache_label_y), align)?;
     }
     let pixel = |&(bytes, value): &(f64, f64)| (x.pixel(bytes), y.pixel(value));
     for (pen, curve) in &curves {
@@ -131,24 +138,25 @@ fn axes<B: DrawingBackend>(
     canvas.text("Message size", (left.midpoint(right), BOTTOM + 135), HPos::Center)
 }
 
-/// In the corner that a rising time leaves empty.
+/// One centred row above the panels, where it can hide no data.
 fn legend<B: DrawingBackend>(canvas: &Canvas<B>, fit: &Fit) -> Drawn<B> {
-    let (left, line_height) = (TIME.left + 45, 66);
+    let (y, sample, indent, gap) = (60, 120, 145, 110);
     let entry = |model: &Model| {
-        (Some(pen(model.name)), format!("{} (error {})", model.name, percent(model.holdout_error)))
+        let error = percent(model.holdout_error);
+        (Some(pen(model.name)), format!("{} (hold-out error {error})", model.name))
     };
     let mut entries = vec![(None, "Measured median".to_owned())];
     entries.extend(fit.models.iter().map(entry));
-    let widest = entries.iter().map(|(_, text)| canvas.text_width(text)).max().unwrap_or(0);
-    let height = entries.len() as i32 * line_height;
-    canvas.blank([(left - 10, TOP + 15), (left + 145 + widest, TOP + 35 + height)])?;
-    for ((pen, text), row) in entries.iter().zip(0..) {
-        let at = TOP + 60 + row * line_height;
+    let width = |text: &str| indent + canvas.text_width(text) + gap;
+    let total = entries.iter().map(|(_, text)| width(text)).sum::<i32>() - gap;
+    let mut x = TIME.left.midpoint(BANDWIDTH.left + PANEL_WIDTH) - total / 2;
+    for (pen, text) in &entries {
         match pen {
-            Some(pen) => canvas.line(vec![(left, at), (left + 120, at)], *pen)?,
-            None => canvas.dot((left + 60, at))?,
+            Some(pen) => canvas.line(vec![(x, y), (x + sample, y)], *pen)?,
+            None => canvas.dot((x + sample - 10, y))?,
         }
-        canvas.text(text, (left + 140, at), HPos::Left)?;
+        canvas.text(text, (x + indent, y), HPos::Left)?;
+        x += width(text);
     }
     Ok(())
 }

@@ -34,7 +34,7 @@ pub fn plot(fit: &Fit, path: &Path) -> Result<(), PlotError> {
     } else if extension.eq_ignore_ascii_case("png") {
         // The backend would bury the system's reason in layers of its own.
         fs::File::create(path).map_err(|cause| failed(cause.to_string()))?;
-        let canvas = Canvas::new(BitMapBackend::new(path, figure::PIXELS));
+        let canvas = Canvas::new(BitMapBackend::new(path, figure::PIXELS)).with_lowered_text();
         figure::draw(canvas, fit).map_err(|cause| failed(cause.to_string()))
     } else {
         Err(PlotError::UnknownFormat { path: path.to_owned() })
