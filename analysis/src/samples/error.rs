@@ -13,7 +13,7 @@ const CALIBRATION: &str = "rankscope record -- mpirun -n 2 rankscope-workloads p
 #[derive(Debug)]
 pub enum FitError {
     Trace(TraceError),
-    Unsupported { dirs: Vec<PathBuf>, reason: Unsupported, messages: Usage },
+    Unsupported { dirs: Vec<PathBuf>, reason: Unsupported, messages: Box<Usage> },
 }
 
 impl From<TraceError> for FitError {

@@ -43,7 +43,7 @@ pub fn fit_traces(traces: &[Trace], at: Option<At>) -> Result<TraceFit, FitError
         Ok(fit) => Ok(TraceFit { fit, messages }),
         Err(reason) => {
             let dirs = traces.iter().map(|trace| trace.dir().to_owned()).collect();
-            Err(FitError::Unsupported { dirs, reason, messages })
+            Err(FitError::Unsupported { dirs, reason, messages: Box::new(messages) })
         }
     }
 }
