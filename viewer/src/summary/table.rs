@@ -59,6 +59,14 @@ pub fn shortened(text: &str, width: usize) -> String {
     head.into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
 }
 
+/// Cuts the end, for sentences.
+pub fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    fitting(text.chars(), width.saturating_sub(1)).into_iter().chain(['…']).collect()
+}
+
 fn fitting(chars: impl Iterator<Item = char>, width: usize) -> Vec<char> {
     let mut used = 0;
     let fits = |c: &char| {

@@ -60,7 +60,7 @@ pub const BINDINGS: &[Binding] = {
         bind(None, &[(Char('?'), Show(Help))], "this help", Some("help")),
         bind(None, &[(Char('1'), Show(Timeline)), (Char('2'), Show(Profile)), (Char('3'), Show(Matrix)), (Tab, NextTab)], "timeline, profile, matrix; the next of them", None),
         bind(None, &[(Char('w'), Show(Warnings))], "the trace's warnings", None),
-        bind(None, &[(Esc, Back)], "leave the help or the warnings", None),
+        bind(None, &[(Esc, Back)], "leave the help or the warnings", Some("back")),
         bind(None, &[(Left, Sideways(-1)), (Right, Sideways(1)), (Char('h'), Sideways(-1)), (Char('l'), Sideways(1))], "move the cursor left, right", None),
         bind(None, &[(Up, Vertical(-1)), (Down, Vertical(1)), (Char('k'), Vertical(-1)), (Char('j'), Vertical(1))], "move up, down", None),
         bind(None, &[(PageUp, Page(-1)), (PageDown, Page(1))], "a page up, down", None),

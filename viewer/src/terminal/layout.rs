@@ -59,9 +59,11 @@ impl TimelineLayout {
 
         let names = facts.name_width.min(rest.width);
         rest = Rect { x: names, width: rest.width.saturating_sub(names + 1), ..rest };
+        let roomy = view.size.height >= ROOMY_HEIGHT;
+        take_top(&mut rest, roomy.into());
         let axis = take_top(&mut rest, 2);
 
-        let track_height = if view.size.height >= ROOMY_HEIGHT { 3 } else { 2 };
+        let track_height = if roomy { 3 } else { 2 };
         let first = view.first_track.unwrap_or(facts.series.len());
         let count = (facts.series.len() - first).min((rest.height / 3 / track_height).into());
         let tracks = take_bottom(&mut rest, count as u16 * track_height);
@@ -85,7 +87,11 @@ impl TimelineLayout {
 
     /// The coloured part of a lane; the rest is left to the message lines.
     pub fn bar_height(&self) -> u16 {
-        (self.lane_height * 3 / 5).max(self.lane_height.div_ceil(2)).min(self.lane_height)
+        match self.lane_height {
+            low @ ..5 => low.div_ceil(2),
+            // An odd height has a middle line for the names.
+            tall => (tall / 2) | 1,
+        }
     }
 
     /// The bar of the `row`th lane on screen.

@@ -31,11 +31,11 @@ fn look(activity: Activity) -> (&'static str, char, Color, u8) {
     match activity {
         Activity::Computation => ("computation", '░', Blue, 24),
         Activity::Mpi(Category::Send) => ("send", 'S', LightYellow, 221),
-        Activity::Mpi(Category::Receive) => ("receive", 'R', LightRed, 208),
+        Activity::Mpi(Category::Receive) => ("receive", 'R', LightRed, 209),
         Activity::Mpi(Category::SendReceive) => ("sendrecv", 'X', Yellow, 223),
         Activity::Mpi(Category::Wait) => ("wait", 'W', Red, 161),
         Activity::Mpi(Category::Poll) => ("poll", 'P', LightMagenta, 218),
-        Activity::Mpi(Category::Collective) => ("collective", 'C', LightGreen, 43),
+        Activity::Mpi(Category::Collective) => ("collective", 'C', LightGreen, 36),
         Activity::Mpi(Category::Barrier) => ("barrier", 'B', Magenta, 135),
         Activity::Mpi(Category::OneSided) => ("one-sided", 'O', LightCyan, 117),
         Activity::Mpi(Category::Io) => ("I/O", 'F', Cyan, 94),
@@ -57,11 +57,11 @@ pub fn name(activity: Activity) -> &'static str {
 
 /// From little to much: the character without colour, and the colour among 16 and among 256.
 const HEAT: [(char, Color, u8); 6] = [
-    ('.', Blue, 17),
-    (':', Magenta, 25),
-    ('░', Red, 31),
-    ('▒', LightRed, 37),
-    ('▓', Yellow, 114),
+    ('.', Blue, 24),
+    (':', Magenta, 31),
+    ('░', Red, 37),
+    ('▒', LightRed, 79),
+    ('▓', Yellow, 150),
     ('█', LightYellow, 221),
 ];
 
@@ -129,6 +129,13 @@ impl Palette {
         }
     }
 
+    pub(super) fn chart(self) -> Style {
+        match self {
+            Self::Colours256 => Style::new().fg(Color::Indexed(60)),
+            _ => self.accent(),
+        }
+    }
+
     pub(super) fn selected(self) -> Style {
         self.accent().reversed().bold()
     }
@@ -144,7 +151,7 @@ impl Palette {
 /// For the colour cube and the greys of a 256-colour terminal.
 fn is_dark(indexed: u8) -> bool {
     match indexed.saturating_sub(16) {
-        cube @ ..216 => 3 * (cube / 36) + 6 * (cube / 6 % 6) + cube % 6 < 23,
+        cube @ ..216 => 3 * (cube / 36) + 6 * (cube / 6 % 6) + cube % 6 < 20,
         grey => grey < 228,
     }
 }

@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
@@ -25,7 +25,7 @@ pub fn put(buffer: &mut Buffer, at: impl Into<Position>, symbol: char, style: St
 /// For marks across the lanes: on a coloured cell they take the ink that is readable there.
 pub fn mark(buffer: &mut Buffer, at: impl Into<Position>, symbol: char, on_blank: Style) {
     let Some(cell) = buffer.cell_mut(at.into()) else { return };
-    if cell.bg == ratatui::style::Color::Reset {
+    if cell.bg == Color::Reset {
         cell.reset();
         cell.set_style(on_blank);
     }

@@ -7,9 +7,9 @@ use ratatui::text::{Line, Span};
 
 use super::canvas::{flow, indented, write};
 use crate::format;
-use crate::summary::table::shortened;
+use crate::summary::table::{cut, shortened};
 use crate::summary::words::counted;
-use crate::terminal::keys::BINDINGS;
+use crate::terminal::keys::{Action, BINDINGS, Binding};
 use crate::terminal::scene::Facts;
 use crate::terminal::view::{Screen, View};
 
@@ -39,7 +39,7 @@ pub fn banner(facts: &Facts, area: Rect, buffer: &mut Buffer) {
     let first = first.unwrap_or("a rank's log is missing or ends early");
     let hint = format!("  w: {} ", counted(warnings.len() as u64, "warning"));
     let room = usize::from(area.width).saturating_sub(kind.len() + 2 + hint.len());
-    let text = format!(": {}", shortened(&format::printable(first), room));
+    let text = format!(": {}", cut(&format::printable(first), room));
     buffer.set_style(area, facts.palette.warning());
     write(buffer, area, 0, vec![kind.bold(), text.into()]);
     if !warnings.is_empty() {
@@ -48,11 +48,12 @@ pub fn banner(facts: &Facts, area: Rect, buffer: &mut Buffer) {
 }
 
 pub fn footer(view: &View, facts: &Facts, area: Rect, buffer: &mut Buffer) {
-    let hints = BINDINGS.iter().filter(|line| line.applies_to(view.screen)).filter_map(|line| {
-        let hint = match line.hint? {
-            "help" if view.screen == Screen::Help => "back",
-            hint => hint,
-        };
+    let can_go_back = view.screen != view.tab;
+    let usable = |line: &&Binding| {
+        line.applies_to(view.screen) && (can_go_back || line.keys[0].1 != Action::Back)
+    };
+    let hints = BINDINGS.iter().filter(usable).filter_map(|line| {
+        let hint = line.hint?;
         let keys = Span::styled(line.names(2), facts.palette.accent().bold());
         Some(Line::from(vec![keys, Span::styled(format!(" {hint}"), facts.palette.muted())]))
     });

@@ -3,14 +3,14 @@
 use rankscope_analysis::timeline::{Lane, Lanes, Strip};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{fill, indented, mark, put, write};
 use crate::format;
 use crate::terminal::layout::TimelineLayout;
-use crate::terminal::palette::{Paint, Palette};
+use crate::terminal::palette::Palette;
 use crate::terminal::scene::Facts;
 use crate::terminal::view::View;
 
@@ -46,9 +46,7 @@ pub fn draw(
         write(buffer, names, usize::from(bar.height - 1) / 2, name);
 
         for (x, &activity) in (bar.x..).zip(&strip.activities) {
-            let paint = palette.paint(activity);
-            let paint = if layout.lane_height == 1 { with_gap(paint) } else { paint };
-            fill(buffer, Rect { x, width: 1, ..bar }, paint);
+            fill(buffer, Rect { x, width: 1, ..bar }, palette.paint(activity));
         }
         if lane.recorded.length_ns() == 0 {
             let note = Span::styled("no log", palette.muted());
@@ -58,17 +56,21 @@ pub fn draw(
     scroll_bar(view, facts, layout, buffer);
 }
 
-/// Leaves a sliver of background above the cell, so that lanes one line high stay apart.
-fn with_gap(paint: Paint) -> Paint {
-    match paint.style.bg {
-        Some(colour) if paint.symbol == ' ' => {
-            Paint { symbol: '▇', style: Style::new().fg(colour) }
+/// Keeps lanes that touch apart, by a sliver of background above each cell that bears no mark.
+pub fn separate(layout: &TimelineLayout, buffer: &mut Buffer) {
+    if layout.lane_height > 1 {
+        return;
+    }
+    for at in layout.lanes.intersection(buffer.area).positions() {
+        let cell = &mut buffer[at];
+        if cell.symbol() == " " && cell.bg != Color::Reset {
+            (cell.fg, cell.bg) = (cell.bg, Color::Reset);
+            cell.set_char('▇');
         }
-        _ => paint,
     }
 }
 
-/// Without colour, names would read as the letters that stand for states.
+/// Names would crowd lanes that touch, and without colour would read as the letters of states.
 pub fn call_names(
     palette: Palette,
     strips: &[Strip],

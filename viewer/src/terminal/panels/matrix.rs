@@ -2,8 +2,8 @@
 
 use rankscope_analysis::profile::{Matrix, Traffic};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::Stylize;
+use ratatui::layout::{Position, Rect, Size};
+use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{fill, indented, put, swatch, write};
@@ -19,6 +19,7 @@ const HEAD_LINES: u16 = 3;
 /// The selected cell and the scale.
 const FOOT_LINES: u16 = 2;
 const TALLEST_CELL: u16 = 7;
+const NUMBER_WIDTH: u16 = 12;
 
 /// Cells two columns wide and one line high look square.
 pub fn max_side(area: Rect) -> usize {
@@ -42,7 +43,9 @@ pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buff
     if matrix.peak().count == 0 {
         return;
     }
-    cells(view, palette, matrix, (head, area), buffer);
+    let plot = indented(area, NAME_WIDTH.into());
+    names(view, palette, matrix, (head, plot), buffer);
+    cells(view, palette, matrix, plot, buffer);
 
     let (row, column) = view.matrix_cell;
     let name = |group| match matrix.ranks(group).into_inner() {
@@ -67,61 +70,62 @@ fn amount(measure: Measure, traffic: Traffic) -> (u64, String) {
     }
 }
 
-fn cells(
+/// Wide enough for a number where the screen allows, and otherwise square.
+fn cell_size(plot: Rect, side: u16) -> Size {
+    let height = (plot.height / side).clamp(1, TALLEST_CELL);
+    let width = match plot.width.saturating_sub(1) / side {
+        room @ NUMBER_WIDTH.. => room.min((height * 5 / 2).max(NUMBER_WIDTH)),
+        room => room.min(height * 2).max(1),
+    };
+    Size { width, height }
+}
+
+fn names(
     view: &View,
     palette: Palette,
     matrix: &Matrix,
-    (head, area): (Rect, Rect),
+    (head, plot): (Rect, Rect),
     buffer: &mut Buffer,
 ) {
-    let side = matrix.side().max(1) as u16;
-    let plot = indented(area, NAME_WIDTH.into());
-    let height = (plot.height / side).clamp(1, TALLEST_CELL);
-    // Wide enough for its number where the screen allows, and otherwise square.
-    let width = match plot.width.saturating_sub(1) / side {
-        room @ 10.. => room.min((height * 5 / 2).max(12)),
-        room => room.min(height * 2).max(1),
+    let Size { width, height } = cell_size(plot, matrix.side() as u16);
+    let (width, height) = (usize::from(width), usize::from(height));
+    let name = |group, selected| {
+        let style = if group == selected { palette.selected() } else { palette.muted() };
+        Span::styled(matrix.ranks(group).start().to_string(), style)
     };
-    let middle = usize::from(height - 1) / 2;
-    let first_rank = |group| matrix.ranks(group).start().to_string();
-    let name_every =
-        (matrix.ranks(matrix.side() - 1).end().to_string().len() + 1).div_ceil(width.into());
-    let peak = amount(view.measure, matrix.peak()).0.max(1) as f64;
-
+    let senders = Rect { x: 0, width: plot.x.saturating_sub(1), ..plot };
     for row in 0..matrix.side() {
-        let line = Rect { y: area.y + row as u16 * height, height, ..area }.intersection(area);
-        let style = if row == view.matrix_cell.0 { palette.selected() } else { palette.muted() };
-        let name = Line::from(Span::styled(first_rank(row), style)).right_aligned();
-        write(buffer, Rect { width: line.width.min(NAME_WIDTH - 1), ..line }, middle, name);
+        let name = Line::from(name(row, view.matrix_cell.0)).right_aligned();
+        write(buffer, senders, row * height + (height - 1) / 2, name);
+    }
+    let every = (name(matrix.side() - 1, 0).width() + 1).div_ceil(width);
+    for column in (0..matrix.side()).step_by(every) {
+        let name = name(column, view.matrix_cell.1);
+        let left = usize::from(plot.x) + column * width + width.saturating_sub(name.width()) / 2;
+        write(buffer, indented(head, left), 2, name);
+    }
+}
 
-        for column in 0..matrix.side() {
-            let cell = Rect { x: plot.x + column as u16 * width, width, ..line }.intersection(plot);
-            if row == 0 && column % name_every == 0 {
-                let selected = column == view.matrix_cell.1;
-                let style = if selected { palette.selected() } else { palette.muted() };
-                let name = Span::styled(first_rank(column), style);
-                let centring = usize::from(width).saturating_sub(name.width()) / 2;
-                write(buffer, indented(head, usize::from(cell.x) + centring), 2, name);
-            }
-            let traffic = matrix.cell(row, column);
-            let (value, text) = amount(view.measure, traffic);
-            let label = if traffic.count == 0 {
-                Span::styled("·", palette.muted())
-            } else {
-                let level = (value as f64 / peak * Palette::HEAT_LEVELS as f64).ceil() as usize;
-                fill(buffer, cell, palette.heat(level.saturating_sub(1)));
-                Span::raw(if text.len() + 2 <= width.into() {
-                    format!(" {text} ")
-                } else {
-                    String::new()
-                })
-            };
-            write(buffer, cell, middle, Line::from(label).centered());
-            if (row, column) == view.matrix_cell && !cell.is_empty() {
-                let (y, bold) = (cell.y + middle as u16, ratatui::style::Style::new().bold());
-                put(buffer, (cell.left(), y), '[', bold);
-                put(buffer, (cell.right() - 1, y), ']', bold);
-            }
+fn cells(view: &View, palette: Palette, matrix: &Matrix, plot: Rect, buffer: &mut Buffer) {
+    let side = matrix.side() as u16;
+    let Size { width, height } = cell_size(plot, side);
+    let peak = amount(view.measure, matrix.peak()).0.max(1) as f64;
+    for Position { x, y } in Rect::new(0, 0, side, side).positions() {
+        let cell =
+            Rect::new(plot.x + x * width, plot.y + y * height, width, height).intersection(plot);
+        let traffic = matrix.cell(y.into(), x.into());
+        let (value, text) = amount(view.measure, traffic);
+        let level = (value as f64 / peak * Palette::HEAT_LEVELS as f64).ceil() as usize;
+        let mut label = Span::styled("·", palette.muted());
+        if traffic.count > 0 {
+            fill(buffer, cell, palette.heat(level.saturating_sub(1)));
+            label = if width >= NUMBER_WIDTH { format!(" {text} ").into() } else { "".into() };
+        }
+        let middle = (height - 1) / 2;
+        write(buffer, cell, middle.into(), Line::from(label).centered());
+        if (y.into(), x.into()) == view.matrix_cell && !cell.is_empty() {
+            put(buffer, (cell.left(), cell.y + middle), '[', Style::new().bold());
+            put(buffer, (cell.right() - 1, cell.y + middle), ']', Style::new().bold());
         }
     }
 }

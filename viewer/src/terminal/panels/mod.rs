@@ -52,8 +52,9 @@ fn timeline(
     if let Messages::Lines(flights) = &picture.messages {
         messages::draw(view, facts, flights, &layout, buffer);
     }
-    lanes::call_names(palette, &picture.strips, &layout, buffer);
     lanes::cursor(view, palette, &layout, buffer);
+    lanes::call_names(palette, &picture.strips, &layout, buffer);
+    lanes::separate(&layout, buffer);
     tracks::draw(view, facts, &cursor.tracks, &layout, buffer);
     details::draw(view, facts, (&cursor.spot, &picture.messages), &layout, buffer);
     legend::draw(palette, &picture.strips, layout.legend, buffer);

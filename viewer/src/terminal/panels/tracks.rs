@@ -39,7 +39,7 @@ pub fn draw(
             let eighths = (value as f64 / peak * f64::from(chart.height * 8)).ceil() as usize;
             put(buffer, (x, chart.bottom() - 1), '_', palette.muted());
             for (y, filled) in (chart.top()..chart.bottom()).rev().zip((0..eighths).step_by(8)) {
-                put(buffer, (x, y), EIGHTHS[(eighths - filled).min(8) - 1], palette.accent());
+                put(buffer, (x, y), EIGHTHS[(eighths - filled).min(8) - 1], palette.chart());
             }
         }
     }
