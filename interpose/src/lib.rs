@@ -1,1 +1,22 @@
-//! The preloaded library that records MPI calls.
+//! The preloaded library. It links no MPI and sends no message; it observes calls and appends
+//! records, and leaves all interpretation to the collector.
+//!
+//! A call arrives at a stub in [`linking`], passes through [`dispatch`], is described by
+//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`].
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("the tracer supports Linux on x86-64 only");
+
+mod cache;
+mod dispatch;
+mod lifecycle;
+mod linking;
+mod log;
+mod mpi;
+mod openmp;
+mod os;
+mod record;
+mod sites;
+mod states;
+mod thread;
+mod tracer;

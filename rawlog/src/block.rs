@@ -51,7 +51,15 @@ impl Header {
         bytes[..3].copy_from_slice(MAGIC);
         bytes[3] = if self.checksum.is_some() { SEALED } else { OPEN };
         let ticks = [self.ticks as u32, (self.ticks >> 32) as u32];
-        let fields = [self.version, self.stream, self.sequence, ticks[0], ticks[1], self.length, self.checksum.unwrap_or(0)];
+        let fields = [
+            self.version,
+            self.stream,
+            self.sequence,
+            ticks[0],
+            ticks[1],
+            self.length,
+            self.checksum.unwrap_or(0),
+        ];
         for (place, field) in bytes[4..].chunks_exact_mut(4).zip(fields) {
             place.copy_from_slice(&field.to_le_bytes());
         }
@@ -63,7 +71,9 @@ impl Header {
     /// `None` unless `bytes` starts with an undamaged header. Later versions keep this layout.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let bytes: &[u8; HEADER_BYTES] = bytes.first_chunk()?;
-        let field = |at: usize| u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]);
+        let field = |at: usize| {
+            u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
+        };
         let header = Self {
             version: field(4),
             stream: field(8),
@@ -72,8 +82,10 @@ impl Header {
             length: field(LENGTH_OFFSET),
             checksum: (bytes[3] == SEALED).then(|| field(28)),
         };
-        let fits = header.version > LOG_VERSION || header.length as usize <= BLOCK_BYTES - HEADER_BYTES;
-        (bytes.starts_with(MAGIC) && fits && field(CHECKSUM_OFFSET) == own_checksum(bytes)).then_some(header)
+        let fits =
+            header.version > LOG_VERSION || header.length as usize <= BLOCK_BYTES - HEADER_BYTES;
+        (bytes.starts_with(MAGIC) && fits && field(CHECKSUM_OFFSET) == own_checksum(bytes))
+            .then_some(header)
     }
 }
 

@@ -49,6 +49,10 @@ impl Decoder {
         self.at >= self.payload.len()
     }
 
+    pub fn fold_is_next(&self) -> bool {
+        self.payload.get(self.at) == Some(&(FOLD as u8))
+    }
+
     /// `None` at the end of the block.
     #[inline]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Malformed> {
@@ -103,8 +107,9 @@ impl Decoder {
         let Some(&fields) = self.payload[self.at..].first_chunk::<{ FOLD_BYTES - 1 }>() else {
             return Err(self.give_up());
         };
-        let [count, span, inside_ticks] =
-            [0, 4, 8].map(|at| u32::from_le_bytes([fields[at], fields[at + 1], fields[at + 2], fields[at + 3]]));
+        let [count, span, inside_ticks] = [0, 4, 8].map(|at| {
+            u32::from_le_bytes([fields[at], fields[at + 1], fields[at + 2], fields[at + 3]])
+        });
         self.at += fields.len();
         self.ticks = self.ticks.saturating_add(span.into());
         Ok(Record::Fold { count, inside_ticks, ticks: self.ticks })

@@ -94,9 +94,15 @@ impl Encoder {
     /// Writes 1 to [`MAX_WORDS`] words. `now` is called as late as possible, so that an entry's
     /// time leaves out the work of writing it.
     #[inline(always)]
-    pub fn write(&mut self, page: &mut impl Page, words: &[u64], now: impl FnOnce() -> u64) -> Written {
+    pub fn write(
+        &mut self,
+        page: &mut impl Page,
+        words: &[u64],
+        now: impl FnOnce() -> u64,
+    ) -> Written {
         let hash = words.iter().fold(0u64, |hash, &word| hash.rotate_left(13) ^ word);
-        let index = ((hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
+        let index =
+            ((hash ^ hash >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize;
         let slot = self.slots[index];
         let known = &self.remembered[slot.start as usize..][..slot.words as usize];
         let repeated = known.len() == words.len() && known.iter().zip(words).all(|(a, b)| a == b);
@@ -112,7 +118,14 @@ impl Encoder {
         self.length = wire::put(bytes, at, ticks - self.ticks);
         self.ticks = ticks;
         page.commit(self.length);
-        Written { ticks, start: start as u32, end: self.length as u32, slot: index as u16, repeated, block: self.block }
+        Written {
+            ticks,
+            start: start as u32,
+            end: self.length as u32,
+            slot: index as u16,
+            repeated,
+            block: self.block,
+        }
     }
 
     pub fn write_prefix(&mut self, page: &mut impl Page, words: &[u64]) {
@@ -136,9 +149,15 @@ impl Encoder {
         let now = now.max(self.ticks);
         let alone = entry.block == self.block && entry.end as usize == self.length;
         let run = &mut self.run;
-        let continues = alone && run.end == entry.start as usize && entry.ticks - run.last_return <= max_gap;
+        let continues =
+            alone && run.end == entry.start as usize && entry.ticks - run.last_return <= max_gap;
         let seen = entry.repeated && self.slots[entry.slot as usize].empty_in_run == run.id;
-        if continues && seen && run.caller == caller && now - run.fold_from <= u32::MAX.into() && run.count < u32::MAX {
+        if continues
+            && seen
+            && run.caller == caller
+            && now - run.fold_from <= u32::MAX.into()
+            && run.count < u32::MAX
+        {
             run.count += 1;
             run.inside += (now - entry.ticks) as u32;
             // The entry is dropped first: a new fold record overwrites it.
@@ -159,7 +178,16 @@ impl Encoder {
         }
         self.write(page, exit, || now);
         let end = self.length;
-        self.run = Run { id, caller, fold_at: end, fold_from: now, end, last_return: now, count: 0, inside: 0 };
+        self.run = Run {
+            id,
+            caller,
+            fold_at: end,
+            fold_from: now,
+            end,
+            last_return: now,
+            count: 0,
+            inside: 0,
+        };
     }
 
     #[inline(never)]
@@ -167,7 +195,8 @@ impl Encoder {
         self.slots[index] = Slot::default();
         if self.remembered.len() < MAX_REMEMBERED_WORDS {
             let start = self.remembered.len() as u32;
-            self.slots[index] = Slot { start, words: words.len() as u32, shape: self.shapes, empty_in_run: 0 };
+            self.slots[index] =
+                Slot { start, words: words.len() as u32, shape: self.shapes, empty_in_run: 0 };
             self.remembered.extend_from_slice(words);
         }
         self.shapes += 1;

@@ -44,6 +44,14 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    /// Fills in the wildcards. The rest is not taken from the status, which MPICH leaves empty
+    /// after `MPI_Isendrecv`.
+    #[inline]
+    pub fn resolved_by(self, status: &Completion) -> Self {
+        let or = |posted, actual| if posted == ANY { actual } else { posted };
+        Self { comm: self.comm, peer: or(self.peer, status.source), tag: or(self.tag, status.tag) }
+    }
+
     #[inline(always)]
     fn words(&self) -> [u64; 3] {
         [self.comm.into(), signed(self.peer), signed(self.tag)]
@@ -75,57 +83,77 @@ impl Entry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Arguments<'a> {
     None,
-    Send { to: Envelope, bytes: u64 },
-    Receive { from: Envelope },
-    SendReceive { to: Envelope, bytes: u64, from: Envelope },
+    Send {
+        to: Envelope,
+        bytes: u64,
+    },
+    Receive {
+        from: Envelope,
+    },
+    SendReceive {
+        to: Envelope,
+        bytes: u64,
+        from: Envelope,
+    },
     /// Request handles, or one message handle, each as its difference from the one before.
     Handles(&'a [u64]),
     /// Also the calls that create or free something on a communicator.
-    Collective { comm: u32, root: i32, sent: u64, received: u64 },
+    Collective {
+        comm: u32,
+        root: i32,
+        sent: u64,
+        received: u64,
+    },
     /// A call on a window or a file. `group` holds ranks of the window.
-    Access { object: u32, target: i32, bytes: u64, group: &'a [u64] },
+    Access {
+        object: u32,
+        target: i32,
+        bytes: u64,
+        group: &'a [u64],
+    },
 }
 
 impl<'a> Arguments<'a> {
-    /// Hands the entry's whole record to `write`. `scratch` is used for the forms with a list.
+    /// Replaces the contents of `record` with the entry's whole record.
     #[inline(always)]
-    pub fn encode<R>(&self, entry: Entry, scratch: &mut Vec<u64>, write: impl FnOnce(&[u64]) -> R) -> R {
+    pub fn encode(&self, entry: Entry, record: &mut Vec<u64>) {
         let [head, site] = entry.words();
-        scratch.clear();
+        record.clear();
         match *self {
-            Self::None => scratch.extend_from_slice(&[head, site]),
+            Self::None => record.extend_from_slice(&[head, site]),
             Self::Send { to, bytes } => {
                 let [comm, peer, tag] = to.words();
-                scratch.extend_from_slice(&[head, site, comm, peer, tag, bytes]);
+                record.extend_from_slice(&[head, site, comm, peer, tag, bytes]);
             }
             Self::Receive { from } => {
                 let [comm, peer, tag] = from.words();
-                scratch.extend_from_slice(&[head, site, comm, peer, tag]);
+                record.extend_from_slice(&[head, site, comm, peer, tag]);
             }
             Self::SendReceive { to, bytes, from } => {
                 let ([comm, peer, tag], [_, source, wanted]) = (to.words(), from.words());
-                scratch.extend_from_slice(&[head, site, comm, peer, tag, bytes, source, wanted]);
+                record.extend_from_slice(&[head, site, comm, peer, tag, bytes, source, wanted]);
             }
             Self::Handles(differences) => {
-                scratch.extend_from_slice(&[head, site]);
-                scratch.extend(differences.iter().copied());
+                record.extend_from_slice(&[head, site]);
+                record.extend(differences.iter().copied());
             }
             Self::Collective { comm, root, sent, received } => {
-                scratch.extend_from_slice(&[head, site, comm.into(), signed(root), sent, received]);
+                record.extend_from_slice(&[head, site, comm.into(), signed(root), sent, received]);
             }
             Self::Access { object, target, bytes, group } => {
-                scratch.extend_from_slice(&[head, site, object.into(), signed(target), bytes]);
-                scratch.extend_from_slice(group);
+                record.extend_from_slice(&[head, site, object.into(), signed(target), bytes]);
+                record.extend_from_slice(group);
             }
         }
-        write(scratch)
     }
 
     #[inline]
     pub fn decode(class: Class, words: &'a [u64]) -> Self {
         use Class::*;
         match (class, words) {
-            (Send(_), &[comm, peer, tag, bytes, ..]) => Self::Send { to: Envelope::from_words(comm, peer, tag), bytes },
+            (Send(_), &[comm, peer, tag, bytes, ..]) => {
+                Self::Send { to: Envelope::from_words(comm, peer, tag), bytes }
+            }
             (Receive | PartitionedReceive | Probe, &[comm, peer, tag, ..]) => {
                 Self::Receive { from: Envelope::from_words(comm, peer, tag) }
             }
@@ -134,10 +162,13 @@ impl<'a> Arguments<'a> {
                 bytes,
                 from: Envelope::from_words(comm, source, wanted),
             },
-            (MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest, _) => Self::Handles(words),
-            (Collective(_) | NewComm(_) | FreeComm | NewObject(_), &[comm, root, sent, received, ..]) => {
-                Self::Collective { comm: comm as u32, root: unsigned(root), sent, received }
+            (MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest, _) => {
+                Self::Handles(words)
             }
+            (
+                Collective(_) | NewComm(_) | FreeComm | NewObject(_),
+                &[comm, root, sent, received, ..],
+            ) => Self::Collective { comm: comm as u32, root: unsigned(root), sent, received },
             (Access(_) | FreeObject(_), &[object, target, bytes, ref group @ ..]) => {
                 Self::Access { object: object as u32, target: unsigned(target), bytes, group }
             }
@@ -182,6 +213,12 @@ impl<'a> Exit<'a> {
         Some(Self { error: (head >> 4) as u32, made, completions })
     }
 
+    /// It failed without even a truncated receive, so it sent nothing either.
+    #[inline]
+    pub fn did_nothing(&self) -> bool {
+        self.error != 0 && self.completions.is_empty()
+    }
+
     #[inline]
     pub fn completions(self) -> impl Iterator<Item = Completion> + 'a {
         self.completions.chunks_exact(4).map(|words| Completion {
@@ -211,7 +248,8 @@ pub struct Completion {
 impl Completion {
     #[inline(always)]
     pub fn words(&self) -> [u64; 4] {
-        let head = (self.index as u64) << 2 | u64::from(self.failed) << 1 | u64::from(self.cancelled);
+        let head =
+            (self.index as u64) << 2 | u64::from(self.failed) << 1 | u64::from(self.cancelled);
         [head, signed(self.source), signed(self.tag), self.bytes]
     }
 }
@@ -267,18 +305,37 @@ coded_enum! {
 pub enum Marker {
     /// The open call was left by an exception or a long jump.
     Abandoned,
-    Enter { scope: Scope, key: u64, site: u32 },
-    Leave { scope: Scope, key: u64 },
+    Enter {
+        scope: Scope,
+        key: u64,
+        site: u32,
+    },
+    Leave {
+        scope: Scope,
+        key: u64,
+    },
     /// The team's parallel region ended, on all of its threads.
-    Join { team: u64 },
+    Join {
+        team: u64,
+    },
     /// The tracer has spent the last `ticks` on writing its log.
-    Flushed { ticks: u64 },
+    Flushed {
+        ticks: u64,
+    },
     Paused(bool),
-    State { peruse: bool, gauge: Gauge, value: i64 },
+    State {
+        peruse: bool,
+        gauge: Gauge,
+        value: i64,
+    },
     /// CPU nanoseconds, context switches, instructions and cycles since the last call returned.
     Counters([Option<u64>; 4]),
     /// How many came before the one in the open call. Written only when old blocks get dropped.
-    Tally { of: Tallied, channel: Envelope, before: u64 },
+    Tally {
+        of: Tallied,
+        channel: Envelope,
+        before: u64,
+    },
     /// The tracer missed something that matching may need.
     Lost,
 }
@@ -293,9 +350,12 @@ impl Marker {
             Self::Join { team } => write(&[JOIN, team]),
             Self::Flushed { ticks } => write(&[FLUSHED, ticks]),
             Self::Paused(paused) => write(&[PAUSED, paused.into()]),
-            Self::State { peruse, gauge, value } => write(&[STATE, peruse.into(), gauge as u64, zigzag(value)]),
+            Self::State { peruse, gauge, value } => {
+                write(&[STATE, peruse.into(), gauge as u64, zigzag(value)])
+            }
             Self::Counters(values) => {
-                let [a, b, c, d] = values.map(|value| value.map_or(0, |value| value.saturating_add(1)));
+                let [a, b, c, d] =
+                    values.map(|value| value.map_or(0, |value| value.saturating_add(1)));
                 write(&[COUNTERS, a, b, c, d])
             }
             Self::Tally { of, channel, before } => {
@@ -309,18 +369,26 @@ impl Marker {
     fn decode(words: &[u64]) -> Option<Self> {
         Some(match *words {
             [ABANDONED, ..] => Self::Abandoned,
-            [ENTER, scope, key, site, ..] => Self::Enter { scope: Scope::from_code(scope)?, key, site: site as u32 },
+            [ENTER, scope, key, site, ..] => {
+                Self::Enter { scope: Scope::from_code(scope)?, key, site: site as u32 }
+            }
             [LEAVE, scope, key, ..] => Self::Leave { scope: Scope::from_code(scope)?, key },
             [JOIN, team, ..] => Self::Join { team },
             [FLUSHED, ticks, ..] => Self::Flushed { ticks },
             [PAUSED, paused, ..] => Self::Paused(paused != 0),
-            [STATE, peruse, gauge, value, ..] => {
-                Self::State { peruse: peruse != 0, gauge: Gauge::from_code(gauge)?, value: unzigzag(value) }
+            [STATE, peruse, gauge, value, ..] => Self::State {
+                peruse: peruse != 0,
+                gauge: Gauge::from_code(gauge)?,
+                value: unzigzag(value),
+            },
+            [COUNTERS, a, b, c, d, ..] => {
+                Self::Counters([a, b, c, d].map(|word| word.checked_sub(1)))
             }
-            [COUNTERS, a, b, c, d, ..] => Self::Counters([a, b, c, d].map(|word| word.checked_sub(1))),
-            [TALLY, of, comm, peer, tag, before, ..] => {
-                Self::Tally { of: Tallied::from_code(of)?, channel: Envelope::from_words(comm, peer, tag), before }
-            }
+            [TALLY, of, comm, peer, tag, before, ..] => Self::Tally {
+                of: Tallied::from_code(of)?,
+                channel: Envelope::from_words(comm, peer, tag),
+                before,
+            },
             [LOST, ..] => Self::Lost,
             _ => return None,
         })
@@ -341,9 +409,10 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn decode(words: &'a [u64]) -> Option<Self> {
         match *words {
-            [head, site, ref arguments @ ..] if head & 15 == ENTRY => {
-                Some(Self::Entry(Entry { function: (head >> 5) as u16, site: site as u32, hidden: head & 16 != 0 }, arguments))
-            }
+            [head, site, ref arguments @ ..] if head & 15 == ENTRY => Some(Self::Entry(
+                Entry { function: (head >> 5) as u16, site: site as u32, hidden: head & 16 != 0 },
+                arguments,
+            )),
             [head, _, ..] if head & 15 == EXIT => Some(Self::Exit(words)),
             _ => Marker::decode(words).map(Self::Marker),
         }

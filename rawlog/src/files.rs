@@ -1,12 +1,57 @@
 //! The files of one process, which share a name and differ in their extension.
 
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
 /// The folder of the logs, inside the trace folder.
 pub const RAW_DIR: &str = "raw";
 /// Finished blocks, appended.
-pub const LOG: &str = "log";
+pub const LOG: &str = "rslog";
 /// The blocks being written, mapped into memory. Removed when the process exits normally.
-pub const OPEN: &str = "open";
+pub const OPEN: &str = "rsopen";
 /// Finished blocks that overwrite the oldest ones, when only the latest part is kept.
-pub const RING: &str = "ring";
+pub const RING: &str = "rsring";
 /// Left, alone, by a process that used MPI without passing through the tracer.
-pub const BYPASSED: &str = "bypassed";
+pub const BYPASSED: &str = "rsbypassed";
+
+/// The tracer's files in `dir`, sorted. A missing folder has none.
+pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(dir) {
+        Err(cause)
+            if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            return Ok(Vec::new());
+        }
+        other => other?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    // Copies made on macOS come with `._NAME` files beside the real ones.
+    let is_hidden = |path: &Path| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    paths.retain(|path| {
+        !is_hidden(path) && [LOG, OPEN, RING, BYPASSED].iter().any(|kind| has_kind(path, kind))
+    });
+    paths.sort();
+    Ok(paths)
+}
+
+pub fn has_kind(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found == extension)
+}
+
+/// Moves a file into `dir`, which may be on another file system. It appears there whole or not at all.
+pub fn move_into(path: &Path, dir: &Path) -> io::Result<()> {
+    let target = dir.join(path.file_name().unwrap_or_default());
+    fs::create_dir_all(dir)?;
+    if fs::rename(path, &target).is_ok() {
+        return Ok(());
+    }
+    let mut partial = target.clone().into_os_string();
+    partial.push(".partial");
+    let copied = fs::copy(path, &partial).and_then(|_| fs::File::open(&partial)?.sync_all());
+    copied
+        .and_then(|()| fs::rename(&partial, &target))
+        .inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    fs::remove_file(path)
+}

@@ -3,7 +3,8 @@
 use std::env;
 use std::fs;
 
-const RANK: [&str; 5] = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
+const RANK: [&str; 5] =
+    ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
 const SIZE: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
 
 fn first_set(names: &[&str]) -> Option<String> {
@@ -13,7 +14,8 @@ fn first_set(names: &[&str]) -> Option<String> {
 /// `None` unless a launcher started this process.
 pub fn rank() -> Option<u32> {
     // A batch script has `SLURM_PROCID` too, but it is no task of a step.
-    let in_step = env::var("SLURM_STEP_ID").is_ok_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
+    let in_step =
+        env::var("SLURM_STEP_ID").is_ok_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
     first_set(if in_step { &RANK } else { &RANK[..4] })?.parse().ok()
 }
 
@@ -23,10 +25,13 @@ pub fn size() -> Option<u32> {
 
 /// The same for all ranks of one launch, and different for the next; `None` if nothing says.
 pub fn job() -> Option<String> {
-    let slurm = || Some(format!("{}.{}", env::var("SLURM_JOB_ID").ok()?, env::var("SLURM_STEP_ID").ok()?));
+    let slurm =
+        || Some(format!("{}.{}", env::var("SLURM_JOB_ID").ok()?, env::var("SLURM_STEP_ID").ok()?));
     // Open MPI's job numbers have only 16 bits that vary; the key is random.
     let key = first_set(&["OMPI_MCA_orte_precondition_transports"]).unwrap_or_default();
-    hydra_job().or_else(|| first_set(&["PMIX_NAMESPACE", "PALS_APID"]).map(|job| job + &key)).or_else(slurm)
+    hydra_job()
+        .or_else(|| first_set(&["PMIX_NAMESPACE", "PALS_APID"]).map(|job| job + &key))
+        .or_else(slurm)
 }
 
 /// MPICH's launcher names the job only on the command line of its proxy, an ancestor of each rank.

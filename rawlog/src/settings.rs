@@ -6,6 +6,7 @@ use crate::block::BLOCK_BYTES;
 use crate::functions::{FUNCTIONS, Function};
 
 pub const DIR: &str = "RANKSCOPE_DIR";
+pub const LOCAL_DIR: &str = "RANKSCOPE_LOCAL_DIR";
 pub const FILTER: &str = "RANKSCOPE_FUNCTIONS";
 pub const FOLD: &str = "RANKSCOPE_FOLD";
 pub const LIMIT: &str = "RANKSCOPE_LIMIT";
@@ -14,6 +15,8 @@ pub const STACK: &str = "RANKSCOPE_STACK";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
+pub const VARIABLES: [&str; 10] =
+    [DIR, LOCAL_DIR, FILTER, FOLD, LIMIT, KEEP, STACK, COUNTERS, STATES, PAUSED];
 
 pub const DEFAULT_DIR: &str = "rankscope-trace";
 pub const MAX_STACK_DEPTH: usize = 32;
@@ -34,7 +37,10 @@ pub struct Settings {
 impl Settings {
     /// The error names the variable, the cause and the fix.
     pub fn from_env() -> Result<Self, String> {
-        fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+        fn read<T>(
+            name: &str,
+            parse: impl Fn(&str) -> Result<T, String>,
+        ) -> Result<Option<T>, String> {
             let text = env::var_os(name).unwrap_or_default();
             match text.to_string_lossy().trim() {
                 "" => Ok(None),
@@ -85,7 +91,8 @@ pub fn parse_limit(text: &str) -> Result<u64, String> {
 /// Reads `4096`, `64K`, `1.5 GiB` or `10MB`. As for `dd`, only `kB`, `MB`, `GB` and `TB` are decimal.
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     let text = text.trim().to_ascii_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let scale = || match unit.trim_start().as_bytes() {
         [] | [b'b'] => Some(1),
         [prefix, rest @ ..] => {
@@ -123,7 +130,8 @@ impl Filter {
     /// Reads a list such as `MPI_Send,MPI_Recv` (only these), `-MPI_Test*` (all but these) or
     /// `+MPI_Wtime` (this too). Case and the `MPI_` prefix are optional.
     pub fn parse(list: &str) -> Result<Self, String> {
-        let items: Vec<_> = list.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty()).collect();
+        let items: Vec<_> =
+            list.split([',', ';', ' ', '\t', '\r', '\n']).filter(|item| !item.is_empty()).collect();
         let mut filter = Self::default();
         if items.iter().any(|item| !item.starts_with(['+', '-'])) {
             filter.0.fill(false);
@@ -133,12 +141,17 @@ impl Filter {
             let pattern = pattern.strip_prefix("mpi_").unwrap_or(&pattern);
             let chosen = |function: &Function| {
                 let name = function.name["MPI_".len()..].to_ascii_lowercase();
-                matches(pattern, &name) || (function.has_large_count && pattern.strip_suffix("_c") == Some(&name))
+                matches(pattern, &name)
+                    || (function.has_large_count && pattern.strip_suffix("_c") == Some(&name))
             };
             if !FUNCTIONS.iter().any(chosen) {
-                return Err(format!("`{item}` names no MPI function; write, for example, MPI_Send,MPI_Wait* or -MPI_Test*"));
+                return Err(format!(
+                    "`{item}` names no MPI function; write, for example, MPI_Send,MPI_Wait* or -MPI_Test*"
+                ));
             }
-            for (recorded, _) in filter.0.iter_mut().zip(FUNCTIONS).filter(|(_, function)| chosen(function)) {
+            for (recorded, _) in
+                filter.0.iter_mut().zip(FUNCTIONS).filter(|(_, function)| chosen(function))
+            {
                 *recorded = !item.starts_with('-');
             }
         }
@@ -154,9 +167,12 @@ impl Filter {
 /// `*` stands for any text.
 fn matches(pattern: &str, name: &str) -> bool {
     let mut parts = pattern.split('*');
-    let Some(mut rest) = parts.next().and_then(|first| name.strip_prefix(first)) else { return false };
+    let Some(mut rest) = parts.next().and_then(|first| name.strip_prefix(first)) else {
+        return false;
+    };
     let Some(last) = parts.next_back() else { return rest.is_empty() };
-    parts.all(|part| rest.find(part).map(|at| rest = &rest[at + part.len()..]).is_some()) && rest.ends_with(last)
+    parts.all(|part| rest.find(part).map(|at| rest = &rest[at + part.len()..]).is_some())
+        && rest.ends_with(last)
 }
 
 #[cfg(test)]
@@ -166,7 +182,8 @@ mod tests {
 
     fn recorded(list: &str) -> [bool; 4] {
         let filter = Filter::parse(list).unwrap();
-        ["MPI_Send", "MPI_Testsome", "MPI_Wtime", "MPI_Waitall"].map(|name| filter.records(find(name).unwrap()))
+        ["MPI_Send", "MPI_Testsome", "MPI_Wtime", "MPI_Waitall"]
+            .map(|name| filter.records(find(name).unwrap()))
     }
 
     #[test]
@@ -180,7 +197,8 @@ mod tests {
 
     #[test]
     fn sizes_read_as_people_type_them() {
-        let sizes = ["8", "64k", "1.5 GiB", "10MB", " 2M ", "7B"].map(|text| parse_bytes(text).unwrap());
+        let sizes =
+            ["8", "64k", "1.5 GiB", "10MB", " 2M ", "7B"].map(|text| parse_bytes(text).unwrap());
         assert_eq!(sizes, [8, 65_536, 3 << 29, 10_000_000, 2 << 20, 7]);
         for bad in ["", "M", "-1", "1,5G", "1.024", "3 furlongs", "99999999999T", "1.2.3K"] {
             assert!(parse_bytes(bad).is_err(), "{bad}");

@@ -11,7 +11,9 @@ fn decode(payload: Vec<u8>) -> Vec<(Vec<u64>, u64)> {
     while let Ok(Some(record)) = decoder.next_record() {
         records.push(match record {
             Record::Words { words, ticks } => (words.to_vec(), ticks),
-            Record::Fold { count, inside_ticks, ticks } => (vec![FOLDED, count.into(), inside_ticks.into()], ticks),
+            Record::Fold { count, inside_ticks, ticks } => {
+                (vec![FOLDED, count.into(), inside_ticks.into()], ticks)
+            }
         });
     }
     records
@@ -32,7 +34,13 @@ fn polls(polls: &[(u64, u64)]) -> Vec<(Vec<u64>, u64)> {
 #[test]
 fn repeated_polls_fold_once_each_request_was_seen() {
     let records = polls(&[(5, 10), (6, 20), (5, 30), (6, 40), (5, 50)]);
-    let expected = [(vec![7, 5], 10), (vec![1], 13), (vec![7, 6], 20), (vec![1], 23), (vec![FOLDED, 3, 9], 53)];
+    let expected = [
+        (vec![7, 5], 10),
+        (vec![1], 13),
+        (vec![7, 6], 20),
+        (vec![1], 23),
+        (vec![FOLDED, 3, 9], 53),
+    ];
     assert_eq!(records, expected);
 }
 
@@ -44,7 +52,11 @@ fn computation_between_polls_ends_the_run() {
 
 #[test]
 fn a_definition_with_a_field_from_the_future_still_reads() {
-    let site = Definition::from(Site { id: 3, frames: vec![Frame { module: 1, offset: u64::MAX }], depth: 1 });
+    let site = Definition::from(Site {
+        id: 3,
+        frames: vec![Frame { module: 1, offset: u64::MAX }],
+        depth: 1,
+    });
     let words = [site.to_words(), vec![42]].concat();
     assert_eq!(Definition::from_words(&words), Some(site));
 }

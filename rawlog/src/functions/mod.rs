@@ -130,7 +130,12 @@ pub struct Function {
 }
 
 impl Function {
-    const fn new(name: &'static str, has_large_count: bool, class: Class, parameters: &[Role]) -> Self {
+    const fn new(
+        name: &'static str,
+        has_large_count: bool,
+        class: Class,
+        parameters: &[Role],
+    ) -> Self {
         let mut positions = [0; ROLES];
         let mut at = 0;
         while at < parameters.len() {
@@ -164,7 +169,10 @@ impl Function {
     /// Sends, receives, or handles their requests.
     pub fn is_point_to_point(&self) -> bool {
         use Class::*;
-        let transfers = matches!(self.class, Send(_) | Receive | PartitionedReceive | SendReceive | Probe | MatchedReceive);
+        let transfers = matches!(
+            self.class,
+            Send(_) | Receive | PartitionedReceive | SendReceive | Probe | MatchedReceive
+        );
         transfers || matches!(self.class, Start | Wait | Test | Cancel | FreeRequest)
     }
 

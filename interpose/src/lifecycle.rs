@@ -1,0 +1,118 @@
+//! Starting, forking and exiting. Whatever goes wrong, there is one warning and the program runs on.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Once, OnceLock};
+use std::{env, fs, panic};
+
+use rankscope_rawlog::files::{BYPASSED, RAW_DIR};
+use rankscope_rawlog::settings::{DEFAULT_DIR, DIR, LOCAL_DIR, Settings};
+
+use crate::log::{self, Log};
+use crate::mpi::{self, Mpi};
+use crate::os;
+use crate::tracer::Tracer;
+
+static START: Once = Once::new();
+static FORKED: AtomicBool = AtomicBool::new(false);
+thread_local!(static STARTING: Cell<bool> = const { Cell::new(false) });
+
+/// Fixed at load time, before the program can change its working folder.
+fn trace_dir() -> &'static Path {
+    static TRACE_DIR: OnceLock<PathBuf> = OnceLock::new();
+    TRACE_DIR.get_or_init(|| {
+        let dir = env::var_os(DIR).filter(|dir| !dir.is_empty()).unwrap_or(DEFAULT_DIR.into());
+        std::path::absolute(&dir).unwrap_or(dir.into())
+    })
+}
+
+/// Where the log is written until the process exits, if not in the trace folder.
+fn local_dir() -> Option<&'static Path> {
+    static DIR: OnceLock<Option<PathBuf>> = OnceLock::new();
+    DIR.get_or_init(|| std::path::absolute(env::var_os(LOCAL_DIR)?).ok()).as_deref()
+}
+
+pub fn loaded() {
+    trace_dir();
+    local_dir();
+}
+
+/// Asking MPI for its version may lead back into the tracer.
+pub fn is_starting() -> bool {
+    STARTING.get()
+}
+
+/// Starts tracing at the first MPI call of the process.
+pub fn start() -> Option<&'static Tracer> {
+    if FORKED.load(Relaxed) {
+        warn("a forked child of a rank calls MPI, and is not traced");
+        return None;
+    }
+    START.call_once(|| {
+        STARTING.set(true);
+        // The hook belongs to this library's copy of `std`. A panic is reported where it is caught.
+        panic::set_hook(Box::new(|_| {}));
+        if let Err(cause) =
+            panic::catch_unwind(try_start).unwrap_or_else(|_| Err("an internal error".to_owned()))
+        {
+            warn(&format!("{cause}; the program runs on untraced"));
+        }
+        STARTING.set(false);
+    });
+    Tracer::recording()
+}
+
+fn try_start() -> Result<(), String> {
+    let settings = Settings::from_env()?;
+    let mpi = Mpi::detect()?;
+    let facts = log::describe_process(&mpi.version, &settings);
+    let raw = local_dir().map_or_else(|| trace_dir().join(RAW_DIR), Path::to_owned);
+    let log = Log::create(&raw, facts, &settings)
+        .map_err(|cause| format!("cannot write to {}: {cause}", raw.display()))?;
+    Tracer::install(settings, mpi, log);
+    os::in_forked_children(forked);
+    log::start_heartbeat();
+    Ok(())
+}
+
+/// The child shares the mapped blocks with its parent, and must never write to them.
+extern "C" fn forked() {
+    FORKED.store(true, Relaxed);
+    Tracer::silence();
+}
+
+pub fn exiting() {
+    let _ = panic::catch_unwind(|| match Tracer::installed() {
+        _ if FORKED.load(Relaxed) => {}
+        Some(tracer) => {
+            Tracer::silence();
+            tracer.log.close();
+            if let Some(local) = local_dir() {
+                match tracer.log.move_into(&trace_dir().join(RAW_DIR)) {
+                    Ok(()) => drop(fs::remove_dir(local)),
+                    Err(cause) => warn(&format!(
+                        "the log stays in {}: {cause}; `rankscope gather` fetches it",
+                        local.display()
+                    )),
+                }
+            }
+        }
+        None if !START.is_completed() && mpi::was_initialised() => {
+            let raw = trace_dir().join(RAW_DIR);
+            let note = raw.join(log::unique_name(BYPASSED));
+            let _ =
+                fs::create_dir_all(raw).and_then(|()| fs::write(note, os::host::command_line()));
+        }
+        None => {}
+    });
+}
+
+/// Prints at most one warning for all of the job's processes on this host.
+pub fn warn(text: &str) {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if !WARNED.swap(true, Relaxed) && os::first_on_host(trace_dir()) {
+        os::write_stderr(&format!("rankscope: warning: {text}\n"));
+    }
+}

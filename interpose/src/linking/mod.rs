@@ -1,0 +1,7 @@
+//! How calls get into the library and on to the real one.
+
+pub mod exports;
+mod loader_hooks;
+pub mod objects;
+pub mod routing;
+pub mod trampoline;

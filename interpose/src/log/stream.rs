@@ -1,0 +1,85 @@
+//! One thread's stream of events.
+
+use rankscope_rawlog::event::Marker;
+use rankscope_rawlog::{MAX_WORDS, Written};
+
+use super::LogError;
+use super::writer::{BlockWriter, FULL};
+use crate::os::clock;
+use crate::tracer::Tracer;
+
+/// A block is normally stored between calls, a little before it is full.
+const NEARLY_FULL: usize = FULL - 1024;
+/// Polls further apart than this (about 0.1 ms) have computation between them, and are not folded.
+const MAX_POLL_GAP_TICKS: u64 = 1 << 18;
+
+pub struct Stream {
+    tracer: &'static Tracer,
+    writer: BlockWriter,
+}
+
+impl Stream {
+    pub fn open(tracer: &'static Tracer) -> Result<Self, LogError> {
+        Ok(Self { tracer, writer: tracer.log.new_thread()? })
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, words: &[u64], now: impl FnOnce() -> u64) -> Written {
+        let (tracer, writer) = (self.tracer, &mut self.writer);
+        if words.len() <= MAX_WORDS && writer.encoder.length() <= FULL {
+            return writer.encoder.write(&mut writer.block, words, now);
+        }
+        writer.write_long(words, now, |writer| store(tracer, writer))
+    }
+
+    pub fn write_empty_poll(&mut self, entry: Written, caller: [u64; 2], exit: &[u64], now: u64) {
+        let writer = &mut self.writer;
+        if writer.encoder.length() <= FULL {
+            writer.encoder.write_empty_poll(
+                &mut writer.block,
+                entry,
+                caller,
+                exit,
+                now,
+                MAX_POLL_GAP_TICKS,
+            );
+        } else {
+            self.write(exit, || now);
+        }
+    }
+
+    /// Stores a nearly full block now, where the time that it takes can be told from a call's.
+    #[inline(always)]
+    pub fn between_calls(&mut self) {
+        if self.writer.encoder.length() > NEARLY_FULL {
+            self.flush();
+        }
+    }
+
+    #[cold]
+    fn flush(&mut self) {
+        let start = clock::ticks();
+        if store(self.tracer, &mut self.writer) {
+            let end = clock::ticks();
+            Marker::Flushed { ticks: end.saturating_sub(start) }
+                .encode(|words| self.write(words, || end));
+        }
+    }
+
+    pub fn close(mut self) {
+        if store(self.tracer, &mut self.writer) {
+            self.tracer.log.recycle(self.writer);
+        }
+    }
+}
+
+/// On failure the block stays as it is, in the `.rsopen` file, and the recording ends.
+fn store(tracer: &Tracer, writer: &mut BlockWriter) -> bool {
+    let (header, payload) = writer.committed();
+    let stored =
+        tracer.log.store_events(header, payload).inspect_err(|cause| tracer.stop(cause)).is_ok();
+    if stored {
+        writer.next_block();
+    }
+    stored
+}

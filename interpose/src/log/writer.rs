@@ -1,0 +1,60 @@
+//! An encoder on a mapped block.
+
+use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header};
+use rankscope_rawlog::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written};
+
+use crate::os::clock;
+use crate::os::files::MappedBlock;
+
+/// Past this length the next record might not fit.
+pub const FULL: usize = BLOCK_BYTES - HEADER_BYTES - MAX_RECORD_BYTES;
+
+pub struct BlockWriter {
+    pub encoder: Encoder,
+    pub block: MappedBlock,
+    pub header: Header,
+}
+
+impl BlockWriter {
+    pub fn new(mut block: MappedBlock, stream: u32) -> Self {
+        let header = Header::open(stream, 0, clock::ticks());
+        block.reset(Some(header));
+        Self { encoder: Encoder::new(header.ticks), block, header }
+    }
+
+    pub fn committed(&mut self) -> (Header, &[u8]) {
+        (self.header, &self.block.payload()[..self.encoder.length()])
+    }
+
+    /// Call once the committed bytes are stored elsewhere.
+    pub fn next_block(&mut self) {
+        self.header =
+            Header::open(self.header.stream, self.header.sequence + 1, self.encoder.ticks());
+        self.encoder.next_block();
+        self.block.reset(Some(self.header));
+    }
+
+    /// Writes a record of any length. `make_room` must start a new block, or return false.
+    #[inline(never)]
+    pub fn write_long(
+        &mut self,
+        words: &[u64],
+        now: impl FnOnce() -> u64,
+        mut make_room: impl FnMut(&mut Self) -> bool,
+    ) -> Written {
+        let mut parts = words.chunks(MAX_WORDS);
+        let last = parts.next_back().unwrap_or_default();
+        let mut has_room = |writer: &mut Self| writer.encoder.length() <= FULL || make_room(writer);
+        for part in parts {
+            if !has_room(self) {
+                return Written::default();
+            }
+            self.encoder.write_prefix(&mut self.block, part);
+        }
+        if has_room(self) {
+            self.encoder.write(&mut self.block, last, now)
+        } else {
+            Written::default()
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The local questions that the tracer asks the MPI library. None of them communicates.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use super::abi::{Abi, Family};
+use crate::linking::routing::find_symbol;
+
+/// A handle of any kind, in any ABI.
+pub type Handle = usize;
+
+/// Calls a function of the MPI library with word-sized arguments, and is `Some(())` on success.
+/// The caller must be in an `unsafe` block, and pass what the function's C signature asks for.
+macro_rules! call_by_name {
+    ($name:literal $(, $argument:expr)*) => {{
+        static ADDRESS: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
+        type Signature = unsafe extern "C-unwind" fn($($crate::mpi::call_by_name!(@word $argument)),*) -> i32;
+        match *ADDRESS.get_or_init(|| $crate::linking::routing::find_symbol($name)) {
+            Some(address) => (std::mem::transmute::<usize, Signature>(address)($($argument as usize),*) == 0).then_some(()),
+            None => None,
+        }
+    }};
+    (@word $argument:expr) => { usize };
+}
+pub(crate) use call_by_name;
+
+/// Asks a question whose answer is the last argument.
+macro_rules! ask {
+    ($answer:ty, $name:literal $(, $argument:expr)*) => {{
+        let mut answer = <$answer>::default();
+        // SAFETY: each use passes handles that the program holds, and the answer has the C type's size or more.
+        unsafe { call_by_name!($name $(, $argument)*, &raw mut answer) }.map(|()| answer)
+    }};
+}
+
+pub struct Mpi {
+    pub abi: Abi,
+    pub version: String,
+}
+
+pub fn was_initialised() -> bool {
+    ask!(i32, "PMPI_Initialized").is_some_and(|flag| flag != 0)
+}
+
+fn library_version() -> String {
+    // MPICH's limit is the largest, at 8,192 bytes.
+    let mut text = vec![0u8; 1 << 15];
+    ask!(i32, "PMPI_Get_library_version", text.as_mut_ptr());
+    let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
+    let first_part = text.trim().split(['\n', ',']).next().unwrap_or_default();
+    first_part.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+impl Mpi {
+    pub fn detect() -> Result<Self, String> {
+        let version = library_version();
+        let mut abi_major = -1;
+        ask!(i32, "PMPI_Abi_get_version", &raw mut abi_major);
+        let mpich_family = ["MPICH", "Intel(R) MPI", "MVAPICH", "ParaStation"];
+        let family = match abi_major {
+            1 => Some(Family::Standard),
+            2.. => None,
+            _ if find_symbol("ompi_mpi_comm_world").is_some() => Some(Family::OpenMpi),
+            _ => mpich_family.iter().any(|name| version.contains(name)).then_some(Family::Mpich),
+        };
+        match family.and_then(Abi::of) {
+            Some(abi) => Ok(Self { abi, version }),
+            None => Err(format!(
+                "the MPI library ({version:?}) is not Open MPI, nor of the MPICH family, nor of the standard ABI"
+            )),
+        }
+    }
+
+    pub fn type_size(&self, datatype: Handle) -> Option<u64> {
+        self.abi.is_datatype(datatype).then_some(())?;
+        ask!(i64, "PMPI_Type_size_x", datatype)?.try_into().ok()
+    }
+
+    pub fn error_class(&self, code: i32) -> i32 {
+        ask!(i32, "PMPI_Error_class", code).unwrap_or(code)
+    }
+
+    /// The byte count and the cancelled flag, for the ABI that keeps them private.
+    pub fn status_details(&self, status: usize) -> (u64, bool) {
+        let bytes = ask!(i64, "PMPI_Get_count_c", status, self.abi.byte)
+            .and_then(|bytes| bytes.try_into().ok());
+        (bytes.unwrap_or(0), ask!(i32, "PMPI_Test_cancelled", status) == Some(1))
+    }
+
+    pub fn parent(&self) -> Option<Handle> {
+        ask!(Handle, "PMPI_Comm_get_parent").filter(|&comm| self.abi.is_comm(comm))
+    }
+
+    pub fn group(&self, comm: Handle) -> Option<Handle> {
+        ask!(Handle, "PMPI_Comm_group", comm)
+    }
+
+    /// `None` unless `comm` is an intercommunicator.
+    pub fn remote_group(&self, comm: Handle) -> Option<Handle> {
+        ask!(i32, "PMPI_Comm_test_inter", comm).filter(|&flag| flag != 0)?;
+        ask!(Handle, "PMPI_Comm_remote_group", comm)
+    }
+
+    pub fn session_world(&self, session: Handle) -> Option<Handle> {
+        ask!(Handle, "PMPI_Group_from_session_pset", session, c"mpi://WORLD".as_ptr())
+    }
+
+    pub fn window_group(&self, window: Handle) -> Option<Handle> {
+        ask!(Handle, "PMPI_Win_get_group", window)
+    }
+
+    pub fn group_size(&self, group: Handle) -> u32 {
+        ask!(u32, "PMPI_Group_size", group).unwrap_or(0)
+    }
+
+    pub fn group_rank(&self, group: Handle) -> u32 {
+        ask!(u32, "PMPI_Group_rank", group).unwrap_or(0)
+    }
+
+    pub fn free_group(&self, mut group: Handle) {
+        // SAFETY: the tracer got this reference to the group, and does not use it again.
+        unsafe { call_by_name!("PMPI_Group_free", &raw mut group) };
+    }
+
+    /// The rank in `other` of each member of `group`; negative for those that it lacks.
+    pub fn translate(&self, group: Handle, other: Handle) -> Vec<i32> {
+        let ranks: Vec<i32> = (0..self.group_size(group).cast_signed()).collect();
+        let mut translated = vec![-1; ranks.len()];
+        // SAFETY: both arrays have the length that is passed.
+        unsafe {
+            call_by_name!(
+                "PMPI_Group_translate_ranks",
+                group,
+                ranks.len(),
+                ranks.as_ptr(),
+                other,
+                translated.as_mut_ptr()
+            )
+        };
+        translated
+    }
+
+    /// The sources and the destinations of a neighbourhood collective, in the order of its blocks.
+    pub fn neighbours(&self, comm: Handle, rank: u32) -> Option<(Vec<i32>, Vec<i32>)> {
+        let (sources, destinations) = match ask!(i32, "PMPI_Topo_test", comm)? {
+            ..0 => return None,
+            topology if topology == self.abi.cartesian => {
+                let mut both = Vec::new();
+                for dimension in 0..ask!(i32, "PMPI_Cartdim_get", comm)? {
+                    let mut below = 0;
+                    let above = ask!(i32, "PMPI_Cart_shift", comm, dimension, 1, &raw mut below)?;
+                    both.extend([below, above]);
+                }
+                (both.clone(), both)
+            }
+            topology if topology == self.abi.graph() => {
+                let count = ask!(u32, "PMPI_Graph_neighbors_count", comm, rank)? as usize;
+                let mut both = vec![0; count];
+                // SAFETY: the array has the length that is passed.
+                unsafe {
+                    call_by_name!("PMPI_Graph_neighbors", comm, rank, count, both.as_mut_ptr())
+                }?;
+                (both.clone(), both)
+            }
+            _ => {
+                let (mut ins, mut outs) = (0u32, 0u32);
+                ask!(i32, "PMPI_Dist_graph_neighbors_count", comm, &raw mut ins, &raw mut outs)?;
+                let mut lists = [ins, ins, outs, outs].map(|length| vec![0; length as usize]);
+                let [sources, in_weights, destinations, out_weights] =
+                    lists.each_mut().map(|list| list.as_mut_ptr());
+                // SAFETY: each array has the length that is passed.
+                unsafe {
+                    call_by_name!(
+                        "PMPI_Dist_graph_neighbors",
+                        comm,
+                        ins,
+                        sources,
+                        in_weights,
+                        outs,
+                        destinations,
+                        out_weights
+                    )
+                }?;
+                let [sources, _, destinations, _] = lists;
+                (sources, destinations)
+            }
+        };
+        let portable =
+            |ranks: Vec<i32>| ranks.into_iter().map(|rank| self.abi.rank(rank)).collect();
+        Some((portable(sources), portable(destinations)))
+    }
+}

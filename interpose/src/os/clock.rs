@@ -1,0 +1,71 @@
+//! The cycle counter where the kernel trusts it, and otherwise the monotonic clock.
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_rawlog::definition::Anchor;
+
+static CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
+
+/// Call once, before any reading. Returns whether ticks are cycles.
+pub fn choose() -> bool {
+    let source =
+        fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    let trusted = source.is_ok_and(|source| source.trim() == "tsc");
+    CYCLE_COUNTER.store(trusted, Relaxed);
+    trusted
+}
+
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    if CYCLE_COUNTER.load(Relaxed) {
+        unsafe { std::arch::x86_64::_rdtsc() }
+    } else {
+        nanoseconds(libc::CLOCK_MONOTONIC)
+    }
+}
+
+#[inline(never)]
+pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+/// The ticks at a reading of `clock`, from the least disturbed of a few tries.
+fn paired_with(clock: libc::clockid_t) -> (u64, u64) {
+    let tries = [(); 5].map(|()| (ticks(), nanoseconds(clock), ticks()));
+    let (before, ns, after) = tries
+        .into_iter()
+        .min_by_key(|(before, _, after)| after.wrapping_sub(*before))
+        .unwrap_or_default();
+    (before.midpoint(after), ns)
+}
+
+pub fn anchor() -> Anchor {
+    let (ticks, monotonic_ns) = paired_with(libc::CLOCK_MONOTONIC);
+    Anchor { ticks, monotonic_ns }
+}
+
+/// An anchor, and the wall clock at its ticks.
+pub fn wall_anchor() -> (Anchor, u64) {
+    let (before, (ticks, unix_ns), after) = (anchor(), paired_with(libc::CLOCK_REALTIME), anchor());
+    let elapsed = u128::from(after.monotonic_ns.saturating_sub(before.monotonic_ns));
+    let share = elapsed * u128::from(ticks.saturating_sub(before.ticks))
+        / u128::from(after.ticks.saturating_sub(before.ticks).max(1));
+    (before, unix_ns.saturating_sub(share as u64))
+}
+
+pub fn cost_in_ticks() -> u64 {
+    const READINGS: u64 = 64;
+    let batch = || {
+        let start = ticks();
+        (0..READINGS).fold(start, |_, _| std::hint::black_box(ticks())).saturating_sub(start)
+            / READINGS
+    };
+    (0..5).map(|_| batch()).min().unwrap_or(0)
+}

@@ -1,0 +1,170 @@
+//! What happens before and after the real call.
+
+use rankscope_rawlog::Written;
+use rankscope_rawlog::event::{Entry, Envelope, Exit, Marker};
+use rankscope_rawlog::functions::Class;
+
+use super::{control, entry, exit, handles};
+use crate::mpi::{Arguments, Handle};
+use crate::os::clock;
+use crate::thread::Thread;
+use crate::tracer::lock;
+
+/// What a call needs from its entry to its exit.
+#[derive(Default)]
+pub struct Scratch {
+    pub entry: Entry,
+    pub written: Written,
+    /// The entry's record.
+    pub words: Vec<u64>,
+    /// The handles as they were at the entry, since completion overwrites them.
+    pub handles: Vec<u64>,
+    /// The receive behind each of those handles, while the ledger has lent it out.
+    pub receives: Vec<Option<Envelope>>,
+    /// Stands in for the statuses that the program ignores.
+    pub statuses: Vec<u64>,
+    /// The handle that the call frees, and the tracer's number for it.
+    pub freed: Option<(Handle, u32)>,
+    /// The program made this call, as opposed to MPI itself or another tool.
+    pub by_program: bool,
+    /// When a call that changes the tracer's state was entered, even if it is not logged.
+    pub entered: u64,
+    logged: bool,
+}
+
+#[inline(always)]
+pub fn begin(thread: &mut Thread, arguments: &Arguments) -> Box<Scratch> {
+    let mut call = thread.spare.take().unwrap_or_default();
+    let (tracer, function, caller) = (thread.tracer, arguments.function, arguments.caller());
+    if !thread.open.is_empty() {
+        abandon_calls_below(thread, caller.sp + 1);
+    }
+    let nested = !thread.open.is_empty();
+    let site = thread.sites.find(tracer, caller, arguments.entrance, nested);
+    let id = arguments.entrance.id;
+    let hidden = !tracer.settings.filter.records(id.into())
+        || (tracer.is_paused() && function.class != Class::Pcontrol);
+    call.entry = Entry { function: id, site: site.unwrap_or(0), hidden };
+    call.by_program = site.is_some();
+    call.logged = call.by_program && (!hidden || function.affects_matching());
+    if has_side_effects(function.class) {
+        control::before(thread, arguments, &mut call);
+    }
+    if call.by_program {
+        thread.open.push((caller.sp, call.logged));
+    }
+    if call.logged {
+        if thread.counters.is_some() || tracer.settings.states {
+            before_extras(thread, hidden || nested);
+        }
+        entry::describe(thread, arguments, &mut call);
+        match &tracer.ledger {
+            None => call.written = thread.stream.write(&call.words, clock::ticks),
+            Some(ledger) => lock(ledger).write_entry(thread, function, &mut call),
+        }
+    }
+    call
+}
+
+#[inline(always)]
+pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, code: i32) {
+    let now = if call.logged { clock::ticks() } else { 0 };
+    let (tracer, function) = (thread.tracer, arguments.function);
+    let code = if function.class == Class::Clock { 0 } else { code };
+    if call.by_program && !close(thread, arguments.caller().sp) {
+        call.logged = false;
+    }
+    let mut made = 0;
+    if has_side_effects(function.class) {
+        made = control::after(thread, arguments, &mut call, code == 0);
+    }
+    if call.logged {
+        let found_nothing = exit::describe(&mut thread.words, arguments, &call, code, made);
+        if let Some(ledger) = &tracer.ledger {
+            lock(ledger).write_tallies(thread, function, &mut call, now);
+        }
+        if found_nothing && tracer.settings.fold {
+            thread.stream.write_empty_poll(
+                call.written,
+                call.entry.words(),
+                &Exit::words(0, 0),
+                now,
+            );
+        } else {
+            thread.stream.write(&thread.words, || now);
+        }
+        thread.stream.between_calls();
+        if thread.counters.is_some() || tracer.settings.states {
+            after_extras(thread, call.entry.hidden || !thread.open.is_empty(), found_nothing);
+        }
+    }
+    thread.spare = Some(call);
+}
+
+/// The tracer's own state must follow these calls, whoever makes them.
+#[inline(always)]
+fn has_side_effects(class: Class) -> bool {
+    use Class::*;
+    matches!(
+        class,
+        Init | Finalize
+            | Abort
+            | Pcontrol
+            | NewComm(_)
+            | FreeComm
+            | NewObject(_)
+            | FreeObject(_)
+            | FreeType
+    )
+}
+
+/// False if the call was given up for abandoned, as when the program switches stacks inside MPI.
+#[inline(always)]
+fn close(thread: &mut Thread, sp: usize) -> bool {
+    let is_innermost = |thread: &Thread| thread.open.last().is_some_and(|open| open.0 == sp);
+    if !is_innermost(thread) {
+        abandon_calls_below(thread, sp);
+        if !is_innermost(thread) {
+            thread.mark(Marker::Lost);
+            return false;
+        }
+    }
+    thread.open.pop();
+    true
+}
+
+/// A call whose frame lies below the stack pointer was left by an exception or a long jump.
+#[cold]
+fn abandon_calls_below(thread: &mut Thread, sp: usize) {
+    while let Some((_, logged)) = thread.open.pop_if(|open| open.0 < sp) {
+        if logged {
+            thread.mark(Marker::Abandoned);
+        }
+        // It may have been freeing a datatype.
+        handles::DATATYPES.advance();
+    }
+}
+
+#[cold]
+fn before_extras(thread: &mut Thread, unseen: bool) {
+    if unseen {
+        return;
+    }
+    if let Some(counters) = &mut thread.counters
+        && let Some(spent) = counters.stop()
+    {
+        thread.mark(Marker::Counters(spent));
+    }
+    crate::states::sample(thread);
+}
+
+#[cold]
+fn after_extras(thread: &mut Thread, unseen: bool, found_nothing: bool) {
+    if unseen {
+        return;
+    }
+    crate::states::sample(thread);
+    if let Some(counters) = &mut thread.counters {
+        counters.start(found_nothing && thread.tracer.settings.fold);
+    }
+}

@@ -1,0 +1,15 @@
+//! Turns a call into an entry record and an exit record.
+
+mod call;
+pub mod control;
+mod entry;
+mod exit;
+mod handles;
+mod ledger;
+mod registry;
+mod volume;
+
+pub use call::{Scratch, begin, end};
+pub use handles::HandleCaches;
+pub use ledger::Ledger;
+pub use registry::Registry;

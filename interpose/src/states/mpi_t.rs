@@ -1,0 +1,143 @@
+//! Samples the lengths of Open MPI's queues through MPI_T.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+
+use rankscope_rawlog::event::Gauge;
+
+use crate::mpi::{Handle, call_by_name};
+use crate::os::clock;
+
+const VARIABLES: [(Gauge, &CStr); 2] = [
+    (Gauge::PostedQueue, c"pml_ob1_posted_recvq_length"),
+    (Gauge::UnexpectedQueue, c"pml_ob1_unexpected_msgq_length"),
+];
+const CLASS_SIZE: i32 = 2;
+const THREAD_MULTIPLE: i32 = 3;
+
+/// Each variable is an array over a communicator's ranks, so sampling gets a twentieth of the time.
+const TIME_SHARE: u64 = 20;
+/// Unused time is saved up to this many ticks, for bursts of calls after a quiet stretch.
+const MAX_SAVED_TICKS: u64 = 1 << 24;
+
+struct Watched {
+    comm: Handle,
+    variable: usize,
+    handle: Handle,
+    /// The library writes `unsigned int`s.
+    lengths: Vec<u32>,
+}
+
+pub struct Variables {
+    session: Handle,
+    indexes: [i32; 2],
+    watched: Vec<Watched>,
+    last: [i64; 2],
+    next_sample: u64,
+}
+
+impl Variables {
+    pub fn open() -> Option<Self> {
+        let (mut provided, mut session, mut indexes) = (0, 0, [0; 2]);
+        // SAFETY: the arguments are those of the standard.
+        unsafe {
+            // Open MPI takes the level asked for here as that of MPI itself, so it must stay as it is.
+            let mut level = THREAD_MULTIPLE;
+            call_by_name!("PMPI_Query_thread", &raw mut level)?;
+            call_by_name!("PMPI_T_init_thread", level, &raw mut provided)?;
+            for ((_, name), index) in VARIABLES.iter().zip(&mut indexes) {
+                call_by_name!(
+                    "PMPI_T_pvar_get_index",
+                    name.as_ptr(),
+                    CLASS_SIZE,
+                    std::ptr::from_mut(index)
+                )?;
+            }
+            call_by_name!("PMPI_T_pvar_session_create", &raw mut session)?;
+        }
+        Some(Self { session, indexes, watched: Vec::new(), last: [-1; 2], next_sample: 0 })
+    }
+
+    pub fn watch(&mut self, comm: Handle) {
+        for (variable, index) in self.indexes.into_iter().enumerate().filter(|_| self.session != 0)
+        {
+            let (mut handle, mut count, mut inter) = (0, 0u32, 0);
+            // SAFETY: the communicator is valid, and the variable binds to communicators.
+            let bound = unsafe {
+                // The library sizes the array by the local group, but its queues by the remote one.
+                call_by_name!("PMPI_Comm_test_inter", comm, &raw mut inter);
+                inter == 0
+                    && call_by_name!(
+                        "PMPI_T_pvar_handle_alloc",
+                        self.session,
+                        index,
+                        &raw const comm,
+                        &raw mut handle,
+                        &raw mut count
+                    )
+                    .is_some()
+            };
+            if bound {
+                // Twice the room, in case a version counts in 64 bits.
+                self.watched.push(Watched {
+                    comm,
+                    variable,
+                    handle,
+                    lengths: vec![0; 2 * count as usize],
+                });
+            }
+        }
+    }
+
+    pub fn unwatch(&mut self, comm: Handle) {
+        for mut watched in self.watched.extract_if(.., |watched| watched.comm == comm) {
+            // SAFETY: the handle belongs to this session, and is not used again.
+            unsafe {
+                call_by_name!("PMPI_T_pvar_handle_free", self.session, &raw mut watched.handle)
+            };
+        }
+    }
+
+    pub fn close(&mut self) {
+        while let Some(watched) = self.watched.last() {
+            self.unwatch(watched.comm);
+        }
+        if self.session != 0 {
+            // SAFETY: the session is ours, and so is one count of the initialisation.
+            unsafe {
+                call_by_name!("PMPI_T_pvar_session_free", &raw mut self.session);
+                call_by_name!("PMPI_T_finalize");
+            }
+            self.session = 0;
+        }
+    }
+
+    pub fn sample(&mut self, mut changed: impl FnMut(Gauge, i64)) {
+        let start = clock::ticks();
+        if start < self.next_sample || self.watched.is_empty() {
+            return;
+        }
+        let mut totals = [0; 2];
+        for watched in &mut self.watched {
+            // SAFETY: the buffer has room for the count that the handle was allocated with.
+            unsafe {
+                call_by_name!(
+                    "PMPI_T_pvar_read",
+                    self.session,
+                    watched.handle,
+                    watched.lengths.as_mut_ptr()
+                )
+            };
+            totals[watched.variable] +=
+                watched.lengths.iter().map(|&length| i64::from(length)).sum::<i64>();
+        }
+        let cost = clock::ticks().saturating_sub(start).min(MAX_SAVED_TICKS / TIME_SHARE / 4);
+        self.next_sample =
+            self.next_sample.max(start.saturating_sub(MAX_SAVED_TICKS)) + cost * TIME_SHARE;
+        for (((gauge, _), total), last) in VARIABLES.into_iter().zip(totals).zip(&mut self.last) {
+            if std::mem::replace(last, total) != total {
+                changed(gauge, total);
+            }
+        }
+    }
+}

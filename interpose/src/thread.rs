@@ -1,0 +1,103 @@
+//! The state that each thread keeps for itself.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+
+use rankscope_rawlog::event::Marker;
+use rustc_hash::FxHashMap;
+
+use crate::log::{LogError, Stream};
+use crate::os::counters::Counters;
+use crate::os::{self, Errno, clock};
+use crate::record::{HandleCaches, Scratch};
+use crate::sites::SiteFinder;
+use crate::tracer::Tracer;
+
+pub struct Thread {
+    pub tracer: &'static Tracer,
+    pub stream: Stream,
+    pub sites: SiteFinder,
+    pub handles: HandleCaches,
+    /// The stack pointers of the calls in progress, outermost first, and whether each was logged.
+    pub open: Vec<(usize, bool)>,
+    /// Taken by a call for as long as MPI may write to it.
+    pub spare: Option<Box<Scratch>>,
+    pub words: Vec<u64>,
+    pub region_ids: FxHashMap<Vec<u8>, u32>,
+    pub counters: Option<Counters>,
+}
+
+impl Thread {
+    pub fn mark(&mut self, marker: Marker) {
+        marker.encode(|words| self.stream.write(words, clock::ticks));
+    }
+}
+
+pub struct ThreadCell {
+    /// Borrowed while the tracer works, so that a call which it causes itself passes through.
+    thread: RefCell<Option<Box<Thread>>>,
+    errno: Errno,
+}
+
+// Without a destructor, so that it still works in exit handlers, which may call `MPI_Finalize`.
+thread_local!(static CURRENT: Cell<Option<&'static ThreadCell>> = const { Cell::new(None) });
+
+impl ThreadCell {
+    #[inline(always)]
+    pub fn current(tracer: &'static Tracer) -> Option<&'static Self> {
+        CURRENT.get().or_else(|| os::keeping_errno(|| Self::create(tracer)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn create(tracer: &'static Tracer) -> Option<&'static Self> {
+        let stream = Stream::open(tracer).inspect_err(|cause| tracer.stop(cause)).ok()?;
+        let thread = Thread {
+            tracer,
+            stream,
+            sites: SiteFinder::new(),
+            handles: HandleCaches::default(),
+            open: Vec::new(),
+            spare: None,
+            words: Vec::new(),
+            region_ids: FxHashMap::default(),
+            counters: tracer.settings.counters.then(|| Counters::open(|text| tracer.note(text))),
+        };
+        let cell = Box::leak(Box::new(Self {
+            thread: RefCell::new(Some(Box::new(thread))),
+            errno: Errno::of_this_thread(),
+        }));
+        CURRENT.set(Some(cell));
+        os::at_thread_exit(Self::retire);
+        Some(cell)
+    }
+
+    /// Gives the thread's mapped block to the next new thread. A later destructor that calls MPI
+    /// starts a new stream.
+    fn retire() {
+        let thread = CURRENT.take().and_then(|cell| cell.thread.try_borrow_mut().ok()?.take());
+        if let (Some(thread), Some(_)) = (thread, Tracer::recording()) {
+            thread.stream.close();
+        }
+    }
+
+    /// Runs the tracer's own work. The program sees neither its `errno` nor its panics.
+    #[inline(always)]
+    pub fn with<T>(&self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+        let tracer = Tracer::recording()?;
+        let mut thread = self.thread.try_borrow_mut().ok()?;
+        let thread = thread.as_mut()?;
+        let errno = self.errno.get();
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(thread)));
+        let result = result.map_err(|panic| tracer.stop(&LogError::from_panic(panic))).ok();
+        self.errno.set(errno);
+        result
+    }
+}
+
+/// For callbacks from other libraries: does nothing unless the process is being recorded.
+pub fn with_current(work: impl FnOnce(&mut Thread)) {
+    if let Some(cell) = Tracer::recording().and_then(ThreadCell::current) {
+        cell.with(work);
+    }
+}
