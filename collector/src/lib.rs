@@ -1,1 +1,20 @@
 //! Merges raw logs into a trace.
+//!
+//! [`logs`] reads each process's files; [`identity`] gives ranks, communicators and sites their
+//! numbers; [`clock`] puts all hosts on one clock; [`replay`] turns each rank's events into rows,
+//! and spills its sends and receives to disk; [`matching`] pairs those up per destination.
+//! [`folder`] puts the result in place, all or nothing.
+
+mod clock;
+mod describe;
+mod error;
+pub mod folder;
+mod identity;
+mod logs;
+mod matching;
+mod merge;
+mod replay;
+mod run;
+
+pub use error::MergeError;
+pub use folder::{Opened, Options, open};

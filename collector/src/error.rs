@@ -1,0 +1,34 @@
+use std::path::PathBuf;
+
+use rankscope_trace::TraceError;
+
+/// Each message names the file, the cause and the fix.
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error("{0}: no such folder\nfix: give the folder that `rankscope record -o` wrote")]
+    NoFolder(PathBuf),
+    #[error(
+        "{0}: this is a file, and a trace is a folder\nfix: give the folder that holds meta.json or raw/"
+    )]
+    NotAFolder(PathBuf),
+    #[error("{dir}: holds no trace: there is no meta.json, and no log in raw/\nfix: {}", match hint {
+        Some(trace) => format!("did you mean {}?", trace.display()),
+        None => "give the folder that `rankscope record -o` wrote, or that RANKSCOPE_DIR named".to_owned(),
+    })]
+    NoTrace { dir: PathBuf, hint: Option<PathBuf> },
+    #[error(
+        "{path}: log format {found} is newer than this rankscope reads ({supported})\n\
+         fix: upgrade rankscope, or merge with the one that recorded it"
+    )]
+    NewerLog { path: PathBuf, found: u32, supported: u32 },
+    #[error(
+        "{0}: empty, or damaged from its start, and no other log can be read\nfix: copy the trace again, or record it again"
+    )]
+    Unreadable(PathBuf),
+    #[error(
+        "{0}: the program used MPI, but never called MPI_Init\nfix: check that the program got that far"
+    )]
+    NeverStarted(PathBuf),
+}

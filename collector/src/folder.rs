@@ -1,0 +1,227 @@
+//! A trace folder's life: merging when the tables are missing or stale, all or nothing, and
+//! removing or gathering the files that are ours. Raw logs are only ever read by a merge.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rankscope_rawlog::files::{self, OPEN, RAW_DIR};
+use rankscope_trace::rows::TABLES;
+use rankscope_trace::{Meta, Trace, TraceError};
+
+use crate::MergeError;
+use crate::logs::{Inventory, is_being_written};
+use crate::merge::merge;
+
+const LOCK_FILE: &str = ".lock";
+const STAGING_DIR: &str = ".merging";
+
+#[derive(Default)]
+pub struct Options {
+    /// Merge even if the tables are up to date.
+    pub force: bool,
+    /// Add the queue depths derived from the messages.
+    pub states: bool,
+    /// Where the tables of a trace go whose own folder cannot be written.
+    pub cache_dir: Option<PathBuf>,
+}
+
+pub struct Opened {
+    pub trace: Trace,
+    /// The tables were made by this call.
+    pub merged: bool,
+    /// Some raw logs have gone since, so the tables were kept.
+    pub logs_shrank: bool,
+}
+
+/// Opens a trace, merging it first if that is needed.
+pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
+    let inventory = checked_inventory(dir)?;
+    if let Some(opened) = open_if_current(dir, &inventory, options)? {
+        return Ok(opened);
+    }
+    let (out, _lock) = match (lock(dir), &options.cache_dir) {
+        (Err(cause), Some(cache))
+            if matches!(
+                cause.kind(),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem
+            ) =>
+        {
+            let path = dir.canonicalize().map_err(|cause| TraceError::read(dir, cause))?;
+            let out =
+                cache.join(format!("{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes())));
+            let lock = fs::create_dir_all(&out)
+                .and_then(|()| lock(&out))
+                .map_err(|cause| TraceError::write(&out, cause))?;
+            (out, lock)
+        }
+        (lock, _) => (dir.to_owned(), lock.map_err(|cause| TraceError::write(dir, cause))?),
+    };
+    // Whoever held the lock may have done the work.
+    let inventory = checked_inventory(dir)?;
+    if let Some(opened) = open_if_current(&out, &inventory, options)? {
+        return Ok(opened);
+    }
+    let staging = out.join(STAGING_DIR);
+    let _ = fs::remove_dir_all(&staging);
+    let states = options.states || Meta::read(&out).is_ok_and(|meta| meta.derived_states);
+    let result = fs::create_dir(&staging)
+        .map_err(|cause| TraceError::write(&staging, cause).into())
+        .and_then(|()| {
+            merge(dir, &inventory, &staging, states)?.write(&staging)?;
+            publish(&staging, &out)
+                .map_err(|cause| MergeError::from(TraceError::write(&out, cause)))
+        });
+    let _ = fs::remove_dir_all(&staging);
+    result?;
+    Ok(Opened { trace: Trace::open(&out)?, merged: true, logs_shrank: false })
+}
+
+fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
+    match fs::metadata(dir) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            return Err(MergeError::NoFolder(dir.to_owned()));
+        }
+        Err(cause) => return Err(TraceError::read(dir, cause).into()),
+        Ok(metadata) if !metadata.is_dir() => return Err(MergeError::NotAFolder(dir.to_owned())),
+        Ok(_) => {}
+    }
+    let inventory = Inventory::of(dir)?;
+    if inventory.processes.is_empty() && !dir.join(Meta::FILE).exists() {
+        let children =
+            fs::read_dir(dir).into_iter().flatten().flatten().take(1000).map(|entry| entry.path());
+        let hint = dir
+            .parent()
+            .map(Path::to_owned)
+            .into_iter()
+            .chain(children)
+            .find(|near| holds_trace(near));
+        return Err(MergeError::NoTrace { dir: dir.to_owned(), hint });
+    }
+    Ok(inventory)
+}
+
+fn open_if_current(
+    dir: &Path,
+    inventory: &Inventory,
+    options: &Options,
+) -> Result<Option<Opened>, TraceError> {
+    let has_logs = !inventory.processes.is_empty();
+    let trace = match Trace::open(dir) {
+        Ok(trace) => trace,
+        Err(cause) if !has_logs || matches!(cause, TraceError::NewerFormat { .. }) => {
+            return Err(cause);
+        }
+        Err(_) => return Ok(None),
+    };
+    let meta = trace.meta();
+    let logs_shrank = has_logs
+        && meta.complete
+        && !meta.raw_fingerprint.ends_with("running")
+        && inventory.has_shrunk_since(&meta.raw_fingerprint);
+    let wanted = options.force || (options.states && !meta.derived_states);
+    let current = !has_logs
+        || (!wanted && (logs_shrank || inventory.is_unchanged_since(&meta.raw_fingerprint)));
+    Ok(current.then_some(Opened { trace, merged: false, logs_shrank }))
+}
+
+/// Keeps other rankscope commands out of the folder until the file is dropped.
+pub fn lock(dir: &Path) -> io::Result<File> {
+    let file = File::options().create(true).append(true).open(dir.join(LOCK_FILE))?;
+    // Some parallel file systems are mounted without locks.
+    let _ = file.lock();
+    Ok(file)
+}
+
+/// `meta.json` goes first and comes back last, so tables that it describes are always whole.
+fn publish(staging: &Path, dir: &Path) -> io::Result<()> {
+    remove_tables(dir)?;
+    for table in TABLES {
+        fs::create_dir_all(dir.join(table))?;
+        for part in parts_in(&staging.join(table))? {
+            fs::rename(&part, dir.join(table).join(part.file_name().unwrap_or_default()))?;
+        }
+    }
+    fs::rename(staging.join(Meta::FILE), dir.join(Meta::FILE))
+}
+
+fn parts_in(table_dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let is_part = |path: &PathBuf| {
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|name| name.starts_with("part-") && name.ends_with(".parquet"))
+    };
+    match fs::read_dir(table_dir) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        entries => Ok(entries?.flatten().map(|entry| entry.path()).filter(is_part).collect()),
+    }
+}
+
+fn remove_tables(dir: &Path) -> io::Result<()> {
+    fs::remove_file(dir.join(Meta::FILE)).or_else(|cause| {
+        if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) }
+    })?;
+    for table in TABLES {
+        parts_in(&dir.join(table))?.iter().try_for_each(fs::remove_file)?;
+        let _ = fs::remove_dir(dir.join(table));
+    }
+    Ok(())
+}
+
+fn has_logs(dir: &Path) -> bool {
+    files::list(&dir.join(RAW_DIR))
+        .is_ok_and(|paths| paths.iter().any(|path| !files::has_kind(path, files::BYPASSED)))
+}
+
+pub fn holds_trace(dir: &Path) -> bool {
+    has_logs(dir) || matches!(Meta::read(dir), Ok(_) | Err(TraceError::NewerFormat { .. }))
+}
+
+/// A file that a merge would replace, in a folder that holds no trace.
+pub fn file_in_the_way(dir: &Path) -> Option<PathBuf> {
+    let parts = TABLES
+        .iter()
+        .flat_map(|table| parts_in(&dir.join(table)).unwrap_or_else(|_| vec![dir.join(table)]));
+    Some(dir.join(Meta::FILE))
+        .filter(|path| path.exists())
+        .into_iter()
+        .chain(parts)
+        .next()
+        .filter(|_| !holds_trace(dir))
+}
+
+pub fn is_being_recorded(dir: &Path) -> bool {
+    Inventory::of(dir).is_ok_and(|inventory| inventory.is_running())
+}
+
+/// The command lines of the processes that used MPI behind the tracer's back.
+pub fn bypassers(dir: &Path) -> Vec<String> {
+    Inventory::of(dir).map(|inventory| inventory.bypassed).unwrap_or_default()
+}
+
+/// Removes the logs and the tables, and nothing else.
+pub fn remove_trace(dir: &Path) -> io::Result<()> {
+    remove_tables(dir)?;
+    files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
+}
+
+/// Moves the logs of ended processes from a node-local folder into the trace. Returns how many files.
+pub fn gather(from: &Path, dir: &Path) -> Result<usize, TraceError> {
+    let (raw, mut moved) = (dir.join(RAW_DIR), 0);
+    for source in [from.to_owned(), from.join(RAW_DIR)] {
+        if source
+            .canonicalize()
+            .is_ok_and(|source| raw.canonicalize().is_ok_and(|raw| raw == source))
+        {
+            continue;
+        }
+        let mut paths = files::list(&source).map_err(|cause| TraceError::read(&source, cause))?;
+        paths.retain(|path| !is_being_written(&path.with_extension(OPEN)));
+        paths
+            .iter()
+            .try_for_each(|path| files::move_into(path, &raw))
+            .map_err(|cause| TraceError::write(&raw, cause))?;
+        moved += paths.len();
+    }
+    Ok(moved)
+}

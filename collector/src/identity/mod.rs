@@ -1,0 +1,8 @@
+//! Gives what each process numbered for itself one number for the whole trace.
+
+mod bridges;
+pub mod comms;
+mod groups;
+pub mod ranks;
+pub mod sites;
+mod symbols;

@@ -1,0 +1,131 @@
+//! Turns an address in a module into functions, files and lines.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use rankscope_rawlog::definition::Module;
+use rankscope_trace::Label;
+use rankscope_trace::rows::SiteFrame;
+
+pub struct Symbols {
+    module: Label,
+    /// Sorted by address.
+    functions: Vec<(Range<u64>, String)>,
+    debug_info: Option<Loader>,
+    /// Why there are offsets only.
+    pub problem: Option<String>,
+}
+
+impl Symbols {
+    pub fn load(module: &Module) -> Self {
+        let path = Path::new(OsStr::from_bytes(&module.path));
+        let mut symbols = Self {
+            module: path.to_string_lossy().as_ref().into(),
+            functions: Vec::new(),
+            debug_info: None,
+            problem: None,
+        };
+        if let Err(cause) = symbols.read(path, module) {
+            let fix = "put the file that ran back there, and run `rankscope merge --force`";
+            symbols.problem = Some(format!(
+                "{} {cause}, so its call sites are offsets; for lines, {fix}",
+                path.display()
+            ));
+        }
+        symbols
+    }
+
+    fn read(&mut self, path: &Path, module: &Module) -> Result<(), &'static str> {
+        const UNREADABLE: &str = "cannot be read";
+        let metadata =
+            path.metadata().ok().filter(|metadata| metadata.is_file()).ok_or(UNREADABLE)?;
+        let cache = ReadCache::new(File::open(path).map_err(|_| UNREADABLE)?);
+        let file = object::File::parse(&cache).map_err(|_| UNREADABLE)?;
+        let unchanged = match module.build_id.as_slice() {
+            [] => (metadata.len(), metadata.mtime() as u64) == (module.bytes, module.modified_s),
+            recorded => file.build_id().ok().flatten() == Some(recorded),
+        };
+        if !unchanged {
+            return Err("has changed since the run");
+        }
+        let functions = file
+            .symbols()
+            .chain(file.dynamic_symbols())
+            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+        self.functions = functions
+            .filter_map(|symbol| {
+                Some((
+                    symbol.address()..symbol.address().saturating_add(symbol.size()),
+                    symbol.name().ok()?.to_owned(),
+                ))
+            })
+            .collect();
+        self.functions.sort_by_key(|(range, _)| range.start);
+        let link =
+            file.gnu_debuglink().ok().flatten().map(|(name, _)| Path::new(OsStr::from_bytes(name)));
+        let separate = (!file.has_debug_symbols())
+            .then(|| separate_debug_file(path, link, &module.build_id))
+            .flatten();
+        self.debug_info = Loader::new(separate.as_deref().unwrap_or(path)).ok();
+        Ok(())
+    }
+
+    /// Innermost first: an address lies in several functions where they were inlined.
+    pub fn frames(&self, return_address: u64) -> Vec<SiteFrame> {
+        let call = return_address.saturating_sub(1);
+        let bare =
+            SiteFrame { module: self.module, offset: return_address, ..SiteFrame::default() };
+        let mut frames = Vec::new();
+        if let Some(Ok(mut found)) = self.debug_info.as_ref().map(|loader| loader.find_frames(call))
+        {
+            while let Ok(Some(frame)) = found.next() {
+                let function = frame
+                    .function
+                    .as_ref()
+                    .and_then(|name| name.demangle().ok())
+                    .map(|name| name.as_ref().into());
+                let (file, line) = frame
+                    .location
+                    .map(|at| (at.file.map(Label::from), at.line))
+                    .unwrap_or_default();
+                frames.push(SiteFrame { function, file, line, ..bare });
+            }
+        }
+        if frames.is_empty() {
+            frames.push(bare);
+        }
+        let before = self.functions
+            [..self.functions.partition_point(|(range, _)| range.start <= call)]
+            .last();
+        if let (Some(outermost), Some((_, name))) =
+            (frames.last_mut(), before.filter(|(range, _)| range.contains(&call)))
+        {
+            outermost
+                .function
+                .get_or_insert_with(|| addr2line::demangle_auto(name.into(), None).as_ref().into());
+        }
+        frames
+    }
+}
+
+/// Where debuggers look. The build ID must agree, or the lines could be another build's.
+fn separate_debug_file(path: &Path, link: Option<&Path>, build_id: &[u8]) -> Option<PathBuf> {
+    let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+    let (first, rest) = hex.split_at_checked(2)?;
+    let beside = link
+        .into_iter()
+        .flat_map(|name| [path.with_file_name(name), path.with_file_name(".debug").join(name)]);
+    let same_build = |candidate: &PathBuf| {
+        let cache = ReadCache::new(File::open(candidate).ok().filter(|_| candidate.is_file())?);
+        Some(object::File::parse(&cache).ok()?.build_id().ok()?? == build_id)
+    };
+    beside
+        .chain([format!("/usr/lib/debug/.build-id/{first}/{rest}.debug").into()])
+        .find(|candidate| same_build(candidate) == Some(true))
+}

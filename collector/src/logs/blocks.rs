@@ -1,0 +1,124 @@
+//! Finds the blocks in a process's files, and loads them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header, LOG_VERSION, MAGIC};
+use rankscope_trace::TraceError;
+
+use crate::MergeError;
+
+enum Source {
+    File(Arc<PathBuf>, u64),
+    /// Copied at once, because its process goes on writing to it.
+    Memory(Vec<u8>),
+}
+
+/// One copy of a block. A block can be both in the open file and in the log.
+struct Copy {
+    header: Header,
+    source: Source,
+    /// The file ends inside it.
+    cut_off: bool,
+}
+
+#[derive(Default)]
+pub struct Block(Vec<Copy>);
+
+pub struct Loaded {
+    pub payload: Vec<u8>,
+    pub ticks: u64,
+    pub cut_off: bool,
+}
+
+/// By sequence number.
+pub type Stream = BTreeMap<u32, Block>;
+
+impl Block {
+    pub fn ticks(&self) -> u64 {
+        self.0[0].header.ticks
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0[0].header.length.into()
+    }
+
+    /// The best copy that is undamaged.
+    pub fn load(&self) -> Option<Loaded> {
+        self.0.iter().find_map(|copy| {
+            let payload = match &copy.source {
+                Source::Memory(payload) => payload.clone(),
+                Source::File(path, offset) => {
+                    read_at(&File::open(&**path).ok()?, *offset, copy.header.length as usize)
+                        .ok()?
+                }
+            };
+            (copy.cut_off || copy.header.accepts(&payload)).then_some(Loaded {
+                payload,
+                ticks: copy.header.ticks,
+                cut_off: copy.cut_off,
+            })
+        })
+    }
+}
+
+/// Shorter than `length` at the end of the file.
+fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+    let (mut bytes, mut filled) = (vec![0; length], 0);
+    while filled < length {
+        match file.read_at(&mut bytes[filled..], offset + filled as u64)? {
+            0 => break,
+            read => filled += read,
+        }
+    }
+    bytes.truncate(filled);
+    Ok(bytes)
+}
+
+/// Adds the blocks of one file to `streams`. What lies between blocks is skipped.
+pub fn index(
+    path: &Path,
+    in_memory: bool,
+    streams: &mut BTreeMap<u32, Stream>,
+) -> Result<(), MergeError> {
+    let failed = |cause| TraceError::read(path, cause);
+    let file = match File::open(path) {
+        // Its process has just exited, and moved the blocks to its log.
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        other => other.map_err(failed)?,
+    };
+    let (shared_path, size) = (Arc::new(path.to_owned()), file.metadata().map_err(failed)?.len());
+    let mut offset = 0;
+    while offset + HEADER_BYTES as u64 <= size {
+        let Some(header) = Header::parse(&read_at(&file, offset, HEADER_BYTES).map_err(failed)?)
+        else {
+            let ahead = read_at(&file, offset + 1, BLOCK_BYTES + MAGIC.len()).map_err(failed)?;
+            offset += 1 + memchr::memmem::find(&ahead, MAGIC).unwrap_or(BLOCK_BYTES) as u64;
+            continue;
+        };
+        if header.version > LOG_VERSION {
+            return Err(MergeError::NewerLog {
+                path: path.to_owned(),
+                found: header.version,
+                supported: LOG_VERSION,
+            });
+        }
+        let start = offset + HEADER_BYTES as u64;
+        offset = start + u64::from(header.length);
+        let source = match in_memory {
+            true => Source::Memory(read_at(&file, start, header.length as usize).map_err(failed)?),
+            false => Source::File(shared_path.clone(), start),
+        };
+        let copies =
+            &mut streams.entry(header.stream).or_default().entry(header.sequence).or_default().0;
+        copies.push(Copy { header, source, cut_off: offset > size });
+        copies.sort_by_key(|copy| {
+            (copy.cut_off, copy.header.checksum.is_none(), u32::MAX - copy.header.length)
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,213 @@
+//! Reads one thread's stream as whole calls, in the order of their entries.
+
+use std::collections::btree_map;
+use std::ops::Range;
+
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker};
+use rankscope_rawlog::{Decoder, Record};
+
+use super::blocks::Block;
+use super::process::ThreadLog;
+
+const BATCH_ITEMS: usize = 512;
+
+#[derive(Clone, Default)]
+pub struct LoggedCall {
+    pub entry: Entry,
+    pub start: u64,
+    /// When the first of a folded run returned.
+    pub end: u64,
+    pub depth: u32,
+    /// The further polls folded into this one: how many, the ticks inside them, and the last return.
+    pub folded: Option<(u32, u32, u64)>,
+    pub counters: Option<Box<[Option<u64>; 4]>>,
+    pub tallies: Vec<Marker>,
+    arguments: Range<usize>,
+    /// Empty if it never returned.
+    exit: Range<usize>,
+}
+
+pub enum Item {
+    Call(LoggedCall),
+    /// Damage appears as [`Marker::Lost`].
+    Marker(Marker, u64),
+}
+
+impl Item {
+    pub fn ticks(&self) -> u64 {
+        match self {
+            Self::Call(call) => call.start,
+            Self::Marker(_, ticks) => *ticks,
+        }
+    }
+}
+
+pub struct Cursor<'a> {
+    blocks: btree_map::Iter<'a, u32, Block>,
+    expected: Option<u32>,
+    ends_early: bool,
+    decoder: Decoder,
+    /// The first record of a block may be the tail of one whose start is lost.
+    skip_record: bool,
+    batch: Batch,
+    taken: usize,
+}
+
+#[derive(Default)]
+struct Batch {
+    items: Vec<Item>,
+    words: Vec<u64>,
+    /// The calls that have not returned yet, outermost first.
+    open: Vec<usize>,
+    counters: Option<Box<[Option<u64>; 4]>>,
+    ticks: u64,
+}
+
+impl<'a> Cursor<'a> {
+    /// With `start_dropped`, missing first blocks are no damage.
+    pub fn new(log: &'a ThreadLog, start_dropped: bool) -> Self {
+        let ticks = log.blocks.first_key_value().map_or(0, |(_, block)| block.ticks());
+        Self {
+            blocks: log.blocks.iter(),
+            expected: (!start_dropped).then_some(0),
+            ends_early: log.ends_early,
+            decoder: Decoder::default(),
+            skip_record: false,
+            batch: Batch { ticks, ..Batch::default() },
+            taken: 0,
+        }
+    }
+
+    /// No item comes earlier than this. Known without reading a block.
+    pub fn start_ticks(&self) -> u64 {
+        self.batch.ticks
+    }
+
+    #[inline]
+    pub fn peek(&mut self) -> Option<u64> {
+        if self.taken == self.batch.items.len() {
+            self.refill();
+        }
+        self.batch.items.get(self.taken).map(Item::ticks)
+    }
+
+    /// The item that [`Self::peek`] saw, and for a call the words of its arguments and its exit.
+    #[inline]
+    pub fn take(&mut self) -> (&Item, &[u64], Option<Exit<'_>>) {
+        let (item, words) = (&self.batch.items[self.taken], &self.batch.words);
+        self.taken += 1;
+        match item {
+            Item::Call(call) => {
+                (item, &words[call.arguments.clone()], Exit::from_words(&words[call.exit.clone()]))
+            }
+            Item::Marker(..) => (item, &[], None),
+        }
+    }
+
+    fn refill(&mut self) {
+        self.batch.items.clear();
+        self.batch.words.clear();
+        self.taken = 0;
+        while self.batch.items.len() < BATCH_ITEMS
+            || !self.batch.open.is_empty()
+            || self.decoder.fold_is_next()
+        {
+            match self.decoder.next_record() {
+                Ok(Some(_)) if std::mem::take(&mut self.skip_record) => {}
+                Ok(Some(record)) => self.batch.add(record),
+                // A block that was cut off, or copied while it was written, may end inside a record.
+                Ok(None) | Err(_) => {
+                    if !self.next_block() {
+                        self.batch.open.clear();
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    fn next_block(&mut self) -> bool {
+        while let Some((&sequence, block)) = self.blocks.next() {
+            let Some(block) = block.load() else {
+                self.expected.get_or_insert(sequence);
+                self.ends_early |= self.blocks.len() == 0;
+                continue;
+            };
+            let after_gap = sequence != self.expected.unwrap_or(0);
+            if after_gap && self.expected.is_some() {
+                self.batch.lose();
+            }
+            self.expected = Some(if block.cut_off { sequence } else { sequence.saturating_add(1) });
+            self.ends_early |= block.cut_off;
+            self.skip_record = after_gap;
+            self.decoder.start_block(block.payload, block.ticks, after_gap);
+            return true;
+        }
+        if std::mem::take(&mut self.ends_early) {
+            self.batch.lose();
+        }
+        false
+    }
+}
+
+impl Batch {
+    #[inline]
+    fn add(&mut self, record: Record) {
+        let (words, ticks) = match record {
+            Record::Words { words, ticks } => (words, ticks),
+            Record::Fold { count, inside_ticks, ticks } => {
+                if let Some(Item::Call(call)) = self.items.last_mut() {
+                    call.folded = Some((count, inside_ticks, ticks));
+                }
+                self.ticks = ticks;
+                return;
+            }
+        };
+        self.ticks = ticks;
+        match Event::decode(words) {
+            Some(Event::Entry(entry, arguments)) => {
+                let counters = self.counters.take_if(|_| !entry.hidden);
+                let (depth, arguments) = (self.open.len() as u32, self.keep(arguments));
+                self.open.push(self.items.len());
+                self.items.push(Item::Call(LoggedCall {
+                    entry,
+                    start: ticks,
+                    end: ticks,
+                    depth,
+                    counters,
+                    arguments,
+                    ..LoggedCall::default()
+                }));
+            }
+            Some(Event::Exit(words)) => {
+                let exit = self.keep(words);
+                if let Some(Item::Call(call)) = self.open.pop().map(|index| &mut self.items[index])
+                {
+                    (call.exit, call.end) = (exit, ticks);
+                }
+            }
+            Some(Event::Marker(Marker::Abandoned)) => drop(self.open.pop()),
+            Some(Event::Marker(Marker::Counters(values))) => self.counters = Some(Box::new(values)),
+            Some(Event::Marker(tally @ Marker::Tally { .. })) => {
+                if let Some(Item::Call(call)) =
+                    self.open.last().map(|&index| &mut self.items[index])
+                {
+                    call.tallies.push(tally);
+                }
+            }
+            Some(Event::Marker(marker)) => self.items.push(Item::Marker(marker, ticks)),
+            None => {}
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, words: &[u64]) -> Range<usize> {
+        self.words.extend_from_slice(words);
+        self.words.len() - words.len()..self.words.len()
+    }
+
+    fn lose(&mut self) {
+        self.open.clear();
+        self.items.push(Item::Marker(Marker::Lost, self.ticks));
+    }
+}

@@ -1,0 +1,10 @@
+//! Reads the processes' logs, whether they were closed, killed, damaged, or are still growing.
+
+mod blocks;
+mod cursor;
+mod inventory;
+mod process;
+
+pub use cursor::{Cursor, Item, LoggedCall};
+pub use inventory::{Inventory, is_being_written};
+pub use process::{Function, ProcessLog};

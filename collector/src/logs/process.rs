@@ -1,0 +1,177 @@
+//! One process's definitions, and where its threads' blocks are.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
+use rankscope_rawlog::definition::{
+    Anchor, Comm, Definition, Module, Neighbours, Object, Process, Site, Stopped, World,
+};
+use rankscope_rawlog::files::{OPEN, RING, has_kind};
+use rankscope_rawlog::functions::{self, Class, FUNCTIONS};
+use rankscope_rawlog::{Decoder, Record};
+use rankscope_trace::Label;
+use rustc_hash::FxHashMap;
+
+use super::blocks::{self, Stream};
+use super::inventory::is_being_written;
+use crate::MergeError;
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub name: Label,
+    /// `None` for a function that only a newer tracer knows.
+    pub known: Option<&'static functions::Function>,
+}
+
+#[derive(Default)]
+pub struct Definitions {
+    pub world: Option<World>,
+    pub last_anchor: Option<Anchor>,
+    pub functions: FxHashMap<u32, Function>,
+    pub modules: FxHashMap<u32, Module>,
+    pub sites: Vec<Site>,
+    pub comms: Vec<Comm>,
+    pub neighbours: Vec<Neighbours>,
+    pub objects: Vec<Object>,
+    pub region_names: FxHashMap<u32, Label>,
+    /// When the call that shut MPI down was entered.
+    pub shutdown: Option<u64>,
+    pub stopped: Option<Stopped>,
+    pub notes: Vec<String>,
+    process: Option<Process>,
+    final_blocks: Option<Vec<u32>>,
+    damaged: bool,
+}
+
+pub struct ThreadLog {
+    pub blocks: Stream,
+    /// Blocks after these were lost.
+    pub ends_early: bool,
+}
+
+pub struct ProcessLog {
+    pub process: Process,
+    pub defined: Definitions,
+    pub threads: BTreeMap<u32, ThreadLog>,
+    pub running: bool,
+    /// The size limit dropped what came before these ticks.
+    pub kept_from: Option<u64>,
+    /// Known to be damaged even before its events are read.
+    pub damaged: bool,
+}
+
+impl ProcessLog {
+    /// `None` if not even the first definition can be read.
+    pub fn read(files: &[PathBuf]) -> Result<Option<Self>, MergeError> {
+        let open_file = files.iter().find(|path| has_kind(path, OPEN));
+        let running = open_file.is_some_and(|path| is_being_written(path));
+        let mut streams = BTreeMap::new();
+        // The open file first: a block that leaves it meanwhile is then found in the log.
+        for path in open_file.into_iter().chain(files.iter().filter(|path| !has_kind(path, OPEN))) {
+            blocks::index(path, running && has_kind(path, OPEN), &mut streams)?;
+        }
+        let mut defined = Definitions::default();
+        defined.read(&streams.remove(&DEFINITIONS).unwrap_or_default());
+        let damaged = defined.damaged;
+        defined.read(&streams.remove(&HEARTBEAT).unwrap_or_default());
+        let Some(process) = defined.process.take() else { return Ok(None) };
+
+        let has_ring = files.iter().any(|path| has_kind(path, RING));
+        let tail_lost = defined.final_blocks.is_none() && open_file.is_none();
+        let final_blocks = defined.final_blocks.take().unwrap_or_default();
+        let thread_lost = (FIRST_THREAD..)
+            .zip(&final_blocks)
+            .any(|(stream, &count)| count > 0 && !streams.contains_key(&stream));
+        let mut threads = BTreeMap::new();
+        for (stream, blocks) in streams {
+            let thread = stream - FIRST_THREAD;
+            let expected = final_blocks.get(thread as usize).copied().unwrap_or(0);
+            let ends_early = tail_lost
+                || blocks
+                    .last_key_value()
+                    .is_some_and(|(&last, _)| last.saturating_add(1) < expected);
+            threads.insert(thread, ThreadLog { blocks, ends_early });
+        }
+        let first_blocks = threads.values().filter_map(|thread| thread.blocks.first_key_value());
+        let kept_from = first_blocks
+            .filter(|&(&sequence, _)| has_ring && sequence > 0)
+            .map(|(_, block)| block.ticks())
+            .max();
+        let damaged = damaged || tail_lost || (thread_lost && !has_ring);
+        Ok(Some(Self { process, defined, threads, running, kept_from, damaged }))
+    }
+
+    pub fn tried_to_start_mpi(&self) -> bool {
+        let is_init =
+            |function: &Function| function.known.is_some_and(|known| known.class == Class::Init);
+        self.defined.functions.values().any(is_init)
+    }
+
+    pub fn event_bytes(&self) -> u64 {
+        self.threads
+            .values()
+            .flat_map(|thread| thread.blocks.values())
+            .map(|block| block.bytes())
+            .sum()
+    }
+
+    pub fn last_anchor(&self) -> &Anchor {
+        self.defined.last_anchor.as_ref().unwrap_or(&self.process.anchor)
+    }
+}
+
+impl Definitions {
+    fn read(&mut self, stream: &Stream) {
+        let (mut decoder, mut expected) = (Decoder::default(), 0);
+        for (&sequence, block) in stream {
+            let Some(block) = block.load() else {
+                self.damaged = true;
+                continue;
+            };
+            self.damaged |= sequence != expected || block.cut_off;
+            decoder.start_block(block.payload, block.ticks, sequence != expected);
+            expected = sequence.saturating_add(1);
+            while let Ok(Some(Record::Words { words, .. })) = decoder.next_record() {
+                if let Some(definition) = Definition::from_words(words) {
+                    self.add(definition);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, definition: Definition) {
+        match definition {
+            Definition::Process(process) => self.process = Some(process),
+            Definition::Anchor(anchor) => {
+                self.last_anchor = self
+                    .last_anchor
+                    .take()
+                    .filter(|last| last.ticks > anchor.ticks)
+                    .or(Some(anchor));
+            }
+            Definition::World(world) => {
+                // With sessions, MPI can start again after it was shut down.
+                self.shutdown = None;
+                self.world.get_or_insert(world);
+            }
+            Definition::FunctionName(function) => {
+                let known = functions::find(&function.name).map(|id| &FUNCTIONS[id]);
+                self.functions
+                    .insert(function.id, Function { name: function.name.as_str().into(), known });
+            }
+            Definition::Module(module) => drop(self.modules.insert(module.id, module)),
+            Definition::Site(site) => self.sites.push(site),
+            Definition::Comm(comm) => self.comms.push(comm),
+            Definition::Neighbours(neighbours) => self.neighbours.push(neighbours),
+            Definition::Object(object) => self.objects.push(object),
+            Definition::RegionName(region) => {
+                drop(self.region_names.insert(region.id, region.name.as_str().into()))
+            }
+            Definition::Shutdown(shutdown) => self.shutdown = Some(shutdown.ticks),
+            Definition::Stopped(stopped) => self.stopped = Some(stopped),
+            Definition::Note(note) => self.notes.push(note.text),
+            Definition::End(end) => self.final_blocks = Some(end.blocks),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Matches everything that was sent to one rank. It streams the receives in the order of posting,
+//! and reads each sender's list only as far as it must.
+
+use std::collections::VecDeque;
+use std::io;
+
+use rankscope_trace::Rank;
+use rankscope_trace::rows::{Matching, Message};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::flag::{ANY_SOURCE, ANY_TAG, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID};
+use super::spill::Reader;
+use super::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, SpillFile};
+
+pub enum Outcome<'a> {
+    /// `visible` is false if pauses or filters hid every call of the message.
+    Message { message: Message, receive: Option<&'a ReceiveOp>, visible: bool },
+    /// `unexplained`: it completed, and its sender was traced throughout.
+    ReceiveAlone { receive: &'a ReceiveOp, unexplained: bool },
+}
+
+struct Matcher<'a> {
+    dst: Rank,
+    ranks: &'a [RankOperations],
+    senders: FxHashMap<u32, Reader<'a, SendOp>>,
+    /// Sends that were read on the way to a later one. Here, a channel's peer is the sender.
+    passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
+    /// Where a size limit dropped the start: how many sends lost their receives, or if negative,
+    /// how many receives lost their sends.
+    leads: FxHashMap<Channel, i64>,
+    /// Wildcard receives that never told what they took: communicator, source and tag.
+    doubts: FxHashSet<(u32, Option<u32>, Option<i32>)>,
+}
+
+/// `sources` lists the ranks that sent anything to `dst`, with the place of `dst` in their lists.
+pub fn match_destination(
+    dst: Rank,
+    sources: &[(Rank, usize)],
+    ranks: &[RankOperations],
+    file: &SpillFile,
+    mut report: impl FnMut(Outcome),
+) -> io::Result<()> {
+    let senders = sources
+        .iter()
+        .map(|&(src, list)| (src.0, ranks[src.index()].sends[list].1.reader(file)))
+        .collect();
+    let mut matcher = Matcher {
+        dst,
+        ranks,
+        senders,
+        passed_over: FxHashMap::default(),
+        leads: FxHashMap::default(),
+        doubts: FxHashSet::default(),
+    };
+    let mut receives = ranks[dst.index()].receives.reader(file);
+    while let Some(receive) = receives.read()? {
+        matcher.take_for(&receive, &mut report)?;
+    }
+    matcher.report_leftovers(sources, &mut report)
+}
+
+impl Matcher<'_> {
+    fn coverage(&self, rank: u32) -> &Coverage {
+        &self.ranks[rank as usize].coverage
+    }
+
+    #[inline]
+    fn take_for(
+        &mut self,
+        receive: &ReceiveOp,
+        report: &mut impl FnMut(Outcome),
+    ) -> io::Result<()> {
+        let (channel, has) = (receive.channel, |flag| receive.flags & flag != 0);
+        let unresolved = has(ANY_SOURCE | ANY_TAG) && !has(RESOLVED | VOID | OUTSIDE);
+        if unresolved {
+            self.doubts.insert((
+                channel.comm,
+                (!has(ANY_SOURCE)).then_some(channel.peer),
+                (!has(ANY_TAG)).then_some(channel.tag),
+            ));
+        }
+        if unresolved || has(VOID | OUTSIDE) || !self.catch_up(channel, report)? {
+            report(Outcome::ReceiveAlone { receive, unexplained: false });
+            return Ok(());
+        }
+        match self.next_send(channel)? {
+            Some(send) => {
+                let doubted = |source, tag| self.doubts.contains(&(channel.comm, source, tag));
+                let in_doubt = !self.doubts.is_empty()
+                    && (doubted(None, None)
+                        || doubted(Some(channel.peer), None)
+                        || doubted(None, Some(channel.tag)));
+                let uncertain = in_doubt
+                    || (send.flags | receive.flags) & UNCERTAIN != 0
+                    || receive.bytes > send.bytes;
+                report(self.message(
+                    channel.peer,
+                    &send,
+                    Some(receive),
+                    if uncertain { Matching::Uncertain } else { Matching::Matched },
+                ));
+            }
+            None => report(Outcome::ReceiveAlone {
+                receive,
+                unexplained: has(ENDED)
+                    && !has(UNCERTAIN)
+                    && self.coverage(channel.peer).to_the_end,
+            }),
+        }
+        Ok(())
+    }
+
+    /// `None` if the counts cannot say how the channel's two ends line up.
+    fn lead(&mut self, channel: Channel) -> Option<&mut i64> {
+        let (sender, receiver) =
+            (&self.ranks[channel.peer as usize].coverage, &self.ranks[self.dst.index()].coverage);
+        let dropped = |coverage: &Coverage, counts: &FxHashMap<Channel, u64>, key| match coverage
+            .kept_from_ns
+        {
+            Some(_) => counts.get(&key).map(|&count| count as i64),
+            None => Some(0),
+        };
+        let sends =
+            dropped(sender, &sender.sends_dropped, Channel { peer: self.dst.0, ..channel })?;
+        let receives = dropped(receiver, &receiver.receives_dropped, channel)?;
+        Some(self.leads.entry(channel).or_insert(receives - sends))
+    }
+
+    /// Skips what lost its other end to a size limit. False if that includes the next receive.
+    #[inline]
+    fn catch_up(&mut self, channel: Channel, report: &mut impl FnMut(Outcome)) -> io::Result<bool> {
+        if self.coverage(channel.peer).kept_from_ns.is_none()
+            && self.coverage(self.dst.0).kept_from_ns.is_none()
+        {
+            return Ok(true);
+        }
+        let Some(lead) = self.lead(channel) else { return Ok(false) };
+        let before = std::mem::replace(lead, (*lead + 1).min(0));
+        for _ in 0..before {
+            let Some(send) = self.next_send(channel)? else { break };
+            report(self.message(channel.peer, &send, None, Matching::Untraced));
+        }
+        Ok(before >= 0)
+    }
+
+    #[inline]
+    fn next_send(&mut self, channel: Channel) -> io::Result<Option<SendOp>> {
+        if let Some(queue) = self.passed_over.get_mut(&channel) {
+            let send = queue.pop_front();
+            if queue.is_empty() {
+                self.passed_over.remove(&channel);
+            }
+            return Ok(send);
+        }
+        let Some(sender) = self.senders.get_mut(&channel.peer) else { return Ok(None) };
+        while let Some(send) = sender.read()? {
+            match (Channel { peer: channel.peer, ..send.channel }) {
+                _ if send.flags & VOID != 0 => {}
+                found if found == channel => return Ok(Some(send)),
+                other => self.passed_over.entry(other).or_default().push_back(send),
+            }
+        }
+        Ok(None)
+    }
+
+    fn report_leftovers(
+        &mut self,
+        sources: &[(Rank, usize)],
+        report: &mut impl FnMut(Outcome),
+    ) -> io::Result<()> {
+        let mut passed_over: Vec<_> = self.passed_over.drain().collect();
+        passed_over.sort_by_key(|(channel, _)| *channel);
+        for (channel, sends) in passed_over {
+            sends.iter().for_each(|send| report(self.leftover(channel.peer, send)));
+        }
+        for (src, _) in sources {
+            let Some(mut sender) = self.senders.remove(&src.0) else { continue };
+            while let Some(send) = sender.read()? {
+                if send.flags & VOID == 0 {
+                    report(self.leftover(src.0, &send));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn leftover(&mut self, src: u32, send: &SendOp) -> Outcome<'static> {
+        let &Coverage { to_the_end, kept_from_ns, .. } = self.coverage(self.dst.0);
+        let limited = kept_from_ns.is_some() || self.coverage(src).kept_from_ns.is_some();
+        let receive_dropped = limited
+            && match self.lead(Channel { peer: src, ..send.channel }) {
+                Some(lead) => std::mem::replace(lead, *lead - 1) > 0,
+                None => send.channel.lane != 0 || kept_from_ns.is_some_and(|from| send.ns < from),
+            };
+        let known = to_the_end && !receive_dropped && send.flags & UNCERTAIN == 0;
+        self.message(src, send, None, if known { Matching::Unmatched } else { Matching::Untraced })
+    }
+
+    #[inline]
+    fn message<'r>(
+        &self,
+        src: u32,
+        send: &SendOp,
+        receive: Option<&'r ReceiveOp>,
+        matching: Matching,
+    ) -> Outcome<'r> {
+        let link = |call: u64| (call != NONE).then_some(call);
+        let with = |flag| receive.filter(|receive| receive.flags & flag != 0);
+        let message = Message {
+            src: Rank(src),
+            dst: self.dst,
+            tag: send.channel.tag,
+            comm: send.channel.comm,
+            bytes: send.bytes,
+            send_ns: send.ns,
+            recv_ns: with(ENDED).map(|receive| receive.ended_ns),
+            send_call: link(send.call),
+            send_done_call: link(send.done_call),
+            recv_call: receive.and_then(|receive| link(receive.call)),
+            recv_done_call: receive.and_then(|receive| link(receive.done_call)),
+            mode: send.mode(),
+            any_source: with(ANY_SOURCE).is_some(),
+            any_tag: with(ANY_TAG).is_some(),
+            matching,
+        };
+        let visible = message
+            .send_call
+            .or(message.send_done_call)
+            .or(message.recv_call)
+            .or(message.recv_done_call)
+            .is_some();
+        Outcome::Message { message, receive, visible }
+    }
+}

@@ -1,0 +1,12 @@
+//! Pairs sends with receives by MPI's ordering rule: on one channel, the k-th receive to be
+//! posted takes the k-th send.
+
+mod matcher;
+mod operations;
+mod queues;
+mod spill;
+
+pub use matcher::{Outcome, match_destination};
+pub use operations::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, flag};
+pub use queues::DerivedQueues;
+pub use spill::{Spill, SpillFile, Ticket};

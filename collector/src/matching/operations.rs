@@ -1,0 +1,94 @@
+//! What a rank's replay leaves for matching.
+
+use bytemuck::{Pod, Zeroable};
+use rankscope_trace::Rank;
+use rankscope_trace::rows::SendMode;
+use rustc_hash::FxHashMap;
+
+use super::spill::Run;
+
+/// For a call that did not happen, or was not recorded.
+pub const NONE: u64 = u64::MAX;
+
+pub mod flag {
+    /// Cancelled or failed: it sent or took no message.
+    pub const VOID: u32 = 1;
+    pub const UNCERTAIN: u32 = 1 << 1;
+    /// Posted with a wildcard.
+    pub const ANY_SOURCE: u32 = 1 << 2;
+    pub const ANY_TAG: u32 = 1 << 3;
+    /// A status has filled in the wildcards.
+    pub const RESOLVED: u32 = 1 << 4;
+    pub const ENDED: u32 = 1 << 5;
+    /// It came from a process outside the trace.
+    pub const OUTSIDE: u32 = 1 << 6;
+}
+
+/// Messages on one channel cannot overtake each other.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub struct Channel {
+    /// The world rank at the other end.
+    pub peer: u32,
+    pub comm: u32,
+    pub tag: i32,
+    /// Partitioned requests match once, when they are made, so each pair has a lane of its own.
+    pub lane: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct SendOp {
+    pub channel: Channel,
+    pub ns: i64,
+    pub bytes: u64,
+    pub call: u64,
+    pub done_call: u64,
+    pub flags: u32,
+    /// A [`SendMode`].
+    pub mode: u32,
+}
+
+impl SendOp {
+    pub fn mode(&self) -> SendMode {
+        use SendMode::*;
+        [Standard, Synchronous, Buffered, Ready, Partitioned]
+            .into_iter()
+            .find(|&mode| mode as u32 == self.mode)
+            .unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct ReceiveOp {
+    pub channel: Channel,
+    pub posted_ns: i64,
+    /// Valid with [`flag::ENDED`].
+    pub ended_ns: i64,
+    pub bytes: u64,
+    pub call: u64,
+    pub done_call: u64,
+    pub flags: u32,
+    pub padding: u32,
+}
+
+/// How much of a rank's run its log holds.
+#[derive(Default)]
+pub struct Coverage {
+    /// Nothing is missing from its start up to the process's end, be that a kill.
+    pub to_the_end: bool,
+    /// The size limit dropped what came before this time.
+    pub kept_from_ns: Option<i64>,
+    /// Then, for each channel that is still in use, how many operations were dropped.
+    pub sends_dropped: FxHashMap<Channel, u64>,
+    pub receives_dropped: FxHashMap<Channel, u64>,
+}
+
+#[derive(Default)]
+pub struct RankOperations {
+    /// By destination, in the order of posting.
+    pub sends: Vec<(Rank, Run<SendOp>)>,
+    pub receives: Run<ReceiveOp>,
+    pub coverage: Coverage,
+}

@@ -1,0 +1,283 @@
+//! Turns each of a rank's calls and markers into rows.
+
+use std::io;
+
+use rankscope_rawlog::event::{self, ANY, Arguments, Exit, Gauge, Marker, Tallied};
+use rankscope_rawlog::functions::Class;
+use rankscope_trace::rows::{Call, Partner, State, StateSource};
+use rankscope_trace::{Label, Rank};
+use rustc_hash::FxHashMap;
+
+use super::operations::{Operations, Step};
+use super::scopes::Scopes;
+use super::traffic::Moment;
+use super::{RankFacts, Sink};
+use crate::clock::HostClock;
+use crate::identity::comms::LocalHandles;
+use crate::logs::{Function, Item, LoggedCall, ProcessLog};
+use crate::matching::{NONE, RankOperations, SpillFile};
+use crate::run::Run;
+
+pub struct Replay<'a, S> {
+    rank: Rank,
+    log: &'a ProcessLog,
+    clock: &'a HostClock,
+    handles: &'a LocalHandles,
+    sites: &'a FxHashMap<u32, u32>,
+    sink: &'a mut S,
+    operations: Operations<'a>,
+    scopes: Scopes,
+    calls: u64,
+    last_ticks: u64,
+    damaged: bool,
+}
+
+impl<'a, S: Sink> Replay<'a, S> {
+    pub fn new(
+        run: &'a Run,
+        rank: Rank,
+        log: &'a ProcessLog,
+        spill: &'a SpillFile,
+        sink: &'a mut S,
+    ) -> Self {
+        let (host, handles) = (run.clocks.host_of(rank.index()), &run.comms.local[rank.index()]);
+        Self {
+            rank,
+            log,
+            clock: &run.clocks.hosts[host],
+            handles,
+            sites: &run.sites.local[rank.index()],
+            sink,
+            operations: Operations::new(handles, host, spill, log),
+            scopes: Scopes::new(rank),
+            calls: 0,
+            last_ticks: log.process.anchor.ticks,
+            damaged: log.damaged,
+        }
+    }
+
+    #[inline]
+    pub fn item(&mut self, thread: u32, (item, arguments, exit): (&Item, &[u64], Option<Exit>)) {
+        self.last_ticks = self.last_ticks.max(item.ticks());
+        match item {
+            // Some threads' blocks go further back than others'.
+            _ if self.log.kept_from.is_some_and(|from| item.ticks() < from) => {}
+            Item::Call(call) => match self.log.defined.functions.get(&call.entry.function.into()) {
+                Some(&function) => self.call(thread, function, call, arguments, exit),
+                None => self.lose_track(),
+            },
+            &Item::Marker(marker, ticks) => self.marker(thread, marker, ticks),
+        }
+    }
+
+    pub fn finish(mut self) -> io::Result<(RankFacts, RankOperations)> {
+        let (log, clock) = (self.log, self.clock);
+        let alive_until = match &log.defined.stopped {
+            Some(stopped) => stopped.ticks,
+            None if self.damaged || log.defined.shutdown.is_some() => 0,
+            None => log.last_anchor().ticks,
+        };
+        let to_ns = clock.ns(self.last_ticks.max(alive_until));
+        self.scopes.pause(false, to_ns, self.sink);
+        self.operations.abandon_all(self.sink);
+        self.scopes.abandon_all(self.sink);
+        self.write_neighbours();
+        let facts = RankFacts {
+            threads: log.threads.last_key_value().map_or(1, |(thread, _)| thread + 1),
+            from_ns: clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks)),
+            to_ns,
+            damaged: self.damaged,
+            outside: self.operations.traffic.outside,
+            misnested_regions: if log.kept_from.is_some() || self.damaged {
+                0
+            } else {
+                self.scopes.misnested
+            },
+        };
+        let to_the_end = !self.damaged && !log.running && log.defined.stopped.is_none();
+        Ok((
+            facts,
+            self.operations
+                .traffic
+                .finish(to_the_end, log.kept_from.map(|ticks| clock.ns(ticks)))?,
+        ))
+    }
+
+    fn lose_track(&mut self) {
+        self.damaged = true;
+        self.operations.lose_track(self.sink);
+        self.scopes.abandon_all(self.sink);
+    }
+
+    fn write_neighbours(&mut self) {
+        for near in &self.log.defined.neighbours {
+            let Some(comm) = self.handles.comms.get(&near.comm) else { continue };
+            for (outgoing, ranks) in [(false, &near.sources), (true, &near.destinations)] {
+                for peer in ranks.iter().filter_map(|&rank| comm.peer(rank)) {
+                    self.sink.partner(Partner {
+                        rank: self.rank,
+                        comm: Some(comm.id),
+                        call: None,
+                        outgoing,
+                        peer,
+                    });
+                }
+            }
+        }
+    }
+
+    fn marker(&mut self, thread: u32, marker: Marker, ticks: u64) {
+        let ns = self.clock.ns(ticks);
+        match marker {
+            Marker::Enter { scope, key, site } => {
+                let name = self.log.defined.region_names.get(&(key as u32)).copied();
+                self.scopes.enter(thread, (scope, key), name, self.sites.get(&site).copied(), ns);
+            }
+            Marker::Leave { scope, key } => self.scopes.leave(thread, (scope, key), ns, self.sink),
+            Marker::Join { team } => self.scopes.join(team, ns, self.sink),
+            Marker::Flushed { ticks: spent } => self.scopes.flushed(
+                thread,
+                self.clock.ns(ticks.saturating_sub(spent)),
+                ns,
+                self.sink,
+            ),
+            Marker::Paused(paused) => self.scopes.pause(paused, ns, self.sink),
+            Marker::State { peruse, gauge, value } => {
+                let name = Label::from(match gauge {
+                    Gauge::PostedQueue => State::POSTED_QUEUE,
+                    Gauge::UnexpectedQueue => State::UNEXPECTED_QUEUE,
+                    Gauge::ActiveRequests => State::ACTIVE_REQUESTS,
+                    Gauge::Transfers => State::TRANSFERS,
+                });
+                let source = if peruse { StateSource::Peruse } else { StateSource::MpiT };
+                self.sink.state(State {
+                    rank: self.rank,
+                    thread,
+                    time_ns: ns,
+                    source,
+                    name,
+                    value,
+                });
+            }
+            Marker::Lost => self.lose_track(),
+            // The cursor has folded these into their calls.
+            Marker::Abandoned | Marker::Counters(_) | Marker::Tally { .. } => {}
+        }
+    }
+
+    #[inline]
+    fn call(
+        &mut self,
+        thread: u32,
+        function: Function,
+        logged: &LoggedCall,
+        arguments: &[u64],
+        exit: Option<Exit>,
+    ) {
+        let (start_ns, end_ns) = (self.clock.ns(logged.start), self.clock.ns(logged.end));
+        let call = if logged.entry.hidden { NONE } else { self.calls };
+        let at = Moment {
+            thread,
+            call,
+            start: logged.start,
+            end: exit.map_or(u64::MAX, |_| logged.end),
+            start_ns,
+            end_ns,
+        };
+        let [cpu_ns, context_switches, instructions, cycles] =
+            logged.counters.as_deref().copied().unwrap_or_default();
+        let mut row = Call {
+            rank: self.rank,
+            thread,
+            call,
+            function: function.name,
+            start_ns,
+            duration_ns: exit.map(|_| end_ns - start_ns),
+            count: 1,
+            site: self.sites.get(&logged.entry.site).copied(),
+            depth: logged.depth,
+            error: exit.map(|exit| exit.error.cast_signed()).filter(|&error| error != 0),
+            cpu_ns,
+            context_switches,
+            instructions,
+            cycles,
+            ..Call::default()
+        };
+        self.last_ticks = self.last_ticks.max(logged.end);
+        if let Some((count, inside, last_return)) = logged.folded {
+            let span_ns = self.clock.ns(last_return) - start_ns;
+            row.count += u64::from(count);
+            row.duration_ns =
+                Some((end_ns - start_ns + self.clock.length_ns(inside.into()) as i64).min(span_ns));
+            row.span_ns = Some(span_ns);
+            self.last_ticks = self.last_ticks.max(last_return);
+        }
+        if let Some(known) = function.known {
+            let instance = self.apply_tallies(&logged.tallies, exit.is_some());
+            let arguments = Arguments::decode(known.class, arguments);
+            self.describe(
+                &mut row,
+                arguments,
+                exit.filter(|_| matches!(known.class, Class::NewObject(_))),
+            );
+            self.operations.perform(
+                &mut Step { function: known, at: &at, exit, row: &mut row, sink: self.sink },
+                arguments,
+                instance,
+            );
+        }
+        if !logged.entry.hidden {
+            self.calls += 1;
+            self.sink.call(row);
+        }
+    }
+
+    /// Returns the tracer's count of collectives, if it gave one.
+    #[inline]
+    fn apply_tallies(&mut self, tallies: &[Marker], returned: bool) -> Option<u64> {
+        let mut instance = None;
+        for tally in tallies {
+            match *tally {
+                Marker::Tally { of: Tallied::Collectives, before, .. } => instance = Some(before),
+                Marker::Tally { of, channel, before } if of == Tallied::Sends || returned => {
+                    self.operations.traffic.tally(of, channel, before)
+                }
+                _ => {}
+            }
+        }
+        instance
+    }
+
+    /// Fills in the columns that repeat the arguments.
+    #[inline]
+    fn describe(&self, row: &mut Call, arguments: Arguments, exit: Option<Exit>) {
+        let (comm, peer) = match arguments {
+            Arguments::Send { to: envelope, .. }
+            | Arguments::SendReceive { to: envelope, .. }
+            | Arguments::Receive { from: envelope } => {
+                row.tag = Some(envelope.tag);
+                (envelope.comm, envelope.peer)
+            }
+            Arguments::Collective { comm, root, .. } => {
+                row.object = exit
+                    .and_then(|exit| self.handles.objects.get(&u32::try_from(exit.made).ok()?))
+                    .map(|object| object.0);
+                (comm, root)
+            }
+            Arguments::Access { object, target, .. } => {
+                let Some(&(id, comm)) = self.handles.objects.get(&object) else { return };
+                row.object = Some(id);
+                (comm, target)
+            }
+            Arguments::None | Arguments::Handles(_) => return,
+        };
+        if let Some(comm) = self.handles.comms.get(&comm) {
+            row.comm = Some(comm.id);
+            row.peer = match peer {
+                ANY => Some(rankscope_trace::rows::ANY),
+                event::ROOT => Some(self.rank.0.cast_signed()),
+                _ => comm.peer(peer).map(|rank| rank.0.cast_signed()),
+            };
+        }
+    }
+}

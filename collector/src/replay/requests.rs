@@ -1,0 +1,67 @@
+//! The requests in progress. A handle does not identify one: MPI libraries give every send that
+//! is already complete the same handle, and reuse the others at once, also across threads.
+
+use std::collections::VecDeque;
+
+use rankscope_trace::rows::Collective;
+use rustc_hash::FxHashMap;
+
+use super::traffic::{Moment, PostedReceive};
+use crate::matching::Ticket;
+
+/// How far to look among requests with one handle for the caller's own.
+const SEARCHED: usize = 64;
+
+/// What a request's completion finishes. All `None` for one that no table follows.
+#[derive(Default)]
+pub struct Work {
+    pub send: Option<Ticket>,
+    pub receive: Option<PostedReceive>,
+    pub collective: Option<Box<Collective>>,
+}
+
+struct Request {
+    thread: u32,
+    /// The handle cannot have been in the program's hands before this.
+    returned: u64,
+    work: Work,
+}
+
+#[derive(Default)]
+pub struct Requests(FxHashMap<u64, VecDeque<Request>>);
+
+impl Requests {
+    #[inline]
+    pub fn add(&mut self, handle: u64, at: &Moment, work: Work) {
+        self.0.entry(handle).or_default().push_back(Request {
+            thread: at.thread,
+            returned: at.end,
+            work,
+        });
+    }
+
+    #[inline]
+    pub fn take(&mut self, handle: u64, at: &Moment) -> Option<Work> {
+        let queue = self.0.get_mut(&handle)?;
+        let held = |request: &Request| request.returned <= at.start;
+        let index = match queue.iter().rposition(held) {
+            // A receive has its handle to itself.
+            Some(newest) if queue[newest].work.receive.is_some() => newest,
+            Some(newest) => {
+                let mut oldest = queue.iter().take(SEARCHED);
+                let own =
+                    oldest.clone().position(|request| held(request) && request.thread == at.thread);
+                own.or_else(|| oldest.position(held)).unwrap_or(newest)
+            }
+            None => 0,
+        };
+        queue.remove(index).map(|request| request.work)
+    }
+
+    /// Gives up on all of them, in the order of posting.
+    pub fn drain(&mut self) -> impl Iterator<Item = Work> + use<> {
+        let mut all: Vec<_> = self.0.drain().flat_map(|(_, queue)| queue).collect();
+        all.sort_by_key(|request| request.returned);
+        all.into_iter().map(|request| request.work)
+    }
+}
