@@ -1,1 +1,69 @@
-fn main() {}
+//! The command line: parse, call, print.
+
+mod commands;
+mod library;
+mod output;
+mod programs;
+mod record;
+mod traces;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{doctor, fit, gather, include, merge, preload, summary, view};
+
+/// Bad use or bad input.
+const FAILURE: u8 = 2;
+
+/// Trace an unmodified MPI program, then see what happened and why.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Start with: rankscope record -- mpirun -n 4 ./app"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program with tracing, merge its logs, and print the summary to stderr
+    Record(record::Args),
+    /// Print the profile by function, call site, rank and pair of ranks
+    Summary(summary::Args),
+    /// Open the timeline, the profile and the matrix in the terminal
+    View(view::Args),
+    /// Fit latency models to the messages of traces
+    Fit(fit::Args),
+    /// Turn raw logs into Parquet tables; the other commands do this when it is needed
+    Merge(merge::Args),
+    /// Move logs from this host's local disk into the trace
+    Gather(gather::Args),
+    /// Print the tracer library's path, for LD_PRELOAD
+    Preload(preload::Args),
+    /// Print the C header or the Fortran module for naming regions
+    Include(include::Args),
+    /// Say what was found on this machine, and what will not work
+    Doctor(doctor::Args),
+}
+
+fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    let result = match Cli::parse().command {
+        Command::Record(args) => record::run(&args),
+        Command::Summary(args) => summary::run(&args).map(done),
+        Command::View(args) => view::run(&args).map(done),
+        Command::Fit(args) => fit::run(&args).map(done),
+        Command::Merge(args) => merge::run(&args).map(done),
+        Command::Gather(args) => gather::run(&args).map(done),
+        Command::Preload(args) => preload::run(&args).map(done),
+        Command::Include(args) => include::run(&args).map(done),
+        Command::Doctor(args) => doctor::run(&args).map(done),
+    };
+    result.unwrap_or_else(|error| {
+        output::report("error", &error.to_string());
+        ExitCode::from(FAILURE)
+    })
+}

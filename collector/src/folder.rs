@@ -13,7 +13,7 @@ use crate::MergeError;
 use crate::logs::{Inventory, is_being_written};
 use crate::merge::merge;
 
-const LOCK_FILE: &str = ".lock";
+pub const LOCK_FILE: &str = ".lock";
 const STAGING_DIR: &str = ".merging";
 
 #[derive(Default)]

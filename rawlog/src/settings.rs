@@ -15,8 +15,6 @@ pub const STACK: &str = "RANKSCOPE_STACK";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
-pub const VARIABLES: [&str; 10] =
-    [DIR, LOCAL_DIR, FILTER, FOLD, LIMIT, KEEP, STACK, COUNTERS, STATES, PAUSED];
 
 pub const DEFAULT_DIR: &str = "rankscope-trace";
 pub const MAX_STACK_DEPTH: usize = 32;

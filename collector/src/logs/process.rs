@@ -166,7 +166,7 @@ impl Definitions {
             Definition::Neighbours(neighbours) => self.neighbours.push(neighbours),
             Definition::Object(object) => self.objects.push(object),
             Definition::RegionName(region) => {
-                drop(self.region_names.insert(region.id, region.name.as_str().into()))
+                self.region_names.insert(region.id, region.name.as_str().into());
             }
             Definition::Shutdown(shutdown) => self.shutdown = Some(shutdown.ticks),
             Definition::Stopped(stopped) => self.stopped = Some(stopped),

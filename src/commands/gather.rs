@@ -1,0 +1,58 @@
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use rankscope_collector::folder;
+use rankscope_rawlog::files::RAW_DIR;
+use serde_json::json;
+
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(after_help = "Run it once on each host: srun --ntasks-per-node 1 rankscope gather DIR")]
+pub struct Args {
+    /// The trace folder
+    dir: PathBuf,
+    /// Folders that hold logs [default: the one that `record --local` chose]
+    from: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Where `record --local` notes the folder that it chose.
+pub fn local_dir_note(trace_dir: &Path) -> PathBuf {
+    trace_dir.join(RAW_DIR).join("local-dir")
+}
+
+pub fn noted_local_dir(trace_dir: &Path) -> Option<PathBuf> {
+    fs::read(local_dir_note(trace_dir)).ok().map(|path| OsString::from_vec(path).into())
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if let Some(missing) = args.from.iter().find(|from| !from.is_dir()) {
+        bail!(
+            "{}: no such folder\nfix: name the folder that the ranks on this host wrote to",
+            missing.display()
+        );
+    }
+    let noted = noted_local_dir(&args.dir);
+    let sources = match (args.from.as_slice(), &noted) {
+        ([], None) => bail!(
+            "{}: was not recorded with --local\nfix: name the folders that hold the logs after it",
+            args.dir.display()
+        ),
+        ([], Some(noted)) => std::slice::from_ref(noted),
+        (given, _) => given,
+    };
+    let files =
+        sources.iter().map(|from| folder::gather(from, &args.dir)).sum::<Result<usize, _>>()?;
+    if let (true, Some(noted)) = (args.from.is_empty(), noted) {
+        let _ = fs::remove_dir(noted);
+    }
+    output::print_result(args.json, &json!({"files": files}), || {
+        format!("files gathered: {files}\n")
+    })
+}

@@ -1,0 +1,10 @@
+//! A file for each command other than `record`.
+
+pub mod doctor;
+pub mod fit;
+pub mod gather;
+pub mod include;
+pub mod merge;
+pub mod preload;
+pub mod summary;
+pub mod view;

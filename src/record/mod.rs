@@ -1,0 +1,137 @@
+//! `rankscope record`, in front of the launcher or inside it.
+
+mod child;
+mod environment;
+mod explain;
+mod folder;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use rankscope_analysis::profile::Profile;
+use rankscope_collector::folder::{gather, holds_trace, is_being_recorded};
+use rankscope_rawlog::launcher;
+use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
+
+use crate::{library, output, programs, traces};
+
+/// A launcher that was killed may return before its ranks have died.
+const WAIT_FOR_RANKS: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  rankscope record -- mpirun -n 4 ./app\n  srun rankscope record -o trace -- ./app; rankscope summary trace"
+)]
+pub struct Args {
+    /// The folder for the trace
+    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_DIR, env = settings::DIR, hide_env_values = true)]
+    output: PathBuf,
+    /// Replace the trace that the folder holds
+    #[arg(long)]
+    force: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+    /// Record only these (MPI_Send,MPI_Wait*), all but these (-MPI_Test*), or these too (+MPI_Wtime)
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true, value_parser = |list: &str| Filter::parse(list).map(|_| list.to_owned()))]
+    functions: Option<String>,
+    /// Record each empty poll as a call of its own
+    #[arg(long)]
+    no_fold: bool,
+    /// Record nothing until the program calls MPI_Pcontrol(1)
+    #[arg(long)]
+    paused: bool,
+    /// Keep each rank's log below this size, such as 100M
+    #[arg(long, value_name = "SIZE", value_parser = settings::parse_limit)]
+    limit: Option<u64>,
+    /// Which part of the run --limit keeps [default: first]
+    #[arg(long, value_name = "PART", value_parser = ["first", "latest"], requires = "limit")]
+    keep: Option<String>,
+    /// Frames to record for each call site [default: 1]
+    #[arg(long, value_name = "FRAMES", value_parser = settings::parse_stack_depth)]
+    stack: Option<usize>,
+    /// Record CPU time, context switches, instructions and cycles between calls
+    #[arg(long)]
+    counters: bool,
+    /// Record MPI's internal states: queue depths, and more with Peruse
+    #[arg(long)]
+    states: bool,
+    /// Write logs to this folder on each host's own disk; they move to the trace at exit
+    #[arg(long, value_name = "DIR")]
+    local: Option<PathBuf>,
+    /// The launcher and its arguments, or, inside a launcher, the program
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let name = args.command[0].to_string_lossy();
+    let cannot_run = |cause: &dyn std::fmt::Display| {
+        anyhow!("{name}: cannot run it: {cause}\nfix: check its name, its permissions and the PATH")
+    };
+    // Checked first, so that a typing error never costs the trace that --force replaces.
+    let program = programs::find(&args.command[0]).ok_or_else(|| cannot_run(&"no such program"))?;
+    Settings::from_env()
+        .map_err(|problem| anyhow!("{problem}\nfix: correct the variable, or unset it"))?;
+    let rank =
+        launcher::rank().filter(|_| !args.command.iter().any(|word| programs::is_launcher(word)));
+    let dir = std::path::absolute(&args.output).map_err(|cause| {
+        anyhow!("`{}`: {cause}\nfix: name a folder with -o", args.output.display())
+    })?;
+
+    let mut command = Command::new(program);
+    command.arg0(&args.command[0]).args(&args.command[1..]);
+    let tracing = match folder::prepare(args, &dir, rank) {
+        Ok(local) => library::unpack(Some(&dir)).map(|library| {
+            environment::set(&mut command, args, &dir, local.as_deref(), &library.path);
+            local
+        }),
+        Err(folder::Unusable::Refused(error)) => return Err(error),
+        Err(folder::Unusable::Unwritable(cause)) => Err(anyhow!(
+            "cannot write to {}: {cause}\nfix: choose another folder with -o",
+            args.output.display()
+        )),
+    };
+    if let (Err(problem), None | Some(0)) = (&tracing, rank) {
+        output::warn(&format!("the program runs untraced: {problem}"));
+    }
+    if rank.is_some() {
+        if rank == Some(0) && tracing.is_ok() {
+            explain::obstacle(&args.command).inspect(|reason| output::warn(reason));
+        }
+        return Err(cannot_run(&command.exec()));
+    }
+    let status = child::run(&mut command).map_err(|cause| cannot_run(&cause))?;
+    if let Err(problem) = tracing.map_or(Ok(()), |local| conclude(args, local.as_deref(), status)) {
+        output::report("error", &problem.to_string());
+    }
+    Ok(ExitCode::from(status))
+}
+
+fn conclude(args: &Args, local: Option<&Path>, status: u8) -> Result<()> {
+    let (dir, start) = (&args.output, Instant::now());
+    while is_being_recorded(dir) && start.elapsed() < WAIT_FOR_RANKS {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    if let Some(local) = local {
+        gather(local, dir)?;
+        let _ = std::fs::remove_dir(local);
+    }
+    if !holds_trace(dir) {
+        output::warn(&format!("nothing was traced: {}", explain::why_nothing(args, status)));
+        folder::remove_if_unused(dir);
+        return Ok(());
+    }
+    let profile = Profile::of(&traces::open(dir)?)?;
+    let next = format!("\nNext: rankscope view {}\n", output::quoted(&dir.to_string_lossy()));
+    output::to_stderr(&if args.json {
+        output::json(&profile)?
+    } else {
+        format!("\n{}{next}", rankscope_viewer::summary::text(&profile, false))
+    });
+    Ok(())
+}
