@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
 
-use rankscope_rawlog::functions::FUNCTIONS;
+use rankscope_rawlog::functions::{Class, FUNCTIONS};
 
 /// The entry points of GNU's OpenMP runtime that start a team or make a thread wait.
 const GOMP: [(&str, &[&str]); 4] = [
@@ -52,15 +52,22 @@ fn main() {
                 .concat();
                 let entrance =
                     format!("Entrance {{ id: {id}, large: {large}, profiling: {profiling} }}");
-                symbols.push((name, format!("Kind::Mpi({entrance})")));
+                let handler = match function {
+                    _ if function.has_plain_entry() => format!("repeated::<{id}>"),
+                    _ if function.is_poll() || function.class == Class::Wait => {
+                        format!("specialised::<{id}>")
+                    }
+                    _ => "dispatch".to_owned(),
+                };
+                symbols.push((name, format!("Kind::Mpi({entrance}), {handler}")));
             }
         }
     }
     for (scope, names) in GOMP {
         symbols.extend(
-            names
-                .iter()
-                .map(|name| (format!("GOMP_{name}"), format!("Kind::Gomp(Scope::{scope})"))),
+            names.iter().map(|name| {
+                (format!("GOMP_{name}"), format!("Kind::Gomp(Scope::{scope}), dispatch"))
+            }),
         );
     }
     let mut code = String::from("exports! {\n");

@@ -8,6 +8,9 @@ use rustc_hash::FxHashMap;
 /// Advanced whenever a key may have changed its meaning, which empties the caches that follow it.
 pub struct Epoch(AtomicU64);
 
+/// Advances with every other epoch, and when recording pauses, resumes or ends.
+pub static ANY_CHANGE: Epoch = Epoch::new();
+
 impl Epoch {
     pub const fn new() -> Self {
         Self(AtomicU64::new(1))
@@ -15,6 +18,7 @@ impl Epoch {
 
     pub fn advance(&self) {
         self.0.fetch_add(1, Release);
+        ANY_CHANGE.0.fetch_add(1, Release);
     }
 
     #[inline(always)]

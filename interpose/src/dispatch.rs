@@ -1,11 +1,15 @@
-//! The one wrapper behind every exported symbol.
+//! The wrapper behind every exported symbol. The frequent functions get their own compiled copies
+//! of it, in which all that follows from the table is constant.
 
 use rankscope_rawlog::functions::Class;
 
+use crate::cache::ANY_CHANGE;
 use crate::linking::exports::{Entrance, KINDS, Kind, NAMES};
 use crate::linking::routing::Next;
+use crate::linking::thread_word;
 use crate::linking::trampoline::{Frame, Returned};
 use crate::mpi::Arguments;
+use crate::record::repeat;
 use crate::thread::ThreadCell;
 use crate::tracer::Tracer;
 use crate::{lifecycle, openmp, os, record};
@@ -13,6 +17,7 @@ use crate::{lifecycle, openmp, os, record};
 /// `MPI_ERR_OTHER` or its neighbour, `MPI_ERR_INTERN`, in every ABI.
 const ERROR: i32 = 16;
 
+#[inline(never)]
 pub extern "C-unwind" fn dispatch(symbol: usize, frame: Frame) -> Returned {
     let next = match Next::cached(symbol).map_or_else(|| first_call(symbol), Route::Traced) {
         Route::Traced(next) => next,
@@ -21,7 +26,7 @@ pub extern "C-unwind" fn dispatch(symbol: usize, frame: Frame) -> Returned {
     };
     let Some(tracer) = Tracer::recording() else { return frame.forward(next) };
     match KINDS[symbol] {
-        Kind::Mpi(entrance) => traced(tracer, entrance, &frame, next),
+        Kind::Mpi(entrance) => traced(tracer, symbol, entrance, &frame, next),
         Kind::Gomp(scope) => {
             openmp::gnu::traced(scope, NAMES[symbol] == "GOMP_parallel_reductions", &frame, next)
         }
@@ -29,17 +34,89 @@ pub extern "C-unwind" fn dispatch(symbol: usize, frame: Frame) -> Returned {
 }
 
 #[inline(always)]
-fn traced(tracer: &'static Tracer, entrance: Entrance, frame: &Frame, next: Next) -> Returned {
+fn entrance<const ID: u16>(symbol: usize) -> Option<Entrance> {
+    let &Kind::Mpi(entrance) = KINDS.get(symbol)? else { return None };
+    Some(Entrance { id: ID, ..entrance })
+}
+
+#[inline(never)]
+pub extern "C-unwind" fn specialised<const ID: u16>(symbol: usize, frame: Frame) -> Returned {
+    match (Tracer::recording(), entrance::<ID>(symbol), Next::cached(symbol)) {
+        (Some(tracer), Some(entrance), Some(next)) => {
+            traced(tracer, symbol, entrance, &frame, next)
+        }
+        _ => dispatch(symbol, frame),
+    }
+}
+
+/// Takes a short cut if the thread has just made the very same call.
+pub extern "C-unwind" fn repeated<const ID: u16>(symbol: usize, frame: Frame) -> Returned {
+    let (Some(thread), Some(next)) = (thread_word::get(), Next::cached(symbol)) else {
+        return specialised::<ID>(symbol, frame);
+    };
+    // The short cut reads no count, so it need not know which form of the function this is.
+    let entrance = Entrance { id: ID, large: false, profiling: false };
+    let arguments = Arguments::new(&frame, entrance, thread.mpi);
+    let Some(call) =
+        thread.borrow().and_then(|mut thread| repeat::begin(&mut thread, &arguments, symbol))
+    else {
+        return specialised::<ID>(symbol, frame);
+    };
+    let mut status = [0; _];
+    arguments.provide_status(&mut status);
+    let returned = frame.forward_first(arguments.function.roles, next);
+    let code = returned.word as i32;
+    if !(code == 0
+        && thread.borrow().is_some_and(|mut thread| repeat::end(&mut thread, &arguments, call)))
+    {
+        end_the_long_way(thread, &Arguments::new(&frame, entrance, thread.mpi), call.handle, code);
+    }
+    returned
+}
+
+#[cold]
+#[inline(never)]
+fn end_the_long_way(thread: &ThreadCell, arguments: &Arguments, handle: u64, code: i32) {
+    thread.with(|thread| {
+        let call = thread.spare.take().unwrap_or_default().for_repeated_call(handle);
+        record::end(thread, arguments, call, code);
+    });
+}
+
+#[inline(always)]
+fn traced(
+    tracer: &'static Tracer,
+    symbol: usize,
+    entrance: Entrance,
+    frame: &Frame,
+    next: Next,
+) -> Returned {
     let arguments = Arguments::new(frame, entrance, &tracer.mpi);
     let Some(thread) = ThreadCell::current(tracer) else { return frame.forward(next) };
     if arguments.function.class == Class::Pcontrol && record::control::is_region(thread, &arguments)
     {
         return Returned::code(0);
     }
-    let call = thread.with(|thread| record::begin(thread, &arguments));
+    let epoch = ANY_CHANGE.now();
+    let call = thread.with(
+        #[inline(always)]
+        |thread| {
+            record::begin(thread, &Arguments::new(frame, entrance, &tracer.mpi), symbol, epoch)
+        },
+    );
     let returned = frame.forward(next);
     if let Some(call) = call {
-        thread.with(|thread| record::end(thread, &arguments, call, returned.word as i32));
+        thread.with(
+            #[inline(always)]
+            |thread| {
+                record::end(
+                    thread,
+                    &Arguments::new(frame, entrance, &tracer.mpi),
+                    call,
+                    returned.word as i32,
+                )
+            },
+        );
     }
     returned
 }

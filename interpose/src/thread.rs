@@ -1,14 +1,17 @@
 //! The state that each thread keeps for itself.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{RefCell, RefMut};
 use std::panic::{self, AssertUnwindSafe};
 
 use rankscope_rawlog::event::Marker;
 use rustc_hash::FxHashMap;
 
+use crate::linking::thread_word;
 use crate::log::{LogError, Stream};
+use crate::mpi::Mpi;
 use crate::os::counters::Counters;
 use crate::os::{self, Errno, clock};
+use crate::record::repeat::Memo;
 use crate::record::{HandleCaches, Scratch};
 use crate::sites::SiteFinder;
 use crate::tracer::Tracer;
@@ -18,8 +21,11 @@ pub struct Thread {
     pub stream: Stream,
     pub sites: SiteFinder,
     pub handles: HandleCaches,
+    pub memo: Memo,
     /// The stack pointers of the calls in progress, outermost first, and whether each was logged.
     pub open: Vec<(usize, bool)>,
+    /// The stack pointer of a call in progress that took the short cut, and is not in `open`; else 0.
+    pub repeating: usize,
     /// Taken by a call for as long as MPI may write to it.
     pub spare: Option<Box<Scratch>>,
     pub words: Vec<u64>,
@@ -37,15 +43,13 @@ pub struct ThreadCell {
     /// Borrowed while the tracer works, so that a call which it causes itself passes through.
     thread: RefCell<Option<Box<Thread>>>,
     errno: Errno,
+    pub mpi: &'static Mpi,
 }
-
-// Without a destructor, so that it still works in exit handlers, which may call `MPI_Finalize`.
-thread_local!(static CURRENT: Cell<Option<&'static ThreadCell>> = const { Cell::new(None) });
 
 impl ThreadCell {
     #[inline(always)]
     pub fn current(tracer: &'static Tracer) -> Option<&'static Self> {
-        CURRENT.get().or_else(|| os::keeping_errno(|| Self::create(tracer)))
+        thread_word::get().or_else(|| os::keeping_errno(|| Self::create(tracer)))
     }
 
     #[cold]
@@ -57,7 +61,9 @@ impl ThreadCell {
             stream,
             sites: SiteFinder::new(),
             handles: HandleCaches::default(),
+            memo: Memo::default(),
             open: Vec::new(),
+            repeating: 0,
             spare: None,
             words: Vec::new(),
             region_ids: FxHashMap::default(),
@@ -66,8 +72,9 @@ impl ThreadCell {
         let cell = Box::leak(Box::new(Self {
             thread: RefCell::new(Some(Box::new(thread))),
             errno: Errno::of_this_thread(),
+            mpi: &tracer.mpi,
         }));
-        CURRENT.set(Some(cell));
+        thread_word::set(Some(cell));
         os::at_thread_exit(Self::retire);
         Some(cell)
     }
@@ -75,20 +82,26 @@ impl ThreadCell {
     /// Gives the thread's mapped block to the next new thread. A later destructor that calls MPI
     /// starts a new stream.
     fn retire() {
-        let thread = CURRENT.take().and_then(|cell| cell.thread.try_borrow_mut().ok()?.take());
+        let thread = thread_word::get()
+            .inspect(|_| thread_word::set(None))
+            .and_then(|cell| cell.thread.try_borrow_mut().ok()?.take());
         if let (Some(thread), Some(_)) = (thread, Tracer::recording()) {
             thread.stream.close();
         }
     }
 
+    /// For work that makes no system call and cannot panic.
+    #[inline(always)]
+    pub fn borrow(&self) -> Option<RefMut<'_, Box<Thread>>> {
+        RefMut::filter_map(self.thread.try_borrow_mut().ok()?, Option::as_mut).ok()
+    }
+
     /// Runs the tracer's own work. The program sees neither its `errno` nor its panics.
     #[inline(always)]
     pub fn with<T>(&self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-        let tracer = Tracer::recording()?;
-        let mut thread = self.thread.try_borrow_mut().ok()?;
-        let thread = thread.as_mut()?;
+        let (tracer, mut thread) = (Tracer::recording()?, self.borrow()?);
         let errno = self.errno.get();
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(thread)));
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(&mut thread)));
         let result = result.map_err(|panic| tracer.stop(&LogError::from_panic(panic))).ok();
         self.errno.set(errno);
         result

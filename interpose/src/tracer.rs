@@ -9,6 +9,7 @@ use rankscope_rawlog::functions::FUNCTIONS;
 use rankscope_rawlog::settings::Settings;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::cache::ANY_CHANGE;
 use crate::lifecycle;
 use crate::log::{Log, LogError};
 use crate::mpi::Mpi;
@@ -68,6 +69,7 @@ impl Tracer {
     /// Ends the recording without a word. Safe in a forked child.
     pub fn silence() {
         RECORDING.store(false, Release);
+        ANY_CHANGE.advance();
     }
 
     #[inline(always)]
@@ -79,6 +81,7 @@ impl Tracer {
     #[cold]
     pub fn stop(&self, cause: &LogError) {
         if RECORDING.swap(false, Release) {
+            Self::silence();
             let _ = self
                 .log
                 .define(Stopped { ticks: clock::ticks(), reason: cause.to_string() }.into());

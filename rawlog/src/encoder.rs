@@ -32,11 +32,13 @@ struct Slot {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Written {
     pub ticks: u64,
+    /// Its number, for [`Encoder::repeat`], while `block` is the current one.
+    pub shape: u32,
+    pub block: u32,
     start: u32,
     end: u32,
     slot: u16,
     repeated: bool,
-    block: u32,
 }
 
 /// Empty polls with nothing between them.
@@ -86,6 +88,11 @@ impl Encoder {
         self.length
     }
 
+    #[inline(always)]
+    pub fn block(&self) -> u32 {
+        self.block
+    }
+
     /// The time of the last record.
     pub fn ticks(&self) -> u64 {
         self.ticks
@@ -106,26 +113,32 @@ impl Encoder {
         let slot = self.slots[index];
         let known = &self.remembered[slot.start as usize..][..slot.words as usize];
         let repeated = known.len() == words.len() && known.iter().zip(words).all(|(a, b)| a == b);
-        let bytes = page.payload();
         let start = self.length;
-        let at = if repeated {
-            wire::put(bytes, start, FIRST_SHAPE + u64::from(slot.shape))
+        let (shape, at) = if repeated {
+            (slot.shape, wire::put(page.payload(), start, FIRST_SHAPE + u64::from(slot.shape)))
         } else {
-            self.write_literal(bytes, words, index)
+            (self.shapes, self.write_literal(page.payload(), words, index))
         };
+        let ticks = self.end_record(page, at, now);
+        let (start, end) = (start as u32, self.length as u32);
+        Written { ticks, shape, block: self.block, start, end, slot: index as u16, repeated }
+    }
+
+    /// Writes again the record that got the number `shape` in the current block.
+    #[inline(always)]
+    pub fn repeat(&mut self, page: &mut impl Page, shape: u32, now: impl FnOnce() -> u64) {
+        let at = wire::put(page.payload(), self.length, FIRST_SHAPE + u64::from(shape));
+        self.end_record(page, at, now);
+    }
+
+    #[inline(always)]
+    fn end_record(&mut self, page: &mut impl Page, at: usize, now: impl FnOnce() -> u64) -> u64 {
         // A thread that moves to another processor can see its counter step back a little.
         let ticks = now().max(self.ticks);
-        self.length = wire::put(bytes, at, ticks - self.ticks);
-        self.ticks = ticks;
-        page.commit(self.length);
-        Written {
-            ticks,
-            start: start as u32,
-            end: self.length as u32,
-            slot: index as u16,
-            repeated,
-            block: self.block,
-        }
+        let end = wire::put(page.payload(), at, ticks - self.ticks);
+        (self.length, self.ticks) = (end, ticks);
+        page.commit(end);
+        ticks
     }
 
     pub fn write_prefix(&mut self, page: &mut impl Page, words: &[u64]) {

@@ -8,7 +8,8 @@ use rankscope_rawlog::event::Scope;
 use rankscope_rawlog::functions::{FUNCTIONS, Function};
 
 use super::routing::resolve_late;
-use super::trampoline::{enter, stub};
+use super::trampoline::{Handler, enter, stub};
+use crate::dispatch::{dispatch, repeated, specialised};
 
 /// Which of a function's symbols was called.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,10 +40,11 @@ pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *m
 static rankscope_tracer: u8 = 1;
 
 macro_rules! exports {
-    ($($index:literal $name:ident $kind:expr;)*) => {
+    ($($index:literal $name:ident $kind:expr, $handler:expr;)*) => {
         pub const COUNT: usize = [$($index),*].len();
         pub static NAMES: [&str; COUNT] = [$(stringify!($name)),*];
         pub static KINDS: [Kind; COUNT] = [$($kind),*];
+        pub static HANDLERS: [Handler; COUNT] = [$($handler),*];
         $(
             #[unsafe(no_mangle)]
             #[unsafe(naked)]

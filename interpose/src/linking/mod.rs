@@ -4,4 +4,5 @@ pub mod exports;
 mod loader_hooks;
 pub mod objects;
 pub mod routing;
+pub mod thread_word;
 pub mod trampoline;

@@ -4,6 +4,8 @@
 
 use std::arch::naked_asm;
 
+use super::routing::Next;
+
 /// Where a stub's second entry point lies: the GNU IFUNC resolver for its symbol.
 pub const RESOLVER_OFFSET: u64 = 16;
 
@@ -46,7 +48,9 @@ impl Returned {
 #[repr(transparent)]
 pub struct Frame(*mut usize);
 
-/// Saves the arguments and calls the dispatcher with them. The stub left its index in `r11`.
+pub type Handler = extern "C-unwind" fn(symbol: usize, frame: Frame) -> Returned;
+
+/// Saves the arguments and calls the symbol's handler with them. The stub left its index in `r11`.
 #[unsafe(naked)]
 pub extern "C" fn enter() {
     naked_asm!(
@@ -64,12 +68,13 @@ pub extern "C" fn enter() {
         "push rdi",
         "mov rdi, r11",
         "mov rsi, rsp",
-        "call {dispatch}",
+        "lea rax, [rip + {handlers}]",
+        "call [rax + 8 * r11]",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
-        dispatch = sym crate::dispatch::dispatch,
+        handlers = sym super::exports::HANDLERS,
     )
 }
 
@@ -120,12 +125,30 @@ impl Frame {
 
     /// Makes the call. No function has more than 13 arguments, and extra ones are ignored.
     #[inline(always)]
-    pub fn forward(&self, to: super::routing::Next) -> Returned {
+    pub fn forward(&self, to: Next) -> Returned {
+        self.forward_first(13, to)
+    }
+
+    /// For a function that is known to have at most `count` arguments.
+    #[inline(always)]
+    pub fn forward_first(&self, count: usize, to: Next) -> Returned {
+        type Short = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W) -> Returned;
         type W = usize;
         type Any = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W) -> Returned;
-        let w = |position| self.word(position);
+        let w = |position| if position < count { self.word(position) } else { 0 };
         // SAFETY: `Next` is the function that the caller meant to pass these arguments to.
         unsafe {
+            if count <= 7 {
+                return std::mem::transmute::<usize, Short>(to.address())(
+                    w(0),
+                    w(1),
+                    w(2),
+                    w(3),
+                    w(4),
+                    w(5),
+                    w(6),
+                );
+            }
             let function = std::mem::transmute::<usize, Any>(to.address());
             function(
                 w(0),

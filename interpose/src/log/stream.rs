@@ -32,6 +32,24 @@ impl Stream {
         writer.write_long(words, now, |writer| store(tracer, writer))
     }
 
+    /// The current block's number, if it has room for a call without being stored.
+    #[inline(always)]
+    pub fn roomy_block(&self) -> Option<u32> {
+        (self.writer.encoder.length() <= NEARLY_FULL).then(|| self.writer.encoder.block())
+    }
+
+    /// Only for a shape of the [`Self::roomy_block`].
+    #[inline(always)]
+    pub fn repeat(&mut self, shape: u32, now: impl FnOnce() -> u64) {
+        self.writer.encoder.repeat(&mut self.writer.block, shape, now);
+    }
+
+    /// Only after [`Self::roomy_block`]. Returns the record's number.
+    #[inline(never)]
+    pub fn write_short(&mut self, words: &[u64], ticks: u64) -> u32 {
+        self.writer.encoder.write(&mut self.writer.block, words, || ticks).shape
+    }
+
     pub fn write_empty_poll(&mut self, entry: Written, caller: [u64; 2], exit: &[u64], now: u64) {
         let writer = &mut self.writer;
         if writer.encoder.length() <= FULL {

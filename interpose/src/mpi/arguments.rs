@@ -21,6 +21,9 @@ pub struct Arguments<'a> {
     pub mpi: &'static Mpi,
 }
 
+/// Room for a status of any ABI.
+pub type StatusStorage = [u64; 4];
+
 pub struct Status {
     pub source: i32,
     pub tag: i32,
@@ -46,7 +49,7 @@ impl<'a> Arguments<'a> {
     }
 
     #[inline(always)]
-    fn word(&self, role: Role) -> Option<usize> {
+    pub fn word(&self, role: Role) -> Option<usize> {
         self.function.position(role).map(|position| self.frame.word(position))
     }
 
@@ -114,6 +117,14 @@ impl<'a> Arguments<'a> {
         }
     }
 
+    /// One of `Handles` as the log has it: 0 for a null request, whose bits MPICH's null message shares.
+    #[inline(always)]
+    pub fn request(&self, index: usize) -> Option<u64> {
+        let by_value = self.has(Role::Handle).then(|| self.handle(Role::Handle));
+        let handle = by_value.or_else(|| self.handle_at(Role::Handles, index))?;
+        Some(if handle == self.mpi.abi.request_null { 0 } else { handle as u64 })
+    }
+
     /// The number of `Handles`.
     #[inline(always)]
     pub fn length(&self) -> usize {
@@ -132,23 +143,35 @@ impl<'a> Arguments<'a> {
     }
 
     /// If the program ignores `count` statuses, has MPI write them to `storage`, which the caller
-    /// must then leave alone until the call has returned.
+    /// must then leave alone until the call has returned. It is zeroed, so that the fields which
+    /// MPI does not set repeat from call to call.
     #[inline(always)]
-    pub fn provide_statuses(&self, role: Role, count: usize, storage: &mut Vec<u64>) {
-        if let Some(position) = self.function.position(role)
-            && self.frame.word(position) == self.mpi.abi.status_ignore
-            && count > 0
-        {
-            const WORDS_PER_STATUS: usize = 4;
-            // Zeroed, so that the fields which MPI leaves alone repeat from call to call.
+    pub fn provide_statuses(&self, role: Role, count: usize, storage: &mut Vec<StatusStorage>) {
+        if count > 0 && self.ignores(role) {
             storage.clear();
-            if count == 1 {
-                storage.extend_from_slice(&[0; WORDS_PER_STATUS]);
-            } else {
-                storage.resize(count * WORDS_PER_STATUS, 0);
-            }
-            // SAFETY: the parameter exists, and the storage is large enough for any ABI.
-            unsafe { self.frame.replace(position, storage.as_mut_ptr() as usize) };
+            storage.resize(count, [0; _]);
+            self.redirect(role, storage.as_mut_ptr());
+        }
+    }
+
+    /// The same for a function with at most one status.
+    #[inline(always)]
+    pub fn provide_status(&self, storage: &mut StatusStorage) {
+        if self.ignores(Role::Status) {
+            self.redirect(Role::Status, storage);
+        }
+    }
+
+    #[inline(always)]
+    fn ignores(&self, role: Role) -> bool {
+        self.word(role) == Some(self.mpi.abi.status_ignore)
+    }
+
+    #[inline(always)]
+    fn redirect(&self, role: Role, statuses: *mut StatusStorage) {
+        if let Some(position) = self.function.position(role) {
+            // SAFETY: the parameter exists, and the callers above give room for all its statuses.
+            unsafe { self.frame.replace(position, statuses as usize) };
         }
     }
 

@@ -5,6 +5,6 @@ mod arguments;
 mod library;
 
 pub use abi::Family;
-pub use arguments::{Arguments, Status};
+pub use arguments::{Arguments, Status, StatusStorage};
 pub(crate) use library::call_by_name;
 pub use library::{Handle, Mpi, was_initialised};

@@ -4,8 +4,8 @@ use rankscope_rawlog::Written;
 use rankscope_rawlog::event::{Entry, Envelope, Exit, Marker};
 use rankscope_rawlog::functions::Class;
 
-use super::{control, entry, exit, handles};
-use crate::mpi::{Arguments, Handle};
+use super::{control, entry, exit, handles, repeat};
+use crate::mpi::{Arguments, Handle, StatusStorage};
 use crate::os::clock;
 use crate::thread::Thread;
 use crate::tracer::lock;
@@ -22,7 +22,7 @@ pub struct Scratch {
     /// The receive behind each of those handles, while the ledger has lent it out.
     pub receives: Vec<Option<Envelope>>,
     /// Stands in for the statuses that the program ignores.
-    pub statuses: Vec<u64>,
+    pub statuses: Vec<StatusStorage>,
     /// The handle that the call frees, and the tracer's number for it.
     pub freed: Option<(Handle, u32)>,
     /// The program made this call, as opposed to MPI itself or another tool.
@@ -32,10 +32,27 @@ pub struct Scratch {
     logged: bool,
 }
 
+impl Scratch {
+    /// What [`begin`] would have left for a call that took the short cut.
+    pub fn for_repeated_call(mut self: Box<Self>, handle: u64) -> Box<Self> {
+        (self.by_program, self.logged) = (true, true);
+        self.handles.clear();
+        self.handles.push(handle);
+        self
+    }
+}
+
+/// `epoch` is [`crate::cache::ANY_CHANGE`] from before the recording was known to be on.
 #[inline(always)]
-pub fn begin(thread: &mut Thread, arguments: &Arguments) -> Box<Scratch> {
+pub fn begin(
+    thread: &mut Thread,
+    arguments: &Arguments,
+    symbol: usize,
+    epoch: u64,
+) -> Box<Scratch> {
     let mut call = thread.spare.take().unwrap_or_default();
     let (tracer, function, caller) = (thread.tracer, arguments.function, arguments.caller());
+    repeat::hand_over(thread);
     if !thread.open.is_empty() {
         abandon_calls_below(thread, caller.sp + 1);
     }
@@ -54,13 +71,17 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments) -> Box<Scratch> {
         thread.open.push((caller.sp, call.logged));
     }
     if call.logged {
-        if thread.counters.is_some() || tracer.settings.states {
+        let extras = thread.counters.is_some() || tracer.settings.states;
+        if extras {
             before_extras(thread, hidden || nested);
         }
         entry::describe(thread, arguments, &mut call);
         match &tracer.ledger {
             None => call.written = thread.stream.write(&call.words, clock::ticks),
             Some(ledger) => lock(ledger).write_entry(thread, function, &mut call),
+        }
+        if !extras && !nested && tracer.ledger.is_none() && thread.sites.is_plain(caller.pc) {
+            repeat::remember(thread, arguments, symbol, epoch, call.written);
         }
     }
     call
@@ -71,6 +92,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
     let now = if call.logged { clock::ticks() } else { 0 };
     let (tracer, function) = (thread.tracer, arguments.function);
     let code = if function.class == Class::Clock { 0 } else { code };
+    repeat::hand_over(thread);
     if call.by_program && !close(thread, arguments.caller().sp) {
         call.logged = false;
     }
@@ -79,7 +101,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
         made = control::after(thread, arguments, &mut call, code == 0);
     }
     if call.logged {
-        let found_nothing = exit::describe(&mut thread.words, arguments, &call, code, made);
+        let found_nothing = exit::describe(&mut thread.words, arguments, &call.handles, code, made);
         if let Some(ledger) = &tracer.ledger {
             lock(ledger).write_tallies(thread, function, &mut call, now);
         }

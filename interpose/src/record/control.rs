@@ -10,6 +10,7 @@ use rankscope_rawlog::functions::{Class, Role};
 use super::Scratch;
 use super::handles::{DATATYPES, OBJECTS};
 use super::registry::Creation;
+use crate::cache::ANY_CHANGE;
 use crate::mpi::Arguments;
 use crate::os::{clock, host};
 use crate::states;
@@ -110,6 +111,7 @@ pub fn after(
             if let Some(level @ (0 | 1)) = arguments.int(Role::Level)
                 && tracer.paused.swap(level == 0, Relaxed) != (level == 0)
             {
+                ANY_CHANGE.advance();
                 thread.mark(Marker::Paused(level == 0));
             }
         }

@@ -61,17 +61,11 @@ fn sent_bytes(thread: &mut Thread, arguments: &Arguments, to: Envelope) -> u64 {
 
 #[inline(always)]
 fn requests(arguments: &Arguments, call: &mut Scratch) {
-    // MPICH's null message has the bits of its null request, which makes no difference.
-    let null = arguments.mpi.abi.request_null;
     event::Arguments::None.encode(call.entry, &mut call.words);
     call.handles.clear();
     let mut previous = 0;
     for index in 0..arguments.length() {
-        let by_value = arguments.has(Role::Handle).then(|| arguments.handle(Role::Handle));
-        let Some(handle) = by_value.or_else(|| arguments.handle_at(Role::Handles, index)) else {
-            break;
-        };
-        let handle = if handle == null { 0 } else { handle as u64 };
+        let Some(handle) = arguments.request(index) else { break };
         call.words.push(handle_difference(previous, handle));
         call.handles.push(handle);
         previous = handle;

@@ -7,6 +7,7 @@ mod exit;
 mod handles;
 mod ledger;
 mod registry;
+pub mod repeat;
 mod volume;
 
 pub use call::{Scratch, begin, end};

@@ -23,6 +23,7 @@ pub struct SiteFinder {
     /// By a 64-bit hash of the stack, the symbol and the nesting.
     verdicts: Cache<Option<u32>>,
     addresses: Vec<usize>,
+    last_plain: usize,
 }
 
 impl SiteFinder {
@@ -34,6 +35,7 @@ impl SiteFinder {
             steps: Cache::default(),
             verdicts: Cache::default(),
             addresses: Vec::new(),
+            last_plain: 0,
         }
     }
 
@@ -55,11 +57,18 @@ impl SiteFinder {
                 0
             }
         });
+        self.last_plain = if plain != 0 { caller.pc } else { 0 };
         if plain != 0 && !nested {
             Some(plain)
         } else {
             self.find_by_unwinding(tracer, caller, entrance, nested)
         }
+    }
+
+    /// Whether [`Self::find`] has just found that this return address is a whole site.
+    #[inline(always)]
+    pub fn is_plain(&self, address: usize) -> bool {
+        self.last_plain == address
     }
 
     /// The site that consists of one return address.

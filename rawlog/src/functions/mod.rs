@@ -125,6 +125,8 @@ pub struct Function {
     pub class: Class,
     /// There is also a `_c` form with 64-bit counts, which is recorded under this name.
     pub has_large_count: bool,
+    /// How many parameters the table lists. With a plain entry, that is all of them.
+    pub roles: usize,
     /// Each role's position plus one, or 0.
     positions: [u8; ROLES],
 }
@@ -142,7 +144,7 @@ impl Function {
             positions[parameters[at] as usize] = at as u8 + 1;
             at += 1;
         }
-        Self { name, class, has_large_count, positions }
+        Self { name, class, has_large_count, roles: parameters.len(), positions }
     }
 
     #[inline(always)]
@@ -174,6 +176,21 @@ impl Function {
             Send(_) | Receive | PartitionedReceive | SendReceive | Probe | MatchedReceive
         );
         transfers || matches!(self.class, Start | Wait | Test | Cancel | FreeRequest)
+    }
+
+    /// Its entry follows from a few scalar arguments, or from one request.
+    pub fn has_plain_entry(&self) -> bool {
+        use Class::*;
+        let listed = [
+            Role::Length,
+            Role::SendBuf,
+            Role::RecvCount,
+            Role::RecvCounts,
+            Role::NewPlan,
+            Role::Flag,
+        ];
+        matches!(self.class, Send(_) | Receive | SendReceive | Start | Wait | Collective(_))
+            && !listed.into_iter().any(|role| self.has(role))
     }
 
     /// Counts as the next collective on its communicator.
