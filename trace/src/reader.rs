@@ -15,6 +15,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
+use crate::rows::{Call, Collective, Members, Message, Object, Partner, Region, SiteFrame, State};
 use crate::{Meta, Rank, Row, TraceError};
 
 const BATCH_ROWS: usize = 1 << 12;
@@ -37,6 +38,19 @@ impl Trace {
 
     pub fn meta(&self) -> &Meta {
         &self.meta
+    }
+
+    /// Checks that every table has its files, and that none is cut short.
+    pub fn verify(&self) -> Result<(), TraceError> {
+        self.table::<Call>()?;
+        self.table::<Message>()?;
+        self.table::<Collective>()?;
+        self.table::<Region>()?;
+        self.table::<State>()?;
+        self.table::<SiteFrame>()?;
+        self.table::<Members>()?;
+        self.table::<Partner>()?;
+        self.table::<Object>().map(drop)
     }
 
     /// Reads the index of the table whose rows are `R`.

@@ -106,7 +106,9 @@ fn properties<R: Row>() -> WriterProperties {
 
 fn failed(path: &Path, cause: ParquetError) -> TraceError {
     let cause = match cause {
-        ParquetError::External(cause) => io::Error::other(cause),
+        ParquetError::External(cause) => {
+            cause.downcast().map_or_else(io::Error::other, |cause| *cause)
+        }
         other => io::Error::other(other),
     };
     TraceError::write(path, cause)

@@ -7,8 +7,8 @@ use super::line::{Corridor, Line};
 
 const REFITS: usize = 12;
 const BENDING_ROUNDS: usize = 2000;
-/// Keeps the order through the rounding to whole nanoseconds.
-const MARGIN_NS: f64 = 2.0;
+/// The constraints' times are rounded, and the order must hold for the exact ones.
+const MARGIN_NS: f64 = super::RESOLUTION_NS as f64 + 2.0;
 
 /// What to add to a host's own time: straight between evenly spaced knots.
 #[derive(Clone, Default)]

@@ -16,6 +16,9 @@ use rustc_hash::FxHashMap;
 use crate::identity::ranks::Numbering;
 use crate::logs::ProcessLog;
 
+/// Reading the clock takes about this long, so finer digits are noise, and an eighth of the tables.
+const RESOLUTION_NS: i64 = 8;
+
 pub struct HostClock {
     /// A rank on this host, whose log describes it.
     pub first_rank: usize,
@@ -72,7 +75,7 @@ impl HostClock {
     #[inline]
     pub fn ns(&self, ticks: u64) -> i64 {
         let local = self.local_ns(ticks);
-        (local + self.correction.at(local)) as i64
+        (local + self.correction.at(local)) as i64 / RESOLUTION_NS * RESOLUTION_NS
     }
 
     pub fn wall_ns(&self, ticks: u64) -> i128 {
