@@ -16,16 +16,24 @@ use crate::record::{HandleCaches, Scratch};
 use crate::sites::SiteFinder;
 use crate::tracer::Tracer;
 
+pub struct OpenCall {
+    pub sp: usize,
+    pub pc: usize,
+    pub logged: bool,
+}
+
 pub struct Thread {
     pub tracer: &'static Tracer,
     pub stream: Stream,
     pub sites: SiteFinder,
     pub handles: HandleCaches,
     pub memo: Memo,
-    /// The stack pointers of the calls in progress, outermost first, and whether each was logged.
-    pub open: Vec<(usize, bool)>,
+    /// The calls in progress, outermost first.
+    pub open: Vec<OpenCall>,
     /// The stack pointer of a call in progress that took the short cut, and is not in `open`; else 0.
     pub repeating: usize,
+    /// That call's return address.
+    pub repeating_pc: usize,
     /// Taken by a call for as long as MPI may write to it.
     pub spare: Option<Box<Scratch>>,
     pub words: Vec<u64>,
@@ -64,6 +72,7 @@ impl ThreadCell {
             memo: Memo::default(),
             open: Vec::new(),
             repeating: 0,
+            repeating_pc: 0,
             spare: None,
             words: Vec::new(),
             region_ids: FxHashMap::default(),

@@ -7,7 +7,7 @@ use rankscope_rawlog::functions::Class;
 use super::{control, entry, exit, handles, repeat};
 use crate::mpi::{Arguments, Handle, StatusStorage};
 use crate::os::clock;
-use crate::thread::Thread;
+use crate::thread::{OpenCall, Thread};
 use crate::tracer::lock;
 
 /// What a call needs from its entry to its exit.
@@ -68,7 +68,7 @@ pub fn begin(
         control::before(thread, arguments, &mut call);
     }
     if call.by_program {
-        thread.open.push((caller.sp, call.logged));
+        thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged: call.logged });
     }
     if call.logged {
         let extras = thread.counters.is_some() || tracer.settings.states;
@@ -143,7 +143,7 @@ fn has_side_effects(class: Class) -> bool {
 /// False if the call was given up for abandoned, as when the program switches stacks inside MPI.
 #[inline(always)]
 fn close(thread: &mut Thread, sp: usize) -> bool {
-    let is_innermost = |thread: &Thread| thread.open.last().is_some_and(|open| open.0 == sp);
+    let is_innermost = |thread: &Thread| thread.open.last().is_some_and(|open| open.sp == sp);
     if !is_innermost(thread) {
         abandon_calls_below(thread, sp);
         if !is_innermost(thread) {
@@ -155,11 +155,14 @@ fn close(thread: &mut Thread, sp: usize) -> bool {
     true
 }
 
-/// A call whose frame lies below the stack pointer was left by an exception or a long jump.
+/// A call was left by an exception or a long jump if its frame lies below the stack pointer, or
+/// if deeper calls have since overwritten its return address.
 #[cold]
 fn abandon_calls_below(thread: &mut Thread, sp: usize) {
-    while let Some((_, logged)) = thread.open.pop_if(|open| open.0 < sp) {
-        if logged {
+    while let Some(left) = thread.open.pop_if(|open| {
+        open.sp < sp || thread.sites.stack.read(open.sp - 8).is_some_and(|pc| pc != open.pc)
+    }) {
+        if left.logged {
             thread.mark(Marker::Abandoned);
         }
         // It may have been freeing a datatype.

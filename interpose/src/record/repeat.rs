@@ -9,7 +9,7 @@ use super::exit;
 use crate::cache::ANY_CHANGE;
 use crate::mpi::Arguments;
 use crate::os::clock;
-use crate::thread::Thread;
+use crate::thread::{OpenCall, Thread};
 
 const SLOT_BITS: u32 = 8;
 /// Far above the epochs that a run can reach.
@@ -109,7 +109,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Optio
     if slot.key.iter().zip(key).any(|(&a, b)| a != b) {
         return None;
     }
-    thread.repeating = arguments.caller().sp;
+    (thread.repeating, thread.repeating_pc) = (arguments.caller().sp, arguments.caller().pc);
     thread.stream.repeat(slot.shape, clock::ticks);
     Some(Repeat { slot: index(&key) as u8, handle: key[1] })
 }
@@ -147,6 +147,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, call: Repeat) -> bool {
 #[inline(always)]
 pub fn hand_over(thread: &mut Thread) {
     if thread.repeating != 0 {
-        thread.open.push((std::mem::take(&mut thread.repeating), true));
+        let sp = std::mem::take(&mut thread.repeating);
+        thread.open.push(OpenCall { sp, pc: thread.repeating_pc, logged: true });
     }
 }

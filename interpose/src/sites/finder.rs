@@ -16,7 +16,7 @@ const LIBRARY_FRAMES: usize = 8;
 const MAX_FRAMES: usize = 64;
 
 pub struct SiteFinder {
-    stack: Stack,
+    pub stack: Stack,
     /// For a return address that is a whole site by itself; otherwise 0.
     plain_sites: Cache<u32>,
     steps: Cache<(Part, Option<Rule>)>,
