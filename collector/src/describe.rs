@@ -13,6 +13,13 @@ use crate::matching::Outcome;
 use crate::replay::RankFacts;
 use crate::run::Run;
 
+const ENDED_EARLY: &str = "recording ended early, because";
+
+/// Whether the tracer gave this warning already, while the program ran.
+pub fn tracer_has_said(warning: &str) -> bool {
+    warning.contains(&format!("{ENDED_EARLY} cannot write"))
+}
+
 /// What replaying and matching found out.
 #[derive(Default)]
 pub struct Findings {
@@ -151,7 +158,7 @@ fn shortfall(log: Option<&ProcessLog>, facts: &RankFacts) -> Option<String> {
     };
     Some(match (&log.defined.stopped, log.defined.shutdown) {
         _ if facts.damaged => "the log is damaged or cut off; calls are missing, and matches after the gap are uncertain".to_owned(),
-        (Some(stopped), None) => format!("recording ended early, because {}; later calls are missing", stopped.reason),
+        (Some(stopped), None) => format!("{ENDED_EARLY} {}; later calls are missing", stopped.reason),
         (None, None) if log.running => "still running; the numbers cover the run so far".to_owned(),
         (None, None) => "ended without finishing MPI_Finalize (killed, aborted or crashed); the numbers cover the run until then".to_owned(),
         (_, Some(_)) => return None,

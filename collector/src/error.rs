@@ -19,6 +19,10 @@ pub enum MergeError {
     })]
     NoTrace { dir: PathBuf, hint: Option<PathBuf> },
     #[error(
+        "{0}: its logs are still on the hosts' local disks\nfix: run `rankscope gather {0}` on each host"
+    )]
+    NotGathered(PathBuf),
+    #[error(
         "{path}: log format {found} is newer than this rankscope reads ({supported})\n\
          fix: upgrade rankscope, or merge with the one that recorded it"
     )]

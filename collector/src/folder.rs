@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::path::{Path, PathBuf};
 
 use rankscope_rawlog::files::{self, OPEN, RAW_DIR};
@@ -40,41 +41,42 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     if let Some(opened) = open_if_current(dir, &inventory, options)? {
         return Ok(opened);
     }
-    let (out, _lock) = match (lock(dir), &options.cache_dir) {
-        (Err(cause), Some(cache))
+    match (merge_into(dir, dir, options), &options.cache_dir) {
+        (Err(MergeError::Trace(TraceError::Write { cause, .. })), Some(cache))
             if matches!(
                 cause.kind(),
-                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem
+                PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded
             ) =>
         {
             let path = dir.canonicalize().map_err(|cause| TraceError::read(dir, cause))?;
             let out =
                 cache.join(format!("{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes())));
-            let lock = fs::create_dir_all(&out)
-                .and_then(|()| lock(&out))
-                .map_err(|cause| TraceError::write(&out, cause))?;
-            (out, lock)
+            fs::create_dir_all(&out).map_err(|cause| TraceError::write(&out, cause))?;
+            merge_into(dir, &out, options)
         }
-        (lock, _) => (dir.to_owned(), lock.map_err(|cause| TraceError::write(dir, cause))?),
-    };
+        (result, _) => result,
+    }
+}
+
+fn merge_into(dir: &Path, out: &Path, options: &Options) -> Result<Opened, MergeError> {
+    let _lock = lock(out).map_err(|cause| TraceError::write(out, cause))?;
     // Whoever held the lock may have done the work.
     let inventory = checked_inventory(dir)?;
-    if let Some(opened) = open_if_current(&out, &inventory, options)? {
+    if let Some(opened) = open_if_current(out, &inventory, options)? {
         return Ok(opened);
     }
     let staging = out.join(STAGING_DIR);
     let _ = fs::remove_dir_all(&staging);
-    let states = options.states || Meta::read(&out).is_ok_and(|meta| meta.derived_states);
+    let states = options.states || Meta::read(out).is_ok_and(|meta| meta.derived_states);
     let result = fs::create_dir(&staging)
         .map_err(|cause| TraceError::write(&staging, cause).into())
         .and_then(|()| {
             merge(dir, &inventory, &staging, states)?.write(&staging)?;
-            publish(&staging, &out)
-                .map_err(|cause| MergeError::from(TraceError::write(&out, cause)))
+            publish(&staging, out).map_err(|cause| MergeError::from(TraceError::write(out, cause)))
         });
     let _ = fs::remove_dir_all(&staging);
     result?;
-    Ok(Opened { trace: Trace::open(&out)?, merged: true, logs_shrank: false })
+    Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
 }
 
 fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
@@ -88,6 +90,9 @@ fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
     }
     let inventory = Inventory::of(dir)?;
     if inventory.processes.is_empty() && !dir.join(Meta::FILE).exists() {
+        if local_dir_note(dir).exists() {
+            return Err(MergeError::NotGathered(dir.to_owned()));
+        }
         let children =
             fs::read_dir(dir).into_iter().flatten().flatten().take(1000).map(|entry| entry.path());
         let hint = dir
@@ -107,7 +112,7 @@ fn open_if_current(
     options: &Options,
 ) -> Result<Option<Opened>, TraceError> {
     let has_logs = !inventory.processes.is_empty();
-    let trace = match Trace::open(dir) {
+    let trace = match Trace::open(dir).and_then(|trace| trace.verify().map(|()| trace)) {
         Ok(trace) => trace,
         Err(cause) if !has_logs || matches!(cause, TraceError::NewerFormat { .. }) => {
             return Err(cause);
@@ -202,7 +207,13 @@ pub fn bypassers(dir: &Path) -> Vec<String> {
 /// Removes the logs and the tables, and nothing else.
 pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
+    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
     files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
+}
+
+/// Where `record --local` notes the folder that it chose.
+pub fn local_dir_note(dir: &Path) -> PathBuf {
+    dir.join(RAW_DIR).join("local-dir")
 }
 
 /// Moves the logs of ended processes from a node-local folder into the trace. Returns how many files.

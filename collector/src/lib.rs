@@ -16,5 +16,6 @@ mod merge;
 mod replay;
 mod run;
 
+pub use describe::tracer_has_said;
 pub use error::MergeError;
 pub use folder::{Opened, Options, open};

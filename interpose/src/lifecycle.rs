@@ -1,15 +1,19 @@
 //! Starting, forking and exiting. Whatever goes wrong, there is one warning and the program runs on.
 
 use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Once, OnceLock};
-use std::{env, fs, panic};
+use std::{env, fs, io, panic};
 
-use rankscope_rawlog::files::{BYPASSED, RAW_DIR};
+use rankscope_rawlog::files::{BYPASSED, RAW_DIR, WARNED_DIR};
+use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{DEFAULT_DIR, DIR, LOCAL_DIR, Settings};
+use rustc_hash::FxBuildHasher;
 
+use crate::linking::routing;
 use crate::log::{self, Log};
 use crate::mpi::{self, Mpi};
 use crate::os;
@@ -99,7 +103,7 @@ pub fn exiting() {
                 }
             }
         }
-        None if !START.is_completed() && mpi::was_initialised() => {
+        None if !START.is_completed() && routing::is_first_tracer() && mpi::was_initialised() => {
             let raw = trace_dir().join(RAW_DIR);
             let note = raw.join(log::unique_name(BYPASSED));
             let _ =
@@ -109,10 +113,19 @@ pub fn exiting() {
     });
 }
 
-/// Prints at most one warning for all of the job's processes on this host.
+/// Prints one warning for the whole job; if the trace folder is unusable, one for each host.
 pub fn warn(text: &str) {
     static WARNED: AtomicBool = AtomicBool::new(false);
-    if !WARNED.swap(true, Relaxed) && os::first_on_host(trace_dir()) {
+    if !WARNED.swap(true, Relaxed) && os::first_on_host(trace_dir()) && !job_was_warned() {
         os::write_stderr(&format!("rankscope: warning: {text}\n"));
     }
+}
+
+fn job_was_warned() -> bool {
+    let dir = trace_dir().join(RAW_DIR).join(WARNED_DIR);
+    let _ = fs::create_dir(&dir);
+    launcher::job().is_some_and(|job| {
+        fs::File::create_new(dir.join(format!("{:016x}", FxBuildHasher.hash_one(job))))
+            .is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists)
+    })
 }

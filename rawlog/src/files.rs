@@ -5,6 +5,8 @@ use std::{fs, io};
 
 /// The folder of the logs, inside the trace folder.
 pub const RAW_DIR: &str = "raw";
+/// Inside it: an empty file for each job that the tracer has warned.
+pub const WARNED_DIR: &str = ".warned";
 /// Finished blocks, appended.
 pub const LOG: &str = "rslog";
 /// The blocks being written, mapped into memory. Removed when the process exits normally.

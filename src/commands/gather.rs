@@ -4,8 +4,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use rankscope_collector::folder;
-use rankscope_rawlog::files::RAW_DIR;
+use rankscope_collector::folder::{self, local_dir_note};
 use serde_json::json;
 
 use crate::output;
@@ -20,11 +19,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-/// Where `record --local` notes the folder that it chose.
-pub fn local_dir_note(trace_dir: &Path) -> PathBuf {
-    trace_dir.join(RAW_DIR).join("local-dir")
 }
 
 pub fn noted_local_dir(trace_dir: &Path) -> Option<PathBuf> {

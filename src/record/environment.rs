@@ -51,13 +51,12 @@ fn forward(command: &mut Command, names: &[&str], words: &[OsString]) {
     extend("PMIX_MCA_pmdl_ompi_include_envars", Some("OMPI_*,OPAL_*"), ",");
     // After `sbatch --export=...`, `srun` passes on only what that listed.
     for variable in ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"] {
-        match env::var(variable).as_deref() {
-            Ok("NONE" | "NIL") => drop(command.env(variable, names.join(","))),
-            Ok(list) if !list.starts_with("ALL") => {
-                drop(command.env(variable, format!("{list},{}", names.join(","))))
-            }
-            _ => {}
-        }
+        let list = match env::var(variable).as_deref() {
+            Ok("NONE" | "NIL") => names.join(","),
+            Ok(list) if !list.starts_with("ALL") => format!("{list},{}", names.join(",")),
+            _ => continue,
+        };
+        command.env(variable, list);
     }
 }
 

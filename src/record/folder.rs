@@ -8,13 +8,14 @@ use std::time::SystemTime;
 
 use anyhow::anyhow;
 use rankscope_collector::folder::{
-    self, file_in_the_way, holds_trace, is_being_recorded, remove_trace,
+    self, file_in_the_way, holds_trace, is_being_recorded, local_dir_note, remove_trace,
 };
 use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::launcher;
+use rankscope_rawlog::settings::MIN_LIMIT_BYTES;
 
 use super::Args;
-use crate::commands::gather::{local_dir_note, noted_local_dir};
+use crate::commands::gather::noted_local_dir;
 
 /// The job that writes here on its first line. Where the launcher names none, the ranks follow.
 const JOB_FILE: &str = "job";
@@ -69,6 +70,11 @@ pub fn prepare(args: &Args, dir: &Path, rank: Option<u32>) -> Result<Option<Path
             );
         }
         remove_trace(dir)?;
+        if rustix::fs::statvfs(dir).is_ok_and(|disk| {
+            disk.f_blocks > 0 && disk.f_bfree.saturating_mul(disk.f_frsize) < MIN_LIMIT_BYTES
+        }) {
+            return Err(io::Error::from(io::ErrorKind::StorageFull).into());
+        }
         fs::create_dir_all(dir.join(RAW_DIR))?;
         let _ = fs::remove_file(&job_file);
         let _ = fs::remove_file(local_dir_note(dir));

@@ -126,7 +126,7 @@ fn conclude(args: &Args, local: Option<&Path>, status: u8) -> Result<()> {
         folder::remove_if_unused(dir);
         return Ok(());
     }
-    let profile = Profile::of(&traces::open(dir)?)?;
+    let profile = Profile::of(&traces::open_just_recorded(dir)?)?;
     let next = format!("\nNext: rankscope view {}\n", output::quoted(&dir.to_string_lossy()));
     output::to_stderr(&if args.json {
         output::json(&profile)?

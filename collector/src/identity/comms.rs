@@ -29,6 +29,12 @@ impl Comm {
         self.remote.as_ref().unwrap_or(&self.local).world_rank(rank)
     }
 
+    /// A valid rank, but of a process outside the trace.
+    pub fn is_outsider(&self, rank: i32) -> bool {
+        let size = self.remote.as_ref().unwrap_or(&self.local).len();
+        usize::try_from(rank).is_ok_and(|rank| rank < size) && self.peer(rank).is_none()
+    }
+
     pub fn is_inter(&self) -> bool {
         self.remote.is_some()
     }

@@ -108,7 +108,8 @@ impl<'a> Traffic<'a> {
         Outgoing { to, bytes, mode, lane }: Outgoing,
     ) -> Option<Ticket> {
         let Some(channel) = self.channel(to) else {
-            self.outside += u64::from(to.peer >= 0);
+            let comm = self.handles.comms.get(&to.comm);
+            self.outside += u64::from(comm.map_or(to.peer >= 0, |comm| comm.is_outsider(to.peer)));
             return None;
         };
         let (ns, flags, mode) = (at.start_ns, self.doubt, mode as u32);

@@ -48,6 +48,11 @@ pub fn is_this_library(object: &Object) -> bool {
     object.segment_of((&raw const NEXT) as usize).is_some()
 }
 
+/// Of several copies of this library, only the first gets the calls.
+pub fn is_first_tracer() -> bool {
+    objects::find_map(|object| object.is_tracer().then(|| is_this_library(object))) == Some(true)
+}
+
 fn defined_elsewhere(object: &Object, name: &str) -> Option<usize> {
     object.lookup(name).filter(|_| !object.is_tracer())
 }
