@@ -1,1 +1,29 @@
-//! End-to-end tests and benchmarks of the built programs.
+//! What the end-to-end tests and the benchmarks share: real MPI libraries, a scratch folder to run
+//! the built programs in, and the tables of the traces that they leave.
+
+mod mpi;
+mod recorded;
+mod sandbox;
+
+pub use mpi::Mpi;
+pub use recorded::Recorded;
+pub use sandbox::{Finished, Running, Sandbox, built, project_dir, wait_until};
+
+pub const LAMMPS_MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
+
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() / 2]
+}
+
+/// The size of the files below `path` whose names end in `suffix`.
+pub fn bytes_below(path: &std::path::Path, suffix: &str) -> u64 {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_below(&entry.path(), suffix)).sum(),
+        Err(_) if path.to_string_lossy().ends_with(suffix) => {
+            path.metadata().map_or(0, |file| file.len())
+        }
+        Err(_) => 0,
+    }
+}

@@ -1,0 +1,91 @@
+//! The tracer's cost per call, beside the floor and EZTrace, and its cost on LAMMPS. Single runs
+//! are bimodal, so the variants take turns and the medians are compared.
+
+use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, bytes_below, median};
+
+const ROUNDS: u64 = 1_000_000;
+const TURNS: usize = 31;
+/// As a user would have it: the tests' setting makes a waiting rank yield its core.
+const SPIN: &str = "OMPI_MCA_mpi_yield_when_idle=0";
+
+fn number_after(text: &str, label: &str) -> f64 {
+    text.split(label)
+        .nth(1)
+        .and_then(|rest| rest.split_whitespace().next()?.parse().ok())
+        .expect("the program prints it")
+}
+
+fn per_call(sandbox: &Sandbox) -> f64 {
+    sandbox.compile(&Mpi::OPEN_MPI, "floor.c", "-O2 -shared -fPIC -o floor.so");
+    sandbox.compile(&Mpi::OPEN_MPI, "overhead.c", "-O2");
+    let variants = [
+        ("untraced", "", ""),
+        ("floor", "env LD_PRELOAD=../floor.so", "floor.log"),
+        ("rankscope", "rankscope record --", ".rslog"),
+        ("EZTrace", "eztrace -t openmpi", ".evt"),
+    ];
+    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 4]);
+    for _ in 0..TURNS {
+        for (index, (_, prefix, log)) in variants.iter().enumerate() {
+            let run = sandbox.run(&format!(
+                "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS}",
+                Mpi::OPEN_MPI.run(1)
+            ));
+            times[index].push(number_after(&run.stdout, "ns per call:"));
+            bytes[index] = bytes_below(&sandbox.path("run"), log);
+        }
+    }
+    let over_untraced = |samples: &Vec<f64>| {
+        samples.iter().zip(&times[0]).map(|(time, untraced)| time - untraced).collect::<Vec<_>>()
+    };
+    let added = times.each_ref().map(|samples| median(&over_untraced(samples)));
+    println!("Irecv, Send and Wait to self: {} calls, median of {TURNS} runs\n", 3 * ROUNDS);
+    println!("{:<10} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
+    for (index, (name, ..)) in variants.iter().enumerate() {
+        println!(
+            "{name:<10} {:>8.1} {:>9.1} {:>11.1}",
+            median(&times[index]),
+            added[index],
+            bytes[index] as f64 / (3 * ROUNDS) as f64
+        );
+    }
+    println!(
+        "\nrankscope adds {:.2} times the floor's time and {:.2} times EZTrace's\n",
+        added[2] / added[1],
+        added[2] / added[3]
+    );
+    added[2]
+}
+
+fn on_lammps(sandbox: &Sandbox, added_ns: f64) {
+    let lammps = |ranks| format!("{} lmp -log none -in {LAMMPS_MELT}", Mpi::OPEN_MPI.run(ranks));
+    for ranks in [4, 2] {
+        let (_, trace) = sandbox.record("", &lammps(ranks));
+        let calls = trace.calls.len() as f64;
+        let [raw, parquet] = [".rslog", ".parquet"]
+            .map(|suffix| bytes_below(&sandbox.path("trace"), suffix) as f64 / calls);
+        let share = calls / ranks as f64 * added_ns / trace.meta().duration_ns() as f64;
+        println!(
+            "LAMMPS melt, {ranks} ranks, {calls} calls: {raw:.1} bytes per call raw, {parquet:.2} in Parquet; calls times cost is {:.3}% of the run",
+            share * 100.0
+        );
+    }
+    let loop_time = |prefix| {
+        number_after(&sandbox.run(&format!("{SPIN} {prefix} {}", lammps(2))).stdout, "Loop time of")
+    };
+    let mut ratios: Vec<f64> =
+        (0..TURNS).map(|_| loop_time("rankscope record --force --") / loop_time("")).collect();
+    ratios.sort_by(f64::total_cmp);
+    println!(
+        "Its loop time on 2 ranks, traced over untraced, in {TURNS} pairs: median {:.3}, quartiles {:.3} and {:.3}",
+        median(&ratios),
+        ratios[TURNS / 4],
+        ratios[3 * TURNS / 4]
+    );
+}
+
+fn main() {
+    let sandbox = Sandbox::default();
+    let added_ns = per_call(&sandbox);
+    on_lammps(&sandbox, added_ns);
+}

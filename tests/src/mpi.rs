@@ -1,0 +1,84 @@
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// An installed MPI library.
+#[derive(Clone, Debug)]
+pub struct Mpi {
+    pub is_open_mpi: bool,
+    /// `None` for Debian's packages.
+    prefix: Option<PathBuf>,
+    /// C programs are built for the standard ABI of MPI 5.
+    pub standard_abi: bool,
+}
+
+impl Mpi {
+    pub const OPEN_MPI: Self = Self { is_open_mpi: true, prefix: None, standard_abi: false };
+    pub const MPICH: Self = Self { is_open_mpi: false, prefix: None, standard_abi: false };
+
+    pub fn at(prefix: &Path) -> Self {
+        Self {
+            is_open_mpi: prefix.join("bin/ompi_info").exists(),
+            prefix: Some(prefix.to_owned()),
+            standard_abi: false,
+        }
+    }
+
+    /// Debian's two, or else those whose prefixes `RANKSCOPE_TEST_MPIS` lists.
+    pub fn native() -> Vec<Self> {
+        match env::var_os("RANKSCOPE_TEST_MPIS") {
+            Some(list) => env::split_paths(&list).map(|prefix| Self::at(&prefix)).collect(),
+            None => vec![Self::OPEN_MPI, Self::MPICH],
+        }
+    }
+
+    /// Those, and again each that offers the standard ABI.
+    pub fn all() -> Vec<Self> {
+        let native = Self::native();
+        let standard = native.iter().filter(|mpi| {
+            mpi.prefix.as_ref().is_some_and(|prefix| prefix.join("bin/mpicc_abi").exists())
+        });
+        standard
+            .map(|mpi| Self { standard_abi: true, ..mpi.clone() })
+            .chain(native.clone())
+            .collect()
+    }
+
+    pub fn is_debians(&self) -> bool {
+        self.prefix.is_none()
+    }
+
+    /// Has the calls of MPI 4.0, which Debian's Open MPI 4.1 lacks.
+    pub fn has_mpi_4(&self) -> bool {
+        !(self.is_open_mpi && self.is_debians())
+    }
+
+    /// The path of `mpirun`, `mpicc` and the like.
+    pub fn tool(&self, name: &str) -> String {
+        match &self.prefix {
+            Some(prefix) => format!(
+                "{}/bin/{name}{}",
+                prefix.display(),
+                if self.standard_abi && name != "mpirun" { "_abi" } else { "" }
+            ),
+            None => format!("{name}.{}", if self.is_open_mpi { "openmpi" } else { "mpich" }),
+        }
+    }
+
+    pub fn library(&self) -> PathBuf {
+        match &self.prefix {
+            Some(prefix) => {
+                prefix.join(if self.standard_abi { "lib/libmpi_abi.so" } else { "lib/libmpi.so" })
+            }
+            None => Path::new("/usr/lib/x86_64-linux-gnu").join(if self.is_open_mpi {
+                "libmpi.so.40"
+            } else {
+                "libmpich.so.12"
+            }),
+        }
+    }
+
+    /// The start of a command line that runs `ranks` ranks.
+    pub fn run(&self, ranks: usize) -> String {
+        format!("{} -n {ranks}", self.tool("mpirun"))
+    }
+}

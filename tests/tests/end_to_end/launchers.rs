@@ -1,0 +1,113 @@
+//! Other hosts, several programs, and logs on local disks.
+
+use rankscope_tests::{Mpi, Sandbox, bytes_below, wait_until};
+
+use crate::matching::assert_equals_own_log;
+
+/// Runs `script` in a network of its own, where the hosts 127.0.0.N are this machine. Open MPI 5
+/// wants an interface besides loopback.
+fn in_private_network(script: &str) -> String {
+    format!(
+        "unshare -rn sh -ec 'ip link set lo up; ip link add name v0 type veth peer name v1; ip addr add 10.0.0.1/24 dev v0
+        ip link set v0 up; ip link set v1 up; {script}'"
+    )
+}
+
+fn through_ssh(mpi: &Mpi) -> String {
+    let flags = match (mpi.is_open_mpi, mpi.is_debians()) {
+        (true, true) => {
+            "--mca plm_rsh_agent $PROGRAMS/ssh --mca btl self,tcp --bind-to none --host"
+        }
+        (true, false) => {
+            "--prtemca plm_ssh_agent $PROGRAMS/ssh --mca btl self,tcp --bind-to none --host"
+        }
+        (false, _) => {
+            "-launcher ssh -launcher-exec $PROGRAMS/ssh -localhost 127.0.0.1 -genv UCX_TLS self,sm,tcp -hosts"
+        }
+    };
+    format!("{} {flags} 127.0.0.2,127.0.0.5,127.0.0.9", mpi.run(3))
+}
+
+#[test]
+fn remote_ranks_with_skewed_clocks_are_traced_and_aligned() {
+    let sandbox = Sandbox::default();
+    sandbox.run("gcc -shared -fPIC -o skew.so $PROGRAMS/skewed_clock.c");
+    for mpi in Mpi::all() {
+        sandbox.compile(&mpi, "traffic.c", "");
+        sandbox.run(&in_private_network(&format!(
+            "LD_PRELOAD=$PWD/skew.so rankscope record --force -o trace -- {} ./app 5 30",
+            through_ssh(&mpi)
+        )));
+        let trace = sandbox.open("trace");
+        assert_equals_own_log(&sandbox, &trace, 3);
+        let hosts = &trace.meta().hosts;
+        assert_eq!(
+            hosts.iter().map(|host| host.name.as_str()).collect::<Vec<_>>(),
+            ["127.0.0.2", "127.0.0.5", "127.0.0.9"]
+        );
+        for (host, ahead_s) in hosts.iter().zip([0.0, 3.0, 7.0]) {
+            assert!(
+                (host.clock.offset_ns as f64 / 1e9 - ahead_s).abs() < 0.05
+                    && host.clock.uncertainty_ns.is_some(),
+                "{host:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn two_programs_in_one_job_keep_their_names() {
+    let sandbox = Sandbox::default();
+    for mpi in Mpi::all() {
+        sandbox.compile(&mpi, "basics.c", "");
+        sandbox.run("cp app other");
+        let (_, trace) =
+            sandbox.record("", &format!("{} ./app ring 3 : -n 2 ./other ring 3", mpi.run(1)));
+        trace.assert_whole();
+        let programs: Vec<_> = trace
+            .meta()
+            .ranks
+            .iter()
+            .map(|rank| trace.meta().programs[rank.program as usize].as_str())
+            .collect();
+        assert_eq!(programs, ["./app ring 3", "./other ring 3", "./other ring 3"]);
+    }
+}
+
+/// `srun` exports the variables that `SLURM_EXPORT_ENV` lists, or all.
+#[test]
+fn slurms_export_list_gains_the_tracers_variables() {
+    let sandbox = Sandbox::default();
+    for (given, expected) in [
+        ("ALL", "ALL"),
+        ("NONE", "LD_PRELOAD,RANKSCOPE_DIR"),
+        ("A,B=1", "A,B=1,LD_PRELOAD,RANKSCOPE_DIR"),
+    ] {
+        let run = sandbox.run(&format!(
+            "SLURM_EXPORT_ENV={given} rankscope record -- printenv SLURM_EXPORT_ENV"
+        ));
+        assert_eq!(run.stdout.trim(), expected);
+    }
+}
+
+#[test]
+fn local_logs_come_home_at_exit_or_by_gather() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "basics.c", "");
+    let (_, trace) = sandbox.record("--local scratch", &format!("{} ./app ring 9", mpi.run(2)));
+    trace.assert_whole();
+    assert_eq!((trace.messages.len(), bytes_below(&sandbox.path("scratch"), "")), (18, 0));
+
+    let job = sandbox.start(&format!(
+        "{} rankscope record -o killed --local scratch -- ./app hang 9",
+        mpi.run(2)
+    ));
+    wait_until("both ranks wait", || job.stdout().lines().count() == 2);
+    job.stdout().lines().for_each(|pids| {
+        drop(sandbox.attempt(&format!("kill -KILL {}", pids.split(' ').next().unwrap())))
+    });
+    job.wait();
+    sandbox.refuse("rankscope summary killed", "gather");
+    sandbox.run("rankscope gather killed");
+    assert_eq!(sandbox.open("killed").messages.len(), 18);
+}

@@ -1,0 +1,93 @@
+//! The viewer in a real terminal.
+
+use rankscope_tests::{Mpi, Sandbox, wait_until};
+
+struct Tmux<'a>(&'a Sandbox);
+
+impl<'a> Tmux<'a> {
+    fn start(sandbox: &'a Sandbox, width: u32, height: u32) -> Self {
+        let tmux = Self(sandbox);
+        tmux.run(&format!("-f /dev/null -u new -d -x {width} -y {height} env PS1=ready: sh"));
+        tmux.wait_for("ready:");
+        tmux
+    }
+
+    fn run(&self, command: &str) -> String {
+        self.0.run(&format!("tmux -S socket {command}")).stdout
+    }
+
+    #[track_caller]
+    fn wait_for(&self, text: &str) {
+        wait_until(&format!("the screen shows `{text}`"), || {
+            self.run("capture-pane -pJ").contains(text)
+        });
+    }
+
+    #[track_caller]
+    fn press(&self, keys: &str, expected: &str) {
+        self.run(&format!("send-keys {keys}"));
+        self.wait_for(expected);
+    }
+
+    fn view(&self, trace: &str) {
+        self.run(&format!(r#"send-keys 'trap : INT; clear; stty -g > before; sh -c "echo \$\$ > pid; exec rankscope view {trace}"; s=$?; stty -g > after; echo ended $s' Enter"#));
+    }
+
+    #[track_caller]
+    fn assert_restored(&self, status: i32) {
+        self.wait_for(&format!("ended {status}"));
+        assert_eq!(self.0.read("before"), self.0.read("after"));
+        assert_eq!(
+            self.run("display -p '#{alternate_on} #{cursor_flag} #{mouse_any_flag}'"),
+            "0 1 0\n"
+        );
+        self.run("send-keys clear Enter");
+        wait_until("the screen is clear", || !self.run("capture-pane -p").contains("ended"));
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        self.0.attempt("tmux -S socket kill-server");
+    }
+}
+
+fn with_sort_trace() -> Sandbox {
+    let sandbox = Sandbox::default();
+    sandbox.record("", &format!("{} rankscope-workloads sort --keys 400000", Mpi::OPEN_MPI.run(4)));
+    sandbox
+}
+
+#[test]
+fn every_screen_works_in_a_small_and_a_large_terminal() {
+    let sandbox = with_sort_trace();
+    for (width, height) in [(80, 24), (200, 50)] {
+        let tmux = Tmux::start(&sandbox, width, height);
+        tmux.view("trace");
+        tmux.wait_for("rank 0 at ");
+        tmux.press("Down", "rank 1 at ");
+        tmux.press("n z", "duration");
+        tmux.press("2", "Profile by function");
+        tmux.wait_for("MPI_Sendrecv");
+        tmux.press("3", "Bytes sent");
+        tmux.press("?", "Keys: every screen");
+        tmux.run("send-keys q");
+        tmux.assert_restored(0);
+    }
+}
+
+#[test]
+fn the_terminal_is_restored_after_a_signal_or_an_error() {
+    let sandbox = with_sort_trace();
+    let tmux = Tmux::start(&sandbox, 80, 24);
+    for signal in [1, 2, 15] {
+        tmux.view("trace");
+        tmux.wait_for("rank 0 at ");
+        sandbox.run(&format!("kill -{signal} $(cat pid)"));
+        tmux.assert_restored(128 + signal);
+    }
+    sandbox.run("rm -r trace/raw; for f in trace/calls/*; do dd if=/dev/zero of=$f bs=1 seek=4 count=400 conv=notrunc; done");
+    tmux.view("trace");
+    tmux.wait_for("damaged");
+    tmux.assert_restored(2);
+}
