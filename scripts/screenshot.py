@@ -85,9 +85,7 @@ def restyled(style: Style, parameters: str) -> Style:
                 colour = indexed_colour(next(codes))
             else:
                 colour = (next(codes), next(codes), next(codes))
-            style = (
-                replace(style, ink=colour) if is_ink else replace(style, ground=colour)
-            )
+            style = replace(style, ink=colour) if is_ink else replace(style, ground=colour)
     return style
 
 
@@ -106,9 +104,7 @@ def parse(capture: str) -> list[Cell]:
     return cells
 
 
-def paint(
-    canvas: ImageDraw.ImageDraw, cell: Cell, font: ImageFont.FreeTypeFont
-) -> None:
+def paint(canvas: ImageDraw.ImageDraw, cell: Cell, font: ImageFont.FreeTypeFont) -> None:
     x, y = MARGIN + cell.column * CELL_WIDTH, MARGIN + cell.row * CELL_HEIGHT
 
     def pixels(left: float, top: float, right: float, bottom: float) -> Box:
@@ -139,9 +135,7 @@ def main() -> None:
         sys.exit(__doc__)
     cells = parse(sys.stdin.buffer.read().decode(errors="replace"))
     if not cells:
-        sys.exit(
-            "standard input: empty\nfix: pipe `tmux capture-pane -ep` into this script"
-        )
+        sys.exit("standard input: empty\nfix: pipe `tmux capture-pane -ep` into this script")
     try:
         regular = ImageFont.truetype("DejaVuSansMono.ttf", FONT_SIZE)
         bold = ImageFont.truetype("DejaVuSansMono-Bold.ttf", FONT_SIZE)

@@ -20,8 +20,8 @@ pub fn choose() -> bool {
 
 #[inline(always)]
 pub fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has the instruction.
     if CYCLE_COUNTER.load(Relaxed) {
+        // SAFETY: every x86-64 processor has the instruction.
         unsafe { std::arch::x86_64::_rdtsc() }
     } else {
         nanoseconds(libc::CLOCK_MONOTONIC)

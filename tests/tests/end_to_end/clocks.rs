@@ -28,12 +28,12 @@ fn move_to_other_host(path: &Path, offset_ns: i64, drift: f64) -> Option<u64> {
                         assert!(process.cycle_counter, "only then do anchors set the rate");
                         start = Some((process.anchor.monotonic_ns, process.unix_ns));
                         process.host = "other".to_owned();
-                        process.unix_ns = process.unix_ns.strict_add_signed(offset_ns);
+                        process.unix_ns = process.unix_ns.wrapping_add_signed(offset_ns);
                     }
                     Definition::Anchor(anchor) => {
                         let elapsed = (anchor.monotonic_ns - start.unwrap().0) as f64;
                         anchor.monotonic_ns =
-                            anchor.monotonic_ns.strict_add_signed((elapsed * drift) as i64);
+                            anchor.monotonic_ns.wrapping_add_signed((elapsed * drift) as i64);
                     }
                     _ => {}
                 }
