@@ -52,15 +52,16 @@ impl Mpi {
         !(self.is_open_mpi && self.is_debians())
     }
 
-    /// The path of `mpirun`, `mpicc` and the like.
+    /// The command for `mpirun`, `mpicc` and the like.
     pub fn tool(&self, name: &str) -> String {
-        match &self.prefix {
-            Some(prefix) => format!(
-                "{}/bin/{name}{}",
-                prefix.display(),
-                if self.standard_abi && name != "mpirun" { "_abi" } else { "" }
-            ),
-            None => format!("{name}.{}", if self.is_open_mpi { "openmpi" } else { "mpich" }),
+        let Some(prefix) = self.prefix.as_deref().map(Path::display) else {
+            return format!("{name}.{}", if self.is_open_mpi { "openmpi" } else { "mpich" });
+        };
+        let suffix = if self.standard_abi { "_abi" } else { "" };
+        match name {
+            "mpirun" => format!("{prefix}/bin/mpirun"),
+            // Not every wrapper tells the program where its library is.
+            _ => format!("{prefix}/bin/{name}{suffix} -Wl,-rpath,{prefix}/lib"),
         }
     }
 

@@ -80,8 +80,9 @@ fn the_mpi4py_wheel_is_traced_like_c() {
             if mpi.is_open_mpi { 40 } else { 12 }
         ));
         let command = format!(
-            "{} env LD_LIBRARY_PATH=$PWD MPI4PY_MPIABI={} python3 $PROGRAMS/same.py",
+            "{} env LD_LIBRARY_PATH=$PWD:{} MPI4PY_MPIABI={} python3 $PROGRAMS/same.py",
             mpi.run(2),
+            mpi.library().parent().unwrap().display(),
             if mpi.is_open_mpi { "openmpi" } else { "mpich" }
         );
         let others = assert_same(&sandbox.record("", &command));
