@@ -48,7 +48,7 @@ table! {
     /// Its number on that rank, from 0 and without gaps.
     call: u64 => Delta,
     function: Label => Dictionary,
-    start_ns: i64 => Plain,
+    start_ns: i64 => Delta,
     /// `None` if it never returned. For folded polls, the time inside all of them.
     duration_ns: Option<i64> => Plain,
     /// 1, or the length of a folded run of empty polls.
@@ -121,9 +121,9 @@ table! {
     comm: u32 => Dictionary,
     bytes: u64 => Dictionary,
     /// When the send call was entered.
-    send_ns: i64 => Plain,
+    send_ns: i64 => Delta,
     /// When the call that completed the receive returned.
-    recv_ns: Option<i64> => Plain,
+    recv_ns: Option<i64> => Delta,
     /// The call on `src` that posted the send. Each link is `None` if that call was not recorded.
     send_call: Option<u64> => Delta,
     /// The call on `src` that completed the send.
@@ -165,7 +165,7 @@ table! {
     name: Label => Dictionary,
     /// [`Region::USER`], [`Region::OPENMP`] or [`Region::TRACER`].
     kind: Label => Dictionary,
-    start_ns: i64 => Plain,
+    start_ns: i64 => Delta,
     /// `None` if it never ended.
     duration_ns: Option<i64> => Plain,
     site: Option<u32> => Dictionary,
@@ -205,7 +205,7 @@ table! {
     State in "states", rank: Some("rank"), times: ["time_ns"];
     rank: Rank => Dictionary,
     thread: u32 => Dictionary,
-    time_ns: i64 => Plain,
+    time_ns: i64 => Delta,
     source: StateSource => Dictionary,
     /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
     /// [`State::TRANSFERS`].
