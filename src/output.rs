@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow};
-use rankscope_viewer::format::printable;
+use rankscope_display::format::printable;
 use serde::Serialize;
 
 /// A reader that stops early, such as `head`, is no error.

@@ -106,8 +106,8 @@ pub fn exiting() {
         None if !START.is_completed() && routing::is_first_tracer() && mpi::was_initialised() => {
             let raw = trace_dir().join(RAW_DIR);
             let note = raw.join(log::unique_name(BYPASSED));
-            let _ =
-                fs::create_dir_all(raw).and_then(|()| fs::write(note, os::host::command_line()));
+            let _ = fs::create_dir_all(raw)
+                .and_then(|()| fs::write(note, rankscope_rawlog::host::command_line()));
         }
         None => {}
     });

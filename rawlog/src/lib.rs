@@ -12,6 +12,7 @@ mod encoder;
 pub mod event;
 pub mod files;
 pub mod functions;
+pub mod host;
 pub mod launcher;
 pub mod settings;
 mod wire;

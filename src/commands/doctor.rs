@@ -4,8 +4,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::Result;
+use rankscope_display::format::{bytes, printable};
 use rankscope_rawlog::settings::Settings;
-use rankscope_viewer::format::{bytes, printable};
 use serde::Serialize;
 use serde_json::json;
 

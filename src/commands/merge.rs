@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rankscope_collector::Options;
+use rankscope_display::format::{count, printable};
 use rankscope_rawlog::settings::DEFAULT_DIR;
-use rankscope_viewer::format::{count, printable};
 use serde_json::json;
 
 use crate::{output, traces};

@@ -1,6 +1,5 @@
 //! Shows results as screens, text and plots. It computes nothing itself.
 
 pub mod fit;
-pub mod format;
 pub mod summary;
 pub mod terminal;

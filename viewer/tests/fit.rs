@@ -1,8 +1,9 @@
 use std::fs;
 
 use rankscope_analysis::samples::{Route, Skipped, TraceFit, Usage};
+use rankscope_display::plot::PlotError;
 use rankscope_models::{CacheLevel, Samples, fit};
-use rankscope_viewer::fit::{PlotError, plot, report};
+use rankscope_viewer::fit::{figure, report};
 use tempfile::TempDir;
 
 const L2: CacheLevel = CacheLevel { level: 2, bytes: 1 << 20 };
@@ -63,7 +64,7 @@ fn a_model_that_is_left_out_says_what_to_measure() {
 fn the_extension_chooses_the_picture() {
     let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[L2], None).fit);
     let written = |name| {
-        plot(&fit, &dir.path().join(name)).unwrap();
+        figure(&fit).write(&dir.path().join(name)).unwrap();
         fs::read(dir.path().join(name)).unwrap()
     };
     assert!(written("fit.PNG").starts_with(b"\x89PNG"));
@@ -80,7 +81,7 @@ fn the_extension_chooses_the_picture() {
 #[test]
 fn a_bad_name_is_an_error_and_leaves_no_file() {
     let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[], None).fit);
-    let error = |name| plot(&fit, &dir.path().join(name)).unwrap_err();
+    let error = |name| figure(&fit).write(&dir.path().join(name)).unwrap_err();
     for name in ["fit.pdf", "fit"] {
         assert!(matches!(error(name), PlotError::UnknownFormat { .. }));
     }

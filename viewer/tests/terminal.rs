@@ -3,7 +3,7 @@ mod terminal_support;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rankscope_viewer::format;
+use rankscope_display::format;
 use rankscope_viewer::terminal::{Outcome, Palette, Viewer};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};

@@ -1,10 +1,11 @@
 //! Says which process a log belongs to.
 
 use rankscope_rawlog::definition::Process;
+use rankscope_rawlog::host;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::Settings;
 
-use crate::os::{clock, host};
+use crate::os::clock;
 
 /// The rank is not known yet, and process IDs repeat across containers and runs.
 pub fn unique_name(extension: &str) -> String {

@@ -3,7 +3,6 @@
 pub mod clock;
 pub mod counters;
 pub mod files;
-pub mod host;
 mod process;
 
 pub use process::*;

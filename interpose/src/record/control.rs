@@ -6,13 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_rawlog::definition::{Origin, Shutdown, World};
 use rankscope_rawlog::event::{Marker, Scope};
 use rankscope_rawlog::functions::{Class, Role};
+use rankscope_rawlog::host;
 
 use super::Scratch;
 use super::handles::{DATATYPES, OBJECTS};
 use super::registry::Creation;
 use crate::cache::ANY_CHANGE;
 use crate::mpi::Arguments;
-use crate::os::{clock, host};
+use crate::os::clock;
 use crate::states;
 use crate::thread::{Thread, ThreadCell};
 use crate::tracer::lock;

@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 use rankscope_rawlog::definition::Module;
+use rankscope_rawlog::host;
 use rustc_hash::FxHashMap;
 
 use crate::linking::exports::{KINDS, Kind, NAMES};
 use crate::linking::objects::Object;
-use crate::os::host;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Part {

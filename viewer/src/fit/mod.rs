@@ -1,17 +1,13 @@
 //! Latency models as text and as a plot.
 
-mod axis;
-mod canvas;
 mod figure;
-mod plot;
 mod report;
 
-pub use plot::{PlotError, plot};
-pub use report::report;
+pub use figure::figure;
+pub use report::{report, report_on_files};
 
+use rankscope_display::format::round_bytes;
 use rankscope_models::CacheLevel;
-
-use crate::format;
 
 fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)
@@ -19,13 +15,4 @@ fn percent(share: f64) -> String {
 
 fn cache_name(cache: CacheLevel) -> String {
     format!("L{} ({})", cache.level, round_bytes(cache.bytes))
-}
-
-/// Without the zeros of `1.00 MiB`, for sizes that are round by nature.
-fn round_bytes(bytes: u64) -> String {
-    without_zeros(format::bytes(bytes))
-}
-
-fn without_zeros(quantity: String) -> String {
-    quantity.replace(".00 ", " ").replace(".0 ", " ")
 }

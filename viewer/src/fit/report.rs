@@ -1,40 +1,52 @@
 //! The text report, for 80 columns.
 
 use rankscope_analysis::samples::{TraceFit, Usage};
-use rankscope_models::{Fit, Prediction};
+use rankscope_display::format::{bandwidth, bytes, count, printable, round_bytes, seconds};
+use rankscope_models::{FileFit, Fit, Prediction};
 
-use super::{cache_name, percent, round_bytes};
-use crate::format::{bandwidth, bytes, count, seconds};
+use super::{cache_name, percent};
 
 const WIDTH: usize = 80;
 
 pub fn report(result: &TraceFit) -> String {
     let TraceFit { fit, messages } = result;
+    let headline = [
+        format!("One-way time of a message {}", messages.route),
+        format!("{} of {} messages usable", count(messages.usable), count(messages.total)),
+    ];
+    join(fit, headline, true, skipped(messages))
+}
+
+pub fn report_on_files(result: &FileFit) -> String {
+    let FileFit { fit, series, other_tests, other_ranks } = result;
+    let headline = [
+        format!("Time of {}", printable(&series.to_string())),
+        format!("{} rows", count(fit.samples)),
+    ];
+    let ranks: Vec<_> = other_ranks.iter().map(u32::to_string).collect();
+    let choices = [("  With --test NAME      ", other_tests), ("  With --at BYTES,RANKS ", &ranks)];
+    let lines = choices.iter().filter(|(_, choices)| !choices.is_empty());
+    let lines = lines.flat_map(|(flag, choices)| wrapped(flag, &printable(&choices.join(", "))));
+    join(fit, headline, series.ranks.is_none(), titled("Also measured", lines.collect()))
+}
+
+fn join(fit: &Fit, headline: [String; 2], any_ranks: bool, footer: Vec<String>) -> String {
+    let (smallest, largest) = fit.measured_bytes().into_inner();
+    let [smallest, largest] = [smallest, largest].map(round_bytes);
+    let [subject, used] = headline;
     let sections = [
-        headline(fit, messages),
+        vec![
+            format!("{subject} = latency + size / bandwidth"),
+            format!("{used}, in {} sizes from {smallest} to {largest}", fit.points.len()),
+        ],
         models(fit),
-        fit.at.map(|at| predictions(fit, at)).unwrap_or_default(),
+        fit.at.map(|at| predictions(fit, at, any_ranks)).unwrap_or_default(),
         cache_trials(fit),
         left_out(fit),
-        skipped(messages),
+        footer,
     ];
     let texts = sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
     texts.collect::<Vec<_>>().join("\n\n") + "\n"
-}
-
-fn headline(fit: &Fit, messages: &Usage) -> Vec<String> {
-    let (smallest, largest) = fit.measured_bytes().into_inner();
-    vec![
-        format!("One-way time of a message {} = latency + size / bandwidth", messages.route),
-        format!(
-            "{} of {} messages usable, in {} sizes from {} to {}",
-            count(messages.usable),
-            count(messages.total),
-            fit.points.len(),
-            round_bytes(smallest),
-            round_bytes(largest)
-        ),
-    ]
 }
 
 fn models(fit: &Fit) -> Vec<String> {
@@ -60,7 +72,11 @@ fn models(fit: &Fit) -> Vec<String> {
     lines
 }
 
-fn predictions(fit: &Fit, Prediction { at, extrapolated }: Prediction) -> Vec<String> {
+fn predictions(
+    fit: &Fit,
+    Prediction { at, extrapolated }: Prediction,
+    any_ranks: bool,
+) -> Vec<String> {
     let mut lines = vec![format!("Predicted for {}", bytes(at.bytes))];
     for model in &fit.models {
         let mark = if model.name == fit.best { "  (best)" } else { "" };
@@ -72,7 +88,7 @@ fn predictions(fit: &Fit, Prediction { at, extrapolated }: Prediction) -> Vec<St
             "  This size is outside the measured ones, so the times are extrapolated.".into(),
         );
     }
-    if at.ranks.is_some() {
+    if at.ranks.is_some() && any_ranks {
         lines.push("  These models are for one message, whatever the number of ranks.".into());
     }
     lines

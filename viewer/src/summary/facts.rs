@@ -1,11 +1,11 @@
 //! The lines at the top of the summary.
 
 use rankscope_analysis::profile::{ClockRow, MessageTotals, Profile};
+use rankscope_display::format;
+use rankscope_display::table::shortened;
 
 use super::WIDTH;
-use super::table::shortened;
 use super::words::{counted, percent};
-use crate::format;
 
 const NAME_WIDTH: usize = 10;
 const PROGRAMS: usize = 3;

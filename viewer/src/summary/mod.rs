@@ -2,7 +2,6 @@
 
 mod facts;
 mod sections;
-pub(crate) mod table;
 pub(crate) mod words;
 
 use rankscope_analysis::profile::Profile;

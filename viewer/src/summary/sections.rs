@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 
 use rankscope_analysis::profile::{Profile, RankRow};
+use rankscope_display::format::{self, count, seconds};
+use rankscope_display::table;
+use rankscope_display::table::Column::{self, Number, Text};
 use rankscope_trace::Category;
 
-use super::table::Column::{self, Number, Text};
-use super::{WIDTH, more, table, words};
-use crate::format::{self, count, seconds};
+use super::{WIDTH, more, words};
 
 const ROWS: usize = 8;
 

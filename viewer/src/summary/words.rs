@@ -3,7 +3,7 @@
 use rankscope_analysis::profile::{Cost, Counters};
 use rankscope_trace::rows::ANY;
 
-use crate::format;
+use rankscope_display::format;
 
 /// `1 rank`, `2 ranks`.
 pub fn counted(count: u64, noun: &str) -> String {

@@ -6,13 +6,13 @@ use rankscope_analysis::profile::{Matrix, Profile};
 use rankscope_analysis::timeline::{
     Flight, Grid, Lanes, Series, Spot, Strip, Timeline, Track, Window,
 };
+use rankscope_display::format;
 use rankscope_trace::{Meta, Trace, TraceError};
 
 use super::layout::{Chrome, TimelineLayout};
 use super::palette::Palette;
 use super::panels::{lanes, matrix};
 use super::view::{Screen, View};
-use crate::format;
 
 /// More message lines than one for this many cells would hide the lanes.
 const CELLS_PER_MESSAGE: usize = 24;

@@ -1,13 +1,13 @@
 //! The header, the warning banner and the footer.
 
+use rankscope_display::format;
+use rankscope_display::table::{cut, shortened};
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{flow, indented, write};
-use crate::format;
-use crate::summary::table::{cut, shortened};
 use crate::summary::words::counted;
 use crate::terminal::keys::{Action, BINDINGS, Binding};
 use crate::terminal::scene::Facts;

@@ -1,6 +1,7 @@
 //! What is under the cursor.
 
 use rankscope_analysis::timeline::{Activity, Spot};
+use rankscope_display::format::{self, nanoseconds, printable};
 use rankscope_trace::rows::Call;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -8,7 +9,6 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{flow, indented, swatch, write};
-use crate::format::{self, nanoseconds, printable};
 use crate::summary::words;
 use crate::terminal::clock::moment;
 use crate::terminal::layout::{TimelineLayout, take_top};

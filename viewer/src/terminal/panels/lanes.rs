@@ -1,6 +1,7 @@
 //! The coloured bars, their names, and the cursor across them.
 
 use rankscope_analysis::timeline::{Lane, Lanes, Strip};
+use rankscope_display::format;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
@@ -8,7 +9,6 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{fill, indented, mark, put, write};
-use crate::format;
 use crate::terminal::layout::TimelineLayout;
 use crate::terminal::palette::Palette;
 use crate::terminal::scene::Facts;

@@ -1,13 +1,13 @@
 //! Who sends how much to whom.
 
 use rankscope_analysis::profile::{Matrix, Traffic};
+use rankscope_display::format;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::canvas::{fill, indented, put, swatch, write};
-use crate::format;
 use crate::summary::words::counted;
 use crate::terminal::Palette;
 use crate::terminal::layout::{take_bottom, take_top};

@@ -1,5 +1,6 @@
 //! The pages of text: the help and the warnings.
 
+use rankscope_display::format;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
@@ -8,7 +9,6 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::canvas::{indented, write};
 use super::legend;
-use crate::format;
 use crate::terminal::keys::BINDINGS;
 use crate::terminal::scene::Facts;
 use crate::terminal::view::{Screen, View};

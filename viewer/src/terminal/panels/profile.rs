@@ -2,6 +2,9 @@
 
 use rankscope_analysis::profile::{Cost, Profile};
 use rankscope_analysis::timeline::Activity;
+use rankscope_display::format;
+use rankscope_display::table;
+use rankscope_display::table::Column::{self, Number, Text};
 use rankscope_trace::Category;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -10,9 +13,7 @@ use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{indented, swatch, write};
-use crate::format;
-use crate::summary::table::Column::{self, Number, Text};
-use crate::summary::{table, words};
+use crate::summary::words;
 use crate::terminal::Palette;
 use crate::terminal::layout::take_top;
 use crate::terminal::view::{Grouping, View};

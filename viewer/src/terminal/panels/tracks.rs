@@ -1,11 +1,11 @@
 //! The selected rank's internal states, as charts under the lanes.
 
 use rankscope_analysis::timeline::Track;
+use rankscope_display::format;
 use ratatui::buffer::Buffer;
 use ratatui::text::{Line, Span};
 
 use super::canvas::{put, write};
-use crate::format;
 use crate::terminal::layout::{TimelineLayout, take_top};
 use crate::terminal::scene::Facts;
 use crate::terminal::view::View;

@@ -29,6 +29,15 @@ pub fn bytes(bytes: u64) -> String {
     }
 }
 
+/// Without the zeros of `1.00 MiB`, for sizes that are round by nature.
+pub fn round_bytes(size: u64) -> String {
+    without_zeros(bytes(size))
+}
+
+pub fn without_zeros(quantity: String) -> String {
+    quantity.replace(".00 ", " ").replace(".0 ", " ")
+}
+
 pub fn bandwidth(bytes_per_second: f64) -> String {
     scaled(bytes_per_second, 1000.0, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"])
 }

@@ -56,8 +56,8 @@ impl<B: DrawingBackend> Canvas<B> {
         }
     }
 
-    pub fn dot(&self, centre: Pixel) -> Drawn<B> {
-        self.area.draw(&Circle::new(centre, 9, INK.filled()))
+    pub fn dot(&self, centre: Pixel, radius: i32, colour: RGBColor) -> Drawn<B> {
+        self.area.draw(&Circle::new(centre, radius, colour.filled()))
     }
 
     /// Centred vertically on `at`.

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use rankscope_rawlog::definition::Cache;
-use rankscope_rawlog::settings::parse_bytes;
+use crate::definition::Cache;
+use crate::settings::parse_bytes;
 
 fn text(path: &str) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().to_owned()

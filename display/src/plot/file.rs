@@ -1,0 +1,56 @@
+//! Writes the figure to a file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use plotters::prelude::{BitMapBackend, SVGBackend};
+
+use super::canvas::Canvas;
+use super::{Figure, draw};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlotError {
+    #[error(
+        "{path}: cannot tell which kind of picture to write\nfix: end the name in .svg or .png"
+    )]
+    UnknownFormat { path: PathBuf },
+    #[error(
+        "{path}: cannot write the plot: {cause}\n\
+         fix: check that the folder exists, that you may write there, and the free space"
+    )]
+    Write { path: PathBuf, cause: String },
+}
+
+/// For refusing a name before long work.
+pub fn check_name(path: &Path) -> Result<(), PlotError> {
+    if !has_extension(path, "svg") && !has_extension(path, "png") {
+        return Err(PlotError::UnknownFormat { path: path.to_owned() });
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    fs::metadata(folder.unwrap_or(Path::new("."))).map(drop).map_err(|cause| failed(path, cause))
+}
+
+impl Figure {
+    /// As SVG or PNG, by the extension of `path`.
+    pub fn write(&self, path: &Path) -> Result<(), PlotError> {
+        check_name(path)?;
+        if has_extension(path, "svg") {
+            let mut svg = String::new();
+            let canvas = Canvas::new(SVGBackend::with_string(&mut svg, draw::pixels(self)));
+            draw::draw(canvas, self).map_err(|cause| failed(path, cause))?;
+            return fs::write(path, svg).map_err(|cause| failed(path, cause));
+        }
+        // The backend would bury the system's reason in layers of its own.
+        fs::File::create(path).map_err(|cause| failed(path, cause))?;
+        let canvas = Canvas::new(BitMapBackend::new(path, draw::pixels(self))).with_lowered_text();
+        draw::draw(canvas, self).map_err(|cause| failed(path, cause))
+    }
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn failed(path: &Path, cause: impl ToString) -> PlotError {
+    PlotError::Write { path: path.to_owned(), cause: cause.to_string() }
+}
