@@ -1,11 +1,11 @@
 //! One Hockney line for messages smaller than a cache, and another for the rest.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::hockney::{check_sizes, first_line, later_line};
 use crate::{Model, ModelKind, Point, Unsupported};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CacheLevel {
     pub level: u32,
     pub bytes: u64,

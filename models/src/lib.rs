@@ -15,6 +15,7 @@
 
 mod at;
 mod error;
+mod files;
 mod fit;
 mod gunawan_cai;
 mod hockney;
@@ -25,6 +26,7 @@ mod samples;
 
 pub use at::{At, AtError};
 pub use error::Unsupported;
+pub use files::{FileError, FileFit, Series, fit_files};
 pub use fit::{Fit, LeftOut, Prediction, fit};
 pub use gunawan_cai::{CacheLevel, CacheTrial};
 pub use model::{Model, ModelKind, Segment};
