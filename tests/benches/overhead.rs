@@ -3,8 +3,8 @@
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, bytes_below, median};
 
-const ROUNDS: u64 = 1_000_000;
-const TURNS: usize = 31;
+const ROUNDS: u64 = 500_000;
+const TURNS: usize = 41;
 /// As a user would have it: the tests' setting makes a waiting rank yield its core.
 const SPIN: &str = "OMPI_MCA_mpi_yield_when_idle=0";
 
@@ -19,31 +19,29 @@ fn per_call(sandbox: &Sandbox) -> f64 {
     sandbox.compile(&Mpi::OPEN_MPI, "floor.c", "-O2 -shared -fPIC -o floor.so");
     sandbox.compile(&Mpi::OPEN_MPI, "overhead.c", "-O2");
     let variants = [
-        ("untraced", "", ""),
-        ("floor", "env LD_PRELOAD=../floor.so", "floor.log"),
-        ("rankscope", "rankscope record --", ".rslog"),
-        ("EZTrace", "eztrace -t openmpi", ".evt"),
+        ("untraced", "", "", 1),
+        ("floor", "env LD_PRELOAD=../floor.so", "floor.log", 1),
+        ("rankscope", "rankscope record --", ".rslog", 1),
+        ("EZTrace", "eztrace -t openmpi", ".evt", 1),
+        ("rankscope, ever new tags", "rankscope record --", ".rslog", 32_000),
     ];
-    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 4]);
+    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 5]);
     for _ in 0..TURNS {
-        for (index, (_, prefix, log)) in variants.iter().enumerate() {
+        for (index, (_, prefix, log, tags)) in variants.iter().enumerate() {
             let run = sandbox.run(&format!(
-                "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS}",
+                "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS} {tags}",
                 Mpi::OPEN_MPI.run(1)
             ));
             times[index].push(number_after(&run.stdout, "ns per call:"));
             bytes[index] = bytes_below(&sandbox.path("run"), log);
         }
     }
-    let over_untraced = |samples: &Vec<f64>| {
-        samples.iter().zip(&times[0]).map(|(time, untraced)| time - untraced).collect::<Vec<_>>()
-    };
-    let added = times.each_ref().map(|samples| median(&over_untraced(samples)));
+    let added = times.each_ref().map(|samples| median(samples) - median(&times[0]));
     println!("Irecv, Send and Wait to self: {} calls, median of {TURNS} runs\n", 3 * ROUNDS);
-    println!("{:<10} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
+    println!("{:<24} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
     for (index, (name, ..)) in variants.iter().enumerate() {
         println!(
-            "{name:<10} {:>8.1} {:>9.1} {:>11.1}",
+            "{name:<24} {:>8.1} {:>9.1} {:>11.1}",
             median(&times[index]),
             added[index],
             bytes[index] as f64 / (3 * ROUNDS) as f64
@@ -58,20 +56,26 @@ fn per_call(sandbox: &Sandbox) -> f64 {
 }
 
 fn on_lammps(sandbox: &Sandbox, added_ns: f64) {
-    let lammps = |ranks| format!("{} lmp -log none -in {LAMMPS_MELT}", Mpi::OPEN_MPI.run(ranks));
-    for ranks in [4, 2] {
-        let (_, trace) = sandbox.record("", &lammps(ranks));
+    let lammps = |ranks, steps| {
+        sandbox.run(&format!("sed 's/^run.*/run {steps}/' {LAMMPS_MELT} > in.melt"));
+        format!("{} lmp -log none -in in.melt", Mpi::OPEN_MPI.run(ranks))
+    };
+    for (ranks, steps) in [(4, 250), (4, 5000), (2, 5000)] {
+        let (_, trace) = sandbox.record("", &lammps(ranks, steps));
         let calls = trace.calls.len() as f64;
         let [raw, parquet] = [".rslog", ".parquet"]
             .map(|suffix| bytes_below(&sandbox.path("trace"), suffix) as f64 / calls);
         let share = calls / ranks as f64 * added_ns / trace.meta().duration_ns() as f64;
         println!(
-            "LAMMPS melt, {ranks} ranks, {calls} calls: {raw:.1} bytes per call raw, {parquet:.2} in Parquet; calls times cost is {:.3}% of the run",
+            "LAMMPS melt, {ranks} ranks, {steps} steps, {calls} calls: {raw:.1} bytes per call raw, {parquet:.2} in Parquet; calls times cost is {:.3}% of the run",
             share * 100.0
         );
     }
     let loop_time = |prefix| {
-        number_after(&sandbox.run(&format!("{SPIN} {prefix} {}", lammps(2))).stdout, "Loop time of")
+        number_after(
+            &sandbox.run(&format!("{SPIN} {prefix} {}", lammps(2, 250))).stdout,
+            "Loop time of",
+        )
     };
     let mut ratios: Vec<f64> =
         (0..TURNS).map(|_| loop_time("rankscope record --force --") / loop_time("")).collect();

@@ -4,6 +4,7 @@
 mod mpi;
 mod recorded;
 mod sandbox;
+mod workloads;
 
 pub use mpi::Mpi;
 pub use recorded::Recorded;

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{Mpi, Recorded};
@@ -79,6 +80,11 @@ pub struct Finished {
 }
 
 impl Finished {
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     pub fn count_in_stderr(&self, text: &str) -> usize {
         self.stderr.matches(text).count()
     }
@@ -191,6 +197,11 @@ impl Sandbox {
             finished.stderr
         );
         finished
+    }
+
+    #[track_caller]
+    pub fn json(&self, script: &str) -> Value {
+        self.run(script).json()
     }
 
     /// Asserts one error that names `cause` and a fix, and status 2.

@@ -2,19 +2,24 @@
 
 mod error;
 mod job;
-mod pingpong;
+mod output;
+mod quantity;
+mod random;
 mod sort;
+mod stencil;
+mod synthetic;
+mod timing;
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
-use serde::Serialize;
 
 use crate::error::WorkloadError;
+use crate::output::Format;
+use crate::synthetic::{collectives, pingpong, ring, stream};
 
 /// MPI programs to trace and to calibrate with. Start them with mpirun.
 #[derive(Parser)]
@@ -22,34 +27,49 @@ use crate::error::WorkloadError;
 struct Arguments {
     #[command(subcommand)]
     workload: Workload,
-    /// Print the result as JSON
-    #[arg(long, global = true)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Subcommand)]
 enum Workload {
+    /// Sort keys by odd-even transposition, and verify the result
+    Sort(sort::Options),
+    /// Time the sort over numbers of ranks and keys, and print the speed-ups
+    Sweep(sort::sweep::Options),
+    /// Time neighbourhood collectives on a torus, or run a Jacobi solver on them
+    Stencil(stencil::Options),
     /// Time messages of growing size between two ranks
     Pingpong(pingpong::Options),
-    /// Sort random keys by parallel odd-even transposition, and verify the result
-    Sort(sort::Options),
+    /// Time a stream of messages from one rank to another
+    Stream(stream::Options),
+    /// Time a shift of one message per rank around a ring
+    Ring(ring::Options),
+    /// Time MPI's collectives over sizes and numbers of ranks
+    Collectives(collectives::Options),
 }
 
 fn main() -> ExitCode {
-    // MPI starts before the arguments are read, so that only rank 0 complains about them.
-    let universe = mpi::initialize().expect("nothing has started MPI before main");
+    let arguments = Arguments::try_parse();
+    // Some libraries take locks above the lowest level, which would show in every latency.
+    let threading = match &arguments {
+        Ok(Arguments { workload: Workload::Stencil(options), .. }) if options.is_threaded() => {
+            Threading::Funneled
+        }
+        _ => Threading::Single,
+    };
+    let (universe, _) =
+        mpi::initialize_with_threading(threading).expect("nothing has started MPI before main");
     let world = universe.world();
     let speaks = world.rank() == job::ROOT;
-    let status = match Arguments::try_parse() {
-        Ok(arguments) => run(&world, &arguments).map_or_else(
-            |error| {
-                if speaks {
-                    eprintln!("error: {error}");
-                }
-                error.exit_status()
-            },
-            |()| 0,
-        ),
+    let status = match arguments.map(|arguments| run(&world, &arguments)) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) => {
+            if speaks {
+                eprintln!("error: {error}");
+            }
+            error.exit_status()
+        }
         Err(usage) => {
             if speaks {
                 // There is nowhere left to report a closed terminal.
@@ -64,22 +84,14 @@ fn main() -> ExitCode {
 }
 
 fn run(world: &SimpleCommunicator, arguments: &Arguments) -> Result<(), WorkloadError> {
+    let out = arguments.format.printer(world);
     match &arguments.workload {
-        Workload::Pingpong(options) => print(pingpong::run(world, options)?, arguments.json),
-        Workload::Sort(options) => print(sort::run(world, options)?, arguments.json),
-    }
-}
-
-/// Only rank 0 has a report.
-fn print(report: Option<impl Serialize + Display>, json: bool) -> Result<(), WorkloadError> {
-    let Some(report) = report else { return Ok(()) };
-    let text = if json {
-        serde_json::to_string_pretty(&report).map_err(io::Error::from)? + "\n"
-    } else {
-        report.to_string()
-    };
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
-        _ => Ok(()),
+        Workload::Sort(options) => out.print(sort::run(world, options)?),
+        Workload::Sweep(options) => sort::sweep::run(world, options, &out),
+        Workload::Stencil(options) => stencil::run(world, options, &out),
+        Workload::Pingpong(options) => out.print(Some(pingpong::run(world, options)?)),
+        Workload::Stream(options) => out.print(Some(stream::run(world, options)?)),
+        Workload::Ring(options) => out.print(Some(ring::run(world, options)?)),
+        Workload::Collectives(options) => out.print(Some(collectives::run(world, options)?)),
     }
 }

@@ -1,61 +1,76 @@
-//! The ways in which two partners swap blocks.
+//! The ways in which two partners swap blocks. Each MPI call has a line of its own, for traces.
 #![allow(unsafe_code, reason = "the mpi crate cannot address MPI_PROC_NULL")]
 
 use mpi::Rank;
 use mpi::raw::AsRaw;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::Equivalence;
-use serde::Serialize;
+use mpi::traits::Communicator;
+use mpi_sys::{
+    MPI_Irecv, MPI_Isend, MPI_Recv, MPI_Send, MPI_Sendrecv, MPI_Sendrecv_replace, MPI_Ssend,
+    MPI_Waitall, RSMPI_PROC_NULL, RSMPI_REQUEST_NULL, RSMPI_STATUS_IGNORE, RSMPI_STATUSES_IGNORE,
+};
 
 use super::keys::Key;
+use super::variant::Variant;
 
 const TAG: mpi::Tag = 0;
 
-#[derive(Clone, Copy, Default, clap::ValueEnum, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Variant {
-    /// One MPI_Sendrecv per phase
-    #[default]
-    Sendrecv,
-}
-
-impl Variant {
-    /// A rank without a partner makes the same calls, to `MPI_PROC_NULL`.
-    pub fn swap(
-        self,
-        world: &SimpleCommunicator,
-        partner: Option<Rank>,
-        mine: &[Key],
-        theirs: &mut [Key],
-    ) {
-        match self {
-            Self::Sendrecv => sendrecv(world, partner, mine, theirs),
+/// A rank without a partner makes the same calls, to `MPI_PROC_NULL`.
+#[rustfmt::skip]
+pub fn swap<K: Key>(
+    variant: Variant,
+    world: &SimpleCommunicator,
+    partner: Option<Rank>,
+    mine: &[K],
+    theirs: &mut [K],
+) {
+    if variant == Variant::SendrecvReplace && partner.is_some() {
+        theirs.copy_from_slice(mine);
+    }
+    let keys = i32::try_from(mine.len().min(theirs.len())).expect("the block length was checked");
+    let (out, into) = (mine.as_ptr().cast(), theirs.as_mut_ptr().cast());
+    let (key, comm) = (K::equivalent_datatype().as_raw(), world.as_raw());
+    // SAFETY: both slices hold `keys` elements of that type, they cannot overlap, and every call
+    // is done with them when its arm ends. The statics are constants. MPI aborts on an error, so
+    // the return codes say nothing.
+    unsafe {
+        let (peer, status) = (partner.unwrap_or(RSMPI_PROC_NULL), RSMPI_STATUS_IGNORE);
+        match variant {
+            Variant::Unsafe => {
+                apart(1, MPI_Send(out, keys, key, peer, TAG, comm));
+                apart(2, MPI_Recv(into, keys, key, peer, TAG, comm, status));
+            }
+            Variant::Ssend => {
+                apart(3, MPI_Ssend(out, keys, key, peer, TAG, comm));
+                apart(4, MPI_Recv(into, keys, key, peer, TAG, comm, status));
+            }
+            Variant::Reordered if world.rank() % 2 == 0 => {
+                apart(5, MPI_Send(out, keys, key, peer, TAG, comm));
+                apart(6, MPI_Recv(into, keys, key, peer, TAG, comm, status));
+            }
+            Variant::Reordered => {
+                apart(7, MPI_Recv(into, keys, key, peer, TAG, comm, status));
+                apart(8, MPI_Send(out, keys, key, peer, TAG, comm));
+            }
+            Variant::Sendrecv => {
+                apart(9, MPI_Sendrecv(out, keys, key, peer, TAG, into, keys, key, peer, TAG, comm, status));
+            }
+            Variant::SendrecvReplace => {
+                apart(10, MPI_Sendrecv_replace(into, keys, key, peer, TAG, peer, TAG, comm, status));
+            }
+            Variant::Nonblocking => {
+                let mut requests = [RSMPI_REQUEST_NULL; 2];
+                MPI_Irecv(into, keys, key, peer, TAG, comm, &mut requests[0]);
+                MPI_Isend(out, keys, key, peer, TAG, comm, &mut requests[1]);
+                apart(11, MPI_Waitall(2, requests.as_mut_ptr(), RSMPI_STATUSES_IGNORE));
+            }
+            Variant::Bubble | Variant::OddEven | Variant::Std => {}
         }
     }
 }
 
-fn sendrecv(world: &SimpleCommunicator, partner: Option<Rank>, mine: &[Key], theirs: &mut [Key]) {
-    let count = |keys: &[Key]| i32::try_from(keys.len()).expect("the block length was checked");
-    let (sent, received) = (count(mine), count(theirs));
-    let datatype = Key::equivalent_datatype().as_raw();
-    // SAFETY: each pointer comes with its own slice's length and element type, the slices cannot
-    // overlap, and the call is done with both when it returns. The statics are constants. MPI
-    // aborts on an error, so the return code says nothing.
-    unsafe {
-        let peer = partner.unwrap_or(mpi_sys::RSMPI_PROC_NULL);
-        mpi_sys::MPI_Sendrecv(
-            mine.as_ptr().cast(),
-            sent,
-            datatype,
-            peer,
-            TAG,
-            theirs.as_mut_ptr().cast(),
-            received,
-            datatype,
-            peer,
-            TAG,
-            world.as_raw(),
-            mpi_sys::RSMPI_STATUS_IGNORE,
-        );
-    }
+/// Keeps the compiler from merging equal calls, or turning one into a jump: it would lose its line.
+#[inline(always)]
+fn apart(mark: i32, code: i32) {
+    std::hint::black_box(mark + code);
 }

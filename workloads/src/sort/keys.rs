@@ -3,15 +3,35 @@
 use std::ops::Range;
 
 use mpi::Rank;
+use mpi::traits::Equivalence;
 
-pub type Key = u32;
+use crate::random::scramble;
 
-/// Fills up short blocks: as many phases as ranks are enough only for equal blocks. It sorts to
-/// the end, where it started, and a real key of the same value is interchangeable with it.
-pub const PADDING: Key = Key::MAX;
+/// Seeded keys have 32 bits, and those from a file 64.
+pub trait Key: Copy + Ord + Default + Equivalence + Into<i64> {
+    /// Fills up short blocks: as many phases as ranks are enough only for equal blocks. It sorts to
+    /// the end, where it started, and a real key of the same value is interchangeable with it.
+    const PADDING: Self;
+
+    fn sort(keys: &mut [Self], _spare: &mut [Self]) {
+        keys.sort_unstable();
+    }
+}
+
+impl Key for u32 {
+    const PADDING: Self = Self::MAX;
+
+    fn sort(keys: &mut [Self], spare: &mut [Self]) {
+        super::radix::sort(keys, spare);
+    }
+}
+
+impl Key for i64 {
+    const PADDING: Self = Self::MAX;
+}
 
 pub struct Layout {
-    keys: u64,
+    pub keys: u64,
     /// The length of every rank's block, padding included.
     pub block: u64,
 }
@@ -26,19 +46,42 @@ impl Layout {
         let start_of = |rank: Rank| (self.block * rank as u64).min(self.keys);
         start_of(rank)..start_of(rank + 1)
     }
+
+    pub fn held_by(&self, rank: Rank) -> usize {
+        let positions = self.positions(rank);
+        (positions.end - positions.start) as usize
+    }
 }
 
-/// Any rank can compute any key, without the ones before it.
-pub fn generate(seed: u64, position: u64) -> Key {
-    (scramble(scramble(seed).wrapping_add(position)) >> 32) as Key
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Order {
+    #[default]
+    Random,
+    Sorted,
+    Reversed,
 }
 
-/// The SplitMix64 output function: a bijection in which each bit affects all others.
-pub fn scramble(value: u64) -> u64 {
-    let value = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let value = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let value = (value ^ (value >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ (value >> 31)
+#[derive(Clone, Copy)]
+pub struct Seeded {
+    pub keys: u64,
+    pub seed: u64,
+    pub order: Order,
+    pub max_key: u32,
+}
+
+impl Seeded {
+    /// Any rank can compute any key, without the ones before it.
+    pub fn key(&self, position: u64) -> u32 {
+        let values = u128::from(self.max_key) + 1;
+        let evenly = |position: u64| u128::from(position) * values / u128::from(self.keys);
+        (match self.order {
+            Order::Random => {
+                (u128::from(scramble(scramble(self.seed).wrapping_add(position))) * values) >> 64
+            }
+            Order::Sorted => evenly(position),
+            Order::Reversed => evenly(self.keys - 1 - position),
+        }) as u32
+    }
 }
 
 #[cfg(test)]
@@ -51,5 +94,12 @@ mod tests {
         assert_eq!(positions(10), [0..3, 3..6, 6..9, 9..10]);
         assert_eq!(positions(2), [0..1, 1..2, 2..2, 2..2]);
         assert_eq!(positions(0), [0..0, 0..0, 0..0, 0..0]);
+    }
+
+    #[test]
+    fn ordered_keys_spread_over_the_range() {
+        let keys =
+            |order| [0, 1, 2, 3].map(|at| Seeded { keys: 4, seed: 1, order, max_key: 99 }.key(at));
+        assert_eq!([Order::Sorted, Order::Reversed].map(keys), [[0, 25, 50, 75], [75, 50, 25, 0]]);
     }
 }

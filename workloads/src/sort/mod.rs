@@ -1,97 +1,126 @@
-//! Parallel odd-even transposition sort: each rank sorts its block, then splits it with one
-//! neighbour or the other, in as many phases as there are ranks.
+//! Odd-even transposition sort: each rank sorts its block, then splits it with one neighbour or
+//! the other, in as many phases as there are ranks.
 
 mod exchange;
+mod file;
 mod keys;
 mod phase;
+mod radix;
 mod report;
+mod serial;
+mod sorter;
+mod speedups;
+pub mod sweep;
+mod variant;
 mod verify;
 
-use std::mem;
-use std::time::Instant;
+use std::path::PathBuf;
 
-use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::Communicator;
 
-use self::exchange::Variant;
-use self::keys::{Key, Layout};
-use self::report::Report;
-use self::verify::Digest;
+use self::keys::{Key, Order, Seeded};
+use self::report::{SortReport, Summary};
+use self::sorter::Sorter;
+use self::variant::Variant;
 use crate::error::WorkloadError;
 use crate::job::{self, ROOT};
+use crate::quantity::count;
+
+const MOST_KEYS_IN_STEPS: u64 = 256;
+/// From here on, a quadratic sort takes about a minute.
+const SLOW_QUADRATIC_KEYS: u64 = 300_000;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// How partners swap their blocks
+    /// How to sort. The serial variants use rank 0 alone
     #[arg(long, value_enum, default_value_t)]
     variant: Variant,
-    /// The number of keys on all ranks together
-    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
-    keys: u64,
+    /// The keys on all ranks together, such as 16M [default: 1M; 20k for a quadratic variant; 16 with --steps]
+    #[arg(long, value_name = "N", value_parser = count)]
+    keys: Option<u64>,
     /// Chooses the keys, which do not depend on the number of ranks
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// The order in which the keys start
+    #[arg(long, value_enum, default_value_t)]
+    order: Order,
+    /// The largest key; a small one gives duplicates [default: 4294967295; 99 with --steps]
+    #[arg(long, value_name = "N")]
+    max_key: Option<u32>,
+    /// Read the keys from a text file of whole numbers
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["keys", "seed", "order", "max_key"])]
+    input: Option<PathBuf>,
+    /// Write the sorted keys to a new file, one on each line
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print the keys after each phase; for at most 256 keys
+    #[arg(long, conflicts_with = "csv")]
+    steps: bool,
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Option<Report>, WorkloadError> {
-    let &Options { variant, keys, seed } = options;
-    let (rank, ranks) = (world.rank(), world.size());
-    let layout = Layout::new(keys, ranks);
-    if i32::try_from(layout.block).is_err() {
-        return Err(WorkloadError::BlockTooLong { keys, block: layout.block });
-    }
-    let allocate = |length: u64| job::allocate(world, length as usize, keys::PADDING, "--keys");
-    let mut block = allocate(layout.block)?;
-    let mut theirs = allocate(if ranks > 1 { layout.block } else { 0 })?;
-    let mut merged = allocate(theirs.len() as u64)?;
-
-    let positions = layout.positions(rank);
-    let held = (positions.end - positions.start) as usize;
-    for (key, position) in block.iter_mut().zip(positions.clone()) {
-        *key = keys::generate(seed, position);
-    }
-    let before = Digest::of(&block[..held], positions.start);
-
-    world.barrier();
-    let start = Instant::now();
-    block.sort_unstable();
-    let local_sort_s = start.elapsed().as_secs_f64();
-    transpose(world, variant, &mut block, &mut theirs, &mut merged);
-    let mut slowest = [0.0; 2];
-    let own = [local_sort_s, start.elapsed().as_secs_f64()];
-    world.all_reduce_into(&own[..], &mut slowest[..], SystemOperation::max());
-
-    let after = Digest::of(&block[..held], positions.start);
-    let checksum = verify::check(&before.of_all_ranks(world), &after.of_all_ranks(world))
-        .map_err(WorkloadError::WrongResult)?;
-    let [local_sort_s, time_s] = slowest;
-    Ok((rank == ROOT).then(|| Report {
-        variant,
-        ranks,
-        keys,
-        seed,
-        time_s,
-        local_sort_s,
-        verified: true,
-        checksum: format!("{checksum:016x}"),
-    }))
-}
-
-fn transpose(
+pub fn run(
     world: &SimpleCommunicator,
-    variant: Variant,
-    block: &mut Vec<Key>,
-    theirs: &mut [Key],
-    merged: &mut Vec<Key>,
-) {
-    let (rank, ranks) = (world.rank(), world.size());
-    for phase in 0..ranks {
-        let partner = phase::partner(rank, ranks, phase);
-        variant.swap(world, partner, block, theirs);
-        if let Some(partner) = partner {
-            phase::keep_half(rank < partner, block, theirs, merged);
-            mem::swap(block, merged);
+    options: &Options,
+) -> Result<Option<SortReport>, WorkloadError> {
+    let &Options { variant, seed, order, steps, .. } = options;
+    if let Some(path) = &options.output {
+        job::on_root(world, || file::check_free(path))?;
+    }
+    let takes_part = |rank| rank == ROOT || !variant.is_serial();
+    job::on_some(world, takes_part, |team| {
+        if let Some(path) = &options.input {
+            let keys = job::on_root(team, || file::read(path))?;
+            let count = job::greatest(team, keys.as_ref().map_or(0, Vec::len) as i64);
+            let mut sorter = Sorter::new(team, count as u64)?;
+            sorter.scatter(keys);
+            return sort(team, sorter, options);
         }
+        let default_keys = match variant {
+            _ if steps => 16,
+            _ if variant.is_quadratic() => 20_000,
+            _ => 1_000_000,
+        };
+        let keys = options.keys.unwrap_or(default_keys);
+        let max_key = options.max_key.unwrap_or(if steps { 99 } else { u32::MAX });
+        let mut sorter = Sorter::new(team, keys)?;
+        sorter.generate(&Seeded { keys, seed, order, max_key });
+        sort(team, sorter, options)
+    })
+}
+
+fn sort<K: Key>(
+    team: &SimpleCommunicator,
+    mut sorter: Sorter<K>,
+    options: &Options,
+) -> Result<SortReport, WorkloadError> {
+    let (variant, keys) = (options.variant, sorter.layout.keys);
+    if options.steps && keys > MOST_KEYS_IN_STEPS {
+        let cause = format!("--steps shows at most {MOST_KEYS_IN_STEPS} keys, not {keys}");
+        return Err(WorkloadError::bad_use(cause, "sort fewer keys, or leave it out"));
+    }
+    warn_if_slow(variant, keys);
+    let sorted = sorter.sort(variant, options.steps)?;
+    if let Some(path) = &options.output {
+        let keys = sorter.gather().concat();
+        job::on_root(team, || file::write(path, &keys))?;
+    }
+    let summary = Summary {
+        variant,
+        ranks: team.size(),
+        keys,
+        seed: options.input.is_none().then_some(options.seed),
+        time_s: sorted.time_s,
+        local_sort_s: sorted.local_sort_s,
+        verified: true,
+        checksum: format!("{:016x}", sorted.checksum),
+    };
+    Ok(SortReport { summary, steps: sorted.steps })
+}
+
+fn warn_if_slow(variant: Variant, keys: u64) {
+    if variant.is_quadratic() && keys > SLOW_QUADRATIC_KEYS {
+        let comparisons = (keys as f64).powi(2) / 2.0;
+        eprintln!("warning: this variant makes {comparisons:.0e} comparisons, which takes long");
     }
 }

@@ -1,5 +1,7 @@
 //! One phase of the sort, without the communication.
 
+use std::{array, hint};
+
 use mpi::Rank;
 
 use super::keys::Key;
@@ -11,25 +13,50 @@ pub fn partner(rank: Rank, ranks: Rank, phase: i32) -> Option<Rank> {
 }
 
 /// Fills `kept` with the lower or the upper half of two sorted blocks. All three are equally long,
-/// so neither block runs out. The loops have no branch on the keys, which would be mispredicted.
-pub fn keep_half(lower: bool, mine: &[Key], theirs: &[Key], kept: &mut [Key]) {
-    if lower {
-        let (mut next_mine, mut next_theirs) = (0, 0);
-        for slot in kept {
-            let (a, b) = (mine[next_mine], theirs[next_theirs]);
-            *slot = a.min(b);
-            next_mine += usize::from(a <= b);
-            next_theirs += usize::from(a > b);
+/// so neither block runs out.
+pub fn keep_half<K: Key>(lower: bool, mine: &[K], theirs: &[K], kept: &mut [K]) {
+    let length = kept.len();
+    let (mine, theirs) = (&mine[..length], &theirs[..length]);
+    match lower {
+        true => merge(mine, theirs, kept, |step| step, |a, b| a <= b),
+        false => merge(mine, theirs, kept, |step| length - 1 - step, |a, b| a >= b),
+    }
+}
+
+/// Each step of a merge waits for the one before, so several stretches are merged side by side.
+/// No branch depends on the keys, since it would be mispredicted.
+fn merge<K: Key>(
+    mine: &[K],
+    theirs: &[K],
+    kept: &mut [K],
+    index: impl Fn(usize) -> usize,
+    goes_first: impl Fn(K, K) -> bool,
+) {
+    const STRETCHES: usize = 4;
+    let mine_among_first = |steps: usize| {
+        let (mut low, mut high) = (0, steps);
+        while low < high {
+            let middle = low.midpoint(high);
+            match goes_first(mine[index(middle)], theirs[index(steps - 1 - middle)]) {
+                true => low = middle + 1,
+                false => high = middle,
+            }
         }
-    } else {
-        let (mut left_mine, mut left_theirs) = (mine.len(), theirs.len());
-        for slot in kept.iter_mut().rev() {
-            let (a, b) = (mine[left_mine - 1], theirs[left_theirs - 1]);
-            *slot = a.max(b);
-            left_mine -= usize::from(a >= b);
-            left_theirs -= usize::from(a < b);
+        low
+    };
+    let (length, stretch) = (kept.len(), kept.len() / STRETCHES);
+    let mut taken: [usize; STRETCHES] = array::from_fn(|number| mine_among_first(number * stretch));
+    let mut advance = |step: usize, taken: &mut usize| {
+        let (a, b) = (mine[index(*taken)], theirs[index(step - *taken)]);
+        kept[index(step)] = hint::select_unpredictable(goes_first(a, b), a, b);
+        *taken += usize::from(goes_first(a, b));
+    };
+    for step in 0..stretch {
+        for (number, taken) in taken.iter_mut().enumerate() {
+            advance(number * stretch + step, taken);
         }
     }
+    (STRETCHES * stretch..length).for_each(|step| advance(step, &mut taken[STRETCHES - 1]));
 }
 
 #[cfg(test)]
@@ -39,14 +66,14 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::sort::keys::{Layout, PADDING};
+    use crate::sort::keys::Layout;
 
     /// Plays all ranks in one process.
-    fn sort_on(ranks: Rank, keys: &[Key]) -> Vec<Key> {
+    fn sort_on(ranks: Rank, keys: &[u32]) -> Vec<u32> {
         let layout = Layout::new(keys.len() as u64, ranks);
         let sorted_block = |rank| {
             let mut block: Vec<_> = layout.positions(rank).map(|at| keys[at as usize]).collect();
-            block.resize(layout.block as usize, PADDING);
+            block.resize(layout.block as usize, u32::PADDING);
             block.sort_unstable();
             block
         };
@@ -83,7 +110,7 @@ mod tests {
         #[test]
         fn agrees_with_the_standard_sort(
             ranks in 1..=12,
-            mut keys in vec(prop_oneof![any::<Key>(), 0..4u32, Just(PADDING)], 0..100),
+            mut keys in vec(prop_oneof![any::<u32>(), 0..4u32, Just(u32::PADDING)], 0..100),
         ) {
             let sorted = sort_on(ranks, &keys);
             keys.sort();

@@ -1,39 +1,59 @@
-use std::fmt;
-
-use clap::ValueEnum;
 use serde::Serialize;
 
-use super::exchange::Variant;
+use super::sorter::Step;
+use super::variant::Variant;
+use crate::output::{Report, facts, name_of};
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct SortReport {
+    #[serde(flatten)]
+    pub summary: Summary,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
     pub variant: Variant,
     pub ranks: i32,
     pub keys: u64,
-    pub seed: u64,
-    /// On the slowest rank, without making and verifying the keys.
+    pub seed: Option<u64>,
     pub time_s: f64,
-    /// The part of it before the first phase.
     pub local_sort_s: f64,
     pub verified: bool,
     /// Of the sorted sequence: the same for every variant and number of ranks.
     pub checksum: String,
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let variant = self.variant.to_possible_value().unwrap_or_default();
-        let rows = [
-            ("variant", variant.get_name().to_owned()),
-            ("ranks", self.ranks.to_string()),
-            ("keys", self.keys.to_string()),
-            ("seed", self.seed.to_string()),
-            ("time", format!("{:.3} ms", self.time_s * 1e3)),
-            ("local sort", format!("{:.3} ms", self.local_sort_s * 1e3)),
-            ("verified", "in order, and the same keys".to_owned()),
-            ("checksum", self.checksum.clone()),
-        ];
-        writeln!(out, "Odd-even transposition sort\n")?;
-        rows.iter().try_for_each(|(name, value)| writeln!(out, "{name:<10}  {value}"))
+impl Report for SortReport {
+    fn text(&self) -> String {
+        let it = &self.summary;
+        let seed = it.seed.map_or("from a file".into(), |seed| format!("seed {seed}"));
+        self.steps_text()
+            + &facts(&[
+                ("variant", name_of(&it.variant)),
+                ("ranks", it.ranks.to_string()),
+                ("keys", format!("{} ({seed})", it.keys)),
+                ("time", format!("{:.3} ms", it.time_s * 1e3)),
+                ("local sort", format!("{:.3} ms", it.local_sort_s * 1e3)),
+                ("verified", "in order, and the same keys".to_owned()),
+                ("checksum", it.checksum.clone()),
+            ])
+    }
+
+    fn records(&self) -> impl Iterator<Item = impl Serialize> {
+        [&self.summary].into_iter()
+    }
+}
+
+impl SortReport {
+    fn steps_text(&self) -> String {
+        let keys = self.steps.iter().flat_map(|step| step.blocks.iter().flatten());
+        let width = keys.map(|key| key.to_string().len()).max().unwrap_or(0);
+        let block = |keys: &Vec<i64>| keys.iter().map(|key| format!(" {key:width$}")).collect();
+        let line = |Step { name, blocks }: &Step| {
+            format!("{name:11}{}\n", blocks.iter().map(block).collect::<Vec<String>>().join(" |"))
+        };
+        self.steps.iter().map(line).chain(self.steps.first().map(|_| "\n".into())).collect()
     }
 }

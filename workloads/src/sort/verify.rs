@@ -3,15 +3,16 @@
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
-use super::keys::{Key, scramble};
+use super::keys::Key;
+use crate::random::scramble;
 
 const WORDS: usize = 6;
 
 pub struct Digest {
     count: u64,
     in_order: bool,
-    first: Key,
-    last: Key,
+    first: i64,
+    last: i64,
     /// A sum of hashes of the keys, which no permutation changes.
     multiset: u64,
     /// A sum of hashes of the keys with their positions, which the split into blocks does not change.
@@ -19,14 +20,14 @@ pub struct Digest {
 }
 
 impl Digest {
-    pub fn of(keys: &[Key], first_position: u64) -> Self {
-        let hashes = || keys.iter().map(|&key| scramble(key.into()));
+    pub fn of<K: Key>(keys: &[K], first_position: u64) -> Self {
+        let hashes = || keys.iter().map(|&key| scramble(key.into() as u64));
         let placed = hashes().zip(first_position..).map(|(hash, at)| scramble(hash ^ at));
         Self {
             count: keys.len() as u64,
             in_order: keys.is_sorted(),
-            first: keys.first().copied().unwrap_or_default(),
-            last: keys.last().copied().unwrap_or_default(),
+            first: keys.first().copied().unwrap_or_default().into(),
+            last: keys.last().copied().unwrap_or_default().into(),
             multiset: hashes().fold(0, u64::wrapping_add),
             sequence: placed.fold(0, u64::wrapping_add),
         }
@@ -35,14 +36,14 @@ impl Digest {
     pub fn of_all_ranks(&self, world: &SimpleCommunicator) -> Vec<Self> {
         let &Self { count, in_order, first, last, multiset, sequence } = self;
         let own: [u64; WORDS] =
-            [count, in_order.into(), first.into(), last.into(), multiset, sequence];
+            [count, in_order.into(), first as u64, last as u64, multiset, sequence];
         let mut all = vec![0; WORDS * world.size() as usize];
         world.all_gather_into(&own[..], &mut all[..]);
         let decode = |&[count, in_order, first, last, multiset, sequence]: &[u64; WORDS]| Self {
             count,
             in_order: in_order != 0,
-            first: first as Key,
-            last: last as Key,
+            first: first as i64,
+            last: last as i64,
             multiset,
             sequence,
         };
@@ -70,13 +71,13 @@ pub fn check(before: &[Digest], after: &[Digest]) -> Result<u64, &'static str> {
 mod tests {
     use super::*;
 
-    fn check_result(blocks: &[&[Key]]) -> Result<u64, &'static str> {
+    fn check_result(blocks: &[&[u32]]) -> Result<u64, &'static str> {
         let mut position = 0;
-        let digest = |block: &&[Key]| {
+        let digest = |block: &&[u32]| {
             position += block.len() as u64;
             Digest::of(block, position - block.len() as u64)
         };
-        check(&[Digest::of(&[5, 9, 4, 3], 0)], &blocks.iter().map(digest).collect::<Vec<_>>())
+        check(&[Digest::of(&[5u32, 9, 4, 3], 0)], &blocks.iter().map(digest).collect::<Vec<_>>())
     }
 
     #[test]

@@ -1,11 +1,13 @@
-//! The exchanges of one size. As in NetPIPE, a rank sends from the buffer that it received into,
-//! so the data has just been written and must really move between the two ranks' caches.
+//! The ping-pong of one size.
 
 use std::time::{Duration, Instant};
 
 use mpi::Tag;
 use mpi::topology::Process;
 use mpi::traits::{Destination, Source};
+
+use super::pool::Pool;
+use crate::timing::Timing;
 
 /// The tag ends a rally, so that a trace holds no messages but the measured ones.
 const MORE: Tag = 0;
@@ -15,23 +17,15 @@ const LAST: Tag = 1;
 const SHORTEST_BATCH: Duration = Duration::from_micros(20);
 
 /// More would only swell a trace.
-const ENOUGH_ROUND_TRIPS: u32 = 1000;
+const ENOUGH_ROUND_TRIPS: u64 = 1000;
 
-#[derive(Clone, Default)]
-pub struct Timings {
-    /// Timed ones, without the warm-up.
-    pub round_trips: u64,
-    /// Half the mean round trip of each batch.
-    pub one_way_s: Vec<f64>,
-}
-
-/// Rank 0's side: warms up, then times batches until `budget` is spent.
-pub fn serve(peer: &Process, buffer: &mut [u8], budget: Duration, timings: &mut Timings) {
-    let mut time_batch = |round_trips: u32, final_tag: Tag| {
+/// Rank 0's side: warms up, then times batches of round trips until `budget` is spent.
+pub fn serve(peer: &Process, pool: &mut Pool, bytes: usize, budget: Duration, timing: &mut Timing) {
+    let mut time_batch = |round_trips: u64, final_tag: Tag| {
         let start = Instant::now();
         for remaining in (0..round_trips).rev() {
-            peer.send_with_tag(&*buffer, if remaining == 0 { final_tag } else { MORE });
-            peer.receive_into(buffer);
+            peer.send_with_tag(&*pool.next(bytes), if remaining == 0 { final_tag } else { MORE });
+            peer.receive_into(pool.next(bytes));
         }
         start.elapsed()
     };
@@ -47,8 +41,7 @@ pub fn serve(peer: &Process, buffer: &mut [u8], budget: Duration, timings: &mut 
         let tag = if spent < budget && round_trips < ENOUGH_ROUND_TRIPS { MORE } else { LAST };
         let elapsed = time_batch(batch, tag);
         spent += elapsed;
-        timings.round_trips += u64::from(batch);
-        timings.one_way_s.push(elapsed.as_secs_f64() / f64::from(2 * batch));
+        timing.add(batch, elapsed.as_secs_f64() / 2.0);
         if tag == LAST {
             return;
         }
@@ -56,10 +49,10 @@ pub fn serve(peer: &Process, buffer: &mut [u8], budget: Duration, timings: &mut 
 }
 
 /// The partner's side.
-pub fn answer(peer: &Process, buffer: &mut [u8]) {
+pub fn answer(peer: &Process, pool: &mut Pool, bytes: usize) {
     loop {
-        let tag = peer.receive_into(buffer).tag();
-        peer.send_with_tag(&*buffer, tag);
+        let tag = peer.receive_into(pool.next(bytes)).tag();
+        peer.send_with_tag(&*pool.next(bytes), tag);
         if tag == LAST {
             return;
         }

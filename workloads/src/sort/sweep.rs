@@ -1,0 +1,114 @@
+//! The sort on several numbers of ranks and keys, within one job.
+
+use std::path::PathBuf;
+
+use clap::value_parser;
+use mpi::Rank;
+use mpi::topology::SimpleCommunicator;
+use rankscope_display::plot;
+
+use super::keys::{Order, Seeded};
+use super::sorter::Sorter;
+use super::speedups::{Run, Speedups};
+use super::variant::Variant;
+use crate::error::WorkloadError;
+use crate::job;
+use crate::output::Printer;
+use crate::quantity::positive_count;
+use crate::timing::Timing;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The variants to time, beside `std`
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_enum,
+        value_delimiter = ',',
+        default_value = "sendrecv"
+    )]
+    variant: Vec<Variant>,
+    /// The numbers of ranks [default: 1, 2, 4, … and all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value_parser!(Rank).range(1..))]
+    ranks: Vec<Rank>,
+    /// The numbers of keys
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = positive_count)]
+    #[arg(default_value = "100k,1M,16M")]
+    keys: Vec<u64>,
+    /// The sorts whose median time counts
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = positive_count)]
+    repeats: u64,
+    /// Chooses the keys
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Draw the times and speed-ups into a .svg or .png file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+}
+
+pub fn run(
+    world: &SimpleCommunicator,
+    options: &Options,
+    out: &Printer,
+) -> Result<(), WorkloadError> {
+    if let Some(path) = &options.plot {
+        job::on_root(world, || Ok(plot::check_name(path)?))?;
+    }
+    let sizes = job::team_sizes(world, &options.ranks, 1)?;
+    let mut cases = vec![(Variant::Std, 1)];
+    for &variant in &options.variant {
+        for &ranks in if variant.is_serial() { &[1][..] } else { &sizes } {
+            if !cases.contains(&(variant, ranks)) {
+                cases.push((variant, ranks));
+            }
+        }
+    }
+    let mut runs = Vec::new();
+    for &keys in &options.keys {
+        let input = Seeded { keys, seed: options.seed, order: Order::Random, max_key: u32::MAX };
+        runs.extend(time_cases(world, &cases, &input, options.repeats)?);
+    }
+    let largest = |rank| rank < sizes[sizes.len() - 1];
+    let oversubscribed = job::on_some(world, largest, |team| Ok(job::is_crowded(team)))?;
+    let Some(oversubscribed) = oversubscribed.filter(|_| !runs.is_empty()) else { return Ok(()) };
+    let table = Speedups { oversubscribed, runs };
+    let figure = table.figure();
+    out.print(Some(table))?;
+    Ok(options.plot.as_ref().map_or(Ok(()), |path| figure.write(path))?)
+}
+
+/// The cases take turns, and the first is the baseline. Only rank 0 gets results.
+fn time_cases(
+    world: &SimpleCommunicator,
+    cases: &[(Variant, Rank)],
+    input: &Seeded,
+    repeats: u64,
+) -> Result<Vec<Run>, WorkloadError> {
+    let mut timings = vec![Timing::default(); cases.len()];
+    for _ in 0..repeats {
+        for (&(variant, ranks), timing) in cases.iter().zip(&mut timings) {
+            job::on_some(
+                world,
+                |rank| rank < ranks,
+                |team| {
+                    let mut sorter = Sorter::new(team, input.keys)?;
+                    sorter.generate(input);
+                    super::warn_if_slow(variant, if timing.runs == 0 { input.keys } else { 0 });
+                    timing.add(1, sorter.sort(variant, false)?.time_s);
+                    Ok(())
+                },
+            )?;
+        }
+    }
+    if timings[0].runs == 0 {
+        return Ok(Vec::new());
+    }
+    let run = |(&(variant, ranks), timing): (&(Variant, Rank), &Timing)| {
+        let time_s = timing.time_s();
+        let fewest = cases.iter().position(|case| case.0 == variant).unwrap_or_default();
+        let scaling = timings[fewest].time_s() / time_s * f64::from(cases[fewest].1);
+        let (speedup, efficiency) = (timings[0].time_s() / time_s, scaling / f64::from(ranks));
+        Run { variant, keys: input.keys, ranks, time_s, speedup, scaling, efficiency }
+    };
+    Ok(cases.iter().zip(&timings).map(run).collect())
+}
