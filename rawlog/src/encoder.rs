@@ -135,7 +135,7 @@ impl Encoder {
     fn end_record(&mut self, page: &mut impl Page, at: usize, now: impl FnOnce() -> u64) -> u64 {
         // A thread that moves to another processor can see its counter step back a little.
         let ticks = now().max(self.ticks);
-        let end = wire::put(page.payload(), at, ticks - self.ticks);
+        let end = wire::put_time(page.payload(), at, ticks - self.ticks);
         (self.length, self.ticks) = (end, ticks);
         page.commit(end);
         ticks

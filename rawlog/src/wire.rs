@@ -23,6 +23,18 @@ pub fn put(bytes: &mut [u8], mut at: usize, mut value: u64) -> usize {
     at + 1
 }
 
+/// Like [`put`], for times: their length is too random for a branch. It may write one spare byte.
+#[inline(always)]
+pub fn put_time(bytes: &mut [u8], at: usize, value: u64) -> usize {
+    if value >= 1 << 14 {
+        return put(bytes, at, value);
+    }
+    let long = u64::from(value >= 0x80);
+    let word = value & 0x7f | long << 7 | (value >> 7) << 8;
+    bytes[at..at + 2].copy_from_slice(&(word as u16).to_le_bytes());
+    at + 1 + long as usize
+}
+
 #[inline(always)]
 pub fn get(bytes: &[u8], at: &mut usize) -> Option<u64> {
     let mut value = 0;

@@ -21,8 +21,12 @@ fn through_ssh(mpi: &Mpi) -> String {
         (true, false) => {
             "--prtemca plm_ssh_agent $PROGRAMS/ssh --mca btl self,tcp --bind-to none --host"
         }
-        (false, _) => {
+        (false, true) => {
             "-launcher ssh -launcher-exec $PROGRAMS/ssh -localhost 127.0.0.1 -genv UCX_TLS self,sm,tcp -hosts"
+        }
+        // On UCX's TCP transport it hangs, traced or not.
+        (false, false) => {
+            "-launcher ssh -launcher-exec $PROGRAMS/ssh -localhost 127.0.0.1 -genv MPIR_CVAR_CH4_NETMOD ofi -hosts"
         }
     };
     format!("{} {flags} 127.0.0.2,127.0.0.5,127.0.0.9", mpi.run(3))
