@@ -39,6 +39,7 @@ CASE(die) {
     usleep(300000);
     if (!strcmp(arguments[2], "kill")) raise(SIGKILL);
     MPI_Abort(WORLD, 9);
+    pause(); /* MPICH 5 returns, and is killed a moment later. */
 }
 
 CASE(hang) {

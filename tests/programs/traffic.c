@@ -154,7 +154,12 @@ static void complete_all(void) {
         case 3: M(MPI_Testsome(n, requests, &count, list, many)); break;
         case 4: case 5: M(MPI_Waitany(n, requests, list, single)); count = 1; break;
         case 6: case 7: M(MPI_Testany(n, requests, list, &count, single)); break;
-        case 8: M(MPI_Request_get_status(requests[one], &flag, single)); break;
+        case 8:
+#if MPICH_NUMVERSION >= 50000000 || defined(MPI_ABI_VERSION)
+            if (pending[one].persistent) break; /* MPICH 5 would make it inactive. */
+#endif
+            M(MPI_Request_get_status(requests[one], &flag, single));
+            break;
         case 9: case 10: M(MPI_Test(&requests[one], &count, single)); list[0] = one; break;
         default: M(MPI_Wait(&requests[one], single)); list[0] = one; count = 1;
         }

@@ -8,7 +8,11 @@ static int other[1 << 16];
 static const int counts[] = {1, 2, 3}, places[] = {0, 10, 20};
 
 /* What the standard says is ignored. Open MPI checks some of it all the same. */
+#ifdef MPI_ABI_VERSION /* MPICH follows every handle of that ABI, even one that is not significant. */
+#define JUNK_TYPE MPI_DATATYPE_NULL
+#else
 #define JUNK_TYPE ((MPI_Datatype)(intptr_t)0x7777)
+#endif
 #define JUNK_COUNTS ((int *)8)
 
 #define EXPECT(sent, received) printf("%d MPI_%s %d %d\n", rank, name, sent, received)

@@ -110,7 +110,9 @@ fn failed_and_truncated_calls_shift_nothing() {
             takers,
             ["MPI_Recv", "MPI_Irecv", "MPI_Irecv", "MPI_Recv", "MPI_Irecv", "MPI_Recv"]
         );
-        assert_eq!(trace.calls.iter().filter(|call| call.error.is_some()).count(), 7);
+        // MPICH 5 also reports the message that nobody received, from `MPI_Finalize`.
+        let failed = trace.calls.iter().filter(|call| call.error.is_some());
+        assert_eq!(failed.filter(|call| call.function != "MPI_Finalize").count(), 7);
     });
 }
 
