@@ -13,7 +13,7 @@ use crate::{Algorithm, Block, Collective, Error, Neighbourhood, Schedule, Torus,
 /// Making and running are collective over the torus, in the same order on every rank. The blocks
 /// are never packed: each message is a derived datatype over the buffers themselves, built at the
 /// first run on those buffers. Drop an exchange before MPI is shut down.
-pub struct Exchange<'t, T> {
+pub struct Exchange<'t, T: Equivalence> {
     torus: &'t Torus,
     layout: Layout,
     algorithm: Algorithm,

@@ -38,8 +38,12 @@ pub struct Message {
 }
 
 impl Message {
-    /// No run is longer than `Count::MAX`.
-    pub fn new<T: Equivalence>(peer: Rank, runs: impl Iterator<Item = Run>) -> Self {
+    /// No run is longer than `Count::MAX`, and `element` must outlive the message.
+    pub fn new<T: Equivalence>(
+        peer: Rank,
+        element: &T::Out,
+        runs: impl Iterator<Item = Run>,
+    ) -> Self {
         let mut joined: Vec<Run> = Vec::new();
         for run in runs {
             match joined.last_mut() {
@@ -52,7 +56,7 @@ impl Message {
                 _ => joined.push(run),
             }
         }
-        let element = T::equivalent_datatype();
+
         let first = joined.first().copied().unwrap_or(Run { address: 0, length: 0 });
         let derived = (joined.len() > 1).then(|| {
             let (lengths, displacements): (Vec<_>, Vec<_>) = joined
@@ -61,7 +65,7 @@ impl Message {
                     (run.length as Count, run.address.wrapping_sub(first.address) as Address)
                 })
                 .unzip();
-            UserDatatype::heterogeneous_indexed(&lengths, &displacements, &element)
+            UserDatatype::heterogeneous_indexed(&lengths, &displacements, element)
         });
         let (count, datatype) = match &derived {
             Some(derived) => (1, derived.as_raw()),

@@ -27,11 +27,13 @@ struct Binding {
     copies: Vec<[Vec<Run>; 2]>,
 }
 
-pub struct Transport<T> {
+pub struct Transport<T: Equivalence> {
     pub schedule: Schedule,
     scratch: Vec<T>,
     scratch_blocks: Vec<Block>,
     bindings: Vec<Binding>,
+    /// A derived type is freed when it is dropped, and the bindings use it.
+    element: T::Out,
 }
 
 pub fn allocate<T: Copy + Default>(length: usize) -> Result<Vec<T>, Error> {
@@ -49,7 +51,13 @@ impl<T: Equivalence + Copy + Default> Transport<T> {
             Block::from(end - lengths[index]..end)
         };
         let scratch_blocks = schedule.scratch.iter().map(place).collect();
-        Ok(Self { schedule, scratch: allocate(end)?, scratch_blocks, bindings: Vec::new() })
+        Ok(Self {
+            schedule,
+            scratch: allocate(end)?,
+            scratch_blocks,
+            bindings: Vec::new(),
+            element: T::equivalent_datatype(),
+        })
     }
 
     /// `layout` is the one that it was made with.
@@ -90,7 +98,7 @@ impl<T: Equivalence + Copy + Default> Transport<T> {
         };
         let both_ends = |Round { shift, transfers }: &Round| {
             let end = |peer, place: fn(&Transfer) -> Place| {
-                Message::new::<T>(peer, transfers.iter().map(place).flat_map(runs))
+                Message::new::<T>(peer, &self.element, transfers.iter().map(place).flat_map(runs))
             };
             (end(torus.rank_at(shift), |it| it.from), end(torus.rank_behind(shift), |it| it.to))
         };

@@ -88,6 +88,12 @@ fn parse(text: &str) -> Result<Vec<i64>, (String, &'static str)> {
             return Err((cause, "keep only the keys, as whole numbers"));
         }
     }
+    for (line, number) in lines()
+        .take_while(is_heading)
+        .filter(|(line, _)| words(line).any(|it| whole_number(it).is_some()))
+    {
+        eprintln!("warning: line {number}, `{}`, is taken for a heading", printable(&quote(line)));
+    }
     let mut with_commas = rows().filter(|(line, _)| line.contains(',')).peekable();
     if let Some(&(line, number)) = with_commas.peek()
         && with_commas.all(|(line, _)| commas_may_group(line))

@@ -29,7 +29,7 @@ pub struct Run {
     pub time_s: f64,
     /// Over `std`.
     pub speedup: f64,
-    /// Over the same variant on one rank; or on the fewest, taken to scale perfectly.
+    /// Over the same variant on one rank.
     pub scaling: f64,
     pub efficiency: f64,
 }

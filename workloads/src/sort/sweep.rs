@@ -28,7 +28,7 @@ pub struct Options {
         default_value = "sendrecv"
     )]
     variant: Vec<Variant>,
-    /// The numbers of ranks [default: 1, 2, 4, … and all]
+    /// The numbers of ranks, besides 1 [default: 1, 2, 4, … and all]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value_parser!(Rank).range(1..))]
     ranks: Vec<Rank>,
     /// The numbers of keys
@@ -54,7 +54,10 @@ pub fn run(
     if let Some(path) = &options.plot {
         job::on_root(world, || Ok(plot::check_name(path)?))?;
     }
-    let sizes = job::team_sizes(world, &options.ranks, 1)?;
+    let mut sizes = job::team_sizes(world, &options.ranks, 1)?;
+    if sizes[0] != 1 {
+        sizes.insert(0, 1);
+    }
     let mut cases = vec![(Variant::Std, 1)];
     for &variant in &options.variant {
         for &ranks in if variant.is_serial() { &[1][..] } else { &sizes } {
@@ -106,7 +109,7 @@ fn time_cases(
     let run = |(&(variant, ranks), timing): (&(Variant, Rank), &Timing)| {
         let time_s = timing.time_s();
         let fewest = cases.iter().position(|case| case.0 == variant).unwrap_or_default();
-        let scaling = timings[fewest].time_s() / time_s * f64::from(cases[fewest].1);
+        let scaling = timings[fewest].time_s() / time_s;
         let (speedup, efficiency) = (timings[0].time_s() / time_s, scaling / f64::from(ranks));
         Run { variant, keys: input.keys, ranks, time_s, speedup, scaling, efficiency }
     };

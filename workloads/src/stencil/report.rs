@@ -44,8 +44,12 @@ pub struct Crossover {
     loses_from_bytes: Option<usize>,
 }
 
-/// `None` unless both were measured. The rows are sorted by size.
+/// `None` unless both were measured, and combining saves a message. The rows are sorted by size.
 pub fn crossover(measurements: &[Measurement]) -> Option<Crossover> {
+    let rounds = || measurements.iter().filter_map(|row| row.rounds);
+    if rounds().min() == rounds().max() {
+        return None;
+    }
     let mut result = Crossover { wins_at_bytes: None, loses_from_bytes: None };
     for rows in measurements.chunk_by(|a, b| a.bytes == b.bytes) {
         let best = |methods: &[Method]| {
@@ -98,7 +102,7 @@ impl Report for Comparison {
             self.oversubscribed.then(|| CROWDED.to_owned()),
         ];
         let title = format!(
-            "{} with {} {} neighbours on a {} torus: time of one exchange",
+            "{} with {} offsets ({}) on a {} torus: time of one exchange",
             name_of(&self.collective),
             self.offsets,
             self.neighbourhood,

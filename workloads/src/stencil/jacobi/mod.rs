@@ -22,6 +22,7 @@ use crate::job;
 use crate::output::{Report, facts};
 
 const DEFAULT_ITERATIONS: u64 = 100;
+const ITERATIONS_TO_CONVERGE: u64 = 10_000;
 /// Of the difference from the closed form, relative to the solution's amplitude.
 const ROUNDING_ERROR: f64 = 1e-10;
 
@@ -38,9 +39,9 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 48, requires = "jacobi")]
     #[arg(value_parser = value_parser!(u16).range(1..))]
     cells: u16,
-    /// Stop once no cell changes by more than this
-    #[arg(long, value_name = "X", default_value_t = 0.0, requires = "jacobi")]
-    tolerance: f64,
+    /// Stop once no cell changes by more than this, or after 10,000 iterations
+    #[arg(long, value_name = "X", requires = "jacobi", value_parser = tolerance)]
+    tolerance: Option<f64>,
     /// One rank computes this many times as long as the others
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "jacobi", value_parser = factor)]
     imbalance: f64,
@@ -52,6 +53,10 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 1, requires = "jacobi")]
     #[arg(value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: u16,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|it| *it > 0.0).ok_or("give a number above 0, such as 1e-6")
 }
 
 fn factor(text: &str) -> Result<f64, &'static str> {
@@ -69,6 +74,7 @@ pub struct Solution {
     /// On the rank that spent the least time there, which waited least.
     exchange_s: f64,
     last_change: f64,
+    converged: Option<bool>,
     error: f64,
     verified: bool,
 }
@@ -94,10 +100,13 @@ pub fn run(
     world.barrier();
     let start = Instant::now();
     let (mut iterations, mut last_change, mut exchange_s) = (0, f64::INFINITY, 0.0);
-    let has_converged = |change| tolerance > 0.0 && change <= tolerance;
-    while iterations < options.iterations.unwrap_or(DEFAULT_ITERATIONS)
-        && !has_converged(last_change)
-    {
+    let has_converged = |change| tolerance.is_some_and(|tolerance| change <= tolerance);
+    let most = options.iterations.unwrap_or(if tolerance.is_some() {
+        ITERATIONS_TO_CONVERGE
+    } else {
+        DEFAULT_ITERATIONS
+    });
+    while iterations < most && !has_converged(last_change) {
         let entered = Instant::now();
         region::named(c"halo", || exchange.run_in_place(&mut current))?;
         exchange_s += entered.elapsed().as_secs_f64();
@@ -123,6 +132,7 @@ pub fn run(
         time_s,
         exchange_s: -job::greatest(world, -exchange_s),
         last_change,
+        converged: tolerance.map(|_| has_converged(last_change)),
         error,
         verified: true,
     })
@@ -150,7 +160,14 @@ impl Report for Solution {
             ("iterations", self.iterations.to_string()),
             ("time", seconds(self.time_s)),
             ("exchanges", seconds(self.exchange_s)),
-            ("last change", format!("{:.3e}", self.last_change)),
+            (
+                "last change",
+                format!(
+                    "{:.3e}{}",
+                    self.last_change,
+                    if self.converged == Some(false) { ", above the tolerance" } else { "" }
+                ),
+            ),
             ("verified", format!("within {:.1e} of the closed form", self.error)),
         ])
     }
