@@ -5,12 +5,13 @@ mod library;
 mod output;
 mod programs;
 mod record;
+mod selection;
 mod traces;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{doctor, fit, gather, include, merge, preload, summary, view};
+use commands::{analyze, diff, doctor, fit, gather, include, merge, preload, summary, view};
 
 /// Bad use or bad input.
 const FAILURE: u8 = 2;
@@ -33,8 +34,13 @@ enum Command {
     Record(record::Args),
     /// Print the profile by function, call site, rank and pair of ranks
     Summary(summary::Args),
-    /// Open the timeline, the profile and the matrix in the terminal
+    /// Find who waited for whom, the cause, and what a change would gain
+    #[command(alias = "analyse")]
+    Analyze(analyze::Args),
+    /// Explore one trace or two in the terminal, or follow a running job
     View(view::Args),
+    /// Show what changed between two runs
+    Diff(diff::Args),
     /// Fit latency models to the messages of traces
     Fit(fit::Args),
     /// Turn raw logs into Parquet tables; the other commands do this when it is needed
@@ -54,6 +60,8 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Record(args) => record::run(&args),
         Command::Summary(args) => summary::run(&args).map(done),
+        Command::Analyze(args) => analyze::run(&args).map(done),
+        Command::Diff(args) => diff::run(&args),
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Merge(args) => merge::run(&args).map(done),

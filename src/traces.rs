@@ -22,9 +22,18 @@ pub fn open_just_recorded(dir: &Path) -> Result<Trace> {
     Ok(open_and_warn(dir, Options::default(), tracer_has_said)?.trace)
 }
 
-fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Result<Opened> {
+/// For the viewer, which owns the terminal and shows the warnings itself.
+pub fn open_quietly(dir: &Path) -> Result<Trace> {
+    Ok(merged(dir, Options::default())?.trace)
+}
+
+fn merged(dir: &Path, options: Options) -> Result<Opened> {
     let cache_dir = cache_dir().map(|cache| cache.join("tables"));
-    let opened = rankscope_collector::open(dir, &Options { cache_dir, ..options })?;
+    Ok(rankscope_collector::open(dir, &Options { cache_dir, ..options })?)
+}
+
+fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Result<Opened> {
+    let opened = merged(dir, options)?;
     if opened.logs_shrank {
         warn(&format!(
             "{}: raw logs were removed or truncated after the merge; using the tables, which are whole",

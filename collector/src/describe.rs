@@ -99,6 +99,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(_, log)| log.process.mpi_library.clone())
             .unwrap_or_default(),
         programs,
+        filtered: findings.ranks.iter().any(|facts| facts.filtered),
         hosts: hosts(run),
         ranks,
         functions: functions
@@ -173,7 +174,7 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
             .and_then(|log| log.kept_from)
             .map(|_| "the size limit dropped the earlier calls".to_owned());
         let misnested = (facts.misnested_regions > 0)
-            .then(|| "regions were not ended in the reverse order of their beginning".to_owned());
+            .then(|| "regions were not ended in the reverse order of their beginning, or began before MPI_Init".to_owned());
         for text in shortfall(log.as_deref(), facts).into_iter().chain(limited).chain(misnested) {
             by_text.entry(text).or_default().push(rank);
         }

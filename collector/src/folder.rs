@@ -58,6 +58,11 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     }
 }
 
+/// Merges into the folder `out`, and leaves the trace's own alone.
+pub fn merge_elsewhere(dir: &Path, out: &Path) -> Result<Trace, MergeError> {
+    Ok(merge_into(dir, out, &Options::default())?.trace)
+}
+
 fn merge_into(dir: &Path, out: &Path, options: &Options) -> Result<Opened, MergeError> {
     let _lock = lock(out).map_err(|cause| TraceError::write(out, cause))?;
     // Whoever held the lock may have done the work.

@@ -14,6 +14,19 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// A C++ or Rust function's name without its parameters.
+pub fn caller(name: &str) -> &str {
+    let Some(close) = name.rfind(')') else { return name };
+    let mut depth = 0;
+    for (at, c) in name[..=close].char_indices().rev() {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        if depth == 0 {
+            return if at == 0 || name[close..].contains("::") { name } else { &name[..at] };
+        }
+    }
+    name
+}
+
 pub fn seconds(seconds: f64) -> String {
     scaled(seconds * 1e9, 1000.0, &["ns", "µs", "ms", "s"])
 }
@@ -77,6 +90,12 @@ mod tests {
         );
         assert_eq!([1023, 1536, 5 << 30].map(bytes), ["1023 B", "1.50 KiB", "5.00 GiB"]);
         assert_eq!(count(1_002_030), "1,002,030");
+    }
+
+    #[test]
+    fn parameters_are_dropped_and_nothing_else() {
+        let names = ["main", "A::f(void (*)(int)) const", "(anonymous namespace)::g"];
+        assert_eq!(names.map(caller), ["main", "A::f", "(anonymous namespace)::g"]);
     }
 
     #[test]

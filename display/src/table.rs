@@ -75,3 +75,21 @@ fn fitting(chars: impl Iterator<Item = char>, width: usize) -> Vec<char> {
     };
     chars.take_while(fits).collect()
 }
+
+/// Breaks between words, and inside one that is longer than a line, such as a path.
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let (mut lines, mut line) = (Vec::new(), String::new());
+    for word in text.split_inclusive(' ') {
+        if !line.is_empty() && line.width() + word.trim_end().width() > width {
+            lines.push(std::mem::take(&mut line).trim_end().to_owned());
+        }
+        for c in word.chars() {
+            if c != ' ' && line.width() + c.width().unwrap_or(0) > width {
+                lines.push(std::mem::take(&mut line).trim_end().to_owned());
+            }
+            line.push(c);
+        }
+    }
+    lines.push(line);
+    lines
+}

@@ -2,8 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rankscope_analysis::profile::Profile;
+use rankscope_analysis::selection::Scope;
 use rankscope_rawlog::settings::DEFAULT_DIR;
 
+use crate::selection::SelectionArgs;
 use crate::{output, traces};
 
 #[derive(clap::Args)]
@@ -17,10 +19,16 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let profile = Profile::of(&traces::open(&args.dir)?)?;
+    let trace = traces::open(&args.dir)?;
+    let profile = Profile::within(
+        &trace,
+        &args.selection.scope(&args.dir, &trace, Scope::everything().window)?,
+    )?;
     output::print_result(args.json, &profile, || {
         rankscope_viewer::summary::text(&profile, args.all)
     })

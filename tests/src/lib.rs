@@ -1,11 +1,13 @@
 //! What the end-to-end tests and the benchmarks share: real MPI libraries, a scratch folder to run
 //! the built programs in, and the tables of the traces that they leave.
 
+mod generate;
 mod mpi;
 mod recorded;
 mod sandbox;
 mod workloads;
 
+pub use generate::Ring;
 pub use mpi::Mpi;
 pub use recorded::Recorded;
 pub use sandbox::{Finished, Running, Sandbox, built, project_dir, wait_until};

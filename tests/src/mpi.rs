@@ -62,7 +62,9 @@ impl Mpi {
             "mpirun" => format!("{prefix}/bin/mpirun"),
             // Its modules need the compiler that it came with.
             "mpif90" if !self.is_open_mpi => {
-                format!("MPICH_FC={prefix}/bin/gfortran {prefix}/bin/mpif90 -Wl,-rpath,{prefix}/lib")
+                format!(
+                    "MPICH_FC={prefix}/bin/gfortran {prefix}/bin/mpif90 -Wl,-rpath,{prefix}/lib"
+                )
             }
             // Not every wrapper tells the program where its library is.
             _ => format!("{prefix}/bin/{name}{suffix} -Wl,-rpath,{prefix}/lib"),

@@ -20,6 +20,11 @@ pub enum TraceError {
         "{path}: cannot write: {cause}\nfix: check the free space, the quota and the permissions there"
     )]
     Write { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path}: cannot keep temporary files here: {cause}\n\
+         fix: set TMPDIR to a folder with about 20 bytes free for each call"
+    )]
+    Scratch { path: PathBuf, cause: io::Error },
 }
 
 impl TraceError {

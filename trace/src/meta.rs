@@ -43,6 +43,9 @@ pub struct Meta {
     pub raw_fingerprint: String,
     /// The `states` table holds the queue depths derived from the messages.
     pub derived_states: bool,
+    /// A filter left out sends, receives or collectives, whose time now looks like computation.
+    #[serde(default)]
+    pub filtered: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

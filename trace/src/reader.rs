@@ -18,7 +18,8 @@ use parquet::file::statistics::Statistics;
 use crate::rows::{Call, Collective, Members, Message, Object, Partner, Region, SiteFrame, State};
 use crate::{Meta, Rank, Row, TraceError};
 
-const BATCH_ROWS: usize = 1 << 12;
+/// Rows are filled in column by column, so a batch must fit in a cache.
+const BATCH_ROWS: usize = 1 << 10;
 
 /// A merged trace.
 pub struct Trace {

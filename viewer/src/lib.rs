@@ -1,5 +1,9 @@
 //! Shows results as screens, text and plots. It computes nothing itself.
 
+pub mod diagnosis;
+pub mod diff;
 pub mod fit;
 pub mod summary;
 pub mod terminal;
+mod text;
+mod words;

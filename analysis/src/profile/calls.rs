@@ -1,13 +1,13 @@
 //! The one pass over the `calls` table.
 
 use rankscope_trace::rows::{Call, SiteFrame};
-use rankscope_trace::{Category, Label, Rank, Trace, TraceError};
+use rankscope_trace::{Category, Chunk, Label, Rank, Trace, TraceError};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::functions::Totals;
 use super::ranks::RankTally;
-use super::{Names, fold_chunks, seconds};
+use super::{Names, Scope, fold_chunks, seconds};
 
 const COLUMNS: &[&str] = &[
     "rank",
@@ -16,6 +16,7 @@ const COLUMNS: &[&str] = &[
     "start_ns",
     "duration_ns",
     "count",
+    "span_ns",
     "bytes",
     "peer",
     "site",
@@ -54,13 +55,40 @@ struct RankRun {
     in_mpi: Vec<(i64, Option<i64>)>,
 }
 
-pub fn sum(trace: &Trace, names: &Names, ranks: &mut [RankTally]) -> Result<CallSums, TraceError> {
+pub fn sum(
+    trace: &Trace,
+    names: &Names,
+    scope: &Scope,
+    ranks: &mut [RankTally],
+) -> Result<CallSums, TraceError> {
     let table = trace.table::<Call>()?;
-    let digest = |chunk: &_| {
+    let digest = |chunk: &Chunk| {
         let (mut sums, mut runs) = (CallSums::default(), Vec::new());
+        if *chunk.times_ns.start() >= scope.window.end_ns && scope.selected.is_some() {
+            return Ok((sums, runs));
+        }
         table.scan_chunk(chunk, Some(COLUMNS), |calls| {
-            calls.iter().for_each(|call| sums.add(call, names));
-            runs.extend(calls.chunk_by(|a, b| a.rank == b.rank).map(|run| rank_run(run, names)));
+            for calls in
+                calls.chunk_by(|a, b| a.rank == b.rank).filter(|calls| scope.has(calls[0].rank))
+            {
+                let mut run = RankRun { rank: calls[0].rank, calls: 0, in_mpi: Vec::new() };
+                let mask = scope.mask(run.rank);
+                for call in calls {
+                    let end_ns = call.end_ns().unwrap_or(i64::MAX);
+                    if scope.selected.is_none() || mask.touches(call.start_ns, end_ns) {
+                        let part = |ns| {
+                            if scope.selected.is_some() {
+                                mask.share_of(ns, call.start_ns, end_ns)
+                            } else {
+                                ns
+                            }
+                        };
+                        sums.add(call, call.duration_ns.map_or(0, part), names);
+                        run.add(call, names);
+                    }
+                }
+                runs.push(run);
+            }
         })?;
         Ok((sums, runs))
     };
@@ -80,8 +108,8 @@ pub fn sum(trace: &Trace, names: &Names, ranks: &mut [RankTally]) -> Result<Call
 }
 
 impl CallSums {
-    fn add(&mut self, call: &Call, names: &Names) {
-        self.totals.entry((call.function, call.site)).or_default().add(Totals::of(call));
+    fn add(&mut self, call: &Call, time_ns: i64, names: &Names) {
+        self.totals.entry((call.function, call.site)).or_default().add(Totals::of(call, time_ns));
         if call.duration_ns.is_none() {
             self.unfinished.push(UnfinishedCall {
                 rank: call.rank,
@@ -95,12 +123,11 @@ impl CallSums {
     }
 }
 
-fn rank_run(calls: &[Call], names: &Names) -> RankRun {
-    let counts =
-        |call: &&Call| call.depth == 0 && names.category(call.function) != Category::Lifecycle;
-    RankRun {
-        rank: calls[0].rank,
-        calls: calls.iter().map(|call| call.count).fold(0, u64::saturating_add),
-        in_mpi: calls.iter().filter(counts).map(|call| (call.start_ns, call.duration_ns)).collect(),
+impl RankRun {
+    fn add(&mut self, call: &Call, names: &Names) {
+        self.calls = self.calls.saturating_add(call.count);
+        if call.depth == 0 && names.category(call.function) != Category::Lifecycle {
+            self.in_mpi.push((call.start_ns, call.duration_ns));
+        }
     }
 }

@@ -51,8 +51,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn of(call: &Call) -> Self {
-        let time_ns = call.duration_ns.unwrap_or(0);
+    pub fn of(call: &Call, time_ns: i64) -> Self {
         Self { calls: call.count, time_ns, bytes: call.bytes, counters: Counters::before(call) }
     }
 

@@ -5,9 +5,7 @@ use rankscope_trace::{Rank, Trace, TraceError};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::fold_chunks;
-
-const COLUMNS: &[&str] = &["src", "dst", "bytes", "matching"];
+use super::{Scope, fold_chunks};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Traffic {
@@ -41,12 +39,19 @@ pub struct PairRow {
 }
 
 /// The pairs are sorted by source, then destination.
-pub fn sum(trace: &Trace) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
+pub fn sum(trace: &Trace, scope: &Scope) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
+    let columns = ["src", "dst", "bytes", "matching", "send_ns"];
+    let columns = &columns[..if scope.selected.is_some() { 5 } else { 4 }];
+    let is_selected = |it: &&Message| {
+        scope.selected.is_none()
+            || ((scope.has(it.src) || scope.has(it.dst))
+                && scope.mask(it.src).touches(it.send_ns, it.send_ns))
+    };
     let table = trace.table::<Message>()?;
     let digest = |chunk: &_| {
         let mut sums = FxHashMap::<_, Traffic>::default();
-        table.scan_chunk(chunk, Some(COLUMNS), |messages| {
-            for &Message { src, dst, matching, bytes, .. } in messages {
+        table.scan_chunk(chunk, Some(columns), |messages| {
+            for &Message { src, dst, matching, bytes, .. } in messages.iter().filter(is_selected) {
                 sums.entry((src, dst, matching)).or_default().add(Traffic { count: 1, bytes });
             }
         })?;
@@ -66,7 +71,10 @@ pub fn sum(trace: &Trace) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
             }
         }
     })?;
-    totals.unmatched = totals.unmatched.saturating_add(trace.meta().receives_without_send);
+    // Those have no row, and so no time or rank to select by.
+    if scope.selected.is_none() {
+        totals.unmatched = totals.unmatched.saturating_add(trace.meta().receives_without_send);
+    }
 
     let mut pairs: Vec<_> =
         pairs.into_iter().map(|((src, dst), traffic)| PairRow { src, dst, traffic }).collect();

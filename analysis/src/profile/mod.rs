@@ -5,12 +5,11 @@ mod counters;
 mod functions;
 mod matrix;
 mod messages;
-mod names;
+
 mod ranks;
 mod regions;
-mod scan;
 
-use rankscope_trace::{Host, Trace, TraceError};
+use rankscope_trace::{Host, Rank, Trace, TraceError};
 use serde::Serialize;
 
 pub use calls::UnfinishedCall;
@@ -18,11 +17,15 @@ pub use counters::Counters;
 pub use functions::{Cost, FunctionRow, SiteRow};
 pub use matrix::Matrix;
 pub use messages::{MessageTotals, PairRow, Traffic};
-pub(crate) use names::Names;
+
 pub use ranks::RankRow;
 use ranks::RankTally;
 pub use regions::RegionRow;
-pub(crate) use scan::fold_chunks;
+
+use crate::names::Names;
+use crate::scan::fold_chunks;
+use crate::seconds;
+use crate::selection::{Scope, Selected};
 
 /// Serialised, this is the output of `summary --json`: users' scripts depend on the names.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -31,6 +34,9 @@ pub struct Profile {
     pub programs: Vec<String>,
     pub ranks: usize,
     pub complete: bool,
+    pub filtered: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selected>,
     pub duration_s: f64,
     /// [`RankRow::mpi_share`] of all ranks together.
     pub mpi_share: Option<f64>,
@@ -56,21 +62,33 @@ pub struct ClockRow {
 
 impl Profile {
     pub fn of(trace: &Trace) -> Result<Self, TraceError> {
+        Self::within(trace, &Scope::everything())
+    }
+
+    /// A call counts if any of it is selected, with that part of its time. A message counts if
+    /// it was sent in the selected time, by or to a selected rank.
+    pub fn within(trace: &Trace, scope: &Scope) -> Result<Self, TraceError> {
         let meta = trace.meta();
         let names = Names::of(trace)?;
-        let mut tallies: Vec<_> =
-            meta.ranks.iter().map(|info| RankTally::new(meta, info)).collect();
-        let sums = calls::sum(trace, &names, &mut tallies)?;
-        let regions = regions::rows(trace, &mut tallies)?;
+        let mut tallies: Vec<_> = (0..)
+            .zip(&meta.ranks)
+            .map(|(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank))))
+            .collect();
+        let sums = calls::sum(trace, &names, scope, &mut tallies)?;
+        let regions = regions::rows(trace, scope, &mut tallies)?;
         let (functions, sites) = functions::rows(&sums, &names);
-        let (messages, pairs) = messages::sum(trace)?;
-        let per_rank = ranks::rows(meta, &tallies);
+        let (messages, pairs) = messages::sum(trace, scope)?;
+        let mut per_rank = ranks::rows(meta, &tallies);
+        per_rank.retain(|row| scope.has(row.rank));
+        let selected_ns = |row: &RankRow| scope.mask(row.rank).overlap(meta.begin_ns, meta.end_ns);
         Ok(Self {
             format_version: meta.format_version,
             programs: meta.programs.clone(),
             ranks: meta.ranks.len(),
             complete: meta.complete,
-            duration_s: seconds(meta.duration_ns()),
+            filtered: meta.filtered,
+            selection: scope.selected.clone(),
+            duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
             mpi_share: ranks::overall_share(&per_rank),
             functions,
             sites,
@@ -94,8 +112,4 @@ impl ClockRow {
             uncertainty_s: host.clock.uncertainty_ns.map(seconds),
         }
     }
-}
-
-fn seconds(ns: i64) -> f64 {
-    ns as f64 / 1e9
 }

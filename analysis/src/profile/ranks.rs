@@ -4,6 +4,7 @@ use rankscope_trace::{Meta, Rank, RankInfo};
 use serde::Serialize;
 
 use super::seconds;
+use crate::selection::Mask;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RankRow {
@@ -21,7 +22,8 @@ pub struct RankRow {
     pub mpi_share: Option<f64>,
 }
 
-pub struct RankTally {
+pub struct RankTally<'a> {
+    mask: &'a Mask,
     from_ns: i64,
     to_ns: i64,
     /// Time before this is counted already, so that overlapping threads count once.
@@ -31,11 +33,11 @@ pub struct RankTally {
     paused_ns: i64,
 }
 
-impl RankTally {
-    pub fn new(meta: &Meta, info: &RankInfo) -> Self {
+impl<'a> RankTally<'a> {
+    pub fn new(meta: &Meta, info: &RankInfo, mask: &'a Mask) -> Self {
         let from_ns = info.from_ns.max(meta.begin_ns);
         let to_ns = if info.host.is_some() { info.to_ns.min(meta.end_ns) } else { from_ns };
-        Self { from_ns, to_ns, counted_to_ns: from_ns, calls: 0, mpi_ns: 0, paused_ns: 0 }
+        Self { mask, from_ns, to_ns, counted_to_ns: from_ns, calls: 0, mpi_ns: 0, paused_ns: 0 }
     }
 
     /// `in_mpi` holds starts and durations, and starts must not decrease.
@@ -43,14 +45,15 @@ impl RankTally {
         self.calls = self.calls.saturating_add(calls);
         for &(start_ns, duration_ns) in in_mpi {
             let end_ns = self.clipped_end(start_ns, duration_ns);
-            let new_ns = length(start_ns.max(self.counted_to_ns), end_ns);
+            let new_ns = self.mask.overlap(start_ns.max(self.counted_to_ns), end_ns);
             self.mpi_ns = self.mpi_ns.saturating_add(new_ns);
             self.counted_to_ns = self.counted_to_ns.max(end_ns);
         }
     }
 
     pub fn pause(&mut self, start_ns: i64, duration_ns: Option<i64>) {
-        let paused_ns = length(start_ns.max(self.from_ns), self.clipped_end(start_ns, duration_ns));
+        let paused_ns =
+            self.mask.overlap(start_ns.max(self.from_ns), self.clipped_end(start_ns, duration_ns));
         self.paused_ns = self.paused_ns.saturating_add(paused_ns);
     }
 
@@ -61,7 +64,7 @@ impl RankTally {
 
 pub fn rows(meta: &Meta, tallies: &[RankTally]) -> Vec<RankRow> {
     let row = |(rank, (info, tally)): (u32, (&RankInfo, &RankTally))| {
-        let traced_ns = length(tally.paused_ns, length(tally.from_ns, tally.to_ns));
+        let traced_ns = length(tally.paused_ns, tally.mask.overlap(tally.from_ns, tally.to_ns));
         // A call can go on while another thread has paused the tracer.
         let mpi_ns = tally.mpi_ns.min(traced_ns);
         let host_name = |host: u32| meta.hosts.get(host as usize).map_or("?", |host| &host.name);

@@ -8,7 +8,9 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::ranks::RankTally;
-use super::{fold_chunks, seconds};
+use super::{Scope, fold_chunks, seconds};
+
+use crate::Window;
 
 const COLUMNS: &[&str] = &["rank", "name", "kind", "start_ns", "duration_ns"];
 
@@ -17,7 +19,7 @@ pub struct RegionRow {
     pub name: Label,
     pub kind: Label,
     pub count: u64,
-    /// Over all threads. A region that never ended adds nothing.
+    /// Over all threads. A region that never ended lasts until its rank's log does.
     pub time_s: f64,
 }
 
@@ -33,14 +35,29 @@ impl Sums {
 }
 
 /// The user's regions come first, each kind with the most time first. Tells `ranks` of pauses.
-pub fn rows(trace: &Trace, ranks: &mut [RankTally]) -> Result<Vec<RegionRow>, TraceError> {
+pub fn rows(
+    trace: &Trace,
+    scope: &Scope,
+    ranks: &mut [RankTally],
+) -> Result<Vec<RegionRow>, TraceError> {
     let table = trace.table::<Region>()?;
     let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
     let digest = |chunk: &_| {
         let (mut sums, mut pauses) = (Sums::default(), Vec::new());
         table.scan_chunk(chunk, Some(COLUMNS), |regions| {
-            for region in regions {
-                sums.add((region.kind, region.name), (1, region.duration_ns.unwrap_or(0)));
+            for region in regions.iter().filter(|region| scope.has(region.rank)) {
+                let (mask, during) =
+                    (scope.mask(region.rank), Window::lasting(region.start_ns, region.duration_ns));
+                if mask.touches(during.start_ns, during.end_ns) {
+                    let time_ns =
+                        match (region.duration_ns, trace.meta().ranks.get(region.rank.index())) {
+                            (Some(ns), _) => mask.share_of(ns, during.start_ns, during.end_ns),
+                            (None, info) => {
+                                info.map_or(0, |info| mask.overlap(during.start_ns, info.to_ns))
+                            }
+                        };
+                    sums.add((region.kind, region.name), (1, time_ns));
+                }
             }
             pauses.extend(regions.iter().filter(|r| (r.kind, r.name) == paused).copied());
         })?;

@@ -1,71 +1,74 @@
 //! The queries behind the timeline view.
 //!
-//! Opening scans each table once, to index it and to fill an overview of bounded size. Zoomed-out
-//! queries read the overview; zoomed-in ones read rows through a bounded cache.
+//! Opening reads no rows. A rank's part of a table is indexed when it is first asked for. Zoomed-out
+//! queries read that index's summaries; zoomed-in ones read rows through a bounded cache.
 
 mod activity;
-mod bins;
-mod lanes;
+mod cells;
+mod colouring;
+mod layer;
 mod messages;
-mod overview;
+mod search;
 mod spot;
 mod store;
-mod stretch;
 mod strip;
+mod summary;
 mod tracks;
-mod window;
+
+use std::sync::Arc;
 
 use rankscope_trace::rows::{Call, Message, Region};
-use rankscope_trace::{Trace, TraceError};
+use rankscope_trace::{Table, Trace, TraceError};
 
-pub use activity::Activity;
-pub use lanes::{Lane, Lanes};
-pub use messages::Flight;
-use overview::Overview;
-pub use spot::Spot;
-use store::Store;
-use stretch::Stretch;
-pub use strip::Strip;
-use tracks::States;
-pub use tracks::{Series, Track};
-pub use window::{Grid, Window};
+pub use self::activity::Activity;
+pub use self::colouring::{Class, Colouring, Meaning};
+pub use self::layer::Layer;
+pub use self::messages::Flight;
+pub use self::spot::Spot;
+use self::store::Store;
+pub use self::strip::{Shade, Strip};
+use self::tracks::States;
+pub use self::tracks::{Series, Track};
+use crate::names::Names;
+use crate::selection::Scope;
+use crate::{Lanes, Window};
 
-use crate::profile::Names;
+/// A lane and a moment of it.
+pub type Position = (usize, i64);
 
-/// Queries name a lane by its index in [`Lanes::all`], and take `&mut self` for the caches.
+/// Queries name a lane by its index in [`Lanes::all`]. Several threads may ask at once.
 pub struct Timeline {
-    lanes: Lanes,
-    names: Names,
+    lanes: Arc<Lanes>,
+    names: Arc<Names>,
     run: Window,
     extent: Window,
-    overview: Overview,
+    call_table: Arc<Table<Call>>,
+    region_table: Arc<Table<Region>>,
     calls: Store<Call>,
-    regions: Store<Region>,
+    regions: Store<Region, u64>,
     messages: Store<Message>,
     states: States,
 }
 
 impl Timeline {
     pub fn open(trace: &Trace) -> Result<Self, TraceError> {
-        let meta = trace.meta();
-        let (lanes, names) = (Lanes::of(meta), Names::of(trace)?);
-        let run = Window::new(meta.begin_ns, meta.end_ns);
+        let (meta, ranks) = (trace.meta(), trace.meta().ranks.len());
+        let (lanes, run) = (Lanes::of(meta), Scope::run(meta));
         let recorded = lanes.all().iter().map(|lane| lane.recorded);
         let extent = recorded.fold(run.hull(Window::new(0, meta.last_ns.max(1))), Window::hull);
-
-        let (calls, regions) = (trace.table::<Call>()?, trace.table::<Region>()?);
-        let rows = calls.rows().saturating_add(regions.rows()) as usize;
-        let mut overview = Overview::new(extent, lanes.all().len(), rows);
-        let mut add = |stretches: Vec<Stretch>| overview.add(&stretches, &lanes);
-        let of_call = |call: &Call| Stretch::of_call(call, &names);
-        let calls =
-            Store::index(calls, |rows| rows.iter().filter_map(of_call).collect(), &mut add)?;
-        let of_regions = |rows: &[Region]| rows.iter().filter_map(Stretch::of_region).collect();
-        let regions = Store::index(regions, of_regions, &mut add)?;
-        let (messages, states) = (Store::open(trace)?, States::open(trace)?);
-
-        let run = if run.length_ns() > 0 { run } else { extent };
-        Ok(Self { lanes, names, run, extent, overview, calls, regions, messages, states })
+        let (call_table, region_table) = (Arc::new(trace.table()?), Arc::new(trace.table()?));
+        Ok(Self {
+            lanes: lanes.into(),
+            names: Names::of(trace)?.into(),
+            run: if run.length_ns() > 0 { run } else { extent },
+            extent,
+            calls: Store::of_table(Arc::clone(&call_table), ranks, |_| ()),
+            regions: Store::of_table(Arc::clone(&region_table), ranks, spot::teams),
+            messages: Store::of_table(trace.table()?.into(), ranks, |_| ()),
+            states: States::open(trace)?,
+            call_table,
+            region_table,
+        })
     }
 
     pub fn lanes(&self) -> &Lanes {

@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use rankscope_trace::rows::{Call, Region, SiteFrame};
-use rankscope_trace::{Label, TraceError};
+use rankscope_trace::{Label, Rank, TraceError};
 
 use super::store::Timed;
-use super::stretch::Stretch;
-use super::{Activity, Lane, Timeline, Window};
+use super::{Activity, Timeline};
 use crate::profile::Counters;
+use crate::{Lane, Window};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spot {
@@ -29,7 +29,7 @@ pub struct Spot {
 }
 
 impl Timeline {
-    pub fn spot(&mut self, index: usize, time_ns: i64) -> Result<Spot, TraceError> {
+    pub fn spot(&self, index: usize, time_ns: i64) -> Result<Spot, TraceError> {
         let lane = self.lanes.all()[index];
         let moment = Window::lasting(time_ns, Some(1));
         let next = self.next_call(lane, time_ns)?;
@@ -47,30 +47,35 @@ impl Timeline {
             return Ok(spot);
         }
 
-        let (mut user_regions, mut stretches) = (Vec::new(), Vec::new());
+        let (mut user_regions, mut states) = (Vec::new(), Vec::new());
         self.regions.visit(lane.rank, moment, |region| {
             if region.kind == Region::USER && region.thread == lane.thread {
                 user_regions.push(*region);
             }
-            stretches.extend(Stretch::of_region(region));
+            states.extend(state_of(region, lane));
         })?;
         user_regions.sort_by_key(|region| (region.start_ns, Reverse(region.extent().end_ns)));
         spot.regions = user_regions.iter().map(|region| region.name).collect();
-        stretches.retain(|stretch| stretch.lanes(&self.lanes).contains(&index));
-        let region = stretches.iter().max_by_key(|stretch| stretch.activity.layer());
+        let region = states.into_iter().max_by_key(|(activity, _)| activity.layer());
 
         match (self.call_at(lane, moment)?, region) {
-            (Some(call), _) if region.is_none_or(|region| region.activity != Activity::Flush) => {
+            (Some(call), _) if region.is_none_or(|(activity, _)| activity != Activity::Flush) => {
                 spot.activity = Activity::Mpi(self.names.category(call.function));
                 spot.extent = call.extent().intersection(lane.recorded);
                 spot.frame = self.names.frame(call.site);
                 spot.call = Some(call);
             }
-            (_, Some(region)) if region.activity != Activity::Computation => {
-                spot.activity = region.activity;
-                spot.extent = region.extent.intersection(lane.recorded);
+            (_, Some((activity, extent))) if activity != Activity::Computation => {
+                spot.activity = activity;
+                spot.extent = extent.intersection(lane.recorded);
             }
-            (_, None) if self.overview.is_worker(index) => {
+            (_, None)
+                if lane.thread > 0
+                    && self
+                        .regions
+                        .pieces(lane.rank)?
+                        .any(|piece| piece.summary & 1 << (lane.thread % 64) != 0) =>
+            {
                 spot.activity = Activity::Idle;
                 spot.extent = self.gap(lane, time_ns, next)?;
             }
@@ -85,7 +90,7 @@ impl Timeline {
         Ok(spot)
     }
 
-    fn call_at(&mut self, lane: Lane, moment: Window) -> Result<Option<Call>, TraceError> {
+    fn call_at(&self, lane: Lane, moment: Window) -> Result<Option<Call>, TraceError> {
         let mut innermost = None;
         self.calls.visit(lane.rank, moment, |call| {
             if call.thread == lane.thread {
@@ -95,32 +100,34 @@ impl Timeline {
         Ok(innermost)
     }
 
-    fn next_call(&mut self, lane: Lane, time_ns: i64) -> Result<Option<Call>, TraceError> {
+    fn next_call(&self, lane: Lane, time_ns: i64) -> Result<Option<Call>, TraceError> {
         let later = self
             .calls
-            .find(lane.rank, |piece| piece.may_hold(lane.thread) && piece.extent.end_ns > time_ns);
+            .pieces(lane.rank)?
+            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.end_ns > time_ns);
         self.calls.search(later, |calls| {
             calls.iter().find(|call| call.thread == lane.thread && call.start_ns > time_ns).copied()
         })
     }
 
     fn last_call(
-        &mut self,
+        &self,
         lane: Lane,
         before_ns: i64,
         wanted: impl Fn(&Call) -> bool,
     ) -> Result<Option<Call>, TraceError> {
-        let earlier = self.calls.find(lane.rank, |piece| {
-            piece.may_hold(lane.thread) && piece.extent.start_ns < before_ns
-        });
-        self.calls.search(earlier.into_iter().rev(), |calls| {
+        let earlier = self
+            .calls
+            .pieces(lane.rank)?
+            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.start_ns < before_ns);
+        self.calls.search(earlier.rev(), |calls| {
             let on_thread = calls.iter().filter(|call| call.thread == lane.thread);
             on_thread.copied().rfind(|call| call.start_ns < before_ns && wanted(call))
         })
     }
 
     /// The time around `time_ns` in which no call or state of the thread begins or ends.
-    fn gap(&mut self, lane: Lane, time_ns: i64, next: Option<Call>) -> Result<Window, TraceError> {
+    fn gap(&self, lane: Lane, time_ns: i64, next: Option<Call>) -> Result<Window, TraceError> {
         let previous = self.last_call(lane, time_ns, |call| call.depth == 0)?;
         let mut gap = lane.recorded.intersection(Window::new(
             previous.map_or(i64::MIN, |call| call.extent().end_ns),
@@ -131,9 +138,8 @@ impl Timeline {
         loop {
             let near = Window::new(time_ns - reach_ns, time_ns + reach_ns);
             self.regions.visit(lane.rank, gap.intersection(near), |region| {
-                let Some(stretch) = Stretch::of_region(region) else { return };
-                if region.thread == lane.thread || stretch.activity == Activity::Paused {
-                    for edge_ns in [stretch.extent.start_ns, stretch.extent.end_ns] {
+                if let Some((_, extent)) = state_of(region, lane) {
+                    for edge_ns in [extent.start_ns, extent.end_ns] {
                         if edge_ns <= time_ns {
                             gap.start_ns = gap.start_ns.max(edge_ns);
                         } else {
@@ -147,5 +153,52 @@ impl Timeline {
             }
             reach_ns *= 2;
         }
+    }
+}
+
+/// One bit for each thread with a parallel region, modulo 64.
+pub(super) fn teams(regions: &[Region]) -> u64 {
+    let parallel =
+        regions.iter().filter(|it| it.name == Region::PARALLEL && it.kind == Region::OPENMP);
+    parallel.fold(0, |bits, region| bits | 1 << (region.thread % 64))
+}
+
+/// The state that a region gives this lane, if any. A pause covers every thread.
+fn state_of(region: &Region, lane: Lane) -> Option<(Activity, Window)> {
+    let activity = Activity::of_region(region.kind, region.name)?;
+    (region.thread == lane.thread || activity == Activity::Paused)
+        .then(|| (activity, region.extent()))
+}
+
+impl Timed for Call {
+    const SCANNED: &[&str] =
+        &["rank", "thread", "function", "start_ns", "duration_ns", "span_ns", "depth"];
+
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    fn extent(&self) -> Window {
+        Window::lasting(self.start_ns, self.span_ns.or(self.duration_ns))
+    }
+}
+
+impl Timed for Region {
+    const SCANNED: &[&str] = &["rank", "thread", "name", "kind", "start_ns", "duration_ns"];
+
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    fn extent(&self) -> Window {
+        Window::lasting(self.start_ns, self.duration_ns)
     }
 }

@@ -3,8 +3,12 @@
 use rankscope_trace::rows::{State, StateSource};
 use rankscope_trace::{Label, Rank, Trace, TraceError};
 
+use super::Timeline;
 use super::store::{Store, Timed};
-use super::{Grid, Timeline, Window};
+use crate::{Grid, Window};
+
+/// The series are those of the first ranks, since reading all would hold up the first frame.
+const SAMPLED_RANKS: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Series {
@@ -45,33 +49,39 @@ impl Run {
 }
 
 pub struct States {
-    store: Store<State>,
-    /// For each piece, a run for each series in it.
-    runs: Vec<Vec<Run>>,
+    /// A piece's summary has a run for each series in it.
+    store: Store<State, Vec<Run>>,
     series: Vec<Series>,
 }
 
 impl States {
     pub fn open(trace: &Trace) -> Result<Self, TraceError> {
-        let mut runs = Vec::new();
-        let store = Store::index(trace.table()?, summarise, |of_piece| runs.push(of_piece))?;
-        let mut series: Vec<_> = runs.iter().flatten().map(|run| run.series).collect();
+        let table = trace.table::<State>()?;
+        let mut series = Vec::new();
+        for chunk in table.chunks().iter().filter(|chunk| chunk.ranks.start().0 < SAMPLED_RANKS) {
+            table.scan_chunk(chunk, Some(&["source", "name"]), |states| {
+                series.extend(summarise(states).iter().map(|run| run.series));
+            })?;
+        }
         series.sort_unstable_by_key(|series| (series.source as u8, series.name));
         series.dedup();
-        Ok(Self { store, runs, series })
+        Ok(Self {
+            store: Store::of_table(table.into(), trace.meta().ranks.len(), summarise),
+            series,
+        })
     }
 
     /// Visits the series' values up to the window's end. Pieces are read only where their
     /// summary is too coarse for the grid.
     fn visit(
-        &mut self,
+        &self,
         (rank, series): (Rank, Series),
         grid: Grid,
         mut visit: impl FnMut(Run),
     ) -> Result<(), TraceError> {
         let Window { start_ns, end_ns } = grid.window;
-        for id in self.store.find(rank, |piece| piece.extent.start_ns < end_ns) {
-            let Some(&run) = self.runs[id].iter().find(|run| run.series == series) else {
+        for piece in self.store.pieces(rank)?.filter(|piece| piece.extent.start_ns < end_ns) {
+            let Some(&run) = piece.summary.iter().find(|run| run.series == series) else {
                 continue;
             };
             let brief = (run.last_ns.saturating_sub(run.first_ns) as f64) < grid.column_ns() / 2.0;
@@ -79,7 +89,7 @@ impl States {
             if run.last_ns < start_ns || (brief && inside) {
                 visit(run);
             } else {
-                let rows = self.store.rows(id)?;
+                let rows = self.store.rows(piece)?;
                 let of_series = rows.iter().map(Run::of).filter(|run| run.series == series);
                 of_series.filter(|run| run.first_ns < end_ns).for_each(&mut visit);
             }
@@ -102,12 +112,12 @@ fn summarise(states: &[State]) -> Vec<Run> {
 }
 
 impl Timeline {
-    /// Those that any rank has: measured ones first, derived ones last.
+    /// Measured ones first, derived ones last.
     pub fn series(&self) -> &[Series] {
         &self.states.series
     }
 
-    pub fn track(&mut self, lane: usize, series: Series, grid: Grid) -> Result<Track, TraceError> {
+    pub fn track(&self, lane: usize, series: Series, grid: Grid) -> Result<Track, TraceError> {
         let lane = self.lanes.all()[lane];
         let mut peaks = vec![None; grid.columns];
         let (mut held, mut held_from) = (None, 0);
@@ -125,7 +135,7 @@ impl Timeline {
     }
 
     pub fn value_at(
-        &mut self,
+        &self,
         lane: usize,
         series: Series,
         time_ns: i64,

@@ -3,7 +3,7 @@
 // Each test program uses a part.
 #![allow(dead_code)]
 
-use rankscope_trace::rows::{Call, Message, Region, SiteFrame, State};
+use rankscope_trace::rows::{Call, Collective, Members, Message, Region, SiteFrame, State};
 use rankscope_trace::{
     Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
 };
@@ -91,13 +91,62 @@ impl Draft {
         Some(site)
     }
 
+    /// Numbers the calls, and gives each message the calls that begin at its send and end at its receive.
+    fn link(&mut self) {
+        for of_rank in self.calls.chunk_by_mut(|a, b| a.rank == b.rank) {
+            of_rank.iter_mut().zip(0..).for_each(|(call, number)| call.call = number);
+        }
+        for message in &mut self.messages {
+            let find =
+                |is: &dyn Fn(&&Call) -> bool| self.calls.iter().find(is).map(|call| call.call);
+            let send = find(&|call| (call.rank, call.start_ns) == (message.src, message.send_ns));
+            let receive =
+                find(&|call| (call.rank, call.end_ns()) == (message.dst, message.recv_ns));
+            *message = Message {
+                send_call: send,
+                send_done_call: send,
+                recv_call: receive,
+                recv_done_call: receive,
+                ..*message
+            };
+        }
+    }
+
+    /// Every allreduce and barrier is on all ranks.
+    fn collectives(&self) -> Vec<Collective> {
+        let of_ranks = self.calls.chunk_by(|a, b| a.rank == b.rank).flat_map(|calls| {
+            calls
+                .iter()
+                .filter(|call| ["MPI_Allreduce", "MPI_Barrier"].contains(&call.function.as_str()))
+                .zip(0..)
+        });
+        let row = |(&Call { rank, function, call, .. }, instance)| Collective {
+            rank,
+            instance,
+            function,
+            call,
+            done_call: Some(call),
+            ..<_>::default()
+        };
+        of_ranks.map(row).collect()
+    }
+
     /// The trace can be read for as long as the folder is kept.
     pub fn write(mut self) -> (TempDir, Trace) {
         self.calls.sort_by_key(|call| (call.rank, call.start_ns));
+        self.link();
         self.messages.sort_by_key(|message| message.dst);
         self.regions.sort_by_key(|region| region.rank);
         self.states.sort_by_key(|state| (state.rank, state.time_ns));
         let dir = TempDir::new().unwrap();
+        let world = Members {
+            count: self.meta.ranks.len() as u32,
+            first: Some(Rank(0)),
+            stride: 1,
+            ..<_>::default()
+        };
+        write_table(dir.path(), [world]).unwrap();
+        write_table(dir.path(), self.collectives()).unwrap();
         write_table(dir.path(), self.calls).unwrap();
         write_table(dir.path(), self.messages).unwrap();
         write_table(dir.path(), self.regions).unwrap();

@@ -30,6 +30,7 @@ pub struct Replay<'a, S> {
     calls: u64,
     last_ticks: u64,
     damaged: bool,
+    filtered: bool,
 }
 
 impl<'a, S: Sink> Replay<'a, S> {
@@ -53,6 +54,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             calls: 0,
             last_ticks: log.process.anchor.ticks,
             damaged: log.damaged,
+            filtered: false,
         }
     }
 
@@ -87,6 +89,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             from_ns: clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks)),
             to_ns,
             damaged: self.damaged,
+            filtered: self.filtered,
             outside: self.operations.traffic.outside,
             misnested_regions: if log.kept_from.is_some() || self.damaged {
                 0
@@ -226,6 +229,7 @@ impl<'a, S: Sink> Replay<'a, S> {
                 instance,
             );
         }
+        self.filtered |= logged.entry.hidden && !self.scopes.is_paused();
         if !logged.entry.hidden {
             self.calls += 1;
             self.sink.call(row);

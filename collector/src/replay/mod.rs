@@ -30,6 +30,7 @@ pub struct RankFacts {
     /// Sends and receives whose other end is a process outside the trace.
     pub outside: u64,
     pub misnested_regions: u64,
+    pub filtered: bool,
 }
 
 pub fn replay(

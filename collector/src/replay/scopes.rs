@@ -110,6 +110,10 @@ impl Scopes {
         });
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.paused_since.is_some()
+    }
+
     /// The tracer records no OpenMP event during a pause, so those regions end where it begins.
     pub fn pause(&mut self, paused: bool, ns: i64, sink: &mut impl Sink) {
         if paused {

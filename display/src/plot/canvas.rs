@@ -10,6 +10,7 @@ use plotters::style::{FontTransform, register_font};
 
 /// An SVG file only names its font, so the name carries a fallback.
 const FONT: &str = "DejaVu Sans, sans-serif";
+const MONO_FONT: &str = "DejaVu Sans Mono, monospace";
 const FONT_SIZE: u32 = 50;
 pub const INK: RGBColor = RGBColor(0x20, 0x20, 0x20);
 
@@ -33,7 +34,9 @@ impl<B: DrawingBackend> Canvas<B> {
     pub fn new(backend: B) -> Self {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(|| {
-            let accepted = register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok();
+            let accepted = register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok()
+                && register_font(MONO_FONT, FontStyle::Normal, dejavu::sans_mono::regular())
+                    .is_ok();
             assert!(accepted, "the embedded font is valid");
         });
         Self { area: backend.into_drawing_area(), text_drop: 0 }
@@ -54,6 +57,18 @@ impl<B: DrawingBackend> Canvas<B> {
             Some(dash) => self.area.draw(&DashedPathElement::new(pixels, dash, dash / 2, style)),
             None => self.area.draw(&PathElement::new(pixels, style)),
         }
+    }
+
+    pub fn fill(&self, corners: [Pixel; 2], colour: RGBColor) -> Drawn<B> {
+        self.area.draw(&Rectangle::new(corners, colour.filled()))
+    }
+
+    /// In a font of fixed width, to the right of `at`.
+    pub fn letter(&self, letter: char, at: Pixel, size: u32, colour: RGBColor) -> Drawn<B> {
+        let style =
+            (MONO_FONT, size).into_font().color(&colour).pos(Pos::new(HPos::Left, VPos::Center));
+        let drop = self.text_drop * size as i32 / FONT_SIZE as i32;
+        self.area.draw_text(letter.encode_utf8(&mut [0; 4]), &style, (at.0, at.1 + drop))
     }
 
     pub fn dot(&self, centre: Pixel, radius: i32, colour: RGBColor) -> Drawn<B> {

@@ -1,11 +1,11 @@
-//! Writes the figure to a file.
+//! Writes a picture to a file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use plotters::prelude::{BitMapBackend, SVGBackend};
+use plotters::prelude::{BitMapBackend, DrawingBackend, SVGBackend};
 
-use super::canvas::Canvas;
+use super::canvas::{Canvas, Drawn};
 use super::{Figure, draw};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,20 +30,44 @@ pub fn check_name(path: &Path) -> Result<(), PlotError> {
     fs::metadata(folder.unwrap_or(Path::new("."))).map(drop).map_err(|cause| failed(path, cause))
 }
 
-impl Figure {
-    /// As SVG or PNG, by the extension of `path`.
-    pub fn write(&self, path: &Path) -> Result<(), PlotError> {
+pub(super) trait Drawable {
+    fn pixels(&self) -> (u32, u32);
+    fn draw<B: DrawingBackend>(&self, canvas: Canvas<B>) -> Drawn<B>;
+
+    fn svg(&self) -> Result<String, String> {
+        let mut svg = String::new();
+        self.draw(Canvas::new(SVGBackend::with_string(&mut svg, self.pixels())))
+            .map_err(|cause| cause.to_string())?;
+        Ok(svg)
+    }
+
+    fn write_to(&self, path: &Path) -> Result<(), PlotError> {
         check_name(path)?;
         if has_extension(path, "svg") {
-            let mut svg = String::new();
-            let canvas = Canvas::new(SVGBackend::with_string(&mut svg, draw::pixels(self)));
-            draw::draw(canvas, self).map_err(|cause| failed(path, cause))?;
+            let svg = self.svg().map_err(|cause| failed(path, cause))?;
             return fs::write(path, svg).map_err(|cause| failed(path, cause));
         }
         // The backend would bury the system's reason in layers of its own.
         fs::File::create(path).map_err(|cause| failed(path, cause))?;
-        let canvas = Canvas::new(BitMapBackend::new(path, draw::pixels(self))).with_lowered_text();
-        draw::draw(canvas, self).map_err(|cause| failed(path, cause))
+        let canvas = Canvas::new(BitMapBackend::new(path, self.pixels())).with_lowered_text();
+        self.draw(canvas).map_err(|cause| failed(path, cause))
+    }
+}
+
+impl Drawable for Figure {
+    fn pixels(&self) -> (u32, u32) {
+        draw::pixels(self)
+    }
+
+    fn draw<B: DrawingBackend>(&self, canvas: Canvas<B>) -> Drawn<B> {
+        draw::draw(canvas, self)
+    }
+}
+
+impl Figure {
+    /// As SVG or PNG, by the extension of `path`.
+    pub fn write(&self, path: &Path) -> Result<(), PlotError> {
+        self.write_to(path)
     }
 }
 

@@ -1,10 +1,12 @@
-//! Figures of two panels side by side, on logarithmic axes.
+//! Pictures as SVG or PNG: figures of two panels on logarithmic axes, and plain drawings.
 
 mod axis;
 mod canvas;
 mod draw;
+mod drawing;
 mod file;
 
+pub use drawing::{Drawing, Rgb, Shape};
 pub use file::{PlotError, check_name};
 
 pub struct Figure {

@@ -81,6 +81,10 @@ fn fit_rows(
     wanted: Option<&str>,
     at: Option<At>,
 ) -> Result<FileFit, Problem> {
+    // Beside named tests, the rows of a file without names must not vanish unseen.
+    if rows.iter().any(|row| row.series.test.is_some()) {
+        rows.iter_mut().for_each(|row| _ = row.series.test.get_or_insert_with(|| "unnamed".into()));
+    }
     let mut tests = distinct(rows.iter().filter_map(|row| row.series.test.clone()));
     let test = match wanted {
         None => rows.first().and_then(|row| row.series.test.clone()),

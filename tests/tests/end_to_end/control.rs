@@ -42,6 +42,18 @@ fn a_filter_picks_functions_and_shifts_nothing() {
 }
 
 #[test]
+fn a_filter_is_named_in_the_reports_and_a_pause_is_no_filter() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "control.c", "");
+    let command = format!("{} ./app pause_in_turn", Mpi::OPEN_MPI.run(2));
+    assert_eq!(sandbox.record("", &command).1.summary["filtered"], false);
+    assert!(
+        sandbox.record("--functions=-MPI_Send", &command).0.stderr.contains("count as computation")
+    );
+    assert!(sandbox.run("rankscope analyze trace").stdout.contains("A filter left calls out"));
+}
+
+#[test]
 fn named_regions_nest_and_stay_text() {
     let sandbox = Sandbox::default();
     for mpi in Mpi::all() {

@@ -1,5 +1,6 @@
 //! The built programs, run as a user would, on real MPI libraries. `scripts/test` runs these.
 
+mod analyze;
 mod applications;
 mod clocks;
 mod control;

@@ -77,6 +77,57 @@ fn every_screen_works_in_a_small_and_a_large_terminal() {
 }
 
 #[test]
+fn an_investigation_leads_from_the_finding_to_the_line_and_a_picture() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "delays.c", "");
+    sandbox.record("", &format!("{} ./app chain", Mpi::OPEN_MPI.run(4)));
+    let tmux = Tmux::start(&sandbox, 80, 24);
+    tmux.view("trace");
+    tmux.wait_for("rank 0 at ");
+    tmux.press("5", "Load imbalance");
+    tmux.press("Enter", "Waits caused by");
+    tmux.wait_for("─ rank 3 at ");
+    tmux.press("S", "/* chain: cause */");
+    tmux.press("S g", "held up by rank 3");
+    tmux.press("o", "─ rank 1 at ");
+    tmux.press("x", "critical path");
+    tmux.press("e Enter", "Wrote timeline-1.png");
+    tmux.press("v Enter", "Saved view-1.json");
+    // A click on the second tab, as the terminal reports it.
+    tmux.press("-l $'\\e[<0;36;1M\\e[<0;36;1m'", "Profile by function");
+    for size in ["-x 1 -y 1", "-x 7 -y 3", "-x 80 -y 24"] {
+        tmux.run(&format!("resize-window {size}"));
+    }
+    tmux.press("1", "Waits caused by");
+    tmux.run("send-keys q");
+    tmux.assert_restored(0);
+    sandbox.run("rankscope view trace --view view-1.json --export again.png && cmp again.png timeline-1.png");
+    sandbox.run("rankscope view trace trace --keys Cx --export two.svg && python3 -c 'import xml.dom.minidom as m; m.parse(\"two.svg\")'");
+    sandbox.refuse("rankscope view trace --view trace/meta.json --export x.png", "rankscope_view");
+}
+
+#[test]
+fn a_running_job_is_followed_to_its_end() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "delays.c", "");
+    let job = sandbox
+        .start(&format!("rankscope record -o trace -- {} ./app on_signal", Mpi::OPEN_MPI.run(2)));
+    wait_until("the job runs", || job.stdout().contains("ready"));
+    let tmux = Tmux::start(&sandbox, 80, 24);
+    tmux.view("trace");
+    tmux.wait_for("Live");
+    tmux.press("2", "MPI_Barrier");
+    assert!(!tmux.run("capture-pane -p").contains("MPI_Allreduce"));
+    sandbox.run("touch first");
+    tmux.wait_for("MPI_Allreduce");
+    sandbox.run("touch second");
+    assert_eq!(job.wait().status, 0);
+    wait_until("the banner has gone", || !tmux.run("capture-pane -p").contains("Live"));
+    tmux.run("send-keys q");
+    tmux.assert_restored(0);
+}
+
+#[test]
 fn the_terminal_is_restored_after_a_signal_or_an_error() {
     let sandbox = with_sort_trace();
     let tmux = Tmux::start(&sandbox, 80, 24);

@@ -6,7 +6,7 @@ use rankscope_models::{FileFit, Fit, Prediction};
 
 use super::{cache_name, percent};
 
-const WIDTH: usize = 80;
+use crate::text::{WIDTH, hanging, paragraphs};
 
 pub fn report(result: &TraceFit) -> String {
     let TraceFit { fit, messages } = result;
@@ -45,8 +45,7 @@ fn join(fit: &Fit, headline: [String; 2], any_ranks: bool, footer: Vec<String>) 
         left_out(fit),
         footer,
     ];
-    let texts = sections.iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
-    texts.collect::<Vec<_>>().join("\n\n") + "\n"
+    paragraphs(sections)
 }
 
 fn models(fit: &Fit) -> Vec<String> {
@@ -131,17 +130,6 @@ fn titled(title: &str, mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-/// `text` in a column to the right of `label`. Both are ASCII.
 fn wrapped(label: &str, text: &str) -> Vec<String> {
-    let mut rows: Vec<String> = Vec::new();
-    for word in text.split(' ') {
-        match rows.last_mut() {
-            Some(row) if label.len() + row.len() + word.len() < WIDTH => {
-                *row += &format!(" {word}")
-            }
-            _ => rows.push(word.to_owned()),
-        }
-    }
-    let margin = |index| if index == 0 { label.to_owned() } else { " ".repeat(label.len()) };
-    rows.iter().enumerate().map(|(index, row)| margin(index) + row).collect()
+    hanging(label, text, WIDTH)
 }

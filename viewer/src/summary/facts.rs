@@ -5,7 +5,7 @@ use rankscope_display::format;
 use rankscope_display::table::shortened;
 
 use super::WIDTH;
-use super::words::{counted, percent};
+use crate::words::{counted, percent};
 
 const NAME_WIDTH: usize = 10;
 const PROGRAMS: usize = 3;
@@ -18,9 +18,13 @@ pub fn lines(profile: &Profile, all: bool) -> Vec<String> {
         facts.push(("", super::more(profile.programs.len() - shown, "program")));
     }
     facts.push(("Ranks", ranks(profile)));
+    facts.extend(profile.selection.as_ref().map(|it| ("Selected", crate::text::selection(it))));
     facts.push(("Duration", duration(profile)));
     if !profile.complete {
         facts.push(("Trace", "incomplete: a rank's log is missing or ends early".to_owned()));
+    }
+    if profile.filtered {
+        facts.push(("Filter", "the calls that it left out count as computation".to_owned()));
     }
     if let [_reference, others @ ..] = &profile.clocks[..]
         && !others.is_empty()
@@ -55,7 +59,13 @@ fn ranks(profile: &Profile) -> String {
 
 fn duration(profile: &Profile) -> String {
     let duration = format::seconds(profile.duration_s);
+    let traced_s = profile.per_rank.iter().map(|rank| rank.traced_s).fold(0.0, f64::max);
     match profile.mpi_share {
+        Some(_) if traced_s < 0.9 * profile.duration_s => format!(
+            "{duration}; of the {} traced, {} in MPI",
+            format::seconds(traced_s),
+            percent(profile.mpi_share)
+        ),
         Some(_) => format!("{duration}, {} of it in MPI", percent(profile.mpi_share)),
         None => duration,
     }

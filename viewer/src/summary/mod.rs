@@ -2,11 +2,10 @@
 
 mod facts;
 mod sections;
-pub(crate) mod words;
 
 use rankscope_analysis::profile::Profile;
 
-const WIDTH: usize = 80;
+use crate::text::{WIDTH, more, paragraphs};
 
 /// Lines of at most 80 columns, each with its newline. Unless `all`, long tables are cut.
 pub fn text(profile: &Profile, all: bool) -> String {
@@ -20,10 +19,5 @@ pub fn text(profile: &Profile, all: bool) -> String {
         sections::ranks,
         sections::pairs,
     ];
-    let paragraphs = parts.iter().map(|part| part(profile, all)).filter(|lines| !lines.is_empty());
-    paragraphs.map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
-}
-
-fn more(hidden: usize, noun: &str) -> String {
-    format!("… --all shows {}", words::counted(hidden as u64, &format!("more {noun}")))
+    paragraphs(parts.map(|part| part(profile, all)))
 }

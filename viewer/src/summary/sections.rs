@@ -4,13 +4,11 @@ use std::cmp::Reverse;
 
 use rankscope_analysis::profile::{Profile, RankRow};
 use rankscope_display::format::{self, count, seconds};
-use rankscope_display::table;
-use rankscope_display::table::Column::{self, Number, Text};
+use rankscope_display::table::Column::{Number, Text};
 use rankscope_trace::Category;
 
-use super::{WIDTH, more, words};
-
-const ROWS: usize = 8;
+use crate::text::{ROWS, more, section};
+use crate::words;
 
 pub fn never_returned(profile: &Profile, all: bool) -> Vec<String> {
     let columns = [
@@ -67,7 +65,7 @@ pub fn sites(profile: &Profile, all: bool) -> Vec<String> {
     section(&columns, &listed, all, "site", |row| {
         vec![
             row.site.clone().unwrap_or_default(),
-            row.caller.map(|name| words::caller(&name).to_owned()).unwrap_or_default(),
+            row.caller.map(|name| format::caller(&name).to_owned()).unwrap_or_default(),
             row.function.to_string(),
             count(row.cost.calls),
             seconds(row.cost.time_s),
@@ -145,24 +143,4 @@ pub fn pairs(profile: &Profile, all: bool) -> Vec<String> {
             format::bytes(pair.traffic.bytes),
         ]
     })
-}
-
-fn section<T>(
-    columns: &[Column],
-    items: &[T],
-    all: bool,
-    noun: &str,
-    cells: impl Fn(&T) -> Vec<String>,
-) -> Vec<String> {
-    if items.is_empty() {
-        return Vec::new();
-    }
-    // The line that announces one more row might as well be that row.
-    let shown = if all || items.len() <= ROWS + 1 { items.len() } else { ROWS };
-    let rows: Vec<_> = items[..shown].iter().map(cells).collect();
-    let mut lines = table::lines(columns, &rows, WIDTH);
-    if shown < items.len() {
-        lines.push(more(items.len() - shown, noun));
-    }
-    lines
 }

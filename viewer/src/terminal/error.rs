@@ -1,5 +1,7 @@
 use std::io;
+use std::path::PathBuf;
 
+use rankscope_display::plot::PlotError;
 use rankscope_trace::TraceError;
 
 /// Each message names the cause and the fix.
@@ -12,6 +14,10 @@ pub enum ViewError {
          fix: run it without a pipe or redirection (over ssh, with `ssh -t`), or use `rankscope summary`"
     )]
     NotATerminal { stream: &'static str },
+    #[error(transparent)]
+    Picture(#[from] PlotError),
+    #[error("{path}: {cause}\nfix: {fix}")]
+    File { path: PathBuf, cause: String, fix: &'static str },
     #[error("cannot use the terminal: {0}\nfix: open the viewer again in a working terminal")]
     Terminal(io::Error),
 }

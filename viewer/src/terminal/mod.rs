@@ -1,16 +1,26 @@
 //! The terminal viewer.
 //!
-//! A key becomes an action (`keys`), which changes the view (`update`); the results that the view
-//! needs are loaded (`scene`), and the two are drawn (`panels`).
+//! A key or a click becomes an action (`keys`, `mouse`), which changes the view (`update`). Other
+//! threads load what the view needs (`scene`, `job`), and whatever is there is drawn (`panels`).
 
-mod clock;
+pub(crate) mod clock;
 mod error;
+mod export;
+mod inks;
 mod input;
+mod job;
 mod keys;
 mod layout;
+mod mouse;
 mod palette;
 mod panels;
+mod prompt;
+mod rows;
+mod saved;
 mod scene;
+mod source;
+mod stack;
+mod subject;
 mod tty;
 mod update;
 mod view;
@@ -18,40 +28,56 @@ mod viewer;
 mod zoom;
 
 use std::io::{self, IsTerminal};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
-use crossterm::event::Event;
-use rankscope_trace::Trace;
 use ratatui::layout::Size;
 
-pub use error::ViewError;
-use input::Input;
-pub use palette::Palette;
-use tty::Tty;
-pub use viewer::{Outcome, Viewer};
+pub use self::error::ViewError;
+use self::input::Input;
+pub use self::palette::Palette;
+pub use self::subject::Subject;
+use self::tty::Tty;
+pub use self::viewer::{Outcome, Viewer};
 
-/// Shows the trace until the user quits. From here on, SIGHUP, SIGINT, SIGQUIT and SIGTERM restore
-/// the terminal and then end the process as they would have.
-pub fn run(trace: &Trace, title: &str) -> Result<(), ViewError> {
-    if !io::stdin().is_terminal() {
-        return Err(ViewError::NotATerminal { stream: "standard input" });
+/// How long a frame waits for its data. After that it shows the last, and is drawn again later.
+pub const PATIENCE: Duration = Duration::from_millis(6);
+
+/// The terminal's, or the usual one if there is none.
+pub fn size() -> Size {
+    crossterm::terminal::size().unwrap_or((80, 24)).into()
+}
+
+pub fn require_terminal() -> Result<(), ViewError> {
+    match (io::stdin().is_terminal(), io::stdout().is_terminal()) {
+        (false, _) => Err(ViewError::NotATerminal { stream: "standard input" }),
+        (_, false) => Err(ViewError::NotATerminal { stream: "standard output" }),
+        _ => Ok(()),
     }
-    if !io::stdout().is_terminal() {
-        return Err(ViewError::NotATerminal { stream: "standard output" });
-    }
-    // The scan comes first: Ctrl-C can then interrupt it, and a damaged trace flashes no screen.
-    let mut viewer = Viewer::open(trace, title, Palette::from_environment(), Size::ZERO)?;
+}
+
+/// Shows the viewer until the user quits. `updates` replace its last trace, as a running job goes on.
+/// From here on, SIGHUP, SIGINT, SIGQUIT and SIGTERM restore the terminal and then end the process
+/// as they would have.
+pub fn run(mut viewer: Viewer, updates: Option<Receiver<Subject>>) -> Result<(), ViewError> {
+    require_terminal()?;
     let mut tty = Tty::take().map_err(ViewError::Terminal)?;
     let input = Input::listen().map_err(ViewError::Terminal)?;
+    viewer.wake_with(input.waker());
     loop {
-        let (width, height) = crossterm::terminal::size().map_err(ViewError::Terminal)?;
-        viewer.resize(Size { width, height })?;
-        tty.draw(|frame| viewer.draw(frame.buffer_mut())).map_err(ViewError::Terminal)?;
-        for event in input.wait().map_err(ViewError::Terminal)? {
-            if let Event::Key(key) = event
-                && viewer.press(key)? == Outcome::Quit
-            {
-                return Ok(());
-            }
+        if let Some(subject) = updates.iter().flat_map(Receiver::try_iter).last() {
+            viewer.replace_last(subject);
         }
+        let (width, height) = crossterm::terminal::size().map_err(ViewError::Terminal)?;
+        viewer.resize(Size { width, height });
+        if viewer.advance(PATIENCE)? == Outcome::Quit {
+            return Ok(());
+        }
+        tty.draw(|frame| viewer.draw(frame.buffer_mut())).map_err(ViewError::Terminal)?;
+        input
+            .wait(updates.is_some())
+            .map_err(ViewError::Terminal)?
+            .into_iter()
+            .for_each(|event| viewer.receive(event));
     }
 }

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{panic, thread};
 
+use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, style};
 use ratatui::backend::CrosstermBackend;
@@ -15,6 +16,10 @@ use signal_hook::low_level::emulate_default_handler;
 
 /// Holds a whole frame, so that a signal's clean-up cannot land inside an escape sequence.
 const FRAME_BYTES: usize = 1 << 22;
+
+/// Clicks and drags. crossterm would also ask for every move, which floods a slow connection.
+const MOUSE_ON: &str = "\x1b[?1002h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1002l";
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
 static GUARDED: AtomicBool = AtomicBool::new(false);
@@ -35,7 +40,12 @@ impl Tty {
         let mut stdout = io::stdout().lock();
         TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
-        execute!(stdout, EnterAlternateScreen, terminal::Clear(terminal::ClearType::All))?;
+        execute!(
+            stdout,
+            EnterAlternateScreen,
+            terminal::Clear(terminal::ClearType::All),
+            Print(MOUSE_ON)
+        )?;
         Ok(tty)
     }
 
@@ -55,7 +65,13 @@ fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // These fail only when there is no terminal left to restore.
         let _ = terminal::disable_raw_mode();
-        let _ = execute!(stdout, style::ResetColor, LeaveAlternateScreen, cursor::Show);
+        let _ = execute!(
+            stdout,
+            Print(MOUSE_OFF),
+            style::ResetColor,
+            LeaveAlternateScreen,
+            cursor::Show
+        );
     }
 }
 

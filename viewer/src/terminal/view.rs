@@ -1,45 +1,67 @@
-//! What the user has chosen to look at: plain data, changed by `update` alone.
+//! What the user has chosen to look at: plain data, which a saved view holds.
 
-use rankscope_analysis::timeline::Window;
+use rankscope_analysis::Window;
+use rankscope_analysis::filter::Filter;
+use rankscope_analysis::histogram::Quantity;
+use rankscope_analysis::timeline::Colouring;
 use ratatui::layout::Size;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Screen {
-    Timeline,
-    Profile,
-    Matrix,
-    Help,
-    Warnings,
+macro_rules! choice {
+    ($(#[$doc:meta])* $name:ident { $first:ident $(, $other:ident)* }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name { #[default] $first $(, $other)* }
+
+        impl Choice for $name {
+            const ALL: &[Self] = &[Self::$first $(, Self::$other)*];
+        }
+    };
 }
 
-impl Screen {
-    pub const TABS: [Self; 3] = [Self::Timeline, Self::Profile, Self::Matrix];
+/// One of a few settings that a key steps through.
+pub trait Choice: Copy + PartialEq + 'static {
+    const ALL: &[Self];
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Timeline => "Timeline",
-            Self::Profile => "Profile",
-            Self::Matrix => "Matrix",
-            Self::Help => "Help",
-            Self::Warnings => "Warnings",
-        }
+    fn stepped(self, by: isize) -> Self {
+        let at = Self::ALL.iter().position(|&it| it == self).unwrap_or(0);
+        Self::ALL[(at as isize + by).rem_euclid(Self::ALL.len() as isize) as usize]
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Grouping {
-    Function,
-    Site,
+choice!(Screen { Timeline, Profile, Matrix, Histogram, Findings, Fit, Help, Warnings });
+choice!(Grouping { Function, Site });
+choice!(Measure { Bytes, Count });
+choice! {
+    /// `Fitted` joins as many ranks in a row as it takes to show all.
+    RowKind { Thread, Fitted, Node, Rank, RankWithThreads }
+}
+choice! {
+    /// What a cell shows of all that it covers.
+    Summary { Dominant, Share, Longest }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Measure {
-    Bytes,
-    Count,
+impl Choice for Colouring {
+    const ALL: &[Self] =
+        &[Self::State, Self::Function, Self::Site, Self::Size, Self::Computation, Self::WaitCause];
+}
+
+impl Choice for Quantity {
+    const ALL: &[Self] = &[Self::Computation, Self::CallDuration, Self::MessageSize];
+}
+
+impl Screen {
+    pub const TABS: [Self; 6] =
+        [Self::Timeline, Self::Profile, Self::Matrix, Self::Histogram, Self::Findings, Self::Fit];
+
+    pub fn name(self) -> String {
+        format!("{self:?}")
+    }
 }
 
 /// The selected row of a list, and the first one on screen.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Selection {
     pub row: usize,
     pub top: usize,
@@ -55,43 +77,61 @@ impl Selection {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Where the timeline was, to go back to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub window: Window,
+    pub cursor_ns: i64,
+    pub lane: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct View {
-    pub size: Size,
     pub screen: Screen,
     /// The last of [`Screen::TABS`] that was shown.
     pub tab: Screen,
     pub window: Window,
     pub cursor_ns: i64,
-    pub lane: Selection,
-    pub messages: bool,
-    /// The first series that has a track; `None` hides the tracks.
-    pub first_track: Option<usize>,
+    /// The cursor's thread, which lies in the selected row.
+    pub lane: usize,
+    pub row: Selection,
+    pub rows: RowKind,
+    pub colouring: Colouring,
+    pub summary: Summary,
+    pub filter: Filter,
+    pub search: Filter,
+    pub hides_messages: bool,
+    pub shows_path: bool,
+    pub shows_source: bool,
+    /// States have their letters as well as their colours.
+    pub shows_letters: bool,
+    /// The first series that has a track; past the last, none has.
+    pub first_track: usize,
     pub grouping: Grouping,
-    pub profile_row: Selection,
     pub measure: Measure,
-    /// Row and column.
-    pub matrix_cell: (usize, usize),
-    /// The first line shown of the help or the warnings.
+    pub quantity: Quantity,
+    /// In the profile or the findings.
+    pub item: Selection,
+    /// Row and column, in the matrix or the histogram.
+    pub cell: (usize, usize),
+    /// The first line shown of a page of text.
     pub page_top: usize,
+    #[serde(skip)]
+    pub size: Size,
+    /// Which of how many traces this is a view of.
+    #[serde(skip)]
+    pub pane: (usize, usize),
+    /// For a file: without the cursor and the hints.
+    #[serde(skip)]
+    pub is_figure: bool,
+    /// Where a drag with the mouse began.
+    #[serde(skip)]
+    pub drag_from_ns: Option<i64>,
 }
 
 impl View {
-    pub fn new(window: Window, size: Size) -> Self {
-        Self {
-            size,
-            screen: Screen::Timeline,
-            tab: Screen::Timeline,
-            window,
-            cursor_ns: window.middle_ns(),
-            lane: Selection::default(),
-            messages: true,
-            first_track: Some(0),
-            grouping: Grouping::Function,
-            profile_row: Selection::default(),
-            measure: Measure::Bytes,
-            matrix_cell: (0, 0),
-            page_top: 0,
-        }
+    pub fn place(&self) -> Place {
+        Place { window: self.window, cursor_ns: self.cursor_ns, lane: self.lane }
     }
 }

@@ -1,6 +1,6 @@
 //! Moves in time. Each keeps the cursor in the window, and the window within `bounds`.
 
-use rankscope_analysis::timeline::{Grid, Window};
+use rankscope_analysis::{Grid, Window};
 
 use super::view::View;
 
@@ -24,6 +24,12 @@ pub fn scale(view: &mut View, length_ns: i64, bounds: Window) {
 pub fn frame(view: &mut View, subject: Window, bounds: Window) {
     let length_ns = (subject.length_ns() * 3).max(SHORTEST_NS);
     show(view, placed(subject.middle_ns() - length_ns / 2, length_ns, bounds));
+}
+
+/// As much of `window` as there is.
+pub fn fit(view: &mut View, window: Window, bounds: Window) {
+    let window = Window::new(window.start_ns, window.end_ns);
+    show(view, placed(window.start_ns, window.length_ns().max(SHORTEST_NS), bounds));
 }
 
 pub fn pan(view: &mut View, by_ns: i64, bounds: Window) {

@@ -1,5 +1,8 @@
 //! The traces that the summary and the screens are tested on.
 
+// Each test program uses a part.
+#![allow(dead_code)]
+
 #[path = "../../../analysis/tests/timeline_support/mod.rs"]
 mod draft;
 
@@ -40,6 +43,37 @@ pub fn pipeline(ranks: u32) -> Draft {
         }
         draft.call(rank, "MPI_Finalize", 2100 * US, 2200 * US);
     }
+    draft
+}
+
+/// Ten steps that end in a barrier. Rank 2 computes 5 ms in each and the others 1 ms; step 6 takes twice that.
+pub fn uneven() -> Draft {
+    let mut draft = Draft::new(4, 56_000 * US);
+    let site = draft.site("step", "step.c", 52);
+    for (rank, step) in (0..4).flat_map(|rank| (0..10).map(move |step| (rank, step))) {
+        let (start, scale) =
+            ((step * 5100 + if step > 6 { 5000 } else { 0 }) * US, 1 + i64::from(step == 6));
+        let work = if rank == 2 { 5000 } else { 1000 } * US;
+        draft
+            .call(rank, "MPI_Barrier", start + work * scale, start + (5000 * scale + 100) * US)
+            .site = site;
+    }
+    draft
+}
+
+/// Messages take 1 µs and 1 ns for each byte.
+pub fn ping_pong() -> Draft {
+    let (mut draft, mut now) = (Draft::new(2, 0), 0);
+    let site = draft.site("main", "pong.c", 9);
+    for (bytes, src) in (0..20).flat_map(|power| [0, 1, 0, 1].map(|src| (1_i64 << power, src))) {
+        let arrival = now + 100 + US + bytes;
+        draft.call(src, "MPI_Send", now + 100, now + 200).site = site;
+        draft.call(1 - src, "MPI_Recv", now, arrival);
+        draft.message(src, 1 - src, now + 100, arrival).bytes = bytes as u64;
+        now = arrival;
+    }
+    (draft.meta.end_ns, draft.meta.last_ns) = (now, now);
+    draft.meta.ranks.iter_mut().for_each(|rank| rank.to_ns = now);
     draft
 }
 

@@ -1,6 +1,6 @@
 //! The time axis.
 
-use rankscope_analysis::timeline::Grid;
+use rankscope_analysis::Grid;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Span;
@@ -9,7 +9,7 @@ use super::canvas::{indented, write};
 use crate::terminal::Palette;
 use crate::terminal::clock::moment;
 
-pub fn draw(grid: Grid, cursor_ns: i64, palette: Palette, area: Rect, buffer: &mut Buffer) {
+pub fn draw(grid: Grid, cursor_ns: Option<i64>, palette: Palette, area: Rect, buffer: &mut Buffer) {
     let window = grid.window;
     let largest_ns = window.start_ns.abs().max(window.end_ns.abs());
     let label =
@@ -33,5 +33,12 @@ pub fn draw(grid: Grid, cursor_ns: i64, palette: Palette, area: Rect, buffer: &m
         }
     }
     write(buffer, area, 1, Span::styled(String::from_iter(ruler), palette.muted()));
-    write(buffer, indented(area, grid.column(cursor_ns)), 1, Span::styled("▼", palette.accent()));
+    if let Some(cursor_ns) = cursor_ns {
+        write(
+            buffer,
+            indented(area, grid.column(cursor_ns)),
+            1,
+            Span::styled("▼", palette.accent()),
+        );
+    }
 }

@@ -6,7 +6,9 @@ use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::terminal::palette::Paint;
+use crate::terminal::palette::{Paint, Palette};
+
+const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// Writes on the `row`th line of the area.
 pub fn write<'a>(buffer: &mut Buffer, area: Rect, row: usize, line: impl Into<Line<'a>>) {
@@ -34,6 +36,27 @@ pub fn mark(buffer: &mut Buffer, at: impl Into<Position>, symbol: char, on_blank
 
 pub fn fill(buffer: &mut Buffer, area: Rect, paint: Paint) {
     area.positions().for_each(|at| put(buffer, at, paint.symbol, paint.style));
+}
+
+/// Fills this share of the area from the bottom, over a base line.
+pub fn column_chart(buffer: &mut Buffer, area: Rect, share: f64, style: Style) {
+    let eighths = (share * f64::from(area.height) * 8.0).ceil() as usize;
+    for at in area.positions() {
+        match eighths.saturating_sub(usize::from(area.bottom() - 1 - at.y) * 8) {
+            0 if at.y + 1 < area.bottom() => {}
+            0 => put(buffer, at, '_', style),
+            filled => put(buffer, at, EIGHTHS[filled.min(8) - 1], style),
+        }
+    }
+}
+
+pub fn heat_level(share: f64) -> usize {
+    ((share * Palette::HEAT_LEVELS as f64).ceil() as usize).clamp(1, Palette::HEAT_LEVELS) - 1
+}
+
+pub fn heat_scale(palette: Palette, peak: &str) -> Line<'static> {
+    let swatches = (0..Palette::HEAT_LEVELS).map(|level| swatch(palette.heat(level, false)));
+    ["0 ".into()].into_iter().chain(swatches).chain([format!(" {peak}").into()]).collect()
 }
 
 pub fn swatch(paint: Paint) -> Span<'static> {

@@ -1,41 +1,61 @@
 //! What the colours mean.
 
-use rankscope_analysis::timeline::{Activity, Strip};
+use rankscope_analysis::timeline::Activity;
+use rankscope_display::format::printable;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Style, Stylize};
 use ratatui::text::Line;
 
 use super::canvas::{flow, indented, swatch, write};
-use crate::terminal::palette::{self, Palette};
+use crate::terminal::inks::Inks;
+use crate::terminal::layout::TimelineLayout;
+use crate::terminal::palette::{self, Paint, Palette};
+use crate::terminal::view::View;
 
-/// Names those on screen only; the help has them all.
-pub fn draw(palette: Palette, strips: &[Strip], area: Rect, buffer: &mut Buffer) {
-    let area = indented(area, 1);
-    let on_screen = |activity| strips.iter().any(|strip| strip.activities.contains(&activity));
-    let lines = lines(palette, on_screen, area.width);
-    let first_row = usize::from(area.height).saturating_sub(lines.len());
-    (first_row..).zip(lines).for_each(|(row, line)| write(buffer, area, row, line));
+fn item(paint: Paint, name: &str) -> Line<'static> {
+    let is_blank = paint == Paint { symbol: ' ', style: Style::new() };
+    Line::from(vec![
+        if is_blank { "blank:".into() } else { swatch(paint) },
+        format!(" {name}").into(),
+    ])
 }
 
-pub fn lines(
-    palette: Palette,
-    wanted: impl Fn(Activity) -> bool,
-    width: u16,
-) -> Vec<Line<'static>> {
-    let mut activities = Activity::ALL;
-    activities.sort_by_key(|activity| match activity {
-        Activity::Computation | Activity::Mpi(_) => 0,
-        Activity::OpenMpBarrier | Activity::OpenMpCritical | Activity::OpenMpTaskwait => 1,
-        Activity::Idle => 2,
-        Activity::Flush | Activity::Paused => 3,
-        Activity::Unrecorded => 4,
-    });
-    let item = |activity| {
-        let swatch = match activity {
-            Activity::Unrecorded => "blank:".into(),
-            _ => swatch(palette.paint(activity)),
-        };
-        Line::from(vec![swatch, " ".into(), palette::name(activity).into()])
+/// Names those on screen only.
+pub fn draw(view: &View, inks: &Inks, area: Rect, buffer: &mut Buffer) {
+    let area = indented(area, 1);
+    let title = match view.filter.is_empty() {
+        true => inks.title.clone(),
+        false => format!("{} [{}]", inks.title, printable(&view.filter.to_string())),
     };
-    flow(activities.into_iter().filter(|&activity| wanted(activity)).map(item), width)
+    let items = [title.bold().into()]
+        .into_iter()
+        .chain(inks.legend.iter().map(|(paint, name)| item(*paint, name)));
+    let path = view.shows_path.then(|| {
+        if view.is_figure { "red line: critical path" } else { "━━ critical path" }.into()
+    });
+    let lines = flow(items.chain(path), area.width.saturating_sub(2));
+    let (first_row, is_cut) =
+        (usize::from(area.height).saturating_sub(lines.len()), lines.len() > area.height.into());
+    for (row, mut line) in (first_row..).zip(lines) {
+        line.extend((is_cut && row + 1 == usize::from(area.height)).then(|| " …".into()));
+        write(buffer, area, row, line);
+    }
+}
+
+/// A picture's legend alone, in its place.
+pub fn figure(view: &View, inks: &Inks, layout: &TimelineLayout) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::from((Position::ORIGIN, view.size)));
+    draw(view, inks, layout.legend, &mut buffer);
+    buffer
+}
+
+pub fn all_states(palette: Palette, letters: bool, width: u16) -> Vec<Line<'static>> {
+    let mut activities = Activity::ALL;
+    activities
+        .sort_by_key(|activity| !matches!(activity, Activity::Computation | Activity::Mpi(_)));
+    flow(
+        activities.map(|activity| item(palette.paint(activity, letters), palette::name(activity))),
+        width,
+    )
 }

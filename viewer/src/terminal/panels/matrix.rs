@@ -7,11 +7,11 @@ use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::canvas::{fill, indented, put, swatch, write};
-use crate::summary::words::counted;
+use super::canvas::{fill, heat_level, heat_scale, indented, put, write};
 use crate::terminal::Palette;
 use crate::terminal::layout::{take_bottom, take_top};
 use crate::terminal::view::{Measure, View};
+use crate::words::{self, counted};
 
 const NAME_WIDTH: u16 = 8;
 /// The title, a blank line and the receivers' names.
@@ -34,10 +34,11 @@ pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buff
         Measure::Bytes => "Bytes sent",
         Measure::Count => "Messages sent",
     };
+    let window = words::window(view.window);
     let about = match matrix.group_size() {
-        _ if matrix.peak().count == 0 => "  there are no point-to-point messages".to_owned(),
-        1 => "  from the row's rank to the column's".to_owned(),
-        size => format!("  from the row's ranks to the column's, in groups of {size}"),
+        _ if matrix.peak().count == 0 => format!("  no point-to-point messages {window}"),
+        1 => format!("  row to column, {window}"),
+        size => format!("  row to column, in groups of {size}, {window}"),
     };
     write(buffer, indented(head, 1), 1, vec![title.bold(), Span::styled(about, palette.muted())]);
     if matrix.peak().count == 0 {
@@ -47,7 +48,7 @@ pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buff
     names(view, palette, matrix, (head, plot), buffer);
     cells(view, palette, matrix, plot, buffer);
 
-    let (row, column) = view.matrix_cell;
+    let [row, column] = [view.cell.0, view.cell.1].map(|at| at.min(matrix.side() - 1));
     let name = |group| match matrix.ranks(group).into_inner() {
         (first, last) if first == last => format!("rank {first}"),
         (first, last) => format!("ranks {first}-{last}"),
@@ -57,10 +58,18 @@ pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buff
     let traffic = format!("  {}, {}", counted(count, "message"), format::bytes(bytes));
     write(buffer, foot, 0, vec![pair, traffic.into()]);
 
-    let mut scale = Line::from("0 ");
-    scale.extend((0..Palette::HEAT_LEVELS).map(|level| swatch(palette.heat(level))));
-    scale.push_span(format!(" {}", amount(view.measure, matrix.peak()).1));
-    write(buffer, foot, 1, scale);
+    write(buffer, foot, 1, heat_scale(palette, &amount(view.measure, matrix.peak()).1));
+}
+
+pub fn cell_at(matrix: &Matrix, mut area: Rect, at: Position) -> Option<(usize, usize)> {
+    take_top(&mut area, HEAD_LINES);
+    take_bottom(&mut area, FOOT_LINES);
+    let plot = indented(area, NAME_WIDTH.into());
+    let size = cell_size(plot, matrix.side().max(1) as u16);
+    Some((
+        usize::from(at.y.checked_sub(plot.y)? / size.height),
+        usize::from(at.x.checked_sub(plot.x)? / size.width),
+    ))
 }
 
 fn amount(measure: Measure, traffic: Traffic) -> (u64, String) {
@@ -95,12 +104,12 @@ fn names(
     };
     let senders = Rect { x: 0, width: plot.x.saturating_sub(1), ..plot };
     for row in 0..matrix.side() {
-        let name = Line::from(name(row, view.matrix_cell.0)).right_aligned();
+        let name = Line::from(name(row, view.cell.0)).right_aligned();
         write(buffer, senders, row * height + (height - 1) / 2, name);
     }
     let every = (name(matrix.side() - 1, 0).width() + 1).div_ceil(width);
     for column in (0..matrix.side()).step_by(every) {
-        let name = name(column, view.matrix_cell.1);
+        let name = name(column, view.cell.1);
         let left = usize::from(plot.x) + column * width + width.saturating_sub(name.width()) / 2;
         write(buffer, indented(head, left), 2, name);
     }
@@ -115,15 +124,14 @@ fn cells(view: &View, palette: Palette, matrix: &Matrix, plot: Rect, buffer: &mu
             Rect::new(plot.x + x * width, plot.y + y * height, width, height).intersection(plot);
         let traffic = matrix.cell(y.into(), x.into());
         let (value, text) = amount(view.measure, traffic);
-        let level = (value as f64 / peak * Palette::HEAT_LEVELS as f64).ceil() as usize;
         let mut label = Span::styled("·", palette.muted());
         if traffic.count > 0 {
-            fill(buffer, cell, palette.heat(level.saturating_sub(1)));
+            fill(buffer, cell, palette.heat(heat_level(value as f64 / peak), false));
             label = if width >= NUMBER_WIDTH { format!(" {text} ").into() } else { "".into() };
         }
         let middle = (height - 1) / 2;
         write(buffer, cell, middle.into(), Line::from(label).centered());
-        if (y.into(), x.into()) == view.matrix_cell && !cell.is_empty() {
+        if (y.into(), x.into()) == view.cell && !cell.is_empty() {
             put(buffer, (cell.left(), cell.y + middle), '[', Style::new().bold());
             put(buffer, (cell.right() - 1, cell.y + middle), ']', Style::new().bold());
         }

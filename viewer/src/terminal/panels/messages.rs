@@ -1,56 +1,67 @@
 //! Message lines, in braille dots: from the entry of the send to the end of the receive.
 
 use rankscope_analysis::timeline::Flight;
-use rankscope_trace::Rank;
 use ratatui::buffer::Buffer;
 use ratatui::style::Style;
 
 use super::canvas::mark;
 use crate::terminal::layout::TimelineLayout;
-use crate::terminal::scene::Facts;
+use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
 
-const BRAILLE: u32 = 0x2800;
+pub const BRAILLE: u32 = 0x2800;
 /// The bit of each dot in a cell, by row and column.
-const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+pub const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
 
 /// In cells from the top left corner of the lanes.
 type Point = [f64; 2];
 
-pub fn draw(
-    view: &View,
-    facts: &Facts,
-    flights: &[Flight],
-    layout: &TimelineLayout,
-    buffer: &mut Buffer,
-) {
-    let area = layout.lanes;
-    let size = [area.width, area.height].map(f64::from);
-    let half_bar = f64::from(layout.bar_height()) / 2.0;
-    let middle = |rank: Rank| {
-        let row = facts.lanes.of_rank(rank).start as f64 - view.lane.top as f64;
-        row * f64::from(layout.lane_height) + f64::from(layout.bar(0).y - area.y) + half_bar
-    };
-    let cell = |[x, y]: Point| (area.x + x as u16, area.y + y as u16);
-    let inside = |point: &Point| (0..2).all(|axis| (0.0..size[axis]).contains(&point[axis]));
+/// The part of a message's line that lies within the lanes.
+pub struct Line {
+    pub ends: [Point; 2],
+    /// The arrow, if it arrives there.
+    pub head: Option<char>,
+}
 
-    let (mut dots, mut heads) = (vec![0_u8; area.area() as usize], Vec::new());
-    for flight in flights {
-        let (src, dst) = (middle(flight.src), middle(flight.dst));
+pub fn lines(view: &View, scene: &Scene, layout: &TimelineLayout) -> Vec<Line> {
+    let size = [layout.lanes.width, layout.lanes.height].map(f64::from);
+    let line = |flight: &Flight| {
+        let [src, dst] = [flight.from.0, flight.to.0]
+            .map(|lane| scene.rows.of_lane(lane).map(|row| layout.middle(row)));
+        let (src, dst) = (src?, dst?);
+        let direction = (dst > src) as i8 - (dst < src) as i8;
         // Lines join the facing edges of the bars, and so leave the bars readable.
-        let to_edge = (half_bar - 0.5) * f64::from((dst > src) as i8 - (dst < src) as i8);
-        let from = [layout.grid.position(flight.send_ns), src + to_edge];
-        let to = [layout.grid.position(flight.recv_ns - 1), dst - to_edge];
-        for [x, y] in points(from, to, size).filter(inside) {
-            let dot = DOTS[(y * 4.0) as usize % 4][(x * 2.0) as usize % 2];
-            dots[y as usize * usize::from(area.width) + x as usize] |= dot;
+        let to_edge = (f64::from(layout.bar_height()) / 2.0 - 0.5) * f64::from(direction);
+        let to = [layout.grid.position(flight.to.1), dst - to_edge];
+        let ends = clipped([layout.grid.position(flight.from.1), src + to_edge], to, size)?;
+        let arrives = (0..2).all(|axis| (0.0..size[axis]).contains(&to[axis]));
+        Some(Line {
+            ends, head: arrives.then_some(['▴', '▸', '▾'][(direction + 1) as usize])
+        })
+    };
+    let flights = scene.flights.value().filter(|_| !view.hides_messages).and_then(Option::as_ref);
+    flights.into_iter().flatten().filter_map(line).collect()
+}
+
+pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, buffer: &mut Buffer) {
+    let area = layout.lanes;
+    let inside = |[x, y]: &Point| {
+        (0.0..area.width.into()).contains(x) && (0.0..area.height.into()).contains(y)
+    };
+    let (mut dots, mut heads) = (vec![0_u8; area.area() as usize], Vec::new());
+    for Line { ends: [from, to], head } in lines(view, scene, layout) {
+        let steps =
+            ((to[0] - from[0]) * 2.0).abs().max(((to[1] - from[1]) * 4.0).abs()).round().max(1.0);
+        let point =
+            |step| [0, 1].map(|axis| from[axis] + (to[axis] - from[axis]) * step as f64 / steps);
+        for [x, y] in (0..=steps as usize).map(point).filter(inside) {
+            dots[y as usize * usize::from(area.width) + x as usize] |=
+                DOTS[(y * 4.0) as usize % 4][(x * 2.0) as usize % 2];
         }
-        let head = match flight.dst.cmp(&flight.src) {
-            std::cmp::Ordering::Greater => '▾',
-            std::cmp::Ordering::Less => '▴',
-            std::cmp::Ordering::Equal => '▸',
-        };
-        heads.extend(Some(to).filter(inside).map(|to| (cell(to), head)));
+        heads.extend(
+            head.filter(|_| inside(&to))
+                .map(|head| ((area.x + to[0] as u16, area.y + to[1] as u16), head)),
+        );
     }
 
     let dotted = area.positions().zip(dots).filter(|&(_, bits)| bits != 0);
@@ -61,18 +72,21 @@ pub fn draw(
     }
 }
 
-/// A point for each dot on the part of the line within `size`; zoomed in, the rest can be vast.
-fn points(from: Point, to: Point, size: Point) -> impl Iterator<Item = Point> {
+/// The part of the line within `size`; zoomed in, the rest can be vast.
+fn clipped(from: Point, to: Point, size: Point) -> Option<[Point; 2]> {
     let delta = [to[0] - from[0], to[1] - from[1]];
     let (mut enter, mut leave) = (0.0_f64, 1.0_f64);
-    for axis in (0..2).filter(|&axis| delta[axis] != 0.0) {
-        let [near, far] = [0.0, size[axis]].map(|edge| (edge - from[axis]) / delta[axis]);
-        (enter, leave) = (enter.max(near.min(far)), leave.min(near.max(far)));
+    for axis in 0..2 {
+        if delta[axis] != 0.0 {
+            let [near, far] = [0.0, size[axis]].map(|edge| (edge - from[axis]) / delta[axis]);
+            (enter, leave) = (enter.max(near.min(far)), leave.min(near.max(far)));
+        } else if !(0.0..size[axis]).contains(&from[axis]) {
+            return None;
+        }
     }
-    let dots = (delta[0] * 2.0).abs().max((delta[1] * 4.0).abs()) * (leave - enter);
-    let steps = dots.round().max(1.0);
-    (0..=steps as usize).map(move |step| {
-        let along = enter + (leave - enter) * step as f64 / steps;
-        [from[0] + delta[0] * along, from[1] + delta[1] * along]
+    (enter <= leave).then(|| {
+        [enter, leave].map(|along| {
+            [0, 1].map(|axis| (from[axis] + delta[axis] * along).clamp(0.0, size[axis]))
+        })
     })
 }

@@ -1,85 +1,99 @@
-//! The pages of text: the help and the warnings.
+//! Pages of text that scroll: the help, the warnings, the findings and the report of the fit.
 
 use rankscope_display::format;
+use rankscope_display::table::wrapped;
+use rankscope_trace::Meta;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::canvas::{indented, write};
-use super::legend;
+use super::{findings, fit, legend};
+use crate::terminal::Palette;
 use crate::terminal::keys::BINDINGS;
-use crate::terminal::scene::Facts;
+use crate::terminal::layout::Chrome;
+use crate::terminal::scene::Scene;
 use crate::terminal::view::{Screen, View};
+use crate::text::hanging;
 
 const WIDEST: u16 = 100;
+const KEYS_WIDTH: usize = 15;
 
-pub fn draw(view: &View, facts: &Facts, area: Rect, buffer: &mut Buffer) {
-    let lines = lines(view, facts);
+pub fn area(view: &View, scene: &Scene) -> Rect {
+    if view.screen == Screen::Fit {
+        fit::areas(view, scene)[1]
+    } else {
+        Chrome::of(view, scene).body
+    }
+}
+
+pub fn width(view: &View) -> usize {
+    view.size.width.saturating_sub(2).min(WIDEST).into()
+}
+
+pub fn draw(view: &View, scene: &Scene, palette: Palette, buffer: &mut Buffer) {
+    let (lines, area) = (lines(view, scene, palette), area(view, scene));
     let goes_on = lines.len() > view.page_top + usize::from(area.height);
     for (row, line) in lines.into_iter().skip(view.page_top).enumerate() {
         write(buffer, indented(area, 1), row, line);
     }
     if goes_on {
-        // On the footer's line, where it covers no text.
-        let more = Line::from(Span::styled("↓ more ", facts.palette.accent())).right_aligned();
-        write(buffer, Rect { y: area.bottom(), height: 1, ..area }, 0, more);
+        let more = Line::from(Span::styled("↓ more ", palette.accent())).right_aligned();
+        write(buffer, Chrome::of(view, scene).footer, 0, more);
     }
 }
 
-pub fn lines(view: &View, facts: &Facts) -> Vec<Line<'static>> {
-    let width = view.size.width.saturating_sub(2).min(WIDEST);
-    if view.screen == Screen::Help { help(facts, width) } else { warnings(facts, width) }
+pub fn lines(view: &View, scene: &Scene, palette: Palette) -> Vec<Line<'static>> {
+    match (view.screen, scene.fit.value()) {
+        (Screen::Help, _) => help(view, palette),
+        (Screen::Findings, _) => findings::lines(view, scene, palette).0,
+        (Screen::Fit, Some(Ok(result))) => format!("\n{}", crate::fit::report(result))
+            .lines()
+            .map(|it| it.to_owned().into())
+            .collect(),
+        (Screen::Fit, Some(Err(error))) => paragraph(error, width(view)).collect(),
+        (Screen::Fit, None) => Vec::new(),
+        _ => warnings(scene.subject.meta(), width(view)),
+    }
 }
 
-fn help(facts: &Facts, width: u16) -> Vec<Line<'static>> {
+/// After an empty line.
+fn paragraph(text: &str, width: usize) -> impl Iterator<Item = Line<'static>> {
+    let lines = text.lines().flat_map(move |line| wrapped(&format::printable(line), width));
+    [String::new()].into_iter().chain(lines).map(Line::from)
+}
+
+fn help(view: &View, palette: Palette) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     for group in BINDINGS.chunk_by(|a, b| a.screen == b.screen) {
-        let title = group[0].screen.map_or("every screen", Screen::name).to_lowercase();
+        let title = group[0].screen.map_or("every screen".into(), Screen::name).to_lowercase();
         lines.extend([Line::default(), format!("Keys: {title}").bold().into()]);
-        lines.extend(group.iter().map(|binding| {
-            let keys = format!("  {:14}", binding.names(usize::MAX));
-            Line::from(vec![Span::styled(keys, facts.palette.accent()), binding.help.into()])
-        }));
+        for binding in group {
+            let texts = hanging("", binding.help, width(view).saturating_sub(KEYS_WIDTH));
+            let keys = [format!("  {}", binding.names(usize::MAX))]
+                .into_iter()
+                .chain(std::iter::repeat(String::new()));
+            let line = |(keys, text): (String, String)| {
+                Line::from(vec![
+                    Span::styled(format!("{keys:KEYS_WIDTH$}"), palette.accent()),
+                    text.into(),
+                ])
+            };
+            lines.extend(keys.zip(texts).map(line));
+        }
     }
-    lines.extend([
-        Line::default(),
-        "States: a column shows the one that took most of it".bold().into(),
-    ]);
-    lines.extend(legend::lines(facts.palette, |_| true, width));
+    lines.extend([Line::default(), "States".bold().into()]);
+    lines.extend(legend::all_states(palette, view.shows_letters, width(view) as u16));
     lines
 }
 
-fn warnings(facts: &Facts, width: u16) -> Vec<Line<'static>> {
-    let title = match (facts.meta.complete, facts.meta.warnings.is_empty()) {
+fn warnings(meta: &Meta, width: usize) -> Vec<Line<'static>> {
+    let title = match (meta.complete, meta.warnings.is_empty()) {
         (true, true) => "The trace is complete, and has no warnings.",
         (true, false) => "Warnings",
         (false, _) => "The trace is partial: a rank's log is missing or ends early.",
     };
-    let mut lines = vec![Line::default(), title.bold().into()];
-    for warning in &facts.meta.warnings {
-        lines.push(Line::default());
-        let wrap = |text| wrapped(&format::printable(text), width.into());
-        lines.extend(warning.lines().flat_map(wrap).map(Line::from));
-    }
-    lines
-}
-
-/// Breaks between words, and inside one that is longer than a line, such as a path.
-fn wrapped(text: &str, width: usize) -> Vec<String> {
-    let (mut lines, mut line) = (Vec::new(), String::new());
-    for word in text.split_inclusive(' ') {
-        if !line.is_empty() && line.width() + word.trim_end().width() > width {
-            lines.push(std::mem::take(&mut line));
-        }
-        for c in word.chars() {
-            if c != ' ' && line.width() + c.width().unwrap_or(0) > width {
-                lines.push(std::mem::take(&mut line));
-            }
-            line.push(c);
-        }
-    }
-    lines.push(line);
-    lines
+    let warnings = meta.warnings.iter().flat_map(|warning| paragraph(warning, width));
+    [Line::default(), title.bold().into()].into_iter().chain(warnings).collect()
 }

@@ -7,16 +7,16 @@ use rankscope_display::table;
 use rankscope_display::table::Column::{self, Number, Text};
 use rankscope_trace::Category;
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::Span;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{indented, swatch, write};
-use crate::summary::words;
 use crate::terminal::Palette;
 use crate::terminal::layout::take_top;
 use crate::terminal::view::{Grouping, View};
+use crate::words;
 
 /// The title between blank lines, and the headings.
 const HEAD_LINES: u16 = 4;
@@ -44,6 +44,10 @@ pub fn visible_rows(area: Rect) -> usize {
     area.height.saturating_sub(HEAD_LINES).into()
 }
 
+pub fn line_at(area: Rect, at: Position) -> Option<usize> {
+    at.y.checked_sub(area.y + HEAD_LINES).map(usize::from)
+}
+
 pub fn draw(view: &View, palette: Palette, profile: &Profile, area: Rect, buffer: &mut Buffer) {
     let (kinds, cells): (Vec<_>, Vec<_>) =
         rows(view.grouping, profile, area.width >= WIDE).into_iter().unzip();
@@ -53,12 +57,11 @@ pub fn draw(view: &View, palette: Palette, profile: &Profile, area: Rect, buffer
         Grouping::Function => "Profile by function",
         Grouping::Site => "Profile by call site",
     };
+    let window = words::window(view.window);
     let about = match profile.mpi_share {
-        _ if cells.is_empty() => "  no calls were recorded".to_owned(),
-        None => "  over all ranks".to_owned(),
-        share => {
-            format!("  over all ranks, which spent {} of the run in MPI", words::percent(share))
-        }
+        _ if cells.is_empty() => format!("  no calls {window}"),
+        None => format!("  {window}"),
+        share => format!("  {window}, {} of it in MPI", words::percent(share)),
     };
     write(buffer, head, 1, vec![title.bold(), Span::styled(about, palette.muted())]);
 
@@ -67,10 +70,14 @@ pub fn draw(view: &View, palette: Palette, profile: &Profile, area: Rect, buffer
     let table_width = lines.iter().map(|line| line.width()).fold(0, usize::max);
     let bar_width = width.saturating_sub(table_width + 2).min(LONGEST_BAR);
     write(buffer, indented(head, 3), 3, Span::styled(&lines[0], palette.muted()));
-    let rows = lines[1..].iter().zip(kinds).enumerate().skip(view.profile_row.top);
+    let rows = lines[1..].iter().zip(kinds).enumerate().skip(view.item.top);
     for (row, (index, (line, (category, share)))) in rows.enumerate() {
-        let paint = palette.paint(Activity::Mpi(category));
-        let style = if index == view.profile_row.row { palette.selected() } else { Style::new() };
+        let paint = palette.paint(Activity::Mpi(category), false);
+        let style = if index == view.item.row && !view.is_figure {
+            palette.selected()
+        } else {
+            Style::new()
+        };
         let text = Span::styled(line.clone() + &" ".repeat(table_width - line.width()), style);
         let ink = Style { fg: paint.style.bg, ..Style::new() };
         let bar = Span::styled(bar(share.unwrap_or(0.0), bar_width), ink);
@@ -102,7 +109,7 @@ fn rows(grouping: Grouping, profile: &Profile, wide: bool) -> Vec<Row> {
     let by_site = profile.sites.iter().map(|site| {
         let names = [
             site.site.clone().unwrap_or_else(|| "unknown".to_owned()),
-            site.caller.map(|name| words::caller(&name).to_owned()).unwrap_or_default(),
+            site.caller.map(|name| format::caller(&name).to_owned()).unwrap_or_default(),
             site.function.to_string(),
         ];
         row(site.category, names, &site.cost, words::counters(&site.counters))
@@ -113,6 +120,7 @@ fn rows(grouping: Grouping, profile: &Profile, wide: bool) -> Vec<Row> {
     }
 }
 
+/// A share as a bar, in eighths of a column.
 fn bar(share: f64, width: usize) -> String {
     let eighths = (share.clamp(0.0, 1.0) * width as f64 * 8.0).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]

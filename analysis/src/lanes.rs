@@ -1,10 +1,10 @@
-//! The rows of the timeline: one for each thread of each rank.
+//! Each thread of each rank has a lane.
 
 use std::ops::Range;
 
 use rankscope_trace::{Meta, Rank};
 
-use super::Window;
+use crate::Window;
 
 /// Keeps a damaged `meta.json` from asking for billions of lanes.
 const MAX_THREADS: u32 = 1 << 12;
@@ -24,7 +24,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub(super) fn of(meta: &Meta) -> Self {
+    pub fn of(meta: &Meta) -> Self {
         let mut lanes = Self::default();
         for (rank, info) in (0..).map(Rank).zip(&meta.ranks) {
             let to_ns = match info.host {
@@ -44,6 +44,10 @@ impl Lanes {
     /// By rank, then thread. Queries name a lane by its index here.
     pub fn all(&self) -> &[Lane] {
         &self.all
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.by_rank.len()
     }
 
     /// Empty for a rank that the run does not have.

@@ -1,5 +1,7 @@
 //! Phrases that the summary and the terminal viewer share.
 
+use crate::terminal::clock::moment;
+use rankscope_analysis::Window;
 use rankscope_analysis::profile::{Cost, Counters};
 use rankscope_trace::rows::ANY;
 
@@ -12,6 +14,12 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 pub fn percent(share: Option<f64>) -> String {
     share.map_or_else(String::new, |share| format!("{:.1}%", share * 100.0))
+}
+
+pub fn window(window: Window) -> String {
+    let [start, end] = [window.start_ns, window.end_ns]
+        .map(|ns| moment(ns, window.end_ns, window.length_ns() / 100));
+    format!("from {start} to {end}")
 }
 
 /// A rank or a tag that may be a wildcard.
@@ -52,28 +60,9 @@ pub fn magnitude(count: u64) -> String {
     format!("{value:.1}E")
 }
 
-/// A C++ or Rust function's name without its parameters.
-pub fn caller(name: &str) -> &str {
-    let Some(close) = name.rfind(')') else { return name };
-    let mut depth = 0;
-    for (at, c) in name[..=close].char_indices().rev() {
-        depth += i32::from(c == ')') - i32::from(c == '(');
-        if depth == 0 {
-            return if at == 0 || name[close..].contains("::") { name } else { &name[..at] };
-        }
-    }
-    name
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn parameters_are_dropped_and_nothing_else() {
-        let names = ["main", "A::f(void (*)(int)) const", "(anonymous namespace)::g"];
-        assert_eq!(names.map(caller), ["main", "A::f", "(anonymous namespace)::g"]);
-    }
 
     #[test]
     fn magnitudes_stay_short() {

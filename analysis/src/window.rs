@@ -1,14 +1,14 @@
 //! A stretch of time, and its division into columns.
 
 /// From `start_ns` up to, but without, `end_ns`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Window {
     pub start_ns: i64,
     pub end_ns: i64,
 }
 
-/// Over 30 years. Damaged times are held within it, so that sums and differences cannot overflow.
-const LIMIT_NS: i64 = 1 << 60;
+/// About 9 years. Damaged times are held within it, so that sums and differences cannot overflow.
+const LIMIT_NS: i64 = 1 << 58;
 
 impl Window {
     pub fn new(start_ns: i64, end_ns: i64) -> Self {

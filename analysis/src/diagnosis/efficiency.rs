@@ -1,0 +1,44 @@
+//! The POP efficiencies. Useful time is time outside MPI and OpenMP.
+
+use serde::Serialize;
+
+use super::Facts;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Efficiency {
+    pub parallel: f64,
+    pub load_balance: f64,
+    pub communication: f64,
+    pub serialisation: f64,
+    pub transfer: f64,
+}
+
+impl Efficiency {
+    /// `None` without any useful time.
+    pub(super) fn of(facts: &Facts) -> Option<Self> {
+        let useful =
+            || facts.selected.iter().map(|&lane| facts.steps.lanes[lane].useful_ns() as f64);
+        let most = useful().reduce(f64::max).filter(|&ns| ns > 0.0)?;
+        let mean = useful().sum::<f64>() / facts.selected.len() as f64;
+        let runtime = (facts.runtime_ns as f64).max(most);
+        let ideal = (facts.ideal_ns as f64).clamp(most, runtime);
+        Some(Self {
+            parallel: mean / runtime,
+            load_balance: mean / most,
+            communication: most / runtime,
+            serialisation: most / ideal,
+            transfer: ideal / runtime,
+        })
+    }
+
+    /// Each with its name and its depth in the hierarchy: an efficiency is the product of its children.
+    pub fn rows(&self) -> [(&'static str, usize, f64); 5] {
+        [
+            ("parallel", 0, self.parallel),
+            ("load balance", 1, self.load_balance),
+            ("communication", 1, self.communication),
+            ("serialisation", 2, self.serialisation),
+            ("transfer", 2, self.transfer),
+        ]
+    }
+}

@@ -1,0 +1,62 @@
+//! The flags that select a part of a trace.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use rankscope_analysis::Window;
+use rankscope_analysis::selection::{Moment, RankSet, Scope, Selection, SelectionError};
+use rankscope_trace::Trace;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SpanArgs {
+    /// From this time on the trace's clock, such as 1.5s or 200ms; or 10% of the run
+    #[arg(long, value_name = "TIME")]
+    start: Option<Moment>,
+    /// Up to this time
+    #[arg(long, value_name = "TIME")]
+    end: Option<Moment>,
+    /// Only these ranks, such as 0-3,8
+    #[arg(long, value_name = "LIST")]
+    ranks: Option<RankSet>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct SelectionArgs {
+    #[command(flatten)]
+    span: SpanArgs,
+    /// Only the time inside the region of this name
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+}
+
+impl SpanArgs {
+    pub fn check_ranks(&self, dir: &Path, trace: &Trace) -> Result<()> {
+        Self { start: None, end: None, ranks: self.ranks.clone() }
+            .scope(dir, trace, Window::default(), None)
+            .map(drop)
+    }
+
+    pub fn scope(
+        &self,
+        dir: &Path,
+        trace: &Trace,
+        default: Window,
+        region: Option<String>,
+    ) -> Result<Scope> {
+        let selection =
+            Selection { start: self.start, end: self.end, ranks: self.ranks.clone(), region };
+        Scope::new(trace, &selection, default).map_err(|error| match error {
+            SelectionError::Trace(error) => error.into(),
+            error => anyhow!("{}: {error}", dir.display()),
+        })
+    }
+}
+
+impl SelectionArgs {
+    /// An end that is not given is that of `default`.
+    pub fn scope(&self, dir: &Path, trace: &Trace, default: Window) -> Result<Scope> {
+        self.span.scope(dir, trace, default, self.region.clone())
+    }
+}

@@ -1,0 +1,121 @@
+//! The findings, which lead to their evidence, and the numbers behind them.
+
+use std::ops::Range;
+
+use rankscope_analysis::Window;
+use rankscope_analysis::diagnosis::Diagnosis;
+use rankscope_analysis::timeline::Position;
+use rankscope_display::format::seconds;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+use super::page;
+use crate::diagnosis;
+use crate::terminal::Palette;
+use crate::terminal::scene::Scene;
+use crate::terminal::view::View;
+
+const OUTLIERS: usize = 3;
+
+/// The findings and then the slowest iterations: where to put the cursor, what to show, and
+/// whether it is about waits.
+pub fn targets(it: &Diagnosis, scene: &Scene) -> Vec<(Position, Window, bool)> {
+    let findings = it.findings.iter().map(|it| {
+        ((it.evidence.lane, it.evidence.moment_ns), it.evidence.during, !it.cause_ranks.is_empty())
+    });
+    let outliers = it.iterations.iter().flat_map(|iterations| {
+        let lane = scene.subject.lanes().of_rank(iterations.rank).start;
+        iterations
+            .outliers
+            .iter()
+            .take(OUTLIERS)
+            .map(move |it| ((lane, it.during.middle_ns()), it.during, true))
+    });
+    findings.chain(outliers).collect()
+}
+
+/// With the lines of each target.
+pub fn lines(
+    view: &View,
+    scene: &Scene,
+    palette: Palette,
+) -> (Vec<Line<'static>>, Vec<Range<usize>>) {
+    let Some(it) = scene.diagnosed.value().map(|diagnosed| &diagnosed.diagnosis) else {
+        return Default::default();
+    };
+    let (width, mut lines, mut places) = (
+        page::width(view),
+        vec![Line::default(), diagnosis::verdict(it).bold().into()],
+        Vec::new(),
+    );
+    let mut add_target = |lines: &mut Vec<Line>, texts: Vec<String>| {
+        let is_selected = places.len() == view.item.row && !view.is_figure;
+        places.push(lines.len()..lines.len() + texts.len());
+        let mut is_evidence = false;
+        for (number, text) in texts.into_iter().enumerate() {
+            is_evidence |= text.starts_with("   - ");
+            let (label, rest) =
+                text.split_at(text.char_indices().nth(2).map_or(text.len(), |(at, _)| at));
+            let label_style =
+                if is_selected && number == 0 { palette.selected() } else { palette.accent() };
+            let style = if is_evidence { palette.muted() } else { Style::new() };
+            lines.push(
+                vec![
+                    Span::styled(label.to_owned(), label_style),
+                    Span::styled(rest.to_owned(), style),
+                ]
+                .into(),
+            );
+        }
+    };
+    for (number, finding) in (1..).zip(&it.findings) {
+        lines.push(Line::default());
+        add_target(&mut lines, diagnosis::finding(number, finding, width));
+    }
+    let add = |lines: &mut Vec<Line>, texts: Vec<String>, style: &dyn Fn(usize) -> Style| {
+        lines.extend(texts.first().map(|_| Line::default()));
+        lines.extend(
+            texts.into_iter().enumerate().map(|(number, text)| Line::styled(text, style(number))),
+        );
+    };
+    add(&mut lines, diagnosis::notes(it, width), &|_| Style::new());
+    add(&mut lines, diagnosis::iterations(it, width), &|_| Style::new());
+    for outlier in
+        it.iterations.iter().flat_map(|iterations| iterations.outliers.iter().take(OUTLIERS))
+    {
+        add_target(
+            &mut lines,
+            vec![format!(" ▸ iteration {}, {}", outlier.index, seconds(outlier.duration_s))],
+        );
+    }
+    for mut table in [diagnosis::efficiency(it)].into_iter().chain(diagnosis::tables(it, false)) {
+        table.retain(|line| !line.starts_with('…'));
+        add(&mut lines, table, &|number| {
+            if number == 0 { Style::new().bold() } else { Style::new() }
+        });
+    }
+    (lines, places)
+}
+
+fn selected_lines(view: &View, scene: &Scene) -> Option<Range<usize>> {
+    lines(view, scene, Palette::NoColour).1.get(view.item.row).cloned()
+}
+
+pub fn is_selection_visible(view: &View, scene: &Scene) -> bool {
+    selected_lines(view, scene).is_some_and(|lines| lines.start >= view.page_top)
+}
+
+pub fn top_for_selection(view: &View, scene: &Scene) -> usize {
+    let (lines, height) =
+        (selected_lines(view, scene).unwrap_or_default(), page::area(view, scene).height.into());
+    if view.item.row == 0 {
+        0
+    } else {
+        view.page_top.max(lines.end.saturating_sub(height)).min(lines.start)
+    }
+}
+
+pub fn target_at(view: &View, scene: &Scene, at: ratatui::layout::Position) -> Option<usize> {
+    let line = view.page_top + usize::from(at.y.checked_sub(page::area(view, scene).y)?);
+    lines(view, scene, Palette::NoColour).1.iter().position(|lines| lines.contains(&line))
+}
