@@ -11,7 +11,9 @@ mod traces;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{analyze, diff, doctor, fit, gather, include, merge, preload, summary, view};
+use commands::{
+    analyze, diff, doctor, fit, gather, include, merge, preload, report, summary, view,
+};
 
 /// Bad use or bad input.
 const FAILURE: u8 = 2;
@@ -41,8 +43,10 @@ enum Command {
     View(view::Args),
     /// Show what changed between two runs
     Diff(diff::Args),
-    /// Fit latency models to the messages of traces
+    /// Fit latency models to traces, benchmark output or CSV
     Fit(fit::Args),
+    /// Write one self-contained HTML page on a run, or on how several scale
+    Report(report::Args),
     /// Turn raw logs into Parquet tables; the other commands do this when it is needed
     Merge(merge::Args),
     /// Move logs from this host's local disk into the trace
@@ -64,6 +68,7 @@ fn main() -> ExitCode {
         Command::Diff(args) => diff::run(&args),
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
+        Command::Report(args) => report::run(&args).map(done),
         Command::Merge(args) => merge::run(&args).map(done),
         Command::Gather(args) => gather::run(&args).map(done),
         Command::Preload(args) => preload::run(&args).map(done),

@@ -8,6 +8,7 @@ mod lanes;
 mod names;
 pub mod profile;
 pub mod samples;
+pub mod scaling;
 mod scan;
 pub mod selection;
 mod steps;

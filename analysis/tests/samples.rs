@@ -1,5 +1,7 @@
-use rankscope_analysis::samples::{Route, Skipped, TraceSamples, collect, fit_traces};
-use rankscope_models::{CacheLevel, ModelKind};
+mod timeline_support;
+
+use rankscope_analysis::samples::{self, Inputs, Route, Skipped, Usage};
+use rankscope_models::{CacheLevel, Measurements, ModelKind, Request, Test};
 use rankscope_trace::rows::{Call, Matching, Message};
 use rankscope_trace::{
     Cache, Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
@@ -94,14 +96,19 @@ impl Script {
         (dir, trace)
     }
 
-    fn collect(self) -> TraceSamples {
+    fn collect(self) -> Found {
         let (_dir, trace) = self.write();
-        let found = collect(&[trace]).unwrap();
-        let usage = found.messages;
-        let skipped: u64 = usage.skipped.reasons(usage.route).iter().map(|(count, _)| count).sum();
-        assert_eq!(usage.usable + skipped, usage.total);
-        found
+        let traces = [trace];
+        let Inputs { measurements, usage, .. } = Inputs::read(&traces, &[], None).unwrap();
+        let points = Route::ALL.map(|route| measurements.points(&route.test())).concat();
+        assert_eq!(points.iter().map(|point| point.samples).sum::<u64>(), usage.usable);
+        Found { measurements, messages: usage }
     }
+}
+
+struct Found {
+    measurements: Measurements,
+    messages: Usage,
 }
 
 fn warm_pair() -> Script {
@@ -110,8 +117,10 @@ fn warm_pair() -> Script {
     script
 }
 
-fn times_ns(found: &TraceSamples) -> Vec<(u64, i64)> {
-    found.samples.points().iter().map(|p| (p.bytes, (p.time_s * 1e9).round() as i64)).collect()
+/// Those within a node first.
+fn times_ns(found: &Found) -> Vec<(u64, i64)> {
+    let points = Route::ALL.map(|route| found.measurements.points(&route.test())).concat();
+    points.iter().map(|p| (p.bytes, (p.time_s * 1e9).round() as i64)).collect()
 }
 
 #[test]
@@ -185,9 +194,56 @@ fn a_clock_error_between_hosts_cancels_and_the_routes_stay_apart() {
     }
     script.send((0, 1), 512, 5000);
     let found = script.collect();
-    assert_eq!(times_ns(&found), [(8, 2000), (4096, 6000)]);
-    assert_eq!((found.messages.route, found.messages.usable), (Route::BetweenHosts, 6));
-    assert_eq!((found.messages.skipped.other_route, found.messages.skipped.unpaired), (2, 1));
+    assert_eq!(times_ns(&found), [(8, 100), (4096, 100), (8, 2000), (4096, 6000)]);
+    assert_eq!((found.messages.usable, found.messages.skipped.unpaired), (8, 1));
+}
+
+#[test]
+fn each_route_has_its_model_and_a_slow_pair_is_named() {
+    let mut script = Script::new(&[0, 0, 0, 1, 1, 1]);
+    let pairs = [
+        (0, 1, 500, 1),
+        (1, 2, 500, 1),
+        (3, 4, 500, 1),
+        (0, 3, 4000, 1),
+        (1, 4, 4000, 5),
+        (2, 5, 4000, 1),
+    ];
+    for (a, b, latency_ns, slowdown) in pairs {
+        script.warm_up(a, b);
+        let clock_error_ns = if latency_ns > 500 { 3000 } else { 0 };
+        for bytes in (0..24).map(|power| 1 << power) {
+            let time_ns = (latency_ns + bytes as i64) * slowdown;
+            script.send((a, b), bytes, time_ns + clock_error_ns);
+            script.send((b, a), bytes, time_ns - clock_error_ns);
+        }
+    }
+    let (_dir, trace) = script.write();
+    let fitted = samples::fit(&[trace], &[], &Request::default()).unwrap();
+    let latencies = fitted
+        .all()
+        .map(|it| (it.test.name(), (it.fit.best_model().segments[0].latency_s * 1e9).round()));
+    assert_eq!(Vec::from_iter(latencies), [("between-nodes", 4000.0), ("within-node", 500.0)]);
+    let [slow] = &fitted.slow_pairs[..] else { panic!("{:?}", fitted.slow_pairs) };
+    assert!(slow.ranks == [Rank(1), Rank(4)] && (slow.slowdown - 5.0).abs() < 0.01, "{slow:?}");
+    assert_eq!(fitted.predicts_ping_pong, Some(true));
+}
+
+#[test]
+fn a_collective_lasts_from_the_last_entry_to_the_last_exit() {
+    let mut draft = timeline_support::Draft::new(3, 10_000);
+    for (rank, from, to) in
+        [(0, 0, 500), (1, 0, 500), (2, 0, 500), (0, 1000, 5600), (1, 5000, 5400), (2, 3000, 5700)]
+    {
+        draft.call(rank, "MPI_Barrier", from, to);
+    }
+    let (_dir, trace) = draft.write();
+    let (traces, test) = ([trace], Test::new("barrier"));
+    let points = Inputs::read(&traces, &[], Some(&test)).unwrap().measurements.points(&test);
+    assert_eq!(
+        Vec::from_iter(points.iter().map(|it| (it.ranks, (it.time_s * 1e9).round(), it.samples))),
+        [(Some(3), 700.0, 1)]
+    );
 }
 
 #[test]
@@ -220,7 +276,7 @@ fn several_traces_make_one_fit() {
         script.write()
     };
     let ((_a, small), (_b, large)) = (trace_of(0..12, 1 << 20), trace_of(12..27, 2 << 20));
-    let fit = fit_traces(&[small, large], None).unwrap().fit;
+    let fit = samples::fit(&[small, large], &[], &Request::default()).unwrap().main.fit;
     let model = fit.best_model();
     assert_eq!((fit.samples, model.name, fit.cache_trials.len()), (27, ModelKind::GunawanCai, 1));
     assert_eq!(model.cache, Some(CacheLevel { level: 1, bytes: L1.bytes }));
@@ -234,12 +290,12 @@ fn a_refusal_names_the_trace_the_cause_and_what_to_measure() {
     one_size.send((0, 1), 4096, 1000);
     let cases = [
         (Script::new(&[0, 0]), "no point-to-point message"),
-        (warm_pair(), "0 of 2 messages were usable\n  2 dropped as warm-up"),
+        (warm_pair(), "0 of 2 messages were usable; 2 dropped as warm-up"),
         (one_size, "one size only (4096 bytes)"),
     ];
     for (script, cause) in cases {
         let (dir, trace) = script.write();
-        let text = fit_traces(&[trace], None).unwrap_err().to_string();
+        let text = samples::fit(&[trace], &[], &Request::default()).unwrap_err().to_string();
         assert!(text.starts_with(dir.path().to_str().unwrap()), "{text}");
         assert!(text.contains(cause) && text.contains("fix: measure many sizes"), "{text}");
     }

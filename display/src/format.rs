@@ -31,6 +31,15 @@ pub fn seconds(seconds: f64) -> String {
     scaled(seconds * 1e9, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+/// For what may be far below a nanosecond, such as the time of one byte.
+pub fn fine_seconds(seconds: f64) -> String {
+    if seconds == 0.0 {
+        "0 s".to_owned()
+    } else {
+        scaled(seconds * 1e15, 1000.0, &["fs", "ps", "ns", "µs", "ms", "s"])
+    }
+}
+
 pub fn nanoseconds(ns: i64) -> String {
     seconds(ns as f64 * 1e-9)
 }

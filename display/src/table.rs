@@ -14,9 +14,44 @@ pub enum Column {
     Number(&'static str),
 }
 
+impl Column {
+    pub fn name(self) -> &'static str {
+        let (Self::Text(name) | Self::Number(name)) = self;
+        name
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Sheet {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Sheet {
+    pub fn without_empty_columns(&self) -> Self {
+        let shown = || {
+            (0..self.columns.len()).filter(|&at| self.rows.iter().any(|row| !row[at].is_empty()))
+        };
+        let shown = Vec::from_iter(shown());
+        Self {
+            columns: shown.iter().map(|&at| self.columns[at]).collect(),
+            rows: self
+                .rows
+                .iter()
+                .map(|row| shown.iter().map(|&at| row[at].clone()).collect())
+                .collect(),
+        }
+    }
+
+    /// None without rows.
+    pub fn lines(&self, width: usize) -> Vec<String> {
+        if self.rows.is_empty() { Vec::new() } else { lines(&self.columns, &self.rows, width) }
+    }
+}
+
 /// The heading's line, then a line for each row. Columns with nothing in them are left out.
 pub fn lines(columns: &[Column], rows: &[Vec<String>], width: usize) -> Vec<String> {
-    let headings = columns.iter().map(|&(Column::Text(name) | Column::Number(name))| name.into());
+    let headings = columns.iter().map(|column| column.name().into());
     let mut cells: Vec<Vec<String>> = vec![headings.collect()];
     cells.extend(rows.iter().map(|row| row.iter().map(|cell| format::printable(cell)).collect()));
 

@@ -7,7 +7,6 @@ use serde::Serialize;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct At {
     pub bytes: u64,
-    /// No point-to-point model depends on it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<u32>,
 }

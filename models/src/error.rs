@@ -1,5 +1,7 @@
+use crate::ModelKind;
+
 /// Why the samples cannot support a model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Unsupported {
     #[error("there is no message time to fit")]
     NoSamples,
@@ -15,34 +17,60 @@ pub enum Unsupported {
     BandwidthUnseen { max: u64 },
     #[error("transfer takes nearly all the time from {min} bytes on, so the latency is unknown")]
     LatencyUnseen { min: u64 },
-    #[error("no cache size is known")]
-    NoCaches,
-    #[error("too few sizes were measured below the cache size")]
-    FewSizesBelowCache,
-    #[error("too few sizes were measured above the cache size")]
-    FewSizesAboveCache,
-    #[error("no cache level divides the measured sizes into two ranges that can each be fitted")]
-    NoCacheDivides,
+    #[error("the times follow no model: a size left out of the fit is missed by {:.0}%", error * 100.0)]
+    Scattered { error: f64 },
+    #[error("too few sizes were measured below the split")]
+    FewSizesBelowSplit,
+    #[error("too few sizes were measured above the split")]
+    FewSizesAboveSplit,
+    #[error("no split into two ranges of sizes fits better than one range")]
+    NoSplit,
+    #[error("{}", few_rank_counts(counts))]
+    FewRankCounts { counts: Vec<u32> },
+    #[error("{0} does not depend on the number of ranks, and these times are for several")]
+    ManyRankCounts(ModelKind),
+    #[error("the time of one message does not depend on the number of ranks")]
+    NotCollective,
+    #[error("{found} combinations of size and ranks are more than the limit of {limit}")]
+    TooManyPoints { found: usize, limit: usize },
+}
+
+fn few_rank_counts(counts: &[u32]) -> String {
+    let measured = match counts {
+        [] => "the number of ranks is not stated".to_owned(),
+        [only] => format!("only {only} ranks were measured"),
+        [first, .., last] => format!("only {first} and {last} ranks were measured"),
+    };
+    format!("{measured}, so how the time grows with the ranks is unknown")
 }
 
 impl Unsupported {
     /// What to measure next.
-    pub fn advice(self) -> String {
+    pub fn advice(&self) -> String {
         match self {
             Self::NoSamples
             | Self::OneSize { .. }
             | Self::FewSizes { .. }
-            | Self::NarrowRange { .. } => {
-                "measure many sizes, from a few bytes to megabytes".into()
-            }
+            | Self::NarrowRange { .. } => "measure many sizes, from a few bytes to megabytes",
             Self::BandwidthUnseen { max } => {
-                format!("measure messages far larger than {max} bytes")
+                return format!("measure messages far larger than {max} bytes");
             }
-            Self::LatencyUnseen { .. } => "measure messages of a few bytes as well".into(),
-            Self::NoCaches => "measure on one kind of host that reports its cache sizes".into(),
-            Self::FewSizesBelowCache | Self::FewSizesAboveCache | Self::NoCacheDivides => {
-                "measure sizes from a few bytes to well past a cache's size".into()
+            Self::LatencyUnseen { .. } => "measure messages of a few bytes as well",
+            Self::Scattered { .. } => "measure again on idle nodes, with more repetitions",
+            Self::FewSizesBelowSplit | Self::FewSizesAboveSplit | Self::NoSplit => {
+                "measure sizes from a few bytes to well past a cache's size"
             }
+            Self::FewRankCounts { counts } if counts.is_empty() => {
+                "measure on three or more numbers of ranks, and state each in a column `ranks` \
+                 or in a line `== Processes = N` above its OSU table"
+            }
+            Self::FewRankCounts { .. } => {
+                "measure on three or more numbers of ranks, and fit them together"
+            }
+            Self::ManyRankCounts(_) => "pick one number of ranks with --ranks",
+            Self::NotCollective => "measure a collective on three or more numbers of ranks",
+            Self::TooManyPoints { .. } => "keep fewer numbers of ranks",
         }
+        .to_owned()
     }
 }

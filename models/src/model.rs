@@ -1,40 +1,84 @@
+//! A fitted model, with its errors and intervals. Serialised, it is part of `fit --json`.
+
 use std::fmt;
+use std::str::FromStr;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::line::{Line, holdout_ratios};
-use crate::{CacheLevel, Point};
+use crate::estimate::bootstrap::Bootstrap;
+use crate::estimate::holdout::{self, Ratios};
+use crate::estimate::{Curve, Data, Law};
 
-/// Hold-out errors that differ by less are equal but for rounding.
-const TIE: f64 = 1e-6;
+/// Where time does not grow with size, transfer is given this share of it at most, so that the
+/// bandwidth is a number.
+const UNSEEN_SHARE: f64 = 1e-3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ModelKind {
     Hockney,
+    XuHwang,
     GunawanCai,
+    Piecewise,
+}
+
+impl ModelKind {
+    /// The simplest first.
+    pub const ALL: [Self; 4] = [Self::Hockney, Self::XuHwang, Self::GunawanCai, Self::Piecewise];
 }
 
 impl fmt::Display for ModelKind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.pad(match self {
             Self::Hockney => "Hockney",
+            Self::XuHwang => "Xu-Hwang",
             Self::GunawanCai => "Gunawan-Cai",
+            Self::Piecewise => "Piecewise",
         })
     }
 }
+
+impl FromStr for ModelKind {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let is_named = |kind: &Self| kind.to_string().eq_ignore_ascii_case(name);
+        let expected = "expected hockney, xu-hwang, gunawan-cai or piecewise";
+        Self::ALL.into_iter().find(is_named).ok_or(expected)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CacheLevel {
+    pub level: u32,
+    pub bytes: u64,
+}
+
+/// At 95%. An infinite end is null in JSON.
+pub type Interval = [f64; 2];
 
 /// Time = latency + size / bandwidth, from a size up to the next segment.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Segment {
     pub from_bytes: u64,
     pub latency_s: f64,
+    pub latency_interval_s: Interval,
+    /// Infinite for a barrier, which moves no bytes.
     pub bandwidth_bytes_per_s: f64,
+    pub bandwidth_interval_bytes_per_s: Interval,
+    /// How the two depend on the number of ranks, where several were measured.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scaling: Option<Law>,
 }
 
 impl Segment {
     pub fn time_s(&self, bytes: f64) -> f64 {
         self.latency_s + bytes / self.bandwidth_bytes_per_s
+    }
+
+    /// False if its sizes are too small to show more than a lower bound.
+    pub fn shows_bandwidth(&self) -> bool {
+        self.bandwidth_interval_bytes_per_s[1].is_finite()
     }
 }
 
@@ -45,8 +89,16 @@ pub struct Model {
     pub holdout_error: f64,
     /// The mean over the same sizes, each relative to the lower of the two times and at most 1.
     pub mean_holdout_error: f64,
+    /// The median when each number of ranks is left out in turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks_holdout_error: Option<f64>,
+    /// The least size that reaches half of [`Self::bandwidth`].
+    pub half_bandwidth_bytes: Option<f64>,
+    pub half_bandwidth_interval_bytes: Option<Interval>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub predicted_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub predicted_interval_s: Option<Interval>,
     /// By rising size, from 0.
     pub segments: Vec<Segment>,
     /// The cache at whose size the second segment starts.
@@ -54,40 +106,87 @@ pub struct Model {
     pub cache: Option<CacheLevel>,
 }
 
+/// A curve that has been tested, but has no intervals yet.
+pub(crate) struct Candidate {
+    pub name: ModelKind,
+    pub curve: Curve,
+    pub held_out: Ratios,
+    pub cache: Option<CacheLevel>,
+}
+
 impl Model {
-    /// Each regime is its first size, its line and the points that the line was fitted to.
-    pub(crate) fn new(name: ModelKind, regimes: &[(u64, Line, &[Point])]) -> Self {
-        let ratios: Vec<_> =
-            regimes.iter().flat_map(|(_, _, points)| holdout_ratios(points)).collect();
-        let mut errors: Vec<_> = ratios.iter().map(|ratio| (ratio - 1.0).abs()).collect();
-        errors.sort_by(f64::total_cmp);
-        let holdout_error = errors[(errors.len() - 1) / 2].midpoint(errors[errors.len() / 2]);
-        // Capped, so that no one size decides, and a prediction of zero leaves the mean finite.
-        let capped = ratios.iter().map(|ratio| (ratio.max(ratio.recip()) - 1.0).min(1.0));
-        let mean_holdout_error = capped.sum::<f64>() / ratios.len() as f64;
-        let segment = |&(from_bytes, line, _): &(u64, Line, _)| Segment {
-            from_bytes,
-            latency_s: line.latency_s,
-            bandwidth_bytes_per_s: 1.0 / line.seconds_per_byte,
+    /// Its segments are for `ranks`, and its prediction for that size on them.
+    pub(crate) fn new(candidate: Candidate, data: &Data, ranks: u32, at: Option<u64>) -> Self {
+        let Candidate { name, curve, held_out, cache } = candidate;
+        let (bootstrap, p) = (Bootstrap::of(data, &curve), f64::from(ranks));
+        let has_ranks = data.all.iter().any(|datum| datum.ranks != data.all[0].ranks);
+        let segment = |(index, (&(from_bytes, law), largest)): (usize, (&(u64, Law), f64))| {
+            let per_byte = |curve: &Curve| curve.laws[index].1.seconds_per_byte.at(p);
+            let least = UNSEEN_SHARE * law.latency_s.at(p) / largest;
+            let rate = |per_byte: f64| {
+                if largest > 0.0 { 1.0 / per_byte.max(least) } else { f64::INFINITY }
+            };
+            let [fast, slow] = bootstrap.interval(index, per_byte);
+            Segment {
+                from_bytes,
+                latency_s: law.latency_s.at(p),
+                latency_interval_s: bootstrap
+                    .interval(index, |it| it.laws[index].1.latency_s.at(p)),
+                bandwidth_bytes_per_s: rate(per_byte(&curve)),
+                bandwidth_interval_bytes_per_s: [
+                    rate(slow),
+                    if fast > least { 1.0 / fast } else { f64::INFINITY },
+                ],
+                scaling: has_ranks.then_some(law),
+            }
         };
-        let segments = regimes.iter().map(segment).collect();
-        Self { name, holdout_error, mean_holdout_error, predicted_s: None, segments, cache: None }
+        let largest =
+            curve.parts(&data.all).map(|part| part.last().map_or(0.0, |it| it.bytes as f64));
+        let segments: Vec<_> = curve.laws.iter().zip(largest).enumerate().map(segment).collect();
+        let top = segments.iter().rposition(Segment::shows_bandwidth);
+        let index_of = |bytes| segments.partition_point(|it| it.from_bytes <= bytes) - 1;
+        let mut model = Self {
+            name,
+            holdout_error: held_out.median_error(),
+            mean_holdout_error: held_out.mean_error(),
+            ranks_holdout_error: has_ranks.then(|| holdout::of_ranks(data, &curve).median_error()),
+            half_bandwidth_bytes: top.map(|top| half_bandwidth_bytes(&curve, top, p)),
+            half_bandwidth_interval_bytes: top
+                .map(|top| bootstrap.interval(top, |it| half_bandwidth_bytes(it, top, p))),
+            predicted_s: None,
+            predicted_interval_s: at
+                .map(|bytes| bootstrap.interval(index_of(bytes), |it| it.time_s(bytes, ranks))),
+            segments,
+            cache,
+        };
+        model.predicted_s = at.map(|bytes| model.predict(bytes, None));
+        model
     }
 
-    /// The one-way time of a message, in seconds.
-    pub fn predict(&self, bytes: u64) -> f64 {
-        let begun = self.segments.partition_point(|segment| segment.from_bytes <= bytes);
-        self.segments[begun - 1].time_s(bytes as f64)
+    /// In seconds. Without `ranks`, for those of the segments.
+    pub fn predict(&self, bytes: u64, ranks: Option<u32>) -> f64 {
+        let segment = self.segments[self.segments.partition_point(|it| it.from_bytes <= bytes) - 1];
+        match segment.scaling.zip(ranks) {
+            Some((law, ranks)) => law.time_s(bytes as f64, ranks.into()),
+            None => segment.time_s(bytes as f64),
+        }
     }
 
-    /// The first wins a tie, so list the simplest first.
-    pub(crate) fn best_of<'a>(
-        models: impl IntoIterator<Item = &'a Self>,
-        error: fn(&Self) -> f64,
-    ) -> Option<&'a Self> {
-        let better = |best: &'a Self, next: &'a Self| {
-            if error(next) < error(best) - TIE { next } else { best }
-        };
-        models.into_iter().reduce(better)
+    /// That of the largest sizes that show one.
+    pub fn bandwidth(&self) -> f64 {
+        let top = self.segments.iter().rfind(|segment| segment.shows_bandwidth());
+        top.unwrap_or(&self.segments[self.segments.len() - 1]).bandwidth_bytes_per_s
     }
+}
+
+/// Where size / time first reaches half the bandwidth of the law at `top`.
+fn half_bandwidth_bytes(curve: &Curve, top: usize, ranks: f64) -> f64 {
+    let allowed = 2.0 * curve.laws[top].1.seconds_per_byte.at(ranks);
+    let reached = |index: usize| {
+        let (from, law) = curve.laws[index];
+        let spare = allowed - law.seconds_per_byte.at(ranks);
+        let bytes = (law.latency_s.at(ranks) / spare).max(from as f64);
+        (spare > 0.0 && (index == top || bytes < curve.laws[index + 1].0 as f64)).then_some(bytes)
+    };
+    (0..=top).find_map(reached).unwrap_or(f64::INFINITY)
 }

@@ -1,3 +1,6 @@
+/// As shares of the median: a time is always near it within the first, and never beyond the second.
+const NEAR: (f64, f64) = (0.25, 0.5);
+
 /// A uniform, repeatable sample of at most `CAPACITY` message times out of any number.
 #[derive(Debug, Clone, Default)]
 pub struct Reservoir<const CAPACITY: usize> {
@@ -26,14 +29,31 @@ impl<const CAPACITY: usize> Reservoir<CAPACITY> {
         self.seen
     }
 
-    /// The median size and the median time. Of two middle values it takes the lower, because times
-    /// have a floor and a long tail.
-    pub fn medians(&self) -> Option<(u64, f64)> {
-        let middle = self.kept.len().checked_sub(1)? / 2;
-        let (mut sizes, mut times): (Vec<_>, Vec<_>) = self.kept.iter().copied().unzip();
-        let bytes = *sizes.select_nth_unstable(middle).1;
-        Some((bytes, *times.select_nth_unstable_by(middle, f64::total_cmp).1))
+    /// Sizes and times, in no order.
+    pub fn kept(&self) -> &[(u64, f64)] {
+        &self.kept
     }
+
+    /// The mean size and time of the samples near the median time. The median alone would lean
+    /// towards the outliers, which are all slow.
+    pub fn typical(&self) -> Option<(u64, f64)> {
+        let middle = lower_median(self.kept.iter().map(|it| it.1))?;
+        let deviation = lower_median(self.kept.iter().map(|it| (it.1 - middle).abs()))?;
+        let reach = (5.0 * deviation).clamp(NEAR.0 * middle.abs(), NEAR.1 * middle.abs());
+        let near = || self.kept.iter().filter(|it| (it.1 - middle).abs() <= reach);
+        let count = near().count() as f64;
+        let least = near().map(|it| it.0).min()?;
+        let more = near().map(|it| (it.0 - least) as f64).sum::<f64>() / count;
+        // NetPIPE's 4096 and 4099 are one size, whose name is 4096.
+        let bytes = if more < 0.005 * least as f64 { least } else { least + more.round() as u64 };
+        Some((bytes, middle + near().map(|it| it.1 - middle).sum::<f64>() / count))
+    }
+}
+
+fn lower_median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values = Vec::from_iter(values);
+    let middle = values.len().checked_sub(1)? / 2;
+    Some(*values.select_nth_unstable_by(middle, f64::total_cmp).1)
 }
 
 #[cfg(test)]
@@ -44,7 +64,7 @@ mod tests {
     fn a_long_stream_is_sampled_evenly_in_bounded_memory() {
         let mut reservoir = Reservoir::<1000>::default();
         (0..1_000_000).for_each(|step| reservoir.add(8, f64::from(step)));
-        let (_, median) = reservoir.medians().unwrap();
+        let median = crate::median(reservoir.kept().iter().map(|it| it.1));
         // Three standard errors of the median of 1,000 uniform draws.
         assert!((median - 500_000.0).abs() < 47_500.0, "{median}");
         assert_eq!((reservoir.kept.len(), reservoir.seen()), (1000, 1_000_000));

@@ -1,7 +1,7 @@
-//! Reduces message times to one point per size, so that a million small messages do not outvote
-//! ten large ones.
+//! Reduces times to one point per size and number of ranks, so that a million small messages do
+//! not outvote ten large ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -21,18 +21,20 @@ impl SizeClass {
     }
 }
 
-/// The median one-way time of a size.
+/// The typical time of a size.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Point {
     pub bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<u32>,
     pub time_s: f64,
     pub samples: u64,
 }
 
-/// One-way times of messages. Memory does not grow with their number.
+/// Times of one kind of operation. Memory does not grow with their number.
 #[derive(Debug, Clone, Default)]
 pub struct Samples {
-    classes: BTreeMap<SizeClass, Class>,
+    classes: BTreeMap<(SizeClass, Option<u32>), Class>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -42,16 +44,23 @@ struct Class {
 }
 
 impl Samples {
-    /// Returns false, and adds nothing, unless the time is positive and finite.
+    /// From a picosecond to eleven days; beyond these, squares would leave the range of a float.
+    pub const PLAUSIBLE_S: std::ops::RangeInclusive<f64> = 1e-12..=1e6;
+
+    /// Returns false, and adds nothing, unless the time is plausible.
     pub fn add(&mut self, bytes: u64, time_s: f64) -> bool {
-        self.add_point(Point { bytes, time_s, samples: 1 })
+        self.add_on(None, bytes, time_s)
+    }
+
+    pub fn add_on(&mut self, ranks: Option<u32>, bytes: u64, time_s: f64) -> bool {
+        self.add_point(Point { bytes, ranks, time_s, samples: 1 })
     }
 
     /// Like [`Self::add`], for a time that already stands for several messages. It has one vote.
     pub fn add_point(&mut self, point: Point) -> bool {
-        let plausible = point.time_s.is_normal() && point.time_s > 0.0;
+        let plausible = Self::PLAUSIBLE_S.contains(&point.time_s) && point.bytes < u64::MAX;
         if plausible {
-            let class = self.classes.entry(SizeClass::of(point.bytes)).or_default();
+            let class = self.classes.entry((SizeClass::of(point.bytes), point.ranks)).or_default();
             class.times.add(point.bytes, point.time_s);
             class.samples += point.samples;
         }
@@ -64,12 +73,19 @@ impl Samples {
 
     /// By rising size.
     pub fn points(&self) -> Vec<Point> {
-        let reduce = |class: &Class| {
-            let (bytes, time_s) = class.times.medians()?;
-            Some(Point { bytes, time_s, samples: class.samples })
+        let reduce = |(&(_, ranks), class): (_, &Class)| {
+            let (bytes, time_s) = class.times.typical()?;
+            Some(Point { bytes, ranks, time_s, samples: class.samples })
         };
-        self.classes.values().filter_map(reduce).collect()
+        let mut points: Vec<_> = self.classes.iter().filter_map(reduce).collect();
+        points.sort_by_key(|point| point.bytes);
+        points
     }
+}
+
+/// Those that are known, rising.
+pub fn rank_counts(points: &[Point]) -> Vec<u32> {
+    Vec::from_iter(BTreeSet::from_iter(points.iter().filter_map(|point| point.ranks)))
 }
 
 #[cfg(test)]
@@ -79,7 +95,7 @@ mod tests {
     #[test]
     fn close_sizes_share_a_point_and_impossible_times_make_none() {
         let mut samples = Samples::default();
-        for (bytes, time_s) in [(1023, 1.0), (1024, 2.0), (1100, 3.0), (1151, 900.0), (1152, 5.0)] {
+        for (bytes, time_s) in [(1023, 1.0), (1024, 2.5), (1100, 3.0), (1151, 900.0), (1152, 5.0)] {
             assert!(samples.add(bytes, time_s));
         }
         for time_s in [0.0, -1.0, f64::NAN, f64::INFINITY] {
@@ -87,6 +103,6 @@ mod tests {
         }
         let points: Vec<_> =
             samples.points().iter().map(|p| (p.bytes, p.time_s, p.samples)).collect();
-        assert_eq!(points, [(1023, 1.0, 1), (1100, 3.0, 3), (1152, 5.0, 1)]);
+        assert_eq!(points, [(1023, 1.0, 1), (1062, 2.75, 3), (1152, 5.0, 1)]);
     }
 }

@@ -1,53 +1,137 @@
+//! Files as people save them, and the choice among their tables.
+
 use std::fs;
 
-use rankscope_models::{FileFit, fit_files};
+use rankscope_models::files::{self, Contents};
+use rankscope_models::{Measurements, ModelKind, Options, Request, Test, TestFit, machine};
 
 /// 2 µs and 1 GB/s, as `(bytes, microseconds)`.
 const LINE: [(&str, &str); 5] =
     [("0", "2"), ("500", "2.5"), ("4000", "6"), ("64000", "66"), ("1000500", "1002.5")];
+const OSU: &str = "# OSU MPI Latency Test v7.0\n# Size          Latency (us)\n";
+const IMB: &str =
+    "# Benchmarking PingPong\n# #processes = 2\n#---\n  #bytes #repetitions  t[usec]  Mbytes/sec\n";
 
-fn fit(content: impl AsRef<[u8]>, test: Option<&str>, at: &str) -> Result<FileFit, String> {
+fn read(content: impl AsRef<[u8]>) -> Result<Contents, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
-    fit_files(&[file.path().to_owned()], test, at.parse().ok()).map_err(|error| error.to_string())
+    files::read(file.path()).map_err(|error| error.to_string())
+}
+
+fn fit(content: impl AsRef<[u8]>, test: Option<&str>, at: &str) -> Result<TestFit, String> {
+    let mut measurements = Measurements::default();
+    read(content)?.add_to(&mut measurements);
+    let options = Options { at: at.parse().ok(), ..Options::default() };
+    let request = Request { test: test.map(Test::new), ranks: None, options };
+    measurements.fit(&request).map_err(|refusal| format!("{refusal}\nfix: {}", refusal.advice()))
 }
 
 fn table(header: &str, row: impl Fn(&str, &str) -> String) -> String {
     format!("{header}{}", LINE.map(|(bytes, time)| row(bytes, time)).concat())
 }
 
+fn osu(header: &str, factor: f64) -> String {
+    table(header, |bytes, time| {
+        format!("{bytes:<10} {:>12.2}\n", time.parse::<f64>().unwrap() * factor)
+    })
+}
+
 #[track_caller]
-fn assert_reads_the_line(content: impl AsRef<[u8]>) {
-    let result = fit(content, None, "8000").unwrap();
-    assert_eq!(result.fit.samples, 5);
-    assert!((result.fit.best_model().predicted_s.unwrap() / 10e-6 - 1.0).abs() < 1e-4);
+fn assert_reads_the_line(content: impl AsRef<[u8]>, rows: u64) {
+    let shown = String::from_utf8_lossy(content.as_ref()).into_owned();
+    let fit = fit(content, None, "8000").unwrap_or_else(|error| panic!("{error}\n{shown}")).fit;
+    assert!(
+        fit.samples == rows && (fit.best_model().predicted_s.unwrap() / 10e-6 - 1.0).abs() < 1e-4,
+        "{shown}"
+    );
+}
+
+fn netpipe() -> String {
+    let row = |bytes: f64| {
+        let seconds = 2e-6 + bytes / 1e9;
+        format!("{bytes:8} {:.6} {seconds:12.8}\n", bytes * 8.0 / 1_048_576.0 / seconds)
+    };
+    [10.0, 500.0, 4000.0, 64_000.0, 1_000_500.0].map(row).concat()
 }
 
 #[test]
-fn a_table_reads_the_same_however_it_was_saved() {
-    let clean = table("bytes,seconds\n", |bytes, time| format!("{bytes},{time}e-6\n"));
-    assert_reads_the_line(&clean);
+fn each_format_reads_the_same_however_it_was_saved() {
+    let csv = table("bytes seconds\n", |bytes, time| format!("{bytes} {time}e-6\n"));
+    let imb = table(IMB, |bytes, time| format!("{bytes:>9} 1000 {time:>9} 1.25\n"));
+    for clean in [csv, osu(OSU, 1.0), imb, netpipe()] {
+        let cells = |separator: &str, cell: &dyn Fn(&str) -> String| -> String {
+            clean
+                .lines()
+                .map(|line| {
+                    Vec::from_iter(line.split_whitespace().map(cell)).join(separator) + "\n"
+                })
+                .collect()
+        };
+        for text in [
+            clean.clone(),
+            clean.replace('.', ","),
+            cells(",", &str::to_owned),
+            cells("\t", &str::to_owned),
+            cells(";", &|cell| cell.replace('.', ",")),
+            cells(",", &|cell| format!("\"{}\"", cell.replace('.', ","))),
+            clean.lines().map(|line| format!(" 0: {line}\n")).collect(),
+        ] {
+            assert_reads_the_line(&text, 5);
+            let titled =
+                format!("\u{feff}Run 3, on two nodes\n,\n{text},\n").replace('\n', "\r\n\r\n");
+            assert_reads_the_line(&titled, 5);
+            assert_reads_the_line(
+                Vec::from_iter(titled.encode_utf16().flat_map(u16::to_le_bytes)),
+                5,
+            );
+        }
+    }
+}
+
+#[test]
+fn units_and_columns_come_from_the_header() {
     assert_reads_the_line(
-        format!("\u{feff}Run 3, on two nodes\n,\n{clean},\n").replace('\n', "\r\n"),
+        "Time (µs);Bytes;\n2;0\n2,5;500\n6;4.000\n66;64.000\n1.002,5;1.000.500",
+        5,
     );
-    let utf16 = format!("\u{feff}{}", clean.replace(',', "\t"));
-    assert_reads_the_line(utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    assert_reads_the_line(table("# size  time_us\n", |bytes, time| {
-        format!("{bytes:>9} {time:>9}\n")
-    }));
-    assert_reads_the_line("Time (µs);Bytes;\n2;0\n2,5;500\n6;4.000\n66;64.000\n1.002,5;1.000.500");
-    assert_reads_the_line("bytes,us\n0,2\n500,2.5\n\"4,000\",6\n64000,66\n1000500,\"1,002.5\"");
+    assert_reads_the_line(
+        "bytes,us\n0,2\n500,2.5\n\"4,000\",6\n64kB,66\n7,NA\n1000500,\"1,002.5\"\nTotal,1079",
+        5,
+    );
+    assert_reads_the_line(
+        "Size [kB],min_ns,Avg Latency (ns),std_ns\n0,1,2000,1\n4,1,6000,1\n64,1,66000,1\n",
+        3,
+    );
+    assert_reads_the_line("msg_size,RTT (ms)\n0,0.004\n4000,0.012\n64000,0.132\n", 3);
+}
+
+#[test]
+fn a_jobs_other_lines_are_no_rows() {
+    let log = osu(OSU, 1.0).replace("\n4000", "\n[node1:77] a warning\n4000");
+    let log = format!("{{\"job\": 1}}\n10 20\n{log}2000000\nreal 0m3s\n10.12.0.18\n16 32\n");
+    assert_reads_the_line(log, 5);
+    let cut = read(osu(OSU, 1.0) + "2000000 out-of-mem.; needed X= 1.5 GB\n").unwrap();
+    assert_eq!((cut.tables[0].rows.len(), cut.tables[0].failed_rows), (5, 1));
+}
+
+#[test]
+fn netpipes_rate_gives_the_digits_that_its_time_lacks() {
+    let seconds = read("1 62.028 0.00000012\n").unwrap().tables[0].rows[0].seconds.unwrap();
+    assert!((seconds / 123e-9 - 1.0).abs() < 1e-4, "{seconds}");
 }
 
 #[test]
 fn nothing_is_guessed() {
     for (content, cause) in [
         ("bytes,time\n8,1\n", "no line names"),
+        ("1 2 3\n4 5 6\n", "no line names"),
         ("", "no line names"),
+        (OSU, "no rows"),
         ("bytes,seconds\n8,1\n16,fast\n", "line 3: `fast` is not a time"),
         ("bytes,seconds\n8,0\n", "line 2: `0` is not a time above zero"),
         ("bytes,seconds\n8,1,5\n", "line 2 has 3 cells"),
         ("bytes;us\n8;1,234\n", "line 2: `1,234` may have"),
+        ("bytes,tcp_us,ib_us\n8,20,1\n", "both `tcp_us` and `ib_us`"),
         ("bytes,seconds\n8,1\n", "one size only"),
         ("{\"measurements\": [", "EOF"),
     ] {
@@ -56,17 +140,100 @@ fn nothing_is_guessed() {
     }
 }
 
+fn allreduces(counts: &[u32]) -> String {
+    let title = OSU.replace("MPI", "MPI Allreduce");
+    counts
+        .iter()
+        .map(|&ranks| osu(&format!("+ srun -n {ranks} osu_allreduce\n{title}"), ranks.into()))
+        .collect()
+}
+
 #[test]
-fn one_test_on_one_number_of_ranks_is_fitted() {
-    let content = table("test,ranks,bytes,ms\n", |bytes, time| {
-        format!("a,2,{bytes},{time}\na,4,{bytes},{time}e1\nb,2,{bytes},{time}e2\n")
-    });
-    let latency = |test, at| {
-        (fit(&content, test, at).unwrap().fit.best_model().segments[0].latency_s * 1e3).round()
+fn the_ping_pong_is_taken_unless_another_is_named() {
+    let bandwidth = "# OSU MPI Bandwidth Test v7.0\n# Size  Bandwidth (MB/s)\n1 1.00\n1000 500.00\n9000 900.00\n";
+    let log = format!("{bandwidth}{}mpirun -np 2 osu_latency\n{}", allreduces(&[4]), osu(OSU, 1.0));
+    assert_reads_the_line(&log, 5);
+    let latency = |test| {
+        (fit(&log, Some(test), "").unwrap().fit.best_model().segments[0].latency_s * 1e6).round()
     };
-    assert_eq!([latency(None, ""), latency(None, "8,2"), latency(Some("B"), "")], [20., 2., 200.]);
-    let result = fit(&content, None, "").unwrap();
-    assert_eq!((result.other_tests, result.other_ranks), (vec!["b".to_owned()], vec![2]));
-    assert!(fit(&content, Some("c"), "").unwrap_err().contains("no test `c`"));
-    assert!(fit(&content, None, "8,3").unwrap_err().contains("only on [2, 4]"));
+    assert_eq!(["osu_latency", "MPI_Allreduce", "osu_bw"].map(latency), [2.0, 8.0, 1.0]);
+    assert!(fit(bandwidth, None, "").unwrap().notes[0].contains("gap between two"));
+    assert!(
+        fit(&log, Some("bcast"), "")
+            .unwrap_err()
+            .contains("no test `bcast`, but only bw, allreduce, pingpong")
+    );
+}
+
+#[test]
+fn other_ranks_are_predicted_only_from_three_numbers_of_them() {
+    let predicted = |counts: &[u32], at| {
+        fit(allreduces(counts), None, at)
+            .map(|it| (it.fit.best_model().predicted_s.unwrap() * 1e6).round())
+    };
+    assert_eq!(
+        [
+            predicted(&[2, 4, 8], "8000,64"),
+            predicted(&[2, 4], "8000,2"),
+            predicted(&[2, 4], "8000")
+        ],
+        [Ok(640.0), Ok(20.0), Ok(40.0)]
+    );
+    for counts in [&[4][..], &[2, 4]] {
+        assert!(
+            predicted(counts, "8000,64")
+                .unwrap_err()
+                .contains("fix: measure on three or more numbers of ranks")
+        );
+        let left_out = fit(allreduces(counts), None, "").unwrap().fit.left_out;
+        assert!(
+            left_out[0].name == ModelKind::XuHwang
+                && left_out[0].reason.contains("4 ranks were measured")
+        );
+    }
+}
+
+#[test]
+fn a_barrier_has_a_latency_that_grows_and_no_bandwidth() {
+    let barrier = |ranks: u32| {
+        format!(
+            "== Processes = {ranks}\n# OSU MPI Barrier Latency Test v5.9\n# Avg Latency(us)\n  {},50\n",
+            3 * ranks.ilog2()
+        )
+    };
+    let fit = fit([2, 8, 32, 128].map(barrier).concat(), None, "0,1024").unwrap().fit;
+    assert!(
+        (fit.best_model().predicted_s.unwrap() / 30.5e-6 - 1.0).abs() < 1e-6
+            && fit.best_model().bandwidth().is_infinite(),
+        "{fit:?}"
+    );
+}
+
+#[test]
+fn saving_keeps_the_rest_of_a_machine_file_and_spares_any_other_file() {
+    let (file, fit) =
+        (tempfile::NamedTempFile::new().unwrap(), fit(osu(OSU, 1.0), None, "").unwrap());
+    fs::write(
+        &file,
+        "cpu_speed = 2.0 # new nodes\n[network]\nlatency_s = 1.0\ntopology = \"torus\"\n",
+    )
+    .unwrap();
+    assert!(machine::save(file.path(), &[&fit]).unwrap()[0].replaced);
+    let saved = fs::read_to_string(&file).unwrap();
+    for line in [
+        "cpu_speed = 2.0 # new nodes",
+        "topology = \"torus\"",
+        "latency_s = 2.00000e-6",
+        "bandwidth_bytes_per_s = 1.00000e9",
+    ] {
+        assert!(saved.lines().any(|it| it == line), "{saved}");
+    }
+    fs::write(&file, "bytes,seconds\n").unwrap();
+    assert!(
+        machine::save(file.path(), &[&fit])
+            .unwrap_err()
+            .to_string()
+            .contains("no machine file: line 1")
+    );
+    assert_eq!(fs::read_to_string(&file).unwrap(), "bytes,seconds\n");
 }

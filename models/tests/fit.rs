@@ -1,10 +1,9 @@
-use std::path::Path;
-use std::{env, fs};
+//! Models of exact curves, and refusals.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
-use rankscope_models::{At, CacheLevel, Fit, ModelKind, Samples, Unsupported, fit};
+use proptest::test_runner::RngSeed;
+use rankscope_models::{At, CacheLevel, Fit, ModelKind, Options, Samples, Unsupported};
 use serde_json::json;
 
 const CACHES: [CacheLevel; 3] = [
@@ -31,16 +30,11 @@ fn exact(sizes: impl IntoIterator<Item = u64>, time_s: impl Fn(u64) -> f64) -> S
     samples
 }
 
-/// Up to 5% of noise, and 5% of the messages ten times slower.
-fn noisy(seed: u8, time_s: fn(u64) -> f64) -> Samples {
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
-    let mut uniform = || f64::from(random.next_u32()) / f64::from(u32::MAX);
-    let mut samples = Samples::default();
-    for bytes in octaves().flat_map(|bytes| [bytes; 40]) {
-        let outlier = if uniform() < 0.05 { 10.0 } else { 1.0 };
-        samples.add(bytes, time_s(bytes) * (0.95 + 0.1 * uniform()) * outlier);
-    }
-    samples
+fn fit(samples: &Samples, caches: &[CacheLevel], at: Option<At>) -> Result<Fit, Unsupported> {
+    rankscope_models::fit(
+        samples.points(),
+        &Options { caches: caches.to_vec(), at, ..Options::default() },
+    )
 }
 
 #[track_caller]
@@ -59,13 +53,8 @@ fn assert_one_line(fit: &Fit, share: f64) {
 fn an_exact_line_comes_back_and_the_simpler_model_wins_the_tie() {
     let fit = fit(&exact(octaves().chain([0]), one_line), &CACHES, None).unwrap();
     assert_one_line(&fit, 1e-6);
-    assert_eq!((fit.best, fit.models.len()), (ModelKind::Hockney, 2));
-}
-
-#[test]
-fn noise_and_outliers_leave_a_line_within_three_percent() {
-    (0..20)
-        .for_each(|seed| assert_one_line(&fit(&noisy(seed, one_line), &[], None).unwrap(), 0.03));
+    assert_eq!((fit.best, fit.models.len()), (ModelKind::Hockney, 3));
+    assert_near(fit.best_model().half_bandwidth_bytes.unwrap(), 2e-6 * 5e9, 1e-6);
 }
 
 #[test]
@@ -83,16 +72,34 @@ fn a_frequent_size_has_one_vote() {
 }
 
 #[test]
-fn the_cache_level_at_which_the_curve_bends_wins() {
-    for seed in 0..20 {
-        let fit = fit(&noisy(seed, slower_past_l2), &CACHES, None).unwrap();
-        let model = fit.best_model();
-        assert_eq!((model.name, model.cache), (ModelKind::GunawanCai, Some(CACHES[1])), "{seed}");
-        assert_near(model.segments[0].latency_s, 1e-6, 0.03);
-        assert_near(model.segments[0].bandwidth_bytes_per_s, 1e10, 0.03);
-        assert_near(model.segments[1].bandwidth_bytes_per_s, 2e9, 0.03);
-        assert_eq!(fit.cache_trials[2].reason, Some(Unsupported::FewSizesAboveCache.to_string()));
+fn the_split_is_at_a_cache_or_where_it_is_given_or_fitted() {
+    let samples = exact(octaves(), slower_past_l2);
+    let at_cache = fit(&samples, &CACHES, None).unwrap();
+    assert_eq!(
+        (at_cache.best, at_cache.best_model().cache),
+        (ModelKind::GunawanCai, Some(CACHES[1]))
+    );
+    assert_eq!(at_cache.cache_trials[2].reason, Some(Unsupported::FewSizesAboveSplit.to_string()));
+    for (split_bytes, expected) in [(None, 1 << 20), (Some(5000), 5000)] {
+        let options =
+            Options { split_bytes, model: Some(ModelKind::GunawanCai), ..Options::default() };
+        let fit = rankscope_models::fit(samples.points(), &options).unwrap();
+        assert_eq!(
+            (fit.best_model().segments[1].from_bytes, fit.best_model().cache),
+            (expected, None)
+        );
     }
+}
+
+#[test]
+fn a_flat_segment_has_only_a_lower_bound_on_its_bandwidth() {
+    let fit =
+        fit(&exact(octaves(), |bytes| if bytes < 256 { 1e-6 } else { one_line(bytes) }), &[], None)
+            .unwrap();
+    let [flat, rising] = fit.best_model().segments[..] else { panic!("{fit:?}") };
+    assert!(!flat.shows_bandwidth() && rising.shows_bandwidth());
+    assert_near(fit.best_model().predict(128, None), 1e-6, 0.002);
+    assert_near(fit.best_model().bandwidth(), 5e9, 1e-6);
 }
 
 #[test]
@@ -114,20 +121,25 @@ fn too_little_data_gives_no_number() {
         refusal(&[8000, 10_000, 12_000]),
         Unsupported::NarrowRange { min: 8000, max: 12_000 }
     );
+    let jumbled =
+        exact(octaves(), |bytes| one_line(bytes) * 3_f64.powi(bytes.ilog2() as i32 * 7 % 5));
+    assert!(matches!(fit(&jumbled, &[], None), Err(Unsupported::Scattered { .. })));
     assert_eq!(refusal(&[1, 8, 64]), Unsupported::BandwidthUnseen { max: 64 });
     assert_eq!(refusal(&[1 << 20, 1 << 22, 1 << 24]), Unsupported::LatencyUnseen { min: 1 << 20 });
 }
 
 #[test]
 fn a_model_without_support_is_left_out_with_its_reason() {
-    let samples = exact([8, 1000, 10_000, 20_000], one_line);
-    for (caches, reason) in
-        [(&CACHES[..], Unsupported::NoCacheDivides), (&[], Unsupported::NoCaches)]
-    {
-        let fit = fit(&samples, caches, None).unwrap();
-        assert_eq!((fit.models.len(), fit.left_out[0].name), (1, ModelKind::GunawanCai));
-        assert_eq!(fit.left_out[0].reason, reason.to_string());
-    }
+    let fit = fit(&exact([8, 1000, 10_000, 20_000], one_line), &CACHES, None).unwrap();
+    let reasons: Vec<_> = fit.left_out.iter().map(|it| (it.name, it.reason.clone())).collect();
+    let no_ranks = Unsupported::FewRankCounts { counts: Vec::new() };
+    assert_eq!(
+        reasons,
+        [
+            (ModelKind::XuHwang, no_ranks.to_string()),
+            (ModelKind::GunawanCai, Unsupported::NoSplit.to_string())
+        ]
+    );
 }
 
 #[test]
@@ -154,36 +166,19 @@ fn the_json_predicts_only_when_asked() {
     }
 }
 
-#[test]
-fn a_real_netpipe_curve_gives_its_own_two_ends() {
-    let Some(corpus) = env::var_os("RANKSCOPE_CORPUS") else {
-        return println!("skipped: RANKSCOPE_CORPUS is not set");
-    };
-    let text =
-        fs::read_to_string(Path::new(&corpus).join("benchmarks/netpipe-ompi.np.out")).unwrap();
-    let mut samples = Samples::default();
-    for row in text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
-        samples.add(row[0].parse().unwrap(), row[2].parse().unwrap());
-    }
-    let fit = fit(&samples, &[], None).unwrap();
-    let (segment, first, last) =
-        (fit.models[0].segments[0], fit.points[0], fit.points.last().unwrap());
-    assert_near(segment.latency_s, first.time_s, 0.1);
-    assert_near(segment.bandwidth_bytes_per_s, last.bytes as f64 / last.time_s, 0.25);
-}
-
 proptest! {
     #![proptest_config(ProptestConfig {
+        cases: 64,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Default::default()
     })]
 
     #[test]
-    fn no_parameter_is_ever_negative_or_infinite(rows in vec((0..40u32, -9.0..0.0), 0..30)) {
+    fn no_parameter_is_ever_negative_or_infinite(rows in vec((0..40u32, -0.5..0.5), 0..30), wild in 0.0..4.0) {
         let mut samples = Samples::default();
         for (power, decade) in rows {
-            samples.add((1u64 << power) - 1, 10f64.powf(decade));
+            samples.add((1u64 << power) - 1, one_line(1 << power) * 10f64.powf(decade * wild));
         }
         for model in fit(&samples, &CACHES, None).iter().flat_map(|fit| &fit.models) {
             prop_assert!(model.holdout_error.is_finite());

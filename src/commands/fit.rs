@@ -1,49 +1,115 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use rankscope_analysis::samples::fit_traces;
-use rankscope_models::{At, Fit, fit_files};
-use rankscope_rawlog::settings::DEFAULT_DIR;
-use rankscope_viewer::fit::{figure, report, report_on_files};
+use rankscope_analysis::samples::{self, Fitted};
+use rankscope_display::markup::Markup;
+use rankscope_display::plot::check_name;
+use rankscope_models::{At, ModelKind, Options, Request, Test, files, machine};
+use rankscope_rawlog::settings::{DEFAULT_DIR, parse_bytes};
+use rankscope_viewer::fit::{figure, listing, report};
 
 use crate::{output, traces};
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    #[value(alias = "tex")]
+    Latex,
+}
+
 #[derive(clap::Args)]
 pub struct Args {
-    /// Trace folders, or files of measurements: a table, CSV, or the JSON of a workload
+    /// Trace folders; the output of OSU's benchmarks, Intel's, NetPIPE or a workload; or CSV
     #[arg(value_name = "INPUT", default_value = DEFAULT_DIR)]
     inputs: Vec<PathBuf>,
-    /// Predict the time of a message of this size, such as 4096 or 64KiB
+    /// Predict the time for this size, such as 4096 or 64KiB, and this number of ranks
     #[arg(long, value_name = "BYTES[,RANKS]")]
     at: Option<At>,
-    /// Which test of a file to fit [default: its first]
+    /// What to fit, such as allreduce [default: messages or a ping-pong, or else the first]
     #[arg(long, value_name = "NAME")]
     test: Option<String>,
-    /// Draw the data and the models into a .svg or .png file
+    /// Use only the times on this number of ranks
+    #[arg(long, value_name = "N")]
+    ranks: Option<u32>,
+    /// Fit only hockney, xu-hwang, gunawan-cai or piecewise
+    #[arg(long, value_name = "NAME")]
+    model: Option<ModelKind>,
+    /// Split Gunawan-Cai at this size [default: a recorded cache's, or else a fitted one]
+    #[arg(long, value_name = "BYTES", value_parser = parse_bytes, aliases = ["split", "cache-size"])]
+    cache: Option<u64>,
+    /// Draw the data, the models and the residuals into a .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Put the best model into this machine file, and keep what else it holds
+    #[arg(long, value_name = "MACHINE.toml")]
+    save: Option<PathBuf>,
+    /// Show the tables that were found in the files, and fit nothing
+    #[arg(long, conflicts_with_all = ["at", "test", "ranks", "model", "cache", "plot", "save"])]
+    list: bool,
+    /// How to print the result
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: Format,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "format")]
     json: bool,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let plot = |fit: &Fit| args.plot.as_ref().map_or(Ok(()), |path| figure(fit).write(path));
-    let is_file = |path: &&PathBuf| path.exists() && !path.is_dir();
-    if let Some(file) = args.inputs.iter().find(is_file) {
-        if let Some(dir) = args.inputs.iter().find(|path| path.is_dir()) {
-            let (dir, file) = (dir.display(), file.display());
-            bail!("{dir} is a trace and {file} is a file\nfix: fit them one after the other");
+    args.plot.as_deref().map_or(Ok(()), check_name)?;
+    let as_json = args.json || args.format == Format::Json;
+    // What is missing is reported as a trace, unless it is named like a file.
+    let is_trace =
+        |path: &&PathBuf| path.is_dir() || (!path.exists() && path.extension().is_none());
+    let (dirs, paths): (Vec<_>, Vec<_>) = args.inputs.iter().partition(is_trace);
+    let files = paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?;
+    if args.list {
+        if let Some(dir) = dirs.first() {
+            bail!(
+                "{}: --list is for files\nfix: leave it out; the fit of a trace names its other tests",
+                dir.display()
+            );
         }
-        let result = fit_files(&args.inputs, args.test.as_deref(), args.at)?;
-        plot(&result.fit)?;
-        return output::print_result(args.json, &result, || report_on_files(&result));
+        return output::print_result(as_json, &serde_json::json!({ "files": files }), || {
+            listing(&files)
+        });
     }
-    let traces = args.inputs.iter().map(|dir| traces::open(dir)).collect::<Result<Vec<_>>>()?;
-    if args.test.is_some() {
-        bail!("--test picks among a file's tests, and a trace has none\nfix: leave it out");
+    let traces = dirs.iter().map(|dir| traces::open(dir)).collect::<Result<Vec<_>>>()?;
+    let request = Request {
+        test: args.test.as_deref().map(Test::new),
+        ranks: args.ranks,
+        options: Options {
+            split_bytes: args.cache,
+            model: args.model,
+            at: args.at,
+            ..Options::default()
+        },
+    };
+    let fitted = samples::fit(&traces, &files, &request)?;
+    if let Some(path) = &args.plot {
+        figure(&fitted.main.fit).write(path)?;
     }
-    let result = fit_traces(&traces, args.at)?;
-    plot(&result.fit)?;
-    output::print_result(args.json, &result, || report(&result))
+    if let Some(path) = &args.save {
+        save(path, &fitted)?;
+    }
+    let markup = match args.format {
+        Format::Markdown => Some(Markup::Markdown),
+        Format::Latex => Some(Markup::Latex),
+        Format::Text | Format::Json => None,
+    };
+    output::print_result(as_json, &fitted, || report(&fitted, markup))
+}
+
+fn save(path: &Path, fitted: &Fitted) -> Result<()> {
+    let tables = machine::save(path, &Vec::from_iter(fitted.all()))?;
+    let told = |it: &machine::Saved| {
+        format!("{} [{}]", if it.replaced { "replaced" } else { "wrote" }, it.table)
+    };
+    output::report(
+        "saved",
+        &format!("{}: {}", path.display(), Vec::from_iter(tables.iter().map(told)).join(", ")),
+    );
+    Ok(())
 }

@@ -8,5 +8,6 @@ pub mod gather;
 pub mod include;
 pub mod merge;
 pub mod preload;
+pub mod report;
 pub mod summary;
 pub mod view;

@@ -123,7 +123,9 @@ CASE(errors) {
         assert(MPI_Send(data, -1, MPI_INT, 1, 0, WORLD));
         int ints[] = {2, 3, 4, 0, 5, 6};
         for (int i = 0; i < 6; i++) MPI_Send(data, ints[i], MPI_INT, 1, 0, WORLD);
+#if MPICH_NUMVERSION < 50000000 && !defined(MPI_ABI_VERSION) /* MPICH 5 may hang on it at the end. */
         MPI_Send(data, 7, MPI_INT, 1, 1, WORLD);
+#endif
     } else {
         assert(MPI_Recv(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD, IGNORE));
         assert(MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORE));

@@ -191,6 +191,15 @@ CASE(steps) {
     }
 }
 
+/* Inside a region with the name that is given. */
+CASE(named) {
+    rankscope_begin(arguments[2]);
+    start();
+    if (rank == LAST) MPI_Send(data, 1, MPI_INT, 0, 0, WORLD);
+    if (rank == 0) MPI_Recv(data, 1, MPI_INT, LAST, 0, WORLD, IGNORE);
+    rankscope_end(arguments[2]);
+}
+
 /* Goes on when the files `first` and `second` appear. */
 CASE(on_signal) {
     MPI_Barrier(WORLD);

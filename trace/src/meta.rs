@@ -148,6 +148,20 @@ impl Meta {
         fs::write(&path, text + "\n").map_err(failed)
     }
 
+    /// Some host had more threads than processors.
+    pub fn is_crowded(&self) -> bool {
+        let mut threads = vec![0_u64; self.hosts.len()];
+        for info in &self.ranks {
+            if let Some(sum) = info.host.and_then(|host| threads.get_mut(host as usize)) {
+                *sum += u64::from(info.threads.max(1));
+            }
+        }
+        self.hosts
+            .iter()
+            .zip(threads)
+            .any(|(host, threads)| host.cpus > 0 && threads > host.cpus.into())
+    }
+
     pub fn duration_ns(&self) -> i64 {
         self.end_ns.saturating_sub(self.begin_ns).max(0)
     }

@@ -4,7 +4,7 @@ use rankscope_analysis::diagnosis::{Diagnosis, Finding, Iterations};
 use rankscope_display::format::{count, seconds};
 use rankscope_display::table::Column::{Number, Text};
 
-use crate::text::{self, WIDTH, hanging, paragraphs, section};
+use crate::text::{self, Detail, Section, WIDTH, hanging, paragraphs, section};
 use crate::words::{counted, percent};
 
 const BAR_WIDTH: usize = 30;
@@ -71,11 +71,17 @@ pub(crate) fn efficiency(diagnosis: &Diagnosis) -> Vec<String> {
 }
 
 pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 3] {
+    let [kinds, waits] = waits(diagnosis, Detail::of(all)).map(|table| table.lines());
+    [kinds, waits, critical_path(diagnosis, all, WIDTH)]
+}
+
+/// By kind, and the longest.
+pub(crate) fn waits(diagnosis: &Diagnosis, detail: Detail) -> [Section; 2] {
     let all_s = diagnosis.duration_s * diagnosis.per_rank.len() as f64;
     let kinds = section(
         &[Text("Waiting"), Number("Count"), Number("Time"), Number("Per rank")],
         &diagnosis.wait_kinds,
-        all,
+        detail,
         "kind",
         |row| {
             vec![
@@ -94,7 +100,7 @@ pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 3] {
         Number("Cause"),
         Text("Late before"),
     ];
-    let waits = section(&columns, &diagnosis.waits, all, "wait", |row| {
+    let waits = section(&columns, &diagnosis.waits, detail, "wait", |row| {
         vec![
             row.rank.to_string(),
             row.kind.name().trim_start_matches("wait at ").to_owned(),
@@ -104,6 +110,10 @@ pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 3] {
             row.cause_site.clone().unwrap_or_default(),
         ]
     });
+    [kinds, waits]
+}
+
+pub(crate) fn critical_path(diagnosis: &Diagnosis, all: bool, width: usize) -> Vec<String> {
     let ranks = diagnosis.critical_path.iter().take(if all { usize::MAX } else { PATH_RANKS });
     let mut shares: Vec<_> = ranks
         .map(|row| {
@@ -114,16 +124,16 @@ pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 3] {
     let mut path = if shares.is_empty() {
         Vec::new()
     } else {
-        hanging("Critical path: ", &shares.join(", "), WIDTH)
+        hanging("Critical path: ", &shares.join(", "), width)
     };
     for row in diagnosis
         .critical_path_code
         .iter()
         .filter(|row| all || row.time_s >= 0.05 * diagnosis.duration_s)
     {
-        path.extend(hanging(&format!("{:>9}  ", seconds(row.time_s)), &row.code, WIDTH));
+        path.extend(hanging(&format!("{:>9}  ", seconds(row.time_s)), &row.code, width));
     }
-    [kinds, waits, path]
+    path
 }
 
 pub(crate) fn iterations(diagnosis: &Diagnosis, width: usize) -> Vec<String> {

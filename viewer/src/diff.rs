@@ -4,7 +4,7 @@ use rankscope_analysis::diff::{Change, Diff, Run};
 use rankscope_display::format::{bytes, count, seconds};
 use rankscope_display::table::Column::{Number, Text};
 
-use crate::text::{WIDTH, hanging, paragraphs, section};
+use crate::text::{Detail, WIDTH, hanging, paragraphs, section};
 use crate::words::percent;
 
 pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
@@ -21,7 +21,7 @@ pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
             Number("B"),
             Number("Change"),
         ];
-        section(&columns, changes, all, noun, |it| {
+        section(&columns, changes, Detail::of(all), noun, |it| {
             let short = it.name.trim_start_matches("MPI_").to_owned();
             let [first, second] =
                 it.site.clone().map_or([it.name.to_string(), String::new()], |site| [site, short]);
@@ -40,16 +40,18 @@ pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
                 change,
             ]
         })
+        .lines()
     };
     paragraphs([
         [name("A  ", names[0], &diff.a), name("B  ", names[1], &diff.b)].concat(),
         section(
             &[Text("Run"), Number("A"), Number("B"), Number("Change")],
             &totals(diff),
-            true,
+            Detail::All,
             "row",
             Vec::clone,
-        ),
+        )
+        .lines(),
         changes("Function", &diff.functions, "function"),
         changes("Call site", &diff.sites, "site"),
         vec!["Times of calls are means over the ranks; numbers of calls are sums.".to_owned()],

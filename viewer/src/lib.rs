@@ -3,6 +3,8 @@
 pub mod diagnosis;
 pub mod diff;
 pub mod fit;
+pub mod page;
+mod scales;
 pub mod summary;
 pub mod terminal;
 mod text;

@@ -2,13 +2,11 @@
 
 use rankscope_analysis::selection::Selected;
 use rankscope_display::format::{printable, seconds};
-use rankscope_display::table::{self, Column};
+use rankscope_display::table::{self, Column, Sheet};
 
 use crate::words;
 
 pub const WIDTH: usize = 80;
-/// Of a table that is cut.
-pub const ROWS: usize = 8;
 
 /// With an empty line between those that have any lines.
 pub fn paragraphs(parts: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -32,27 +30,64 @@ pub fn selection(selected: &Selected) -> String {
     text
 }
 
-pub fn more(hidden: usize, noun: &str) -> String {
-    format!("… --all shows {}", words::counted(hidden as u64, &format!("more {noun}")))
+/// How much of a long table is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Brief,
+    /// In a report.
+    Page,
+    All,
 }
 
-/// A table of the items; unless `all`, of the first few.
+impl Detail {
+    pub fn of(all: bool) -> Self {
+        if all { Self::All } else { Self::Brief }
+    }
+
+    pub fn rows(self) -> usize {
+        match self {
+            Self::Brief => 8,
+            Self::Page => 12,
+            Self::All => usize::MAX - 1,
+        }
+    }
+
+    pub fn more(self, hidden: usize, noun: &str) -> String {
+        let lead = if self == Self::Page { "… and" } else { "… --all shows" };
+        format!("{lead} {}", words::counted(hidden as u64, &format!("more {noun}")))
+    }
+}
+
+/// A table, with remarks below it.
+#[derive(Default)]
+pub struct Section {
+    pub sheet: Sheet,
+    pub remarks: Vec<String>,
+}
+
+impl Section {
+    pub fn lines(&self) -> Vec<String> {
+        [self.sheet.lines(WIDTH), self.remarks.clone()].concat()
+    }
+}
+
+/// A table of the first items.
 pub fn section<T>(
     columns: &[Column],
     items: &[T],
-    all: bool,
+    detail: Detail,
     noun: &str,
     cells: impl Fn(&T) -> Vec<String>,
-) -> Vec<String> {
-    if items.is_empty() {
-        return Vec::new();
-    }
+) -> Section {
     // The line that announces one more row might as well be that row.
-    let shown = if all || items.len() <= ROWS + 1 { items.len() } else { ROWS };
-    let rows: Vec<_> = items[..shown].iter().map(cells).collect();
-    let mut lines = table::lines(columns, &rows, WIDTH);
-    if shown < items.len() {
-        lines.push(more(items.len() - shown, noun));
+    let shown = if items.len() <= detail.rows() + 1 { items.len() } else { detail.rows() };
+    Section {
+        sheet: Sheet {
+            columns: columns.to_vec(),
+            rows: items[..shown].iter().map(cells).collect(),
+        },
+        remarks: Vec::from_iter(
+            (shown < items.len()).then(|| detail.more(items.len() - shown, noun)),
+        ),
     }
-    lines
 }

@@ -150,7 +150,7 @@ impl Facts<'_> {
                 "Time in which the tracer was paused is left out.",
             ),
             (
-                self.is_crowded(),
+                self.meta.is_crowded(),
                 "Threads outnumber processors, so waits measure the operating system's scheduler as well as the program.",
             ),
             (
@@ -159,19 +159,5 @@ impl Facts<'_> {
             ),
         ];
         notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()).collect()
-    }
-
-    fn is_crowded(&self) -> bool {
-        let mut threads = vec![0_u64; self.meta.hosts.len()];
-        for info in &self.meta.ranks {
-            if let Some(sum) = info.host.and_then(|host| threads.get_mut(host as usize)) {
-                *sum += u64::from(info.threads.max(1));
-            }
-        }
-        self.meta
-            .hosts
-            .iter()
-            .zip(threads)
-            .any(|(host, threads)| host.cpus > 0 && threads > host.cpus.into())
     }
 }

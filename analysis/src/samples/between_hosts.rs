@@ -36,13 +36,13 @@ impl Directions {
         for [out, back] in self.links.values() {
             let messages = out.seen() + back.seen();
             let Some(((out_bytes, out_s), (back_bytes, back_s))) =
-                out.medians().zip(back.medians())
+                out.typical().zip(back.typical())
             else {
                 skipped.unpaired += messages;
                 continue;
             };
             let (bytes, time_s) = (out_bytes.midpoint(back_bytes), out_s.midpoint(back_s));
-            if !samples.add_point(Point { bytes, time_s, samples: messages }) {
+            if !samples.add_point(Point { bytes, ranks: None, time_s, samples: messages }) {
                 skipped.untimed += messages;
             }
         }

@@ -1,22 +1,43 @@
-//! Joins each call to the messages that it received, one chunk of calls at a time.
-
-use std::ops::RangeInclusive;
+//! Each call that completed receives, with those messages.
 
 use rankscope_trace::rows::{Call, Message};
-use rankscope_trace::{Chunk, Rank, Table, Trace, TraceError};
+use rankscope_trace::{Label, Rank, Trace, TraceError};
 use rustc_hash::FxHashSet;
 
-const CALL_COLUMNS: &[&str] = &["rank", "call", "function", "start_ns", "bytes", "error"];
-const LINK_COLUMNS: &[&str] = &["dst", "recv_done_call"];
-const MESSAGE_COLUMNS: &[&str] =
-    &["src", "dst", "bytes", "send_ns", "recv_ns", "recv_done_call", "mode", "matching"];
+use super::join::Join;
 
-type CallId = (Rank, u64);
+const RECENT_CALLS: usize = 8;
+const JOIN: Join<Message> = Join {
+    call_columns: &[
+        "rank",
+        "thread",
+        "call",
+        "function",
+        "start_ns",
+        "duration_ns",
+        "bytes",
+        "error",
+    ],
+    link_columns: &["dst", "recv_done_call"],
+    columns: &[
+        "src",
+        "dst",
+        "bytes",
+        "send_ns",
+        "recv_ns",
+        "recv_call",
+        "recv_done_call",
+        "mode",
+        "matching",
+    ],
+    call_of: |message| Some((message.dst, message.recv_done_call?)),
+};
 
 /// A call that completed at least one receive.
 #[derive(Clone, Copy)]
 pub struct Completion {
     pub call: Call,
+    pub before: Before,
     pub messages: u64,
     /// Of those messages, the one that was sent last.
     pub last: Message,
@@ -25,48 +46,60 @@ pub struct Completion {
     pub largest_bytes: u64,
 }
 
+/// What the receiver did just before a call.
+#[derive(Clone, Copy)]
+pub struct Before {
+    /// The longest time outside MPI between its last few calls.
+    pub computation_ns: i64,
+    /// The function of its last call since it posted the receive, if that call had any payload.
+    pub since_posting: Option<Label>,
+}
+
+impl Before {
+    /// `calls` end with the one in question.
+    fn of(calls: &[Call], message: &Message) -> Self {
+        let this = calls[calls.len() - 1];
+        let recent = || {
+            calls
+                .iter()
+                .rev()
+                .take(RECENT_CALLS)
+                .filter(|it| (it.rank, it.thread) == (this.rank, this.thread))
+        };
+        let gaps = recent()
+            .zip(recent().skip(1))
+            .filter_map(|(next, call)| Some(next.start_ns.saturating_sub(call.end_ns()?)));
+        let posted = message.recv_call.unwrap_or(this.call);
+        Self {
+            computation_ns: gaps.max().unwrap_or(0),
+            since_posting: recent()
+                .skip(1)
+                .find(|it| it.call > posted && it.bytes > 0)
+                .map(|it| it.function),
+        }
+    }
+}
+
 pub struct Counts {
     pub total: u64,
     /// The messages whose completing call is in the trace.
     pub joined: u64,
 }
 
-pub fn visit(trace: &Trace, mut visit: impl FnMut(&Completion)) -> Result<Counts, TraceError> {
-    let (calls, messages) = (trace.table::<Call>()?, trace.table::<Message>()?);
-    let index = completing_calls_by_chunk(&messages)?;
-    let mut channels = Channels::default();
-    let mut joined = 0;
-    for chunk in calls.chunks() {
-        let mut rows = calls.read_chunk(chunk, Some(CALL_COLUMNS))?;
-        rows.sort_unstable_by_key(call_id);
-        let (Some(first), Some(last)) = (rows.first().map(call_id), rows.last().map(call_id))
-        else {
-            continue;
-        };
-        let mut completions = vec![None; rows.len()];
-        let mut join = |message: &Message| {
-            let id = completing_call(message).filter(|id| (first..=last).contains(id));
-            if let Some(row) = id.and_then(|id| rows.binary_search_by_key(&id, call_id).ok()) {
-                add(&mut completions[row], &rows[row], message, channels.opened_by(message));
-                joined += 1;
-            }
-        };
-        // Receives complete in any order, so several chunks of messages may belong to these calls.
-        for (chunk, _) in
-            index.iter().filter(|(_, ids)| *ids.start() <= last && first <= *ids.end())
-        {
-            messages.scan_chunk(chunk, Some(MESSAGE_COLUMNS), |batch| {
-                batch.iter().for_each(&mut join)
-            })?;
-        }
-        completions.iter().flatten().for_each(&mut visit);
-    }
-    Ok(Counts { total: messages.rows(), joined })
+pub fn visit(trace: &Trace, visit: impl FnMut(&Completion)) -> Result<Counts, TraceError> {
+    let (mut channels, mut joined) = (Channels::default(), 0);
+    let join = |slot: &mut Option<Completion>, calls: &[Call], message: &Message| {
+        add(slot, calls, message, channels.opened_by(message));
+        joined += 1;
+    };
+    JOIN.run(trace, join, visit)?;
+    Ok(Counts { total: trace.table::<Message>()?.rows(), joined })
 }
 
-fn add(slot: &mut Option<Completion>, call: &Call, message: &Message, opens_channel: bool) {
-    let completion = slot.get_or_insert(Completion {
-        call: *call,
+fn add(slot: &mut Option<Completion>, calls: &[Call], message: &Message, opens_channel: bool) {
+    let completion = slot.get_or_insert_with(|| Completion {
+        call: calls[calls.len() - 1],
+        before: Before::of(calls, message),
         messages: 0,
         last: *message,
         last_opens_channel: opens_channel,
@@ -77,26 +110,6 @@ fn add(slot: &mut Option<Completion>, call: &Call, message: &Message, opens_chan
     if message.send_ns > completion.last.send_ns {
         (completion.last, completion.last_opens_channel) = (*message, opens_channel);
     }
-}
-
-fn completing_calls_by_chunk(
-    messages: &Table<Message>,
-) -> Result<Vec<(&Chunk, RangeInclusive<CallId>)>, TraceError> {
-    let mut index = Vec::new();
-    for chunk in messages.chunks() {
-        let rows = messages.read_chunk(chunk, Some(LINK_COLUMNS))?;
-        let ids = || rows.iter().filter_map(completing_call);
-        index.extend(ids().min().zip(ids().max()).map(|(first, last)| (chunk, first..=last)));
-    }
-    Ok(index)
-}
-
-fn call_id(call: &Call) -> CallId {
-    (call.rank, call.call)
-}
-
-fn completing_call(message: &Message) -> Option<CallId> {
-    Some((message.dst, message.recv_done_call?))
 }
 
 /// The sources that the current destination has heard from. Destinations come in order.

@@ -1,49 +1,73 @@
-use std::error::Error;
 use std::fmt;
-use std::path::PathBuf;
 
-use rankscope_models::Unsupported;
+use rankscope_models::{Refusal, Test, TestKind, Unsupported};
 use rankscope_trace::TraceError;
 
 use super::Usage;
 
-const CALIBRATION: &str = "rankscope record -- mpirun -n 2 rankscope-workloads pingpong";
+const LISTED_TESTS: usize = 60;
 
-/// Each message names the traces, the cause and what to measure next.
-#[derive(Debug)]
+/// Each message names the inputs, the cause and what to measure next.
+#[derive(Debug, thiserror::Error)]
 pub enum FitError {
-    Trace(TraceError),
-    Unsupported { dirs: Vec<PathBuf>, reason: Unsupported, messages: Box<Usage> },
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error("{0}")]
+    Refused(Box<Refused>),
 }
 
-impl From<TraceError> for FitError {
-    fn from(error: TraceError) -> Self {
-        Self::Trace(error)
-    }
+#[derive(Debug)]
+pub struct Refused {
+    pub(super) inputs: Vec<String>,
+    /// If the messages of traces were looked at.
+    pub(super) messages: Option<Usage>,
+    pub(super) test: Option<Test>,
+    pub(super) refusal: Refusal,
+    pub(super) other_tests: Vec<Test>,
 }
 
-impl fmt::Display for FitError {
+impl fmt::Display for Refused {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (dirs, reason, messages) = match self {
-            Self::Trace(error) => return error.fmt(out),
-            Self::Unsupported { dirs, reason, messages } => (dirs, reason, messages),
-        };
-        let names: Vec<_> = dirs.iter().map(|dir| dir.display().to_string()).collect();
-        write!(out, "{}: ", names.join(", "))?;
-        if messages.total == 0 {
-            writeln!(out, "no point-to-point message was recorded, so there is nothing to fit")?;
-        } else {
-            writeln!(
-                out,
-                "{reason}\n{} of {} messages were usable",
-                messages.usable, messages.total
-            )?;
-            for (count, why) in messages.skipped.reasons(messages.route) {
-                writeln!(out, "  {count} {why}")?;
-            }
+        let Self { inputs, messages, test, refusal, other_tests } = self;
+        write!(out, "{}: ", inputs.join(", "))?;
+        let no_messages = messages.is_some_and(|usage| usage.total == 0);
+        if no_messages {
+            write!(out, "no point-to-point message was recorded")?;
         }
-        write!(out, "fix: {}, for example with\n  {CALIBRATION}", reason.advice())
+        let subject = test.as_ref().filter(|it| !it.is_route() && it.name() != Test::UNNAMED);
+        match (refusal, subject) {
+            (Refusal::Unsupported(Unsupported::NoSamples), _) if no_messages => {}
+            (Refusal::Unsupported(_), Some(test)) => {
+                write!(out, "{}{test}: {refusal}", if no_messages { "; " } else { "" })?;
+            }
+            _ => write!(out, "{}{refusal}", if no_messages { "; " } else { "" })?,
+        }
+        if let Some(Usage { total: total @ 1.., usable, skipped }) = messages {
+            let reasons: Vec<_> =
+                skipped.reasons().iter().map(|(count, why)| format!("; {count} {why}")).collect();
+            write!(out, " ({usable} of {total} messages were usable{})", reasons.concat())?;
+        }
+        write!(out, "\nfix: {}", refusal.advice())?;
+        let wants_measuring = refusal.advice().starts_with("measure");
+        if wants_measuring {
+            let is_of_ranks = matches!(
+                refusal,
+                Refusal::Unsupported(
+                    Unsupported::FewRankCounts { .. } | Unsupported::NotCollective
+                )
+            );
+            let is_collective = test.as_ref().is_some_and(|it| it.kind() == TestKind::Collective);
+            let (ranks, workload) =
+                if is_of_ranks || is_collective { (8, "collectives") } else { (2, "pingpong") };
+            write!(
+                out,
+                ", for example with `mpirun -n {ranks} rankscope-workloads {workload} --json > {workload}.json`"
+            )?;
+        }
+        let others: Vec<_> = other_tests.iter().take(LISTED_TESTS).map(Test::name).collect();
+        if !others.is_empty() && matches!(refusal, Refusal::Unsupported(_)) {
+            write!(out, "; or give `fit` another --test: {}", others.join(", "))?;
+        }
+        Ok(())
     }
 }
-
-impl Error for FitError {}

@@ -4,21 +4,34 @@ use rankscope_trace::rows::{Matching, SendMode};
 use rankscope_trace::{Category, Label, Meta, Rank};
 use rustc_hash::FxHashMap;
 
-use super::Skipped;
 use super::completions::Completion;
 use super::lateness::Lateness;
+use super::{Route, Skipped};
 
 /// A call may also have waited for a transfer that is more than this many times as large.
 const RIVAL_RATIO: u64 = 2;
+/// Computation for this long can fill the first caches with other data.
+const COOLING_NS: i64 = 20_000;
 
 #[derive(Clone, Copy)]
 pub struct Timed {
+    pub src: Rank,
+    pub dst: Rank,
     pub from_host: u32,
     pub to_host: u32,
     pub bytes: u64,
     /// Between hosts it includes the error of the clocks, and may even be negative.
     pub time_s: f64,
     pub lateness: Lateness,
+    /// The receiver also sent, after it had posted the receive.
+    pub is_exchange: bool,
+    pub follows_computation: bool,
+}
+
+impl Timed {
+    pub fn route(&self) -> Route {
+        if self.from_host == self.to_host { Route::WithinNode } else { Route::BetweenNodes }
+    }
 }
 
 pub struct Rules<'a> {
@@ -75,7 +88,22 @@ impl<'a> Rules<'a> {
         }
         // One timestamp is taken on each side, so each side adds half of a call's cost.
         let time_s = (elapsed_ns - send_cost_ns.midpoint(recv_cost_ns)) * 1e-9;
-        Ok(Timed { from_host, to_host, bytes: message.bytes, time_s, lateness })
+        let is = |function: Label, category| self.categories.get(&function) == Some(&category);
+        Ok(Timed {
+            src: message.src,
+            dst: message.dst,
+            from_host,
+            to_host,
+            bytes: message.bytes,
+            time_s,
+            lateness,
+            is_exchange: is(call.function, Category::SendReceive)
+                || completion
+                    .before
+                    .since_posting
+                    .is_some_and(|function| is(function, Category::Send)),
+            follows_computation: completion.before.computation_ns >= COOLING_NS,
+        })
     }
 
     fn host_and_cost(&self, rank: Rank) -> Option<(u32, f64)> {

@@ -1,33 +1,31 @@
 //! What became of each message.
 
 use std::cmp::Reverse;
-use std::fmt;
 
+use rankscope_models::Test;
 use serde::Serialize;
 
 /// `usable` and the counts in `skipped` add up to `total`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Usage {
     pub total: u64,
     pub usable: u64,
-    /// The way that the usable messages went.
-    pub route: Route,
     pub skipped: Skipped,
 }
 
+/// The two follow different laws, and so are fitted apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "kebab-case")]
 pub enum Route {
-    WithinHost,
-    BetweenHosts,
+    WithinNode,
+    BetweenNodes,
 }
 
-impl fmt::Display for Route {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.pad(match self {
-            Self::WithinHost => "within a host",
-            Self::BetweenHosts => "between hosts",
-        })
+impl Route {
+    pub const ALL: [Self; 2] = [Self::WithinNode, Self::BetweenNodes];
+
+    pub fn test(self) -> Test {
+        Test::new([Test::WITHIN_NODE, Test::BETWEEN_NODES][self as usize])
     }
 }
 
@@ -41,16 +39,11 @@ pub struct Skipped {
     pub not_last: u64,
     pub untimed: u64,
     pub unpaired: u64,
-    pub other_route: u64,
 }
 
 impl Skipped {
     /// The counts above zero, largest first, each with words that follow "N messages".
-    pub fn reasons(&self, route: Route) -> Vec<(u64, &'static str)> {
-        let other_route = match route {
-            Route::WithinHost => "between hosts, which one model cannot also describe",
-            Route::BetweenHosts => "within a host, which one model cannot also describe",
-        };
+    pub fn reasons(&self) -> Vec<(u64, &'static str)> {
         let mut reasons = vec![
             (self.unmatched, "not matched to a receive for certain"),
             (self.to_self, "sent by a rank to itself"),
@@ -58,8 +51,7 @@ impl Skipped {
             (self.receiver_not_waiting, "sent while the receiver was not waiting"),
             (self.not_last, "received in a call that also waited for another transfer"),
             (self.untimed, "without a meaningful time"),
-            (self.unpaired, "between hosts, not paired with the same size going back"),
-            (self.other_route, other_route),
+            (self.unpaired, "between nodes, not paired with the same size going back"),
         ];
         reasons.retain(|&(count, _)| count > 0);
         reasons.sort_by_key(|&(count, _)| Reverse(count));

@@ -25,6 +25,18 @@ pub struct Shade {
     pub share: Option<f32>,
     /// The longest such event that touches it.
     pub longest_ns: f32,
+    pub mix: Mix,
+}
+
+/// A column as two parts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Mix {
+    /// Of the calls and regions, the one that took most.
+    pub busiest: Class,
+    /// The part that they all took.
+    pub busy: f32,
+    /// Most of what is left: computation, idling or unrecorded time.
+    pub rest: Activity,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -126,5 +138,14 @@ fn shade(cell: &Cell, [of_workers, of_others]: [f32; 2], lanes: f32) -> Shade {
             .unwrap_or_default(),
         share: (recorded > 0.0).then(|| (cell.subject / recorded).min(1.0)),
         longest_ns: cell.longest_ns,
+        mix: Mix {
+            busiest: parts.into_iter().reduce(larger).unwrap_or_default().0,
+            busy: (cell.busy / lanes).min(1.0),
+            rest: rest.into_iter().reduce(larger).map_or(Activity::Unrecorded, |part| part.0),
+        },
     }
+}
+
+fn larger<T>(a: (T, f32), b: (T, f32)) -> (T, f32) {
+    if b.1 > a.1 { b } else { a }
 }

@@ -13,6 +13,9 @@ const TOP: i32 = 140;
 const BOTTOM: i32 = 1115;
 const PANEL_LEFTS: [i32; 2] = [290, 1820];
 const PANEL_WIDTH: i32 = 1110;
+/// What the panel below adds to the height, and its own height.
+const BELOW: i32 = 700;
+const BELOW_HEIGHT: i32 = 480;
 const LEGEND_COLUMNS: usize = 3;
 const LEGEND_ROW: i32 = 70;
 
@@ -35,16 +38,24 @@ fn extra_height(figure: &Figure) -> i32 {
 }
 
 pub fn pixels(figure: &Figure) -> (u32, u32) {
-    (PIXELS.0, PIXELS.1 + extra_height(figure) as u32)
+    (
+        PIXELS.0,
+        PIXELS.1 + (extra_height(figure) + figure.below.as_ref().map_or(0, |_| BELOW)) as u32,
+    )
 }
 
 pub fn draw<B: DrawingBackend>(canvas: Canvas<B>, figure: &Figure) -> Drawn<B> {
     canvas.clear()?;
     let lower = extra_height(figure);
-    for (content, left) in figure.panels.iter().zip(PANEL_LEFTS) {
+    let upper = PANEL_LEFTS.map(|left| ((left, left + PANEL_WIDTH), (BOTTOM + lower, TOP + lower)));
+    let bottom = BOTTOM + lower + BELOW;
+    let wide = ((PANEL_LEFTS[0], PANEL_LEFTS[1] + PANEL_WIDTH), (bottom, bottom - BELOW_HEIGHT));
+    for (content, (across, up)) in
+        figure.panels.iter().zip(upper).chain(figure.below.iter().zip([wide]))
+    {
         let all = || content.series.iter().flat_map(|(_, points)| points);
-        let x = Axis::covering(all().map(|at| at.0), content.x.base, (left, left + PANEL_WIDTH));
-        let y = Axis::covering(all().map(|at| at.1), content.y.base, (BOTTOM + lower, TOP + lower));
+        let x = Axis::covering(all().map(|at| at.0), content.x.spacing, across);
+        let y = Axis::covering(all().map(|at| at.1), content.y.spacing, up);
         axes(&canvas, &x, &y, content)?;
         marks(&canvas, &x, &y, content)?;
         for (style, points) in &content.series {
@@ -65,6 +76,7 @@ fn series<B: DrawingBackend>(
     let pen = |number: usize, dash| Pen { colour: COLOURS[number % COLOURS.len()], width: 7, dash };
     let (pen, dot) = match style {
         Style::Dots => (None, Some((INK, 9))),
+        Style::ColouredDots(number) => (None, Some((pen(number, None).colour, 12))),
         Style::Solid(number) => (Some(pen(number, None)), None),
         Style::Dashed(number) => (Some(pen(number, Some(30))), None),
         Style::DotsOnLine(number) => {
@@ -93,24 +105,25 @@ fn marks<B: DrawingBackend>(canvas: &Canvas<B>, x: &Axis, y: &Axis, panel: &Pane
 
 fn axes<B: DrawingBackend>(canvas: &Canvas<B>, x: &Axis, y: &Axis, panel: &Panel) -> Drawn<B> {
     let ((left, right), (bottom, top)) = (x.pixels, y.pixels);
-    for value in x.labelled(6).into_iter().filter(|&value| value >= 1.0) {
+    for value in x.labelled((right - left) as usize / 180).into_iter().filter(|&value| value >= 1.0)
+    {
         let at = x.pixel(value);
         canvas.line(vec![(at, bottom), (at, top)], GRID)?;
         canvas.line(vec![(at, bottom), (at, bottom - 22)], FRAME)?;
         canvas.text(&(panel.x.label)(value), (at, bottom + 50), HPos::Center)?;
     }
     let mut widest = 0;
-    for value in y.labelled(9) {
+    for value in y.labelled((bottom - top) as usize / 95) {
         let (at, label) = (y.pixel(value), (panel.y.label)(value));
         canvas.line(vec![(left, at), (right, at)], GRID)?;
         canvas.line(vec![(left, at), (left + 22, at)], FRAME)?;
         canvas.text(&label, (left - 20, at), HPos::Right)?;
         widest = widest.max(canvas.text_width(&label));
     }
-    for at in x.ticks().map(|value| x.pixel(value)) {
+    for at in x.ticks().into_iter().map(|value| x.pixel(value)) {
         canvas.line(vec![(at, bottom), (at, bottom - 11)], FRAME)?;
     }
-    for at in y.ticks().map(|value| y.pixel(value)) {
+    for at in y.ticks().into_iter().map(|value| y.pixel(value)) {
         canvas.line(vec![(left, at), (left + 11, at)], FRAME)?;
     }
     let corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)];

@@ -65,6 +65,11 @@ impl Drawable for Figure {
 }
 
 impl Figure {
+    /// For a page.
+    pub fn to_svg(&self) -> String {
+        self.svg().unwrap_or_default()
+    }
+
     /// As SVG or PNG, by the extension of `path`.
     pub fn write(&self, path: &Path) -> Result<(), PlotError> {
         self.write_to(path)

@@ -1,4 +1,4 @@
-//! Pictures as SVG or PNG: figures of two panels on logarithmic axes, and plain drawings.
+//! Pictures as SVG or PNG: figures of two or three panels, and plain drawings.
 
 mod axis;
 mod canvas;
@@ -11,10 +11,12 @@ pub use file::{PlotError, check_name};
 
 pub struct Figure {
     pub panels: [Panel; 2],
+    /// A low one, as wide as both.
+    pub below: Option<Panel>,
     pub legend: Vec<(Style, String)>,
 }
 
-/// It has at least one point, and every value is positive.
+/// On a logarithmic axis, every value is positive.
 pub struct Panel {
     pub x: Scale,
     pub y: Scale,
@@ -29,14 +31,22 @@ pub struct Panel {
 #[derive(Clone, Copy)]
 pub struct Scale {
     pub title: &'static str,
-    pub base: f64,
+    pub spacing: Spacing,
     pub label: fn(f64) -> String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spacing {
+    /// Logarithmic, with this base.
+    Powers(f64),
+    Even,
 }
 
 /// The number picks a colour.
 #[derive(Clone, Copy)]
 pub enum Style {
     Dots,
+    ColouredDots(usize),
     Solid(usize),
     Dashed(usize),
     DotsOnLine(usize),

@@ -1,20 +1,17 @@
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
-use crate::Unsupported;
-
-/// Names the files, the cause and the fix.
+/// Names the file, the cause and the fix.
 #[derive(Debug, thiserror::Error)]
-#[error("{files}: {problem}")]
+#[error("{path}: {problem}")]
 pub struct FileError {
-    files: String,
+    path: PathBuf,
     problem: Problem,
 }
 
 impl FileError {
-    pub(super) fn new(paths: &[impl AsRef<Path>], problem: Problem) -> Self {
-        let names: Vec<_> = paths.iter().map(|path| path.as_ref().display().to_string()).collect();
-        Self { files: names.join(", "), problem }
+    pub(super) fn new(path: PathBuf, problem: Problem) -> Self {
+        Self { path, problem }
     }
 }
 
@@ -27,7 +24,8 @@ pub enum Problem {
     #[error("{0}\nfix: give the whole output of a workload's --json, and nothing else")]
     Json(#[from] serde_json::Error),
     #[error(
-        "no line names a column of sizes and one of times with their unit\n\
+        "this is no output of OSU's benchmarks, Intel's or NetPIPE, and no line names a column of \
+         sizes and one of times with their unit\n\
          fix: start the table with a header such as `bytes,seconds` or `bytes,time_us`"
     )]
     NoHeader,
@@ -45,13 +43,13 @@ pub enum Problem {
     Ambiguous { line: usize, cell: String },
     #[error("the time for {bytes} bytes is not above zero\nfix: correct that row, or remove it")]
     ImpossibleTime { bytes: u64 },
-    #[error("there is no test `{name}`, but only {tests:?}\nfix: name one of those, or none")]
-    NoSuchTest { name: String, tests: Vec<String> },
+    #[error("a header has no rows below it\nfix: check that the benchmark ran to its end")]
+    NoRows,
     #[error(
-        "nothing was measured on {ranks} ranks, but only on {counts:?}\n\
-         fix: give one of those numbers to --at, or measure on {ranks} ranks"
+        "line {line}: both `{}` and `{}` may be the time\n\
+         fix: name the one to fit `seconds` or `time_us`, or remove the other", names[0], names[1]
     )]
-    NoSuchRanks { ranks: u32, counts: Vec<u32> },
-    #[error("{0}\nfix: {advice}", advice = .0.advice())]
-    Unsupported(#[from] Unsupported),
+    TwoTimes { line: usize, names: [String; 2] },
+    #[error("there are more than {0} tests and numbers of ranks\nfix: split the file")]
+    TooManyTables(usize),
 }

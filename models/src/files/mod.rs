@@ -1,9 +1,13 @@
-//! Measurements from files: tables, CSV and the workloads' JSON.
+//! Measurements from files: benchmarks' output, tables, CSV and the workloads' JSON.
 
+mod benchmark;
+mod cells;
 mod error;
 mod header;
 mod numbers;
+mod scanner;
 mod table;
+mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -13,120 +17,78 @@ use serde::{Deserialize, Serialize};
 
 pub use self::error::FileError;
 use self::error::Problem;
-use crate::{At, CacheLevel, Fit, Samples};
+pub use self::table::{Format, Row, Table};
+use self::table::{Tables, Unit};
+use crate::{CacheLevel, Measurements, Samples};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// Rows that one model can describe.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Series {
-    pub test: Option<String>,
-    pub ranks: Option<u32>,
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Contents {
+    pub file: String,
+    pub tables: Vec<Table>,
+    #[serde(skip)]
+    caches: Vec<CacheLevel>,
 }
 
-impl std::fmt::Display for Series {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}", self.test.as_deref().unwrap_or("the measurements"))?;
-        self.ranks.map_or(Ok(()), |ranks| write!(out, " on {ranks} ranks"))
-    }
+#[derive(Deserialize)]
+struct Workload {
+    #[serde(default)]
+    caches: Vec<CacheLevel>,
+    measurements: Vec<Measurement>,
 }
 
-#[derive(Debug, Deserialize)]
-struct Row {
-    #[serde(flatten)]
-    series: Series,
+#[derive(Deserialize)]
+struct Measurement {
+    test: Option<String>,
+    ranks: Option<std::num::NonZeroU32>,
     bytes: u64,
     time_s: f64,
 }
 
-#[derive(Deserialize)]
-struct Contents {
-    #[serde(default)]
-    caches: Vec<CacheLevel>,
-    measurements: Vec<Row>,
+pub fn read(path: &Path) -> Result<Contents, FileError> {
+    let (tables, caches) =
+        parse(path).map_err(|problem| FileError::new(PathBuf::from(path), problem))?;
+    Ok(Contents { file: path.display().to_string(), tables, caches })
 }
 
-/// The result of `rankscope fit` on files; it serialises to that command's JSON.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct FileFit {
-    #[serde(flatten)]
-    pub fit: Fit,
-    pub series: Series,
-    /// What else the files hold.
-    pub other_tests: Vec<String>,
-    pub other_ranks: Vec<u32>,
-}
-
-/// Fits the named test, or else the first; on the ranks in `at`, or else the most.
-pub fn fit_files(
-    paths: &[PathBuf],
-    test: Option<&str>,
-    at: Option<At>,
-) -> Result<FileFit, FileError> {
-    let (mut rows, mut caches) = (Vec::new(), None);
-    for path in paths {
-        let contents = read(path).map_err(|problem| FileError::new(&[path], problem))?;
-        caches
-            .get_or_insert_with(|| contents.caches.clone())
-            .retain(|c| contents.caches.contains(c));
-        rows.extend(contents.measurements);
-    }
-    fit_rows(rows, &caches.unwrap_or_default(), test, at)
-        .map_err(|problem| FileError::new(paths, problem))
-}
-
-fn fit_rows(
-    mut rows: Vec<Row>,
-    caches: &[CacheLevel],
-    wanted: Option<&str>,
-    at: Option<At>,
-) -> Result<FileFit, Problem> {
-    // Beside named tests, the rows of a file without names must not vanish unseen.
-    if rows.iter().any(|row| row.series.test.is_some()) {
-        rows.iter_mut().for_each(|row| _ = row.series.test.get_or_insert_with(|| "unnamed".into()));
-    }
-    let mut tests = distinct(rows.iter().filter_map(|row| row.series.test.clone()));
-    let test = match wanted {
-        None => rows.first().and_then(|row| row.series.test.clone()),
-        Some(name) => match tests.iter().find(|test| test.eq_ignore_ascii_case(name)) {
-            None => return Err(Problem::NoSuchTest { name: name.to_owned(), tests }),
-            found => found.cloned(),
-        },
-    };
-    rows.retain(|row| row.series.test == test);
-    let mut counts = distinct(rows.iter().filter_map(|row| row.series.ranks));
-    counts.sort_unstable();
-    let ranks = match at.and_then(|at| at.ranks) {
-        Some(ranks) if counts.contains(&ranks) => Some(ranks),
-        Some(ranks) if !counts.is_empty() => return Err(Problem::NoSuchRanks { ranks, counts }),
-        _ => counts.last().copied(),
-    };
-    let mut samples = Samples::default();
-    for row in rows.iter().filter(|row| row.series.ranks == ranks) {
-        if !samples.add(row.bytes, row.time_s) {
-            return Err(Problem::ImpossibleTime { bytes: row.bytes });
-        }
-    }
-    tests.retain(|other| Some(other) != test.as_ref());
-    counts.retain(|&other| Some(other) != ranks);
-    let fit = crate::fit(&samples, caches, at)?;
-    Ok(FileFit { fit, series: Series { test, ranks }, other_tests: tests, other_ranks: counts })
-}
-
-fn distinct<T: Clone + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut seen = std::collections::HashSet::new();
-    items.filter(|item| seen.insert(item.clone())).collect()
-}
-
-fn read(path: &Path) -> Result<Contents, Problem> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
+fn parse(path: &Path) -> Result<(Vec<Table>, Vec<CacheLevel>), Problem> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let is_too_large = |length: u64| length > MAX_FILE_BYTES;
+    if is_too_large(file.metadata()?.len())
+        || is_too_large(file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64)
+    {
         return Err(Problem::TooLarge(MAX_FILE_BYTES >> 20));
     }
     let text = encoding_rs::UTF_8.decode(&bytes).0;
-    if text.trim_start().starts_with('{') {
-        return Ok(serde_json::from_str(&text)?);
+    if !text.trim_start().starts_with('{') {
+        return Ok((text::tables(&text)?, Vec::new()));
     }
-    Ok(Contents { caches: Vec::new(), measurements: table::rows(&text)? })
+    // A job's log may begin with a line of JSON.
+    let workload: Workload = match serde_json::from_str(&text) {
+        Ok(workload) => workload,
+        Err(cause) => return Ok((text::tables(&text).map_err(|_| cause)?, Vec::new())),
+    };
+    let mut tables = Tables::default();
+    for Measurement { test, ranks, bytes, time_s } in workload.measurements {
+        if !Samples::PLAUSIBLE_S.contains(&time_s) {
+            return Err(Problem::ImpossibleTime { bytes });
+        }
+        let table = tables.of(
+            (1, test.unwrap_or_default(), ranks.map(u32::from)),
+            Format::Json,
+            "time_s",
+        )?;
+        table.push(Unit::Seconds(1.0).row(Some(bytes), time_s));
+    }
+    Ok((tables.finish(), workload.caches))
+}
+
+impl Contents {
+    pub fn add_to(&self, measurements: &mut Measurements) {
+        if !self.caches.is_empty() {
+            measurements.agree_on_caches(&self.caches);
+        }
+        self.tables.iter().for_each(|table| table.add_to(measurements, &self.file));
+    }
 }

@@ -1,97 +1,128 @@
-//! Rows of cells under a header. Titles above it, comments and empty rows are passed over.
+//! The rows of one test on one number of ranks, as a file has them.
 
-use super::header::{Header, split};
-use super::{Problem, Row, Series, numbers};
+use std::collections::HashMap;
 
-const LONGEST_LINE: usize = 1 << 16;
-const LONGEST_QUOTE: usize = 40;
+use serde::Serialize;
 
-struct Line {
-    number: usize,
-    header: Header,
-    cells: Vec<String>,
+use super::Problem;
+use crate::{Measurements, Test};
+
+const MOST_TABLES: usize = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Osu,
+    Imb,
+    Netpipe,
+    Csv,
+    Json,
 }
 
-impl Line {
-    fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
+/// What 1 in a column stands for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Unit {
+    Seconds(f64),
+    BytesPerSecond(f64),
+}
 
-    fn read<T>(
-        &self,
-        column: usize,
-        expected: &'static str,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<T, Problem> {
-        parse(self.cell(column)).ok_or_else(|| {
-            let cell = self.cell(column).chars().take(LONGEST_QUOTE).collect();
-            Problem::BadCell { line: self.number, cell, expected }
-        })
-    }
-
-    fn row(&self, decimal: char) -> Result<Row, Problem> {
-        let Header { cells, bytes, time, seconds_per_unit, test, ranks, .. } = self.header;
-        if self.cells.len() > cells {
-            let found = self.cells.len();
-            return Err(Problem::CellCount { line: self.number, found, expected: cells });
+impl Unit {
+    pub fn row(self, bytes: Option<u64>, value: f64) -> Row {
+        match self {
+            Self::Seconds(unit) => Row { bytes, seconds: Some(value * unit), bytes_per_s: None },
+            Self::BytesPerSecond(unit) => {
+                Row { bytes, seconds: None, bytes_per_s: Some(value * unit) }
+            }
         }
-        let whole = |cell: &str| numbers::parse_whole(cell, decimal);
-        let positive = |cell: &str| numbers::parse(cell, decimal).filter(|&time| time > 0.0);
-        let count = |at| self.read(at, "a number of ranks", |cell| whole(cell)?.try_into().ok());
-        Ok(Row {
-            bytes: self.read(bytes, "a whole number of bytes", whole)?,
-            time_s: self.read(time, "a time above zero", positive)? * seconds_per_unit,
-            series: Series {
-                test: test.map(|at| self.cell(at).to_owned()),
-                ranks: ranks.map(count).transpose()?,
-            },
-        })
     }
 }
 
-pub fn rows(text: &str) -> Result<Vec<Row>, Problem> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let decimal = decimal_mark(&text)?;
-    let rows: Vec<_> = lines(&text).map(|line| line.row(decimal)).collect::<Result<_, _>>()?;
-    match rows.is_empty() && !text.lines().any(|line| header_in(line).is_some()) {
-        true => Err(Problem::NoHeader),
-        false => Ok(rows),
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Row {
+    /// `None` for a barrier.
+    pub bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_per_s: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Table {
+    pub format: Format,
+    pub line: usize,
+    /// As the file has it.
+    pub title: String,
+    pub test: Test,
+    pub ranks: Option<u32>,
+    /// The one that was read.
+    pub column: String,
+    /// Rows that hold a message, or nothing, where the value should be.
+    pub failed_rows: usize,
+    pub rows: Vec<Row>,
+}
+
+impl Table {
+    pub(super) fn push(&mut self, row: Row) {
+        self.rows.push(row);
     }
-}
 
-fn header_in(line: &str) -> Option<Header> {
-    Header::parse(Some(line).filter(|line| line.len() < LONGEST_LINE)?)
-}
-
-/// Each header holds until the next, as when several outputs are joined.
-fn lines(text: &str) -> impl Iterator<Item = Line> {
-    let mut current = None;
-    text.lines().zip(1..).filter_map(move |(line, number)| {
-        let line = line.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
-        if let Some(header) = header_in(line) {
-            current = Some(header);
-            return None;
+    pub(super) fn add_to(&self, measurements: &mut Measurements, file: &str) {
+        let (samples, mut unusable) = (measurements.samples(&self.test), self.failed_rows);
+        for row in &self.rows {
+            let bytes = row.bytes.unwrap_or(0);
+            let time_s =
+                row.seconds.unwrap_or_else(|| bytes as f64 / row.bytes_per_s.unwrap_or(0.0));
+            unusable += usize::from(!samples.add_on(self.ranks, bytes, time_s) && bytes > 0);
         }
-        let header = current.filter(|_| !line.trim_start().starts_with('#'))?;
-        let cells = split(line, header.separator);
-        (!cells.is_empty()).then_some(Line { number, header, cells })
-    })
+        if unusable > 0 {
+            let (line, rows) = (self.line, if unusable == 1 { "row has" } else { "rows have" });
+            let note =
+                format!("{file}: in the table at line {line}, {unusable} {rows} no time to use.");
+            measurements.note(&self.test, note);
+        }
+        let column = self.column.to_lowercase();
+        let remark = if column.contains("avg") && self.format != Format::Csv {
+            "the mean over the ranks, not the slowest"
+        } else if column.starts_with("overall") {
+            "which includes the computation that the benchmark overlaps"
+        } else if column.contains("rtt") || column.contains("round") {
+            "halved for one way"
+        } else {
+            return;
+        };
+        measurements.note(&self.test, format!("Times are the column {}, {remark}.", self.column));
+    }
 }
 
-fn decimal_mark(text: &str) -> Result<char, Problem> {
-    let proof = |line: Line| {
-        let Header { time, bytes, .. } = line.header;
-        numbers::decimal_mark(line.cell(time)).or(numbers::decimal_mark(line.cell(bytes)))
-    };
-    if let Some(mark) = lines(text).find_map(proof) {
-        return Ok(mark);
+/// A table's line, title and ranks.
+type Key = (usize, String, Option<u32>);
+
+/// Collects tables whose rows may be mixed.
+#[derive(Default)]
+pub(super) struct Tables {
+    places: HashMap<Key, usize>,
+    tables: Vec<Table>,
+}
+
+impl Tables {
+    pub fn of(&mut self, key: Key, format: Format, column: &str) -> Result<&mut Table, Problem> {
+        if let Some(&place) = self.places.get(&key) {
+            return Ok(&mut self.tables[place]);
+        }
+        let place = self.tables.len();
+        if place == MOST_TABLES {
+            return Err(Problem::TooManyTables(MOST_TABLES));
+        }
+        self.places.insert(key.clone(), place);
+        let (line, title, ranks) = key;
+        let test = Test::new(if format == Format::Netpipe { "pingpong" } else { &title });
+        let (column, rows) = (column.to_owned(), Vec::new());
+        self.tables.push(Table { format, line, title, test, ranks, column, failed_rows: 0, rows });
+        Ok(&mut self.tables[place])
     }
-    // Where a comma is the decimal mark, spreadsheets separate cells by something else.
-    let doubtful = lines(text).find(|line| {
-        let time = line.cell(line.header.time);
-        time.contains(',') || (time.contains('.') && line.header.separator == b';')
-    });
-    doubtful.map_or(Ok('.'), |line| {
-        Err(Problem::Ambiguous { line: line.number, cell: line.cell(line.header.time).to_owned() })
-    })
+
+    pub fn finish(self) -> Vec<Table> {
+        self.tables
+    }
 }

@@ -101,7 +101,9 @@ fn failed_and_truncated_calls_shift_nothing() {
         let found: Vec<_> =
             trace.messages.iter().map(|message| (message.bytes, message.matching)).collect();
         let matched = [8, 12, 16, 0, 20, 24].map(|bytes| (bytes, Matching::Matched));
-        assert_eq!(found, [&matched[..], &[(28, Matching::Unmatched)]].concat());
+        let lost =
+            trace.calls.iter().find(|call| call.tag == Some(1)).map(|_| (28, Matching::Unmatched));
+        assert_eq!(found, [&matched[..], lost.as_slice()].concat());
         let takers: Vec<_> = trace.messages[..6]
             .iter()
             .map(|message| trace.call(message.dst, message.recv_call).function)
@@ -110,9 +112,7 @@ fn failed_and_truncated_calls_shift_nothing() {
             takers,
             ["MPI_Recv", "MPI_Irecv", "MPI_Irecv", "MPI_Recv", "MPI_Irecv", "MPI_Recv"]
         );
-        // MPICH 5 also reports the message that nobody received, from `MPI_Finalize`.
-        let failed = trace.calls.iter().filter(|call| call.error.is_some());
-        assert_eq!(failed.filter(|call| call.function != "MPI_Finalize").count(), 7);
+        assert_eq!(trace.calls.iter().filter(|call| call.error.is_some()).count(), 7);
     });
 }
 

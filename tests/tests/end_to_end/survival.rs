@@ -28,6 +28,10 @@ fn a_killed_or_aborted_job_keeps_every_call() {
             assert_ends_in(&trace, 0, 20_000, "MPI_Recv");
             match how {
                 "kill" => assert_eq!(trace.calls_of(1).len(), 60_001),
+                // MPICH 5 returns from it, and goes on until the launcher acts.
+                _ if !mpi.is_open_mpi && !mpi.is_debians() => {
+                    assert_eq!(trace.calls_of(1)[60_001].function, "MPI_Abort");
+                }
                 _ => assert_ends_in(&trace, 1, 20_000, "MPI_Abort"),
             }
             assert_eq!(trace.messages.len(), 40_000);

@@ -1,16 +1,20 @@
-//! Latency models as text and as a plot.
+//! Latency models as text, as tables for documents, and as a plot.
 
 mod figure;
+mod listing;
 mod report;
+mod sheets;
 
 pub use figure::figure;
-pub use report::{report, report_on_files};
+pub use listing::listing;
+pub use report::report;
+pub(crate) use report::{Block, blocks};
 
 use rankscope_display::format::round_bytes;
 use rankscope_models::CacheLevel;
 
 fn percent(share: f64) -> String {
-    format!("{:.1}%", share * 100.0)
+    crate::words::percent(Some(share))
 }
 
 fn cache_name(cache: CacheLevel) -> String {

@@ -1,135 +1,219 @@
-//! The text report, for 80 columns.
+//! What `fit` prints, as blocks that each format sets in its own way.
 
-use rankscope_analysis::samples::{TraceFit, Usage};
-use rankscope_display::format::{bandwidth, bytes, count, printable, round_bytes, seconds};
-use rankscope_models::{FileFit, Fit, Prediction};
+use rankscope_analysis::samples::{Fitted, Usage};
+use rankscope_display::format::{bytes, count, round_bytes};
+use rankscope_display::markup::Markup;
+use rankscope_display::table::Sheet;
+use rankscope_models::{Fit, Prediction, SizeClass, Test, TestFit, TestKind};
 
-use super::{cache_name, percent};
-
+use super::{cache_name, sheets};
 use crate::text::{WIDTH, hanging, paragraphs};
+use crate::words::counted;
 
-pub fn report(result: &TraceFit) -> String {
-    let TraceFit { fit, messages } = result;
-    let headline = [
-        format!("One-way time of a message {}", messages.route),
-        format!("{} of {} messages usable", count(messages.usable), count(messages.total)),
-    ];
-    join(fit, headline, true, skipped(messages))
+const SLOW_PAIRS: usize = 10;
+const NOTES: usize = 10;
+const LISTED: usize = 60;
+
+pub enum Block {
+    Title(String),
+    Paragraph(String),
+    Table(Sheet),
+    /// With its title.
+    List(&'static str, Vec<String>),
 }
 
-pub fn report_on_files(result: &FileFit) -> String {
-    let FileFit { fit, series, other_tests, other_ranks } = result;
-    let headline = [
-        format!("Time of {}", printable(&series.to_string())),
-        format!("{} rows", count(fit.samples)),
-    ];
-    let ranks: Vec<_> = other_ranks.iter().map(u32::to_string).collect();
-    let choices = [("  With --test NAME      ", other_tests), ("  With --at BYTES,RANKS ", &ranks)];
-    let lines = choices.iter().filter(|(_, choices)| !choices.is_empty());
-    let lines = lines.flat_map(|(flag, choices)| wrapped(flag, &printable(&choices.join(", "))));
-    join(fit, headline, series.ranks.is_none(), titled("Also measured", lines.collect()))
+/// Without a markup, for a terminal of 80 columns.
+pub fn report(fitted: &Fitted, markup: Option<Markup>) -> String {
+    let mut blocks = blocks(fitted);
+    if markup.is_none() {
+        blocks.extend(hints(fitted));
+    }
+    paragraphs(blocks.into_iter().map(|block| match markup {
+        None => plain(block),
+        Some(markup) => marked_up(block, markup),
+    }))
 }
 
-fn join(fit: &Fit, headline: [String; 2], any_ranks: bool, footer: Vec<String>) -> String {
-    let (smallest, largest) = fit.measured_bytes().into_inner();
-    let [smallest, largest] = [smallest, largest].map(round_bytes);
-    let [subject, used] = headline;
-    let sections = [
-        vec![
-            format!("{subject} = latency + size / bandwidth"),
-            format!("{used}, in {} sizes from {smallest} to {largest}", fit.points.len()),
-        ],
-        models(fit),
-        fit.at.map(|at| predictions(fit, at, any_ranks)).unwrap_or_default(),
-        cache_trials(fit),
-        left_out(fit),
-        footer,
-    ];
-    paragraphs(sections)
+fn plain(block: Block) -> Vec<String> {
+    match block {
+        Block::Title(text) | Block::Paragraph(text) => hanging("", &text, WIDTH),
+        Block::Table(sheet) => {
+            // A formula is no use cut short.
+            let lines = sheet.lines(WIDTH);
+            if lines.concat().contains('·') { sheet.lines(2 * WIDTH) } else { lines }
+        }
+        Block::List(title, items) => [title.to_owned()]
+            .into_iter()
+            .chain(items.iter().flat_map(|item| hanging("- ", item, WIDTH)))
+            .collect(),
+    }
 }
 
-fn models(fit: &Fit) -> Vec<String> {
-    let row = |name: &str, sizes: &str, latency: &str, bandwidth: &str, error: &str| {
-        format!("{name:<13}{sizes:<16}{latency:>9}{bandwidth:>13}{error:>17}").trim_end().to_owned()
-    };
-    let mut lines = vec![row("Model", "Sizes", "Latency", "Bandwidth", "Hold-out error")];
-    for model in &fit.models {
-        let mut first_row = Some((model.name.to_string(), percent(model.holdout_error)));
-        for (index, segment) in model.segments.iter().enumerate() {
-            let sizes = match (index, model.segments.get(1)) {
-                (0, None) => "all".to_owned(),
-                (0, Some(next)) => format!("below {}", round_bytes(next.from_bytes)),
-                _ => format!("from {}", round_bytes(segment.from_bytes)),
-            };
-            let (name, error) = first_row.take().unwrap_or_default();
-            let rate = bandwidth(segment.bandwidth_bytes_per_s);
-            lines.push(row(&name, &sizes, &seconds(segment.latency_s), &rate, &error));
+fn marked_up(block: Block, markup: Markup) -> Vec<String> {
+    let text = |text: &str| markup.text(text);
+    match (block, markup) {
+        (Block::Title(title), Markup::Markdown) => vec![format!("### {}", text(&title))],
+        (Block::Title(title), Markup::Latex) => {
+            vec![format!(r"\noindent\textbf{{{}}}", text(&title))]
+        }
+        (Block::Paragraph(words), Markup::Markdown) => vec![text(&words)],
+        (Block::Paragraph(words), Markup::Latex) => {
+            vec![format!(r"\medskip\noindent {}", text(&words))]
+        }
+        (Block::Table(sheet), Markup::Markdown) => markup.table(&sheet),
+        (Block::Table(sheet), Markup::Latex) => {
+            [vec![r"\medskip\noindent".to_owned()], markup.table(&sheet)].concat()
+        }
+        (Block::List(title, items), Markup::Markdown) => [format!("{title}:"), String::new()]
+            .into_iter()
+            .chain(items.iter().map(|it| format!("- {}", text(it))))
+            .collect(),
+        (Block::List(title, items), Markup::Latex) => {
+            let start =
+                [format!(r"\medskip\noindent {}:", text(title)), r"\begin{itemize}".to_owned()];
+            let items = items.iter().map(|it| format!(r"\item {}", text(it)));
+            start.into_iter().chain(items).chain([r"\end{itemize}".to_owned()]).collect()
         }
     }
-    lines.push(String::new());
-    lines.push(format!("Best: {}, by the median error on sizes left out of the fit.", fit.best));
-    lines
 }
 
-fn predictions(
-    fit: &Fit,
-    Prediction { at, extrapolated }: Prediction,
-    any_ranks: bool,
-) -> Vec<String> {
-    let mut lines = vec![format!("Predicted for {}", bytes(at.bytes))];
-    for model in &fit.models {
-        let mark = if model.name == fit.best { "  (best)" } else { "" };
-        let line = |time_s| format!("  {:<13}{:>9}{mark}", model.name, seconds(time_s));
-        lines.extend(model.predicted_s.map(line));
+pub fn blocks(fitted: &Fitted) -> Vec<Block> {
+    let mut blocks: Vec<_> = fitted.all().flat_map(of_test).collect();
+    if let slow @ [_, ..] = &fitted.slow_pairs[..] {
+        let shown = if slow.len() > SLOW_PAIRS {
+            format!("; the worst {SLOW_PAIRS} are")
+        } else {
+            String::new()
+        };
+        blocks.push(Block::Paragraph(format!(
+            "Much slower than the model: {} of ranks{shown}",
+            counted(slow.len() as u64, "pair")
+        )));
+        blocks.push(Block::Table(sheets::slow_pairs(&slow[..slow.len().min(SLOW_PAIRS)])));
     }
-    if extrapolated {
-        lines.push(
-            "  This size is outside the measured ones, so the times are extrapolated.".into(),
+    blocks.push(Block::List("Not fitted", fitted.unfitted.clone()));
+    blocks.extend(fitted.messages.map(usage));
+    blocks.retain(|block| match block {
+        Block::Table(sheet) => !sheet.rows.is_empty(),
+        Block::List(_, items) => !items.is_empty(),
+        _ => true,
+    });
+    blocks
+}
+
+fn of_test(TestFit { test, kind, fit, notes, .. }: &TestFit) -> Vec<Block> {
+    let subject = match (test.name(), kind) {
+        (Test::WITHIN_NODE, _) => "One-way time of a message within a node".to_owned(),
+        (Test::BETWEEN_NODES, _) => "One-way time of a message between nodes".to_owned(),
+        (Test::UNNAMED, _) => "Time".to_owned(),
+        (_, TestKind::Message) => format!("One-way time in {test}"),
+        (_, TestKind::Stream) => format!("Time per message in {test}"),
+        _ => format!("Time of {test}"),
+    };
+    let ranks = fit.ranks.filter(|&it| *kind != TestKind::Message || it != 2);
+    let ranks = ranks.map(|it| format!(" on {}", counted(it.into(), "rank"))).unwrap_or_default();
+    let law =
+        if *fit.measured_bytes().end() == 0 { "latency" } else { "latency + size / bandwidth" };
+    let mut blocks = vec![
+        Block::Title(format!("{subject}{ranks} = {law}")),
+        Block::Table(sheets::parameters(fit)),
+        Block::Table(sheets::scaling(fit)),
+        Block::Table(sheets::errors(fit)),
+        Block::Paragraph(format!(
+            "Best: {}, by the error on what was left out of the fit. {}",
+            fit.best,
+            basis(fit)
+        )),
+    ];
+    if let Some(prediction) = fit.at {
+        blocks.extend([
+            Block::Paragraph(predicted(fit, prediction)),
+            Block::Table(sheets::predictions(fit)),
+        ]);
+    }
+    let split = fit.models.iter().find_map(|model| model.cache).map(|cache| {
+        let others =
+            fit.cache_trials.iter().filter(|trial| trial.cache != cache && trial.reason.is_none());
+        let others: Vec<_> = others.map(|trial| cache_name(trial.cache)).collect();
+        let rivals = if others.is_empty() {
+            String::new()
+        } else {
+            format!(", which beats {}", others.join(" and "))
+        };
+        format!("Gunawan-Cai is split at the cache {}{rivals}.", cache_name(cache))
+    });
+    let left_out = fit
+        .left_out
+        .iter()
+        .map(|it| format!("{} is left out: {}. For it, {}.", it.name, it.reason, it.advice));
+    let more = (notes.len() > NOTES)
+        .then(|| format!("There are {} more in the JSON.", notes.len() - NOTES));
+    blocks.push(Block::List(
+        "Notes",
+        notes.iter().take(NOTES).cloned().chain(more).chain(split).chain(left_out).collect(),
+    ));
+    blocks
+}
+
+fn basis(fit: &Fit) -> String {
+    let sizes =
+        fit.points.chunk_by(|a, b| SizeClass::of(a.bytes) == SizeClass::of(b.bytes)).count();
+    let mut text = format!("From {}", counted(fit.samples, "time"));
+    if sizes > 1 {
+        let (smallest, largest) = fit.measured_bytes().into_inner();
+        text +=
+            &format!(" in {sizes} sizes, {} to {}", round_bytes(smallest), round_bytes(largest));
+    }
+    if let counts @ [fewest, .., most] = &fit.rank_counts()[..] {
+        text += &format!(
+            ", on {} numbers of ranks, {} to {}",
+            counts.len(),
+            count((*fewest).into()),
+            count((*most).into())
         );
     }
-    if at.ranks.is_some() && any_ranks {
-        lines.push("  These models are for one message, whatever the number of ranks.".into());
+    text + "."
+}
+
+fn predicted(fit: &Fit, Prediction { at, extrapolated }: Prediction) -> String {
+    let mut text = format!("Predicted for {}", bytes(at.bytes));
+    match fit.ranks {
+        Some(ranks) if fit.rank_counts().len() > 1 => {
+            text += &format!(" on {}", counted(ranks.into(), "rank"))
+        }
+        ranks if at.ranks.is_some() && at.ranks != ranks => {
+            text += ", whatever the number of ranks"
+        }
+        _ => {}
     }
-    lines
-}
-
-fn cache_trials(fit: &Fit) -> Vec<String> {
-    let mut lines = Vec::new();
-    for trial in &fit.cache_trials {
-        let won = fit.models.iter().any(|model| model.cache == Some(trial.cache));
-        let mark = if won { "  (chosen)" } else { "" };
-        let outcome = match trial.mean_holdout_error {
-            Some(error) => format!("mean hold-out error {}{mark}", percent(error)),
-            None => trial.reason.clone().unwrap_or_default(),
-        };
-        lines.extend(wrapped(&format!("  {:<15}", cache_name(trial.cache)), &outcome));
+    if extrapolated {
+        text += ". This is extrapolated beyond what was measured, and the intervals hold only if the law does";
     }
-    titled("Cache levels tried as Gunawan-Cai's split", lines)
+    text + ":"
 }
 
-fn left_out(fit: &Fit) -> Vec<String> {
-    let lines = fit.left_out.iter().flat_map(|model| {
-        wrapped(&format!("  {:<15}", model.name), &format!("{}; {}", model.reason, model.advice))
-    });
-    titled("Models left out", lines.collect())
+fn usage(Usage { total, usable, skipped }: Usage) -> Block {
+    let reasons: Vec<_> =
+        skipped.reasons().iter().map(|(n, why)| format!("{} {why}", count(*n))).collect();
+    let reasons = if reasons.is_empty() {
+        String::new()
+    } else {
+        format!(" Not used: {}.", reasons.join("; "))
+    };
+    Block::Paragraph(format!(
+        "{} of {} were usable.{reasons}",
+        count(usable),
+        counted(total, "message")
+    ))
 }
 
-fn skipped(messages: &Usage) -> Vec<String> {
-    let reasons = messages.skipped.reasons(messages.route);
-    let width = reasons.first().map_or(0, |&(most, _)| count(most).len());
-    let lines =
-        reasons.iter().flat_map(|&(n, why)| wrapped(&format!("  {:>width$}  ", count(n)), why));
-    titled("Messages not used", lines.collect())
-}
-
-/// A section without lines has no title either.
-fn titled(title: &str, mut lines: Vec<String>) -> Vec<String> {
-    if !lines.is_empty() {
-        lines.insert(0, title.to_owned());
-    }
-    lines
-}
-
-fn wrapped(label: &str, text: &str) -> Vec<String> {
-    hanging(label, text, WIDTH)
+fn hints(fitted: &Fitted) -> Option<Block> {
+    let tests = Vec::from_iter(fitted.other_tests.iter().take(LISTED).map(Test::to_string));
+    let ranks = Vec::from_iter(fitted.main.other_ranks.iter().take(LISTED).map(u32::to_string));
+    let flags = [("--test", tests), ("--ranks", ranks)]
+        .into_iter()
+        .filter(|(_, choices)| !choices.is_empty());
+    let items: Vec<_> =
+        flags.map(|(flag, choices)| format!("with {flag}: {}", choices.join(", "))).collect();
+    (!items.is_empty()).then_some(Block::List("Also measured", items))
 }

@@ -5,17 +5,26 @@ use rankscope_display::format;
 use rankscope_display::table::shortened;
 
 use super::WIDTH;
+use crate::text::Detail;
 use crate::words::{counted, percent};
 
 const NAME_WIDTH: usize = 10;
 const PROGRAMS: usize = 3;
 
-pub fn lines(profile: &Profile, all: bool) -> Vec<String> {
-    let shown = if all { usize::MAX } else { PROGRAMS };
+pub fn lines(profile: &Profile, detail: Detail) -> Vec<String> {
+    let line = |(name, value): (&str, String)| {
+        format!("{name:NAME_WIDTH$}{}", shortened(&format::printable(&value), WIDTH - NAME_WIDTH))
+    };
+    facts(profile, detail).into_iter().map(line).collect()
+}
+
+/// Names and values.
+pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
+    let shown = if detail == Detail::All { usize::MAX } else { PROGRAMS };
     let mut facts: Vec<_> =
         profile.programs.iter().take(shown).map(|program| ("Program", program.clone())).collect();
     if profile.programs.len() > shown {
-        facts.push(("", super::more(profile.programs.len() - shown, "program")));
+        facts.push(("", detail.more(profile.programs.len() - shown, "program")));
     }
     facts.push(("Ranks", ranks(profile)));
     facts.extend(profile.selection.as_ref().map(|it| ("Selected", crate::text::selection(it))));
@@ -38,11 +47,7 @@ pub fn lines(profile: &Profile, all: bool) -> Vec<String> {
             facts.push(("", format!("{} {what}", format::count(count))));
         }
     }
-
-    let line = |(name, value): (&str, String)| {
-        format!("{name:NAME_WIDTH$}{}", shortened(&format::printable(&value), WIDTH - NAME_WIDTH))
-    };
-    facts.into_iter().map(line).collect()
+    facts
 }
 
 fn ranks(profile: &Profile) -> String {

@@ -1,4 +1,4 @@
-//! The summary's tables. Each takes `all`, which lifts its limit on rows.
+//! The summary's tables.
 
 use std::cmp::Reverse;
 
@@ -7,10 +7,10 @@ use rankscope_display::format::{self, count, seconds};
 use rankscope_display::table::Column::{Number, Text};
 use rankscope_trace::Category;
 
-use crate::text::{ROWS, more, section};
+use crate::text::{Detail, Section, section};
 use crate::words;
 
-pub fn never_returned(profile: &Profile, all: bool) -> Vec<String> {
+pub fn never_returned(profile: &Profile, detail: Detail) -> Section {
     let columns = [
         Text("Never returned"),
         Number("Rank"),
@@ -18,7 +18,7 @@ pub fn never_returned(profile: &Profile, all: bool) -> Vec<String> {
         Number("Entered at"),
         Text("Site"),
     ];
-    section(&columns, &profile.never_returned, all, "call", |call| {
+    section(&columns, &profile.never_returned, detail, "call", |call| {
         vec![
             call.function.to_string(),
             call.rank.to_string(),
@@ -29,7 +29,7 @@ pub fn never_returned(profile: &Profile, all: bool) -> Vec<String> {
     })
 }
 
-pub fn functions(profile: &Profile, all: bool) -> Vec<String> {
+pub fn functions(profile: &Profile, detail: Detail) -> Section {
     let columns = [
         Text("Function"),
         Number("Calls"),
@@ -38,9 +38,11 @@ pub fn functions(profile: &Profile, all: bool) -> Vec<String> {
         Number("Mean"),
         Number("Bytes"),
     ];
-    let (apart, listed): (Vec<_>, Vec<_>) =
-        profile.functions.iter().partition(|row| !all && row.category == Category::Lifecycle);
-    let mut lines = section(&columns, &listed, all, "function", |row| {
+    let (apart, listed): (Vec<_>, Vec<_>) = profile
+        .functions
+        .iter()
+        .partition(|row| detail != Detail::All && row.category == Category::Lifecycle);
+    let mut table = section(&columns, &listed, detail, "function", |row| {
         vec![
             row.name.to_string(),
             count(row.cost.calls),
@@ -52,17 +54,18 @@ pub fn functions(profile: &Profile, all: bool) -> Vec<String> {
     });
     if !apart.is_empty() {
         let time = seconds(apart.iter().map(|row| row.cost.time_s).sum());
-        lines.push(format!("Start-up and shutdown took another {time} over all ranks."));
+        table.remarks.push(format!("Start-up and shutdown took another {time} over all ranks."));
     }
-    lines
+    table
 }
 
-pub fn sites(profile: &Profile, all: bool) -> Vec<String> {
+pub fn sites(profile: &Profile, detail: Detail) -> Section {
     let columns =
         [Text("Call site"), Text("In"), Text("Function"), Number("Calls"), Number("Time")];
     let known = profile.sites.iter().filter(|row| row.site.is_some());
-    let listed: Vec<_> = known.filter(|row| all || row.category != Category::Lifecycle).collect();
-    section(&columns, &listed, all, "site", |row| {
+    let listed: Vec<_> =
+        known.filter(|row| detail == Detail::All || row.category != Category::Lifecycle).collect();
+    section(&columns, &listed, detail, "site", |row| {
         vec![
             row.site.clone().unwrap_or_default(),
             row.caller.map(|name| format::caller(&name).to_owned()).unwrap_or_default(),
@@ -73,7 +76,7 @@ pub fn sites(profile: &Profile, all: bool) -> Vec<String> {
     })
 }
 
-pub fn computation(profile: &Profile, all: bool) -> Vec<String> {
+pub fn computation(profile: &Profile, detail: Detail) -> Section {
     let columns = [
         Text("Computation before"),
         Text("Function"),
@@ -84,22 +87,22 @@ pub fn computation(profile: &Profile, all: bool) -> Vec<String> {
     ];
     let mut listed: Vec<_> = profile.sites.iter().filter(|row| !row.counters.is_empty()).collect();
     listed.sort_by_key(|row| Reverse((row.counters.cpu_ns, row.counters.cycles)));
-    section(&columns, &listed, all, "site", |row| {
+    section(&columns, &listed, detail, "site", |row| {
         let site = row.site.clone().unwrap_or_else(|| "?".to_owned());
         [site, row.function.to_string()].into_iter().chain(words::counters(&row.counters)).collect()
     })
 }
 
-pub fn regions(profile: &Profile, all: bool) -> Vec<String> {
+pub fn regions(profile: &Profile, detail: Detail) -> Section {
     let columns = [Text("Region"), Text("Kind"), Number("Count"), Number("Time")];
-    section(&columns, &profile.regions, all, "region", |row| {
+    section(&columns, &profile.regions, detail, "region", |row| {
         vec![row.name.to_string(), row.kind.to_string(), count(row.count), seconds(row.time_s)]
     })
 }
 
 /// Of many ranks it lists both extremes: the rank with the least MPI time is often the one that
 /// the others wait for.
-pub fn ranks(profile: &Profile, all: bool) -> Vec<String> {
+pub fn ranks(profile: &Profile, detail: Detail) -> Section {
     let columns = [
         Number("Rank"),
         Text("Host"),
@@ -109,18 +112,21 @@ pub fn ranks(profile: &Profile, all: bool) -> Vec<String> {
         Number("Share"),
     ];
     let mut listed: Vec<_> = profile.per_rank.iter().collect();
-    if !all && listed.len() > ROWS {
+    if listed.len() > detail.rows() {
         listed.retain(|row| row.mpi_share.is_some());
         listed.sort_by(|a, b| b.mpi_share.unwrap_or(0.0).total_cmp(&a.mpi_share.unwrap_or(0.0)));
-        if listed.len() > ROWS {
-            listed.drain(ROWS / 2..listed.len() - ROWS / 2);
+        if listed.len() > detail.rows() {
+            listed.drain(detail.rows() / 2..listed.len() - detail.rows() / 2);
         }
     }
-    let mut lines = section(&columns, &listed, true, "rank", |row| rank_cells(row));
+    let mut table = section(&columns, &listed, Detail::All, "rank", |row| rank_cells(row));
     if let hidden @ 1.. = profile.per_rank.len() - listed.len() {
-        lines.push(format!("{} (these have the highest and lowest shares)", more(hidden, "rank")));
+        table.remarks.push(format!(
+            "{} (these have the highest and lowest shares)",
+            detail.more(hidden, "rank")
+        ));
     }
-    lines
+    table
 }
 
 fn rank_cells(row: &RankRow) -> Vec<String> {
@@ -131,11 +137,11 @@ fn rank_cells(row: &RankRow) -> Vec<String> {
     cells
 }
 
-pub fn pairs(profile: &Profile, all: bool) -> Vec<String> {
+pub fn pairs(profile: &Profile, detail: Detail) -> Section {
     let columns = [Number("From"), Number("To"), Number("Messages"), Number("Bytes")];
     let mut listed: Vec<_> = profile.pairs.iter().collect();
     listed.sort_by_key(|pair| Reverse((pair.traffic.bytes, pair.traffic.count)));
-    section(&columns, &listed, all, "pair", |pair| {
+    section(&columns, &listed, detail, "pair", |pair| {
         vec![
             pair.src.to_string(),
             pair.dst.to_string(),

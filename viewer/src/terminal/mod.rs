@@ -12,7 +12,7 @@ mod job;
 mod keys;
 mod layout;
 mod mouse;
-mod palette;
+pub(crate) mod palette;
 mod panels;
 mod prompt;
 mod rows;

@@ -55,6 +55,11 @@ pub fn name(activity: Activity) -> &'static str {
     look(activity).0
 }
 
+/// In a picture; `None` where the paper shows.
+pub fn picture_colour(activity: Activity) -> Option<[u8; 3]> {
+    rgb(Color::Indexed(look(activity).3))
+}
+
 /// From little to much: the character without colour, and the colour among 16 and among 256.
 const HEAT: [(char, Color, u8); 6] = [
     ('.', Blue, 24),

@@ -8,7 +8,7 @@ use rankscope_analysis::diagnosis::{Diagnosed, Wait, diagnose};
 use rankscope_analysis::filter::Filter;
 use rankscope_analysis::histogram::{Histogram, Quantity};
 use rankscope_analysis::profile::{Matrix, Profile};
-use rankscope_analysis::samples::{TraceFit, fit_traces};
+use rankscope_analysis::samples::{self, Fitted};
 use rankscope_analysis::selection::{RankSet, Scope};
 use rankscope_analysis::timeline::{
     Class, Colouring, Flight, Layer, Meaning, Position, Spot, Strip, Track,
@@ -81,7 +81,7 @@ pub struct Scene {
     pub profile: Job<(Window, Option<RankSet>), Arc<Profile>>,
     pub matrix: Job<((Window, Option<RankSet>), usize), Matrix>,
     pub histogram: Job<(Window, Filter, Quantity), Histogram>,
-    pub fit: Job<(), Result<TraceFit, String>>,
+    pub fit: Job<(), Result<Fitted, String>>,
     pub jump: Job<Jump, Option<Position>>,
 }
 
@@ -152,7 +152,7 @@ impl Scene {
                 })
             }
             Screen::Fit => self.fit.want((), (workers, Asked), move |()| {
-                Ok(fit_traces(std::slice::from_ref(&subject.trace), None)
+                Ok(samples::fit(std::slice::from_ref(&subject.trace), &[], &Default::default())
                     .map_err(|error| error.to_string()))
             }),
             _ => Ok(()),

@@ -2,7 +2,7 @@
 
 use mpi::Rank;
 use rankscope_display::format::{count, seconds, without_zeros};
-use rankscope_display::plot::{Figure, Panel, Scale, Style};
+use rankscope_display::plot::{Figure, Panel, Scale, Spacing, Style};
 use rankscope_display::table::Column::{Number, Text};
 use serde::Serialize;
 
@@ -10,10 +10,18 @@ use super::variant::Variant;
 use crate::job::CROWDED;
 use crate::output::{Report, commented_table, name_of};
 
-const RANKS: Scale = Scale { title: "Ranks", base: 2.0, label: |ranks| ranks.to_string() };
-const TIME: Scale = Scale { title: "Time", base: 10.0, label: |time| without_zeros(seconds(time)) };
-const SPEEDUP: Scale =
-    Scale { title: "Speed-up over one rank", base: 2.0, label: |it| it.to_string() };
+const RANKS: Scale =
+    Scale { title: "Ranks", spacing: Spacing::Powers(2.0), label: |ranks| ranks.to_string() };
+const TIME: Scale = Scale {
+    title: "Time",
+    spacing: Spacing::Powers(10.0),
+    label: |time| without_zeros(seconds(time)),
+};
+const SPEEDUP: Scale = Scale {
+    title: "Speed-up over one rank",
+    spacing: Spacing::Powers(2.0),
+    label: |it| it.to_string(),
+};
 
 #[derive(Serialize)]
 pub struct Speedups {
@@ -85,6 +93,6 @@ impl Speedups {
             .map(|(at, runs)| (Style::DotsOnLine(at), name(&runs[0])))
             .collect();
         legend.extend([(Style::Dots, "std".to_owned()), (Style::Guide, "Ideal".to_owned())]);
-        Figure { panels: [panel(TIME, |run| run.time_s), speedups], legend }
+        Figure { panels: [panel(TIME, |run| run.time_s), speedups], below: None, legend }
     }
 }

@@ -63,7 +63,7 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
     let (place, spent, main) = (facts.describe(code), of_run(facts, all_ns), total(facts, code));
     let (kind, gain_ns, share, text) = match cost {
         // There, it is mostly the time until the rank gets a processor again.
-        Cost::Communication if facts.is_crowded() => return None,
+        Cost::Communication if facts.meta.is_crowded() => return None,
         Cost::Communication => {
             let gain_ns = all_ns.min((facts.runtime_ns - facts.ideal_ns) as f64);
             let advice = match main.bytes / main.count.max(1) {

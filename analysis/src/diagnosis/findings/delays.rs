@@ -111,7 +111,7 @@ pub fn find(
 impl Case {
     fn finding(&self, facts: &Facts, iterations: Option<&Iterations>) -> Option<Finding> {
         let gain_ns: f64 = self.codes.iter().map(|(_, gain_ns)| gain_ns).sum();
-        let noisy_share = if facts.is_crowded() { 2.0 * NOISY_SHARE } else { NOISY_SHARE };
+        let noisy_share = if facts.meta.is_crowded() { 2.0 * NOISY_SHARE } else { NOISY_SHARE };
         let (kind, share) = match self.trouble {
             Trouble::Imbalance => ("imbalance", STEADY_SHARE),
             Trouble::Varying => ("varying_delay", noisy_share),

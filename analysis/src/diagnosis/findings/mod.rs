@@ -110,7 +110,7 @@ fn slow_iterations(facts: &Facts, iterations: &Iterations) -> Option<Finding> {
     );
     let known = vec![format!("An iteration begins with the computation {}.", iterations.marker)];
     let lane = facts.lanes.of_rank(iterations.rank).start;
-    (is_worth(facts, gain_ns, NOISY_SHARE) && !facts.is_crowded()).then(|| Finding {
+    (is_worth(facts, gain_ns, NOISY_SHARE) && !facts.meta.is_crowded()).then(|| Finding {
         kind: "slow_iterations",
         text,
         gain_s: gain_ns / 1e9,

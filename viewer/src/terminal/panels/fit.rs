@@ -37,9 +37,12 @@ pub fn areas(view: &View, scene: &Scene) -> [Rect; 2] {
 pub fn draw(view: &View, scene: &Scene, palette: Palette, buffer: &mut Buffer) {
     page::draw(view, scene, palette, buffer);
     let (Some(Ok(result)), [mut area, _]) = (scene.fit.value(), areas(view, scene)) else { return };
-    let figure = figure(&result.fit);
+    let figure = figure(&result.main.fit);
     let style = |pen: Pen| match pen {
-        Pen::Solid(number) | Pen::Dashed(number) | Pen::DotsOnLine(number) => palette.line(number),
+        Pen::Solid(number)
+        | Pen::Dashed(number)
+        | Pen::ColouredDots(number)
+        | Pen::DotsOnLine(number) => palette.line(number),
         Pen::Dots | Pen::Guide => Style::new(),
     };
     let keys = figure.legend.iter().map(|(pen, name)| {
@@ -68,7 +71,10 @@ fn chart(
     buffer: &mut Buffer,
 ) {
     let logarithms = |points: &Vec<(f64, f64)>| {
-        points.iter().map(|(x, y)| (x.log(panel.x.base), y.log(panel.y.base))).collect()
+        points
+            .iter()
+            .map(|(x, y)| (panel.x.spacing.position(*x), panel.y.spacing.position(*y)))
+            .collect()
     };
     let series: Vec<(Pen, Vec<(f64, f64)>)> =
         panel.series.iter().map(|(pen, points)| (*pen, logarithms(points))).collect();
@@ -80,8 +86,8 @@ fn chart(
             (values().fold(f64::MAX, f64::min).floor(), values().fold(f64::MIN, f64::max).ceil());
         let step = ((high - low) / f64::from(most.max(1))).ceil().max(1.0);
         let steps = ((high - low) / step).ceil().max(1.0);
-        let labels =
-            (0..=steps as u32).map(|at| (scale.label)(scale.base.powf(low + f64::from(at) * step)));
+        let labels = (0..=steps as u32)
+            .map(|at| (scale.label)(scale.spacing.value(low + f64::from(at) * step)));
         Axis::default()
             .bounds([low, low + steps * step])
             .labels(labels.collect::<Vec<_>>())

@@ -48,7 +48,7 @@ pub fn lines(view: &View, scene: &Scene, palette: Palette) -> Vec<Line<'static>>
     match (view.screen, scene.fit.value()) {
         (Screen::Help, _) => help(view, palette),
         (Screen::Findings, _) => findings::lines(view, scene, palette).0,
-        (Screen::Fit, Some(Ok(result))) => format!("\n{}", crate::fit::report(result))
+        (Screen::Fit, Some(Ok(result))) => format!("\n{}", crate::fit::report(result, None))
             .lines()
             .map(|it| it.to_owned().into())
             .collect(),

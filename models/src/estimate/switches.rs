@@ -1,0 +1,83 @@
+//! Finds the sizes at which a curve changes its law.
+
+use super::data::{Data, Datum, between};
+use super::law::Law;
+use super::scale;
+
+/// Two to fit a line, and one to test it.
+pub const LEAST_SIZES: usize = 3;
+/// The switches of a few numbers of ranks are those of all.
+const MOST_CURVES: usize = 8;
+/// Noise alone makes a switch about once in e^this curves.
+const RARITY: f64 = 4.0;
+/// A single split is to follow the large features of a curve, and not the most points.
+const COARSE_NOISE: f64 = 0.05;
+
+struct Costs {
+    /// The first size of each class, and then the end.
+    starts: Vec<u64>,
+    curves: Vec<Vec<Datum>>,
+    noise: f64,
+}
+
+impl Costs {
+    fn new(data: &Data, noise: f64) -> Self {
+        let curves = data.curves();
+        let step = curves.len().div_ceil(MOST_CURVES).max(1);
+        Self {
+            starts: data.sizes().map(|size| size[0].bytes).chain([u64::MAX]).collect(),
+            curves: curves.into_iter().rev().step_by(step).collect(),
+            noise,
+        }
+    }
+
+    fn sizes(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Of one more segment, with a line for each curve.
+    fn of_segment(&self, first: usize, end: usize) -> f64 {
+        let misfit = |curve: &Vec<Datum>| {
+            let data = between(curve, self.starts[first], self.starts[end]);
+            Law::line(data, self.noise).cost(data, self.noise)
+        };
+        // Laurent and Massart's bound on a chi-squared variable.
+        let freedom = 2.0 * self.curves.len() as f64;
+        let penalty = freedom + 2.0 * (freedom * RARITY).sqrt() + 2.0 * RARITY;
+        self.curves.iter().map(misfit).sum::<f64>() + penalty
+    }
+}
+
+/// The first size of each segment but the first, by dynamic programming.
+pub fn all(data: &Data) -> Vec<u64> {
+    // Where one line nearly serves, its errors are a second estimate of the noise. Taking the
+    // higher one spares most of the switches that a low estimate would invent.
+    let curves = data.curves();
+    let errors = curves.iter().flat_map(|it| Vec::from_iter(Law::line(it, data.noise).errors(it)));
+    let around_line = Some(scale(errors)).filter(|&it| it < 2.0 * data.noise);
+    let costs = Costs::new(data, data.noise.max(around_line.unwrap_or(0.0)));
+    // For each end: the least cost of the sizes before it, and where their last segment starts.
+    let mut best = vec![(f64::INFINITY, 0); costs.sizes() + 1];
+    best[0].0 = 0.0;
+    for first in 0..costs.sizes() {
+        let before = best[first].0;
+        for end in (first + LEAST_SIZES..=costs.sizes()).filter(|_| before.is_finite()) {
+            let cost = before + costs.of_segment(first, end);
+            if cost < best[end].0 {
+                best[end] = (cost, first);
+            }
+        }
+    }
+    let firsts = std::iter::successors(Some(best[costs.sizes()].1), |&end| Some(best[end].1));
+    let mut switches: Vec<_> = firsts.take_while(|&at| at > 0).map(|at| costs.starts[at]).collect();
+    switches.reverse();
+    switches
+}
+
+/// The one best switch, if there are sizes enough.
+pub fn one(data: &Data) -> Option<u64> {
+    let costs = Costs::new(data, data.noise.max(COARSE_NOISE));
+    let split = |at| (costs.of_segment(0, at) + costs.of_segment(at, costs.sizes()), at);
+    let splits = (LEAST_SIZES..=costs.sizes().checked_sub(LEAST_SIZES)?).map(split);
+    splits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| costs.starts[at])
+}

@@ -1,0 +1,133 @@
+//! Follows a text line by line, and says which table each row belongs to. Each header holds until
+//! the next, as when several outputs are joined.
+
+use std::rc::Rc;
+
+use super::benchmark::{self, Columns};
+use super::cells::{of_row, split, unlabelled, words};
+use super::header::Header;
+use super::table::Format;
+
+const LONGEST_LINE: usize = 1 << 16;
+
+pub enum Layout {
+    /// Every line below the header is a row.
+    Named(Header),
+    /// It lies in a job's log, where other lines may come between and after its rows.
+    Benchmark(Columns),
+}
+
+pub struct Heading {
+    pub line: usize,
+    pub title: String,
+    pub ranks: Option<u32>,
+    pub layout: Layout,
+}
+
+pub struct Line {
+    pub number: usize,
+    pub heading: Rc<Heading>,
+    pub cells: Vec<String>,
+    /// Other text came between this and the table's last row.
+    pub follows_text: bool,
+}
+
+#[derive(Default)]
+pub struct Scanner {
+    title: Option<(Format, String)>,
+    ranks: Option<u32>,
+    heading: Option<Rc<Heading>>,
+    follows_text: bool,
+    /// A comma in a row of one cell is no separator, unless the header has one too.
+    header_has_comma: bool,
+    pub found_header: bool,
+}
+
+impl Scanner {
+    /// `None` for what is no row.
+    pub fn read(&mut self, number: usize, line: &str) -> Option<Line> {
+        let line = unlabelled(line.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}'));
+        let line = Some(line).filter(|line| line.len() < LONGEST_LINE)?;
+        let words = words(line);
+        let is_numeric = words.first()?.starts_with(char::is_numeric);
+        if !is_numeric && self.takes_as_heading(number, line, &words) {
+            return None;
+        }
+        let is_comment = line.trim_start().trim_start_matches('"').starts_with('#');
+        let layout = self.heading.as_ref().map(|heading| &heading.layout);
+        let cells = match layout {
+            _ if is_comment => return None,
+            Some(Layout::Named(header)) => split(line, header.separator),
+            Some(Layout::Benchmark(columns))
+                if columns.format != Format::Netpipe && !self.follows_text && is_numeric =>
+            {
+                self.benchmark_cells(line, columns)
+            }
+            _ => match (benchmark::netpipe_cells(line, &words), layout) {
+                (Some(cells), Some(Layout::Benchmark(Columns { format: Format::Netpipe, .. }))) => {
+                    cells
+                }
+                (Some(cells), _) => {
+                    self.begin(number, "NetPIPE".to_owned(), Layout::Benchmark(Columns::netpipe()));
+                    cells
+                }
+                (None, Some(Layout::Benchmark(columns))) if is_numeric => {
+                    let mut cells = self.benchmark_cells(line, columns);
+                    // Three numbers that disagree are no measurement of NetPIPE's.
+                    cells.truncate(if columns.format == Format::Netpipe { 1 } else { usize::MAX });
+                    cells
+                }
+                _ => {
+                    self.follows_text = true;
+                    return None;
+                }
+            },
+        };
+        Some(Line {
+            number,
+            heading: self.heading.clone()?,
+            cells,
+            follows_text: self.follows_text,
+        })
+    }
+
+    fn benchmark_cells(&self, line: &str, columns: &Columns) -> Vec<String> {
+        let is_one_cell =
+            columns.bytes.is_none() && !self.header_has_comma && !line.contains([';', '|']);
+        if is_one_cell { split(&line.replace('"', ""), b' ') } else { of_row(line) }
+    }
+
+    fn takes_as_heading(&mut self, number: usize, line: &str, words: &[&str]) -> bool {
+        if let Some(title) = benchmark::title(words) {
+            (self.title, self.heading) = (Some(title), None);
+            return true;
+        }
+        if let Some(ranks) = benchmark::ranks(words) {
+            self.ranks = ranks;
+            return true;
+        }
+        let title = |format| self.title.clone().filter(|it| it.0 == format).map(|it| it.1);
+        let osu_title = title(Format::Osu);
+        let is_barrier = osu_title.as_ref().is_some_and(|title| title.contains("Barrier"));
+        let may_be_osu =
+            osu_title.is_some() || line.trim_start().trim_start_matches('"').starts_with('#');
+        let (title, layout) = if let Some(columns) = Columns::imb(words) {
+            (title(Format::Imb), Layout::Benchmark(columns))
+        } else if let Some(columns) = Columns::osu(words, is_barrier).filter(|_| may_be_osu) {
+            let is_rate = columns.name.contains("/s");
+            (osu_title.or(is_rate.then(|| "Bandwidth".to_owned())), Layout::Benchmark(columns))
+        } else if let Some(header) = Header::parse(line) {
+            (None, Layout::Named(header))
+        } else {
+            return false;
+        };
+        self.header_has_comma = line.contains(',');
+        self.begin(number, title.unwrap_or_default(), layout);
+        true
+    }
+
+    fn begin(&mut self, line: usize, title: String, layout: Layout) {
+        self.heading = Some(Rc::new(Heading { line, title, ranks: self.ranks, layout }));
+        (self.follows_text, self.found_header) = (false, true);
+    }
+}

@@ -1,0 +1,169 @@
+//! Writes models into a machine file. Whatever else the file holds stays as it is.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
+
+use crate::{Segment, Term, Test, TestFit, TestKind};
+
+const MOST_BYTES: u64 = 1 << 20;
+const NETWORK: &str = "network";
+const WITHIN_NODE: &str = "within_node";
+const COLLECTIVES: &str = "collectives";
+const BORROWED: &str = "# Measured within a node. Save a fit between nodes here to replace it.\n";
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: {problem}")]
+pub struct SaveError {
+    path: PathBuf,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{0}\nfix: check that the folder exists, and that you may read and write there")]
+    Io(#[from] io::Error),
+    #[error("it exists and is no machine file: {0}\nfix: correct it, or save under another name")]
+    NotMachine(String),
+    #[error(
+        "a machine file holds ping-pongs and collectives, and `{0}` is neither\n\
+         fix: fit one of those, or leave --save out"
+    )]
+    WrongKind(Test),
+}
+
+/// A table of the file that was written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Saved {
+    pub table: String,
+    /// It held a model before.
+    pub replaced: bool,
+}
+
+pub fn save(path: &Path, fits: &[&TestFit]) -> Result<Vec<Saved>, SaveError> {
+    update(path, fits).map_err(|problem| SaveError { path: path.to_owned(), problem })
+}
+
+fn update(path: &Path, fits: &[&TestFit]) -> Result<Vec<Saved>, Problem> {
+    let (mut document, mut saved) = (read(path)?, Vec::new());
+    for fit in fits {
+        let is_unnamed = fit.test.name() == Test::UNNAMED;
+        let keys: &[&str] = match fit.kind {
+            TestKind::Message if fit.test.name() == Test::WITHIN_NODE => &[WITHIN_NODE],
+            TestKind::Message => &[NETWORK],
+            TestKind::Collective => &[COLLECTIVES, fit.test.name()],
+            TestKind::Other if is_unnamed && fit.fit.rank_counts().len() < 2 => &[NETWORK],
+            TestKind::Other if is_unnamed => &[COLLECTIVES, Test::UNNAMED],
+            _ => return Err(Problem::WrongKind(fit.test.clone())),
+        };
+        saved.push(fill(&mut document, keys, fit, "")?);
+    }
+    // A machine without a network would describe no run that has one rank per node.
+    let within = fits.iter().find(|fit| fit.test.name() == Test::WITHIN_NODE);
+    let is_borrowed =
+        |item: &Item| item.as_table().and_then(comment).is_some_and(|it| it.contains(BORROWED));
+    if let Some(fit) = within.filter(|_| document.get(NETWORK).is_none_or(is_borrowed)) {
+        saved.push(fill(&mut document, &[NETWORK], fit, BORROWED)?);
+    }
+    replace(path, &document.to_string())?;
+    Ok(saved)
+}
+
+fn comment(table: &Table) -> Option<&str> {
+    table.key("model")?.leaf_decor().prefix()?.as_str()
+}
+
+fn read(path: &Path) -> Result<DocumentMut, Problem> {
+    match fs::metadata(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(DocumentMut::new()),
+        Ok(found) if !found.is_file() || found.len() > MOST_BYTES => {
+            return Err(Problem::NotMachine("not a plain file of at most 1 MiB".to_owned()));
+        }
+        _ => {}
+    }
+    let text = encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned();
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
+        Problem::NotMachine(format!("line {line}: {}", error.message()))
+    })
+}
+
+/// All at once, so that a full disk loses nothing.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let Ok(target) = path.canonicalize() else { return fs::write(path, text) };
+    let permissions = fs::OpenOptions::new().append(true).open(&target)?.metadata()?.permissions();
+    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(permissions)?;
+    Ok(file.persist(target).map(drop)?)
+}
+
+fn fill(
+    document: &mut DocumentMut,
+    keys: &[&str],
+    fit: &TestFit,
+    remark: &str,
+) -> Result<Saved, Problem> {
+    let mut table = document.as_table_mut();
+    for key in keys {
+        let item = table.entry(key).or_insert_with(toml_edit::table);
+        let found = std::mem::take(item).into_table();
+        *item =
+            Item::Table(found.map_err(|_| Problem::NotMachine(format!("`{key}` is no table")))?);
+        table = item.as_table_mut().expect("it was just made one");
+        table.set_implicit(true);
+    }
+    let (model, replaced) = (fit.fit.best_model(), table.contains_key("latency_s"));
+    for key in ["model", "ranks", "bandwidth_bytes_per_s", "segments"] {
+        table.remove(key);
+    }
+    table["model"] = value(model.name.to_string().to_lowercase());
+    let notes = fit.notes.iter().map(|note| format!("# {}\n", note.replace(char::is_control, " ")));
+    let prefix = remark.to_owned() + &notes.collect::<String>();
+    table.key_mut("model").into_iter().for_each(|mut key| key.leaf_decor_mut().set_prefix(&prefix));
+    table["holdout_error"] = value(number(model.holdout_error));
+    if let Some(ranks) = fit.fit.ranks.filter(|_| keys[0] == COLLECTIVES) {
+        table["ranks"] = value(i64::from(ranks));
+    }
+    put_line(table, model.segments[0].latency_s, model.bandwidth());
+    if model.segments.len() > 1 || model.segments[0].scaling.is_some() {
+        table["segments"] =
+            Item::ArrayOfTables(ArrayOfTables::from_iter(model.segments.iter().map(segment)));
+    }
+    Ok(Saved { table: keys.join("."), replaced })
+}
+
+fn put_line(table: &mut dyn TableLike, latency_s: f64, bandwidth: f64) {
+    table.insert("latency_s", value(number(latency_s)));
+    if bandwidth.is_finite() {
+        table.insert("bandwidth_bytes_per_s", value(number(bandwidth)));
+    }
+}
+
+fn segment(segment: &Segment) -> Table {
+    let mut table = Table::new();
+    table["from_bytes"] = value(segment.from_bytes.min(i64::MAX as u64) as i64);
+    put_line(&mut table, segment.latency_s, segment.bandwidth_bytes_per_s);
+    let term = |term: Term| {
+        let growth = serde_json::to_value(term.growth).unwrap_or_default();
+        let growth = Value::from(growth.as_str().unwrap_or_default());
+        value(InlineTable::from_iter([
+            ("base", number(term.base)),
+            ("factor", number(term.factor)),
+            ("growth", growth),
+        ]))
+    };
+    if let Some(law) = segment.scaling {
+        table["scaled_latency_s"] = term(law.latency_s);
+        table["scaled_seconds_per_byte"] = term(law.seconds_per_byte);
+    }
+    table
+}
+
+/// Six digits and an exponent, as people write such numbers.
+fn number(number: f64) -> Value {
+    format!("{number:.5e}").parse().unwrap_or_else(|_| number.into())
+}

@@ -1,0 +1,132 @@
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use rankscope_analysis::Lanes;
+use rankscope_analysis::diagnosis::{Diagnosis, diagnose};
+use rankscope_analysis::profile::Profile;
+use rankscope_analysis::samples::{self, FitError};
+use rankscope_analysis::scaling::{ScalingRow, Work, compare};
+use rankscope_analysis::selection::Scope;
+use rankscope_analysis::timeline::Timeline;
+use rankscope_display::format::{bytes, printable};
+use rankscope_models::{Request, Test};
+use rankscope_rawlog::settings::DEFAULT_DIR;
+use rankscope_trace::Trace;
+use rankscope_viewer::page::{MOST_PARTS, RunPart, RunResults, SIGNATURE, cells_per_part, page};
+use tempfile::NamedTempFile;
+
+use crate::{output, traces};
+
+const MOST_TRACES: usize = 200;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Trace folders; several are compared for their scaling
+    #[arg(value_name = "DIR", default_value = DEFAULT_DIR)]
+    dirs: Vec<PathBuf>,
+    /// The page to write
+    #[arg(short, long, value_name = "FILE.html", default_value = "rankscope-report.html")]
+    output: PathBuf,
+    /// The work grows with the number of ranks
+    #[arg(long)]
+    weak: bool,
+    /// Replace a file that is not an earlier report
+    #[arg(long)]
+    force: bool,
+    /// Print JSON, with the scaling table
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    if args.dirs.len() > MOST_TRACES {
+        bail!(
+            "{} traces are more than the limit of {MOST_TRACES}\nfix: name fewer",
+            args.dirs.len()
+        );
+    }
+    let draft = draft_of(&args.output, args.force)?;
+    let mut traces = Vec::new();
+    for dir in &args.dirs {
+        let trace = traces::open(dir)?;
+        traces.push((Lanes::of(trace.meta()).all().len(), dir.display().to_string(), trace));
+    }
+    traces.sort_by_key(|(threads, ..)| *threads);
+    let (count, mut rows, mut parts) = (traces.len(), Vec::new(), Vec::new());
+    for (place, (threads, name, trace)) in traces.into_iter().enumerate() {
+        let diagnosis =
+            diagnose(&trace, &Scope::of_window(Scope::run(trace.meta()), None))?.diagnosis;
+        if count - place <= MOST_PARTS {
+            parts.push(part(&name, &trace, &diagnosis, count.min(MOST_PARTS))?);
+        }
+        rows.push(ScalingRow::new(name, threads, &diagnosis));
+    }
+    let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
+    let scaling = compare(rows, work);
+    let html = page(&parts, &scaling, work);
+    finish(draft, &html, &args.output).map_err(|cause| cannot_write(&args.output, &cause))?;
+    let file = args.output.display().to_string();
+    let result =
+        serde_json::json!({"file": file, "bytes": html.len(), "work": work, "scaling": scaling});
+    output::print_result(args.json, &result, || {
+        format!("{} ({})\n", printable(&file), bytes(html.len() as u64))
+    })
+}
+
+fn part(name: &str, trace: &Trace, diagnosis: &Diagnosis, parts: usize) -> Result<RunPart> {
+    let request = Request { test: Some(Test::new("pingpong")), ..Request::default() };
+    let fitted = match samples::fit(std::slice::from_ref(trace), &[], &request) {
+        Err(FitError::Trace(error)) => return Err(error.into()),
+        outcome => outcome,
+    };
+    let (profile, timeline) = (&Profile::of(trace)?, &Timeline::open(trace)?);
+    let timeline = (timeline, &timeline.raster(cells_per_part(parts))?);
+    Ok(RunPart::new(
+        &RunResults { name, meta: trace.meta(), profile, diagnosis, timeline, fitted: &fitted },
+        parts == 1,
+    ))
+}
+
+/// Made before the long work, so that a bad name is refused at once.
+fn draft_of(path: &Path, force: bool) -> Result<NamedTempFile> {
+    if let Ok(found) = fs::metadata(path) {
+        let name = path.display();
+        if !found.is_file() {
+            bail!("{name}: this is not a plain file\nfix: give -o a name such as report.html");
+        }
+        let mut start = [0; SIGNATURE.len()];
+        let is_report = File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+            && start == SIGNATURE.as_bytes();
+        if !(is_report || force || found.len() == 0) {
+            bail!(
+                "{name}: it exists, and is not a report\nfix: give -o another name, or replace it with --force"
+            );
+        }
+    }
+    let target = resolved(path);
+    let folder = target.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".rankscope-report").permissions(fs::Permissions::from_mode(0o666));
+    builder.tempfile_in(folder).map_err(|cause| cannot_write(path, &cause.kind()))
+}
+
+fn finish(mut draft: NamedTempFile, html: &str, path: &Path) -> std::io::Result<()> {
+    draft.write_all(html.as_bytes())?;
+    Ok(draft.persist(resolved(path)).map(drop)?)
+}
+
+/// A link stays one.
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> anyhow::Error {
+    anyhow!(
+        "{}: cannot write the report: {cause}\n\
+         fix: check that the folder exists, that you may write there, and the free space",
+        path.display()
+    )
+}
