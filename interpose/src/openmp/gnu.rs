@@ -16,14 +16,20 @@ struct Team {
     first_word: usize,
     body: Body,
     data: *mut usize,
-    return_address: usize,
+}
+
+impl Team {
+    /// GCC puts the call on the line before the directive, but the body's start on its own. A site
+    /// is an address just past its code.
+    fn site(&self) -> usize {
+        self.body as usize + 1
+    }
 }
 
 #[inline(never)]
 pub fn traced(scope: Scope, has_reductions: bool, frame: &Frame, next: Next) -> Returned {
-    let return_address = frame.caller().pc;
     if scope != Scope::Parallel {
-        enter(scope, 0, return_address);
+        enter(scope, 0, frame.caller().pc);
         let returned = frame.forward(next);
         leave(scope);
         return returned;
@@ -33,12 +39,8 @@ pub fn traced(scope: Scope, has_reductions: bool, frame: &Frame, next: Next) -> 
     // region, and `run_member` passes the original argument on.
     unsafe {
         let first_word = if has_reductions { data.read() } else { 0 };
-        let team = Team {
-            first_word,
-            body: std::mem::transmute::<usize, Body>(frame.word(0)),
-            data,
-            return_address,
-        };
+        let team =
+            Team { first_word, body: std::mem::transmute::<usize, Body>(frame.word(0)), data };
         frame.replace(0, run_member as *const () as usize);
         frame.replace(1, (&raw const team) as usize);
         let returned = frame.forward(next);
@@ -48,8 +50,8 @@ pub fn traced(scope: Scope, has_reductions: bool, frame: &Frame, next: Next) -> 
 }
 
 extern "C-unwind" fn run_member(team: &Team) {
-    enter(Scope::Parallel, std::ptr::from_ref(team) as u64, team.return_address);
+    enter(Scope::Parallel, std::ptr::from_ref(team) as u64, team.site());
     // SAFETY: this is the call that the runtime was asked to make.
     unsafe { (team.body)(team.data) };
-    enter(Scope::Barrier, 0, team.return_address);
+    enter(Scope::Barrier, 0, team.site());
 }

@@ -37,13 +37,20 @@ fn remote_ranks_with_skewed_clocks_are_traced_and_aligned() {
     let sandbox = Sandbox::default();
     sandbox.run("gcc -shared -fPIC -o skew.so $PROGRAMS/skewed_clock.c");
     for mpi in Mpi::all() {
-        sandbox.compile(&mpi, "traffic.c", "");
+        // Untraced too, MPICH 5 over libfabric lets the random traffic's messages overtake each other.
+        let is_simple = !mpi.is_open_mpi && !mpi.is_debians();
+        let (source, arguments) =
+            if is_simple { ("basics.c", "ring 300") } else { ("traffic.c", "5 30") };
+        sandbox.compile(&mpi, source, "");
         sandbox.run(&in_private_network(&format!(
-            "LD_PRELOAD=$PWD/skew.so rankscope record --force -o trace -- {} ./app 5 30",
+            "LD_PRELOAD=$PWD/skew.so rankscope record --force -o trace -- {} ./app {arguments}",
             through_ssh(&mpi)
         )));
         let trace = sandbox.open("trace");
-        assert_equals_own_log(&sandbox, &trace, 3);
+        trace.assert_whole();
+        if !is_simple {
+            assert_equals_own_log(&sandbox, &trace, 3);
+        }
         let hosts = &trace.meta().hosts;
         assert_eq!(
             hosts.iter().map(|host| host.name.as_str()).collect::<Vec<_>>(),
