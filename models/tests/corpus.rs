@@ -112,7 +112,8 @@ fn the_best_model_predicts_held_out_sizes_within_four_percent() {
 
 /// Returns the last.
 fn print_medians(name: &str, rows: &[Vec<f64>]) -> f64 {
-    let mut medians = (0..5).map(|at| median(rows.iter().map(|row| row[at]).filter(|it| !it.is_nan())));
+    let mut medians =
+        (0..5).map(|at| median(rows.iter().map(|row| row[at]).filter(|it| !it.is_nan())));
     let cells: Vec<_> = medians.clone().map(|error| format!("{:.1}", error * 100.0)).collect();
     println!("| {name} | {} | {} |", rows.len(), cells.join(" | "));
     medians.next_back().unwrap()
