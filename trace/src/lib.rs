@@ -6,6 +6,7 @@
 mod column;
 mod error;
 mod meta;
+mod race;
 mod reader;
 pub mod rows;
 mod table;
@@ -13,6 +14,7 @@ mod writer;
 
 pub use error::TraceError;
 pub use meta::{Cache, Category, ClockFit, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table, Trace};
 pub use rows::Rank;
 pub use table::Row;

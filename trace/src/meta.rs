@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Label, TraceError};
+use crate::{DataRace, Label, TraceError};
 
 /// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
 pub const FORMAT_VERSION: u32 = 1;
@@ -46,6 +46,9 @@ pub struct Meta {
     /// A filter left out sends, receives or collectives, whose time now looks like computation.
     #[serde(default)]
     pub filtered: bool,
+    /// `None` unless the program was built with `rankscope instrument`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_races: Option<Vec<DataRace>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
