@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rankscope_rawlog::definition::ObjectKind;
 use rankscope_rawlog::functions::{self, Class, Flow};
 use rankscope_trace::rows::Matching;
-use rankscope_trace::{Cache, Category, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 use rustc_hash::FxHashMap;
 
 use crate::logs::ProcessLog;
@@ -82,6 +82,21 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             from_ns: facts.from_ns,
             to_ns: facts.to_ns,
             complete: log.defined.shutdown.is_some() && !facts.damaged,
+            ending: match () {
+                () if facts.damaged || log.defined.stopped.is_some() => Ending::Unknown,
+                () if log.defined.shutdown.is_some() => Ending::Finished,
+                () if log.running => Ending::Running,
+                () if log.exited => Ending::Exited,
+                () => Ending::Killed,
+            },
+            has_every_call: !(facts.hid_calls || facts.damaged)
+                && log.kept_from.is_none()
+                && log.defined.stopped.is_none(),
+            cpu_load: log
+                .defined
+                .load
+                .as_ref()
+                .map(|it| it.cpu_ns as f64 / it.elapsed_ns.max(1) as f64),
         };
     }
     let end_ns = ends.into_iter().max().unwrap_or(0);
@@ -99,6 +114,8 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(_, log)| log.process.mpi_library.clone())
             .unwrap_or_default(),
         programs,
+        exit_status: None,
+        data_races: None,
         filtered: findings.ranks.iter().any(|facts| facts.filtered),
         hosts: hosts(run),
         ranks,

@@ -212,8 +212,14 @@ pub fn bypassers(dir: &Path) -> Vec<String> {
 /// Removes the logs and the tables, and nothing else.
 pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
+    let _ = fs::remove_file(status_note(dir));
     let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
     files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
+}
+
+/// Where `record` notes how the launcher ended by itself.
+pub fn status_note(dir: &Path) -> PathBuf {
+    dir.join(RAW_DIR).join("exit-status")
 }
 
 /// Where `record --local` notes the folder that it chose.

@@ -13,9 +13,11 @@ mod identity;
 mod logs;
 mod matching;
 mod merge;
+mod progress;
 mod replay;
 mod run;
 
 pub use describe::tracer_has_said;
 pub use error::MergeError;
 pub use folder::{Opened, Options, open};
+pub use progress::Progress;

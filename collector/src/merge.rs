@@ -43,6 +43,9 @@ pub fn merge(
         rows,
         raw_fingerprint: inventory.fingerprint(),
         derived_states: derive_states,
+        exit_status: std::fs::read_to_string(crate::folder::status_note(dir))
+            .ok()
+            .and_then(|it| it.trim().parse().ok()),
         ..describe(&run, &findings)
     })
 }

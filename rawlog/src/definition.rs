@@ -113,6 +113,7 @@ definitions! {
     11 Stopped,
     12 Note,
     13 End,
+    14 Load,
 }
 
 /// The numbers of the predefined communicators.
@@ -193,6 +194,12 @@ structs! {
     Anchor {
         ticks: u64,
         monotonic_ns: u64,
+    }
+    /// The processor time that the process used between its last two heartbeats.
+    Load {
+        ticks: u64,
+        cpu_ns: u64,
+        elapsed_ns: u64,
     }
     /// Written when MPI is up.
     World {

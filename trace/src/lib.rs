@@ -13,7 +13,7 @@ mod table;
 mod writer;
 
 pub use error::TraceError;
-pub use meta::{Cache, Category, ClockFit, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+pub use meta::{Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table, Trace};
 pub use rows::Rank;

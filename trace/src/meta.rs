@@ -46,6 +46,9 @@ pub struct Meta {
     /// A filter left out sends, receives or collectives, whose time now looks like computation.
     #[serde(default)]
     pub filtered: bool,
+    /// The launcher's exit status, if `record` ran it and no signal or timeout ended the job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<u8>,
     /// `None` unless the program was built with `rankscope instrument`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_races: Option<Vec<DataRace>>,
@@ -96,6 +99,31 @@ pub struct RankInfo {
     /// Its end. A call that never returned lasted at least until then.
     pub to_ns: i64,
     pub complete: bool,
+    #[serde(default)]
+    pub ending: Ending,
+    /// No filter, pause, limit or damage has hidden a call that communicates.
+    #[serde(default)]
+    pub has_every_call: bool,
+    /// For a rank that did not exit: how many processors it kept busy at last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_load: Option<f64>,
+}
+
+/// What had become of a process where its log ends.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It had shut MPI down.
+    Finished,
+    Running,
+    /// Without shutting MPI down.
+    Exited,
+    /// By a signal, or by MPI itself.
+    Killed,
+    /// The log is missing or damaged, or the recording stopped before.
+    #[default]
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,7 +15,9 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
-use crate::rows::{Call, Collective, Members, Message, Object, Partner, Region, SiteFrame, State};
+use crate::rows::{
+    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State,
+};
 use crate::{Meta, Rank, Row, TraceError};
 
 /// Rows are filled in column by column, so a batch must fit in a cache.
@@ -51,12 +53,16 @@ impl Trace {
         self.table::<SiteFrame>()?;
         self.table::<Members>()?;
         self.table::<Partner>()?;
+        self.table::<Pending>()?;
         self.table::<Object>().map(drop)
     }
 
     /// Reads the index of the table whose rows are `R`.
     pub fn table<R: Row>(&self) -> Result<Table<R>, TraceError> {
         let dir = self.dir.join(R::TABLE);
+        if R::TABLE == Pending::TABLE && !self.meta.rows.contains_key(R::TABLE) && !dir.exists() {
+            return Ok(Table { files: Vec::new(), chunks: Vec::new(), row: PhantomData });
+        }
         let table = Table::open(&dir)?;
         match self.meta.rows.get(R::TABLE) {
             Some(&expected) if expected != table.rows() => Err(TraceError::damaged(

@@ -28,7 +28,7 @@ impl fmt::Display for Rank {
 pub const ANY: i32 = -1;
 
 /// The folder of every table.
-pub const TABLES: [&str; 9] = [
+pub const TABLES: [&str; 10] = [
     Call::TABLE,
     Message::TABLE,
     Collective::TABLE,
@@ -38,6 +38,7 @@ pub const TABLES: [&str; 9] = [
     Members::TABLE,
     Partner::TABLE,
     Object::TABLE,
+    Pending::TABLE,
 ];
 
 table! {
@@ -132,6 +133,8 @@ table! {
     recv_call: Option<u64> => Delta,
     /// The call on `dst` that completed the receive.
     recv_done_call: Option<u64> => Delta,
+    /// The `MPI_Probe` or `MPI_Iprobe` on `dst` that found it for the receive.
+    probe_call: Option<u64> => Delta,
     mode: SendMode => Dictionary,
     any_source: bool => Plain,
     any_tag: bool => Plain,
@@ -285,4 +288,31 @@ table! {
     comm: u32 => Plain,
     /// A file's name, as the program gave it.
     name: Option<Label> => Dictionary,
+}
+
+named_enum! {
+    PendingKind {
+        Send = "send",
+        Receive = "receive",
+        Probe = "probe",
+        Collective = "collective",
+        #[default]
+        Other = "other",
+    }
+}
+
+table! {
+    /// An operation that was begun, and neither completed nor freed where its rank's log ends.
+    /// Sorted by rank, then call.
+    Pending in "pending", rank: Some("rank"), times: [];
+    rank: Rank => Plain,
+    /// The call that began it.
+    call: u64 => Plain,
+    kind: PendingKind => Dictionary,
+    /// A world rank or [`ANY`]; `None` for `MPI_PROC_NULL` and for a process outside the trace.
+    peer: Option<i32> => Plain,
+    tag: Option<i32> => Plain,
+    comm: Option<u32> => Plain,
+    /// The last call that waited or polled for it.
+    awaited_by: Option<u64> => Plain,
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
-    Anchor, Comm, Definition, Module, Neighbours, Object, Process, Site, Stopped, World,
+    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Site, Stopped, World,
 };
 use rankscope_rawlog::files::{OPEN, RING, has_kind};
 use rankscope_rawlog::functions::{self, Class, FUNCTIONS};
@@ -28,6 +28,7 @@ pub struct Function {
 pub struct Definitions {
     pub world: Option<World>,
     pub last_anchor: Option<Anchor>,
+    pub load: Option<Load>,
     pub functions: FxHashMap<u32, Function>,
     pub modules: FxHashMap<u32, Module>,
     pub sites: Vec<Site>,
@@ -55,6 +56,8 @@ pub struct ProcessLog {
     pub defined: Definitions,
     pub threads: BTreeMap<u32, ThreadLog>,
     pub running: bool,
+    /// The process ran its exit handlers.
+    pub exited: bool,
     /// The size limit dropped what came before these ticks.
     pub kept_from: Option<u64>,
     /// Known to be damaged even before its events are read.
@@ -79,6 +82,7 @@ impl ProcessLog {
 
         let has_ring = files.iter().any(|path| has_kind(path, RING));
         let tail_lost = defined.final_blocks.is_none() && open_file.is_none();
+        let exited = defined.final_blocks.is_some();
         let final_blocks = defined.final_blocks.take().unwrap_or_default();
         let thread_lost = (FIRST_THREAD..)
             .zip(&final_blocks)
@@ -99,7 +103,7 @@ impl ProcessLog {
             .map(|(_, block)| block.ticks())
             .max();
         let damaged = damaged || tail_lost || (thread_lost && !has_ring);
-        Ok(Some(Self { process, defined, threads, running, kept_from, damaged }))
+        Ok(Some(Self { process, defined, threads, running, exited, kept_from, damaged }))
     }
 
     pub fn tried_to_start_mpi(&self) -> bool {
@@ -149,6 +153,9 @@ impl Definitions {
                     .take()
                     .filter(|last| last.ticks > anchor.ticks)
                     .or(Some(anchor));
+            }
+            Definition::Load(load) => {
+                self.load = self.load.take().filter(|last| last.ticks > load.ticks).or(Some(load));
             }
             Definition::World(world) => {
                 // With sessions, MPI can start again after it was shut down.

@@ -218,6 +218,9 @@ impl Matcher<'_> {
             send_done_call: link(send.done_call),
             recv_call: receive.and_then(|receive| link(receive.call)),
             recv_done_call: receive.and_then(|receive| link(receive.done_call)),
+            probe_call: receive
+                .filter(|it| it.after_probe > 0)
+                .map(|it| it.call - u64::from(it.after_probe)),
             mode: send.mode(),
             any_source: with(ANY_SOURCE).is_some(),
             any_tag: with(ANY_TAG).is_some(),

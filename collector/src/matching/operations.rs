@@ -70,7 +70,8 @@ pub struct ReceiveOp {
     pub call: u64,
     pub done_call: u64,
     pub flags: u32,
-    pub padding: u32,
+    /// How many calls before `call` a plain probe found its message; 0 if none did.
+    pub after_probe: u32,
 }
 
 /// How much of a rank's run its log holds.

@@ -31,6 +31,7 @@ pub struct Replay<'a, S> {
     last_ticks: u64,
     damaged: bool,
     filtered: bool,
+    hid_calls: bool,
 }
 
 impl<'a, S: Sink> Replay<'a, S> {
@@ -55,6 +56,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             last_ticks: log.process.anchor.ticks,
             damaged: log.damaged,
             filtered: false,
+            hid_calls: false,
         }
     }
 
@@ -81,7 +83,7 @@ impl<'a, S: Sink> Replay<'a, S> {
         };
         let to_ns = clock.ns(self.last_ticks.max(alive_until));
         self.scopes.pause(false, to_ns, self.sink);
-        self.operations.abandon_all(self.sink);
+        self.operations.report_open(self.rank, self.sink);
         self.scopes.abandon_all(self.sink);
         self.write_neighbours();
         let facts = RankFacts {
@@ -90,6 +92,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             to_ns,
             damaged: self.damaged,
             filtered: self.filtered,
+            hid_calls: self.hid_calls,
             outside: self.operations.traffic.outside,
             misnested_regions: if log.kept_from.is_some() || self.damaged {
                 0
@@ -230,6 +233,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             );
         }
         self.filtered |= logged.entry.hidden && !self.scopes.is_paused();
+        self.hid_calls |= logged.entry.hidden;
         if !logged.entry.hidden {
             self.calls += 1;
             self.sink.call(row);

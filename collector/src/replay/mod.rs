@@ -4,6 +4,7 @@
 mod calls;
 mod collectives;
 mod operations;
+mod pending;
 mod requests;
 mod scopes;
 mod sink;
@@ -31,6 +32,8 @@ pub struct RankFacts {
     pub outside: u64,
     pub misnested_regions: u64,
     pub filtered: bool,
+    /// By a filter or a pause.
+    pub hid_calls: bool,
 }
 
 pub fn replay(

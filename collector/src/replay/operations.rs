@@ -7,13 +7,16 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::{Call, Collective, Partner, SendMode};
 use rustc_hash::FxHashMap;
 
-use super::Sink;
 use super::collectives::{Instances, synchronises};
-use super::requests::{Requests, Work};
+use super::requests::{Open, Requests, Work};
 use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
+use super::{Sink, pending};
 use crate::identity::comms::LocalHandles;
 use crate::logs::ProcessLog;
 use crate::matching::{NONE, SpillFile};
+
+/// A polling loop looks for a few envelopes; more are left over from earlier loops.
+const MOST_PROBES: usize = 1 << 12;
 
 /// A call in the replay. Its row still lacks its bytes.
 pub struct Step<'a, S> {
@@ -58,6 +61,10 @@ pub struct Operations<'a> {
     instances: Instances,
     /// The handles that the current call lists.
     listed: Vec<u64>,
+    /// The work of calls that never returned.
+    unreturned: Vec<Open>,
+    /// By thread and envelope: the last probe, unless it found a message.
+    last_probes: FxHashMap<(u32, Envelope), u64>,
 }
 
 impl<'a> Operations<'a> {
@@ -77,14 +84,35 @@ impl<'a> Operations<'a> {
             lanes: FxHashMap::default(),
             instances: Instances::new(log.kept_from.is_none()),
             listed: Vec::new(),
+            unreturned: Vec::new(),
+            last_probes: FxHashMap::default(),
         }
     }
 
-    pub fn abandon_all(&mut self, sink: &mut impl Sink) {
+    fn abandon_all(&mut self, sink: &mut impl Sink) {
+        self.unreturned.clear();
+        self.last_probes.clear();
         self.requests
             .drain()
-            .filter_map(|work| work.collective)
+            .filter_map(|open| open.work.collective)
             .for_each(|row| sink.collective(*row));
+    }
+
+    /// At the end of the log.
+    pub fn report_open(&mut self, rank: Rank, sink: &mut impl Sink) {
+        let open = self.requests.drain().chain(self.unreturned.drain(..));
+        let mut rows = Vec::new();
+        for mut open in open {
+            rows.extend(pending::rows(rank, &open, self.handles));
+            open.work.collective.take().into_iter().for_each(|row| sink.collective(*row));
+        }
+        rows.extend(
+            self.last_probes
+                .drain()
+                .map(|((_, from), call)| pending::probe(rank, call, from, self.handles)),
+        );
+        rows.sort_by_key(|row| row.call);
+        rows.into_iter().filter(|row| row.call != NONE).for_each(|row| sink.pending(row));
     }
 
     pub fn lose_track(&mut self, sink: &mut impl Sink) {
@@ -131,8 +159,8 @@ impl<'a> Operations<'a> {
             self.requests.add(handle, step.at, work);
         } else if step.exit.is_some() {
             self.complete(step, work, step.status().unwrap_or_default());
-        } else if let Some(row) = work.collective {
-            step.sink.collective(*row);
+        } else if work.send.is_some() || work.receive.is_some() || work.collective.is_some() {
+            self.unreturned.push(Open { work, call: step.at.call, awaited_by: Some(step.at.call) });
         }
     }
 
@@ -182,7 +210,7 @@ impl<'a> Operations<'a> {
                 .extend(step.made(Role::NewPlan).map(|handle| (handle, Plan::Send(outgoing))));
         } else {
             step.row.bytes = bytes;
-            work.send = self.traffic.send(step.at, outgoing);
+            (work.send, work.to) = (self.traffic.send(step.at, outgoing), Some(to));
         }
     }
 
@@ -190,6 +218,13 @@ impl<'a> Operations<'a> {
     fn receive<S>(&mut self, step: &mut Step<S>, from: Envelope, work: &mut Work) {
         let status = step.status();
         if step.function.class == Class::Probe {
+            if self.last_probes.len() >= MOST_PROBES {
+                self.last_probes.clear();
+            }
+            match status {
+                None => drop(self.last_probes.insert((step.at.thread, from), step.at.call)),
+                Some(_) => drop(self.last_probes.remove(&(step.at.thread, from))),
+            }
             // A matched probe takes its message; a plain one only looks.
             if let (Some(handle), Some(status)) = (step.made(Role::New), status) {
                 self.probed.extend(
@@ -197,6 +232,8 @@ impl<'a> Operations<'a> {
                         .receive(step.at, from, 0, Some(&status))
                         .map(|posted| (handle, posted)),
                 );
+            } else if let Some(status) = status {
+                self.traffic.find(step.at, from.resolved_by(&status));
             }
         } else if step.function.has(Role::NewPlan) {
             let lane = if step.function.class == Class::PartitionedReceive {
@@ -215,6 +252,9 @@ impl<'a> Operations<'a> {
     fn use_handles<S: Sink>(&mut self, step: &mut Step<S>, work: &mut Work) {
         let first = self.listed.first().copied().unwrap_or(0);
         match step.function.class {
+            Class::Wait | Class::Test | Class::Peek if step.status().is_none() => {
+                self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, step.at));
+            }
             Class::Wait | Class::Test => {
                 for status in step.exit.into_iter().flat_map(Exit::completions) {
                     if let Some(work) = self
@@ -246,7 +286,7 @@ impl<'a> Operations<'a> {
         let mut work = Work::default();
         let bytes = match self.plans.get_mut(&handle) {
             Some(&mut Plan::Send(outgoing)) => {
-                work.send = self.traffic.send(step.at, outgoing);
+                (work.send, work.to) = (self.traffic.send(step.at, outgoing), Some(outgoing.to));
                 outgoing.bytes
             }
             Some(&mut Plan::Receive(from, lane)) => {

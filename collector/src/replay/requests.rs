@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use rankscope_rawlog::event::Envelope;
 use rankscope_trace::rows::Collective;
 use rustc_hash::FxHashMap;
 
@@ -16,6 +17,8 @@ const SEARCHED: usize = 64;
 #[derive(Default)]
 pub struct Work {
     pub send: Option<Ticket>,
+    /// Of the send.
+    pub to: Option<Envelope>,
     pub receive: Option<PostedReceive>,
     pub collective: Option<Box<Collective>>,
 }
@@ -24,7 +27,15 @@ struct Request {
     thread: u32,
     /// The handle cannot have been in the program's hands before this.
     returned: u64,
-    work: Work,
+    open: Open,
+}
+
+/// Work that is not completed.
+pub struct Open {
+    pub work: Work,
+    pub call: u64,
+    /// The last call that waited or polled for it.
+    pub awaited_by: Option<u64>,
 }
 
 #[derive(Default)]
@@ -36,8 +47,15 @@ impl Requests {
         self.0.entry(handle).or_default().push_back(Request {
             thread: at.thread,
             returned: at.end,
-            work,
+            open: Open { work, call: at.call, awaited_by: None },
         });
+    }
+
+    pub fn await_in_vain(&mut self, handle: u64, at: &Moment) {
+        // Many requests share a handle only if it stands for all that are complete at once.
+        if let Some(request) = self.0.get_mut(&handle).and_then(VecDeque::back_mut) {
+            request.open.awaited_by = Some(at.call);
+        }
     }
 
     #[inline]
@@ -46,7 +64,7 @@ impl Requests {
         let held = |request: &Request| request.returned <= at.start;
         let index = match queue.iter().rposition(held) {
             // A receive has its handle to itself.
-            Some(newest) if queue[newest].work.receive.is_some() => newest,
+            Some(newest) if queue[newest].open.work.receive.is_some() => newest,
             Some(newest) => {
                 let mut oldest = queue.iter().take(SEARCHED);
                 let own =
@@ -55,13 +73,13 @@ impl Requests {
             }
             None => 0,
         };
-        queue.remove(index).map(|request| request.work)
+        queue.remove(index).map(|request| request.open.work)
     }
 
     /// Gives up on all of them, in the order of posting.
-    pub fn drain(&mut self) -> impl Iterator<Item = Work> + use<> {
+    pub fn drain(&mut self) -> impl Iterator<Item = Open> + use<> {
         let mut all: Vec<_> = self.0.drain().flat_map(|(_, queue)| queue).collect();
         all.sort_by_key(|request| request.returned);
-        all.into_iter().map(|request| request.work)
+        all.into_iter().map(|request| request.open)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rankscope_trace::rows::{Call, Collective, Partner, Region, State};
+use rankscope_trace::rows::{Call, Collective, Partner, Pending, Region, State};
 use rankscope_trace::{Row, TableWriter, TraceError};
 
 use crate::clock::Bounds;
@@ -14,6 +14,7 @@ pub trait Sink {
     fn region(&mut self, _: Region) {}
     fn state(&mut self, _: State) {}
     fn partner(&mut self, _: Partner) {}
+    fn pending(&mut self, _: Pending) {}
     /// A collective that no member leaves before all have entered.
     fn meeting(&mut self, _: &Collective, _host: usize, _entered_ns: i64, _returned_ns: i64) {}
 }
@@ -61,6 +62,7 @@ pub struct Tables<'a> {
     regions: Part<'a, Region>,
     states: Part<'a, State>,
     partners: Part<'a, Partner>,
+    pending: Part<'a, Pending>,
 }
 
 impl<'a> Tables<'a> {
@@ -71,6 +73,7 @@ impl<'a> Tables<'a> {
             regions: Part::new(dir, part),
             states: Part::new(dir, part),
             partners: Part::new(dir, part),
+            pending: Part::new(dir, part),
         }
     }
 
@@ -79,6 +82,7 @@ impl<'a> Tables<'a> {
         self.collectives.finish(rows)?;
         self.regions.finish(rows)?;
         self.states.finish(rows)?;
+        self.pending.finish(rows)?;
         self.partners.finish(rows)
     }
 }
@@ -103,5 +107,9 @@ impl Sink for Tables<'_> {
 
     fn partner(&mut self, row: Partner) {
         self.partners.push(row);
+    }
+
+    fn pending(&mut self, row: Pending) {
+        self.pending.push(row);
     }
 }

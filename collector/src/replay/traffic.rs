@@ -36,7 +36,7 @@ pub struct Outgoing {
 #[derive(Clone, Copy)]
 pub struct PostedReceive {
     ticket: Ticket,
-    from: Envelope,
+    pub from: Envelope,
     /// A matched probe has already told what it takes.
     probed: bool,
 }
@@ -55,6 +55,8 @@ pub struct Traffic<'a> {
     receives: Spill<'a, ReceiveOp>,
     /// Sends, then receives; `None` with a single thread.
     postings: Option<[Vec<Posting>; 2]>,
+    /// By thread: the message that its last plain probe found, and that call.
+    found: FxHashMap<u32, (Envelope, u64)>,
     /// Set for good once the log has had a gap.
     doubt: u32,
     pub outside: u64,
@@ -80,6 +82,7 @@ impl<'a> Traffic<'a> {
             sends: Spill::new(file),
             receives: Spill::new(file),
             postings,
+            found: FxHashMap::default(),
             doubt: 0,
             outside: 0,
             dropped,
@@ -164,7 +167,7 @@ impl<'a> Traffic<'a> {
             call: at.call,
             done_call: NONE,
             flags,
-            padding: 0,
+            after_probe: self.calls_since_probe(at, from).unwrap_or(0),
         };
         let ticket = self.receives.push(0, receive);
         if let Some([_, postings]) = &mut self.postings {
@@ -175,6 +178,21 @@ impl<'a> Traffic<'a> {
         }
         let posted = PostedReceive { ticket, from, probed: false };
         Some(status.map_or(posted, |status| self.resolve(posted, status)))
+    }
+
+    pub fn find(&mut self, at: &Moment, message: Envelope) {
+        self.found.insert(at.thread, (message, at.call));
+    }
+
+    /// If the receive asks for the very message that its thread has just probed for.
+    #[inline]
+    fn calls_since_probe(&mut self, at: &Moment, from: Envelope) -> Option<u32> {
+        let &(message, probe) = self.found.get(&at.thread)?;
+        if from != message && from != (Envelope { tag: ANY, ..message }) {
+            return None;
+        }
+        self.found.remove(&at.thread);
+        at.call.checked_sub(probe).filter(|_| at.call != NONE)?.try_into().ok()
     }
 
     #[inline]

@@ -206,9 +206,11 @@ impl Log {
         threads.idle.push(writer.block);
     }
 
-    pub fn beat(&self) {
-        let mut payload = Vec::new();
-        Encoder::new(0).write(&mut payload, &Definition::from(clock::anchor()).to_words(), || 0);
+    pub fn beat(&self, definitions: &[Definition]) {
+        let (mut payload, mut encoder) = (Vec::new(), Encoder::new(0));
+        for definition in definitions {
+            encoder.write(&mut payload, &definition.to_words(), || 0);
+        }
         let slot = (self.beats.fetch_add(1, Relaxed) % 2) as u32;
         let _ = self.write_sealed(
             &self.open,

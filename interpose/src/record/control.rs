@@ -74,7 +74,7 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
             }
         }
         Class::Abort => {
-            tracer.log.beat();
+            tracer.log.beat(&[crate::os::clock::anchor().into()]);
             tracer.log.sync();
         }
         _ => {}
