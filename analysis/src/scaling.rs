@@ -1,5 +1,6 @@
 //! How runs on different numbers of ranks compare.
 
+use rankscope_trace::Meta;
 use serde::Serialize;
 
 use crate::diagnosis::{Diagnosis, Efficiency};
@@ -17,6 +18,8 @@ pub enum Work {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ScalingRow {
     pub trace: String,
+    /// The first program's file name.
+    pub program: String,
     pub complete: bool,
     pub ranks: usize,
     /// Of all ranks together.
@@ -35,9 +38,15 @@ pub struct ScalingRow {
 
 impl ScalingRow {
     /// Without its ratios, which [`compare`] fills in.
-    pub fn new(trace: String, threads: usize, diagnosis: &Diagnosis) -> Self {
+    pub fn new(trace: String, meta: &Meta, threads: usize, diagnosis: &Diagnosis) -> Self {
         Self {
             trace,
+            program: meta
+                .programs
+                .first()
+                .and_then(|it| it.split(' ').next()?.rsplit('/').next())
+                .unwrap_or_default()
+                .to_owned(),
             complete: diagnosis.complete,
             ranks: diagnosis.ranks,
             threads,

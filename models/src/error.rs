@@ -19,6 +19,8 @@ pub enum Unsupported {
     LatencyUnseen { min: u64 },
     #[error("the times follow no model: a size left out of the fit is missed by {:.0}%", error * 100.0)]
     Scattered { error: f64 },
+    #[error("the times are several curves, one {factor:.1} times as slow as another")]
+    Mixed { factor: f64 },
     #[error("too few sizes were measured below the split")]
     FewSizesBelowSplit,
     #[error("too few sizes were measured above the split")]
@@ -56,6 +58,10 @@ impl Unsupported {
                 return format!("measure messages far larger than {max} bytes");
             }
             Self::LatencyUnseen { .. } => "measure messages of a few bytes as well",
+            Self::Mixed { .. } => {
+                "fit each by itself, or tell them apart by a column `ranks` or `test`, or by a line \
+                 `== Processes = N` above each OSU table"
+            }
             Self::Scattered { .. } => "measure again on idle nodes, with more repetitions",
             Self::FewSizesBelowSplit | Self::FewSizesAboveSplit | Self::NoSplit => {
                 "measure sizes from a few bytes to well past a cache's size"

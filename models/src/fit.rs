@@ -137,7 +137,9 @@ fn best_of(models: &[Model]) -> Option<&Model> {
         let is_beaten_by = |later: &Model| {
             models[*at].mean_holdout_error > MEAN_FACTOR * later.mean_holdout_error + TIE
         };
-        !models[*at..].iter().any(is_beaten_by)
+        // A piecewise model that found no switch is the simpler one again.
+        let is_repeat = *at > 0 && models[*at].segments.len() == 1;
+        !is_repeat && !models[*at..].iter().filter(|it| it.segments.len() > 1).any(is_beaten_by)
     };
     let sound = (0..models.len()).filter(is_sound).map(|at| &models[at]);
     sound.reduce(

@@ -150,11 +150,10 @@ fn segment(segment: &Segment) -> Table {
     let term = |term: Term| {
         let growth = serde_json::to_value(term.growth).unwrap_or_default();
         let growth = Value::from(growth.as_str().unwrap_or_default());
-        value(InlineTable::from_iter([
-            ("base", number(term.base)),
-            ("factor", number(term.factor)),
-            ("growth", growth),
-        ]))
+        let keys =
+            [("base", number(term.base)), ("factor", number(term.factor)), ("growth", growth)];
+        let from = term.from_ranks.map(|ranks| ("from_ranks", i64::from(ranks).into()));
+        value(InlineTable::from_iter(keys.into_iter().chain(from)))
     };
     if let Some(law) = segment.scaling {
         table["scaled_latency_s"] = term(law.latency_s);

@@ -1,6 +1,6 @@
 //! The times of all inputs, by test; and the choice among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -12,6 +12,8 @@ use crate::{
 
 /// Of the best model: above this, the reader is warned.
 const POOR_ERROR: f64 = 0.15;
+/// Pooled curves that differ by the first factor get a note, and by the second no model.
+const DISAGREEMENT: (f64, f64) = (1.25, 1.7);
 const LISTED_TESTS: usize = 60;
 
 #[derive(Debug, Clone, Default)]
@@ -120,13 +122,27 @@ impl Measurements {
         let is_pairwise = matches!(kind, TestKind::Message | TestKind::Stream);
         let only = pick_ranks(kind, &counts, request)?;
         let is_unstated = |point: &Point| point.ranks.is_none() && !counts.is_empty();
+        let mut samples = self.tests.get(test).map(|it| it.1.clone()).unwrap_or_default();
         if is_pairwise && only == Some(2) {
-            points = as_pairs(points);
+            samples.assume_ranks(2);
+            points = samples.points();
         } else if points.iter().any(is_unstated) {
             notes.push("Rows that state no number of ranks are left out.".to_owned());
         }
         points.retain(|point| !is_unstated(point) && only.is_none_or(|_| point.ranks == only));
 
+        if !test.is_route() {
+            let used = BTreeSet::from_iter(points.iter().map(|point| point.ranks));
+            let factor =
+                used.into_iter().map(|ranks| samples.disagreement(ranks)).fold(1.0, f64::max);
+            if factor > DISAGREEMENT.1 {
+                return Err(Unsupported::Mixed { factor }.into());
+            }
+            notes.extend(
+                (factor > DISAGREEMENT.0)
+                    .then(|| format!("Runs were pooled that differ by a factor of {factor:.2}.")),
+            );
+        }
         let about_ranks = match is_pairwise {
             true => Unsupported::NotCollective,
             false if counts.len() >= LEAST_RANK_COUNTS => {
@@ -156,6 +172,12 @@ impl Measurements {
             notes.push(
                 "Many messages were in flight at once, so the latency here is the gap between two \
                  of them, and not the time that one takes. A ping-pong measures that."
+                    .to_owned(),
+            );
+        }
+        if has_growth && counts.len() == LEAST_RANK_COUNTS && fit.ranks > counts.last().copied() {
+            notes.push(
+                "Three numbers of ranks tell the forms of growth apart poorly; measure a fourth."
                     .to_owned(),
             );
         }
@@ -189,13 +211,4 @@ fn pick_ranks(kind: TestKind, counts: &[u32], request: &Request) -> Result<Optio
         return Err(Unsupported::FewRankCounts { counts }.into());
     }
     Ok(only)
-}
-
-/// A ping-pong that states no number of ranks ran on two.
-fn as_pairs(points: Vec<Point>) -> Vec<Point> {
-    let mut samples = Samples::default();
-    for point in points {
-        samples.add_point(Point { ranks: point.ranks.or(Some(2)), ..point });
-    }
-    samples.points()
 }

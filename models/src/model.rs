@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::estimate::bootstrap::Bootstrap;
 use crate::estimate::holdout::{self, Ratios};
-use crate::estimate::{Curve, Data, Law};
+use crate::estimate::{Curve, Data, Law, between};
 
 /// Where time does not grow with size, transfer is given this share of it at most, so that the
 /// bandwidth is a number.
@@ -145,17 +145,32 @@ impl Model {
         let segments: Vec<_> = curve.laws.iter().zip(largest).enumerate().map(segment).collect();
         let top = segments.iter().rposition(Segment::shows_bandwidth);
         let index_of = |bytes| segments.partition_point(|it| it.from_bytes <= bytes) - 1;
+        // A switch lies anywhere after the last size before it.
+        let last_before = |bytes| between(&data.all, 0, bytes).last().map_or(0, |it| it.bytes);
+        let predicted_interval = |bytes: u64| {
+            let of_law = |index: usize| {
+                bootstrap.interval(index, |it| it.laws[index].1.time_s(bytes as f64, p))
+            };
+            let (index, own) = (index_of(bytes), of_law(index_of(bytes)));
+            let is_in_gap =
+                segments.get(index + 1).is_some_and(|next| bytes > last_before(next.from_bytes));
+            let other = if is_in_gap { of_law(index + 1) } else { own };
+            [own[0].min(other[0]), own[1].max(other[1])]
+        };
+        let half_interval = |top| {
+            let [low, high] = bootstrap.interval(top, |it| half_bandwidth_bytes(it, top, p));
+            let is_switch = segments.iter().any(|it| it.from_bytes as f64 == low);
+            [if is_switch { last_before(low as u64) as f64 } else { low }, high]
+        };
         let mut model = Self {
             name,
             holdout_error: held_out.median_error(),
             mean_holdout_error: held_out.mean_error(),
             ranks_holdout_error: has_ranks.then(|| holdout::of_ranks(data, &curve).median_error()),
             half_bandwidth_bytes: top.map(|top| half_bandwidth_bytes(&curve, top, p)),
-            half_bandwidth_interval_bytes: top
-                .map(|top| bootstrap.interval(top, |it| half_bandwidth_bytes(it, top, p))),
+            half_bandwidth_interval_bytes: top.map(half_interval),
             predicted_s: None,
-            predicted_interval_s: at
-                .map(|bytes| bootstrap.interval(index_of(bytes), |it| it.time_s(bytes, ranks))),
+            predicted_interval_s: at.map(predicted_interval),
             segments,
             cache,
         };

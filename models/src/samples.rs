@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::Reservoir;
+use crate::{Reservoir, median};
+
+/// Fewer sizes can disagree by chance.
+const LEAST_COMPARED: usize = 5;
 
 /// Sizes that count as one: an eighth of an octave. An application may never send the same size
 /// twice. Cache sizes such as 48 KiB and 1.25 MiB fall on the boundaries.
@@ -67,8 +70,37 @@ impl Samples {
         plausible
     }
 
+    /// For the times that state no number of ranks.
+    pub fn assume_ranks(&mut self, ranks: u32) {
+        for ((size, stated), class) in std::mem::take(&mut self.classes) {
+            let joined = self.classes.entry((size, stated.or(Some(ranks)))).or_default();
+            class.times.kept().iter().for_each(|&(bytes, time_s)| joined.times.add(bytes, time_s));
+            joined.samples += class.samples;
+        }
+    }
+
     pub fn count(&self) -> u64 {
         self.classes.values().map(|class| class.samples).sum()
+    }
+
+    /// How many times slower one run through the sizes is than another, where each size was timed
+    /// equally often. Noise leaves it near 1; curves of different machines or settings do not.
+    pub fn disagreement(&self, ranks: Option<u32>) -> f64 {
+        let classes = self.classes.iter().filter(|(key, _)| key.1 == ranks);
+        let mut sizes: Vec<_> =
+            classes.map(|(_, class)| class.times.kept()).filter(|it| it.len() > 1).collect();
+        sizes.sort_by_key(|times| times.len());
+        let alike = sizes.chunk_by(|a, b| a.len() == b.len()).max_by_key(|alike| alike.len());
+        let Some(alike) = alike.filter(|alike| alike.len() >= LEAST_COMPARED) else { return 1.0 };
+        let middles: Vec<_> =
+            alike.iter().map(|times| median(times.iter().map(|it| it.1))).collect();
+        let pace = |run: usize| {
+            median(alike.iter().zip(&middles).map(|(times, middle)| times[run].1 / middle))
+        };
+        let mut paces: Vec<_> = (0..alike[0].len()).map(pace).collect();
+        paces.sort_by(f64::total_cmp);
+        // A few slow runs among many, such as a warm-up, are outliers.
+        paces[paces.len() - 1 - paces.len() / 5] / paces[paces.len() / 5]
     }
 
     /// By rising size.

@@ -21,7 +21,9 @@ fn corpus() -> Option<(PathBuf, BTreeMap<String, Value>)> {
 
 fn measurements(paths: impl IntoIterator<Item = PathBuf>) -> Measurements {
     let mut measurements = Measurements::default();
-    paths.into_iter().for_each(|path| files::read(&path).unwrap().add_to(&mut measurements));
+    paths.into_iter().for_each(|path| {
+        files::read(&path, &Default::default()).unwrap().add_to(&mut measurements)
+    });
     measurements
 }
 
@@ -29,8 +31,10 @@ fn measurements(paths: impl IntoIterator<Item = PathBuf>) -> Measurements {
 fn every_table_has_its_expected_values() {
     let Some((dir, expected)) = corpus() else { return };
     for (name, expected) in expected {
-        let (tables, wanted) =
-            (files::read(&dir.join(&name)).unwrap().tables, expected["tables"].as_array().unwrap());
+        let (tables, wanted) = (
+            files::read(&dir.join(&name), &Default::default()).unwrap().tables,
+            expected["tables"].as_array().unwrap(),
+        );
         assert_eq!(tables.len(), wanted.len(), "{name}");
         for (table, wanted) in tables.iter().zip(wanted) {
             let column = if table.format == Format::Netpipe { "third" } else { &table.column };
@@ -124,7 +128,7 @@ fn allreduce_on_up_to_1024_ranks_predicts_2048() {
     let Some((dir, _)) = corpus() else { return };
     let path = |ranks| dir.join(format!("osu_allreduce-archer2-{ranks}.dat"));
     let fit = measurements([256, 512, 1024].map(path)).fit(&Request::default()).unwrap().fit;
-    let rows = &files::read(&path(2048)).unwrap().tables[0].rows;
+    let rows = &files::read(&path(2048), &Default::default()).unwrap().tables[0].rows;
     for name in [ModelKind::XuHwang, fit.best] {
         let model = fit.models.iter().find(|model| model.name == name).unwrap();
         let ratios = rows

@@ -15,7 +15,7 @@ const IMB: &str =
 fn read(content: impl AsRef<[u8]>) -> Result<Contents, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
-    files::read(file.path()).map_err(|error| error.to_string())
+    files::read(file.path(), &Default::default()).map_err(|error| error.to_string())
 }
 
 fn fit(content: impl AsRef<[u8]>, test: Option<&str>, at: &str) -> Result<TestFit, String> {
@@ -106,8 +106,53 @@ fn units_and_columns_come_from_the_header() {
 }
 
 #[test]
+fn names_of_several_words_and_rival_columns_mislead_nobody() {
+    for (header, row) in [
+        ("Size (bytes)   Mean latency (us)   Stddev (us)", "B T 0.1"),
+        ("MessageSize,LatencyUs", "B,T"),
+        ("size,Number of bytes,Time (micro-seconds)", "1,B,T us # warm"),
+        ("Buffer size [B],iterations,time_s,time per message (us)", "B,9,7,T"),
+        ("bytes,round trip / 2 (us)", "B,T"),
+        ("bytes,p99_us,min_us", "B,9000,T"),
+    ] {
+        assert_reads_the_line(
+            table(&format!("{header}\n"), |bytes, time| {
+                row.replace('B', bytes).replace('T', time) + "\n"
+            }),
+            5,
+        );
+    }
+    assert_reads_the_line("bytes;us\n0;2,000\n4000;6,000\n64000;66,000\nMeasured twice; idle", 3);
+}
+
+#[test]
+fn different_curves_are_not_pooled() {
+    assert!(
+        fit(osu(OSU, 1.0) + &osu(OSU, 13.0), None, "").unwrap_err().contains("13.0 times as slow")
+    );
+    let by_nodes =
+        table("nodes,bytes,us\n", |bytes, time| format!("1,{bytes},{time}\n2,{bytes},{time}e1\n"));
+    assert!(fit(by_nodes, None, "").unwrap_err().contains("several curves"));
+    assert!(
+        fit(osu(OSU, 1.0) + &osu(OSU, 1.4), None, "").unwrap().notes[0].contains("factor of 1.40")
+    );
+}
+
+#[test]
 fn a_jobs_other_lines_are_no_rows() {
     let log = osu(OSU, 1.0).replace("\n4000", "\n[node1:77] a warning\n4000");
+    assert_reads_the_line(osu(OSU, 1.0) + "2000000             20", 5);
+    let stamped: String = osu(OSU, 1.0)
+        .lines()
+        .map(|it| format!("2024-05-01T10:00:00.1Z \x1b[1m{it}\x1b[0m\n"))
+        .collect();
+    assert_reads_the_line(stamped + "done\n123456789 12.5\n", 5);
+    let later = read(format!(
+        "mpirun -np 2 a\n{}{}",
+        osu(OSU, 1.0),
+        osu(&OSU.replace("MPI", "MPI Reduce"), 1.0)
+    ));
+    assert_eq!(Vec::from_iter(later.unwrap().tables.iter().map(|it| it.ranks)), [Some(2), None]);
     let log = format!("{{\"job\": 1}}\n10 20\n{log}2000000\nreal 0m3s\n10.12.0.18\n16 32\n");
     assert_reads_the_line(log, 5);
     let cut = read(osu(OSU, 1.0) + "2000000 out-of-mem.; needed X= 1.5 GB\n").unwrap();
@@ -130,7 +175,10 @@ fn nothing_is_guessed() {
         ("bytes,seconds\n8,1\n16,fast\n", "line 3: `fast` is not a time"),
         ("bytes,seconds\n8,0\n", "line 2: `0` is not a time above zero"),
         ("bytes,seconds\n8,1,5\n", "line 2 has 3 cells"),
-        ("bytes;us\n8;1,234\n", "line 2: `1,234` may have"),
+        ("bytes\tus\n8\t1,234\n", "line 2: `1,234` may have"),
+        ("bytes,time (10^-6 s)\n8,1\n", "no line names"),
+        ("bytes,us\n8,1 ms\n", "`1 ms` is not a time"),
+        ("bytes mean time_us sd_us\n8 2 0.1\n", "line 2 has 3 cells"),
         ("bytes,tcp_us,ib_us\n8,20,1\n", "both `tcp_us` and `ib_us`"),
         ("bytes,seconds\n8,1\n", "one size only"),
         ("{\"measurements\": [", "EOF"),
@@ -206,6 +254,30 @@ fn a_barrier_has_a_latency_that_grows_and_no_bandwidth() {
         (fit.best_model().predicted_s.unwrap() / 30.5e-6 - 1.0).abs() < 1e-6
             && fit.best_model().bandwidth().is_infinite(),
         "{fit:?}"
+    );
+}
+
+#[test]
+fn a_growth_that_sets_in_late_is_saved_with_its_start() {
+    let rows = |ranks: u32| {
+        table("", |bytes, time| {
+            format!(
+                "{ranks},{bytes},{}\n",
+                time.parse::<f64>().unwrap() + 9.0 * f64::from(ranks.ilog2() - 8)
+            )
+        })
+    };
+    let fit =
+        fit(format!("ranks,bytes,us\n{}", [256, 512, 1024, 2048].map(rows).concat()), None, "")
+            .unwrap();
+    let dir = tempfile::tempdir().unwrap();
+    machine::save(&dir.path().join("m"), &[&fit]).unwrap();
+    let saved = fs::read_to_string(dir.path().join("m")).unwrap();
+    assert!(
+        saved.contains(
+            "base = 2.00000e-6, factor = 9.00000e-6, growth = \"log_p\", from_ranks = 256"
+        ),
+        "{saved}"
     );
 }
 

@@ -40,6 +40,12 @@ pub struct Args {
     /// Split Gunawan-Cai at this size [default: a recorded cache's, or else a fitted one]
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes, aliases = ["split", "cache-size"])]
     cache: Option<u64>,
+    /// The column of times, in a table of your own with several
+    #[arg(long, value_name = "NAME")]
+    column: Option<String>,
+    /// The decimal mark, where a file does not show it
+    #[arg(long, value_name = "MARK", value_parser = [".", ","])]
+    decimal: Option<String>,
     /// Draw the data, the models and the residuals into a .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
@@ -64,7 +70,10 @@ pub fn run(args: &Args) -> Result<()> {
     let is_trace =
         |path: &&PathBuf| path.is_dir() || (!path.exists() && path.extension().is_none());
     let (dirs, paths): (Vec<_>, Vec<_>) = args.inputs.iter().partition(is_trace);
-    let files = paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let decimal = args.decimal.as_ref().and_then(|mark| mark.chars().next());
+    let reading = files::Reading { column: args.column.clone(), decimal };
+    let files =
+        paths.iter().map(|path| files::read(path, &reading)).collect::<Result<Vec<_>, _>>()?;
     if args.list {
         if let Some(dir) = dirs.first() {
             bail!(

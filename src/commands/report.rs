@@ -62,7 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
         if count - place <= MOST_PARTS {
             parts.push(part(&name, &trace, &diagnosis, count.min(MOST_PARTS))?);
         }
-        rows.push(ScalingRow::new(name, threads, &diagnosis));
+        rows.push(ScalingRow::new(name, trace.meta(), threads, &diagnosis));
     }
     let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
     let scaling = compare(rows, work);

@@ -2,11 +2,12 @@
 //! for late members.
 
 use rankscope_models::{Measurements, Test};
-use rankscope_trace::rows::{Call, Collective, Members};
+use rankscope_trace::rows::{Call, Collective};
 use rankscope_trace::{Label, Meta, Trace, TraceError};
 use rustc_hash::FxHashMap;
 
 use super::join::Join;
+use crate::communicators::Communicators;
 
 /// Past this many operations, only some are kept.
 const MOST_OPERATIONS: usize = 1 << 19;
@@ -61,7 +62,8 @@ pub fn tests(meta: &Meta) -> impl Iterator<Item = Test> {
 }
 
 pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), TraceError> {
-    let (sizes, mut operations, mut thinning) = (sizes(trace)?, FxHashMap::default(), 0);
+    let (communicators, mut operations, mut thinning) =
+        (Communicators::of(trace)?, FxHashMap::default(), 0);
     // Scrambled, because every n-th operation would lock onto a program's loop.
     let is_kept = |&(comm, instance): &(u32, u64), thinning| {
         (instance ^ u64::from(comm) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15).leading_zeros()
@@ -69,7 +71,10 @@ pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), Tra
     };
     let add = |_: &mut Option<()>, calls: &[Call], row: &Collective| {
         let (key, call) = ((row.comm, row.instance), &calls[calls.len() - 1]);
-        let Some(member) = sizes.get(&row.comm).and_then(|&size| member(call, row, size)) else {
+        let Some(member) = Some(communicators.size(row.comm))
+            .filter(|&size| size > 1)
+            .and_then(|size| member(call, row, size))
+        else {
             return;
         };
         if is_kept(&key, thinning) {
@@ -88,7 +93,11 @@ pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), Tra
     let cost_ns =
         rankscope_models::median(trace.meta().hosts.iter().map(|host| host.clock_cost_ns));
     let mut operations = Vec::from_iter(operations);
-    operations.retain(|((comm, _), it)| it.members == sizes[comm]);
+    operations.retain(|((comm, _), it)| {
+        it.members == communicators.size(*comm)
+            && !communicators.is_inter(*comm)
+            && !communicators.has_outsiders(*comm)
+    });
     operations.sort_unstable_by_key(|(key, it)| (it.name, *key));
     for of_name in operations.chunk_by(|a, b| a.1.name == b.1.name) {
         let test = Test::new(of_name[0].1.name);
@@ -129,18 +138,4 @@ impl Operation {
         self.last_entry_ns = self.last_entry_ns.max(other.last_entry_ns);
         self.last_exit_ns = self.last_exit_ns.max(other.last_exit_ns);
     }
-}
-
-/// Of the communicators with one group of two or more.
-fn sizes(trace: &Trace) -> Result<FxHashMap<u32, u32>, TraceError> {
-    let mut groups = FxHashMap::<u32, [u32; 2]>::default();
-    trace.table::<Members>()?.scan(None, |run| {
-        let size = &mut groups.entry(run.comm).or_default()[usize::from(run.side > 0)];
-        *size = size.saturating_add(run.count);
-    })?;
-    Ok(groups
-        .into_iter()
-        .filter(|(_, it)| it[0] > 1 && it[1] == 0)
-        .map(|(comm, it)| (comm, it[0]))
-        .collect())
 }

@@ -47,8 +47,16 @@ impl fmt::Display for Refused {
                 skipped.reasons().iter().map(|(count, why)| format!("; {count} {why}")).collect();
             write!(out, " ({usable} of {total} messages were usable{})", reasons.concat())?;
         }
-        write!(out, "\nfix: {}", refusal.advice())?;
-        let wants_measuring = refusal.advice().starts_with("measure");
+        let is_unsuited = messages.is_some_and(|usage| usage.usable < usage.total / 10);
+        if is_unsuited {
+            write!(
+                out,
+                "\nfix: this program hardly ever waits for one message alone, so its trace cannot give the machine's times; measure a ping-pong"
+            )?;
+        } else {
+            write!(out, "\nfix: {}", refusal.advice())?;
+        }
+        let wants_measuring = is_unsuited || refusal.advice().starts_with("measure");
         if wants_measuring {
             let is_of_ranks = matches!(
                 refusal,

@@ -181,7 +181,7 @@ impl<'a> Inputs<'a> {
         if !obstacles.is_empty() {
             fit.notes.push(format!(
                 "These models describe this program's messages, and cannot predict a ping-pong: {}. \
-                 For the machine's own times, record `rankscope-workloads pingpong`.",
+                 For the machine's own times, record the workload pingpong.",
                 obstacles.join("; ")
             ));
         }

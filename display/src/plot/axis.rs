@@ -64,6 +64,13 @@ impl Axis {
 
     /// The values to label: at most `most`, and evenly spaced.
     pub fn labelled(&self, most: usize) -> Vec<f64> {
+        if self.spacing == Spacing::Powers(10.0) && self.multiples(1.0).count() < 3 {
+            let is_round = |value: &f64| {
+                [1.0, 2.0, 5.0]
+                    .contains(&(value / 10_f64.powf((value.log10() + 1e-9).floor())).round())
+            };
+            return self.ticks().into_iter().filter(is_round).collect();
+        }
         let step = |number: i32| match self.spacing {
             Spacing::Powers(_) => f64::from(number + 1),
             Spacing::Even => [1.0, 2.0, 5.0][number as usize % 3] * 10_f64.powi(number / 3 - 2),

@@ -9,7 +9,7 @@ mod regression;
 mod switches;
 
 pub use self::curve::{Curve, Split};
-pub use self::data::Data;
+pub use self::data::{Data, between};
 pub use self::law::{Growth, Law, Term};
 
 /// NaN if there is none.

@@ -30,6 +30,17 @@ impl Columns {
         Self { format: Format::Netpipe, bytes: Some(0), value: 2, name, unit: Unit::Seconds(1.0) }
     }
 
+    pub fn remark(&self) -> Option<String> {
+        let meaning = match self.name.to_lowercase() {
+            name if name.contains("avg") => "the mean over the ranks, not the slowest",
+            name if name.starts_with("overall") => {
+                "which includes the computation that the benchmark overlaps"
+            }
+            _ => return None,
+        };
+        Some(format!("Times are the column {}, {meaning}.", self.name))
+    }
+
     pub fn imb(words: &[&str]) -> Option<Self> {
         let place = |name: &str| words.iter().position(|word| word.eq_ignore_ascii_case(name));
         place("repetitions")?;

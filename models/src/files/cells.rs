@@ -42,8 +42,10 @@ pub fn words(line: &str) -> Vec<&str> {
     words.filter(|word| !word.is_empty()).collect()
 }
 
-/// Without the rank that `srun --label`, `mpirun --tag-output` or `mpiexec -l` puts in front.
+/// Without the time that a log puts in front, and the rank that `srun --label`, `mpirun
+/// --tag-output` or `mpiexec -l` does.
 pub fn unlabelled(line: &str) -> &str {
+    let line = undated(line);
     let text = line.trim_start();
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
     let tagged = || Some(text.strip_prefix('[')?.split_once("]<stdout>:")?.1);
@@ -51,4 +53,29 @@ pub fn unlabelled(line: &str) -> &str {
     let labelled =
         || text.split_once(':').filter(|it| is_number(it.0) && !it.1.starts_with(char::is_numeric));
     tagged().or_else(|| Some(bracketed().or_else(labelled)?.1)).unwrap_or(line)
+}
+
+/// `2024-05-01T10:00:00Z `, perhaps in brackets or with a space for the T.
+fn undated(line: &str) -> &str {
+    let text = line.strip_prefix('[').unwrap_or(line);
+    let fits = |(shape, found): (u8, u8)| match shape {
+        b'0' => found.is_ascii_digit(),
+        b'T' => b"T ".contains(&found),
+        _ => shape == found,
+    };
+    const SHAPE: &str = "0000-00-00T00:00:00";
+    if text.len() < SHAPE.len() || !SHAPE.bytes().zip(text.bytes()).all(fits) {
+        return line;
+    }
+    let rest = text[SHAPE.len()..]
+        .trim_start_matches(|c: char| c.is_ascii_digit() || ".:+-Z]".contains(c));
+    if rest.is_empty() || rest.starts_with(' ') { rest } else { line }
+}
+
+/// Without a terminal's colour codes.
+pub fn uncoloured(text: &str) -> String {
+    let mut parts = text.split("\x1b[");
+    let first = parts.next().unwrap_or_default();
+    let code = |part: &'_ str| part.find(|c: char| c.is_ascii_alphabetic()).map_or(0, |at| at + 1);
+    [first].into_iter().chain(parts.map(|part| &part[code(part)..])).collect()
 }

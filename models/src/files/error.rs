@@ -26,19 +26,23 @@ pub enum Problem {
     #[error(
         "this is no output of OSU's benchmarks, Intel's or NetPIPE, and no line names a column of \
          sizes and one of times with their unit\n\
-         fix: start the table with a header such as `bytes,seconds` or `bytes,time_us`"
+         fix: name the sizes `bytes`, and put the unit in the name of the times: `seconds`, `time_us`"
     )]
     NoHeader,
+    #[error(
+        "no header has a column of sizes and a time named `{0}`\nfix: give --column the whole name, with its unit"
+    )]
+    NoSuchColumn(String),
     #[error("line {line}: `{cell}` is not {expected}\nfix: correct that row, or remove it")]
     BadCell { line: usize, cell: String, expected: &'static str },
     #[error(
         "line {line} has {found} cells, and the header {expected}\n\
-         fix: put numbers that hold the separator in quotes, or save with another separator"
+         fix: give each name and each number one cell, with quotes around any that holds the separator"
     )]
     CellCount { line: usize, found: usize, expected: usize },
     #[error(
         "line {line}: `{cell}` may have a decimal mark or a thousands separator\n\
-         fix: write the times without thousands separators, and one with more decimals"
+         fix: say which mark is the decimal one, with --decimal . or --decimal ,"
     )]
     Ambiguous { line: usize, cell: String },
     #[error("the time for {bytes} bytes is not above zero\nfix: correct that row, or remove it")]
@@ -47,7 +51,7 @@ pub enum Problem {
     NoRows,
     #[error(
         "line {line}: both `{}` and `{}` may be the time\n\
-         fix: name the one to fit `seconds` or `time_us`, or remove the other", names[0], names[1]
+         fix: name the one to fit with --column", names[0], names[1]
     )]
     TwoTimes { line: usize, names: [String; 2] },
     #[error("there are more than {0} tests and numbers of ranks\nfix: split the file")]

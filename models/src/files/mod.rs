@@ -46,13 +46,21 @@ struct Measurement {
     time_s: f64,
 }
 
-pub fn read(path: &Path) -> Result<Contents, FileError> {
+/// What the user settles where a table of theirs is ambiguous.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    /// The name of the column of times.
+    pub column: Option<String>,
+    pub decimal: Option<char>,
+}
+
+pub fn read(path: &Path, reading: &Reading) -> Result<Contents, FileError> {
     let (tables, caches) =
-        parse(path).map_err(|problem| FileError::new(PathBuf::from(path), problem))?;
+        parse(path, reading).map_err(|problem| FileError::new(PathBuf::from(path), problem))?;
     Ok(Contents { file: path.display().to_string(), tables, caches })
 }
 
-fn parse(path: &Path) -> Result<(Vec<Table>, Vec<CacheLevel>), Problem> {
+fn parse(path: &Path, reading: &Reading) -> Result<(Vec<Table>, Vec<CacheLevel>), Problem> {
     let (file, mut bytes) = (File::open(path)?, Vec::new());
     let is_too_large = |length: u64| length > MAX_FILE_BYTES;
     if is_too_large(file.metadata()?.len())
@@ -62,12 +70,12 @@ fn parse(path: &Path) -> Result<(Vec<Table>, Vec<CacheLevel>), Problem> {
     }
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     if !text.trim_start().starts_with('{') {
-        return Ok((text::tables(&text)?, Vec::new()));
+        return Ok((text::tables(&text, reading)?, Vec::new()));
     }
     // A job's log may begin with a line of JSON.
     let workload: Workload = match serde_json::from_str(&text) {
         Ok(workload) => workload,
-        Err(cause) => return Ok((text::tables(&text).map_err(|_| cause)?, Vec::new())),
+        Err(cause) => return Ok((text::tables(&text, reading).map_err(|_| cause)?, Vec::new())),
     };
     let mut tables = Tables::default();
     for Measurement { test, ranks, bytes, time_s } in workload.measurements {

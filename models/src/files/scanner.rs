@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::benchmark::{self, Columns};
 use super::cells::{of_row, split, unlabelled, words};
-use super::header::Header;
+use super::header::{Header, is_ranks};
 use super::table::Format;
 
 const LONGEST_LINE: usize = 1 << 16;
@@ -28,22 +28,29 @@ pub struct Line {
     pub number: usize,
     pub heading: Rc<Heading>,
     pub cells: Vec<String>,
-    /// Other text came between this and the table's last row.
-    pub follows_text: bool,
+    /// The last line of other text below the heading, or 0.
+    pub last_text: usize,
 }
 
 #[derive(Default)]
 pub struct Scanner {
+    column: Option<String>,
+    /// The test that the launcher's line with `ranks` ran, once its title is seen.
+    launched: Option<Option<String>>,
     title: Option<(Format, String)>,
     ranks: Option<u32>,
     heading: Option<Rc<Heading>>,
-    follows_text: bool,
+    last_text: usize,
     /// A comma in a row of one cell is no separator, unless the header has one too.
     header_has_comma: bool,
     pub found_header: bool,
 }
 
 impl Scanner {
+    pub fn new(column: Option<String>) -> Self {
+        Self { column, ..Self::default() }
+    }
+
     /// `None` for what is no row.
     pub fn read(&mut self, number: usize, line: &str) -> Option<Line> {
         let line = unlabelled(line.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}'));
@@ -57,9 +64,12 @@ impl Scanner {
         let layout = self.heading.as_ref().map(|heading| &heading.layout);
         let cells = match layout {
             _ if is_comment => return None,
-            Some(Layout::Named(header)) => split(line, header.separator),
+            Some(Layout::Named(header)) => split(
+                line.split(" #").next().filter(|it| !it.contains('"')).unwrap_or(line),
+                header.separator,
+            ),
             Some(Layout::Benchmark(columns))
-                if columns.format != Format::Netpipe && !self.follows_text && is_numeric =>
+                if columns.format != Format::Netpipe && self.last_text == 0 && is_numeric =>
             {
                 self.benchmark_cells(line, columns)
             }
@@ -78,17 +88,12 @@ impl Scanner {
                     cells
                 }
                 _ => {
-                    self.follows_text = true;
+                    self.last_text = number;
                     return None;
                 }
             },
         };
-        Some(Line {
-            number,
-            heading: self.heading.clone()?,
-            cells,
-            follows_text: self.follows_text,
-        })
+        Some(Line { number, heading: self.heading.clone()?, cells, last_text: self.last_text })
     }
 
     fn benchmark_cells(&self, line: &str, columns: &Columns) -> Vec<String> {
@@ -99,11 +104,16 @@ impl Scanner {
 
     fn takes_as_heading(&mut self, number: usize, line: &str, words: &[&str]) -> bool {
         if let Some(title) = benchmark::title(words) {
+            if let Some(launched) = &mut self.launched
+                && *launched.get_or_insert_with(|| title.1.clone()) != title.1
+            {
+                self.ranks = None;
+            }
             (self.title, self.heading) = (Some(title), None);
             return true;
         }
         if let Some(ranks) = benchmark::ranks(words) {
-            self.ranks = ranks;
+            (self.ranks, self.launched) = (ranks, (!words.contains(&"=")).then_some(None));
             return true;
         }
         let title = |format| self.title.clone().filter(|it| it.0 == format).map(|it| it.1);
@@ -111,12 +121,15 @@ impl Scanner {
         let is_barrier = osu_title.as_ref().is_some_and(|title| title.contains("Barrier"));
         let may_be_osu =
             osu_title.is_some() || line.trim_start().trim_start_matches('"').starts_with('#');
+        let has_ranks = words.iter().any(|word| is_ranks(&[&word.to_lowercase()]));
         let (title, layout) = if let Some(columns) = Columns::imb(words) {
             (title(Format::Imb), Layout::Benchmark(columns))
-        } else if let Some(columns) = Columns::osu(words, is_barrier).filter(|_| may_be_osu) {
+        } else if let Some(columns) =
+            Columns::osu(words, is_barrier).filter(|_| may_be_osu && !has_ranks)
+        {
             let is_rate = columns.name.contains("/s");
             (osu_title.or(is_rate.then(|| "Bandwidth".to_owned())), Layout::Benchmark(columns))
-        } else if let Some(header) = Header::parse(line) {
+        } else if let Some(header) = Header::parse(line, self.column.as_deref()) {
             (None, Layout::Named(header))
         } else {
             return false;
@@ -128,6 +141,6 @@ impl Scanner {
 
     fn begin(&mut self, line: usize, title: String, layout: Layout) {
         self.heading = Some(Rc::new(Heading { line, title, ranks: self.ranks, layout }));
-        (self.follows_text, self.found_header) = (false, true);
+        (self.last_text, self.found_header) = (0, true);
     }
 }

@@ -60,6 +60,9 @@ pub struct Table {
     /// Rows that hold a message, or nothing, where the value should be.
     pub failed_rows: usize,
     pub rows: Vec<Row>,
+    /// What a reader should know of the column.
+    #[serde(skip)]
+    pub(super) remark: Option<String>,
 }
 
 impl Table {
@@ -81,17 +84,7 @@ impl Table {
                 format!("{file}: in the table at line {line}, {unusable} {rows} no time to use.");
             measurements.note(&self.test, note);
         }
-        let column = self.column.to_lowercase();
-        let remark = if column.contains("avg") && self.format != Format::Csv {
-            "the mean over the ranks, not the slowest"
-        } else if column.starts_with("overall") {
-            "which includes the computation that the benchmark overlaps"
-        } else if column.contains("rtt") || column.contains("round") {
-            "halved for one way"
-        } else {
-            return;
-        };
-        measurements.note(&self.test, format!("Times are the column {}, {remark}.", self.column));
+        self.remark.iter().for_each(|remark| measurements.note(&self.test, remark.clone()));
     }
 }
 
@@ -118,7 +111,17 @@ impl Tables {
         let (line, title, ranks) = key;
         let test = Test::new(if format == Format::Netpipe { "pingpong" } else { &title });
         let (column, rows) = (column.to_owned(), Vec::new());
-        self.tables.push(Table { format, line, title, test, ranks, column, failed_rows: 0, rows });
+        self.tables.push(Table {
+            format,
+            line,
+            title,
+            test,
+            ranks,
+            column,
+            failed_rows: 0,
+            rows,
+            remark: None,
+        });
         Ok(&mut self.tables[place])
     }
 

@@ -30,7 +30,14 @@ fn each_reading_command_gives_one_clear_error() {
         for (dir, cause) in [
             ("missing", "missing: no such folder"),
             ("empty", "empty: holds no trace"),
-            ("file", if command == "fit" { "file: no line names" } else { "file: this is a file" }),
+            (
+                "file",
+                if command == "fit" {
+                    "file: this is no output of"
+                } else {
+                    "file: this is a file"
+                },
+            ),
             ("blank", "damaged from its start"),
             ("newer", "format 99 is newer"),
             ("cut", "damaged"),

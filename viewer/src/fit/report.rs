@@ -11,6 +11,7 @@ use crate::text::{WIDTH, hanging, paragraphs};
 use crate::words::counted;
 
 const SLOW_PAIRS: usize = 10;
+const WIDE_FOR_LATEX: usize = 66;
 const NOTES: usize = 10;
 const LISTED: usize = 60;
 
@@ -62,7 +63,11 @@ fn marked_up(block: Block, markup: Markup) -> Vec<String> {
         }
         (Block::Table(sheet), Markup::Markdown) => markup.table(&sheet),
         (Block::Table(sheet), Markup::Latex) => {
-            [vec![r"\medskip\noindent".to_owned()], markup.table(&sheet)].concat()
+            let is_wide =
+                sheet.lines(2 * WIDTH).iter().any(|line| line.chars().count() > WIDE_FOR_LATEX);
+            let start =
+                format!(r"\medskip\noindent{{{}", if is_wide { r"\footnotesize" } else { "" });
+            [vec![start + "%"], markup.table(&sheet), vec!["}".to_owned()]].concat()
         }
         (Block::List(title, items), Markup::Markdown) => [format!("{title}:"), String::new()]
             .into_iter()

@@ -100,8 +100,9 @@ pub fn errors(fit: &Fit) -> Sheet {
     let columns = vec![
         Text("Model"),
         Number("Hold-out error"),
+        Number("Mean"),
         Number("On ranks"),
-        Number("Half bandwidth at"),
+        Number("Half rate at"),
         Number("95%"),
     ];
     let rows = fit.models.iter().map(|model| {
@@ -111,6 +112,7 @@ pub fn errors(fit: &Fit) -> Sheet {
             half.map(|(size, interval)| estimate(size, interval, |it| bytes(it.round() as u64)));
         let errors = [
             percent(model.holdout_error),
+            percent(model.mean_holdout_error),
             model.ranks_holdout_error.map(percent).unwrap_or_default(),
         ];
         [&[model.name.to_string()][..], &errors, &half.unwrap_or_default()].concat()

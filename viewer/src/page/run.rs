@@ -113,10 +113,15 @@ impl RunPart {
             matrix: MatrixPart::new(profile, if is_alone { 64 } else { 32 }),
             models: match fitted {
                 Ok(fitted) => blocks(fitted).into_iter().map(model_block).collect(),
-                Err(error) => vec![ModelBlock::Paragraph(limited(
-                    &format!("No model. {}.", error.to_string().replace("\nfix: ", ". For one, ")),
-                    LONGEST_TEXT,
-                ))],
+                Err(error) => {
+                    let text = error.to_string();
+                    let reason =
+                        text.lines().next().and_then(|it| it.strip_prefix(name)).unwrap_or(".");
+                    vec![ModelBlock::Paragraph(limited(
+                        &format!("There is none{reason}."),
+                        LONGEST_TEXT,
+                    ))]
+                }
             },
             model_svg: fitted.as_ref().ok().map(|fitted| figure(&fitted.main.fit).to_svg()),
         }

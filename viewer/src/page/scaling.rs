@@ -61,12 +61,18 @@ impl ScalingPart {
             }
             Work::GrowsWithRanks => "Weak scaling: the work is taken to grow with the ranks.",
         };
-        let remarks = vec![
+        let mut remarks = vec![
             remark.to_owned(),
             "Parallel efficiency is load balance × serialisation × transfer. Computation is the first \
              run's computing time over this one's, for the same work."
                 .to_owned(),
         ];
+        if rows.iter().any(|row| row.program != rows[0].program) {
+            remarks.insert(
+                0,
+                "These are runs of different programs, so the ratios may mean nothing.".to_owned(),
+            );
+        }
         let sheet = Sheet { columns: columns.collect(), rows: rows.iter().map(cells).collect() };
         Self {
             table: Table::new(&sheet, remarks),
