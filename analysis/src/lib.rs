@@ -1,5 +1,6 @@
 //! Functions from a trace to results. Nothing here prints or draws.
 
+mod communicators;
 pub mod diagnosis;
 pub mod diff;
 pub mod filter;

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::edge::{Edge, Gate};
-use super::meetings::Communicators;
 use super::spill::Place;
 use super::{Spill, Spilled, Varints, WaitKind};
+use crate::communicators::Communicators;
 
 /// From this size on, a send on the ideal network waits for its receive, as in BSC's tools.
 const EAGER_LIMIT: u64 = 32 << 10;
@@ -89,7 +89,7 @@ impl Links {
         let columns =
             ["rank", "comm", "persistent", "instance", "function", "call", "done_call", "root"];
         let of_collectives = sort(trace, &columns, &spill, |sorter, _, row: &Collective| {
-            communicators.link(row, sorter)
+            super::meetings::link(communicators, row, sorter)
         })?;
         let mut pages = FxHashMap::<_, Vec<_>>::default();
         for (page, place) in of_messages.into_iter().chain(of_collectives).flatten() {

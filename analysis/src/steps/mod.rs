@@ -27,13 +27,13 @@ use rayon::prelude::*;
 pub use self::edge::WaitKind;
 pub use self::lane::{Code, LaneSteps, Total};
 use self::links::Links;
-use self::meetings::Communicators;
 use self::rank::RankSteps;
 pub use self::spill::{Spill, Spilled};
 pub use self::step::{Step, StepReader};
 pub use self::sweep::{Arrival, Player, sweep};
 pub use self::tape::{Tape, TapeWriter, Varints};
 use crate::Lanes;
+use crate::communicators::Communicators;
 use crate::names::Names;
 use crate::selection::Scope;
 

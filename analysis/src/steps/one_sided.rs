@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::WaitKind;
 use super::edge::{Edge, Gate};
-use super::meetings::Communicators;
+use crate::communicators::Communicators;
 
 /// The window, the origin, the target, and the number of their epoch.
 type Epoch = (u32, Rank, Rank, u64);
