@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    analyze, diff, doctor, fit, gather, include, merge, preload, report, summary, view,
+    analyze, check, diff, doctor, fit, gather, include, merge, preload, report, summary, view,
 };
 
 /// Bad use or bad input.
@@ -39,6 +39,8 @@ enum Command {
     /// Find who waited for whom, the cause, and what a change would gain
     #[command(alias = "analyse")]
     Analyze(analyze::Args),
+    /// Explain a hang, and find unsafe sends, races and misuse of MPI
+    Check(check::Args),
     /// Explore one trace or two in the terminal, or follow a running job
     View(view::Args),
     /// Show what changed between two runs
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(&args),
         Command::Summary(args) => summary::run(&args).map(done),
         Command::Analyze(args) => analyze::run(&args).map(done),
+        Command::Check(args) => check::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),

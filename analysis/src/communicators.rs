@@ -117,6 +117,11 @@ impl Communicators {
         self.members.get(&comm).is_some_and(|runs| runs.iter().any(|run| run.side > 0))
     }
 
+    /// The side that a member's messages come from.
+    pub fn remote_side(&self, comm: u32, rank: Rank) -> u32 {
+        (self.is_inter(comm) && self.members(comm).any(|member| member == (rank, 0))).into()
+    }
+
     /// Some members are processes outside the trace.
     pub fn has_outsiders(&self, comm: u32) -> bool {
         self.with_outsiders.contains(&comm)

@@ -1,5 +1,6 @@
 //! Functions from a trace to results. Nothing here prints or draws.
 
+pub mod check;
 mod communicators;
 pub mod diagnosis;
 pub mod diff;

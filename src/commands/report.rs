@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use rankscope_analysis::Lanes;
+use rankscope_analysis::check::{MOST_REPLAYED_ASIDE, check};
 use rankscope_analysis::diagnosis::{Diagnosis, diagnose};
 use rankscope_analysis::profile::Profile;
 use rankscope_analysis::samples::{self, FitError};
@@ -82,10 +83,19 @@ fn part(name: &str, trace: &Trace, diagnosis: &Diagnosis, parts: usize) -> Resul
         Err(FitError::Trace(error)) => return Err(error.into()),
         outcome => outcome,
     };
+    let checked = &check(trace, MOST_REPLAYED_ASIDE)?;
     let (profile, timeline) = (&Profile::of(trace)?, &Timeline::open(trace)?);
     let timeline = (timeline, &timeline.raster(cells_per_part(parts))?);
     Ok(RunPart::new(
-        &RunResults { name, meta: trace.meta(), profile, diagnosis, timeline, fitted: &fitted },
+        &RunResults {
+            name,
+            meta: trace.meta(),
+            profile,
+            diagnosis,
+            checked,
+            timeline,
+            fitted: &fitted,
+        },
         parts == 1,
     ))
 }

@@ -1,14 +1,16 @@
 //! Runs the launcher as if `record` were not there: same streams, same signals, same status.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use std::{fs, io, thread};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
-use signal_hook::consts::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+use signal_hook::consts::{
+    SIGALRM, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
+};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
 use signal_hook::low_level::emulate_default_handler;
@@ -16,47 +18,74 @@ use signal_hook::low_level::emulate_default_handler;
 const PASSED_ON: [i32; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU];
 
 static MERGING: AtomicBool = AtomicBool::new(false);
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
-/// Returns the status as a shell would show it. Afterwards, a signal ends `record` itself.
-pub fn run(command: &mut Command) -> io::Result<u8> {
-    // A signal that is ignored, as under `nohup`, must stay ignored in the child.
-    let ignored = ignored_signals();
-    let mut signals = SignalsInfo::<WithOrigin>::new(
-        PASSED_ON.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0),
-    )?;
-    let mut child = command.spawn()?;
-    let (pid, leads_session) = (
-        Pid::from_child(&child),
-        rustix::process::getsid(None).is_ok_and(|leader| leader == rustix::process::getpid()),
-    );
-    thread::spawn(move || {
-        for origin in &mut signals {
-            // The terminal signals the whole group, and a second Ctrl-C means more to a launcher.
-            // Only a hang-up goes to the leader of the session alone.
-            let has_it_already = origin.process.is_none()
-                && origin.signal != SIGALRM
-                && !(origin.signal == SIGHUP && leads_session);
-            let running = matches!(
-                waitid(
-                    WaitId::Pid(pid),
-                    WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT
-                ),
-                Ok(None)
-            );
-            match Signal::from_named_raw(origin.signal) {
-                Some(signal) if running && !has_it_already => drop(kill_process(pid, signal)),
-                _ if running || !MERGING.load(SeqCst) => {}
-                _ => drop(emulate_default_handler(origin.signal)),
+pub struct Job(Child);
+
+pub struct Ended {
+    /// As a shell would show it.
+    pub status: u8,
+    /// The launcher was killed, or `record` got a signal for it.
+    pub was_signalled: bool,
+}
+
+impl Job {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        // A signal that is ignored, as under `nohup`, must stay ignored in the child.
+        let ignored = ignored_signals();
+        let mut signals = SignalsInfo::<WithOrigin>::new(
+            PASSED_ON.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0),
+        )?;
+        let child = command.spawn()?;
+        let (pid, leads_session) = (
+            Pid::from_child(&child),
+            rustix::process::getsid(None).is_ok_and(|leader| leader == rustix::process::getpid()),
+        );
+        thread::spawn(move || {
+            for origin in &mut signals {
+                SIGNALLED.store(true, SeqCst);
+                // The terminal signals the whole group, and a second Ctrl-C means more to a launcher.
+                // Only a hang-up goes to the leader of the session alone.
+                let has_it_already = origin.process.is_none()
+                    && origin.signal != SIGALRM
+                    && !(origin.signal == SIGHUP && leads_session);
+                let running = matches!(
+                    waitid(
+                        WaitId::Pid(pid),
+                        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT
+                    ),
+                    Ok(None)
+                );
+                match Signal::from_named_raw(origin.signal) {
+                    Some(signal) if running && !has_it_already => drop(kill_process(pid, signal)),
+                    _ if running || !MERGING.load(SeqCst) => {}
+                    _ => drop(emulate_default_handler(origin.signal)),
+                }
             }
-        }
-    });
-    let status = child.wait()?;
-    // The signal that ended the child may reach the thread above a moment later.
-    if !status.success() {
-        thread::sleep(Duration::from_millis(50));
+        });
+        Ok(Self(child))
     }
-    MERGING.store(true, SeqCst);
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.0)
+    }
+
+    /// Afterwards, a signal ends `record` itself.
+    pub fn wait(mut self) -> io::Result<Ended> {
+        let status = self.0.wait()?;
+        // The signal that ended the child may reach the other thread a moment later.
+        if !status.success() {
+            thread::sleep(Duration::from_millis(50));
+        }
+        MERGING.store(true, SeqCst);
+        // Without a launcher, the program's own crash is the child's.
+        let is_killed =
+            status.signal().is_some_and(|signal| signal == SIGKILL || PASSED_ON.contains(&signal));
+        Ok(Ended {
+            status: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8,
+            was_signalled: SIGNALLED.load(SeqCst) || is_killed,
+        })
+    }
 }
 
 fn ignored_signals() -> u64 {

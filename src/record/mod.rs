@@ -4,6 +4,8 @@ mod child;
 mod environment;
 mod explain;
 mod folder;
+mod processes;
+mod watchdog;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -11,16 +13,22 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use rankscope_analysis::check::Checked;
 use rankscope_analysis::profile::Profile;
-use rankscope_collector::folder::{gather, holds_trace, is_being_recorded};
+use rankscope_collector::folder::{gather, holds_trace, is_being_recorded, status_note};
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
 
+use self::child::Ended;
+use self::watchdog::Watchdog;
 use crate::{library, output, programs, traces};
 
 /// A launcher that was killed may return before its ranks have died.
 const WAIT_FOR_RANKS: Duration = Duration::from_secs(3);
+
+/// As `timeout` has it.
+const TIMED_OUT: u8 = 124;
 
 #[derive(clap::Args)]
 #[command(
@@ -36,6 +44,9 @@ pub struct Args {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+    /// Explain the hang and end the job, with status 124, if no rank gets on for this long
+    #[arg(long, value_name = "SECONDS", value_parser = watchdog::parse_timeout, conflicts_with = "local")]
+    hang_timeout: Option<Duration>,
     /// Record only these (MPI_Send,MPI_Wait*), all but these (-MPI_Test*), or these too (+MPI_Wtime)
     #[arg(long, value_name = "LIST", allow_hyphen_values = true, value_parser = |list: &str| Filter::parse(list).map(|_| list.to_owned()))]
     functions: Option<String>,
@@ -79,6 +90,12 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         .map_err(|problem| anyhow!("{problem}\nfix: correct the variable, or unset it"))?;
     let rank =
         launcher::rank().filter(|_| !args.command.iter().any(|word| programs::is_launcher(word)));
+    if rank.is_some() && args.hang_timeout.is_some() {
+        bail!(
+            "--hang-timeout watches the whole job, so it does not work inside the launcher\n\
+             fix: put it in front, as in `rankscope record --hang-timeout 60 -- mpirun ./app`"
+        );
+    }
     let dir = std::path::absolute(&args.output).map_err(|cause| {
         anyhow!("`{}`: {cause}\nfix: name a folder with -o", args.output.display())
     })?;
@@ -105,14 +122,24 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         }
         return Err(cannot_run(&command.exec()));
     }
-    let status = child::run(&mut command).map_err(|cause| cannot_run(&cause))?;
-    if let Err(problem) = tracing.map_or(Ok(()), |local| conclude(args, local.as_deref(), status)) {
+    let job = child::Job::start(&mut command).map_err(|cause| cannot_run(&cause))?;
+    let timeout = args.hang_timeout.filter(|_| tracing.is_ok());
+    let watchdog = timeout.map(|timeout| Watchdog::start(dir.clone(), timeout, job.pid()));
+    let Ended { status, was_signalled } = job.wait().map_err(|cause| cannot_run(&cause))?;
+    let hang = watchdog.and_then(Watchdog::finish);
+    if tracing.is_ok() && hang.is_none() && !was_signalled {
+        // Without the note, `check` only knows less about a rank that died.
+        let _ = std::fs::write(status_note(&dir), format!("{status}\n"));
+    }
+    if let Err(problem) =
+        tracing.map_or(Ok(()), |local| conclude(args, local.as_deref(), status, hang.as_ref()))
+    {
         output::report("error", &problem.to_string());
     }
-    Ok(ExitCode::from(status))
+    Ok(ExitCode::from(if hang.is_some() { TIMED_OUT } else { status }))
 }
 
-fn conclude(args: &Args, local: Option<&Path>, status: u8) -> Result<()> {
+fn conclude(args: &Args, local: Option<&Path>, status: u8, hang: Option<&Checked>) -> Result<()> {
     let (dir, start) = (&args.output, Instant::now());
     while is_being_recorded(dir) && start.elapsed() < WAIT_FOR_RANKS {
         std::thread::sleep(Duration::from_millis(20));
@@ -126,12 +153,25 @@ fn conclude(args: &Args, local: Option<&Path>, status: u8) -> Result<()> {
         folder::remove_if_unused(dir);
         return Ok(());
     }
-    let profile = Profile::of(&traces::open_just_recorded(dir)?)?;
-    let next = format!("\nNext: rankscope view {}\n", output::quoted(&dir.to_string_lossy()));
+    let name = output::quoted(&dir.to_string_lossy());
+    if let Some(hang) = hang {
+        output::to_stderr(&match args.json {
+            true => output::json(hang)?,
+            false => format!(
+                "\n{}\nNext: rankscope view {name}\n",
+                rankscope_viewer::check::text(hang, false)
+            ),
+        });
+        return traces::open_quietly(dir).map(drop);
+    }
+    let trace = traces::open_just_recorded(dir)?;
+    let (profile, meta) = (Profile::of(&trace)?, trace.meta());
+    let next = if meta.complete && meta.data_races.is_none() { "view" } else { "check" };
     output::to_stderr(&if args.json {
         output::json(&profile)?
     } else {
-        format!("\n{}{next}", rankscope_viewer::summary::text(&profile, false))
+        let summary = rankscope_viewer::summary::text(&profile, false);
+        format!("\n{summary}\nNext: rankscope {next} {name}\n")
     });
     Ok(())
 }

@@ -6,7 +6,8 @@ use std::thread;
 
 use rankscope_trace::rows::{Call, Collective, Members, Message, SiteFrame};
 use rankscope_trace::{
-    Category, FORMAT_VERSION, Function, Host, Label, Meta, Rank, RankInfo, TableWriter, write_table,
+    Category, Ending, FORMAT_VERSION, Function, Host, Label, Meta, Rank, RankInfo, TableWriter,
+    write_table,
 };
 
 const FUNCTIONS: [(&str, Category); 4] = [
@@ -88,6 +89,8 @@ impl Ring {
             threads: 1,
             to_ns: end_ns,
             complete: true,
+            ending: Ending::Finished,
+            has_every_call: true,
             ..RankInfo::default()
         };
         let mut meta = Meta {

@@ -1,12 +1,14 @@
 //! What the end-to-end tests and the benchmarks share: real MPI libraries, a scratch folder to run
 //! the built programs in, and the tables of the traces that they leave.
 
+mod checked;
 mod generate;
 mod mpi;
 mod recorded;
 mod sandbox;
 mod workloads;
 
+pub use checked::Checked;
 pub use generate::Ring;
 pub use mpi::Mpi;
 pub use recorded::Recorded;

@@ -169,7 +169,13 @@ impl Meta {
         if found > u64::from(FORMAT_VERSION) {
             return Err(TraceError::NewerFormat { path, found, supported: FORMAT_VERSION });
         }
-        serde_json::from_slice(&text).map_err(damaged)
+        let mut meta: Self = serde_json::from_slice(&text).map_err(damaged)?;
+        // The first traces of this format say only this much of how a rank ended.
+        meta.ranks
+            .iter_mut()
+            .filter(|rank| rank.complete)
+            .for_each(|rank| rank.ending = Ending::Finished);
+        Ok(meta)
     }
 
     pub fn write(&self, dir: &Path) -> Result<(), TraceError> {

@@ -129,6 +129,8 @@ table! {
     send_call: Option<u64> => Delta,
     /// The call on `src` that completed the send.
     send_done_call: Option<u64> => Delta,
+    /// MPI gave other requests the same handle, so a later call may have completed this one.
+    send_done_guessed: bool => Plain,
     /// The call on `dst` that posted the receive.
     recv_call: Option<u64> => Delta,
     /// The call on `dst` that completed the receive.
@@ -315,4 +317,6 @@ table! {
     comm: Option<u32> => Plain,
     /// The last call that waited or polled for it.
     awaited_by: Option<u64> => Plain,
+    /// MPI gave several requests one handle, so the open one may be any from this call on.
+    mixed_since: Option<u64> => Plain,
 }

@@ -1,5 +1,6 @@
 //! Shows results as screens, text and plots. It computes nothing itself.
 
+pub mod check;
 pub mod diagnosis;
 pub mod diff;
 pub mod fit;

@@ -33,8 +33,14 @@ pub struct Draft {
 impl Draft {
     /// A complete run of single-threaded ranks, all traced from 0 to `end_ns`.
     pub fn new(ranks: usize, end_ns: i64) -> Self {
-        let rank =
-            RankInfo { host: Some(0), threads: 1, to_ns: end_ns, complete: true, ..<_>::default() };
+        let rank = RankInfo {
+            host: Some(0),
+            threads: 1,
+            to_ns: end_ns,
+            complete: true,
+            has_every_call: true,
+            ..<_>::default()
+        };
         let meta = Meta {
             format_version: FORMAT_VERSION,
             complete: true,

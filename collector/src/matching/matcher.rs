@@ -8,7 +8,7 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::{Matching, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flag::{ANY_SOURCE, ANY_TAG, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID};
+use super::flag::{ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID};
 use super::spill::Reader;
 use super::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, SpillFile};
 
@@ -216,6 +216,7 @@ impl Matcher<'_> {
             recv_ns: with(ENDED).map(|receive| receive.ended_ns),
             send_call: link(send.call),
             send_done_call: link(send.done_call),
+            send_done_guessed: send.flags & END_GUESSED != 0,
             recv_call: receive.and_then(|receive| link(receive.call)),
             recv_done_call: receive.and_then(|receive| link(receive.done_call)),
             probe_call: receive

@@ -22,6 +22,8 @@ pub mod flag {
     pub const ENDED: u32 = 1 << 5;
     /// It came from a process outside the trace.
     pub const OUTSIDE: u32 = 1 << 6;
+    /// A send whose handle others had too, so that a later call may be the one that completed it.
+    pub const END_GUESSED: u32 = 1 << 7;
 }
 
 /// Messages on one channel cannot overtake each other.

@@ -13,7 +13,7 @@ use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
 use super::{Sink, pending};
 use crate::identity::comms::LocalHandles;
 use crate::logs::ProcessLog;
-use crate::matching::{NONE, SpillFile};
+use crate::matching::{NONE, SpillFile, Ticket};
 
 /// A polling loop looks for a few envelopes; more are left over from earlier loops.
 const MOST_PROBES: usize = 1 << 12;
@@ -61,6 +61,8 @@ pub struct Operations<'a> {
     instances: Instances,
     /// The handles that the current call lists.
     listed: Vec<u64>,
+    /// The sends that it completes, whose handles other requests have too.
+    guessed: Vec<(u64, Ticket)>,
     /// The work of calls that never returned.
     unreturned: Vec<Open>,
     /// By thread and envelope: the last probe, unless it found a message.
@@ -84,6 +86,7 @@ impl<'a> Operations<'a> {
             lanes: FxHashMap::default(),
             instances: Instances::new(log.kept_from.is_none()),
             listed: Vec::new(),
+            guessed: Vec::new(),
             unreturned: Vec::new(),
             last_probes: FxHashMap::default(),
         }
@@ -160,7 +163,12 @@ impl<'a> Operations<'a> {
         } else if step.exit.is_some() {
             self.complete(step, work, step.status().unwrap_or_default());
         } else if work.send.is_some() || work.receive.is_some() || work.collective.is_some() {
-            self.unreturned.push(Open { work, call: step.at.call, awaited_by: Some(step.at.call) });
+            self.unreturned.push(Open {
+                work,
+                call: step.at.call,
+                awaited_by: Some(step.at.call),
+                mixed_since: None,
+            });
         }
     }
 
@@ -255,17 +263,7 @@ impl<'a> Operations<'a> {
             Class::Wait | Class::Test | Class::Peek if step.status().is_none() => {
                 self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, step.at));
             }
-            Class::Wait | Class::Test => {
-                for status in step.exit.into_iter().flat_map(Exit::completions) {
-                    if let Some(work) = self
-                        .listed
-                        .get(status.index)
-                        .and_then(|&handle| self.requests.take(handle, step.at))
-                    {
-                        self.complete(step, work, status);
-                    }
-                }
-            }
+            Class::Wait | Class::Test => self.complete_listed(step),
             Class::Start => {
                 (0..self.listed.len()).for_each(|index| self.start(step, self.listed[index]))
             }
@@ -279,6 +277,21 @@ impl<'a> Operations<'a> {
                 }
             }
             _ => {}
+        }
+    }
+
+    #[inline]
+    fn complete_listed<S: Sink>(&mut self, step: &mut Step<S>) {
+        for status in step.exit.into_iter().flat_map(Exit::completions) {
+            let Some(&handle) = self.listed.get(status.index) else { continue };
+            let Some(work) = self.requests.take(handle, step.at) else { continue };
+            self.guessed
+                .extend(work.send.filter(|_| self.requests.has(handle)).map(|it| (handle, it)));
+            self.complete(step, work, status);
+        }
+        // If the call took all sends with a handle, none of them was completed later.
+        for (_, send) in self.guessed.drain(..).filter(|it| self.requests.has(it.0)) {
+            self.traffic.doubt_end(send);
         }
     }
 

@@ -8,8 +8,8 @@ use super::requests::Open;
 use crate::identity::comms::LocalHandles;
 
 pub fn rows(rank: Rank, open: &Open, handles: &LocalHandles) -> Vec<Pending> {
-    let Open { work, call, awaited_by } = open;
-    let row = Pending { rank, call: *call, awaited_by: *awaited_by, ..Pending::default() };
+    let &Open { ref work, call, awaited_by, mixed_since } = open;
+    let row = Pending { rank, call, awaited_by, mixed_since, ..Pending::default() };
     let send = work.to.map(|to| addressed(Pending { kind: PendingKind::Send, ..row }, to, handles));
     let receive = work
         .receive

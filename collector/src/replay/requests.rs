@@ -36,31 +36,47 @@ pub struct Open {
     pub call: u64,
     /// The last call that waited or polled for it.
     pub awaited_by: Option<u64>,
+    /// The first request with its handle for which it may have been mistaken.
+    pub mixed_since: Option<u64>,
 }
 
 #[derive(Default)]
-pub struct Requests(FxHashMap<u64, VecDeque<Request>>);
+struct Queue {
+    requests: VecDeque<Request>,
+    /// The call that began the first request since the queue was last empty.
+    since: u64,
+    /// A request has been taken out since then, so those that are left are a guess.
+    is_mixed: bool,
+}
+
+#[derive(Default)]
+pub struct Requests(FxHashMap<u64, Queue>);
 
 impl Requests {
     #[inline]
     pub fn add(&mut self, handle: u64, at: &Moment, work: Work) {
-        self.0.entry(handle).or_default().push_back(Request {
+        let queue = self.0.entry(handle).or_default();
+        if queue.requests.is_empty() {
+            (queue.since, queue.is_mixed) = (at.call, false);
+        }
+        queue.requests.push_back(Request {
             thread: at.thread,
             returned: at.end,
-            open: Open { work, call: at.call, awaited_by: None },
+            open: Open { work, call: at.call, awaited_by: None, mixed_since: None },
         });
     }
 
     pub fn await_in_vain(&mut self, handle: u64, at: &Moment) {
         // Many requests share a handle only if it stands for all that are complete at once.
-        if let Some(request) = self.0.get_mut(&handle).and_then(VecDeque::back_mut) {
+        if let Some(request) = self.0.get_mut(&handle).and_then(|it| it.requests.back_mut()) {
             request.open.awaited_by = Some(at.call);
         }
     }
 
     #[inline]
     pub fn take(&mut self, handle: u64, at: &Moment) -> Option<Work> {
-        let queue = self.0.get_mut(&handle)?;
+        let Queue { requests: queue, is_mixed, .. } = self.0.get_mut(&handle)?;
+        *is_mixed = true;
         let held = |request: &Request| request.returned <= at.start;
         let index = match queue.iter().rposition(held) {
             // A receive has its handle to itself.
@@ -76,9 +92,18 @@ impl Requests {
         queue.remove(index).map(|request| request.open.work)
     }
 
+    #[inline]
+    pub fn has(&self, handle: u64) -> bool {
+        self.0.get(&handle).is_some_and(|queue| !queue.requests.is_empty())
+    }
+
     /// Gives up on all of them, in the order of posting.
     pub fn drain(&mut self) -> impl Iterator<Item = Open> + use<> {
-        let mut all: Vec<_> = self.0.drain().flat_map(|(_, queue)| queue).collect();
+        let mut all = Vec::new();
+        for (_, Queue { mut requests, since, is_mixed }) in self.0.drain() {
+            requests.iter_mut().for_each(|it| it.open.mixed_since = is_mixed.then_some(since));
+            all.extend(requests);
+        }
         all.sort_by_key(|request| request.returned);
         all.into_iter().map(|request| request.open)
     }

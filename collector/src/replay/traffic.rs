@@ -8,7 +8,9 @@ use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
 use crate::identity::comms::LocalHandles;
-use crate::matching::flag::{ANY_SOURCE, ANY_TAG, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID};
+use crate::matching::flag::{
+    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
+};
 use crate::matching::{
     Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, Spill, SpillFile, Ticket,
 };
@@ -139,6 +141,10 @@ impl<'a> Traffic<'a> {
         self.sends.update(ticket, |send| {
             (send.done_call, send.flags) = (at.call, send.flags | if void { VOID } else { 0 })
         });
+    }
+
+    pub fn doubt_end(&mut self, ticket: Ticket) {
+        self.sends.update(ticket, |send| send.flags |= END_GUESSED);
     }
 
     /// `status` is given if the posting call itself tells what it takes.

@@ -200,6 +200,11 @@ impl Function {
         by_all || matches!(self.class, Class::Collective(_) | Class::NewObject(_))
     }
 
+    /// A collective that is there for its data.
+    pub fn moves_data(&self) -> bool {
+        matches!(self.class, Class::Collective(flow) if flow != Flow::Barrier)
+    }
+
     /// Leaving it out of a log would shift the matching of what follows.
     pub fn affects_matching(&self) -> bool {
         self.is_point_to_point() || self.is_collective() || self.has(Role::NewRequest)

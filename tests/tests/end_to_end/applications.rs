@@ -22,6 +22,7 @@ fn lammps_agrees_with_open_mpis_monitoring() {
     assert_eq!(thermodynamics(&untraced.stdout).len(), 7);
     assert_eq!(thermodynamics(&traced.stdout), thermodynamics(&untraced.stdout));
     trace.assert_whole();
+    sandbox.check("trace").assert_kinds(&[]);
 
     let profiles: String = (0..4).map(|rank| sandbox.read(&format!("mon.{rank}.prof"))).collect();
     let pair = |line: &str| {

@@ -26,7 +26,7 @@ fn each_reading_command_gives_one_clear_error() {
         rm lost/calls/*.parquet lost/messages/*.parquet
         truncate -s 20 garbled/meta.json"#,
     );
-    for command in ["summary", "merge", "fit"] {
+    for command in ["summary", "merge", "fit", "check"] {
         for (dir, cause) in [
             ("missing", "missing: no such folder"),
             ("empty", "empty: holds no trace"),

@@ -2,10 +2,12 @@
 
 mod analyze;
 mod applications;
+mod check;
 mod clocks;
 mod control;
 mod damage;
 mod fit;
+mod hangs;
 mod install;
 mod languages;
 mod launchers;

@@ -68,6 +68,15 @@ fn the_page_shows_the_delay_zooms_and_keeps_names_as_text() {
 }
 
 #[test]
+fn the_page_shows_problems_with_their_count() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "faults.c", "");
+    sandbox.record("", &format!("{} ./app head_to_head", Mpi::OPEN_MPI.run(2)));
+    let line = crate::hangs::line("head to head");
+    assert_has(&browse(&sandbox, "trace"), &["Unsafe send, 1,000 times", &line]);
+}
+
+#[test]
 fn several_traces_give_the_scaling_and_stay_small() {
     let sandbox = Sandbox::default();
     let rings = [(4, 160_000), (300, 3_000_000), (16, 320_000)].map(|(ranks, calls)| {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankscope_tests::{Mpi, Sandbox, wait_until};
+use rankscope_tests::{Mpi, Sandbox, project_dir};
 use serde_json::json;
 
 const SAFE: [&str; 7] =
@@ -71,26 +71,27 @@ fn seeded_keys_give_one_result_and_the_closed_forms_traffic() {
 }
 
 #[test]
-fn the_unsafe_variants_hang_in_their_sends() {
+fn check_tells_the_unsafe_variants_from_the_safe_ones() {
     let sandbox = Sandbox::default();
+    let source = fs::read_to_string(project_dir().join("workloads/src/sort/exchange.rs")).unwrap();
     for mpi in Mpi::DEBIAN {
-        sandbox.run(&format!("{} sort --variant unsafe --keys 16", mpi.workloads(2)));
-        for (variant, keys, function) in
-            [("unsafe", "200k", "MPI_Send"), ("ssend", "2", "MPI_Ssend")]
-        {
-            sandbox.run("rm -rf trace");
-            let sort = format!("{} sort --variant {variant} --keys {keys}", mpi.workloads(2));
-            let _job = sandbox.start(&format!("exec rankscope record -o trace -- {sort}"));
-            wait_until("both ranks have been in their sends for half a second", || {
-                sandbox.attempt("rankscope summary trace").status == 0 && {
-                    let trace = sandbox.open("trace");
-                    let stuck = trace.calls_to(function).into_iter().filter(|call| {
-                        call.duration_ns.is_none()
-                            && trace.meta().end_ns - call.start_ns > 500_000_000
-                    });
-                    stuck.count() == 2
-                }
-            });
+        let sort =
+            |variant, keys| format!("{} sort --variant {variant} --keys {keys}", mpi.workloads(4));
+        for (variant, keys, status, kind, call) in [
+            ("unsafe", "16", 0, "unsafe_send", ".send"),
+            ("unsafe", "400k", 124, "deadlock", ".send"),
+            ("ssend", "16", 124, "deadlock", ".synchronous_send"),
+        ] {
+            assert_eq!(sandbox.watch(&sort(variant, keys)).status, status);
+            let checked = sandbox.check("trace");
+            checked.assert_kinds(&[kind]).assert_problem(0, json!({"ranks": [0, 1, 2, 3]}), &[]);
+            let site = checked.problems()[0]["sites"][0].as_str().unwrap();
+            let line: usize = site.strip_prefix("exchange.rs:").unwrap().parse().unwrap();
+            assert!(source.lines().nth(line - 1).unwrap().contains(call), "{site}");
+        }
+        for variant in &SAFE[..4] {
+            sandbox.record("", &sort(variant, "16"));
+            sandbox.check("trace").assert_kinds(&[]);
         }
     }
     assert_eq!(sandbox.run("rankscope-workloads sort --help").stdout.matches("HANGS").count(), 2);

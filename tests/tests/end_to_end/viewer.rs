@@ -107,6 +107,20 @@ fn an_investigation_leads_from_the_finding_to_the_line_and_a_picture() {
 }
 
 #[test]
+fn a_deadlock_leads_to_its_line() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "faults.c", "");
+    sandbox.watch(&format!("{} ./app ring", Mpi::OPEN_MPI.run(4)));
+    let tmux = Tmux::start(&sandbox, 80, 24);
+    tmux.view("trace");
+    tmux.wait_for("rank 0 at ");
+    tmux.press("5", "Ranks 1-3 wait for each other");
+    tmux.press("Enter S", "/* ring */");
+    tmux.run("send-keys q");
+    tmux.assert_restored(0);
+}
+
+#[test]
 fn a_running_job_is_followed_to_its_end() {
     let sandbox = Sandbox::default();
     sandbox.compile(&Mpi::OPEN_MPI, "delays.c", "");

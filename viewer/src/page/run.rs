@@ -1,5 +1,6 @@
 //! What the page says of one run.
 
+use rankscope_analysis::check::{Checked, Problem};
 use rankscope_analysis::diagnosis::{Diagnosis, Finding};
 use rankscope_analysis::profile::Profile;
 use rankscope_analysis::samples::{FitError, Fitted};
@@ -14,7 +15,7 @@ use super::timeline::TimelinePart;
 use crate::fit::{Block, blocks, figure};
 use crate::text::Detail;
 use crate::words::percent;
-use crate::{diagnosis, summary};
+use crate::{check, diagnosis, summary};
 
 const LONGEST_NAME: usize = 240;
 const LONGEST_TEXT: usize = 1200;
@@ -27,6 +28,7 @@ pub struct RunResults<'a> {
     pub meta: &'a Meta,
     pub profile: &'a Profile,
     pub diagnosis: &'a Diagnosis,
+    pub checked: &'a Checked,
     pub timeline: (&'a Timeline, &'a Raster),
     pub fitted: &'a Result<Fitted, FitError>,
 }
@@ -35,6 +37,9 @@ pub struct RunPart {
     pub(super) name: String,
     pub(super) facts: Vec<(&'static str, String)>,
     pub(super) warnings: Vec<String>,
+    pub(super) problems: Vec<FindingPart>,
+    /// What else there is to say of the check.
+    pub(super) check_remarks: Vec<String>,
     pub(super) verdict: Option<&'static str>,
     pub(super) findings: Vec<FindingPart>,
     pub(super) efficiencies: Vec<Bar>,
@@ -48,7 +53,8 @@ pub struct RunPart {
 }
 
 pub struct FindingPart {
-    pub gain: String,
+    /// The gain, or the kind of problem.
+    pub label: String,
     pub text: String,
     pub facts: Vec<String>,
     pub start_s: f64,
@@ -71,8 +77,15 @@ pub enum ModelBlock {
 impl RunPart {
     /// `is_alone` leaves room for a finer matrix.
     pub fn new(run: &RunResults, is_alone: bool) -> Self {
-        let RunResults { name, meta, profile, diagnosis, timeline: (timeline, raster), fitted } =
-            *run;
+        let RunResults {
+            name,
+            meta,
+            profile,
+            diagnosis,
+            checked,
+            timeline: (timeline, raster),
+            fitted,
+        } = *run;
         let mut facts = summary::facts(profile, Detail::Page);
         facts.push((
             "Ideal network",
@@ -96,6 +109,11 @@ impl RunPart {
             diagnosis::critical_path(diagnosis, false, ONE_LINE),
             diagnosis::iterations(diagnosis, ONE_LINE),
         ];
+        let verdict = match checked.problems.len() {
+            0 => Some(check::verdict(checked) + "."),
+            1..=MOST_ITEMS => None,
+            all => Some(Detail::Page.more(all - MOST_ITEMS, "problem")),
+        };
         Self {
             name: limited(name, LONGEST_NAME),
             facts: facts
@@ -103,6 +121,8 @@ impl RunPart {
                 .map(|(name, value)| (name, limited(&value, LONGEST_NAME)))
                 .collect(),
             warnings: texts(diagnosis.warnings.iter().chain(&diagnosis.notes)),
+            problems: checked.problems.iter().take(MOST_ITEMS).map(problem).collect(),
+            check_remarks: texts(verdict.iter().chain(&checked.whereabouts).chain(&checked.notes)),
             verdict: diagnosis.findings.is_empty().then(|| diagnosis::verdict(diagnosis)),
             findings: diagnosis.findings.iter().take(MOST_ITEMS).map(finding).collect(),
             efficiencies: diagnosis.efficiency.iter().flat_map(|it| it.rows()).map(bar).collect(),
@@ -139,11 +159,21 @@ fn started(meta: &Meta) -> Option<String> {
 
 fn finding(finding: &Finding) -> FindingPart {
     FindingPart {
-        gain: seconds(finding.gain_s),
+        label: seconds(finding.gain_s),
         text: limited(&finding.text, LONGEST_TEXT),
         facts: texts(finding.evidence.facts.iter()),
         start_s: finding.evidence.start_s,
         end_s: finding.evidence.end_s,
+    }
+}
+
+fn problem(problem: &Problem) -> FindingPart {
+    FindingPart {
+        label: check::heading(problem),
+        text: limited(&problem.text, LONGEST_TEXT),
+        facts: texts(problem.details.iter()),
+        start_s: problem.time_s,
+        end_s: problem.during.end_ns as f64 / 1e9,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rankscope_analysis::check::{Checked, MOST_REPLAYED_ASIDE, check};
 use rankscope_analysis::diagnosis::{Diagnosed, Wait, diagnose};
 use rankscope_analysis::filter::Filter;
 use rankscope_analysis::histogram::{Histogram, Quantity};
@@ -78,6 +79,7 @@ pub struct Scene {
     /// The share of MPI time over all lanes, across the whole trace.
     pub overview: Job<(), Vec<Option<f32>>>,
     pub diagnosed: Job<(), Arc<Diagnosed>>,
+    pub checked: Job<(), Checked>,
     pub profile: Job<(Window, Option<RankSet>), Arc<Profile>>,
     pub matrix: Job<((Window, Option<RankSet>), usize), Matrix>,
     pub histogram: Job<(Window, Filter, Quantity), Histogram>,
@@ -98,6 +100,7 @@ impl Scene {
             source: Job::default(),
             overview: Job::default(),
             diagnosed: Job::default(),
+            checked: Job::default(),
             profile: Job::default(),
             matrix: Job::default(),
             histogram: Job::default(),
@@ -117,8 +120,8 @@ impl Scene {
                 )*};
             }
             keep!(
-                picture, flights, cursor, source, overview, diagnosed, profile, matrix, histogram,
-                fit
+                picture, flights, cursor, source, overview, diagnosed, checked, profile, matrix,
+                histogram, fit
             );
         }
     }
@@ -151,6 +154,9 @@ impl Scene {
                     Histogram::of(&subject.trace, key.2, key.0, &key.1)
                 })
             }
+            Screen::Findings => self
+                .checked
+                .want((), (workers, Asked), move |()| check(&subject.trace, MOST_REPLAYED_ASIDE)),
             Screen::Fit => self.fit.want((), (workers, Asked), move |()| {
                 Ok(samples::fit(std::slice::from_ref(&subject.trace), &[], &Default::default())
                     .map_err(|error| error.to_string()))

@@ -207,8 +207,7 @@ fn histogram_cells(view: &mut View, action: Action, stage: &Stage) {
 }
 
 fn finding_list(view: &mut View, action: Action, stage: &Stage) {
-    let Some(diagnosed) = stage.scene.diagnosed.value() else { return };
-    let targets = findings::targets(&diagnosed.diagnosis, stage.scene);
+    let targets = findings::targets(stage.scene);
     let before = view.item.row;
     // The arrows select while the selection is on screen, and scroll beyond the list.
     if matches!(action, Action::Vertical(_)) && findings::is_selection_visible(view, stage.scene) {

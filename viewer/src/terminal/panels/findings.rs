@@ -1,25 +1,47 @@
-//! The findings, which lead to their evidence, and the numbers behind them.
+//! The problems and the findings, which lead to their evidence, and the numbers behind them.
 
 use std::ops::Range;
 
 use rankscope_analysis::Window;
+use rankscope_analysis::check::{Checked, Problem};
 use rankscope_analysis::diagnosis::Diagnosis;
 use rankscope_analysis::timeline::Position;
 use rankscope_display::format::seconds;
-use ratatui::style::{Style, Stylize};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::page;
-use crate::diagnosis;
 use crate::terminal::Palette;
 use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
+use crate::{check, diagnosis};
 
 const OUTLIERS: usize = 3;
 
-/// The findings and then the slowest iterations: where to put the cursor, what to show, and
-/// whether it is about waits.
-pub fn targets(it: &Diagnosis, scene: &Scene) -> Vec<(Position, Window, bool)> {
+/// So that a problem in a short call shows among its neighbours.
+const LEAST_SHOWN_NS: i64 = 20_000;
+
+pub fn results(scene: &Scene) -> Option<(&Checked, &Diagnosis)> {
+    Some((scene.checked.value()?, &scene.diagnosed.value()?.diagnosis))
+}
+
+/// The problems, the findings and then the slowest iterations: where to put the cursor, what to
+/// show, and whether it is about waits.
+pub fn targets(scene: &Scene) -> Vec<(Position, Window, bool)> {
+    let Some((checked, it)) = results(scene) else { return Vec::new() };
+    let problems =
+        checked.problems.iter().map(|&Problem { thread: (rank, thread), during, .. }| {
+            let (lanes, margin_ns) = (
+                scene.subject.lanes().of_rank(rank),
+                (LEAST_SHOWN_NS - during.length_ns()).max(0) / 2,
+            );
+            let lane = lanes.clone().nth(thread as usize).unwrap_or(lanes.start);
+            (
+                (lane, during.start_ns),
+                Window::new(during.start_ns - margin_ns, during.end_ns + margin_ns),
+                false,
+            )
+        });
     let findings = it.findings.iter().map(|it| {
         ((it.evidence.lane, it.evidence.moment_ns), it.evidence.during, !it.cause_ranks.is_empty())
     });
@@ -31,7 +53,7 @@ pub fn targets(it: &Diagnosis, scene: &Scene) -> Vec<(Position, Window, bool)> {
             .take(OUTLIERS)
             .map(move |it| ((lane, it.during.middle_ns()), it.during, true))
     });
-    findings.chain(outliers).collect()
+    problems.chain(findings).chain(outliers).collect()
 }
 
 /// With the lines of each target.
@@ -40,14 +62,8 @@ pub fn lines(
     scene: &Scene,
     palette: Palette,
 ) -> (Vec<Line<'static>>, Vec<Range<usize>>) {
-    let Some(it) = scene.diagnosed.value().map(|diagnosed| &diagnosed.diagnosis) else {
-        return Default::default();
-    };
-    let (width, mut lines, mut places) = (
-        page::width(view),
-        vec![Line::default(), diagnosis::verdict(it).bold().into()],
-        Vec::new(),
-    );
+    let Some((checked, it)) = results(scene) else { return Default::default() };
+    let (width, mut lines, mut places) = (page::width(view), Vec::new(), Vec::new());
     let mut add_target = |lines: &mut Vec<Line>, texts: Vec<String>| {
         let is_selected = places.len() == view.item.row && !view.is_figure;
         places.push(lines.len()..lines.len() + texts.len());
@@ -68,16 +84,27 @@ pub fn lines(
             );
         }
     };
-    for (number, finding) in (1..).zip(&it.findings) {
-        lines.push(Line::default());
-        add_target(&mut lines, diagnosis::finding(number, finding, width));
-    }
     let add = |lines: &mut Vec<Line>, texts: Vec<String>, style: &dyn Fn(usize) -> Style| {
         lines.extend(texts.first().map(|_| Line::default()));
         lines.extend(
             texts.into_iter().enumerate().map(|(number, text)| Line::styled(text, style(number))),
         );
     };
+    let titled = |number| if number == 0 { Style::new().bold() } else { Style::new() };
+    if !checked.problems.is_empty() {
+        add(&mut lines, vec![check::verdict(checked)], &titled);
+    }
+    for problem in &checked.problems {
+        lines.push(Line::default());
+        add_target(&mut lines, check::problem("!  ", problem, width));
+    }
+    add(&mut lines, check::whereabouts(checked, width), &titled);
+    add(&mut lines, vec![diagnosis::verdict(it).to_owned()], &titled);
+    for (number, finding) in (1..).zip(&it.findings) {
+        lines.push(Line::default());
+        add_target(&mut lines, diagnosis::finding(number, finding, width));
+    }
+    add(&mut lines, check::notes(checked, width), &|_| Style::new());
     add(&mut lines, diagnosis::notes(it, width), &|_| Style::new());
     add(&mut lines, diagnosis::iterations(it, width), &|_| Style::new());
     for outlier in
@@ -90,9 +117,7 @@ pub fn lines(
     }
     for mut table in [diagnosis::efficiency(it)].into_iter().chain(diagnosis::tables(it, false)) {
         table.retain(|line| !line.starts_with('…'));
-        add(&mut lines, table, &|number| {
-            if number == 0 { Style::new().bold() } else { Style::new() }
-        });
+        add(&mut lines, table, &titled);
     }
     (lines, places)
 }

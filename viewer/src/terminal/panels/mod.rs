@@ -62,7 +62,7 @@ pub fn draw(stack: &Stack, palette: Palette, status: &Status, buffer: &mut Buffe
             .into_iter()
             .for_each(|it| matrix::draw(view, palette, it, body, buffer)),
         (Screen::Histogram, _, Some(table)) => table.draw(view, palette, buffer),
-        (Screen::Findings, ..) if scene.diagnosed.value().is_some() => {
+        (Screen::Findings, ..) if findings::results(scene).is_some() => {
             page::draw(view, scene, palette, buffer)
         }
         (Screen::Fit, ..) if scene.fit.value().is_some() => fit::draw(view, scene, palette, buffer),

@@ -1,0 +1,120 @@
+//! Finds the ranks that died first, among those that the launcher killed after them.
+
+use rankscope_display::format::nanoseconds;
+use rankscope_trace::{Ending, Rank, RankInfo};
+use rustc_hash::FxHashSet;
+
+use super::ends::Ends;
+use super::graph::{Knots, WaitGraph};
+use crate::Window;
+use crate::check::context::{Context, capitalised, in_words, subject};
+use crate::check::problem::{Kind, Problem};
+
+/// Ranks that one signal ends have their last heartbeats closer together than this.
+const EARLIER_NS: i64 = 600_000_000;
+const CRASHES: [(u8, &str); 5] =
+    [(4, "SIGILL"), (6, "SIGABRT"), (7, "SIGBUS"), (8, "SIGFPE"), (11, "SIGSEGV")];
+/// What launchers, shells and `timeout` return when the job is stopped from outside.
+const STOPPED: [u8; 11] = [0, 2, 14, 15, 124, 129, 130, 137, 142, 143, 255];
+
+pub fn problem(
+    context: &Context,
+    ends: &Ends,
+    graph: &WaitGraph,
+    knots: &Knots,
+) -> Option<Problem> {
+    let stuck: FxHashSet<_> =
+        knots.cycles.iter().flatten().chain(knots.waiting.iter().map(|it| &it.0)).collect();
+    let select = |is_wanted: &dyn Fn(Rank, &RankInfo) -> bool| {
+        let ranks =
+            context.ranks().filter(|(rank, info)| !stuck.contains(rank) && is_wanted(*rank, info));
+        Some(ranks.map(|(rank, _)| rank).collect::<Vec<_>>()).filter(|ranks| !ranks.is_empty())
+    };
+    let last_call = |rank| ends.of_rank(rank).last_call;
+    let unfinished =
+        context.ranks().filter(|(_, it)| matches!(it.ending, Ending::Killed | Ending::Running));
+    let last_ns = unfinished.map(|(_, info)| info.to_ns).max().unwrap_or(0);
+    let is_killed = |info: &RankInfo| info.ending == Ending::Killed;
+    let status = launchers_word(context);
+
+    let (ranks, what) = if let Some(ranks) =
+        select(&|rank, _| last_call(rank).is_some_and(|call| call.function == "MPI_Abort"))
+    {
+        (ranks, "ended the job".to_owned())
+    } else if !stuck.is_empty() {
+        // What ends a deadlocked job, be it a watchdog among its ranks, is no further problem.
+        return None;
+    } else if let Some(ranks) = select(&|_, info| info.ending == Ending::Exited) {
+        (ranks, "exited without calling MPI_Finalize".to_owned())
+    } else if let Some(ranks) =
+        select(&|_, info| is_killed(info) && last_ns.saturating_sub(info.to_ns) > EARLIER_NS)
+    {
+        (ranks, "died before the others".to_owned())
+    } else {
+        status.as_ref()?;
+        let is_busy = |rank| ends.of_rank(rank).blocked.is_empty();
+        let is_outside = |rank| last_call(rank).is_none_or(|call| call.duration_ns.is_some());
+        let ranks = select(&|rank, info| is_killed(info) && is_busy(rank) && is_outside(rank))
+            .or_else(|| {
+                select(&|rank, info| {
+                    is_killed(info) && is_busy(rank) && !ends.of_rank(rank).has_finalized
+                })
+            })?;
+        let what = if ranks.len() == 1 {
+            "died"
+        } else {
+            "ended at the same moment, and at least one of them died"
+        };
+        (ranks, what.to_owned())
+    };
+
+    let first = *ranks.iter().min_by_key(|rank| context.meta.ranks[rank.index()].to_ns)?;
+    let (info, call) = (&context.meta.ranks[first.index()], last_call(first));
+    let mut text = format!("{} {what}", capitalised(in_words(&ranks)));
+    if let Some(call) = &call {
+        let relation =
+            if call.duration_ns.is_none() || call.function == "MPI_Abort" { "in" } else { "after" };
+        let who = if ranks.len() > 1 { format!("; rank {first}") } else { ",".to_owned() };
+        text += &format!("{who} {relation} {}", context.describe(call));
+    }
+    text += ".";
+    text.extend(status.filter(|_| is_killed(info)).map(|status| format!(" {status}")));
+    let host = info.host.and_then(|host| context.meta.hosts.get(host as usize));
+    let mut details = Vec::from_iter(host.map(|host| {
+        format!(
+            "rank {first} was process {} on {}, last seen at {}",
+            info.pid,
+            host.name,
+            nanoseconds(info.to_ns)
+        )
+    }));
+    let waiting_ranks = graph.waiting_for(&ranks);
+    if !waiting_ranks.is_empty() {
+        details.push(format!(
+            "{} for it",
+            subject(&waiting_ranks, "was left waiting", "were left waiting")
+        ));
+    }
+    let during = Window::new(call.map_or(info.to_ns, |call| call.start_ns), info.to_ns);
+    let last_calls: Vec<_> = ranks.iter().filter_map(|&rank| last_call(rank)).collect();
+    Some(Problem {
+        sites: context.sites(&last_calls),
+        count: ranks.len() as u64,
+        details,
+        ranks,
+        waiting_ranks,
+        ..Problem::new(Kind::RankDied, text, (first, call.map_or(0, |call| call.thread)), during)
+    })
+}
+
+/// If the launcher's status says that a rank failed.
+fn launchers_word(context: &Context) -> Option<String> {
+    let status = context.meta.exit_status?;
+    // Open MPI's launcher returns 1 when it is stopped, and the others a rank's own status.
+    let is_stop =
+        STOPPED.contains(&status) || (status == 1 && context.meta.mpi_library.contains("Open MPI"));
+    match CRASHES.iter().find(|crash| crash.0 + 128 == status) {
+        Some((_, signal)) => Some(format!("The launcher's status, {status}, stands for {signal}.")),
+        None => (!is_stop).then(|| format!("The launcher's status was {status}.")),
+    }
+}

@@ -1,0 +1,75 @@
+//! Tells a loop that only polls from one that polls between stretches of work.
+
+use std::collections::VecDeque;
+
+use rankscope_trace::RankInfo;
+use rankscope_trace::rows::Call;
+
+use super::LEAST_BLOCKED_NS;
+
+/// How far back the polls are looked at, if there are more than a few rows.
+const RECENT_NS: i64 = 1_000_000_000;
+const FEW_ROWS: usize = 4;
+/// Pairs of processor load, and processor time between two polls. Below both, no work is done: the
+/// loop spins or yields, takes short naps, or sleeps.
+const IDLE_BELOW: [(f64, f64); 3] = [(f64::MAX, 5e3), (0.2, 200e3), (0.01, f64::MAX)];
+
+#[derive(Clone, Copy)]
+struct Row {
+    call: u64,
+    start_ns: i64,
+    end_ns: i64,
+    inside_ns: i64,
+    count: u64,
+}
+
+/// The polls with which a thread's log ends.
+#[derive(Default)]
+pub struct Polls {
+    recent: VecDeque<Row>,
+    since_ns: i64,
+}
+
+pub struct Loop {
+    pub since_ns: i64,
+    /// Polls before this call belong to an earlier loop.
+    pub first_call: u64,
+}
+
+impl Polls {
+    pub fn clear(&mut self) {
+        self.recent.clear();
+    }
+
+    pub fn push(&mut self, poll: &Call) {
+        let &Call { call, start_ns, count, .. } = poll;
+        let (end_ns, inside_ns) =
+            (poll.end_ns().unwrap_or(start_ns), poll.duration_ns.unwrap_or(0));
+        if self.recent.is_empty() {
+            self.since_ns = start_ns;
+        }
+        self.recent.push_back(Row { call, start_ns, end_ns, inside_ns, count });
+        while self.recent.len() > FEW_ROWS
+            && end_ns.saturating_sub(self.recent[0].end_ns) > RECENT_NS
+        {
+            self.recent.pop_front();
+        }
+    }
+
+    /// If the thread has done nothing else for a while, up to the end of its log.
+    pub fn idle_loop(&self, rank: &RankInfo) -> Option<Loop> {
+        let (first, last) = (self.recent.front()?, self.recent.back()?);
+        let sum = |of: fn(&Row) -> f64| self.recent.iter().map(of).sum::<f64>();
+        let (count, span_ns) =
+            (sum(|it| it.count as f64), last.end_ns.saturating_sub(first.start_ns));
+        let patience_ns = (3.0 * span_ns as f64 / count) as i64;
+        let goes_on = rank.to_ns.saturating_sub(last.end_ns) <= patience_ns.max(LEAST_BLOCKED_NS);
+        let load = rank.cpu_load.unwrap_or(1.0);
+        let work_ns = load.min(1.0) * (span_ns as f64 - sum(|it| it.inside_ns as f64)) / count;
+        let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1);
+        let from_ns = last.end_ns.saturating_sub(patience_ns.max(LEAST_BLOCKED_NS));
+        let first_call = self.recent.iter().find(|it| it.end_ns >= from_ns)?.call;
+        (count > 2.0 && span_ns >= LEAST_BLOCKED_NS && goes_on && is_idle)
+            .then_some(Loop { since_ns: self.since_ns, first_call })
+    }
+}

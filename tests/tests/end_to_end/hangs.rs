@@ -1,0 +1,162 @@
+//! Jobs that hang or die, and slow ones that must be left alone.
+
+use rankscope_tests::{Checked, Mpi, Recorded, Sandbox, wait_until};
+use serde_json::json;
+
+pub fn line(name: &str) -> String {
+    Recorded::line_with("faults.c", &format!("/* {name} */"))
+}
+
+pub fn on_each_mpi(test: impl Fn(&Sandbox, &Mpi)) {
+    let sandbox = Sandbox::default();
+    for mpi in Mpi::all() {
+        sandbox.compile(&mpi, "faults.c", "");
+        test(&sandbox, &mpi);
+    }
+}
+
+#[track_caller]
+fn deadlock(sandbox: &Sandbox, command: &str) -> Checked {
+    let run = sandbox.watch(command);
+    assert!(run.status == 124 && run.stderr.contains("1. Deadlock"), "{run:?}");
+    let checked = sandbox.check("trace");
+    checked.assert_kinds(&["deadlock"]);
+    checked
+}
+
+#[test]
+fn the_cycle_is_told_from_those_who_only_wait() {
+    on_each_mpi(|sandbox, mpi| {
+        // The shell passes no signal on, and the job must end all the same.
+        let checked = deadlock(sandbox, &format!("sh -c '{} ./app ring; true'", mpi.run(4)));
+        let call = |rank: u32| json!({"rank": rank, "thread": 0, "function": "MPI_Recv", "site": line("ring"), "peer": rank % 3 + 1, "tag": 7, "comm": "MPI_COMM_WORLD"});
+        let expected = json!({"ranks": [1, 2, 3], "waiting_ranks": [0], "first": true, "sites": [line("ring")], "calls": [call(1), call(2), call(3)]});
+        checked.assert_problem(0, expected, &[&line("after ring")]);
+        assert!(
+            sandbox
+                .open("trace")
+                .meta()
+                .ranks
+                .iter()
+                .all(|it| it.ending != rankscope_trace::Ending::Running)
+        );
+    });
+}
+
+#[test]
+fn near_misses_and_skipped_collectives_are_named() {
+    on_each_mpi(|sandbox, mpi| {
+        let case = |ranks, case| deadlock(sandbox, &format!("{} ./app {case}", mpi.run(ranks)));
+        case(2, "wrong_tag").assert_problem(
+            0,
+            json!({"ranks": [0, 1]}),
+            &["wrong tag", "tag 8", &line("tag sent"), &line("tag wanted")],
+        );
+        case(2, "wrong_comm").assert_problem(
+            0,
+            json!({"ranks": [0, 1]}),
+            &["wrong communicator", "MPI_Comm_dup"],
+        );
+        case(3, "skipped").assert_problem(
+            0,
+            json!({}),
+            &["Rank 1 skipped MPI_Allreduce", &line("skipped")],
+        );
+    });
+}
+
+#[test]
+fn wildcards_requests_polls_and_threads_are_followed() {
+    on_each_mpi(|sandbox, mpi| {
+        let case = |ranks, case| deadlock(sandbox, &format!("{} ./app {case}", mpi.run(ranks)));
+        case(3, "wildcards").assert_problem(
+            0,
+            json!({"ranks": [0, 1, 2]}),
+            &["any rank", &line("wildcards")],
+        );
+        case(3, "several all").assert_problem(
+            0,
+            json!({"ranks": [0, 1], "waiting_ranks": null}),
+            &[&line("begun")],
+        );
+        case(2, "polling").assert_problem(
+            0,
+            json!({"ranks": [0, 1]}),
+            &[&line("spinning"), &line("napping"), "tag 3"],
+        );
+        case(2, "hybrid").assert_problem(
+            0,
+            json!({"ranks": [0, 1], "sites": [line("hybrid")]}),
+            &[],
+        );
+    });
+}
+
+#[test]
+fn a_long_computation_is_no_deadlock() {
+    on_each_mpi(|sandbox, mpi| {
+        for (ranks, case) in [(3, "several any"), (2, "slow")] {
+            let run = sandbox.watch(&format!("{} ./app {case}", mpi.run(ranks)));
+            assert!(
+                run.status == 0 && run.count_in_stderr("the job runs on") <= 1,
+                "{case}: {run:?}"
+            );
+            sandbox.check("trace").assert_kinds(&[]);
+        }
+    });
+}
+
+#[test]
+fn a_running_job_and_a_killed_one_are_explained() {
+    on_each_mpi(|sandbox, mpi| {
+        let job = sandbox.start(&format!(
+            "rm -rf trace; exec rankscope record -o trace -- {} ./app ring",
+            mpi.run(4)
+        ));
+        wait_until("the deadlock shows with rank 0 waiting", || {
+            let run = sandbox.attempt("rankscope check trace");
+            run.status == 1
+                && run.stdout.contains("only waits")
+                && sandbox.check("trace").0["stalled"] == true
+        });
+        let pids: Vec<_> =
+            sandbox.open("trace").meta().ranks.iter().map(|it| it.pid.to_string()).collect();
+        sandbox.attempt(&format!("kill -KILL {}", pids.join(" ")));
+        job.wait();
+        sandbox.check("trace").assert_kinds(&["deadlock"]).assert_problem(
+            0,
+            json!({"ranks": [1, 2, 3]}),
+            &[],
+        );
+        sandbox.run("rm -r trace");
+    });
+}
+
+#[test]
+fn the_rank_that_died_is_named() {
+    on_each_mpi(|sandbox, mpi| {
+        for (how, last) in [
+            ("abort", "abort"),
+            ("exit", "last words"),
+            ("kill", "last words"),
+            ("crash", "last words"),
+        ] {
+            let run = sandbox.watch(&format!("{} ./app dies {how}", mpi.run(3)));
+            assert!(run.status != 0, "{run:?}");
+            let expected = json!({"ranks": [1], "sites": [line(last)], "waiting_ranks": [0, 2]});
+            sandbox.check("trace").assert_kinds(&["rank_died"]).assert_problem(0, expected, &[]);
+        }
+    });
+}
+
+#[test]
+fn a_timeout_that_cannot_work_is_refused() {
+    let sandbox = Sandbox::default();
+    sandbox.refuse(
+        "PMI_RANK=0 PMI_SIZE=1 rankscope record --hang-timeout 5 -- true",
+        "inside the launcher",
+    );
+    for flags in ["--hang-timeout 0", "--hang-timeout soon", "--hang-timeout 5 --local x"] {
+        assert_eq!(sandbox.attempt(&format!("rankscope record {flags} -- true")).status, 2);
+    }
+}
