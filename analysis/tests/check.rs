@@ -16,7 +16,7 @@ const ALL: Features = Features { wildcards: true, nonblocking: true, synchronous
 type Races = BTreeSet<(String, u32)>;
 
 fn run(program: &Program, choice: Index) -> Result<(Matches, Checked), TestCaseError> {
-    let runs = Vec::from_iter(Explorer { program, buffers: true }.explore(|_, _| true));
+    let runs = Vec::from_iter(Explorer { program, buffers: true }.explore(|_, _| true).0);
     prop_assume!(!runs.is_empty());
     let matches = choice.get(&runs).clone();
     let (_dir, trace) = trace(program, &matches);
@@ -58,10 +58,17 @@ proptest! {
     }
 
     #[test]
+    fn wildcards_raise_no_false_alarm_of_an_unsafe_send(program in programs(ALL), choice: Index) {
+        let (_, checked) = run(&program, choice)?;
+        let (_, hangs) = Explorer { program: &program, buffers: false }.explore(|_, _| true);
+        prop_assert!(hangs || !checked.has(Kind::UnsafeSend));
+    }
+
+    #[test]
     fn a_program_is_unsafe_if_it_cannot_finish_without_buffers(program in programs(Features { wildcards: false, ..ALL }), choice: Index) {
         let (_, checked) = run(&program, choice)?;
-        let finishes = !Explorer { program: &program, buffers: false }.explore(|_, _| true).is_empty();
-        prop_assert_eq!(checked.has(Kind::UnsafeSend), !finishes);
+        let (_, hangs) = Explorer { program: &program, buffers: false }.explore(|_, _| true);
+        prop_assert_eq!(checked.has(Kind::UnsafeSend), hangs);
         prop_assert!(checked.problems.iter().all(|it| it.kind == Kind::UnsafeSend));
     }
 }

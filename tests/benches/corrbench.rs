@@ -55,7 +55,7 @@ fn main() {
                 mpi.run(2)
             );
             let status = sandbox.start(&record).wait().status;
-            let checked = sandbox.path("trace").exists().then(|| sandbox.check("trace"));
+            let checked = sandbox.path("trace/meta.json").exists().then(|| sandbox.check("trace"));
             let kinds = checked.as_ref().map(|it| it.kinds()).unwrap_or_default();
             eprintln!("{folder}/{name}: status {status}, {kinds:?}");
             if let Some(kind) = kinds.iter().find(|&&kind| kind != "rank_died").or(kinds.first()) {

@@ -168,10 +168,11 @@ impl Explorer<'_> {
             .collect()
     }
 
-    /// Makes every match that `follows` allows, in every order. Returns the ways to finish.
-    pub fn explore(&self, mut follows: impl FnMut(At, At) -> bool) -> BTreeSet<Matches> {
+    /// Makes every match that `follows` allows, in every order. Returns the ways to finish, and
+    /// whether there is one to get stuck.
+    pub fn explore(&self, mut follows: impl FnMut(At, At) -> bool) -> (BTreeSet<Matches>, bool) {
         let mut open = vec![State { places: vec![0; self.program.len()], matches: Matches::new() }];
-        let (mut seen, mut finished) = (HashSet::new(), BTreeSet::new());
+        let (mut seen, mut finished, mut hangs) = (HashSet::new(), BTreeSet::new(), false);
         while let Some(mut state) = open.pop() {
             // Going on never takes a possibility away.
             while let Some(rank) =
@@ -184,13 +185,15 @@ impl Explorer<'_> {
             }
             if state.places.iter().zip(self.program).all(|(&place, ops)| place == ops.len()) {
                 finished.insert(state.matches.clone());
+            } else {
+                hangs |= self.possible_matches(&state).is_empty();
             }
             for pair in self.possible_matches(&state).into_iter().filter(|it| follows(it.0, it.1)) {
                 open.push(state.clone());
                 open.last_mut().unwrap().matches.insert(pair);
             }
         }
-        finished
+        (finished, hangs)
     }
 }
 

@@ -78,9 +78,9 @@ fn check_tells_the_unsafe_variants_from_the_safe_ones() {
         let sort =
             |variant, keys| format!("{} sort --variant {variant} --keys {keys}", mpi.workloads(4));
         for (variant, keys, status, kind, call) in [
-            ("unsafe", "16", 0, "unsafe_send", ".send"),
-            ("unsafe", "400k", 124, "deadlock", ".send"),
-            ("ssend", "16", 124, "deadlock", ".synchronous_send"),
+            ("unsafe", "16", 0, "unsafe_send", "apart(1, MPI_Send("),
+            ("unsafe", "400k", 124, "deadlock", "apart(1, MPI_Send("),
+            ("ssend", "16", 124, "deadlock", "MPI_Ssend("),
         ] {
             assert_eq!(sandbox.watch(&sort(variant, keys)).status, status);
             let checked = sandbox.check("trace");

@@ -12,10 +12,19 @@ use crate::check::problem::{Kind, Problem};
 
 /// Ranks that one signal ends have their last heartbeats closer together than this.
 const EARLIER_NS: i64 = 600_000_000;
-const CRASHES: [(u8, &str); 5] =
-    [(4, "SIGILL"), (6, "SIGABRT"), (7, "SIGBUS"), (8, "SIGFPE"), (11, "SIGSEGV")];
-/// What launchers, shells and `timeout` return when the job is stopped from outside.
-const STOPPED: [u8; 11] = [0, 2, 14, 15, 124, 129, 130, 137, 142, 143, 255];
+const CRASHES: [(u8, &str); 6] =
+    [(4, "SIGILL"), (6, "SIGABRT"), (7, "SIGBUS"), (8, "SIGFPE"), (9, "SIGKILL"), (11, "SIGSEGV")];
+/// What shells and `timeout` return when the job is stopped from outside, and then what the
+/// launchers of Open MPI and of others do. Any other status is that of a rank.
+const STOPPED: [u8; 8] = [0, 124, 129, 130, 137, 142, 143, 255];
+const OPEN_MPI_STOPPED: [u8; 2] = [1, 110];
+const OTHERS_STOPPED: [u8; 3] = [2, 14, 15];
+
+/// A launcher's status that says that a rank failed.
+struct Failure {
+    status: u8,
+    signal: Option<&'static str>,
+}
 
 pub fn problem(
     context: &Context,
@@ -35,37 +44,40 @@ pub fn problem(
         context.ranks().filter(|(_, it)| matches!(it.ending, Ending::Killed | Ending::Running));
     let last_ns = unfinished.map(|(_, info)| info.to_ns).max().unwrap_or(0);
     let is_killed = |info: &RankInfo| info.ending == Ending::Killed;
-    let status = launchers_word(context);
+    let failure = Failure::of(context);
 
     let (ranks, what) = if let Some(ranks) =
         select(&|rank, _| last_call(rank).is_some_and(|call| call.function == "MPI_Abort"))
     {
-        (ranks, "ended the job".to_owned())
+        (ranks, "ended the job")
     } else if !stuck.is_empty() {
         // What ends a deadlocked job, be it a watchdog among its ranks, is no further problem.
         return None;
     } else if let Some(ranks) = select(&|_, info| info.ending == Ending::Exited) {
-        (ranks, "exited without calling MPI_Finalize".to_owned())
+        (ranks, "exited without calling MPI_Finalize")
     } else if let Some(ranks) =
         select(&|_, info| is_killed(info) && last_ns.saturating_sub(info.to_ns) > EARLIER_NS)
     {
-        (ranks, "died before the others".to_owned())
+        (ranks, "died before the others")
     } else {
-        status.as_ref()?;
-        let is_busy = |rank| ends.of_rank(rank).blocked.is_empty();
-        let is_outside = |rank| last_call(rank).is_none_or(|call| call.duration_ns.is_some());
-        let ranks = select(&|rank, info| is_killed(info) && is_busy(rank) && is_outside(rank))
-            .or_else(|| {
-                select(&|rank, info| {
-                    is_killed(info) && is_busy(rank) && !ends.of_rank(rank).has_finalized
-                })
-            })?;
-        let what = if ranks.len() == 1 {
-            "died"
-        } else {
-            "ended at the same moment, and at least one of them died"
+        let is_suspect = |rank, info: &RankInfo| {
+            is_killed(info)
+                && ends.of_rank(rank).blocked.is_empty()
+                && !ends.of_rank(rank).has_finalized
         };
-        (ranks, what.to_owned())
+        let (is_signal, suspects) = (failure.as_ref()?.signal.is_some(), select(&is_suspect)?);
+        let is_outside = |rank| last_call(rank).is_none_or(|call| call.duration_ns.is_some());
+        // A program crashes in its own code more often than in MPI's.
+        match (
+            suspects.len(),
+            select(&|rank, info| is_signal && is_suspect(rank, info) && is_outside(rank)),
+        ) {
+            (1, _) => (suspects, "died"),
+            (_, Some(outside)) if outside.len() == 1 => {
+                (outside, "most likely died, being the only one outside MPI")
+            }
+            _ => (suspects, "ended at the same moment, and at least one of them died"),
+        }
     };
 
     let first = *ranks.iter().min_by_key(|rank| context.meta.ranks[rank.index()].to_ns)?;
@@ -78,7 +90,7 @@ pub fn problem(
         text += &format!("{who} {relation} {}", context.describe(call));
     }
     text += ".";
-    text.extend(status.filter(|_| is_killed(info)).map(|status| format!(" {status}")));
+    text.extend(failure.filter(|_| is_killed(info)).map(|it| it.in_words()));
     let host = info.host.and_then(|host| context.meta.hosts.get(host as usize));
     let mut details = Vec::from_iter(host.map(|host| {
         format!(
@@ -107,14 +119,20 @@ pub fn problem(
     })
 }
 
-/// If the launcher's status says that a rank failed.
-fn launchers_word(context: &Context) -> Option<String> {
-    let status = context.meta.exit_status?;
-    // Open MPI's launcher returns 1 when it is stopped, and the others a rank's own status.
-    let is_stop =
-        STOPPED.contains(&status) || (status == 1 && context.meta.mpi_library.contains("Open MPI"));
-    match CRASHES.iter().find(|crash| crash.0 + 128 == status) {
-        Some((_, signal)) => Some(format!("The launcher's status, {status}, stands for {signal}.")),
-        None => (!is_stop).then(|| format!("The launcher's status was {status}.")),
+impl Failure {
+    fn of(context: &Context) -> Option<Self> {
+        let (status, is_open_mpi) =
+            (context.meta.exit_status?, context.meta.mpi_library.contains("Open MPI"));
+        let own: &[u8] = if is_open_mpi { &OPEN_MPI_STOPPED } else { &OTHERS_STOPPED };
+        // MPICH's launcher may return a signal's bare number.
+        let is_status = |signal: u8| status == signal + 128 || (status == signal && !is_open_mpi);
+        let signal = CRASHES.into_iter().find(|it| is_status(it.0));
+        (!STOPPED.contains(&status) && !own.contains(&status))
+            .then_some(Self { status, signal: signal.map(|it| it.1) })
+    }
+
+    fn in_words(&self) -> String {
+        let signal = self.signal.map(|name| format!(", as after {name}")).unwrap_or_default();
+        format!(" The launcher's status was {}{signal}.", self.status)
     }
 }

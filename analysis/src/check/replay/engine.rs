@@ -45,7 +45,7 @@ pub trait Rules {
     fn pass(&mut self, _: Rank, _: Event) {}
 
     /// Each waits for the next, and the last for the first. Returns which one passes all the same.
-    fn break_cycle(&mut self, cycle: &[Stuck]) -> usize;
+    fn break_cycle(&mut self, cycle: &[Stuck], progress: &Progress) -> usize;
 }
 
 pub fn play(script: &Script, rules: &mut impl Rules) {
@@ -68,7 +68,7 @@ pub fn play(script: &Script, rules: &mut impl Rules) {
             chain.push(stuck);
             rank = stuck.awaited.0;
             if let Some(start) = places[rank.index()] {
-                let place = start + rules.break_cycle(&chain[start..]);
+                let place = start + rules.break_cycle(&chain[start..], &progress);
                 let Stuck { rank: released, event, .. } = chain[place];
                 chain.drain(place..).for_each(|it| places[it.rank.index()] = None);
                 rules.pass(released, event);

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use rankscope_trace::Rank;
 use rankscope_trace::rows::SendMode;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::Tick;
 use super::engine::{Awaited, Progress, Rules, Stuck, play};
 use super::meetings::{Meeting, Part};
 use super::script::{Act, Event, Script};
+use super::settling::Settling;
 use crate::check::context::Context;
 use crate::communicators::Pattern;
 
@@ -66,6 +67,9 @@ struct Gathering {
 struct Spreading<'a, M> {
     context: &'a Context<'a>,
     script: &'a Script,
+    settling: &'a Settling,
+    /// The forerunners, whose clocks are needed more than once.
+    kept: FxHashSet<usize>,
     meaning: &'a mut M,
     clocks: Vec<Clock>,
     /// By message: the sender's clock, and for a synchronous one the receiver's.
@@ -83,10 +87,12 @@ enum Sources {
     Parts(Vec<u32>),
 }
 
-pub fn spread(context: &Context, script: &Script, meaning: &mut impl Meaning) {
+pub fn spread(context: &Context, script: &Script, settling: &Settling, meaning: &mut impl Meaning) {
     let mut rules = Spreading {
         context,
         script,
+        settling,
+        kept: settling.forerunners.values().flatten().copied().collect(),
         meaning,
         clocks: vec![Clock::default(); script.events.len()],
         sent: vec![Clock::default(); script.messages.len()],
@@ -101,7 +107,7 @@ fn gives(part: &Part, meeting: &Meeting) -> bool {
     meeting.is_barrier || part.bytes_sent > 0
 }
 
-impl<M: Meaning> Spreading<'_, M> {
+impl<'a, M: Meaning> Spreading<'a, M> {
     fn sources(&self, event: Event) -> Sources {
         let ((own, meeting), meetings) = (self.script.part(event), &self.script.meetings);
         let givers = |ranks: &[Rank]| {
@@ -121,6 +127,14 @@ impl<M: Meaning> Spreading<'_, M> {
                 givers(self.context.comms.neighbours(own.comm, own.rank, false))
             }
         }
+    }
+
+    /// For an event that learns of its message's match.
+    fn forerunners(&self, event: Event) -> &'a [usize] {
+        let is_synchronous = || self.script.messages[event.index()].mode == SendMode::Synchronous;
+        let learns =
+            event.act() == Act::Arrival || (event.act() == Act::SendDone && is_synchronous());
+        self.settling.forerunners.get(&event.index()).filter(|_| learns).map_or(&[], Vec::as_slice)
     }
 
     fn stamped(&self, rank: Rank, tick: Tick) -> Clock {
@@ -177,6 +191,10 @@ impl Gathering {
 impl<M: Meaning> Rules for Spreading<'_, M> {
     fn awaited(&mut self, event: Event, progress: &Progress) -> Option<Awaited> {
         let (script, message) = (self.script, || &self.script.messages[event.index()]);
+        let mut forerunners = self.forerunners(event).iter().map(|&it| &script.messages[it]);
+        if let Some(awaited) = forerunners.find_map(|it| progress.lacks(it.src, it.send)) {
+            return Some(awaited);
+        }
         match event.act() {
             Act::Arrival => progress.lacks(message().src, message().send),
             Act::SendDone if message().mode == SendMode::Synchronous => {
@@ -242,6 +260,7 @@ impl<M: Meaning> Rules for Spreading<'_, M> {
                     *own = own.take().or(clock);
                 });
             }
+            Act::Arrival if self.kept.contains(&index) => self.sent[index].clone(),
             Act::Arrival => std::mem::take(&mut self.sent[index]),
             Act::SendDone => self.replies.remove(&index).unwrap_or_default(),
             Act::Leave => {
@@ -250,11 +269,14 @@ impl<M: Meaning> Rules for Spreading<'_, M> {
             }
         };
         self.clocks[rank.index()].merge(&learnt);
+        for &forerunner in self.forerunners(event) {
+            self.clocks[rank.index()].merge(&self.sent[forerunner]);
+        }
         self.meaning.observe(rank, event, &self.clocks[rank.index()]);
     }
 
     /// The run went on, so some order was taken for granted that did not hold.
-    fn break_cycle(&mut self, cycle: &[Stuck]) -> usize {
+    fn break_cycle(&mut self, cycle: &[Stuck], _: &Progress) -> usize {
         let is_assumed = |it: &Stuck| match it.event.act() {
             Act::Leave => !self.script.part(it.event).1.is_exact,
             _ => !self.script.messages[it.event.index()].is_certain,

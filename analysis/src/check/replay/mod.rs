@@ -38,11 +38,10 @@ pub fn check(
     let script = Script::of(context, calls, meetings)?;
     let has_finished =
         context.ranks().all(|(_, it)| !matches!(it.ending, Ending::Running | Ending::Killed));
-    let has_wildcards = script.messages.iter().any(|message| message.any_source);
     let has_every_call = context.ranks().all(|(_, info)| info.has_every_call);
     let (unsafe_sends, races) = rayon::join(
         || has_finished.then(|| unsafe_sends::problems(context, &script)),
-        || (has_wildcards && has_every_call).then(|| races::problems(context, &script)),
+        || (script.has_wildcards && has_every_call).then(|| races::problems(context, &script)),
     );
     checked.problems.extend(unsafe_sends.transpose()?.into_iter().flatten());
     let races = races.transpose()?.unwrap_or_default();

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::calls::{Number, Tick};
 use super::knowledge::{Clock, Meaning, spread};
 use super::messages::Message;
-use super::rivals::for_each_race;
+use super::rivals::{Pasts, for_each_race};
 use super::script::{Act, Event, Script};
 use super::settling::Settling;
 use crate::check::context::{CallId, Context, FoundCalls, abridged, in_words};
@@ -51,11 +51,17 @@ impl<'a> Positions<'a> {
             has_proofs,
             clocks: FxHashMap::default(),
         };
-        spread(context, script, &mut positions);
+        spread(context, script, settling, &mut positions);
         positions
     }
+}
 
-    fn follows(&self, message: usize, (rank, tick): (Rank, Tick)) -> bool {
+impl Pasts for Positions<'_> {
+    fn of_receiver(&self, message: usize) -> Tick {
+        self.known[message]
+    }
+
+    fn includes(&self, message: usize, (rank, tick): (Rank, Tick)) -> bool {
         let clock = self.clocks.get(&message).zip(self.components[rank.index()]);
         clock.is_some_and(|(clock, component)| clock.get(component) >= tick)
     }
@@ -114,10 +120,9 @@ struct Group {
 pub fn problems(context: &Context, script: &Script) -> Result<Vec<Problem>, TraceError> {
     let (messages, ranks, settling) = (&script.messages, script.events.len(), Settling::of(script));
     let (positions, settled) = (Positions::of(context, script, &settling), &settling.ticks);
-    let follows = |message, tick| positions.follows(message, tick);
 
     let mut earliest = vec![(Tick::MAX, usize::MAX); ranks];
-    for_each_race(script, &settling, (&positions.known, &follows), |index, _| {
+    for_each_race(script, &settling, &positions, |index, _| {
         let earliest = &mut earliest[messages[index].dst.index()];
         *earliest = (settled[index], index).min(*earliest);
     });
@@ -128,12 +133,12 @@ pub fn problems(context: &Context, script: &Script) -> Result<Vec<Problem>, Trac
         own_race: earliest.iter().map(|it| it.0).collect(),
         heard: vec![Tick::MAX; ranks],
     };
-    spread(context, script, &mut influence);
+    spread(context, script, &settling, &mut influence);
 
     let is_unaffected =
         |it: &Message| !influence.precedes(it.src, script.calls.of_rank(it.src).entry(it.send));
     let mut groups = BTreeMap::<_, Group>::new();
-    for_each_race(script, &settling, (&positions.known, &follows), |index, rivals| {
+    for_each_race(script, &settling, &positions, |index, rivals| {
         let own = &messages[index];
         let Some(chooser) = own.chooser() else { return };
         let group = groups.entry(script.calls.of_rank(own.dst).point(chooser)).or_default();

@@ -11,76 +11,73 @@ use super::messages::Message;
 use super::script::Script;
 use super::settling::Settling;
 
+/// So many earlier receives that are still open are asked whether they would take a rival first.
+const MOST_OPEN: usize = 64;
+
+/// What happens before each message's send.
+pub trait Pasts {
+    /// The last such tick of its receiver.
+    fn of_receiver(&self, message: usize) -> Tick;
+
+    fn includes(&self, message: usize, moment: (Rank, Tick)) -> bool;
+}
+
 /// A communicator, and a tag unless any will do.
 type Pattern = (u32, Option<i32>);
 
 /// The messages that fit one pattern, and that no receive has taken so far.
 #[derive(Default)]
 struct Offers {
-    by_sender: FxHashMap<Rank, VecDeque<u32>>,
+    by_sender: FxHashMap<Rank, VecDeque<usize>>,
     /// Each sender's oldest, since no other may overtake it, by what its sender knew of the receiver.
-    oldest: BTreeSet<(Tick, u32)>,
+    oldest: BTreeSet<(Tick, usize)>,
 }
 
-/// `known` holds for each message the last tick of its receiver that happens before its send.
-/// `follows` says whether a message's send comes after a tick of another rank.
+/// The offers to one rank, for each pattern of its wildcard receives.
+struct Market<'a, P> {
+    pasts: &'a P,
+    offers: FxHashMap<Pattern, Offers>,
+}
+
 /// Visits each racing receive's message, in order, with its rivals.
 pub fn for_each_race(
     script: &Script,
     settling: &Settling,
-    (known, follows): (&[Tick], &dyn Fn(usize, (Rank, Tick)) -> bool),
+    pasts: &impl Pasts,
     mut visit: impl FnMut(usize, &mut dyn Iterator<Item = usize>),
 ) {
-    let mut first = 0;
-    for messages in script.messages.chunk_by(|a, b| a.dst == b.dst) {
-        let numbered = (first..).zip(messages);
-        first += messages.len();
-        let wildcards = messages.iter().filter(|it| it.any_source);
-        let mut offers: FxHashMap<_, Offers> =
-            wildcards.map(|it| (pattern(it), Offers::default())).collect();
-        if offers.is_empty() {
-            continue;
-        }
-        for (index, message) in numbered.clone().filter(|it| it.1.mode != SendMode::Partitioned) {
-            for_each_fitting(&mut offers, message, |it| {
-                it.by_sender.entry(message.src).or_default().push_back(index as u32)
-            });
-        }
-        let entry = |&index: &u32| (known[index as usize], index);
-        for it in offers.values_mut() {
-            for queue in it.by_sender.values_mut() {
-                queue.make_contiguous().sort_by_key(|&index| script.messages[index as usize].send);
-                it.oldest.extend(queue.front().map(entry));
-            }
-        }
-        for (index, message) in
-            numbered.take_while(|it| it.1.receive.get().is_some() || it.1.arrival.get().is_some())
-        {
-            if let Some(it) =
-                offers.get(&pattern(message)).filter(|_| message.any_source && message.is_certain)
-            {
-                let proofs = settling.proofs.get(&index).map_or(&[][..], Vec::as_slice);
-                let mut rivals =
-                    (it.oldest.range(..(settling.ticks[index], 0)).map(|it| it.1 as usize))
-                        .filter(|&it| !proofs.iter().any(|&proof| follows(it, proof)))
-                        .filter(|&it| {
-                            script.messages[it].src != message.src && script.messages[it].is_certain
-                        })
-                        .peekable();
+    let (all, mut first) = (&script.messages, 0);
+    for messages in all.chunk_by(|a, b| a.dst == b.dst) {
+        let numbers = first..first + messages.len();
+        first = numbers.end;
+        let Some(mut market) = Market::of(all, numbers.clone(), pasts) else { continue };
+        let mut open = VecDeque::<usize>::new();
+        for (index, own) in numbers.zip(messages) {
+            let Some(receive) = own.receive.get() else { continue };
+            if own.any_source {
+                let (settled, proofs) = (settling.ticks[index], settling.proofs.get(&index));
+                let comes_too_late = |message| {
+                    pasts.of_receiver(message) >= settled
+                        || proofs
+                            .is_some_and(|all| all.iter().any(|&it| pasts.includes(message, it)))
+                };
+                let posted = script.calls.of_rank(own.dst).entry(receive);
+                open.retain(|&earlier| settling.ticks[earlier] > posted);
+                // An earlier receive whose own message depends on this one would get there first.
+                let is_intercepted =
+                    |rival| open.iter().any(|&it| comes_too_late(it) && all[it].accepts(rival));
+                let mut rivals = (market.sent_before(own, settled))
+                    .filter(|&it| all[it].src != own.src && all[it].is_certain && own.is_certain)
+                    .filter(|&it| !comes_too_late(it) && !is_intercepted(&all[it]))
+                    .peekable();
                 if rivals.peek().is_some() {
                     visit(index, &mut rivals);
                 }
+                drop(rivals);
+                open.push_front(index);
+                open.truncate(MOST_OPEN);
             }
-            for_each_fitting(&mut offers, message, |it| {
-                let Some(queue) = it.by_sender.get_mut(&message.src) else { return };
-                if queue.front().is_some_and(|&front| front as usize <= index) {
-                    queue.front().map(|front| it.oldest.remove(&entry(front)));
-                    while queue.front().is_some_and(|&front| front as usize <= index) {
-                        queue.pop_front();
-                    }
-                    it.oldest.extend(queue.front().map(entry));
-                }
-            });
+            market.take(index, own);
         }
     }
 }
@@ -89,12 +86,54 @@ fn pattern(message: &Message) -> Pattern {
     (message.comm, (!message.any_tag).then_some(message.tag))
 }
 
-fn for_each_fitting(
-    offers: &mut FxHashMap<Pattern, Offers>,
-    message: &Message,
-    mut visit: impl FnMut(&mut Offers),
-) {
-    for tag in [None, Some(message.tag)] {
-        offers.get_mut(&(message.comm, tag)).into_iter().for_each(&mut visit);
+fn patterns_that_fit(message: &Message) -> [Pattern; 2] {
+    [(message.comm, None), (message.comm, Some(message.tag))]
+}
+
+impl<'a, P: Pasts> Market<'a, P> {
+    /// `None` if the rank has no wildcard receive.
+    fn of(all: &[Message], numbers: std::ops::Range<usize>, pasts: &'a P) -> Option<Self> {
+        let wildcards = all[numbers.clone()].iter().filter(|it| it.any_source);
+        let mut offers = FxHashMap::<_, Offers>::default();
+        wildcards.for_each(|it| _ = offers.entry(pattern(it)).or_default());
+        offers.values().next()?;
+        for index in numbers.filter(|&it| all[it].mode != SendMode::Partitioned) {
+            for pattern in patterns_that_fit(&all[index]) {
+                offers.entry(pattern).and_modify(|it| {
+                    it.by_sender.entry(all[index].src).or_default().push_back(index)
+                });
+            }
+        }
+        for Offers { by_sender, oldest } in offers.values_mut() {
+            for queue in by_sender.values_mut() {
+                queue.make_contiguous().sort_by_key(|&index| all[index].send);
+                oldest.extend(queue.front().map(|&it| (pasts.of_receiver(it), it)));
+            }
+        }
+        Some(Self { pasts, offers })
+    }
+
+    /// What a wildcard receive would accept, and was sent without knowing of this tick.
+    fn sent_before(&self, own: &Message, tick: Tick) -> impl Iterator<Item = usize> {
+        self.offers[&pattern(own)].oldest.range(..(tick, 0)).map(|it| it.1)
+    }
+
+    /// Messages are taken in the order of their numbers.
+    fn take(&mut self, index: usize, message: &Message) {
+        for pattern in patterns_that_fit(message) {
+            let Some(Offers { by_sender, oldest }) = self.offers.get_mut(&pattern) else {
+                continue;
+            };
+            let Some(queue) =
+                by_sender.get_mut(&message.src).filter(|it| it.front() == Some(&index))
+            else {
+                continue;
+            };
+            oldest.remove(&(self.pasts.of_receiver(index), index));
+            while queue.front().is_some_and(|&front| front <= index) {
+                queue.pop_front();
+            }
+            oldest.extend(queue.front().map(|&it| (self.pasts.of_receiver(it), it)));
+        }
     }
 }

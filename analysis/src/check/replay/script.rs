@@ -48,6 +48,7 @@ impl Event {
 pub struct Script {
     pub calls: Calls,
     pub messages: Vec<Message>,
+    pub has_wildcards: bool,
     pub meetings: Meetings,
     /// By rank.
     pub events: Vec<Vec<Event>>,
@@ -71,7 +72,8 @@ impl Script {
             add(it.rank, index, [Act::Join, Act::Leave], [Some(it.call), it.done.get()]);
         }
         events.par_iter_mut().for_each(|events| events.sort_unstable());
-        Ok(Self { calls, messages, meetings, events })
+        let has_wildcards = messages.iter().any(|message| message.any_source);
+        Ok(Self { calls, messages, has_wildcards, meetings, events })
     }
 
     pub fn part(&self, event: Event) -> (&Part, &Meeting) {

@@ -11,14 +11,15 @@ use rustc_hash::FxHashSet;
 use super::calls::Number;
 use super::engine::{Awaited, Progress, Rules, Stuck, play};
 use super::meetings::Series;
+use super::messages::Message;
 use super::script::{Act, Event, Script};
 use crate::check::context::{CallId, Context, FoundCalls, abridged, capitalised, in_words};
 use crate::check::problem::{Kind, Problem, distinct};
 use crate::communicators::Pattern;
 use crate::names::Point;
 
-/// How far ahead a wildcard receive is offered other messages.
-const MOST_ALTERNATIVES: usize = 1 << 12;
+/// Among so many receives before and after it, a message might have gone to another.
+const MOST_ALTERNATIVES: usize = 256;
 
 /// Cycles through the same lines.
 struct Group {
@@ -32,12 +33,20 @@ struct Unbuffered<'a> {
     script: &'a Script,
     /// By meeting: how many of its parts are known to have joined.
     joined: Vec<u32>,
+    /// The messages whose receives were let through without them.
+    diverted: FxHashSet<usize>,
     groups: BTreeMap<Vec<Point>, Group>,
 }
 
 pub fn problems(context: &Context, script: &Script) -> Result<Vec<Problem>, TraceError> {
     let joined = vec![0; script.meetings.all.len()];
-    let mut rules = Unbuffered { context, script, joined, groups: BTreeMap::new() };
+    let mut rules = Unbuffered {
+        context,
+        script,
+        joined,
+        diverted: FxHashSet::default(),
+        groups: BTreeMap::new(),
+    };
     play(script, &mut rules);
     let stuck = rules.groups.values().flat_map(|group| &group.first_cycle);
     let calls = context.find(stuck.map(|it| rules.begun_by(it)))?;
@@ -83,8 +92,12 @@ impl Rules for Unbuffered<'_> {
         }
     }
 
-    fn break_cycle(&mut self, cycle: &[Stuck]) -> usize {
-        if let Some(place) = (0..cycle.len()).find(|&place| self.has_a_way_out(cycle, place)) {
+    fn break_cycle(&mut self, cycle: &[Stuck], progress: &Progress) -> usize {
+        if let Some(place) =
+            (0..cycle.len()).find(|&place| self.has_a_way_out(cycle, place, progress))
+        {
+            let event = cycle[place].event;
+            self.diverted.extend((event.act() == Act::Arrival).then_some(event.index()));
             return place;
         }
         let culprits = self.culprits(cycle);
@@ -104,7 +117,7 @@ impl Rules for Unbuffered<'_> {
 
 impl Unbuffered<'_> {
     /// Whether the rank might have gone on differently, had its call not completed.
-    fn has_a_way_out(&self, cycle: &[Stuck], place: usize) -> bool {
+    fn has_a_way_out(&self, cycle: &[Stuck], place: usize, progress: &Progress) -> bool {
         let (Stuck { rank, event, .. }, script) = (cycle[place], self.script);
         let Some(call) = script.waiting_call(event) else { return true };
         let calls = script.calls.of_rank(rank);
@@ -119,14 +132,25 @@ impl Unbuffered<'_> {
         {
             return true;
         }
-        // A wildcard receive might take another sender's message first.
-        let (true, Some([own, later @ ..])) =
-            (event.act() == Act::Arrival, script.messages.get(event.index()..))
-        else {
-            return false;
+        let is_rival = |wildcard: &Message, other: &Message| {
+            wildcard.any_source && wildcard.src != other.src && wildcard.accepts(other)
         };
-        own.any_source
-            && later.iter().take(MOST_ALTERNATIVES).any(|it| it.src != own.src && own.accepts(it))
+        match (event.act(), script.messages.split_at_checked(event.index())) {
+            // A wildcard receive might take another sender's message first.
+            (Act::Arrival, Some((_, [own, later @ ..]))) => {
+                later.iter().take(MOST_ALTERNATIVES).any(|it| is_rival(own, it))
+            }
+            // An earlier one, whose own message would come too late, might take this one.
+            (Act::SendDone, Some((earlier, [own, ..]))) => {
+                let is_free = |index, it: &Message| {
+                    self.diverted.contains(&index) || progress.lacks(it.src, it.send).is_some()
+                };
+                let mut nearest = earlier.iter().enumerate().rev().take(MOST_ALTERNATIVES);
+                script.has_wildcards
+                    && nearest.any(|(index, it)| is_rival(it, own) && is_free(index, it))
+            }
+            _ => false,
+        }
     }
 
     /// The places of the standard sends, or else of the collectives that need not wait.
