@@ -1,28 +1,47 @@
-//! Builds the preloaded library, which `rankscope` embeds so that one file is a whole install.
-//! Stable Cargo cannot depend on a `cdylib`, so this runs Cargo again, in a folder of its own.
+//! Builds the preloaded library and the race detector, which `rankscope` embeds so that one file is
+//! a whole install. Stable Cargo cannot depend on a `cdylib` or a `staticlib`, so this runs Cargo
+//! again, in a folder of its own.
 
 use std::env;
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-fn main() {
-    let variable = |name| env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}"));
-    let (target, target_dir) =
-        (variable("TARGET"), PathBuf::from(variable("OUT_DIR")).join("tracer"));
+fn variable(name: &str) -> OsString {
+    env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}"))
+}
+
+fn build(package: &str, target_dir: &Path, rustc_flags: &[String]) {
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--package", "rankscope-interpose", "--profile", "tracer", "--target"])
-        .arg(&target)
+        .args(["rustc", "--lib", "--package", package, "--profile", "tracer", "--target"])
+        .arg(variable("TARGET"))
         .arg("--target-dir")
-        .arg(&target_dir)
-        .env("CARGO_BUILD_BUILD_DIR", &target_dir)
-        // Under `cargo clippy`, the outer run lints the library already.
+        .arg(target_dir)
+        .arg("--")
+        .args(rustc_flags)
+        .env("CARGO_BUILD_BUILD_DIR", target_dir)
+        // Under `cargo clippy`, the outer run lints the package already.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo can be run");
-    assert!(status.success(), "the preloaded library did not build");
-    let library = target_dir.join(target).join("tracer/librankscope_interpose.so");
+    assert!(status.success(), "{package} did not build");
+}
+
+fn main() {
+    let target_dir = PathBuf::from(variable("OUT_DIR")).join("tracer");
+    build("rankscope-interpose", &target_dir, &[]);
+    let library = target_dir.join(variable("TARGET")).join("tracer/librankscope_interpose.so");
     println!("cargo::rustc-env=RANKSCOPE_TRACER_LIBRARY={}", library.display());
-    for input in ["interpose", "rawlog/src", "rawlog/Cargo.toml", "Cargo.toml", "Cargo.lock"] {
+
+    // Not the archive, whose own `sqrt` and the like would replace those of the program's `libm`.
+    let object = target_dir.join("detector.o");
+    build("rankscope-races", &target_dir, &[format!("--emit=obj={}", object.display())]);
+    // Most of it is the standard library's debug information. It works unstripped too.
+    let _ = Command::new("objcopy").arg("--strip-debug").arg(&object).status();
+    println!("cargo::rustc-env=RANKSCOPE_DETECTOR_OBJECT={}", object.display());
+
+    let crates = ["interpose", "labels/src", "races", "rawlog/src", "rawlog/Cargo.toml"];
+    for input in crates.into_iter().chain(["Cargo.toml", "Cargo.lock"]) {
         println!("cargo::rerun-if-changed={input}");
     }
 }

@@ -1,4 +1,4 @@
-//! The embedded tracer, unpacked where every node can load it.
+//! Unpacks the embedded files: the tracer where every node can load it, and the race detector.
 
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -28,7 +28,7 @@ pub fn cache_dir() -> Option<PathBuf> {
 /// Tries the user's cache, then the trace folder, then a private temporary folder.
 pub fn unpack(trace_dir: Option<&Path>) -> Result<Unpacked> {
     let mut failures = Vec::new();
-    let private = env::temp_dir().join(format!("rankscope-{}", rustix::process::getuid().as_raw()));
+    let private = private_dir();
     for dir in cache_dir().as_deref().into_iter().chain(trace_dir).chain([private.as_path()]) {
         let this_host_only = dir == private;
         match if this_host_only { create_private(dir) } else { Ok(()) }
@@ -42,6 +42,24 @@ pub fn unpack(trace_dir: Option<&Path>) -> Result<Unpacked> {
         "cannot unpack the tracer library ({})\nfix: set XDG_CACHE_HOME to a folder that you can write and all nodes can read",
         failures.join("; ")
     ))
+}
+
+/// For a file that only this host's compiler reads.
+pub fn unpack_for_compiler(extension: &str, contents: &[u8]) -> Result<PathBuf> {
+    let write = |dir: &Path| write_once(dir, "detector", extension, contents);
+    let cached =
+        cache_dir().and_then(|dir| fs::create_dir_all(&dir).and_then(|()| write(&dir)).ok());
+    let private = private_dir();
+    cached.map_or_else(|| create_private(&private).and_then(|()| write(&private)), Ok).map_err(|cause| {
+        anyhow!(
+            "cannot unpack the race detector ({}: {cause})\nfix: set XDG_CACHE_HOME to a folder that you can write",
+            private.display()
+        )
+    })
+}
+
+fn private_dir() -> PathBuf {
+    env::temp_dir().join(format!("rankscope-{}", rustix::process::getuid().as_raw()))
 }
 
 /// Code from a folder that someone else controls must never be preloaded.
@@ -62,17 +80,18 @@ fn unpack_into(dir: &Path) -> io::Result<PathBuf> {
     if statvfs(dir)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         return Err(io::Error::other("it is mounted noexec"));
     }
-    // Named by its contents, so that another version never replaces one that a job has loaded.
-    let path = dir.join(format!(
-        "librankscope-{}-{:08x}.so",
-        env!("CARGO_PKG_VERSION"),
-        crc32fast::hash(LIBRARY)
-    ));
-    if fs::read(&path).is_ok_and(|bytes| bytes == LIBRARY) {
+    write_once(dir, "librankscope", "so", LIBRARY)
+}
+
+/// Named by its contents, so that another version never replaces one that is in use.
+fn write_once(dir: &Path, stem: &str, extension: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    let (version, hash) = (env!("CARGO_PKG_VERSION"), crc32fast::hash(contents));
+    let path = dir.join(format!("{stem}-{version}-{hash:08x}.{extension}"));
+    if fs::read(&path).is_ok_and(|bytes| bytes == contents) {
         return Ok(path);
     }
     let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(LIBRARY)?;
+    file.write_all(contents)?;
     file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
     file.persist(&path)?;
     Ok(path)

@@ -1,6 +1,7 @@
 //! The command line: parse, call, print.
 
 mod commands;
+mod compiler;
 mod library;
 mod output;
 mod programs;
@@ -12,7 +13,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    analyze, check, diff, doctor, fit, gather, include, merge, preload, report, summary, view,
+    analyze, check, diff, doctor, fit, gather, include, instrument, merge, preload, report,
+    summary, view,
 };
 
 /// Bad use or bad input.
@@ -49,6 +51,8 @@ enum Command {
     Fit(fit::Args),
     /// Write one self-contained HTML page on a run, or on how several scale
     Report(report::Args),
+    /// Compile or link a program so that it finds its data races when it is recorded
+    Instrument(instrument::Args),
     /// Turn raw logs into Parquet tables; the other commands do this when it is needed
     Merge(merge::Args),
     /// Move logs from this host's local disk into the trace
@@ -72,6 +76,7 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Report(args) => report::run(&args).map(done),
+        Command::Instrument(args) => instrument::run(&args),
         Command::Merge(args) => merge::run(&args).map(done),
         Command::Gather(args) => gather::run(&args).map(done),
         Command::Preload(args) => preload::run(&args).map(done),

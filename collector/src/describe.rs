@@ -8,6 +8,7 @@ use rankscope_trace::rows::Matching;
 use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 use rustc_hash::FxHashMap;
 
+use crate::data_races::data_races;
 use crate::logs::ProcessLog;
 use crate::matching::Outcome;
 use crate::replay::RankFacts;
@@ -125,6 +126,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .collect(),
         receives_without_send: findings.receives_without_send,
         warnings: warnings(run, findings),
+        data_races: data_races(run),
         ..Meta::default()
     }
 }

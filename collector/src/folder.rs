@@ -214,6 +214,7 @@ pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
     let _ = fs::remove_file(status_note(dir));
     let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
+    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::ROLL_CALL_DIR));
     files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
 }
 

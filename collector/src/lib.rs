@@ -6,6 +6,7 @@
 //! [`folder`] puts the result in place, all or nothing.
 
 mod clock;
+mod data_races;
 mod describe;
 mod error;
 pub mod folder;

@@ -29,16 +29,22 @@ impl Run {
     pub fn read(dir: &Path, inventory: &Inventory) -> Result<Self, MergeError> {
         let read: Vec<_> =
             inventory.processes.par_iter().map(|files| ProcessLog::read(files)).collect();
-        let (mut logs, mut unreadable) = (Vec::new(), Vec::new());
+        let (mut logs, mut instrumented, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
         for (log, files) in read.into_iter().zip(&inventory.processes) {
             match log? {
                 // A rank's helper process may ask MPI something without ever joining the job.
                 Some(log)
-                    if log.defined.world.is_none() && !log.tried_to_start_mpi() && !log.damaged => {
+                    if log.defined.world.is_none() && !log.tried_to_start_mpi() && !log.damaged =>
+                {
+                    instrumented.extend(log.defined.races.is_some().then_some(log))
                 }
                 Some(log) => logs.push(log),
                 None => unreadable.push(files[0].clone()),
             }
+        }
+        // An instrumented program without MPI is the run, unless it only helped one that has it.
+        if logs.is_empty() {
+            logs = instrumented;
         }
         if logs.is_empty() {
             return Err(unreadable

@@ -12,7 +12,7 @@ use crate::mpi::Arguments;
 use crate::record::repeat;
 use crate::thread::ThreadCell;
 use crate::tracer::Tracer;
-use crate::{lifecycle, openmp, os, record};
+use crate::{lifecycle, openmp, os, races, record};
 
 /// `MPI_ERR_OTHER` or its neighbour, `MPI_ERR_INTERN`, in every ABI.
 const ERROR: i32 = 16;
@@ -148,6 +148,8 @@ fn first_call(symbol: usize) -> Route {
                 })
                 .inspect(|tracer| tracer.name_function(entrance.id))
                 .is_some(),
+            // The race detector's own wrappers would be the sites of all regions.
+            Kind::Gomp(_) if races::is_attached() => false,
             Kind::Gomp(_) => !openmp::reports_by_itself(next.address()),
         };
         if traced {

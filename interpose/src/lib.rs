@@ -2,7 +2,8 @@
 //! records, and leaves all interpretation to the collector.
 //!
 //! A call arrives at a stub in [`linking`], passes through [`dispatch`], is described by
-//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`].
+//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`]. The one
+//! exception is an instrumented program, for which [`races`] sends labels.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("the tracer supports Linux on x86-64 only");
@@ -15,6 +16,7 @@ mod log;
 mod mpi;
 mod openmp;
 mod os;
+mod races;
 mod record;
 mod sites;
 mod states;

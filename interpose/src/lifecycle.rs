@@ -16,15 +16,15 @@ use rustc_hash::FxBuildHasher;
 use crate::linking::routing;
 use crate::log::{self, Log};
 use crate::mpi::{self, Mpi};
-use crate::os;
 use crate::tracer::Tracer;
+use crate::{os, races};
 
 static START: Once = Once::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 thread_local!(static STARTING: Cell<bool> = const { Cell::new(false) });
 
 /// Fixed at load time, before the program can change its working folder.
-fn trace_dir() -> &'static Path {
+pub fn trace_dir() -> &'static Path {
     static TRACE_DIR: OnceLock<PathBuf> = OnceLock::new();
     TRACE_DIR.get_or_init(|| {
         let dir = env::var_os(DIR).filter(|dir| !dir.is_empty()).unwrap_or(DEFAULT_DIR.into());
@@ -50,6 +50,22 @@ pub fn is_starting() -> bool {
 
 /// Starts tracing at the first MPI call of the process.
 pub fn start() -> Option<&'static Tracer> {
+    let tracer = start_with(Mpi::detect)?;
+    if !tracer.mpi.is_linked() {
+        warn(
+            "an instrumented program must be linked with MPI, not open it later; its calls are not traced",
+        );
+        races::distrust();
+    }
+    Some(tracer).filter(|tracer| tracer.mpi.is_linked())
+}
+
+/// An instrumented program is recorded from its start, even if it has no MPI.
+pub fn start_for_detector() -> Option<&'static Tracer> {
+    start_with(|| if mpi::is_loaded() { Mpi::detect() } else { Mpi::absent() })
+}
+
+fn start_with(detect: fn() -> Result<Mpi, String>) -> Option<&'static Tracer> {
     if FORKED.load(Relaxed) {
         warn("a forked child of a rank calls MPI, and is not traced");
         return None;
@@ -58,8 +74,8 @@ pub fn start() -> Option<&'static Tracer> {
         STARTING.set(true);
         // The hook belongs to this library's copy of `std`. A panic is reported where it is caught.
         panic::set_hook(Box::new(|_| {}));
-        if let Err(cause) =
-            panic::catch_unwind(try_start).unwrap_or_else(|_| Err("an internal error".to_owned()))
+        if let Err(cause) = panic::catch_unwind(|| try_start(detect))
+            .unwrap_or_else(|_| Err("an internal error".to_owned()))
         {
             warn(&format!("{cause}; the program runs on untraced"));
         }
@@ -68,9 +84,9 @@ pub fn start() -> Option<&'static Tracer> {
     Tracer::recording()
 }
 
-fn try_start() -> Result<(), String> {
+fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     let settings = Settings::from_env()?;
-    let mpi = Mpi::detect()?;
+    let mpi = detect()?;
     let facts = log::describe_process(&mpi.version, &settings);
     let raw = local_dir().map_or_else(|| trace_dir().join(RAW_DIR), Path::to_owned);
     let log = Log::create(&raw, facts, &settings)
@@ -91,6 +107,7 @@ pub fn exiting() {
     let _ = panic::catch_unwind(|| match Tracer::installed() {
         _ if FORKED.load(Relaxed) => {}
         Some(tracer) => {
+            races::exiting();
             Tracer::silence();
             tracer.log.close();
             if let Some(local) = local_dir() {

@@ -114,6 +114,8 @@ definitions! {
     12 Note,
     13 End,
     14 Load,
+    15 Instrumented,
+    16 Race,
 }
 
 /// The numbers of the predefined communicators.
@@ -284,6 +286,25 @@ structs! {
     /// Something that the user should know about this log.
     Note {
         text: String,
+    }
+    /// The program looks for data races from here on.
+    Instrumented {
+        ticks: u64,
+    }
+    /// The data races between two places. A later record with the same `id` updates the last two fields.
+    Race {
+        id: u32,
+        earlier: RacingAccess,
+        later: RacingAccess,
+        ticks: u64,
+        count: u64,
+        first: bool,
+    }
+    RacingAccess {
+        site: u32,
+        is_write: bool,
+        /// The MPI function whose buffer it is; else empty.
+        call: String,
     }
     /// The last record of a process that exited normally.
     End {

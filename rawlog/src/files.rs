@@ -7,6 +7,8 @@ use std::{fs, io};
 pub const RAW_DIR: &str = "raw";
 /// Inside it: an empty file for each job that the tracer has warned.
 pub const WARNED_DIR: &str = ".warned";
+/// Inside it too: a folder for each job, in which its instrumented ranks find each other.
+pub const ROLL_CALL_DIR: &str = ".instrumented";
 /// Finished blocks, appended.
 pub const LOG: &str = "rslog";
 /// The blocks being written, mapped into memory. Removed when the process exits normally.

@@ -8,6 +8,7 @@
 pub mod block;
 mod decoder;
 pub mod definition;
+pub mod detector;
 mod encoder;
 pub mod event;
 pub mod files;

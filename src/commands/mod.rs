@@ -7,6 +7,7 @@ pub mod doctor;
 pub mod fit;
 pub mod gather;
 pub mod include;
+pub mod instrument;
 pub mod merge;
 pub mod preload;
 pub mod report;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
-    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Site, Stopped, World,
+    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, World,
 };
 use rankscope_rawlog::files::{OPEN, RING, has_kind};
 use rankscope_rawlog::functions::{self, Class, FUNCTIONS};
@@ -40,6 +40,8 @@ pub struct Definitions {
     pub shutdown: Option<u64>,
     pub stopped: Option<Stopped>,
     pub notes: Vec<String>,
+    /// By their number; `None` unless the program was instrumented.
+    pub races: Option<BTreeMap<u32, Race>>,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
     damaged: bool,
@@ -178,6 +180,12 @@ impl Definitions {
             Definition::Shutdown(shutdown) => self.shutdown = Some(shutdown.ticks),
             Definition::Stopped(stopped) => self.stopped = Some(stopped),
             Definition::Note(note) => self.notes.push(note.text),
+            Definition::Instrumented(_) => drop(self.races.get_or_insert_default()),
+            Definition::Race(race) => {
+                let known = self.races.get_or_insert_default().entry(race.id);
+                let known = known.or_insert_with(|| race.clone());
+                (known.count, known.first) = (race.count, race.first);
+            }
             Definition::End(end) => self.final_blocks = Some(end.blocks),
         }
     }

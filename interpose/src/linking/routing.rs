@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::exports::{COUNT, NAMES, TARGETS};
 use super::objects::{self, Object};
-use super::trampoline::RESOLVER_OFFSET;
+use super::trampoline::{RESOLVER_OFFSET, enter, enter_watched};
 
 static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 
@@ -40,8 +40,18 @@ impl Next {
 
     /// From now on the symbol costs one jump.
     pub fn bypass_tracer(self, symbol: usize) {
-        TARGETS[symbol].store(self.0 as *mut (), Relaxed);
+        let direct =
+            TARGETS[symbol].compare_exchange(enter as *mut (), self.0 as *mut (), Relaxed, Relaxed);
+        // Other ranks still wait for the labels of a watched symbol.
+        if direct == Err(enter_watched as *mut ()) {
+            self.remember(symbol);
+        }
     }
+}
+
+/// From now on the symbol's calls pass the race detector first.
+pub fn watch(symbol: usize) {
+    TARGETS[symbol].store(enter_watched as *mut (), Relaxed);
 }
 
 pub fn is_this_library(object: &Object) -> bool {

@@ -50,32 +50,44 @@ pub struct Frame(*mut usize);
 
 pub type Handler = extern "C-unwind" fn(symbol: usize, frame: Frame) -> Returned;
 
-/// Saves the arguments and calls the symbol's handler with them. The stub left its index in `r11`.
+/// The body of a function that saves the arguments, and passes them and the symbol to a handler.
+/// The stub left the symbol's index in `r11`.
+macro_rules! call_with_frame {
+    ($($call:literal),+; $target:path) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            ".cfi_def_cfa_offset 16",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "push r9",
+            "push r8",
+            "push rcx",
+            "push rdx",
+            "push rsi",
+            "push rdi",
+            "mov rdi, r11",
+            "mov rsi, rsp",
+            $($call,)+
+            "leave",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+            sym $target,
+        )
+    };
+}
+
 #[unsafe(naked)]
 pub extern "C" fn enter() {
-    naked_asm!(
-        ".cfi_startproc",
-        "push rbp",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rbp, -16",
-        "mov rbp, rsp",
-        ".cfi_def_cfa_register rbp",
-        "push r9",
-        "push r8",
-        "push rcx",
-        "push rdx",
-        "push rsi",
-        "push rdi",
-        "mov rdi, r11",
-        "mov rsi, rsp",
-        "lea rax, [rip + {handlers}]",
-        "call [rax + 8 * r11]",
-        "leave",
-        ".cfi_def_cfa rsp, 8",
-        "ret",
-        ".cfi_endproc",
-        handlers = sym super::exports::HANDLERS,
-    )
+    call_with_frame!("lea rax, [rip + {}]", "call [rax + 8 * r11]"; super::exports::HANDLERS)
+}
+
+/// Takes the place of [`enter`] in an instrumented program, so that no other pays for a test.
+#[unsafe(naked)]
+pub extern "C" fn enter_watched() {
+    call_with_frame!("call {}"; crate::races::watched)
 }
 
 /// The registers that unwinding needs, as a function sees them right after a call returns to it.
@@ -96,6 +108,11 @@ pub fn is_call_by_name(code: [u8; 6]) -> bool {
 }
 
 impl Frame {
+    /// The same call, for an inner handler.
+    pub fn again(&self) -> Self {
+        Self(self.0)
+    }
+
     #[inline(always)]
     fn slot(&self, position: usize) -> *mut usize {
         self.0.wrapping_add(if position < IN_REGISTERS { position } else { position + LINKAGE })

@@ -108,6 +108,14 @@ impl Abi {
         if self.family == Family::Mpich { self.cartesian - 1 } else { self.cartesian + 1 }
     }
 
+    pub fn errors_return(&self) -> Option<Handle> {
+        match self.family {
+            Family::OpenMpi => find_symbol("ompi_mpi_errors_return"),
+            Family::Mpich => Some(0x5400_0001),
+            Family::Standard => Some(0x143),
+        }
+    }
+
     /// MPICH's handles are `int`s, apart from files; the others' are pointers.
     #[inline(always)]
     pub fn has_int_handles(&self) -> bool {

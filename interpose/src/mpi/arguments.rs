@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char};
 
 use rankscope_rawlog::definition::ObjectKind;
 use rankscope_rawlog::event::NOBODY;
-use rankscope_rawlog::functions::{Class, Function, Role};
+use rankscope_rawlog::functions::{Class, Flow, Function, Role};
 
 use super::{Family, Handle, Mpi};
 use crate::linking::exports::Entrance;
@@ -89,6 +89,33 @@ impl<'a> Arguments<'a> {
             self.int_at(role, index).map(i64::from)
         };
         count.unwrap_or(0).max(0) as u64
+    }
+
+    /// A buffer that has no role, with the count and the datatype that follow it.
+    pub fn buffer_at(&self, position: usize) -> (usize, u64, Handle) {
+        let [address, count, datatype] = [0, 1, 2].map(|after| self.frame.word(position + after));
+        let count = if self.entrance.large { count as i64 } else { (count as i32).into() };
+        (address, count.max(0) as u64, self.mpi.abi.handle(datatype))
+    }
+
+    pub fn first_two(&self) -> [usize; 2] {
+        [self.frame.word(0), self.frame.word(1)]
+    }
+
+    /// From the array that follows the counts of a collective with blocks of different sizes.
+    pub fn displacement_after(&self, counts: Role, index: usize) -> Option<isize> {
+        let array = Some(self.frame.word(self.function.position(counts)? + 1))
+            .filter(|&array| array != 0)?;
+        let in_bytes_to_neighbours = self.has(Role::RecvTypes)
+            && self.function.class == Class::Collective(Flow::NeighbourAlltoall);
+        // SAFETY: see the module's comment.
+        Some(unsafe {
+            if self.entrance.large || in_bytes_to_neighbours {
+                (array as *const isize).add(index).read_unaligned()
+            } else {
+                (array as *const i32).add(index).read_unaligned() as isize
+            }
+        })
     }
 
     #[inline(always)]

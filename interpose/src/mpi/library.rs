@@ -1,7 +1,8 @@
-//! The local questions that the tracer asks the MPI library. None of them communicates.
+//! The questions that the tracer asks the MPI library. Only `private_copy` communicates.
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use super::abi::{Abi, Family};
 use crate::linking::routing::find_symbol;
@@ -38,6 +39,10 @@ pub struct Mpi {
     pub version: String,
 }
 
+pub fn is_loaded() -> bool {
+    find_symbol("PMPI_Init").is_some()
+}
+
 pub fn was_initialised() -> bool {
     ask!(i32, "PMPI_Initialized").is_some_and(|flag| flag != 0)
 }
@@ -69,6 +74,55 @@ impl Mpi {
                 "the MPI library ({version:?}) is not Open MPI, nor of the MPICH family, nor of the standard ABI"
             )),
         }
+    }
+
+    /// For an instrumented program without MPI. No call is ever read with this ABI.
+    pub fn absent() -> Result<Self, String> {
+        let abi = Abi::of(Family::Standard).ok_or("an internal error")?;
+        Ok(Self { abi, version: String::new() })
+    }
+
+    pub fn is_linked(&self) -> bool {
+        !self.version.is_empty() || self.abi.family != Family::Standard
+    }
+
+    /// A copy on which errors are returned. Only the race detector needs one.
+    pub fn private_copy(&self, comm: Handle) -> Option<Handle> {
+        let copy = ask!(Handle, "PMPI_Comm_dup", comm)?;
+        // SAFETY: the copy is ours, and the handler is predefined.
+        unsafe { call_by_name!("PMPI_Comm_set_errhandler", copy, self.abi.errors_return()?) }?;
+        Some(copy)
+    }
+
+    /// The distance between elements, and the offsets that one element's data lies between.
+    pub fn type_extents(&self, datatype: Handle) -> Option<(isize, Range<isize>)> {
+        let mut start = 0;
+        let extent = ask!(isize, "PMPI_Type_get_extent", datatype, &raw mut start)?;
+        let length = ask!(isize, "PMPI_Type_get_true_extent", datatype, &raw mut start)?;
+        Some((extent, start..start.checked_add(length)?))
+    }
+
+    /// A byte for each of those offsets, which is 0 in the gaps. Unpacking ones finds them without
+    /// decoding any of the ways to build a datatype.
+    pub fn footprint(&self, datatype: Handle, comm: Handle) -> Option<Vec<u8>> {
+        let (size, (_, span)) = (self.type_size(datatype)?, self.type_extents(datatype)?);
+        let (ones, mut element, mut position) =
+            (vec![1u8; size as usize], vec![0u8; span.len()], 0);
+        let origin = element.as_mut_ptr().wrapping_offset(span.start.wrapping_neg());
+        // SAFETY: the input is one element's data, and all of its offsets lie in `element`.
+        unsafe {
+            call_by_name!(
+                "PMPI_Unpack",
+                ones.as_ptr(),
+                size,
+                &raw mut position,
+                origin,
+                1,
+                datatype,
+                comm
+            )
+        }?;
+        Some(element)
     }
 
     pub fn type_size(&self, datatype: Handle) -> Option<u64> {

@@ -7,4 +7,4 @@ mod library;
 pub use abi::Family;
 pub use arguments::{Arguments, Status, StatusStorage};
 pub(crate) use library::call_by_name;
-pub use library::{Handle, Mpi, was_initialised};
+pub use library::{Handle, Mpi, is_loaded, was_initialised};

@@ -11,6 +11,7 @@ pub mod repeat;
 mod volume;
 
 pub use call::{Scratch, begin, end};
+pub use exit::for_each_completion;
 pub use handles::HandleCaches;
 pub use ledger::Ledger;
 pub use registry::Registry;

@@ -6,6 +6,7 @@ mod check;
 mod clocks;
 mod control;
 mod damage;
+mod data_races;
 mod fit;
 mod hangs;
 mod install;

@@ -1,0 +1,59 @@
+//! Turns the races that each process logged, by address, into one entry for each pair of lines.
+
+use std::path::Path;
+
+use rankscope_rawlog::definition::RacingAccess;
+use rankscope_trace::rows::SiteFrame;
+use rankscope_trace::{Access, DataRace};
+use rustc_hash::FxHashMap;
+
+use crate::run::Run;
+
+/// `None` unless some rank was instrumented.
+pub fn data_races(run: &Run) -> Option<Vec<DataRace>> {
+    let innermost = run.sites.rows.iter().filter(|frame| frame.depth == 0);
+    let frames: FxHashMap<u32, &SiteFrame> = innermost.map(|frame| (frame.site, frame)).collect();
+    let mut all: Option<Vec<DataRace>> = None;
+    for (rank, log) in run.numbering.traced() {
+        let Some(races) = &log.defined.races else { continue };
+        let (all, mut by_lines) = (all.get_or_insert_default(), FxHashMap::default());
+        let frame = |access: &RacingAccess| {
+            run.sites.local[rank].get(&access.site).and_then(|site| frames.get(site)).copied()
+        };
+        for race in races.values() {
+            let both = [&race.earlier, &race.later];
+            let accesses = both.map(|access| describe(access, frame(access)));
+            // Files of one name may lie in several folders.
+            let mut lines = [0, 1].map(|side| {
+                let file = frame(both[side]).and_then(|frame| frame.file);
+                (file.map(|file| file.to_string()), accesses[side].site.clone())
+            });
+            lines.sort();
+            let index = *by_lines.entry(lines).or_insert_with(|| {
+                let time_ns = run.clocks.hosts[run.clocks.host_of(rank)].ns(race.ticks);
+                all.push(DataRace { rank: rank as u32, accesses, time_ns, count: 0, first: false });
+                all.len() - 1
+            });
+            all[index].count = all[index].count.saturating_add(race.count);
+            all[index].first |= race.first;
+        }
+    }
+    all
+}
+
+fn describe(access: &RacingAccess, frame: Option<&SiteFrame>) -> Access {
+    let name = |path: &str| Path::new(path).file_name().unwrap_or_default().display().to_string();
+    let site = match frame {
+        Some(SiteFrame { file: Some(file), line: Some(line @ 1..), .. }) => {
+            format!("{}:{line}", name(file))
+        }
+        Some(frame) => format!("{}+{:#x}", name(&frame.module), frame.offset),
+        None => "unknown".to_owned(),
+    };
+    Access {
+        is_write: access.is_write,
+        call: Some(access.call.clone()).filter(|call| !call.is_empty()),
+        site,
+        function: frame.and_then(|frame| frame.function).map(|function| function.to_string()),
+    }
+}

@@ -1,0 +1,82 @@
+//! Follows nonblocking operations from their start to their completion. Meanwhile each is a
+//! *transfer*, which accesses its buffers concurrently with every thread.
+
+use std::sync::Arc;
+
+use rankscope_rawlog::detector::LOCAL_CHANNEL;
+use rustc_hash::FxHashMap;
+
+use super::Watcher;
+use super::operation::{Awaited, Operation, Source};
+use crate::tracer::lock;
+
+/// Several operations may have one handle: MPI gives the same to all that completed at once, and
+/// may reuse one before its last holder has got here. The first completion ends all their transfers.
+#[derive(Default)]
+struct Active {
+    holders: usize,
+    transfers: Vec<u64>,
+    awaited: Vec<Awaited>,
+}
+
+#[derive(Default)]
+pub struct Requests {
+    active: FxHashMap<u64, Active>,
+    /// What each persistent request does when it is started.
+    pub plans: FxHashMap<u64, Arc<Operation>>,
+}
+
+impl Requests {
+    /// A call that may complete the request keeps these, so that they are never another holder's.
+    pub fn lend(&mut self, handle: u64) -> Vec<Awaited> {
+        self.active
+            .get_mut(&handle)
+            .map(|active| std::mem::take(&mut active.awaited))
+            .unwrap_or_default()
+    }
+
+    pub fn take_back(&mut self, handle: u64, awaited: Vec<Awaited>) {
+        if let Some(active) = self.active.get_mut(&handle) {
+            active.awaited.extend(awaited);
+        }
+    }
+
+    pub fn awaits(&self, handle: u64, test: fn(&Source) -> bool) -> bool {
+        self.active
+            .get(&handle)
+            .is_some_and(|active| active.awaited.iter().any(|awaited| test(&awaited.from)))
+    }
+}
+
+impl Watcher {
+    pub(super) fn begin_request(&self, handle: u64, operation: &Operation, awaited: Awaited) {
+        let has_buffers = !(operation.reads.is_empty() && operation.writes.is_empty());
+        let transfer = has_buffers.then(|| (self.detector.begin_transfer)()).filter(|&id| id != 0);
+        if let Some(transfer) = transfer {
+            self.touch(operation, false, transfer, usize::MAX);
+            self.touch(operation, true, transfer, usize::MAX);
+        }
+        let mut requests = lock(&self.requests);
+        let active = requests.active.entry(handle).or_default();
+        active.holders += 1;
+        active.transfers.extend(transfer);
+        if !matches!(awaited.from, Source::Nobody) {
+            active.awaited.push(awaited);
+        }
+    }
+
+    /// Gives the buffers back to the thread. With `released`, the request is no longer active.
+    pub(super) fn end_transfers(&self, handle: u64, released: bool) {
+        let (mut requests, channel) = (lock(&self.requests), LOCAL_CHANNEL | handle);
+        let Some(active) = requests.active.get_mut(&handle) else { return };
+        active
+            .transfers
+            .drain(..)
+            .for_each(|transfer| (self.detector.end_transfer)(transfer, channel));
+        active.holders -= usize::from(released);
+        (self.detector.receive)(channel, active.holders == 0);
+        if active.holders == 0 {
+            requests.active.remove(&handle);
+        }
+    }
+}

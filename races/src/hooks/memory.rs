@@ -1,0 +1,59 @@
+//! Memory that is given back loses its history, since its next owner owes nothing to the last.
+
+use std::ffi::c_void;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Call, Next, W, hooks};
+use crate::{detector, history};
+
+fn forget_block(block: W) {
+    if block != 0 && detector::is_running() {
+        // SAFETY: the program is about to free this block.
+        history::forget(block..block + unsafe { libc::malloc_usable_size(block as *mut c_void) });
+    }
+}
+
+unsafe extern "C" fn free(block: W) {
+    static NEXT: Next = Next::new("free\0");
+    static SEARCHING: AtomicBool = AtomicBool::new(false);
+    if NEXT.address.load(Relaxed) == 0 {
+        // The search may itself free an old error message, which is then leaked.
+        if SEARCHING.swap(true, Relaxed) {
+            return;
+        }
+        NEXT.find();
+    }
+    forget_block(block);
+    // SAFETY: this is the program's call.
+    unsafe { std::mem::transmute::<W, unsafe extern "C" fn(W)>(NEXT.address())(block) }
+}
+
+std::arch::global_asm!(
+    ".pushsection .text",
+    ".weak free",
+    ".type free, @function",
+    "free: jmp {}",
+    ".popsection",
+    sym free,
+);
+
+fn reallocate(call: Call) -> W {
+    forget_block(call.arguments[0]);
+    call.forward()
+}
+
+fn unmap(call: Call) -> W {
+    let [start, bytes, ..] = call.arguments;
+    history::forget(start..start.saturating_add(bytes).min(1 << 47));
+    call.forward()
+}
+
+hooks! { "":
+    realloc => reallocate;
+}
+
+// MPI libraries watch `munmap` themselves, and must stay first in line.
+hooks! { "__wrap_":
+    munmap => unmap;
+}

@@ -1,0 +1,126 @@
+//! Which strand a thread is running, and what the strands of one thread have in common.
+//!
+//! Tasks count as concurrent even if one thread runs them in turn. But they do share that thread's
+//! stack, which loses its history between them, and perhaps its private data. So a strand that asks
+//! for its thread's number or touches a thread-local variable is *bound*: it is ordered with the
+//! thread's other bound strands.
+
+use std::ops::Range;
+
+use rankscope_labels::Vector;
+
+use super::Strand;
+use crate::history::{self, Entry};
+use crate::{detector, os};
+
+pub struct Runner {
+    /// The current strand's stamp, as history entries have it; 0 while accesses are not checked.
+    pub epoch: u64,
+    current: Option<Box<Strand>>,
+    suspended: Vec<Option<Box<Strand>>>,
+    /// What happened before the thread started.
+    origin: Vector,
+    /// What its bound strands have done.
+    bound_past: Vector,
+    thread_locals: Range<usize>,
+    pub stack: Range<usize>,
+    /// The stack below this has no history.
+    deepest: usize,
+}
+
+impl Runner {
+    pub fn new(origin: Vector) -> Self {
+        Self {
+            epoch: 0,
+            current: None,
+            suspended: Vec::new(),
+            origin,
+            bound_past: Vector::default(),
+            thread_locals: os::own_thread_locals(),
+            stack: os::own_stack(),
+            deepest: os::stack_pointer(),
+        }
+    }
+
+    /// A thread's own strand starts only when it is needed, which for most helper threads is never.
+    pub fn strand(&mut self) -> &mut Strand {
+        self.current.get_or_insert_with(|| Box::new(Strand::apart(self.origin.clone())))
+    }
+
+    pub fn current(&mut self) -> Option<&mut Strand> {
+        self.current.as_deref_mut()
+    }
+
+    /// Follows every change to the label.
+    pub fn refresh(&mut self) {
+        self.epoch = self.current.as_mut().filter(|strand| !strand.unwatched).map_or(0, |strand| {
+            strand.renew_if_worn_out();
+            Entry::epoch_of(strand.label.stamp())
+        });
+    }
+
+    #[inline(always)]
+    pub fn note_stack_use(&mut self) {
+        self.deepest = self.deepest.min(os::stack_pointer());
+    }
+
+    /// `None` if the access needs [`Self::prepare_access`].
+    #[inline(always)]
+    pub fn past_if_ready(&self, address: usize) -> Option<&Vector> {
+        let strand = self.current.as_ref().filter(|_| self.epoch != 0)?;
+        (strand.bound || !self.thread_locals.contains(&address)).then(|| strand.label.vector())
+    }
+
+    /// The epoch for an access, if it is to be checked.
+    pub fn prepare_access(&mut self, address: usize) -> Option<u64> {
+        self.strand();
+        if self.thread_locals.contains(&address) {
+            self.bind();
+        }
+        self.refresh();
+        Some(self.epoch).filter(|&epoch| epoch != 0 && detector::is_running())
+    }
+
+    pub fn bind(&mut self) {
+        if let Some(strand) = self.current.as_mut().filter(|strand| !strand.bound) {
+            strand.bound = true;
+            strand.label.receive(&self.bound_past);
+        }
+    }
+
+    /// Suspends the current strand until the matching [`Self::leave`].
+    pub fn enter(&mut self, strand: Box<Strand>) {
+        if let Some(old) = self.current.as_mut().filter(|old| old.bound) {
+            old.label.send(&mut self.bound_past);
+        }
+        let old = self.switch_to(Some(strand));
+        self.suspended.push(old);
+    }
+
+    pub fn leave(&mut self) -> Option<Box<Strand>> {
+        let resumed = self.suspended.pop()?;
+        if let Some(old) = self.current.as_ref().filter(|old| old.bound) {
+            self.bound_past.merge(old.label.vector());
+        }
+        self.switch_to(resumed)
+    }
+
+    fn switch_to(&mut self, mut strand: Option<Box<Strand>>) -> Option<Box<Strand>> {
+        // A coroutine or a signal handler may run on another stack.
+        let here = os::stack_pointer();
+        if self.stack.contains(&here) && self.stack.contains(&self.deepest) {
+            history::forget(self.deepest..here);
+        }
+        self.deepest = here;
+        if let Some(new) = strand.as_mut().filter(|new| new.bound) {
+            new.label.receive(&self.bound_past);
+        }
+        std::mem::replace(&mut self.current, strand)
+    }
+
+    /// The past of a thread that ends.
+    pub fn finish(&mut self) -> Vector {
+        let last = self.current.take();
+        last.map_or_else(|| self.origin.clone(), |strand| strand.label.vector().clone())
+    }
+}

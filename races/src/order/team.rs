@@ -1,0 +1,73 @@
+//! A parallel region: its fork, its barriers and its join.
+
+use std::sync::Arc;
+
+use rankscope_labels::Label;
+
+use super::{Meeting, Runner, Strand};
+
+pub struct Team {
+    /// The parent's label at the fork.
+    origin: Label,
+    /// Barriers use these in turn: no member can reach the next but one before all have left.
+    barriers: [Meeting; 2],
+    /// For `ordered`, in both its forms.
+    pub ordered: Meeting,
+    pub copyprivate: Meeting,
+}
+
+impl Team {
+    pub fn fork(parent: &Strand) -> Arc<Self> {
+        Arc::new(Self {
+            origin: parent.label.clone(),
+            barriers: Default::default(),
+            ordered: Meeting::default(),
+            copyprivate: Meeting::default(),
+        })
+    }
+
+    pub fn barrier(&self, phase: usize) -> &Meeting {
+        &self.barriers[phase % 2]
+    }
+
+    pub fn begin_member(self: &Arc<Self>, runner: &mut Runner, index: u32, size: u32) {
+        let mut member = match self.origin.child(index, size) {
+            Some(label) => Strand::new(label, false),
+            None => Strand::apart(self.origin.vector().clone()),
+        };
+        member.team = Some(self.clone());
+        member.offspring.run_at_once = size == 1;
+        runner.enter(Box::new(member));
+    }
+
+    pub fn end_member(runner: &mut Runner) {
+        if let Some(member) = runner.leave()
+            && let Some(team) = &member.team
+        {
+            team.barrier(member.phase).leave_last(&member.label);
+        }
+    }
+
+    pub fn join(&self, parent: &mut Strand) {
+        self.barriers.iter().for_each(|barrier| barrier.pick_up(&mut parent.label));
+    }
+}
+
+impl Strand {
+    pub fn reach_barrier(&mut self) {
+        self.team.as_ref().inspect(|team| team.barrier(self.phase).leave(&mut self.label));
+    }
+
+    pub fn pass_barrier(&mut self) {
+        self.team.as_ref().inspect(|team| team.barrier(self.phase).pick_up(&mut self.label));
+        self.phase += 1;
+    }
+
+    pub fn leave_at(&mut self, meeting: fn(&Team) -> &Meeting) {
+        self.team.as_ref().inspect(|team| meeting(team).leave(&mut self.label));
+    }
+
+    pub fn pick_up_at(&mut self, meeting: fn(&Team) -> &Meeting) {
+        self.team.as_ref().inspect(|team| meeting(team).pick_up(&mut self.label));
+    }
+}
