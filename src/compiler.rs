@@ -22,15 +22,16 @@ pub enum Product {
 }
 
 /// Asks the command itself, since a wrapper's arguments and environment may choose the compiler.
+/// With `-###`, both families print their version and run nothing.
 pub fn family(command: &[OsString]) -> Option<Family> {
     [command, &command[..1]].into_iter().find_map(|words| {
         let mut question = Command::new(&words[0]);
-        question.args(&words[1..]).arg("--version").env("LC_ALL", "C").stdin(Stdio::null());
-        let answer = String::from_utf8_lossy(&question.output().ok()?.stdout).into_owned();
+        question.args(&words[1..]).arg("-###").env("LC_ALL", "C").stdin(Stdio::null());
+        let answer = String::from_utf8_lossy(&question.output().ok()?.stderr).into_owned();
         if answer.contains("clang version") {
             Some(Family::Clang)
         } else {
-            answer.contains("Free Software Foundation").then_some(Family::Gnu)
+            answer.contains("gcc version").then_some(Family::Gnu)
         }
     })
 }

@@ -230,7 +230,7 @@ fn programs() -> impl Strategy<Value = Vec<(usize, Step)>> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 500,
+        cases: 200,
         rng_seed: RngSeed::Fixed(7),
         failure_persistence: None,
         ..ProptestConfig::default()

@@ -108,7 +108,7 @@ fn attach(runner: Runner) {
 
 pub fn begin_first() {
     attach(Runner::new(Vector::default()));
-    with_runner(|runner| runner.enter(Box::new(Strand::new(Label::first(), false))));
+    with_runner(|runner| runner.enter(Box::new(Strand::new(Label::first(), false)), 0));
 }
 
 /// For a new thread, which starts after `past`.

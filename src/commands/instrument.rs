@@ -44,7 +44,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     arguments.iter().try_for_each(|flag| refuse_conflict(flag))?;
     let Some(family) = compiler::family(&args.command) else {
         bail!(
-            "{name}: its --version names neither GCC nor Clang\n\
+            "{name}: it is neither GCC nor Clang\n\
              fix: use gcc, g++, gfortran, clang, or an MPI wrapper of one of them"
         );
     };

@@ -3,7 +3,7 @@ program races
   use mpi
   use omp_lib
   implicit none
-  integer, volatile :: inbox(4), last
+  integer, volatile, save :: inbox(4), last
   integer :: outbox(4), rank, request, error, provided, i, total
   logical :: racy
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::gnu::if_gnu;
 use super::{Call, W, hooks};
-use crate::history;
 use crate::order::{Strand, Task};
 use crate::thread::{self, with_runner, with_strand};
+use crate::{history, os};
 
 const FINAL: W = 1 << 1;
 const DEPEND: W = 1 << 3;
@@ -64,7 +64,8 @@ unsafe extern "C-unwind" fn run(header: *mut Header) {
         if is_loop {
             Arc::increment_strong_count(task);
         }
-        with_runner(|runner| Arc::from_raw(task).begin(runner));
+        let frames = os::stack_pointer();
+        with_runner(|runner| Arc::from_raw(task).begin(runner, frames));
         std::mem::transmute::<W, extern "C-unwind" fn(W)>(body)(data);
         history::forget(data..data + bytes);
         with_runner(Task::end);

@@ -15,6 +15,7 @@ const BEGIN: c_int = 1;
 
 type Lookup = unsafe extern "C" fn(*const c_char) -> W;
 type SetCallback = unsafe extern "C" fn(c_int, *const ()) -> c_int;
+type TaskInfo = unsafe extern "C" fn(c_int, W, W, *mut *const W, W, W) -> c_int;
 type TaskMemory = unsafe extern "C" fn(*mut W, *mut usize, c_int) -> c_int;
 
 #[repr(C)]
@@ -25,6 +26,7 @@ struct Tool {
 }
 
 static TOOL: Tool = Tool { initialize, finalize, data: AtomicU64::new(0) };
+static TASK_INFO: OnceLock<Option<TaskInfo>> = OnceLock::new();
 static TASK_MEMORY: OnceLock<Option<TaskMemory>> = OnceLock::new();
 
 /// A runtime takes only one tool, and asks the program before the tracer.
@@ -53,6 +55,9 @@ unsafe extern "C" fn initialize(lookup: Lookup) -> c_int {
         for (event, callback) in callbacks {
             set_callback(event, callback);
         }
+        TASK_INFO.get_or_init(|| {
+            std::mem::transmute::<W, Option<TaskInfo>>(lookup(c"ompt_get_task_info".as_ptr()))
+        });
         TASK_MEMORY.get_or_init(|| {
             std::mem::transmute::<W, Option<TaskMemory>>(lookup(c"ompt_get_task_memory".as_ptr()))
         });
@@ -202,9 +207,13 @@ fn run(runner: &mut Runner, progress: &mut Progress) -> bool {
     match std::mem::replace(&mut progress.stage, Stage::Running) {
         Stage::Created(task) => {
             progress.memory = memory_of_current_task();
-            task.begin(runner);
+            let frames = if task.undeferred { 0 } else { frames_of_current_task() };
+            task.begin(runner, frames);
         }
-        Stage::Parked(strand) => runner.enter(strand),
+        Stage::Parked(strand) => {
+            let undeferred = strand.task.as_ref().is_some_and(|task| task.undeferred);
+            runner.enter(strand, if undeferred { 0 } else { frames_of_current_task() })
+        }
         Stage::Running => return false,
     }
     true
@@ -217,9 +226,19 @@ fn finish(runner: &mut Runner, progress: Progress, only_waited: bool) {
         Stage::Created(_) => {}
         Stage::Running => Task::end(runner),
         Stage::Parked(strand) => {
-            runner.enter(strand);
+            runner.enter(strand, 0);
             Task::end(runner);
         }
+    }
+}
+
+/// The runtime's frame that calls the body of a deferred task; 0 if it does not say.
+fn frames_of_current_task() -> usize {
+    let (Some(Some(task_info)), mut frames) = (TASK_INFO.get(), std::ptr::null()) else { return 0 };
+    // SAFETY: the runtime skips null answers, and its description starts with that frame's address.
+    unsafe {
+        task_info(0, 0, 0, &mut frames, 0, 0);
+        frames.as_ref().copied().unwrap_or(0)
     }
 }
 

@@ -17,7 +17,8 @@ pub struct Runner {
     /// The current strand's stamp, as history entries have it; 0 while accesses are not checked.
     pub epoch: u64,
     current: Option<Box<Strand>>,
-    suspended: Vec<Option<Box<Strand>>>,
+    /// Each with where the frames of the strand that took its place begin.
+    suspended: Vec<(Option<Box<Strand>>, usize)>,
     /// What happened before the thread started.
     origin: Vector,
     /// What its bound strands have done.
@@ -89,27 +90,29 @@ impl Runner {
     }
 
     /// Suspends the current strand until the matching [`Self::leave`].
-    pub fn enter(&mut self, strand: Box<Strand>) {
+    ///
+    /// The stack below `frames` will be the new strand's. It may be 0 if the two are ordered.
+    pub fn enter(&mut self, strand: Box<Strand>, frames: usize) {
         if let Some(old) = self.current.as_mut().filter(|old| old.bound) {
             old.label.send(&mut self.bound_past);
         }
-        let old = self.switch_to(Some(strand));
-        self.suspended.push(old);
+        let old = self.switch_to(Some(strand), frames);
+        self.suspended.push((old, frames));
     }
 
     pub fn leave(&mut self) -> Option<Box<Strand>> {
-        let resumed = self.suspended.pop()?;
+        let (resumed, frames) = self.suspended.pop()?;
         if let Some(old) = self.current.as_ref().filter(|old| old.bound) {
             self.bound_past.merge(old.label.vector());
         }
-        self.switch_to(resumed)
+        self.switch_to(resumed, frames)
     }
 
-    fn switch_to(&mut self, mut strand: Option<Box<Strand>>) -> Option<Box<Strand>> {
+    fn switch_to(&mut self, mut strand: Option<Box<Strand>>, frames: usize) -> Option<Box<Strand>> {
         // A coroutine or a signal handler may run on another stack.
         let here = os::stack_pointer();
         if self.stack.contains(&here) && self.stack.contains(&self.deepest) {
-            history::forget(self.deepest..here);
+            history::forget(self.deepest..frames.clamp(here, self.stack.end));
         }
         self.deepest = here;
         if let Some(new) = strand.as_mut().filter(|new| new.bound) {

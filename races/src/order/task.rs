@@ -35,7 +35,7 @@ pub struct Task {
     group: Option<Arc<Meeting>>,
     /// With whether the task writes it.
     dependences: Mutex<Vec<(Arc<Dependence>, bool)>>,
-    undeferred: bool,
+    pub undeferred: bool,
     children_run_at_once: bool,
 }
 
@@ -75,7 +75,8 @@ impl Task {
         past
     }
 
-    pub fn begin(self: Arc<Self>, runner: &mut Runner) {
+    /// Its body's frames will lie below `frames`.
+    pub fn begin(self: Arc<Self>, runner: &mut Runner, frames: usize) {
         let mut past = self.past();
         // The undeferred tasks of a loop follow each other.
         if let Some(parent) = runner.current().filter(|_| self.undeferred) {
@@ -85,7 +86,7 @@ impl Task {
         (strand.team, strand.phase) = (self.team.clone(), self.phase);
         strand.offspring.run_at_once = self.children_run_at_once;
         strand.task = Some(self);
-        runner.enter(strand);
+        runner.enter(strand, frames);
     }
 
     /// Ends the task that the thread is running.

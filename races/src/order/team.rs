@@ -5,6 +5,10 @@ use std::sync::Arc;
 use rankscope_labels::Label;
 
 use super::{Meeting, Runner, Strand};
+use crate::os;
+
+/// More than the detector's frames take, between the runtime's and [`Team::begin_member`].
+const OWN_FRAMES_BYTES: usize = 2048;
 
 pub struct Team {
     /// The parent's label at the fork.
@@ -37,7 +41,9 @@ impl Team {
         };
         member.team = Some(self.clone());
         member.offspring.run_at_once = size == 1;
-        runner.enter(Box::new(member));
+        // A worker has no frame of the program's yet, and the first member follows its parent.
+        let frames = if index == 0 { 0 } else { os::stack_pointer() + OWN_FRAMES_BYTES };
+        runner.enter(Box::new(member), frames);
     }
 
     pub fn end_member(runner: &mut Runner) {
