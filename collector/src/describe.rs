@@ -116,7 +116,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .unwrap_or_default(),
         programs,
         exit_status: None,
-        data_races: None,
+        data_races: data_races(run),
         filtered: findings.ranks.iter().any(|facts| facts.filtered),
         hosts: hosts(run),
         ranks,
@@ -126,7 +126,6 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .collect(),
         receives_without_send: findings.receives_without_send,
         warnings: warnings(run, findings),
-        data_races: data_races(run),
         ..Meta::default()
     }
 }

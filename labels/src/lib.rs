@@ -31,5 +31,6 @@ pub const IDENTIFIERS: u32 = 1 << 13;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Stamp {
     pub id: u32,
+    /// From 1, and below 2³¹.
     pub version: u32,
 }

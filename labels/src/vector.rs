@@ -87,15 +87,15 @@ fn includes(all: &BTreeMap<u32, Vec<u32>>, part: &BTreeMap<u32, Vec<u32>>) -> bo
 }
 
 fn raise(ours: &mut Vec<u32>, theirs: &[u32]) -> bool {
-    if ours.len() < theirs.len() {
-        ours.resize(theirs.len(), 0);
-    }
-    // Without a branch, so that it is vectorised.
+    // Without a branch and with signed numbers, so that SSE2 is enough to vectorise it.
     let mut changes = 0;
     for (ours, &theirs) in ours.iter_mut().zip(theirs) {
-        let higher = theirs.max(*ours);
-        changes |= higher ^ *ours;
-        *ours = higher;
+        let gain = theirs.wrapping_sub(*ours).cast_signed().max(0).cast_unsigned();
+        changes |= gain;
+        *ours += gain;
     }
-    changes != 0
+    // A vector ends with a version that it knows.
+    let beyond = theirs.get(ours.len()..).unwrap_or_default();
+    ours.extend_from_slice(beyond);
+    changes != 0 || !beyond.is_empty()
 }

@@ -20,6 +20,23 @@ const EPOCH: u64 = u64::MAX << VERSION_SHIFT;
 #[derive(Clone, Copy)]
 pub struct Entry(pub u64);
 
+/// The entries that have these bits wherever the mask is set.
+#[derive(Clone, Copy)]
+pub struct Pattern {
+    pub bits: u64,
+    pub mask: u64,
+}
+
+impl Pattern {
+    pub const EMPTY: Self = Self { bits: 0, mask: BYTES };
+    pub const READS: Self = Self { bits: READ, mask: WRITE };
+
+    #[inline(always)]
+    pub fn matches(self, entry: Entry) -> bool {
+        (entry.0 ^ self.bits) & self.mask == 0
+    }
+}
+
 impl Entry {
     pub fn epoch_of(stamp: Stamp) -> u64 {
         u64::from(stamp.id) << ID_SHIFT | u64::from(stamp.version) << VERSION_SHIFT
@@ -60,26 +77,27 @@ impl Entry {
         self.0 & WRITE != 0
     }
 
+    /// An identifier's versions follow each other, so these all happen before this entry.
     #[inline(always)]
-    pub fn same_epoch(self, other: Self) -> bool {
-        (self.0 ^ other.0) & EPOCH == 0
+    pub fn same_identifier(self) -> Pattern {
+        Pattern { bits: self.0, mask: u64::MAX << ID_SHIFT }
     }
 
     #[inline(always)]
-    pub fn differs_only_in_bytes(self, other: Self) -> bool {
-        self.0 ^ other.0 <= BYTES
+    pub fn same_but_for_bytes(self) -> Pattern {
+        Pattern { bits: self.0, mask: !BYTES }
     }
 
-    /// Whatever races with `new` races with this entry too, so `new` need not be kept.
+    /// Whatever races with this entry races with those too, so it need not be kept beside one.
     #[inline(always)]
-    pub fn stands_for(self, new: Self) -> bool {
-        (self.0 ^ new.0) & (EPOCH | ATOMIC | new.0 & (WRITE | BYTES)) == 0
+    pub fn stand_ins(self) -> Pattern {
+        Pattern { bits: self.0, mask: EPOCH | ATOMIC | self.0 & (WRITE | BYTES) }
     }
 
-    /// The same for an entry that happens before this one, and the accesses still to come.
+    /// The entries that this one can replace, if they happen before it.
     #[inline(always)]
-    pub fn supersedes(self, old: Self) -> bool {
-        (old.0 ^ ATOMIC) & !(self.0 ^ ATOMIC) & (ATOMIC | WRITE | BYTES) == 0
+    pub fn superseded(self) -> Pattern {
+        Pattern { bits: ATOMIC, mask: !(self.0 ^ ATOMIC) & (ATOMIC | WRITE | BYTES) }
     }
 
     #[inline(always)]

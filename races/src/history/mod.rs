@@ -3,17 +3,18 @@
 //! No lock is taken. Two threads that update one word at the same instant may overwrite each
 //! other's entry, which can hide a race but never invents one.
 
+mod cell;
 mod entry;
 mod places;
 mod shadow;
 
-use std::sync::atomic::Ordering::Relaxed;
-
+use cell::{ALL, Cell, SLOTS, Slots, for_each};
+use entry::Pattern;
 pub use entry::{ATOMIC, Entry, LAST_VERSION, READ, WRITE};
 pub use places::{PlaceCache, place_of};
 use rankscope_labels::Vector;
+use shadow::WORD;
 pub use shadow::forget;
-use shadow::{Cell, WORD};
 
 use crate::findings;
 use crate::thread::{self, Thread};
@@ -27,17 +28,12 @@ pub fn access(address: usize, bytes: usize, kind: u64, place: usize) {
         && let Some(cell) = shadow::existing(address)
     {
         let new = Entry::new(epoch, kind, address % WORD, bytes);
-        if !is_repeat(cell, new) {
+        if !cell.any(new.stand_ins()) {
             first_in_epoch(address, new, place, cell);
         }
     } else {
         access_range(address, bytes, kind, place);
     }
-}
-
-#[inline(always)]
-fn is_repeat(cell: &Cell, new: Entry) -> bool {
-    cell.iter().any(|slot| Entry(slot.load(Relaxed)).stands_for(new))
 }
 
 /// The common case needs no allocation: a known place, and no race.
@@ -49,9 +45,7 @@ fn first_in_epoch(address: usize, new: Entry, place: usize, cell: &Cell) {
             thread.runner.note_stack_use();
             let past = thread.runner.past_if_ready(address)?;
             let new = new.at(thread.places.cached(place as u64)?);
-            let mut races = false;
-            let slot = compare(cell, new, past, |_| races = true);
-            (!races).then(|| slot.store(cell))
+            update(cell, new, past, |_| false).then_some(())
         },
     );
     if done == Some(None) {
@@ -82,61 +76,55 @@ pub fn check_range(
         let Some(cell) = shadow::created(address) else { return };
         let length = (WORD - address % WORD).min(end - address);
         let new = Entry::new(epoch, kind, address % WORD, length);
-        if !is_repeat(cell, new) {
-            let new = new.at(number);
-            compare(cell, new, past, |old| findings::race(&mut thread.counters, old, new, past))
-                .store(cell);
-        }
-        address += length;
-    }
-}
-
-/// How a cell changes with an access.
-struct Update {
-    slot: usize,
-    entry: Entry,
-    /// A bit for each slot whose entry the new one makes needless.
-    needless: u32,
-}
-
-impl Update {
-    #[inline(always)]
-    fn store(&self, cell: &Cell) {
-        cell[self.slot % cell.len()].store(self.entry.0, Relaxed);
-        let mut others = self.needless & !(1 << self.slot);
-        while others != 0 {
-            cell[others.trailing_zeros() as usize % cell.len()].store(0, Relaxed);
-            others &= others - 1;
+        let new = new.at(number);
+        let report = |old| {
+            findings::race(&mut thread.counters, old, new, past);
+            true
+        };
+        if cell.snapshot().matching(new.stand_ins()) != 0 || update(cell, new, past, report) {
+            address += length;
         }
     }
 }
 
-/// Calls `race` with each entry that races with `new`, and finds room for it.
+/// Checks `new` against the cell, and adds it. False, with nothing added, if `race` answers so for
+/// a racing entry, or if another thread got to an empty cell first.
 #[inline(always)]
-fn compare(cell: &Cell, new: Entry, past: &Vector, mut race: impl FnMut(Entry)) -> Update {
-    let (mut needless, mut empty, mut ordered, mut reads) = (0u32, 0u32, 0u32, 0u32);
-    let mut entry = new;
-    for (slot, old) in cell.iter().enumerate() {
-        let (old, bit) = (Entry(old.load(Relaxed)), 1 << slot);
-        if old.0 == 0 {
-            empty |= bit;
-        } else if old.differs_only_in_bytes(new) {
-            (entry.0, needless) = (entry.0 | old.0, needless | bit);
-        } else if old.same_epoch(new) || past.covers(old.stamp()) {
-            needless |= if new.supersedes(old) { bit } else { 0 };
-            ordered |= if old.is_write() { 0 } else { bit };
-        } else if old.conflicts_with(new) {
-            race(old);
-        } else if !old.is_write() {
-            reads |= bit;
+fn update(cell: &Cell, new: Entry, past: &Vector, mut race: impl FnMut(Entry) -> bool) -> bool {
+    let old = cell.snapshot();
+    let empty = old.matching(Pattern::EMPTY);
+    // The first store to a page takes so long that two threads often make it together.
+    if empty == ALL {
+        return cell.claim(new);
+    }
+    let (mut concurrent, mut go_on): (Slots, _) = (0, true);
+    for_each(ALL & !(empty | old.matching(new.same_identifier())), |slot| {
+        let entry = old.entry(slot);
+        if !past.covers(entry.stamp()) {
+            concurrent |= 1 << slot;
+            go_on &= !entry.conflicts_with(new) || race(entry);
         }
+    });
+    if !go_on {
+        return false;
     }
-    // In a full cell reads go first, and threads start at different slots to keep out of each other's way.
-    let mut room = if needless != 0 { needless } else { empty };
-    if room == 0 {
-        let victims = [ordered, reads].into_iter().find(|&slots| slots != 0).unwrap_or(0b1111);
-        let later = victims & (0b1111 << (new.stamp().id / 2 % 4));
-        room = if later != 0 { later } else { victims };
-    }
-    Update { slot: room.trailing_zeros() as usize, entry, needless }
+    let (mut entry, alike) = (new, old.matching(new.same_but_for_bytes()));
+    for_each(alike, |slot| entry.0 |= old.entry(slot).0);
+    let needless = alike | old.matching(new.superseded()) & !(concurrent | empty);
+    let room = match (needless, empty) {
+        (0, 0) => victims(old.matching(Pattern::READS), concurrent, new),
+        (0, _) => empty,
+        _ => needless,
+    };
+    cell.store(room.trailing_zeros(), entry);
+    for_each(needless & needless.wrapping_sub(1), |slot| cell.store(slot, Entry(0)));
+    true
+}
+
+/// In a full cell reads go first. Threads start at different slots, to keep out of each other's way.
+#[inline(always)]
+fn victims(reads: Slots, concurrent: Slots, new: Entry) -> Slots {
+    let victims = [reads & !concurrent, reads].into_iter().find(|&slots| slots != 0).unwrap_or(ALL);
+    let later = victims & ALL << (new.stamp().id / 2 % SLOTS as u32);
+    if later != 0 { later } else { victims }
 }

@@ -4,14 +4,14 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::cell::Cell;
 use crate::detector::{self, lock};
 use crate::os::{self, PAGE};
 
 pub const WORD: usize = 8;
-pub type Cell = [AtomicU64; 4];
 
 const SCALE: usize = size_of::<Cell>() / WORD;
 const REGION: usize = 1 << 26;
@@ -66,10 +66,10 @@ pub fn forget(memory: Range<usize>) {
 unsafe fn clear(shadow: Range<usize>) {
     let zero = |part: Range<usize>| {
         // SAFETY: up to the caller.
-        let slots =
-            unsafe { std::slice::from_raw_parts(part.start as *const AtomicU64, part.len() / 8) };
-        // Reading first leaves untouched pages unallocated.
-        slots.iter().filter(|slot| slot.load(Relaxed) != 0).for_each(|slot| slot.store(0, Relaxed));
+        let cells = unsafe {
+            std::slice::from_raw_parts(part.start as *const Cell, part.len() / size_of::<Cell>())
+        };
+        cells.iter().for_each(Cell::clear);
     };
     if shadow.len() < DISCARD_FROM {
         return zero(shadow);
