@@ -9,13 +9,12 @@ use std::sync::OnceLock;
 use rankscope_labels::{Label, Vector};
 
 use crate::findings::Counters;
-use crate::history::{self, PlaceCache};
+use crate::history;
 use crate::order::{Runner, Strand, objects};
 use crate::{detector, os};
 
 pub struct Thread {
     pub runner: Runner,
-    pub places: PlaceCache,
     pub counters: Counters,
     /// The last label that was handed to the tracer.
     pub words: Vec<u32>,
@@ -102,8 +101,8 @@ pub fn detach() {
 }
 
 fn attach(runner: Runner) {
-    let (places, counters) = (PlaceCache::default(), Counters::default());
-    set_word(Box::into_raw(Box::new(Thread { runner, places, counters, words: Vec::new() })));
+    let counters = Counters::default();
+    set_word(Box::into_raw(Box::new(Thread { runner, counters, words: Vec::new() })));
 }
 
 pub fn begin_first() {

@@ -39,6 +39,11 @@ impl Cell {
     }
 
     #[inline(always)]
+    pub fn load(&self, slot: u32) -> Entry {
+        Entry(self.0[slot as usize % SLOTS].load(Relaxed))
+    }
+
+    #[inline(always)]
     pub fn store(&self, slot: u32, entry: Entry) {
         self.0[slot as usize % SLOTS].store(entry.0, Relaxed);
     }

@@ -83,6 +83,12 @@ impl Entry {
         Pattern { bits: self.0, mask: u64::MAX << ID_SHIFT }
     }
 
+    /// The same access by the same identifier, at any time and place.
+    #[inline(always)]
+    pub fn likes(self) -> Pattern {
+        Pattern { bits: self.0, mask: u64::MAX << ID_SHIFT | ATOMIC | WRITE | BYTES }
+    }
+
     #[inline(always)]
     pub fn same_but_for_bytes(self) -> Pattern {
         Pattern { bits: self.0, mask: !BYTES }

@@ -11,7 +11,7 @@ mod shadow;
 use cell::{ALL, Cell, SLOTS, Slots, for_each};
 use entry::Pattern;
 pub use entry::{ATOMIC, Entry, LAST_VERSION, READ, WRITE};
-pub use places::{PlaceCache, place_of};
+pub use places::place_of;
 use rankscope_labels::Vector;
 use shadow::WORD;
 pub use shadow::forget;
@@ -44,8 +44,8 @@ fn first_in_epoch(address: usize, new: Entry, place: usize, cell: &Cell) {
         |thread| {
             thread.runner.note_stack_use();
             let past = thread.runner.past_if_ready(address)?;
-            let new = new.at(thread.places.cached(place as u64)?);
-            update(cell, new, past, |_| false).then_some(())
+            let new = new.at(places::known_number(place as u64)?);
+            (renew(cell, new, past) || update(cell, new, past, |_| false)).then_some(())
         },
     );
     if done == Some(None) {
@@ -69,7 +69,7 @@ pub fn check_range(
     place: u64,
 ) {
     let Some(own) = thread.runner.prepare_access(start) else { return };
-    let (epoch, number) = (transfer.unwrap_or(own), thread.places.number(place));
+    let (epoch, number) = (transfer.unwrap_or(own), places::number(place));
     let (past, end) = (thread.runner.strand().label.vector(), start.saturating_add(bytes));
     let mut address = start;
     while address < end {
@@ -81,10 +81,30 @@ pub fn check_range(
             findings::race(&mut thread.counters, old, new, past);
             true
         };
-        if cell.snapshot().matching(new.stand_ins()) != 0 || update(cell, new, past, report) {
+        if cell.any(new.stand_ins()) || renew(cell, new, past) || update(cell, new, past, report) {
             address += length;
         }
     }
+}
+
+/// The short cut for a loop that comes round again: `new` races with nothing, and takes the slot of
+/// its like from an earlier epoch.
+#[inline(always)]
+fn renew(cell: &Cell, new: Entry, past: &Vector) -> bool {
+    let mut like = None;
+    for slot in 0..SLOTS as u32 {
+        let old = cell.load(slot);
+        if old.0 == 0 {
+        } else if new.likes().matches(old) {
+            like = Some(slot);
+        } else if !new.same_identifier().matches(old)
+            && (new.is_write() || old.is_write())
+            && !past.covers(old.stamp())
+        {
+            return false;
+        }
+    }
+    like.map(|slot| cell.store(slot, new)).is_some()
 }
 
 /// Checks `new` against the cell, and adds it. False, with nothing added, if `race` answers so for

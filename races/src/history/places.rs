@@ -1,56 +1,42 @@
 //! Small numbers for the places that make accesses, since an address does not fit into an entry.
+//!
+//! A place's number is its slot in a hash table. That needs no lock and no allocation, either of
+//! which a signal handler may have interrupted.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::entry::PLACES;
-use crate::detector::{self, lock};
+use crate::detector;
 
-const CACHED: usize = 2048;
+const MOST_PROBES: usize = 256;
 
-/// Each place's number, and the places in that order. Number 0 is any place beyond the limit.
-static KNOWN: Mutex<(BTreeMap<u64, u32>, Vec<u64>)> = Mutex::new((BTreeMap::new(), Vec::new()));
+/// Slot 0 stays empty, and stands for any place that found no room.
+static TABLE: [AtomicU64; PLACES] = [const { AtomicU64::new(0) }; PLACES];
 
-pub struct PlaceCache(Box<[(u64, u32); CACHED]>);
-
-impl Default for PlaceCache {
-    fn default() -> Self {
-        // Never on the stack, which may be tiny.
-        Self(vec![(0, 0); CACHED].try_into().expect("it has that length"))
-    }
+#[inline(always)]
+fn slots(place: u64) -> impl Iterator<Item = usize> {
+    // A call takes at least five bytes, so neighbours never collide, and share the table's pages.
+    (0..MOST_PROBES).map(move |probe| ((place / 4) as usize + probe * 4099) % PLACES)
 }
 
 #[inline(always)]
-fn slot(place: u64) -> usize {
-    // A call takes at least five bytes, so neighbours never collide.
-    (place / 4) as usize % CACHED
+pub fn known_number(place: u64) -> Option<u32> {
+    slots(place).take(4).find(|&slot| TABLE[slot].load(Relaxed) == place).map(|slot| slot as u32)
 }
 
-impl PlaceCache {
-    #[inline(always)]
-    pub fn cached(&self, place: u64) -> Option<u32> {
-        let (known, number) = self.0[slot(place)];
-        (known == place).then_some(number)
-    }
-
-    pub fn number(&mut self, place: u64) -> u32 {
-        self.cached(place).unwrap_or_else(|| {
-            let (numbers, places) = &mut *lock(&KNOWN);
-            let number = *numbers.entry(place).or_insert_with(|| {
-                if places.len() + 1 == PLACES {
-                    detector::warn(c"the program accesses memory from more places than the race detector can name; some data races have an unknown site");
-                    return 0;
-                }
-                places.push(place);
-                places.len() as u32
-            });
-            self.0[slot(place)] = (place, number);
-            number
-        })
-    }
+pub fn number(place: u64) -> u32 {
+    let claims = |&slot: &usize| {
+        let holder = || TABLE[slot].compare_exchange(0, place, Relaxed, Relaxed).err();
+        slot != 0 && holder().is_none_or(|holder| holder == place)
+    };
+    known_number(place).or_else(|| slots(place).find(claims).map(|slot| slot as u32)).unwrap_or_else(|| {
+        detector::warn(c"the program accesses memory from more places than the race detector can name; some data races have an unknown site");
+        0
+    })
 }
 
 /// 0 if it is unknown.
 pub fn place_of(number: u32) -> u64 {
-    lock(&KNOWN).1.get((number as usize).wrapping_sub(1)).copied().unwrap_or(0)
+    TABLE[number as usize % PLACES].load(Relaxed)
 }

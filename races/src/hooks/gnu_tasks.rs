@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::gnu::if_gnu;
 use super::{Call, W, hooks};
-use crate::order::{Strand, Task};
+use crate::order::{Strand, Task, events};
 use crate::thread::{self, with_runner, with_strand};
 use crate::{history, os};
 
@@ -196,7 +196,13 @@ fn wait_for_dependences(call: Call) -> W {
     result
 }
 
+fn fulfil(call: Call) -> W {
+    with_strand(|strand| events::fulfil(&mut strand.label));
+    call.forward()
+}
+
 hooks! { "":
+    omp_fulfill_event omp_fulfill_event_ => fulfil;
     GOMP_task => |call| if_gnu(call, task);
     GOMP_taskloop GOMP_taskloop_ull => |call| if_gnu(call, taskloop);
     GOMP_taskwait => |call| if_gnu(call, |call| then(call, Strand::after_taskwait));

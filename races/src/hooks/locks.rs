@@ -76,6 +76,24 @@ fn once(mut call: Call) -> W {
     acquire(call)
 }
 
+// Code that sees the thread sanitizer's macro, such as C++'s library, describes its own locks.
+macro_rules! annotations {
+    ($($($name:ident)+ => $meaning:expr;)*) => {$($(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(address: usize) {
+            $meaning(address);
+        }
+    )+)*};
+}
+
+annotations! {
+    __tsan_acquire __tsan_mutex_post_lock => objects::acquire;
+    __tsan_release __tsan_mutex_pre_unlock => objects::release;
+    __tsan_mutex_destroy => objects::destroy;
+    __tsan_mutex_create __tsan_mutex_pre_lock __tsan_mutex_post_unlock __tsan_mutex_pre_signal
+    __tsan_mutex_post_signal => |_| {};
+}
+
 hooks! { "":
     omp_set_lock omp_set_lock_ omp_set_nest_lock omp_set_nest_lock_ GOMP_critical_name_start => acquire;
     omp_unset_lock omp_unset_lock_ omp_unset_nest_lock omp_unset_nest_lock_ GOMP_critical_name_end => release;
@@ -88,15 +106,16 @@ hooks! { "":
     // The tool interface reports a release only when another thread may have the lock already.
     __kmpc_critical __kmpc_critical_with_hint => |call| acquiring(&call, call.arguments[2]);
     __kmpc_end_critical => |call| releasing(&call, call.arguments[2]);
-    pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait => wait_for_condition;
+    pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait cnd_wait cnd_timedwait => wait_for_condition;
 }
 
 hooks! { "__wrap_":
-    pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock => lock_mutex;
+    pthread_mutex_lock pthread_mutex_trylock pthread_mutex_timedlock pthread_mutex_clocklock
+    mtx_lock mtx_trylock mtx_timedlock => lock_mutex;
     pthread_rwlock_rdlock pthread_rwlock_tryrdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock
     pthread_rwlock_wrlock pthread_rwlock_trywrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
     pthread_spin_lock pthread_spin_trylock sem_wait sem_trywait sem_timedwait => |call| acquire_if(&call, |code| code == 0);
-    pthread_mutex_unlock pthread_rwlock_unlock pthread_spin_unlock sem_post __cxa_guard_release => release;
+    pthread_mutex_unlock pthread_rwlock_unlock pthread_spin_unlock mtx_unlock sem_post __cxa_guard_release => release;
     pthread_mutex_destroy pthread_rwlock_destroy => destroy;
     pthread_barrier_wait => meet;
     pthread_once => once;

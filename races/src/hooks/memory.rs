@@ -49,7 +49,20 @@ fn unmap(call: Call) -> W {
     call.forward()
 }
 
+/// OpenMP's allocators keep pools of their own, so their blocks lose their history when handed out.
+fn allocate(call: Call, bytes: W) -> W {
+    let block = call.forward();
+    if block != 0 {
+        history::forget(block..block + bytes);
+    }
+    block
+}
+
 hooks! { "":
+    omp_alloc => |call @ Call { arguments: [bytes, ..], .. }| allocate(call, bytes);
+    omp_aligned_alloc __kmpc_alloc => |call @ Call { arguments: [_, bytes, ..], .. }| allocate(call, bytes);
+    __kmpc_aligned_alloc => |call @ Call { arguments: [_, _, bytes, ..], .. }| allocate(call, bytes);
+    omp_calloc => |call @ Call { arguments: [count, bytes, ..], .. }| allocate(call, count.wrapping_mul(bytes));
     realloc => reallocate;
 }
 

@@ -3,6 +3,7 @@
 //! A [`Strand`] is a sequence of accesses with a label: a thread, a member of a [`Team`], or a
 //! [`Task`]. Each thread's [`Runner`] knows which strand it is running.
 
+pub mod events;
 pub mod objects;
 mod runner;
 pub mod spares;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use rankscope_labels::Vector;
 use rustc_hash::FxHashMap;
 
-use super::{Meeting, Runner, Strand, Team};
+use super::{Meeting, Runner, Strand, Team, events};
 use crate::detector::lock;
 
 /// What a strand keeps about the tasks that it creates.
@@ -67,6 +67,7 @@ impl Task {
         let mut past = Vector::default();
         self.origin.add_to(&mut past);
         for (dependence, writes) in lock(&self.dependences).iter() {
+            events::add_to(&mut past);
             dependence.writers.add_to(&mut past);
             if *writes {
                 dependence.readers.add_to(&mut past);
@@ -108,6 +109,7 @@ impl Task {
 impl Strand {
     pub fn after_taskwait(&mut self) {
         self.offspring.children.as_ref().inspect(|children| children.pick_up(&mut self.label));
+        events::pick_up(&mut self.label);
         self.offspring.dependences.clear();
     }
 
@@ -117,5 +119,6 @@ impl Strand {
 
     pub fn close_group(&mut self) {
         self.offspring.groups.pop().inspect(|group| group.pick_up(&mut self.label));
+        events::pick_up(&mut self.label);
     }
 }

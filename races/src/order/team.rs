@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rankscope_labels::Label;
 
-use super::{Meeting, Runner, Strand};
+use super::{Meeting, Runner, Strand, events};
 use crate::os;
 
 /// More than the detector's frames take, between the runtime's and [`Team::begin_member`].
@@ -56,6 +56,7 @@ impl Team {
 
     pub fn join(&self, parent: &mut Strand) {
         self.barriers.iter().for_each(|barrier| barrier.pick_up(&mut parent.label));
+        events::pick_up(&mut parent.label);
     }
 }
 
@@ -66,6 +67,7 @@ impl Strand {
 
     pub fn pass_barrier(&mut self) {
         self.team.as_ref().inspect(|team| team.barrier(self.phase).pick_up(&mut self.label));
+        events::pick_up(&mut self.label);
         self.phase += 1;
     }
 
