@@ -4,18 +4,20 @@
 use std::arch::{asm, global_asm};
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rankscope_labels::{Label, Vector};
 
 use crate::findings::Counters;
 use crate::history;
-use crate::order::{Runner, Strand, objects};
+use crate::order::{Runner, Strand, Team, objects};
 use crate::{detector, os};
 
 pub struct Thread {
     pub runner: Runner,
     pub counters: Counters,
+    /// The teams that it has started on LLVM's runtime, and not yet joined.
+    pub forked: Vec<Arc<Team>>,
     /// The last label that was handed to the tracer.
     pub words: Vec<u32>,
 }
@@ -102,7 +104,12 @@ pub fn detach() {
 
 fn attach(runner: Runner) {
     let counters = Counters::default();
-    set_word(Box::into_raw(Box::new(Thread { runner, counters, words: Vec::new() })));
+    set_word(Box::into_raw(Box::new(Thread {
+        runner,
+        counters,
+        forked: Vec::new(),
+        words: Vec::new(),
+    })));
 }
 
 pub fn begin_first() {

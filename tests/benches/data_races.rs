@@ -34,6 +34,8 @@ const TOOLS: [Tool; 3] = [
 struct Outcome {
     /// In any of the runs.
     reported: bool,
+    /// In some run a signal ended it, or Archer caught one.
+    crashed: bool,
     /// The median; `None` if a run reached the limit.
     seconds: Option<f64>,
 }
@@ -71,16 +73,17 @@ fn measure(sandbox: &Sandbox, tool: &Tool, program: &Path) -> Option<Outcome> {
     };
     let build = format!("{compiler} {FLAGS} '{}' {support} -o app -lm", program.display());
     (sandbox.attempt(&build).status == 0).then_some(())?;
-    let (mut reported, mut seconds) = (false, Vec::new());
+    let (mut reported, mut crashed, mut seconds) = (false, false, Vec::new());
     for _ in 0..RUNS {
         // Clang 14's sanitizer cannot start under the address randomisation of newer kernels.
         let run = sandbox.run(&format!(
             "rm -rf trace; library=$(rankscope preload); start=$EPOCHREALTIME
              timeout -s KILL {LIMIT_S} setarch -R env OMP_NUM_THREADS={THREADS} {environment} ./app >/dev/null
-             echo $start $EPOCHREALTIME"
+             echo $? $start $EPOCHREALTIME"
         ));
-        let times: Vec<f64> =
-            run.stdout.split_whitespace().map(|time| time.parse().unwrap()).collect();
+        let numbers: Vec<f64> =
+            run.stdout.split_whitespace().map(|word| word.parse().unwrap()).collect();
+        let (status, elapsed) = (numbers[0], numbers[2] - numbers[1]);
         reported |= if *environment == TRACER {
             sandbox.run("rankscope merge trace");
             !Trace::open(&sandbox.path("trace"))
@@ -93,23 +96,26 @@ fn measure(sandbox: &Sandbox, tool: &Tool, program: &Path) -> Option<Outcome> {
         } else {
             run.stderr.contains("ThreadSanitizer: data race")
         };
-        if times[1] - times[0] >= LIMIT_S.into() {
-            return Some(Outcome { reported, seconds: None });
+        if elapsed >= LIMIT_S.into() {
+            return Some(Outcome { reported, crashed, seconds: None });
         }
-        seconds.push(times[1] - times[0]);
+        crashed |= status > 128.0 || run.stderr.contains("DEADLYSIGNAL");
+        seconds.push(elapsed);
     }
-    Some(Outcome { reported, seconds: Some(median(&seconds)) })
+    Some(Outcome { reported, crashed, seconds: Some(median(&seconds)) })
 }
 
 fn cell(outcome: &Option<Outcome>) -> String {
-    let Some(Outcome { reported, seconds }) = outcome else { return "does not compile".into() };
+    let Some(Outcome { reported, crashed, seconds }) = outcome else {
+        return "does not compile".into();
+    };
     let time = seconds.map_or("limit".into(), |seconds| format!("{:.1} ms", seconds * 1e3));
-    format!("{} {time}", if *reported { "race" } else { "" })
+    format!("{} {}", if *reported { "race" } else { "" }, if *crashed { "crashed" } else { &time })
 }
 
 fn print_scores(rows: &[Row]) {
     // Only race-free programs are timed, since Archer looks up source lines while a racy one runs.
-    let time = |outcome: &Option<Outcome>| outcome.as_ref()?.seconds;
+    let time = |outcome: &Option<Outcome>| outcome.as_ref().filter(|it| !it.crashed)?.seconds;
     let all_ended =
         |row: &&Row| row.tools.iter().chain([&row.plain]).all(|outcome| time(outcome).is_some());
     let timed: Vec<_> = rows.iter().filter(|row| !row.has_race).filter(all_ended).collect();
@@ -127,12 +133,16 @@ fn print_scores(rows: &[Row]) {
                 built.count()
             )
         });
+        let crashes = rows
+            .iter()
+            .filter(|row| row.tools[index].as_ref().is_some_and(|it| it.crashed))
+            .count();
         let times = timed.iter().filter_map(|row| time(&row.tools[index]).zip(time(&row.plain)));
         let mean =
             times.clone().map(|(own, plain)| (own / plain).ln()).sum::<f64>() / timed.len() as f64;
         let total = times.map(|(own, _)| own).sum::<f64>() / plain_s;
         println!(
-            "{:<17} races {found}, false alarms {false_alarms}, slowdown {:.2} (geometric mean), {total:.2} (total time)",
+            "{:<17} races {found}, false alarms {false_alarms}, crashes {crashes}, slowdown {:.2} (geometric mean), {total:.2} (total time)",
             tool.name,
             mean.exp()
         );

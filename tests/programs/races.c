@@ -139,6 +139,39 @@ static void reuse(void) {
     }
 }
 
+/* The runtime reuses the memory of tasks and of teams, and combines reductions on any thread. */
+static void mixture(void) {
+    long total = 0, late = 0;
+    omp_set_max_active_levels(2);
+#pragma omp parallel num_threads(4) reduction(task, + : total)
+#pragma omp single
+    {
+        for (int k = 0; k < 8; k++)
+#pragma omp task in_reduction(+ : total)
+        {
+            long sum = 0, last = 0;
+#pragma omp taskloop num_tasks(4) lastprivate(last)
+            for (int i = 0; i < 100; i++) last = values[100 * k + i] = i;
+#pragma omp parallel for num_threads(2) reduction(+ : sum) schedule(dynamic)
+            for (int i = 0; i <= last; i++) sum += values[100 * k + i];
+            total += sum;
+        }
+        omp_event_handle_t event;
+#pragma omp task detach(event) depend(out : late)
+        {}
+#pragma omp task shared(late)
+        late = 1, omp_fulfill_event(event);
+#pragma omp task depend(in : late) shared(late)
+        x = late;
+#pragma omp taskwait
+    }
+#pragma omp parallel for num_threads(2) ordered schedule(static, 1)
+    for (int i = 0; i < 10; i++)
+#pragma omp ordered
+        total++;
+    seen = total;
+}
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void *posix_thread(void *second) {
@@ -178,7 +211,7 @@ int main(int argc, char **argv) {
 #define RUN(name) if (!strcmp(argv[1], #name)) name()
     racy = argc > 2;
     RUN(barrier); RUN(nested); RUN(critical); RUN(lock); RUN(atomic); RUN(reduction);
-    RUN(task); RUN(reuse); RUN(posix); RUN(affected); RUN(killed);
+    RUN(task); RUN(reuse); RUN(mixture); RUN(posix); RUN(affected); RUN(killed);
     printf("%ld %ld\n", x, seen);
     return 0;
 }

@@ -5,10 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use super::gnu::{begin_ordered, bind_to_thread, end_ordered};
-use super::{Call, W, hooks};
-use crate::order::{Runner, Strand, Task, Team, objects};
-use crate::thread::{with_runner, with_strand};
+use super::W;
+use crate::order::{Runner, Strand, Task, Team};
+use crate::thread::{self, with_runner, with_strand};
 use crate::{detector, history};
 
 const BEGIN: c_int = 1;
@@ -70,15 +69,17 @@ extern "C" fn finalize() {}
 /// The word that the runtime keeps for a tool in each team. Members read it at the same time.
 type TeamWord = *const Team;
 
-extern "C" fn parallel_begin(_task: W, _frame: W, team: &mut TeamWord) {
-    *team = with_strand(|parent| Arc::into_raw(Team::fork(parent))).unwrap_or(std::ptr::null());
+extern "C" fn parallel_begin(_task: W, _frame: W, word: &mut TeamWord) {
+    let team = thread::with(|thread| {
+        thread.forked.push(Team::fork(thread.runner.strand()));
+        thread.forked.last().map(Arc::as_ptr)
+    });
+    *word = team.flatten().unwrap_or(std::ptr::null());
 }
 
-extern "C" fn parallel_end(team: &TeamWord) {
-    if !team.is_null() {
-        // SAFETY: `parallel_begin` counted this reference, and all members have begun.
-        with_strand(|parent| unsafe { Arc::from_raw(*team) }.join(parent));
-    }
+/// The runtime may have given the team's word to another thread's team already.
+extern "C" fn parallel_end() {
+    thread::with(|thread| thread.forked.pop().map(|team| team.join(thread.runner.strand())));
 }
 
 /// The word of an explicit task. That of an implicit one stays null.
@@ -103,17 +104,13 @@ extern "C" fn implicit_task(
     task: Option<&mut W>,
     size: u32,
     index: u32,
-    flags: c_int,
 ) {
-    const INITIAL: c_int = 1;
     if endpoint == BEGIN
         && let Some(task) = task
     {
         *task = 0;
     }
-    if flags & INITIAL != 0 {
-        return;
-    }
+    // A thread's own initial task has no team. Those of a `teams` construct have one.
     if endpoint != BEGIN {
         with_runner(Team::end_member);
     } else if let Some(&team) = team.filter(|team| !team.is_null()) {
@@ -207,6 +204,7 @@ fn run(runner: &mut Runner, progress: &mut Progress) -> bool {
     match std::mem::replace(&mut progress.stage, Stage::Running) {
         Stage::Created(task) => {
             progress.memory = memory_of_current_task();
+            history::forget(progress.memory.clone());
             let frames = if task.undeferred { 0 } else { frames_of_current_task() };
             task.begin(runner, frames);
         }
@@ -252,38 +250,4 @@ fn memory_of_current_task() -> Range<usize> {
         unsafe { task_memory(&mut start, &mut bytes, 0) };
     }
     if start == 0 { 0..0 } else { start - DESCRIPTOR_BYTES..start + bytes }
-}
-
-/// A task that is never run, such as the pattern of a `taskloop`, leaves its history behind.
-fn allocate_task(call: Call) -> W {
-    let [_, _, _, own_bytes, shared_bytes, ..] = call.arguments;
-    let task = call.forward();
-    history::forget(task..task + own_bytes.next_multiple_of(8) + shared_bytes);
-    task
-}
-
-/// The threads' copies may be combined inside the call. A result of 1 asks the caller to add to
-/// the shared variable, alone.
-fn reduce(call: Call) -> W {
-    with_strand(|strand| strand.unwatched = true);
-    let method = call.forward_int();
-    with_strand(|strand| strand.unwatched = false);
-    if method == 1 {
-        objects::acquire(call.arguments[6]);
-    }
-    method
-}
-
-fn end_reduce(call: Call) -> W {
-    objects::release(call.arguments[2]);
-    call.forward()
-}
-
-hooks! { "":
-    __kmpc_omp_task_alloc => allocate_task;
-    __kmpc_reduce __kmpc_reduce_nowait => reduce;
-    __kmpc_end_reduce __kmpc_end_reduce_nowait => end_reduce;
-    __kmpc_ordered __kmpc_doacross_wait => begin_ordered;
-    __kmpc_end_ordered __kmpc_doacross_post => end_ordered;
-    __kmpc_task_reduction_get_th_data __kmpc_threadprivate_cached => bind_to_thread;
 }

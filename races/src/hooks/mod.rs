@@ -10,6 +10,7 @@ mod atomics;
 mod gnu;
 mod gnu_tasks;
 mod llvm;
+mod llvm_calls;
 mod locks;
 mod memory;
 pub mod mpi;

@@ -47,7 +47,8 @@ impl Team {
     }
 
     pub fn end_member(runner: &mut Runner) {
-        if let Some(member) = runner.leave()
+        if runner.current().is_some_and(|strand| strand.team.is_some())
+            && let Some(member) = runner.leave()
             && let Some(team) = &member.team
         {
             team.barrier(member.phase).leave_last(&member.label);

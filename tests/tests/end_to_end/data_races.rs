@@ -12,7 +12,7 @@ fn instrument(sandbox: &Sandbox, compiler: &str, source: &str) {
         compiler.split(' ').partition(|word| word.contains("C="));
     let (variables, compiler) = (variables.join(" "), words.join(" "));
     sandbox.run(&format!(
-        "{variables} rankscope instrument {compiler} -g -O1 -fopenmp -o app $PROGRAMS/{source}"
+        "{variables} rankscope instrument {compiler} -g -O1 -fopenmp -o app $PROGRAMS/{source} -lm"
     ));
 }
 
@@ -65,7 +65,9 @@ fn openmp_orders_accesses_on_both_runtimes() {
         for case in ["barrier", "nested", "critical", "lock", "atomic", "task", "posix"] {
             assert_only_racy_form_races(&sandbox, &format!("./app {case}"), "races.c", case);
         }
-        for (case, output) in [("reduction", "3000 1500249\n"), ("reuse", "999 55\n")] {
+        for (case, output) in
+            [("reduction", "3000 1500249\n"), ("reuse", "999 55\n"), ("mixture", "1 39610\n")]
+        {
             assert_eq!(record(&sandbox, &format!("./app {case}")), (output.into(), vec![]));
             assert_eq!(sandbox.run(&format!("./app {case}")).stdout, output, "without the tracer");
         }
@@ -151,6 +153,25 @@ fn messages_order_threads_and_pending_buffers_count_as_accessed() {
             sandbox.record("", &format!("{} ./app relay : -n 2 ./plain relay", mpi.run(1)));
         assert!(mixed.meta().complete && mixed.warns("not every rank"));
         assert_eq!(mixed.meta().data_races, Some(vec![]));
+    }
+}
+
+/// A label that a rank waits for in vain would leave a warning.
+#[test]
+fn correct_programs_keep_their_results_and_get_every_label() {
+    let sandbox = Sandbox::with_timeout(TIMEOUT_S);
+    for mpi in Mpi::all() {
+        let compiler = format!("{} -I$PROJECT/include", mpi.tool("mpicc"));
+        instrument(&sandbox, &compiler, "whole_api.c");
+        for case in ["collectives", "one_sided"] {
+            assert_eq!(record(&sandbox, &format!("{} ./app {case}", mpi.run(3))).1, []);
+        }
+        instrument(&sandbox, &compiler, "basics.c");
+        // The size limit ends the recording, but not the labels.
+        let ring = format!("{} ./app ring 20000", mpi.run(2));
+        let (run, trace) = sandbox.record("--limit 256K", &ring);
+        assert!(trace.warns("size limit"), "{:?}", trace.meta().warnings);
+        assert_eq!(run.sorted_lines(), sandbox.run(&ring).sorted_lines());
     }
 }
 
