@@ -10,8 +10,9 @@ use rankscope_rawlog::functions::{Class, Function, Role};
 
 use super::attach::{note, place_of_call};
 use super::mailbox::Mailbox;
-use super::operation::{Awaited, Operation, Source, orders_without_label};
+use super::operation::{Awaited, Operation, orders_without_label};
 use super::post::Post;
+use super::requests::handles;
 use super::roll_call::RollCall;
 use super::{WATCHER, Watcher};
 use crate::linking::exports::{HANDLERS, KINDS, Kind};
@@ -84,10 +85,6 @@ pub extern "C-unwind" fn watched(symbol: usize, frame: Frame) -> Returned {
     returned
 }
 
-fn handles(arguments: &Arguments) -> Vec<u64> {
-    (0..arguments.length()).map_while(|index| arguments.request(index)).collect()
-}
-
 impl Watcher {
     /// The program sees neither `errno` nor panics. Calls that MPI makes meanwhile pass through.
     fn guarded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
@@ -127,7 +124,9 @@ impl Watcher {
             }
             Class::Finalize if !arguments.has(Role::Handles) => {
                 (self.detector.flush)();
-                lock(&self.mailbox).take().map(Mailbox::close);
+                if let Some(mailbox) = lock(&self.mailbox).take() {
+                    mailbox.close();
+                }
             }
             Class::Start => return self.start_plans(arguments),
             Class::Wait | Class::Test => {
@@ -211,7 +210,9 @@ impl Watcher {
         }
         *lock(&self.mailbox) =
             Post::open(mpi).map(|post| Mailbox::new(self.detector, post, world.rank as i32));
-        roll_call.filter(|_| world.rank == 0).map(RollCall::dismiss);
+        if let (0, Some(roll_call)) = (world.rank, roll_call) {
+            roll_call.dismiss();
+        }
     }
 
     fn end_blocking(&self, arguments: &Arguments, operation: &Operation, awaited: Awaited) {
@@ -231,56 +232,5 @@ impl Watcher {
             Some((handle, operation, awaited))
         };
         Entered::Plans(handles(arguments).into_iter().filter_map(start).collect())
-    }
-
-    /// After a failure, any of the requests may have ended.
-    fn complete(
-        &self,
-        arguments: &Arguments,
-        handles: &[u64],
-        mut lent: Vec<Vec<Awaited>>,
-        succeeded: bool,
-    ) {
-        let mut end = |index: usize, completion| {
-            self.end_transfers(handles[index], true);
-            lent[index].drain(..).for_each(|awaited| self.conclude(awaited, completion));
-        };
-        if succeeded {
-            for_each_completion(arguments, handles, |completion| {
-                end(completion.index, Some(completion))
-            });
-        } else {
-            (0..handles.len()).for_each(|index| end(index, None));
-        }
-        let mut requests = lock(&self.requests);
-        handles.iter().zip(lent).for_each(|(&handle, awaited)| requests.take_back(handle, awaited));
-    }
-
-    /// The program has learnt of a completion, but its label belongs to the wait that follows.
-    fn peek(&self, arguments: &Arguments) {
-        let answer = arguments.int_at(Role::Flag, 0).or(arguments.int_at(Role::Outcount, 0));
-        for handle in handles(arguments).into_iter().filter(|_| answer > Some(0)) {
-            self.end_transfers(handle, false);
-            if lock(&self.requests).awaits(handle, |_| true) {
-                (self.detector.receive_unlabelled)();
-            }
-        }
-    }
-
-    /// A cancelled send leaves a label without a message, and so does a freed receive.
-    fn give_up(&self, arguments: &Arguments) {
-        let Some(handle) = arguments.request(0) else { return };
-        let receives =
-            lock(&self.requests).awaits(handle, |from| matches!(from, Source::Message { .. }));
-        let frees = arguments.function.class == Class::FreeRequest;
-        if receives == frees {
-            self.lose_step();
-        }
-        if frees {
-            let awaited = lock(&self.requests).lend(handle);
-            awaited.into_iter().for_each(|awaited| self.conclude(awaited, None));
-            lock(&self.requests).plans.remove(&handle);
-            self.end_transfers(handle, true);
-        }
     }
 }

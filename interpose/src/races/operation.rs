@@ -174,7 +174,9 @@ impl Watcher {
 
     /// Labels and messages may no longer pair up.
     pub(super) fn lose_step(&self) {
-        lock(&self.mailbox).as_mut().map(|mailbox| mailbox.lose_step());
+        if let Some(mailbox) = lock(&self.mailbox).as_mut() {
+            mailbox.lose_step();
+        }
         (self.detector.receive_unlabelled)();
     }
 }
