@@ -9,6 +9,7 @@ use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, M
 use rustc_hash::FxHashMap;
 
 use crate::data_races::data_races;
+use crate::identity::symbols::makes_openmp_tasks;
 use crate::logs::ProcessLog;
 use crate::matching::Outcome;
 use crate::replay::RankFacts;
@@ -59,7 +60,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
     let (mut programs, mut program_ids, mut functions) =
         (Vec::new(), FxHashMap::default(), BTreeMap::new());
     let mut ranks = vec![RankInfo::default(); run.numbering.logs.len()];
-    let (mut begins, mut ends) = (Vec::new(), Vec::new());
+    let (mut begins, mut ends, mut task_makers) = (Vec::new(), Vec::new(), FxHashMap::default());
     for (rank, log) in run.numbering.traced() {
         let (host, facts) = (run.clocks.host_of(rank), &findings.ranks[rank]);
         let ns = |ticks| run.clocks.hosts[host].ns(ticks);
@@ -98,6 +99,11 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
                 .load
                 .as_ref()
                 .map(|it| it.cpu_ns as f64 / it.elapsed_ns.max(1) as f64),
+            may_run_tasks: log.defined.shutdown.is_none()
+                && facts.threads > 1
+                && log.defined.modules.values().any(|module| {
+                    *task_makers.entry(&module.path).or_insert_with(|| makes_openmp_tasks(module))
+                }),
         };
     }
     let end_ns = ends.into_iter().max().unwrap_or(0);

@@ -5,48 +5,63 @@ use std::path::Path;
 use rankscope_rawlog::functions::Function;
 use rustc_hash::FxHashMap;
 
-use crate::logs::{Cursor, Inventory, Item, ProcessLog};
+use crate::logs::{Cursor, Definitions, Inventory, Item, ProcessLog, ThreadLog};
+
+/// Nearly every call of a job that gets on shows in this many blocks.
+const LAST_BLOCKS: u32 = 2;
+
+#[derive(Default)]
+struct Seen {
+    /// The ticks of the last event that was no empty poll.
+    ticks: u64,
+    /// The last block at the previous look.
+    block: u32,
+}
 
 #[derive(Default)]
 pub struct Progress {
-    /// By host, process and thread: the ticks of the last event that was no empty poll.
-    latest: FxHashMap<(String, u32, u32), u64>,
+    /// By host, process and thread.
+    threads: FxHashMap<(String, u32, u32), Seen>,
 }
 
 impl Progress {
-    /// Whether anything has happened since the last look, or nothing has started yet. It reads
-    /// each thread's last blocks only, and so can miss a call among very many polls.
+    /// Whether anything has happened since the last look, or nothing has started yet.
     pub fn has_advanced(&mut self, dir: &Path) -> bool {
         let Ok(inventory) = Inventory::of(dir) else { return true };
         let mut has_advanced = inventory.processes.is_empty();
         for mut log in
             inventory.processes.iter().filter_map(|files| ProcessLog::read(files).ok()?)
         {
-            for (&thread, blocks) in &mut log.threads {
-                while blocks.blocks.len() > 2 {
-                    blocks.blocks.pop_first();
+            for (&number, thread) in &mut log.threads {
+                let key = (log.process.host.clone(), log.process.pid, number);
+                let seen = self.threads.entry(key).or_default();
+                let last = thread.blocks.last_key_value().map_or(0, |(&number, _)| number);
+                let recent = thread.blocks.split_off(&last.saturating_sub(LAST_BLOCKS - 1));
+                let recent = ThreadLog { blocks: recent, ends_early: false };
+                let mut ticks = last_progress(&recent, &log.defined);
+                // Polls that are not folded push a call out of the last blocks at once.
+                if ticks <= seen.ticks && !has_advanced {
+                    thread.blocks = thread.blocks.split_off(&seen.block);
+                    ticks = last_progress(thread, &log.defined);
                 }
-                let latest = self
-                    .latest
-                    .entry((log.process.host.clone(), log.process.pid, thread))
-                    .or_default();
-                let mut cursor = Cursor::new(blocks, true);
-                while cursor.peek().is_some() {
-                    let (Item::Call(call), _, exit) = cursor.take() else { continue };
-                    let function = log
-                        .defined
-                        .functions
-                        .get(&call.entry.function.into())
-                        .and_then(|it| it.known);
-                    let is_idle = function
-                        .is_some_and(|it| Function::is_poll(it) || it.is_trivial())
-                        && exit.is_none_or(|exit| exit.completions().next().is_none());
-                    if !is_idle && call.start.max(call.end) > *latest {
-                        (*latest, has_advanced) = (call.start.max(call.end), true);
-                    }
-                }
+                has_advanced |= ticks > seen.ticks;
+                *seen = Seen { ticks: ticks.max(seen.ticks), block: last };
             }
         }
         has_advanced
     }
+}
+
+fn last_progress(thread: &ThreadLog, defined: &Definitions) -> u64 {
+    let (mut cursor, mut ticks) = (Cursor::new(thread, true), 0);
+    while cursor.peek().is_some() {
+        let (Item::Call(call), _, exit) = cursor.take() else { continue };
+        let function = defined.functions.get(&call.entry.function.into()).and_then(|it| it.known);
+        let is_idle = function.is_some_and(|it| Function::is_poll(it) || it.is_trivial())
+            && exit.is_none_or(|exit| exit.completions().next().is_none());
+        if !is_idle {
+            ticks = ticks.max(call.start).max(call.end);
+        }
+    }
+    ticks
 }

@@ -6,12 +6,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rankscope_analysis::check::{Checked, Kind, MOST_REPLAYED_ASIDE, check};
+use rankscope_analysis::check::{Checked, Kind, MOST_REPLAYED_ASIDE, Problem, check};
 use rankscope_analysis::selection::Moment;
 use rankscope_collector::Progress;
 use rankscope_collector::folder::merge_elsewhere;
 use rankscope_display::format::seconds;
-use rankscope_trace::Ending;
+use rankscope_trace::{Ending, Rank};
 use rustix::process::Pid;
 
 use super::processes;
@@ -76,7 +76,7 @@ fn await_hang(dir: &Path, timeout: Duration, stopped: &Receiver<()>) -> Option<C
                     return (stopped.try_recv() == Err(TryRecvError::Empty)).then_some(it);
                 }
                 Ok(Verdict::Undecided) => None,
-                Ok(Verdict::AtWork) => Some("a rank is at work outside MPI".to_owned()),
+                Ok(Verdict::Excused(why)) => Some(why.to_owned()),
                 Err(error) => Some(format!("the logs cannot be read ({error})")),
             };
             if let Some(excuse) = excuse.filter(|_| !has_warned) {
@@ -94,7 +94,7 @@ fn await_hang(dir: &Path, timeout: Duration, stopped: &Receiver<()>) -> Option<C
 
 enum Verdict {
     Hung(Checked),
-    AtWork,
+    Excused(&'static str),
     /// The job is starting or ending, or has been quiet too briefly to tell.
     Undecided,
 }
@@ -105,12 +105,21 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
     let trace = merge_elsewhere(dir, tables.path())?;
     let (checked, ranks) = (check(&trace, MOST_REPLAYED_ASIDE)?, &trace.meta().ranks);
     let has_dead = ranks.iter().any(|it| matches!(it.ending, Ending::Killed | Ending::Exited));
+    let is_alive = |rank: &Rank| ranks[rank.index()].ending == Ending::Running;
+    // A script may start a job after one that hung or died.
+    let holds_up_a_rank = |problem: &Problem| {
+        matches!(problem.kind, Kind::Deadlock | Kind::RankDied)
+            && problem.ranks.iter().chain(&problem.waiting_ranks).any(is_alive)
+    };
     Ok(match () {
         () if checked.complete || (has_dead && overdue < LAUNCHERS_TURN) => Verdict::Undecided,
-        () if checked.stalled || checked.has(Kind::Deadlock) || checked.has(Kind::RankDied) => {
+        () if ranks.iter().all(|it| it.ending != Ending::Running) => {
+            Verdict::Excused("no rank is left")
+        }
+        () if checked.stalled || checked.problems.iter().any(holds_up_a_rank) => {
             Verdict::Hung(checked)
         }
         () if overdue < Duration::from_secs(1) => Verdict::Undecided,
-        () => Verdict::AtWork,
+        () => Verdict::Excused("a rank is at work outside MPI"),
     })
 }

@@ -85,6 +85,31 @@ CASE(slow) {
     else if (omp_get_thread_num() == 0) RECV(0, 0), SEND(0, 0);
 }
 
+/* The message comes from a task, which a thread runs inside a barrier. */
+#ifdef TASKS
+CASE(task) {
+#pragma omp parallel num_threads(2)
+#pragma omp master
+    {
+#pragma omp task
+        if (rank == 0) sleep(3), MPI_Send(data + 1, 1, MPI_INT, 1, 0, WORLD);
+        RECV(1 - rank, 0);
+        if (rank == 1) SEND(0, 0);
+    }
+}
+#endif
+
+/* Each of these polls all the time, and gets on. */
+CASE(polls_and_gets_on) {
+    requests[0] = MPI_REQUEST_NULL;
+    for (double end = omp_get_wtime() + 2.5; rank == 0 && omp_get_wtime() < end;) MPI_Test(requests, &flag, IGNORE);
+    MPI_Barrier(WORLD);
+    for (int round = 0; round < 10; round++) {
+        for (double end = omp_get_wtime() + .25; omp_get_wtime() < end;) work(1e-6), MPI_Iprobe(1 - rank, 9, WORLD, &flag, IGNORE);
+        MPI_Barrier(WORLD);
+    }
+}
+
 CASE(dies) {
     MPI_Barrier(WORLD); /* last words */
     if (rank == 1) {
@@ -118,14 +143,21 @@ CASE(out_of_order) {
     }
 }
 
+/* The freed receive takes the message. */
+CASE(freed_wildcard) {
+    if (rank == 1) IRECV(ANY, 0, requests), MPI_Request_free(requests);
+    if (rank == 0) MPI_Ssend(data, 1, MPI_INT, 1, 0, WORLD);
+    MPI_Barrier(WORLD);
+}
+
 CASE(litter) {
     for (int round = 0; rank == 0 && round < 3; round++) SEND(1, 5); /* unmatched */
-        if (rank == 0) MPI_Isend(data, 1, MPI_INT, 1, 6, WORLD, requests); /* leaked send */
+    if (rank == 0) MPI_Isend(data, 1, MPI_INT, 1, 6, WORLD, requests); /* leaked send */
     if (rank == 1) RECV(0, 6), IRECV(0, 9, requests), MPI_Cancel(requests), MPI_Wait(requests, IGNORE);
     if (rank == 0) MPI_Isend(data, 1, MPI_INT, 1, 7, WORLD, requests + 1), MPI_Request_free(requests + 1);
     if (rank == 1) RECV(0, 7);
     if (rank == 1) IRECV(0, 8, requests); /* leaked receive */
-MPI_Barrier(WORLD);
+    MPI_Barrier(WORLD);
 }
 
 /* With no data, these return at once. */

@@ -107,6 +107,9 @@ pub struct RankInfo {
     /// For a rank that did not exit: how many processors it kept busy at last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_load: Option<f64>,
+    /// For a rank that did not finish: its code makes OpenMP tasks, which run unseen in barriers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_run_tasks: bool,
 }
 
 /// What had become of a process where its log ends.

@@ -23,7 +23,7 @@ pub(crate) fn verdict(checked: &Checked) -> String {
             "No problem found, though every rank is stuck inside MPI".to_owned()
         }
         0 if !checked.whereabouts.is_empty() => {
-            "No problem found; the run has not finished, and is not deadlocked".to_owned()
+            "No problem found; the run has not finished, and no deadlock can be proved".to_owned()
         }
         0 => "No problem found".to_owned(),
         problems => counted(problems as u64, "problem"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_trace::rows::{Call, Pending, PendingKind};
-use rankscope_trace::{Rank, TraceError};
+use rankscope_trace::{Ending, Rank, TraceError};
 
 use super::context::Context;
 use super::leftovers::{Channel, Leftovers};
@@ -17,12 +17,15 @@ pub fn unmatched(
     finalized: &[Rank],
 ) -> Result<Vec<Problem>, TraceError> {
     let is_done = |rank| finalized.binary_search(&rank).is_ok();
+    let is_in_finalize = |rank: Rank| {
+        context.has_every_call(rank) && context.meta.ranks[rank.index()].ending != Ending::Finished
+    };
     let unmatched: Vec<_> = (leftovers.untaken.iter())
         .filter(|(channel, _)| is_done(channel.dst))
         .flat_map(|(&channel, sends)| sends.iter().map(move |send| (channel, send)))
         // A sender that is not done may yet cancel.
         .filter(|(channel, _)| is_done(channel.src))
-        .filter(|(channel, send)| send.is_final || context.has_every_call(channel.dst))
+        .filter(|(channel, send)| send.is_final || is_in_finalize(channel.dst))
         .map(|(channel, send)| ((channel.src, send.call), channel))
         .collect();
     let calls = context.find(unmatched.iter().map(|it| it.0))?;

@@ -70,6 +70,7 @@ pub fn check(trace: &Trace, most_replayed: u64) -> Result<Checked, TraceError> {
         stalled: hang.stalled,
         whereabouts: hang.whereabouts,
         problems: hang.problems,
+        notes: Vec::from_iter(hang.note),
         ..Checked::default()
     };
     // Whatever else is open in a run that hung or died follows from that.

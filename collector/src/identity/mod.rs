@@ -5,4 +5,4 @@ pub mod comms;
 mod groups;
 pub mod ranks;
 pub mod sites;
-mod symbols;
+pub mod symbols;

@@ -22,6 +22,19 @@ pub struct Symbols {
     pub problem: Option<String>,
 }
 
+/// A file that cannot be read may do so too.
+pub fn makes_openmp_tasks(module: &Module) -> bool {
+    const MAKERS: [&str; 3] = ["GOMP_task", "GOMP_taskloop", "__kmpc_omp_task_alloc"];
+    let path = Path::new(OsStr::from_bytes(&module.path));
+    let search = || {
+        let cache = ReadCache::new(File::open(path.is_file().then_some(path)?).ok()?);
+        let file = object::File::parse(&cache).ok()?;
+        let mut symbols = file.dynamic_symbols();
+        Some(symbols.any(|it| it.is_undefined() && it.name().is_ok_and(|it| MAKERS.contains(&it))))
+    };
+    search().unwrap_or(true)
+}
+
 impl Symbols {
     pub fn load(module: &Module) -> Self {
         let path = Path::new(OsStr::from_bytes(&module.path));

@@ -7,4 +7,4 @@ mod process;
 
 pub use cursor::{Cursor, Item, LoggedCall};
 pub use inventory::{Inventory, is_being_written};
-pub use process::{Function, ProcessLog};
+pub use process::{Definitions, Function, ProcessLog, ThreadLog};

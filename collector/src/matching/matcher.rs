@@ -8,7 +8,9 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::{Matching, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flag::{ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID};
+use super::flag::{
+    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, FREED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
+};
 use super::spill::Reader;
 use super::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, SpillFile};
 
@@ -28,8 +30,28 @@ struct Matcher<'a> {
     /// Where a size limit dropped the start: how many sends lost their receives, or if negative,
     /// how many receives lost their sends.
     leads: FxHashMap<Channel, i64>,
-    /// Wildcard receives that never told what they took: communicator, source and tag.
-    doubts: FxHashSet<(u32, Option<u32>, Option<i32>)>,
+    /// Wildcard receives that never told what they took.
+    doubts: Wildcards,
+    /// Those of them that were freed.
+    freed: Wildcards,
+}
+
+/// By communicator, source and tag.
+#[derive(Default)]
+struct Wildcards(FxHashSet<(u32, Option<u32>, Option<i32>)>);
+
+impl Wildcards {
+    fn add(&mut self, &ReceiveOp { channel, flags, .. }: &ReceiveOp) {
+        let source = (flags & ANY_SOURCE == 0).then_some(channel.peer);
+        self.0.insert((channel.comm, source, (flags & ANY_TAG == 0).then_some(channel.tag)));
+    }
+
+    #[inline]
+    fn accept(&self, channel: Channel) -> bool {
+        let has = |source, tag| self.0.contains(&(channel.comm, source, tag));
+        !self.0.is_empty()
+            && (has(None, None) || has(Some(channel.peer), None) || has(None, Some(channel.tag)))
+    }
 }
 
 /// `sources` lists the ranks that sent anything to `dst`, with the place of `dst` in their lists.
@@ -50,7 +72,8 @@ pub fn match_destination(
         senders,
         passed_over: FxHashMap::default(),
         leads: FxHashMap::default(),
-        doubts: FxHashSet::default(),
+        doubts: Wildcards::default(),
+        freed: Wildcards::default(),
     };
     let mut receives = ranks[dst.index()].receives.reader(file);
     while let Some(receive) = receives.read()? {
@@ -73,11 +96,10 @@ impl Matcher<'_> {
         let (channel, has) = (receive.channel, |flag| receive.flags & flag != 0);
         let unresolved = has(ANY_SOURCE | ANY_TAG) && !has(RESOLVED | VOID | OUTSIDE);
         if unresolved {
-            self.doubts.insert((
-                channel.comm,
-                (!has(ANY_SOURCE)).then_some(channel.peer),
-                (!has(ANY_TAG)).then_some(channel.tag),
-            ));
+            self.doubts.add(receive);
+            if has(FREED) {
+                self.freed.add(receive);
+            }
         }
         if unresolved || has(VOID | OUTSIDE) || !self.catch_up(channel, report)? {
             report(Outcome::ReceiveAlone { receive, unexplained: false });
@@ -85,12 +107,7 @@ impl Matcher<'_> {
         }
         match self.next_send(channel)? {
             Some(send) => {
-                let doubted = |source, tag| self.doubts.contains(&(channel.comm, source, tag));
-                let in_doubt = !self.doubts.is_empty()
-                    && (doubted(None, None)
-                        || doubted(Some(channel.peer), None)
-                        || doubted(None, Some(channel.tag)));
-                let uncertain = in_doubt
+                let uncertain = self.doubts.accept(channel)
                     || (send.flags | receive.flags) & UNCERTAIN != 0
                     || receive.bytes > send.bytes;
                 report(self.message(
@@ -192,7 +209,10 @@ impl Matcher<'_> {
                 Some(lead) => std::mem::replace(lead, *lead - 1) > 0,
                 None => send.channel.lane != 0 || kept_from_ns.is_some_and(|from| send.ns < from),
             };
-        let known = to_the_end && !receive_dropped && send.flags & UNCERTAIN == 0;
+        let known = to_the_end
+            && !receive_dropped
+            && send.flags & UNCERTAIN == 0
+            && !self.freed.accept(Channel { peer: src, ..send.channel });
         self.message(src, send, None, if known { Matching::Unmatched } else { Matching::Untraced })
     }
 

@@ -24,6 +24,8 @@ pub mod flag {
     pub const OUTSIDE: u32 = 1 << 6;
     /// A send whose handle others had too, so that a later call may be the one that completed it.
     pub const END_GUESSED: u32 = 1 << 7;
+    /// A receive whose request was freed before it completed.
+    pub const FREED: u32 = 1 << 8;
 }
 
 /// Messages on one channel cannot overtake each other.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::identity::comms::LocalHandles;
 use crate::matching::flag::{
-    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
+    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, FREED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
 };
 use crate::matching::{
     Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, Spill, SpillFile, Ticket,
@@ -229,6 +229,7 @@ impl<'a> Traffic<'a> {
 
     /// A freed receive still takes a message, unseen.
     pub fn free_receive(&mut self, posted: PostedReceive) {
+        self.receives.update(posted.ticket, |receive| receive.flags |= FREED);
         self.count_kept(
             self.channel(posted.from).filter(|_| posted.from.tag != ANY && !posted.probed),
         );

@@ -23,6 +23,7 @@ fn sends_and_collectives_that_need_buffers_are_unsafe() {
             )
             .assert_problem(1, json!({"sites": [line("hasty root")], "count": 1}), &["MPI_Bcast"]);
         check(sandbox, mpi, 2, "out_of_order").assert_kinds(&[]);
+        check(sandbox, mpi, 2, "freed_wildcard").assert_kinds(&[]);
     });
 }
 

@@ -107,6 +107,21 @@ fn a_long_computation_is_no_deadlock() {
 }
 
 #[test]
+fn tasks_polls_and_an_earlier_death_end_no_healthy_job() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "faults.c", "-DTASKS");
+    let app = format!("{} ./app", mpi.run(2));
+    for command in [
+        format!("{app} task"),
+        format!("env RANKSCOPE_FOLD=0 {app} polls_and_gets_on"),
+        format!("sh -c '{app} dies exit; sleep 8'"),
+    ] {
+        let run = sandbox.watch(&command);
+        assert_eq!(run.status, 0, "{command}: {run:?}");
+    }
+}
+
+#[test]
 fn a_running_job_and_a_killed_one_are_explained() {
     on_each_mpi(|sandbox, mpi| {
         let job = sandbox.start(&format!(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_trace::rows::{Call, PendingKind};
+use rankscope_trace::rows::{ANY, Call, PendingKind};
 use rankscope_trace::{Rank, TraceError};
 
 use super::graph::Knots;
@@ -99,6 +99,9 @@ impl<'a> Writer<'a> {
             places[..places.len().min(3)].join(" and ")
         );
         text.extend(self.cause(cycle, calls).map(|cause| format!(" {cause}")));
+        if blocked.iter().any(|it| it.blocked.polls) {
+            text += " This holds unless the polling gives up.";
+        }
 
         let related: Vec<_> =
             self.related_calls(cycle).into_iter().map(|id| calls.get(id)).collect();
@@ -197,6 +200,9 @@ impl<'a> Writer<'a> {
                     "Rank {first} skipped {function}, and called {} in its place.",
                     row.function
                 ),
+                None if is_done(&first) && meeting.absent.len() > meeting.present => format!(
+                    "Most ranks reached MPI_Finalize without this {function}, which may be one too many."
+                ),
                 None => format!(
                     "{} skipped {function}{}: rank {first} {}.",
                     capitalised(in_words(&absent)),
@@ -204,6 +210,9 @@ impl<'a> Writer<'a> {
                     place(first)
                 ),
             });
+        }
+        if self.needs_of(cycle).all(|need| need.operation.peer == Some(ANY)) {
+            return Some("No rank is left to send the message.".to_owned());
         }
         if let Some(rank) = cycle.iter().copied().find(is_done) {
             let sends = self.needs_of(cycle).all(|need| need.operation.kind == PendingKind::Send);
@@ -213,6 +222,9 @@ impl<'a> Writer<'a> {
         let all_are = |kind| self.needs_of(cycle).all(|need| need.operation.kind == kind);
         let advice = "Use MPI_Sendrecv or nonblocking calls, or let one of them";
         match () {
+            () if cycle.len() == 1 => {
+                Some("Begin the other end first, with a nonblocking call.".to_owned())
+            }
             () if all_are(PendingKind::Send) => {
                 Some(format!("Each sends before it receives. {advice} receive first."))
             }

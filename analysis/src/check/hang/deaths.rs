@@ -1,5 +1,7 @@
 //! Finds the ranks that died first, among those that the launcher killed after them.
 
+use std::collections::BTreeMap;
+
 use rankscope_display::format::nanoseconds;
 use rankscope_trace::{Ending, Rank, RankInfo};
 use rustc_hash::FxHashSet;
@@ -7,7 +9,7 @@ use rustc_hash::FxHashSet;
 use super::ends::Ends;
 use super::graph::{Knots, WaitGraph};
 use crate::Window;
-use crate::check::context::{Context, capitalised, in_words, subject};
+use crate::check::context::{Context, abridged, capitalised, in_words, subject};
 use crate::check::problem::{Kind, Problem};
 
 /// Ranks that one signal ends have their last heartbeats closer together than this.
@@ -24,6 +26,8 @@ const OTHERS_STOPPED: [u8; 3] = [2, 14, 15];
 struct Failure {
     status: u8,
     signal: Option<&'static str>,
+    /// MPICH's launcher returns a signal's bare number, and also the class of a fatal MPI error.
+    is_bare: bool,
 }
 
 pub fn problem(
@@ -65,7 +69,8 @@ pub fn problem(
                 && ends.of_rank(rank).blocked.is_empty()
                 && !ends.of_rank(rank).has_finalized
         };
-        let (is_signal, suspects) = (failure.as_ref()?.signal.is_some(), select(&is_suspect)?);
+        let (is_signal, suspects) =
+            (failure.as_ref().map(|it| it.signal.is_some() && !it.is_bare)?, select(&is_suspect)?);
         let is_outside = |rank| last_call(rank).is_none_or(|call| call.duration_ns.is_some());
         // A program crashes in its own code more often than in MPI's.
         match (
@@ -83,12 +88,14 @@ pub fn problem(
     let first = *ranks.iter().min_by_key(|rank| context.meta.ranks[rank.index()].to_ns)?;
     let (info, call) = (&context.meta.ranks[first.index()], last_call(first));
     let mut text = format!("{} {what}", capitalised(in_words(&ranks)));
-    if let Some(call) = &call {
-        let relation =
-            if call.duration_ns.is_none() || call.function == "MPI_Abort" { "in" } else { "after" };
-        let who = if ranks.len() > 1 { format!("; rank {first}") } else { ",".to_owned() };
-        text += &format!("{who} {relation} {}", context.describe(call));
+    let mut places = BTreeMap::<_, Vec<_>>::new();
+    for call in ranks.iter().filter_map(|&rank| last_call(rank)) {
+        let is_inside = call.duration_ns.is_none() || call.function == "MPI_Abort";
+        let place =
+            format!("{} {}", if is_inside { "in" } else { "after" }, context.describe(&call));
+        places.entry(place).or_default().push(call.rank);
     }
+    text.extend(places.keys().filter(|_| places.len() == 1).map(|place| format!(", {place}")));
     text += ".";
     text.extend(failure.filter(|_| is_killed(info)).map(|it| it.in_words()));
     let host = info.host.and_then(|host| context.meta.hosts.get(host as usize));
@@ -100,6 +107,10 @@ pub fn problem(
             nanoseconds(info.to_ns)
         )
     }));
+    if places.len() > 1 {
+        details =
+            abridged(places.iter().map(|(place, ranks)| format!("{}: {place}", in_words(ranks))));
+    }
     let waiting_ranks = graph.waiting_for(&ranks);
     if !waiting_ranks.is_empty() {
         details.push(format!(
@@ -119,20 +130,36 @@ pub fn problem(
     })
 }
 
+/// For a status that may mean a death as well as a stop from outside.
+pub fn doubt(context: &Context) -> Option<String> {
+    let (status, is_open_mpi) =
+        (context.meta.exit_status?, context.meta.mpi_library.contains("Open MPI"));
+    let cause = match is_open_mpi {
+        true => (status == 1).then_some("a rank's failure")?,
+        false => OTHERS_STOPPED.contains(&status).then_some("a fatal MPI error of that class")?,
+    };
+    Some(format!(
+        "The launcher's status {status} stands for a stop from outside as well as for {cause}. If nobody stopped the job, see its output and where the ranks were."
+    ))
+}
+
 impl Failure {
     fn of(context: &Context) -> Option<Self> {
         let (status, is_open_mpi) =
             (context.meta.exit_status?, context.meta.mpi_library.contains("Open MPI"));
         let own: &[u8] = if is_open_mpi { &OPEN_MPI_STOPPED } else { &OTHERS_STOPPED };
-        // MPICH's launcher may return a signal's bare number.
         let is_status = |signal: u8| status == signal + 128 || (status == signal && !is_open_mpi);
         let signal = CRASHES.into_iter().find(|it| is_status(it.0));
-        (!STOPPED.contains(&status) && !own.contains(&status))
-            .then_some(Self { status, signal: signal.map(|it| it.1) })
+        (!STOPPED.contains(&status) && !own.contains(&status)).then_some(Self {
+            status,
+            signal: signal.map(|it| it.1),
+            is_bare: status < 128,
+        })
     }
 
     fn in_words(&self) -> String {
-        let signal = self.signal.map(|name| format!(", as after {name}")).unwrap_or_default();
+        let or = if self.is_bare { " or an MPI error of that class" } else { "" };
+        let signal = self.signal.map(|name| format!(", as after {name}{or}")).unwrap_or_default();
         format!(" The launcher's status was {}{signal}.", self.status)
     }
 }

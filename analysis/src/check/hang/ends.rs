@@ -77,7 +77,9 @@ impl RankEnd {
             end.has_finalized |= thread.open.is_some_and(|call| call.function == "MPI_Finalize");
             match thread.blocked(context, info) {
                 Some(blocked) => end.blocked.push(blocked),
-                None => end.is_running |= thread.open.is_some() || !thread.rests_in_openmp(number),
+                None => {
+                    end.is_running |= thread.open.is_some() || !thread.rests_in_openmp(number, info)
+                }
             }
         }
         let has_unseen_work =
@@ -120,8 +122,9 @@ impl ThreadEnd {
     }
 
     /// It waits for the other threads of its rank.
-    fn rests_in_openmp(&self, number: u32) -> bool {
-        self.open_region.map_or(self.is_openmp && number > 0, |(_, is_wait)| is_wait)
+    fn rests_in_openmp(&self, number: u32, info: &RankInfo) -> bool {
+        let is_idle = self.is_openmp && number > 0;
+        self.open_region.map_or(is_idle, |(_, is_wait)| is_wait && !info.may_run_tasks)
     }
 }
 

@@ -15,6 +15,7 @@ pub struct Meeting {
     pub function: Label,
     pub comm: u32,
     pub root: Option<Rank>,
+    pub present: usize,
     /// In order.
     pub absent: Vec<Rank>,
     /// The calls that some of those made in its place.
@@ -89,6 +90,7 @@ impl Meeting {
             root: own.root,
             is_plain: absent.iter().all(|&rank| context.has_every_call(rank))
                 && !context.comms.is_inter(own.comm),
+            present: present.len(),
             absent,
             others,
         }

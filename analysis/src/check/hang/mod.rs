@@ -27,6 +27,7 @@ pub struct Hang {
     pub problems: Vec<Problem>,
     pub whereabouts: Vec<String>,
     pub stalled: bool,
+    pub note: Option<String>,
     /// The ranks that have reached `MPI_Finalize`, in order.
     pub finalized: Vec<Rank>,
 }
@@ -44,8 +45,11 @@ pub fn explain(context: &Context, leftovers: &Leftovers) -> Result<Hang, TraceEr
     problems.extend(deaths::problem(context, &ends, &graph, &knots));
     Ok(Hang {
         whereabouts: whereabouts::lines(context, &ends, &waits, &problems),
+        stalled: ranks().all(|rank| {
+            !ends.of_rank(rank).is_running && !waits.of_rank(rank).iter().any(|it| it.polls_nothing)
+        }),
+        note: deaths::doubt(context).filter(|_| problems.is_empty()),
         problems,
-        stalled: ranks().all(|rank| !ends.of_rank(rank).is_running),
         finalized: ranks().filter(|&rank| ends.of_rank(rank).has_finalized).collect(),
     })
 }

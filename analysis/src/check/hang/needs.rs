@@ -36,6 +36,8 @@ pub struct Wait {
     /// Empty if the thread may get on for all we know, and in `MPI_Finalize`.
     pub needs: Vec<Need>,
     pub needs_all: bool,
+    /// It polls null or inactive requests, as a loop does that has other work.
+    pub polls_nothing: bool,
 }
 
 pub struct Waits {
@@ -96,6 +98,7 @@ impl Wait {
                 }
             }
         }
+        let polls_nothing = blocked.polls && !open.iter().any(|it| is_awaited(&it));
         let takes_any = match blocked.polls {
             true => {
                 !function.ends_with("all")
@@ -113,7 +116,7 @@ impl Wait {
         {
             needs.clear();
         }
-        Self { blocked, needs, needs_all }
+        Self { blocked, needs, needs_all, polls_nothing }
     }
 }
 

@@ -14,6 +14,11 @@ const FEW_ROWS: usize = 4;
 /// loop spins or yields, takes short naps, or sleeps.
 const IDLE_BELOW: [(f64, f64); 3] = [(f64::MAX, 5e3), (0.2, 200e3), (0.01, f64::MAX)];
 
+/// A longer gap between two polls is work, a nap, or another process's turn.
+const LONG_GAP_NS: i64 = 100_000;
+/// A load this far above the share of time outside such gaps is work between bursts of polls.
+const LOAD_IN_GAPS: f64 = 0.3;
+
 #[derive(Clone, Copy)]
 struct Row {
     call: u64,
@@ -66,7 +71,11 @@ impl Polls {
         let goes_on = rank.to_ns.saturating_sub(last.end_ns) <= patience_ns.max(LEAST_BLOCKED_NS);
         let load = rank.cpu_load.unwrap_or(1.0);
         let work_ns = load.min(1.0) * (span_ns as f64 - sum(|it| it.inside_ns as f64)) / count;
-        let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1);
+        let pairs = self.recent.iter().zip(self.recent.iter().skip(1));
+        let gaps = pairs.map(|(earlier, later)| later.start_ns.saturating_sub(earlier.end_ns));
+        let gaps_ns: f64 = gaps.filter(|&ns| ns > LONG_GAP_NS).map(|ns| ns as f64).sum();
+        let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1)
+            && load.min(1.0) - (1.0 - gaps_ns / span_ns as f64) < LOAD_IN_GAPS;
         let from_ns = last.end_ns.saturating_sub(patience_ns.max(LEAST_BLOCKED_NS));
         let first_call = self.recent.iter().find(|it| it.end_ns >= from_ns)?.call;
         (count > 2.0 && span_ns >= LEAST_BLOCKED_NS && goes_on && is_idle)

@@ -27,6 +27,9 @@ pub fn lines(context: &Context, ends: &Ends, waits: &Waits, problems: &[Problem]
             (_, _, Some(call)) if call.duration_ns.is_none() => {
                 format!("just in {}", context.describe(&call))
             }
+            (_, _, Some(call)) if !info.has_every_call => {
+                format!("outside MPI or in an unrecorded call, after {}", context.describe(&call))
+            }
             (_, _, Some(call)) => format!("outside MPI, after {}", context.describe(&call)),
             (_, _, None) => continue,
         };

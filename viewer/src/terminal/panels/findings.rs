@@ -99,7 +99,9 @@ pub fn lines(
         add_target(&mut lines, check::problem("!  ", problem, width));
     }
     add(&mut lines, check::whereabouts(checked, width), &titled);
-    add(&mut lines, vec![diagnosis::verdict(it).to_owned()], &titled);
+    if checked.problems.is_empty() || !it.findings.is_empty() {
+        add(&mut lines, vec![diagnosis::verdict(it).to_owned()], &titled);
+    }
     for (number, finding) in (1..).zip(&it.findings) {
         lines.push(Line::default());
         add_target(&mut lines, diagnosis::finding(number, finding, width));
