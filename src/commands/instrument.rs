@@ -13,9 +13,11 @@ use crate::library::unpack_for_compiler;
 
 const DETECTOR: &[u8] = include_bytes!(env!("RANKSCOPE_DETECTOR_OBJECT"));
 
-/// Hides the flag from GCC's driver, which would link its own runtime.
-const GNU_SPECS: &str =
-    "*cc1_options:\n+ -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan\n";
+/// Hides the flag from GCC's driver, which would link its own runtime. Copies that GCC expands
+/// itself are not instrumented.
+const GNU_SPECS: &str = "*cc1_options:\n\
+    + -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan \
+    %{,c|,c++|,cpp-output|,c++-cpp-output:-fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset}\n";
 const CLANG_FLAGS: [&str; 3] =
     ["-fsanitize=thread", "-fno-sanitize-link-runtime", "-fno-sanitize-thread-func-entry-exit"];
 /// What instrumented libraries need of the program, even if it opens them later.
@@ -53,6 +55,8 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let product = compiler::product(&arguments);
     if product != Product::Nothing {
         add_instrumentation(&mut command, family)?;
+        // Its checked copies would pass the detector by.
+        command.arg("-Wp,-U_FORTIFY_SOURCE");
         // Every level of debug information has lines, and a later `-g1` would lower it.
         if !arguments.iter().any(|flag| flag.starts_with("-g")) {
             command.arg("-g1");
@@ -61,8 +65,11 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     if matches!(product, Product::SharedLibrary | Product::Program) {
         command.arg(wrapping_flag()?);
     }
-    if product == Product::Program {
-        add_detector(&mut command)?;
+    match product {
+        Product::Program => add_detector(&mut command)?,
+        // The detector comes with the program, whatever `--no-undefined` asks.
+        Product::SharedLibrary => _ = command.arg("-Wl,-z,undefs"),
+        Product::Nothing | Product::Objects => {}
     }
     Err(cannot_run(&command.exec()))
 }

@@ -35,7 +35,7 @@ pub fn why_nothing(args: &Args, status: u8) -> String {
         0 if args.local.is_some() => format!("no log came back from the hosts\nfix: run `rankscope gather {}` on each of them", args.output.display()),
         0 => format!(
             "no process called a shared MPI library that the tracer knows, or none could write to {}\n\
-             fix: check that the program uses MPI, that no script or launcher option clears LD_PRELOAD, and that all hosts see that folder",
+             fix: check that the program uses MPI or was compiled with `rankscope instrument`, that no script or launcher option clears LD_PRELOAD, and that all hosts see that folder",
             args.output.display()
         ),
     })

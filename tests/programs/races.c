@@ -202,6 +202,14 @@ static void affected(void) {
     IN_TURN(2 + ME, x = ME); /* <affected> */
 }
 
+static void copies(void) {
+#pragma omp parallel num_threads(2)
+    {
+        if (ME == 0) IN_TURN(0, memset(values, 1, 24)); /* <copies */
+        if (ME == 1) IN_TURN(1, memmove(values + 8, values + (racy ? 0 : 4), 24)); /* copies> */
+    }
+}
+
 static void killed(void) {
     barrier();
     abort();
@@ -211,7 +219,7 @@ int main(int argc, char **argv) {
 #define RUN(name) if (!strcmp(argv[1], #name)) name()
     racy = argc > 2;
     RUN(barrier); RUN(nested); RUN(critical); RUN(lock); RUN(atomic); RUN(reduction);
-    RUN(task); RUN(reuse); RUN(mixture); RUN(posix); RUN(affected); RUN(killed);
+    RUN(task); RUN(reuse); RUN(mixture); RUN(posix); RUN(affected); RUN(copies); RUN(killed);
     printf("%ld %ld\n", x, seen);
     return 0;
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rankscope_display::format::caller;
 use rankscope_trace::{Access, DataRace, Meta, Rank};
 
+use super::context::in_words;
 use super::problem::{Kind, Problem, distinct};
 use crate::Window;
 
@@ -17,10 +18,23 @@ pub fn problems(meta: &Meta) -> Vec<Problem> {
     by_lines.into_values().filter_map(|races| problem(&races)).collect()
 }
 
+/// Says what the absence of races is worth.
+pub fn note(meta: &Meta) -> Option<&'static str> {
+    match &meta.data_races {
+        Some(races) => races.is_empty().then_some(
+            "No data race showed among the threads that ran, in the code that was compiled with `rankscope instrument`.",
+        ),
+        None => meta.ranks.iter().any(|rank| rank.threads > 1).then_some(
+            "Data races were not looked for; compile and link with `rankscope instrument` for that.",
+        ),
+    }
+}
+
 fn problem(races: &[&DataRace]) -> Option<Problem> {
     let race = races.iter().min_by_key(|race| (!race.first, race.time_ns))?;
     let [earlier, later] = race.accesses.each_ref().map(describe);
-    let mut text = format!("On rank {}, nothing orders {earlier} and {later}.", race.rank);
+    let ranks = distinct(races.iter().map(|race| Rank(race.rank)));
+    let mut text = format!("On {}, nothing orders {earlier} and {later}.", in_words(&ranks));
     if race.accesses.iter().any(|access| access.call.is_some()) {
         text += " A buffer belongs to MPI until its call or request has completed.";
     }
@@ -28,7 +42,7 @@ fn problem(races: &[&DataRace]) -> Option<Problem> {
     sites.dedup();
     let moment = Window::new(race.time_ns, race.time_ns);
     Some(Problem {
-        ranks: distinct(races.iter().map(|race| Rank(race.rank))),
+        ranks,
         first: race.first,
         sites,
         count: races.iter().map(|race| race.count).fold(0, u64::saturating_add),

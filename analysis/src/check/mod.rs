@@ -78,6 +78,7 @@ pub fn check(trace: &Trace, most_replayed: u64) -> Result<Checked, TraceError> {
     checked.problems.extend(litter::unmatched(&context, &leftovers, &finalized)?);
     checked.problems.extend(litter::leaks(&context, &leftovers, &finalized)?);
     checked.problems.extend(data_races::problems(meta));
+    checked.notes.extend(data_races::note(meta).map(str::to_owned));
 
     let rows = [
         trace.table::<Call>()?.rows(),

@@ -118,6 +118,8 @@ fn is_binding(frame: &SiteFrame) -> bool {
     };
     frame.function.is_some_and(named)
         || frame.file.is_some_and(|file| {
-            file.starts_with("/rustc/") || (file.ends_with(".rs") && in_mpi_crate(file))
+            file.starts_with("/rustc/")
+                || file.contains("/include/c++/")
+                || (file.ends_with(".rs") && in_mpi_crate(file))
         })
 }

@@ -4,9 +4,10 @@
 //! after everything that the rank has sent. Its labels pass the caution on, since they may lack
 //! something. That can hide races, but never invents one.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, Mutex};
 
 use rankscope_labels::Vector;
@@ -75,11 +76,26 @@ extern "C" fn receive(channel: u64, close: bool) {
             SENT.pick_up(&mut strand.label);
         }
     });
+    warn_of_caution();
+}
+
+/// Caution hides nothing while one thread makes all calls.
+fn warn_of_caution() {
+    static CALLERS: AtomicUsize = AtomicUsize::new(0);
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    thread_local!(static IS_COUNTED: Cell<bool> = const { Cell::new(false) });
+    if !IS_COUNTED.replace(true) {
+        CALLERS.fetch_add(1, Relaxed);
+    }
+    if CAUTIOUS.load(Relaxed) && CALLERS.load(Relaxed) > 1 && !HAS_WARNED.swap(true, Relaxed) {
+        detector::warn(c"a call such as MPI_Ssend ordered ranks without a label, so data races between threads that call MPI may be missing");
+    }
 }
 
 extern "C" fn receive_unlabelled() {
     CAUTIOUS.store(true, Relaxed);
     with_strand(|strand| SENT.pick_up(&mut strand.label));
+    warn_of_caution();
 }
 
 /// A transfer is its epoch. Nobody knows of that until it ends, not even the thread that began it.

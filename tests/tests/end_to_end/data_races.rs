@@ -103,12 +103,21 @@ fn objects_and_shared_libraries_are_built_in_steps() {
         let steps = sandbox.run(&format!(
             "set -e; cc='rankscope instrument {compiler} -Werror -fopenmp'
              $cc -O1 -fPIC -Dmain=run -c $PROGRAMS/races.c
-             $cc -shared races.o -o libraces.so
+             $cc -shared -Wl,--no-undefined races.o -o libraces.so
              echo 'int run(int, char **); int main(int n, char **v) {{ return run(n, v); }}' |
                  $cc -x c - -L. -lraces -Wl,-rpath,$PWD -o app"
         ));
         assert_eq!(steps.stderr, "");
         assert_only_racy_form_races(&sandbox, "./app barrier", "races.c", "barrier");
+    }
+}
+
+#[test]
+fn copies_count_even_if_the_compiler_knows_their_size() {
+    let sandbox = Sandbox::with_timeout(TIMEOUT_S);
+    for compiler in ["gcc", "clang"] {
+        instrument(&sandbox, &format!("{compiler} -D_FORTIFY_SOURCE=2"), "races.c");
+        assert_only_racy_form_races(&sandbox, "./app copies", "races.c", "copies");
     }
 }
 
@@ -141,7 +150,8 @@ fn messages_order_threads_and_pending_buffers_count_as_accessed() {
             accesses(case(2, "reduction", "reduction")),
             [(Some("MPI_Iallreduce".into()), false), (None, true)]
         );
-        assert_eq!(record(&sandbox, &format!("{} ./app synchronous", mpi.run(2))).1, []);
+        let (_, cautious) = sandbox.record("", &format!("{} ./app synchronous", mpi.run(2)));
+        assert!(cautious.warns("without a label") && cautious.meta().data_races == Some(vec![]));
 
         // The labels are no part of the trace.
         let (_, trace) = sandbox.record("", &format!("{} ./app relay", mpi.run(3)));
