@@ -2,6 +2,7 @@
 
 mod commands;
 mod compiler;
+mod imports;
 mod library;
 mod output;
 mod programs;
@@ -13,8 +14,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    analyze, check, diff, doctor, fit, gather, include, instrument, merge, preload, report,
-    summary, view,
+    analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, preload,
+    report, summary, view,
 };
 
 /// Bad use or bad input.
@@ -51,6 +52,12 @@ enum Command {
     Fit(fit::Args),
     /// Write one self-contained HTML page on a run, or on how several scale
     Report(report::Args),
+    /// Write a trace, or a part of it, as Paraver, OTF2, Perfetto or CSV
+    Export(export::Args),
+    /// Make a trace folder from a Paraver or OTF2 trace; the other commands also read those directly
+    Import(import::Args),
+    #[command(name = imports::APART, hide = true)]
+    ImportApart(imports::ApartArgs),
     /// Compile or link a program so that it finds its data races when it is recorded
     Instrument(instrument::Args),
     /// Turn raw logs into Parquet tables; the other commands do this when it is needed
@@ -76,6 +83,9 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Report(args) => report::run(&args).map(done),
+        Command::Export(args) => export::run(&args).map(done),
+        Command::Import(args) => import::run(&args).map(done),
+        Command::ImportApart(args) => imports::run_apart(&args),
         Command::Instrument(args) => instrument::run(&args),
         Command::Merge(args) => merge::run(&args).map(done),
         Command::Gather(args) => gather::run(&args).map(done),

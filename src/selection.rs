@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use rankscope_analysis::Window;
 use rankscope_analysis::selection::{Moment, RankSet, Scope, Selection, SelectionError};
-use rankscope_trace::Trace;
+use rankscope_formats::Cut;
+use rankscope_trace::{Rank, Trace};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
@@ -32,6 +33,15 @@ pub struct SelectionArgs {
 }
 
 impl SpanArgs {
+    pub fn cut(&self, dir: &Path, trace: &Trace) -> Result<Cut> {
+        let scope = self.scope(dir, trace, Scope::whole(trace.meta()), None)?;
+        Ok(Cut {
+            start_ns: self.start.map_or(i64::MIN, |_| scope.window.start_ns),
+            end_ns: self.end.map_or(i64::MAX, |_| scope.window.end_ns),
+            ranks: (0..trace.meta().ranks.len() as u32).map(|rank| scope.has(Rank(rank))).collect(),
+        })
+    }
+
     pub fn check_ranks(&self, dir: &Path, trace: &Trace) -> Result<()> {
         Self { start: None, end: None, ranks: self.ranks.clone() }
             .scope(dir, trace, Window::default(), None)

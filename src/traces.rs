@@ -4,13 +4,27 @@ use std::path::Path;
 
 use anyhow::Result;
 use rankscope_collector::{Opened, Options, tracer_has_said};
+use rankscope_formats::Source;
 use rankscope_trace::Trace;
 
+use crate::imports;
 use crate::library::cache_dir;
 use crate::output::warn;
 
-pub fn open(dir: &Path) -> Result<Trace> {
-    Ok(open_with(dir, Options::default())?.trace)
+/// `path` is a trace folder, or another tool's trace.
+pub fn open(path: &Path) -> Result<Trace> {
+    let Some(source) = Source::find(path)? else {
+        return Ok(open_with(path, Options::default())?.trace);
+    };
+    let trace = imports::cached(&source)?;
+    print_warnings(path, &trace, |_| false);
+    Ok(trace)
+}
+
+pub fn print_warnings(path: &Path, trace: &Trace, is_known: fn(&str) -> bool) {
+    for warning in trace.meta().warnings.iter().filter(|warning| !is_known(warning)) {
+        warn(&format!("{}: {warning}", path.display()));
+    }
 }
 
 /// Merges the logs if that is needed, and prints the trace's warnings.
@@ -40,8 +54,6 @@ fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Re
             dir.display()
         ));
     }
-    for warning in opened.trace.meta().warnings.iter().filter(|warning| !is_known(warning)) {
-        warn(&format!("{}: {warning}", dir.display()));
-    }
+    print_warnings(dir, &opened.trace, is_known);
     Ok(opened)
 }

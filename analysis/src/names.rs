@@ -21,9 +21,10 @@ pub enum Landmark {
     Barrier,
     Critical,
     Taskwait,
+    NotRunning,
 }
 
-const LANDMARKS: [&str; 9] = [
+const LANDMARKS: [&str; 10] = [
     "the start",
     "the end",
     "an unknown call",
@@ -33,6 +34,7 @@ const LANDMARKS: [&str; 9] = [
     "OpenMP barrier",
     "OpenMP critical",
     "OpenMP taskwait",
+    "a state other than running",
 ];
 
 pub struct Names {

@@ -157,7 +157,7 @@ fn hosts(run: &Run) -> Vec<Host> {
     hosts.collect()
 }
 
-fn category(function: &functions::Function) -> Category {
+pub fn category(function: &functions::Function) -> Category {
     use Class::*;
     match function.class {
         _ if function.is_poll() => Category::Poll,
@@ -256,7 +256,7 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
 }
 
 /// Such as `rank 3` or `ranks 0-2, 7`.
-fn rank_list(ranks: &[usize]) -> String {
+pub fn rank_list(ranks: &[usize]) -> String {
     const SHOWN: usize = 6;
     let runs: Vec<_> = ranks.chunk_by(|a, b| a + 1 == *b).collect();
     let name = |run: &&[usize]| {

@@ -70,18 +70,26 @@ fn merge_into(dir: &Path, out: &Path, options: &Options) -> Result<Opened, Merge
     if let Some(opened) = open_if_current(out, &inventory, options)? {
         return Ok(opened);
     }
-    let staging = out.join(STAGING_DIR);
-    let _ = fs::remove_dir_all(&staging);
     let states = options.states || Meta::read(out).is_ok_and(|meta| meta.derived_states);
+    replace_tables(out, |staging| merge(dir, &inventory, staging, states))?;
+    Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
+}
+
+/// `make` writes the new tables into the folder that it gets. The caller holds the [`lock`].
+pub fn replace_tables<E: From<TraceError>>(
+    dir: &Path,
+    make: impl FnOnce(&Path) -> Result<Meta, E>,
+) -> Result<(), E> {
+    let staging = dir.join(STAGING_DIR);
+    let _ = fs::remove_dir_all(&staging);
     let result = fs::create_dir(&staging)
         .map_err(|cause| TraceError::write(&staging, cause).into())
         .and_then(|()| {
-            merge(dir, &inventory, &staging, states)?.write(&staging)?;
-            publish(&staging, out).map_err(|cause| MergeError::from(TraceError::write(out, cause)))
+            make(&staging)?.write(&staging)?;
+            Ok(publish(&staging, dir).map_err(|cause| TraceError::write(dir, cause))?)
         });
     let _ = fs::remove_dir_all(&staging);
-    result?;
-    Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
+    result
 }
 
 fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
@@ -178,7 +186,7 @@ fn remove_tables(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn has_logs(dir: &Path) -> bool {
+pub fn has_logs(dir: &Path) -> bool {
     files::list(&dir.join(RAW_DIR))
         .is_ok_and(|paths| paths.iter().any(|path| !files::has_kind(path, files::BYPASSED)))
 }

@@ -12,13 +12,14 @@ mod error;
 pub mod folder;
 mod identity;
 mod logs;
-mod matching;
+pub mod matching;
 mod merge;
 mod progress;
 mod replay;
 mod run;
 
-pub use describe::tracer_has_said;
+pub use describe::{category, rank_list, tracer_has_said};
 pub use error::MergeError;
 pub use folder::{Opened, Options, open};
 pub use progress::Progress;
+pub use replay::Part;

@@ -13,7 +13,9 @@ use crate::MergeError;
 use crate::clock::Bounds;
 use crate::describe::{Findings, describe};
 use crate::logs::Inventory;
-use crate::matching::{DerivedQueues, Outcome, RankOperations, SpillFile, match_destination};
+use crate::matching::{
+    DerivedQueues, Outcome, RankOperations, SpillFile, match_destination, sources_of,
+};
 use crate::replay::{Part, RankFacts, Sink, Tables, replay};
 use crate::run::Run;
 
@@ -60,7 +62,6 @@ struct Pass<'a> {
 struct Replayed {
     facts: Vec<RankFacts>,
     operations: Vec<RankOperations>,
-    /// By destination: who sent to it, and which of that sender's lists it is.
     sources: Vec<Vec<(Rank, usize)>>,
 }
 
@@ -104,14 +105,7 @@ impl<'a> Pass<'a> {
         })?;
         let (ranks, closed): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
         let (facts, operations): (Vec<_>, Vec<_>) = ranks.into_iter().flatten().unzip();
-        let mut sources = vec![Vec::new(); operations.len()];
-        for (src, sender) in (0..).zip(&operations) {
-            sender
-                .sends
-                .iter()
-                .enumerate()
-                .for_each(|(list, (dst, _))| sources[dst.index()].push((Rank(src), list)));
-        }
+        let sources = sources_of(&operations);
         Ok((Replayed { facts, operations, sources }, closed))
     }
 

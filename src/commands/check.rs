@@ -10,7 +10,7 @@ use crate::{output, traces};
 #[derive(clap::Args)]
 #[command(after_help = "The status is 1 if there is a problem. The job may still be running.")]
 pub struct Args {
-    /// The trace folder
+    /// The trace folder, or a .prv or .otf2 file
     #[arg(default_value = DEFAULT_DIR)]
     dir: PathBuf,
     /// Silence the problems at a site (pool.c:40), in a file (pool.c) or of a kind (message_race)

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use rankscope_analysis::samples::{self, Fitted};
 use rankscope_display::markup::Markup;
 use rankscope_display::plot::check_name;
+use rankscope_formats::Source;
 use rankscope_models::{At, ModelKind, Options, Request, Test, files, machine};
 use rankscope_rawlog::settings::{DEFAULT_DIR, parse_bytes};
 use rankscope_viewer::fit::{figure, listing, report};
@@ -67,8 +68,11 @@ pub fn run(args: &Args) -> Result<()> {
     args.plot.as_deref().map_or(Ok(()), check_name)?;
     let as_json = args.json || args.format == Format::Json;
     // What is missing is reported as a trace, unless it is named like a file.
-    let is_trace =
-        |path: &&PathBuf| path.is_dir() || (!path.exists() && path.extension().is_none());
+    let is_trace = |path: &&PathBuf| {
+        path.is_dir()
+            || (!path.exists() && path.extension().is_none())
+            || !matches!(Source::find(path), Ok(None))
+    };
     let (dirs, paths): (Vec<_>, Vec<_>) = args.inputs.iter().partition(is_trace);
     let decimal = args.decimal.as_ref().and_then(|mark| mark.chars().next());
     let reading = files::Reading { column: args.column.clone(), decimal };

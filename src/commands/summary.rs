@@ -10,7 +10,7 @@ use crate::{output, traces};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The trace folder
+    /// The trace folder, or a .prv or .otf2 file
     #[arg(default_value = DEFAULT_DIR)]
     dir: PathBuf,
     /// Print every row, not just the top ones

@@ -21,7 +21,7 @@ const REST_PER_MERGE: u32 = 4;
 #[derive(clap::Args)]
 #[command(after_help = "In the viewer, q quits and ? shows the keys.")]
 pub struct Args {
-    /// The trace folder; that of a running job is followed
+    /// The trace folder, or a .prv or .otf2 file; a running job is followed
     #[arg(default_value = DEFAULT_DIR)]
     dir: PathBuf,
     /// A second trace, to show below the first

@@ -33,6 +33,12 @@ CASE(regions) {
     rankscope_end("outer");
 }
 
+CASE(odd_name) {
+    rankscope_begin("=1+1, \"a\"\nVALUES;\\n");
+    MPI_Barrier(WORLD);
+    rankscope_end("=1+1, \"a\"\nVALUES;\\n");
+}
+
 CASE(polls) {
     MPI_Request requests[2];
     int flag, polls = 0;

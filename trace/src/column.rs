@@ -5,14 +5,23 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, Int64Array, StringArray,
 };
-use arrow::datatypes::{DataType, Int32Type, Int64Type};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
 use ustr::UstrMap;
 
 use crate::{Label, Rank};
 
+/// A value, whatever its column.
+#[derive(Clone, Copy)]
+pub enum Cell {
+    Integer(i64),
+    Flag(bool),
+    Text(&'static str),
+}
+
 /// A value that a column can hold. Integers are signed on disk, since Spark has no others.
 pub trait Value: Copy {
     fn data_type() -> DataType;
+    fn cell(self) -> Cell;
     fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef;
     /// Visits each element in turn; `None` if the array holds anything but this type's values.
     fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()>;
@@ -54,6 +63,10 @@ macro_rules! integer_value {
             fn data_type() -> DataType {
                 DataType::$data_type
             }
+            fn cell(self) -> Cell {
+                let store: fn(Self) -> <$arrow as ArrowPrimitiveType>::Native = $store;
+                Cell::Integer(store(self).into())
+            }
             fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
                 Arc::new(values.map(|cell| cell.map($store)).collect::<$array>())
             }
@@ -77,6 +90,9 @@ impl Value for bool {
     fn data_type() -> DataType {
         DataType::Boolean
     }
+    fn cell(self) -> Cell {
+        Cell::Flag(self)
+    }
     fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
         Arc::new(values.collect::<BooleanArray>())
     }
@@ -90,6 +106,10 @@ impl Value for bool {
 impl Value for Label {
     fn data_type() -> DataType {
         DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+    }
+
+    fn cell(self) -> Cell {
+        Cell::Text(self.as_str())
     }
 
     fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
@@ -143,6 +163,9 @@ macro_rules! named_enum {
         impl $crate::column::Value for $name {
             fn data_type() -> arrow::datatypes::DataType {
                 <$crate::Label as $crate::column::Value>::data_type()
+            }
+            fn cell(self) -> $crate::Cell {
+                $crate::Cell::Text(self.name())
             }
             fn encode(values: impl Iterator<Item = Option<Self>>) -> arrow::array::ArrayRef {
                 let labels = [$($crate::Label::from($text),)*];

@@ -12,6 +12,7 @@ pub mod rows;
 mod table;
 mod writer;
 
+pub use column::Cell;
 pub use error::TraceError;
 pub use meta::{Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 pub use race::{Access, DataRace};

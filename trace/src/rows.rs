@@ -168,7 +168,7 @@ table! {
     rank: Rank => Dictionary,
     thread: u32 => Dictionary,
     name: Label => Dictionary,
-    /// [`Region::USER`], [`Region::OPENMP`] or [`Region::TRACER`].
+    /// [`Region::USER`], [`Region::OPENMP`], [`Region::TRACER`] or [`Region::STATE`].
     kind: Label => Dictionary,
     start_ns: i64 => Delta,
     /// `None` if it never ended.
@@ -182,6 +182,8 @@ impl Region {
     pub const OPENMP: &str = "openmp";
     /// Named [`Region::FLUSH`] or [`Region::PAUSED`].
     pub const TRACER: &str = "tracer";
+    /// Another tool's word for time outside MPI in which the thread did no useful work.
+    pub const STATE: &str = "state";
 
     /// One thread's share of a parallel region, its closing barrier included.
     pub const PARALLEL: &str = "parallel";
@@ -201,6 +203,8 @@ named_enum! {
         MpiT = "mpi_t",
         #[default]
         Derived = "derived",
+        /// A counter or an event value from another tool's trace.
+        Imported = "imported",
     }
 }
 
@@ -208,14 +212,14 @@ table! {
     /// A value inside the MPI library, from this time on. Sorted by rank within each file, and by
     /// time for each rank, source and name.
     State in "states", rank: Some("rank"), times: ["time_ns"];
-    rank: Rank => Dictionary,
-    thread: u32 => Dictionary,
+    rank: Rank => Delta,
+    thread: u32 => Delta,
     time_ns: i64 => Delta,
     source: StateSource => Dictionary,
     /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
     /// [`State::TRANSFERS`].
     name: Label => Dictionary,
-    value: i64 => Dictionary,
+    value: i64 => Delta,
 }
 
 impl State {
@@ -237,7 +241,7 @@ table! {
     file: Option<Label> => Dictionary,
     line: Option<u32> => Plain,
     module: Label => Dictionary,
-    /// The return address, as an address in the module's file.
+    /// The return address, as an address in the module's file; 0 in an imported trace.
     offset: u64 => Plain,
 }
 
@@ -247,6 +251,7 @@ impl SiteFrame {
         let base = |path: Label| path.as_str().rsplit('/').next().unwrap_or_default();
         match (self.file, self.line) {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
+            _ if self.offset == 0 => base(self.module).to_owned(),
             _ => format!("{}+{:#x}", base(self.module), self.offset),
         }
     }

@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Field;
 
-use crate::column::{Column, Value};
+use crate::column::{Cell, Column, Value};
 
 /// How a column of integers is packed. Each column takes the one that was smallest on real traces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,6 +23,10 @@ pub trait Row: Copy + Default + Send + Sync {
     const RANK_COLUMN: Option<&'static str>;
     /// The columns of times that say which part of the run a chunk covers.
     const TIME_COLUMNS: &'static [&'static str];
+    const COLUMNS: &'static [&'static str];
+
+    /// In the order of [`Self::COLUMNS`].
+    fn for_each_cell(&self, visit: impl FnMut(Option<Cell>));
 
     #[doc(hidden)]
     fn fields() -> Vec<(Field, Packing)>;
@@ -35,6 +39,10 @@ pub trait Row: Copy + Default + Send + Sync {
 
 pub(crate) fn field<C: Column>(name: &str) -> Field {
     Field::new(name, C::Value::data_type(), C::NULLABLE)
+}
+
+pub(crate) fn cell<C: Column>(field: C) -> Option<Cell> {
+    field.into_cell().map(Value::cell)
 }
 
 pub(crate) fn encode<R, C: Column>(rows: &[R], get: impl Fn(&R) -> C) -> ArrayRef {
@@ -69,6 +77,11 @@ macro_rules! table {
             const TABLE: &'static str = $table;
             const RANK_COLUMN: Option<&'static str> = $rank;
             const TIME_COLUMNS: &'static [&'static str] = &$times;
+            const COLUMNS: &'static [&'static str] = &[$(stringify!($field),)*];
+
+            fn for_each_cell(&self, mut visit: impl FnMut(Option<$crate::Cell>)) {
+                $(visit($crate::table::cell(self.$field));)*
+            }
 
             fn fields() -> Vec<(arrow::datatypes::Field, $crate::table::Packing)> {
                 vec![$(($crate::table::field::<$type>(stringify!($field)), $crate::table::Packing::$packing),)*]

@@ -1,4 +1,5 @@
 //! One rank's OpenMP regions as steps: forks, barriers, and the workers' idle time.
+//! Imported states are steps too.
 
 use std::collections::VecDeque;
 
@@ -98,6 +99,10 @@ pub fn constructs(regions: &[Region], threads: &[Lane], names: &Names) -> Vec<Co
         named(name)
             .into_iter()
             .for_each(|(extent, it)| add(it.thread, extent, landmark, it.site, [None; 2]));
+    }
+    let states = regions.iter().filter(|it| it.kind == Region::STATE);
+    for state in states.filter(|it| (it.thread as usize) < threads.len()) {
+        add(state.thread, extent(state), Landmark::NotRunning, None, [None; 2]);
     }
     steps
         .iter_mut()

@@ -15,12 +15,14 @@ pub enum Activity {
     /// The tracer wrote its log.
     Flush,
     Paused,
+    /// In an imported state other than running.
+    NotRunning,
     /// Before or after the rank's log.
     Unrecorded,
 }
 
 impl Activity {
-    pub const COUNT: usize = 19;
+    pub const COUNT: usize = 20;
 
     /// Each may lie inside those before it, and then hides them.
     pub const ALL: [Self; Self::COUNT] = [
@@ -28,6 +30,7 @@ impl Activity {
         Self::Idle,
         Self::Computation,
         Self::Paused,
+        Self::NotRunning,
         Self::OpenMpBarrier,
         Self::OpenMpTaskwait,
         Self::OpenMpCritical,
@@ -52,11 +55,12 @@ impl Activity {
             Self::Idle => 1,
             Self::Computation => 2,
             Self::Paused => 3,
-            Self::OpenMpBarrier => 4,
-            Self::OpenMpTaskwait => 5,
-            Self::OpenMpCritical => 6,
-            Self::Mpi(category) => 7 + category as usize,
-            Self::Flush => 18,
+            Self::NotRunning => 4,
+            Self::OpenMpBarrier => 5,
+            Self::OpenMpTaskwait => 6,
+            Self::OpenMpCritical => 7,
+            Self::Mpi(category) => 8 + category as usize,
+            Self::Flush => 19,
         }
     }
 
@@ -69,6 +73,7 @@ impl Activity {
             (Region::OPENMP, Region::TASKWAIT) => Some(Self::OpenMpTaskwait),
             (Region::TRACER, Region::FLUSH) => Some(Self::Flush),
             (Region::TRACER, Region::PAUSED) => Some(Self::Paused),
+            (Region::STATE, _) => Some(Self::NotRunning),
             _ => None,
         }
     }

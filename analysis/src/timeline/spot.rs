@@ -21,7 +21,7 @@ pub struct Spot {
     pub frame: Option<SiteFrame>,
     /// For computation: measured from the previous call to the next.
     pub counters: Counters,
-    /// The user's regions, outermost first.
+    /// The user's regions and an imported state, outermost first.
     pub regions: Vec<Label>,
     /// When the thread's nearest calls before and after this moment start.
     pub previous_call_ns: Option<i64>,
@@ -49,7 +49,8 @@ impl Timeline {
 
         let (mut user_regions, mut states) = (Vec::new(), Vec::new());
         self.regions.visit(lane.rank, moment, |region| {
-            if region.kind == Region::USER && region.thread == lane.thread {
+            let is_named = region.kind == Region::USER || region.kind == Region::STATE;
+            if is_named && region.thread == lane.thread {
                 user_regions.push(*region);
             }
             states.extend(state_of(region, lane));

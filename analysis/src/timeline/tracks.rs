@@ -9,6 +9,8 @@ use crate::{Grid, Window};
 
 /// The series are those of the first ranks, since reading all would hold up the first frame.
 const SAMPLED_RANKS: u32 = 8;
+/// More than fit under the cursor.
+const MOST_VALUES: usize = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Series {
@@ -132,6 +134,14 @@ impl Timeline {
         })?;
         raise(&mut peaks, held_from..grid.position(lane.recorded.end_ns).ceil() as usize, held);
         Ok(Track { series, peaks })
+    }
+
+    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>, TraceError> {
+        let imported = self.series().iter().filter(|it| it.source == StateSource::Imported);
+        let value = |&series: &Series| {
+            Some(self.value_at(lane, series, time_ns).transpose()?.map(|it| (series.name, it)))
+        };
+        imported.filter_map(value).take(MOST_VALUES).collect()
     }
 
     pub fn value_at(

@@ -7,6 +7,8 @@ mod queues;
 mod spill;
 
 pub use matcher::{Outcome, match_destination};
-pub use operations::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, flag};
-pub use queues::DerivedQueues;
+pub use operations::{
+    Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, flag, sources_of,
+};
+pub(crate) use queues::DerivedQueues;
 pub use spill::{Spill, SpillFile, Ticket};

@@ -1,11 +1,13 @@
 //! What a rank's replay leaves for matching.
 
+use std::io;
+
 use bytemuck::{Pod, Zeroable};
 use rankscope_trace::Rank;
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
-use super::spill::Run;
+use super::spill::{Run, Spill};
 
 /// For a call that did not happen, or was not recorded.
 pub const NONE: u64 = u64::MAX;
@@ -78,6 +80,12 @@ pub struct ReceiveOp {
     pub after_probe: u32,
 }
 
+impl ReceiveOp {
+    pub fn has_ended(&self) -> bool {
+        self.flags & flag::ENDED != 0
+    }
+}
+
 /// How much of a rank's run its log holds.
 #[derive(Default)]
 pub struct Coverage {
@@ -96,4 +104,30 @@ pub struct RankOperations {
     pub sends: Vec<(Rank, Run<SendOp>)>,
     pub receives: Run<ReceiveOp>,
     pub coverage: Coverage,
+}
+
+impl RankOperations {
+    /// The sends' key is their destination.
+    pub fn of(
+        sends: Spill<SendOp>,
+        receives: Spill<ReceiveOp>,
+        coverage: Coverage,
+    ) -> io::Result<Self> {
+        Ok(Self {
+            sends: sends.finish()?.into_iter().map(|(dst, run)| (Rank(dst), run)).collect(),
+            receives: receives.finish()?.pop().map(|(_, run)| run).unwrap_or_default(),
+            coverage,
+        })
+    }
+}
+
+/// By destination: who sent to it, and which of that sender's lists it is.
+pub fn sources_of(ranks: &[RankOperations]) -> Vec<Vec<(Rank, usize)>> {
+    let mut sources = vec![Vec::new(); ranks.len()];
+    for (src, sender) in (0..).map(Rank).zip(ranks) {
+        for (list, (dst, _)) in sender.sends.iter().enumerate() {
+            sources[dst.index()].push((src, list));
+        }
+    }
+    sources
 }

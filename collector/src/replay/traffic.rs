@@ -3,7 +3,6 @@
 use std::io;
 
 use rankscope_rawlog::event::{ANY, Completion, Envelope, Tallied};
-use rankscope_trace::Rank;
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
@@ -259,11 +258,8 @@ impl<'a> Traffic<'a> {
         receives_dropped.iter_mut().for_each(|(channel, total)| {
             *total = total.saturating_sub(kept.get(channel).copied().unwrap_or(0))
         });
-        Ok(RankOperations {
-            sends: self.sends.finish()?.into_iter().map(|(dst, run)| (Rank(dst), run)).collect(),
-            receives: self.receives.finish()?.pop().map(|(_, run)| run).unwrap_or_default(),
-            coverage: Coverage { to_the_end, kept_from_ns, sends_dropped, receives_dropped },
-        })
+        let coverage = Coverage { to_the_end, kept_from_ns, sends_dropped, receives_dropped };
+        RankOperations::of(self.sends, self.receives, coverage)
     }
 }
 

@@ -45,6 +45,7 @@ fn look(activity: Activity) -> (&'static str, char, Color, u8) {
         Activity::OpenMpCritical => ("OpenMP critical", 'c', Green, 149),
         Activity::OpenMpTaskwait => ("OpenMP taskwait", 't', Green, 108),
         Activity::Idle => ("idle", '.', DarkGray, 238),
+        Activity::NotRunning => ("not running", '_', Gray, 245),
         Activity::Flush => ("tracer flush", '!', White, 231),
         Activity::Paused => ("tracer paused", '-', DarkGray, 240),
         Activity::Unrecorded => ("outside the log", ' ', Color::Reset, 0),

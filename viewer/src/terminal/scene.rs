@@ -58,6 +58,8 @@ pub struct Cursor {
     pub wait: Option<Wait>,
     /// Each with its value at the cursor.
     pub tracks: Vec<(Track, Option<i64>)>,
+    /// The imported counters and event values.
+    pub values: Vec<(Label, i64)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -275,6 +277,7 @@ impl Scene {
             Ok(Cursor {
                 wait: diagnosed.map_or(Ok(None), |it| it.waits.within(lane, spot.extent))?,
                 spot,
+                values: timeline.imported_at(lane, time_ns)?,
                 tracks: timeline.series()[series]
                     .iter()
                     .map(track)

@@ -101,6 +101,7 @@ fn fault(context: &Context, parts: &[Part], finalized: &[Rank]) -> Option<Fault>
         return Some(Fault::Root);
     } else if !context.comms.is_inter(comm)
         && !context.comms.has_outsiders(comm)
+        && parts.iter().all(|part| context.has_every_call(part.rank))
         && differ(parts.iter().flat_map(|part| blocks(context, part)))
     {
         return Some(Fault::Size);

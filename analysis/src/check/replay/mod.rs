@@ -55,7 +55,7 @@ pub fn check(
         ),
         (
             !has_every_call,
-            "Calls are missing from the trace, so message races were not looked for, and other problems may go unseen.",
+            "Calls are missing from the trace, or it is imported, so message races were not looked for, and other problems may go unseen.",
         ),
         (
             is_one_sided && !races.is_empty(),

@@ -34,20 +34,24 @@ pub fn draw(
     let is_true = |&(key, cursor): &(&CursorKey, &Cursor)| {
         key.0.0 == view.lane && cursor.spot.extent.contains(view.cursor_ns)
     };
-    let Some((_, Cursor { spot, wait, .. })) = scene.cursor.last().filter(is_true) else { return };
+    let Some((_, Cursor { spot, wait, values, .. })) = scene.cursor.last().filter(is_true) else {
+        return;
+    };
 
     let name = match spot.call {
         Some(call) => printable(&call.function),
         None => palette::name(spot.activity).to_owned(),
     };
-    let item = |(caption, value): Field| {
+    let captioned = |caption: &str, value: String| {
         Line::from(vec![Span::styled(format!("{caption} "), palette.muted()), value.into()])
     };
+    let item = |(caption, value): Field| captioned(caption, value);
+    let values = values.iter().map(|(name, value)| captioned(&printable(name), value.to_string()));
     let area = indented(area, 1);
     let mut lines =
         flow([name.bold().into()].into_iter().chain(what(spot).into_iter().map(item)), area.width);
     lines.extend(flow(
-        place(spot).into_iter().chain(wait.map(|wait| waited(scene, wait))).map(item),
+        place(spot).into_iter().chain(wait.map(|wait| waited(scene, wait))).map(item).chain(values),
         area.width,
     ));
     lines.into_iter().enumerate().for_each(|(row, line)| write(buffer, area, row, line));

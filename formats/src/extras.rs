@@ -1,0 +1,57 @@
+//! What a call's row holds and neither Paraver nor OTF2 has a place for. It travels as event types
+//! and attributes of our own, which other tools show or skip.
+
+use rankscope_trace::rows::Call;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extra {
+    Bytes,
+    Peer,
+    Tag,
+    Comm,
+    Polls,
+    Inside,
+    Depth,
+    Error,
+    Unfinished,
+}
+
+/// Paraver takes 0 for the end of something, and MPI's wildcard is −1.
+const SHIFT: i64 = 2;
+
+impl Extra {
+    /// A new one goes at the end: the place is its number in the files.
+    pub const ALL: [(Self, &str); 9] = [
+        (Self::Bytes, "rankscope: bytes"),
+        (Self::Peer, "rankscope: peer + 2, or 1 for any"),
+        (Self::Tag, "rankscope: tag + 2, or 1 for any"),
+        (Self::Comm, "rankscope: communicator"),
+        (Self::Polls, "rankscope: polls folded into this call"),
+        (Self::Inside, "rankscope: nanoseconds inside the polls + 2"),
+        (Self::Depth, "rankscope: calls around this one"),
+        (Self::Error, "rankscope: error class + 2"),
+        (Self::Unfinished, "rankscope: the call never returned"),
+    ];
+
+    /// None is 0. `comm` is the file's number for the call's communicator, plus one.
+    pub fn of(call: &Call, comm: Option<u64>) -> impl Iterator<Item = (Self, u64)> + use<> {
+        let shifted =
+            |value: Option<i64>| value.map_or(0, |it| it.wrapping_add(SHIFT).cast_unsigned());
+        let values = [
+            (Self::Bytes, call.bytes),
+            (Self::Peer, shifted(call.peer.map(i64::from))),
+            (Self::Tag, shifted(call.tag.map(i64::from))),
+            (Self::Comm, comm.unwrap_or(0)),
+            (Self::Polls, if call.count > 1 { call.count } else { 0 }),
+            (Self::Inside, shifted(call.span_ns.and(call.duration_ns))),
+            (Self::Depth, call.depth.into()),
+            (Self::Error, shifted(call.error.map(i64::from))),
+            (Self::Unfinished, call.duration_ns.is_none().into()),
+        ];
+        values.into_iter().filter(|(_, value)| *value != 0)
+    }
+
+    pub fn unshifted(value: u64) -> i64 {
+        value.cast_signed().wrapping_sub(SHIFT)
+    }
+}

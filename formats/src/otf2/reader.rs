@@ -1,0 +1,306 @@
+//! The library's reader, as definitions and records.
+#![allow(unsafe_code)]
+
+use std::collections::VecDeque;
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::path::Path;
+use std::ptr::null_mut;
+
+use super::definitions::{Definition, Operation, Record, Transfer};
+use super::library::{Callback, Failure, Handle, Library};
+use super::numbers::{MEASUREMENT_OFF, value};
+
+const BATCH_EVENTS: u64 = 2048;
+
+pub struct Reader {
+    library: &'static Library,
+    handle: Handle,
+}
+
+/// Sets each callback to a function with the named arguments after the `$common` ones.
+macro_rules! callbacks {
+    ($library:expr, $table:expr, $common:tt; $($setter:ident $arguments:tt => $body:expr;)*) => {$({
+        callbacks!(@define $common $arguments $body);
+        ($library.$setter)($table, callback as Callback);
+    })*};
+    (@define ($($common:tt)*) ($($arguments:tt)*) $body:expr) => {
+        // The block around the macro gives the reasons.
+        #[allow(unsafe_op_in_unsafe_fn)]
+        unsafe extern "C" fn callback($($common)*, $($arguments)*) -> c_int {
+            $body;
+            0
+        }
+    };
+}
+
+/// # Safety
+/// `start` points to `length` values, unless that is 0.
+unsafe fn items<'a, T>(start: *const T, length: u32) -> &'a [T] {
+    // SAFETY: the caller's promise.
+    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length as usize) } }
+}
+
+/// # Safety
+/// `start` is null or a C string.
+unsafe fn text(start: *const c_char) -> String {
+    if start.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
+}
+
+impl Reader {
+    pub fn open(anchor: &Path) -> Result<Self, Failure> {
+        let (library, path) = (
+            Library::get()?,
+            CString::new(anchor.as_os_str().as_encoded_bytes()).unwrap_or_default(),
+        );
+        // SAFETY: the path is a C string, and the handle is checked.
+        unsafe {
+            let reader =
+                Self { library, handle: library.made((library.Reader_Open)(path.as_ptr()))? };
+            library.check((library.Reader_SetSerialCollectiveCallbacks)(reader.handle))?;
+            Ok(reader)
+        }
+    }
+
+    pub fn creator(&self) -> String {
+        let mut name = null_mut();
+        // SAFETY: the library leaves null, or a C string from `malloc` that is now ours.
+        unsafe {
+            (self.library.Reader_GetCreator)(self.handle, &mut name);
+            let creator = text(name);
+            libc::free(name.cast());
+            creator
+        }
+    }
+
+    pub fn definitions(&self) -> Result<Vec<Definition>, Failure> {
+        use Definition::*;
+        let (library, mut all) = (self.library, Vec::<Definition>::new());
+        // SAFETY: each callback has the first arguments of its OTF2 signature, and gets `all`,
+        // which nothing else touches meanwhile. The library's arrays have the lengths it gives.
+        unsafe {
+            let reader = library.made((library.Reader_GetGlobalDefReader)(self.handle))?;
+            let table = library.made((library.GlobalDefReaderCallbacks_New)())?;
+            callbacks! { library, table, (all: &mut Vec<Definition>);
+                GlobalDefReaderCallbacks_SetClockPropertiesCallback(ticks_per_second: u64, first_tick: u64, length: u64, start_unix_ns: u64)
+                    => all.push(Clock { ticks_per_second, first_tick, length, start_unix_ns });
+                GlobalDefReaderCallbacks_SetStringCallback(id: u32, start: *const c_char)
+                    => all.push(String(id, text(start)));
+                GlobalDefReaderCallbacks_SetAttributeCallback(id: u32, name: u32, _about: u32, kind: u8)
+                    => all.push(Attribute { id, name, kind });
+                GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(id: u32, name: u32, class: u32, parent: u32)
+                    => all.push(Node { id, name, class, parent });
+                GlobalDefReaderCallbacks_SetLocationGroupCallback(id: u32, name: u32, _kind: u8, node: u32)
+                    => all.push(Process { id, name, node });
+                GlobalDefReaderCallbacks_SetLocationCallback(id: u64, name: u32, kind: u8, events: u64, process: u32)
+                    => all.push(Location { id, name, kind, events, process });
+                GlobalDefReaderCallbacks_SetRegionCallback(id: u32, name: u32, _canonical: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32, line: u32)
+                    => all.push(Region { id, name, role, paradigm, file, line });
+                GlobalDefReaderCallbacks_SetGroupCallback(id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, length: u32, start: *const u64)
+                    => all.push(Group { id, name, kind, paradigm, flags, members: items(start, length).to_vec() });
+                GlobalDefReaderCallbacks_SetCommCallback(id: u32, name: u32, group: u32)
+                    => all.push(Comm { id, name, group, second: None });
+                GlobalDefReaderCallbacks_SetInterCommCallback(id: u32, name: u32, group: u32, second: u32)
+                    => all.push(Comm { id, name, group, second: Some(second) });
+                GlobalDefReaderCallbacks_SetMetricMemberCallback(id: u32, name: u32, _about: u32, _kind: u8, mode: u8)
+                    => all.push(MetricMember { id, name, mode });
+                GlobalDefReaderCallbacks_SetMetricClassCallback(id: u32, length: u8, start: *const u32)
+                    => all.push(MetricClass { id, members: items(start, length.into()).to_vec() });
+                GlobalDefReaderCallbacks_SetMetricInstanceCallback(id: u32, class: u32)
+                    => all.push(MetricInstance { id, class });
+                GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(id: u32, file: u32, line: u32)
+                    => all.push(SourceLine { id, file, line });
+            }
+            let code = (library.Reader_RegisterGlobalDefCallbacks)(
+                self.handle,
+                reader,
+                table,
+                (&raw mut all).cast(),
+            );
+            (library.GlobalDefReaderCallbacks_Delete)(table);
+            library.check(code)?;
+            library.check((library.Reader_ReadAllGlobalDefinitions)(
+                self.handle,
+                reader,
+                &mut 0,
+            ))?;
+        }
+        Ok(all)
+    }
+
+    /// Once, before [`Self::events`].
+    pub fn select(&self, mut locations: impl Iterator<Item = u64>) -> Result<(), Failure> {
+        let library = self.library;
+        // SAFETY: the reader is open.
+        unsafe {
+            locations.try_for_each(|id| {
+                library.check((library.Reader_SelectLocation)(self.handle, id))
+            })?;
+            library.check((library.Reader_OpenDefFiles)(self.handle))?;
+            library.check((library.Reader_OpenEvtFiles)(self.handle))
+        }
+    }
+
+    /// A location's own definitions, if it has any, map its ids and correct its clock.
+    pub fn events(&self, location: u64, has_definitions: bool) -> Result<Events<'_>, Failure> {
+        let library = self.library;
+        // SAFETY: the reader is open, and each handle is checked. The batch is freed only after
+        // its event reader is closed.
+        unsafe {
+            let handle = library.made((library.Reader_GetEvtReader)(self.handle, location))?;
+            let events = Events {
+                reader: self,
+                handle,
+                batch: Box::into_raw(Box::new(Batch { library, records: VecDeque::new() })),
+                has_ended: false,
+                count: 0,
+            };
+            if has_definitions {
+                let own = library.made((library.Reader_GetDefReader)(self.handle, location))?;
+                library.check((library.Reader_ReadAllLocalDefinitions)(
+                    self.handle,
+                    own,
+                    &mut 0,
+                ))?;
+                library.check((library.Reader_CloseDefReader)(self.handle, own))?;
+            }
+            let table = event_callbacks(library)?;
+            let code = (library.Reader_RegisterEvtCallbacks)(
+                self.handle,
+                handle,
+                table,
+                events.batch.cast(),
+            );
+            (library.EvtReaderCallbacks_Delete)(table);
+            library.check(code).map(|()| events)
+        }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // SAFETY: the reader is open, and nothing borrows it any more.
+        unsafe { (self.library.Reader_Close)(self.handle) };
+    }
+}
+
+struct Batch {
+    library: &'static Library,
+    records: VecDeque<(u64, Record)>,
+}
+
+impl Batch {
+    #[inline]
+    fn push(&mut self, tick: u64, record: Record) {
+        self.records.push_back((tick, record));
+    }
+
+    #[inline]
+    fn enter(&mut self, tick: u64, region: u32, attributes: Handle) {
+        self.push(tick, Record::Enter(region));
+        // SAFETY: the list is the one that the library has passed to this callback.
+        unsafe {
+            for index in 0..(self.library.AttributeList_GetNumberOfElements)(attributes) {
+                let (mut id, mut kind, mut value) = (0, 0, 0);
+                (self.library.AttributeList_GetAttributeByIndex)(
+                    attributes, index, &mut id, &mut kind, &mut value,
+                );
+                self.push(tick, Record::Attribute { id, kind, value });
+            }
+        }
+    }
+
+    fn metrics(&mut self, tick: u64, metric: u32, kinds: &[u8], values: &[u64]) {
+        for (member, (&kind, &bits)) in (0..=u8::MAX).zip(kinds.iter().zip(values)) {
+            let value = if kind == value::DOUBLE {
+                f64::from_bits(bits).round() as i64
+            } else {
+                bits.cast_signed()
+            };
+            self.push(tick, Record::Metric { metric, member, value });
+        }
+    }
+}
+
+fn event_callbacks(library: &Library) -> Result<Handle, Failure> {
+    use Record::*;
+    // SAFETY: each callback has the first arguments of its OTF2 signature, and gets the batch,
+    // which nothing else touches meanwhile. The library's arrays have the lengths it gives.
+    unsafe {
+        let table = library.made((library.EvtReaderCallbacks_New)())?;
+        callbacks! { library, table, (_location: u64, tick: u64, _position: u64, batch: &mut Batch, _attributes: Handle);
+            EvtReaderCallbacks_SetProgramBeginCallback(name: u32) => batch.push(tick, Begin(name));
+            EvtReaderCallbacks_SetProgramEndCallback() => batch.push(tick, End);
+            EvtReaderCallbacks_SetEnterCallback(region: u32) => batch.enter(tick, region, _attributes);
+            EvtReaderCallbacks_SetLeaveCallback(region: u32) => batch.push(tick, Leave(region));
+            EvtReaderCallbacks_SetMpiSendCallback(peer: u32, comm: u32, tag: u32, bytes: u64)
+                => batch.push(tick, Send(Transfer { peer, comm, tag, bytes }, None));
+            EvtReaderCallbacks_SetMpiIsendCallback(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
+                => batch.push(tick, Send(Transfer { peer, comm, tag, bytes }, Some(request)));
+            EvtReaderCallbacks_SetMpiIsendCompleteCallback(request: u64) => batch.push(tick, SendDone(request));
+            EvtReaderCallbacks_SetMpiIrecvRequestCallback(request: u64) => batch.push(tick, Post(request));
+            EvtReaderCallbacks_SetMpiRecvCallback(peer: u32, comm: u32, tag: u32, bytes: u64)
+                => batch.push(tick, Receive(Transfer { peer, comm, tag, bytes }, None));
+            EvtReaderCallbacks_SetMpiIrecvCallback(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
+                => batch.push(tick, Receive(Transfer { peer, comm, tag, bytes }, Some(request)));
+            EvtReaderCallbacks_SetMpiRequestCancelledCallback(request: u64) => batch.push(tick, Cancelled(request));
+            EvtReaderCallbacks_SetMpiCollectiveEndCallback(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64)
+                => batch.push(tick, CollectiveEnd(Operation { kind, comm, root, bytes_sent, bytes_received }, None));
+            EvtReaderCallbacks_SetNonBlockingCollectiveRequestCallback(request: u64)
+                => batch.push(tick, CollectiveBegin(Some(request)));
+            EvtReaderCallbacks_SetNonBlockingCollectiveCompleteCallback(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64, request: u64)
+                => batch.push(tick, CollectiveEnd(Operation { kind, comm, root, bytes_sent, bytes_received }, Some(request)));
+            EvtReaderCallbacks_SetMetricCallback(metric: u32, length: u8, kinds: *const u8, values: *const u64)
+                => batch.metrics(tick, metric, items(kinds, length.into()), items(values, length.into()));
+            EvtReaderCallbacks_SetMeasurementOnOffCallback(mode: u8) => batch.push(tick, Measuring(mode != MEASUREMENT_OFF));
+            EvtReaderCallbacks_SetBufferFlushCallback(end_tick: u64) => batch.push(tick, Flush { end_tick });
+        }
+        Ok(table)
+    }
+}
+
+/// One location's records.
+pub struct Events<'a> {
+    reader: &'a Reader,
+    handle: Handle,
+    /// The library holds this pointer too.
+    batch: *mut Batch,
+    has_ended: bool,
+    /// Those read so far, with the ones that are skipped.
+    pub count: u64,
+}
+
+impl Events<'_> {
+    /// With its tick.
+    #[inline]
+    pub fn read(&mut self) -> Result<Option<(u64, Record)>, Failure> {
+        let library = self.reader.library;
+        // SAFETY: the library touches the batch only inside the call, when it is not borrowed.
+        unsafe {
+            while (*self.batch).records.is_empty() && !self.has_ended {
+                let mut read = 0;
+                library.check((library.Reader_ReadLocalEvents)(
+                    self.reader.handle,
+                    self.handle,
+                    BATCH_EVENTS,
+                    &mut read,
+                ))?;
+                (self.has_ended, self.count) = (read < BATCH_EVENTS, self.count + read);
+            }
+            Ok((*self.batch).records.pop_front())
+        }
+    }
+}
+
+impl Drop for Events<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this reader's, and the batch came from `Box::into_raw`.
+        unsafe {
+            (self.reader.library.Reader_CloseEvtReader)(self.reader.handle, self.handle);
+            drop(Box::from_raw(self.batch));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Reads a plain or gzipped file in blocks of whole lines.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::path::Path;
+
+use flate2::bufread::MultiGzDecoder;
+use rankscope_trace::TraceError;
+
+use crate::FormatError;
+
+const BLOCK_BYTES: u64 = 4 << 20;
+/// The header of a million ranks takes a fifth of this.
+const LONGEST_LINE: usize = 64 << 20;
+
+pub struct Blocks<'a> {
+    path: &'a Path,
+    input: Box<dyn Read + Send>,
+    /// The start of a line that the last block did not end.
+    rest: Vec<u8>,
+    next_line: u64,
+    has_ended: bool,
+    /// The compressed data stops short.
+    pub is_cut_off: bool,
+}
+
+impl<'a> Blocks<'a> {
+    pub fn open(path: &'a Path) -> Result<Self, TraceError> {
+        let failed = |cause| TraceError::read(path, cause);
+        let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(failed)?);
+        let input: Box<dyn Read + Send> = match file.fill_buf().map_err(failed)? {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
+            _ => Box::new(file),
+        };
+        Ok(Self {
+            path,
+            input,
+            rest: Vec::new(),
+            next_line: 1,
+            has_ended: false,
+            is_cut_off: false,
+        })
+    }
+
+    /// Returns the number of the block's first line. Only the file's last line may lack its end.
+    pub fn read(&mut self, block: &mut Vec<u8>) -> Result<Option<u64>, FormatError> {
+        block.clear();
+        block.append(&mut self.rest);
+        while !self.has_ended {
+            let known = block.len();
+            block.reserve(BLOCK_BYTES as usize);
+            match self.input.by_ref().take(BLOCK_BYTES).read_to_end(block) {
+                Ok(bytes) => self.has_ended = (bytes as u64) < BLOCK_BYTES,
+                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
+                    (self.has_ended, self.is_cut_off) = (true, true)
+                }
+                Err(cause)
+                    if matches!(cause.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) =>
+                {
+                    return Err(FormatError::file(
+                        self.path,
+                        format!("cannot unpack: {cause}"),
+                        "copy the trace again",
+                    ));
+                }
+                Err(cause) => return Err(TraceError::read(self.path, cause).into()),
+            }
+            if let Some(end) = memchr::memrchr(b'\n', &block[known..]).filter(|_| !self.has_ended) {
+                self.rest.extend(block.drain(known + end + 1..));
+                break;
+            } else if block.len() > LONGEST_LINE {
+                let cause = format!("it is longer than the limit of {} MiB", LONGEST_LINE >> 20);
+                return Err(FormatError::Line {
+                    path: self.path.to_owned(),
+                    line: self.next_line,
+                    cause,
+                });
+            }
+        }
+        let first = self.next_line;
+        self.next_line += memchr::memchr_iter(b'\n', block).count() as u64;
+        Ok((!block.is_empty()).then_some(first))
+    }
+
+    /// Nothing more is read.
+    pub fn stop(&mut self) {
+        (self.has_ended, self.rest) = (true, Vec::new());
+    }
+}

@@ -1,0 +1,151 @@
+//! Numbers what an export names, and writes the `.pcf` file that explains the numbers.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use rankscope_trace::Label;
+use rankscope_trace::rows::SiteFrame;
+use rustc_hash::FxHashMap;
+
+use super::labels::escaped;
+use super::numbers::{self as number, CALLER_LEVELS, state};
+use crate::extras::Extra;
+use crate::functions::Named;
+
+const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n\n\nDEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\n";
+
+/// Labels with consecutive numbers.
+#[derive(Default)]
+pub struct Numbered(FxHashMap<Label, u64>);
+
+impl Numbered {
+    pub fn number(&mut self, label: Label, first: u64) -> u64 {
+        let next = first + self.0.len() as u64;
+        *self.0.entry(label).or_insert(next)
+    }
+
+    fn labels(&self) -> BTreeMap<u64, &str> {
+        self.0.iter().map(|(label, &number)| (number, label.as_str())).collect()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub named: Named,
+    pub kind: u64,
+    pub value: u64,
+    pub state: u64,
+}
+
+#[derive(Default)]
+pub struct Legend {
+    functions: FxHashMap<Label, Function>,
+    own_functions: Numbered,
+    callers: Numbered,
+    lines: Numbered,
+    levels: u64,
+    pub regions: Numbered,
+    pub series: Numbered,
+}
+
+impl Legend {
+    pub fn function(&mut self, name: Label) -> Function {
+        *self.functions.entry(name).or_insert_with(|| {
+            let named = Named::new(&name);
+            let (kind, state) = number::type_and_state(named);
+            let value = number::function_value(&name)
+                .unwrap_or_else(|| self.own_functions.number(name, number::FIRST_OWN_FUNCTION));
+            Function { named, kind, value, state }
+        })
+    }
+
+    /// A site's pairs of type and value.
+    pub fn site(&mut self, frames: &[SiteFrame]) -> Vec<(u64, u64)> {
+        let mut pairs = Vec::new();
+        for (level, frame) in (0..CALLER_LEVELS as u64).zip(frames) {
+            let module = frame.module.rsplit('/').next().unwrap_or_default();
+            let line = match (frame.line, frame.file) {
+                (Some(line), Some(file)) => format!("{line} ({file}, {module})"),
+                _ => format!("0 ({}, {module})", frame.location()),
+            };
+            pairs.extend(frame.function.map(|name| {
+                (number::CALLER + level, self.callers.number(name, number::FIRST_CALLER))
+            }));
+            pairs.push((
+                number::CALLER_LINE + level,
+                self.lines.number(line.as_str().into(), number::FIRST_CALLER),
+            ));
+            self.levels = self.levels.max(level + 1);
+        }
+        pairs
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = format!("{PREAMBLE}STATES\n");
+        state::NAMES.iter().for_each(|(number, name)| _ = writeln!(text, "{number}    {name}"));
+        let mut block = |colour: u8, types: &[(u64, &str)], values: BTreeMap<u64, &str>| {
+            text += if types.is_empty() { return } else { "\n\nEVENT_TYPE\n" };
+            types.iter().for_each(|(kind, label)| {
+                _ = writeln!(text, "{colour}    {kind}    {}", escaped(label))
+            });
+            text += if values.is_empty() { return } else { "VALUES\n0    End\n" };
+            values
+                .iter()
+                .for_each(|(value, label)| _ = writeln!(text, "{value}    {}", escaped(label)));
+        };
+        let calls =
+            ["MPI Point-to-point", "MPI Collective Comm", "MPI Other", "MPI One-sided", "MPI I/O"];
+        for (kind, label) in number::CALLS.zip(calls) {
+            let own = self.functions.iter().filter(|it| it.1.kind == kind);
+            block(9, &[(kind, label)], own.map(|(name, it)| (it.value, name.as_str())).collect());
+        }
+        let details = [
+            "Send Size in MPI Global OP",
+            "Recv Size in MPI Global OP",
+            "Root in MPI Global OP",
+            "Communicator in MPI Global OP",
+        ];
+        block(1, &Vec::from_iter((number::BYTES_SENT..).zip(details)), BTreeMap::new());
+        block(
+            1,
+            &Vec::from_iter((number::EXTRA..).zip(Extra::ALL.map(|it| it.1))),
+            BTreeMap::new(),
+        );
+        block(
+            7,
+            &[
+                (number::INSTRUCTIONS, "PAPI_TOT_INS [Instr completed]"),
+                (number::CYCLES, "PAPI_TOT_CYC [Total cycles]"),
+            ],
+            BTreeMap::new(),
+        );
+        block(
+            6,
+            &[(number::APPLICATION, "Application"), (number::FLUSH, "Flushing Traces")],
+            [(1, "Begin")].into(),
+        );
+        block(0, &[(number::PARALLEL, "Parallel (OMP)")], [(3, "REGION (open)")].into());
+        let constructs = [
+            (number::PARALLEL_BODY, "Executed OpenMP parallel function"),
+            (number::BARRIER, "OpenMP barrier"),
+            (number::TASKWAIT, "OMP taskwait"),
+        ];
+        constructs.into_iter().for_each(|construct| block(0, &[construct], [(1, "Begin")].into()));
+        block(0, &[(number::CRITICAL, "OpenMP unnamed-Lock")], [(number::LOCKING, "Lock")].into());
+        block(0, &[(number::USER_FUNCTION, "User function")], self.regions.labels());
+        for (first, what, values) in [
+            (number::CALLER, "Caller", &self.callers),
+            (number::CALLER_LINE, "Caller line", &self.lines),
+        ] {
+            let labels: Vec<_> =
+                (1..=self.levels).map(|level| format!("{what} at level {level}")).collect();
+            block(
+                0,
+                &Vec::from_iter((first..).zip(labels.iter().map(String::as_str))),
+                values.labels(),
+            );
+        }
+        block(0, &Vec::from_iter(self.series.labels()), BTreeMap::new());
+        text + "\n\n"
+    }
+}
