@@ -1,7 +1,10 @@
 //! What a call's row holds and neither Paraver nor OTF2 has a place for. It travels as event types
 //! and attributes of our own, which other tools show or skip.
 
+use rankscope_trace::Meta;
 use rankscope_trace::rows::Call;
+
+use crate::export::Link;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extra {
@@ -14,6 +17,8 @@ pub enum Extra {
     Depth,
     Error,
     Unfinished,
+    Instance,
+    Filtered,
 }
 
 /// Paraver takes 0 for the end of something, and MPI's wildcard is −1.
@@ -21,7 +26,7 @@ const SHIFT: i64 = 2;
 
 impl Extra {
     /// A new one goes at the end: the place is its number in the files.
-    pub const ALL: [(Self, &str); 9] = [
+    pub const ALL: [(Self, &str); 11] = [
         (Self::Bytes, "rankscope: bytes"),
         (Self::Peer, "rankscope: peer + 2, or 1 for any"),
         (Self::Tag, "rankscope: tag + 2, or 1 for any"),
@@ -31,10 +36,21 @@ impl Extra {
         (Self::Depth, "rankscope: calls around this one"),
         (Self::Error, "rankscope: error class + 2"),
         (Self::Unfinished, "rankscope: the call never returned"),
+        (Self::Instance, "rankscope: number of the collective on its communicator"),
+        (Self::Filtered, "rankscope: a filter left other calls out"),
     ];
 
     /// None is 0. `comm` is the file's number for the call's communicator, plus one.
-    pub fn of(call: &Call, comm: Option<u64>) -> impl Iterator<Item = (Self, u64)> + use<> {
+    pub fn of(
+        meta: &Meta,
+        call: &Call,
+        links: &[Link],
+        comm: Option<u64>,
+    ) -> impl Iterator<Item = (Self, u64)> + use<> {
+        let instance = links.iter().find_map(|link| match link {
+            Link::Collective(false, _, part) => Some(part.instance.wrapping_add(1)),
+            _ => None,
+        });
         let shifted =
             |value: Option<i64>| value.map_or(0, |it| it.wrapping_add(SHIFT).cast_unsigned());
         let values = [
@@ -47,6 +63,8 @@ impl Extra {
             (Self::Depth, call.depth.into()),
             (Self::Error, shifted(call.error.map(i64::from))),
             (Self::Unfinished, call.duration_ns.is_none().into()),
+            (Self::Instance, instance.unwrap_or(0)),
+            (Self::Filtered, meta.filtered.into()),
         ];
         values.into_iter().filter(|(_, value)| *value != 0)
     }

@@ -7,6 +7,9 @@ use rankscope_trace::Label;
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
+/// The start of the name of a function that the file has only a number for.
+pub const UNNAMED_CALL: &str = "MPI call ";
+
 static BY_LOWER_CASE: LazyLock<FxHashMap<String, &Function>> =
     LazyLock::new(|| FUNCTIONS.iter().map(|it| (it.name.to_lowercase(), it)).collect());
 

@@ -76,18 +76,22 @@ impl Source {
         path
     }
 
-    /// Changes when the files do. An import keeps it as its `raw_fingerprint`.
-    pub fn fingerprint(&self) -> String {
-        let companions = match self {
+    pub(crate) fn files(&self) -> [PathBuf; 3] {
+        let [first, second] = match self {
             Self::Paraver(path) => ["pcf", "row"].map(|kind| paraver::companion(path, kind)),
             Self::Otf2(path) => ["def", ""].map(|kind| path.with_extension(kind)),
         };
-        let state = |path: &Path| {
+        [self.path().to_owned(), first, second]
+    }
+
+    /// Changes when the files do. An import keeps it as its `raw_fingerprint`.
+    pub fn fingerprint(&self) -> String {
+        let state = |path: PathBuf| {
             let file =
                 fs::metadata(path).map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
             format!(" {:x?}", file.unwrap_or_default())
         };
-        let states: String = [self.path(), &companions[0], &companions[1]].map(state).concat();
+        let states: String = self.files().map(state).concat();
         format!("import {IMPORTER_VERSION}{states}")
     }
 

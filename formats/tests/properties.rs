@@ -24,7 +24,7 @@ fn config(cases: u32) -> Config {
 }
 
 fn exported(trace: &Trace, format: Format, dir: &Path) -> PathBuf {
-    export(trace, &Cut::whole(trace), format, &dir.join(format!("{format:?}")), true)
+    export((trace, None), &Cut::whole(trace), format, &dir.join(format!("{format:?}")), true)
         .unwrap()
         .files
         .remove(0)

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rankscope_display::format::{count, printable};
-use rankscope_formats::{Format, export};
+use rankscope_formats::{Format, Source, export};
 use rankscope_rawlog::settings::DEFAULT_DIR;
 use serde_json::json;
 
@@ -33,7 +33,7 @@ pub struct Args {
     /// The file or the folder to write
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
-    /// Replace an earlier export
+    /// Replace files of the same names
     #[arg(long)]
     force: bool,
     /// Print JSON
@@ -50,14 +50,19 @@ pub fn run(args: &Args) -> Result<()> {
         To::Perfetto => Format::Perfetto,
         To::Csv => Format::Csv,
     };
-    let trace = traces::open(&args.dir)?;
-    let exported =
-        export(&trace, &args.span.cut(&args.dir, &trace)?, format, &args.output, args.force)?;
+    let (trace, source) = (traces::open(&args.dir)?, Source::find(&args.dir)?);
+    let exported = export(
+        (&trace, source.as_ref()),
+        &args.span.cut(&args.dir, &trace)?,
+        format,
+        &args.output,
+        args.force,
+    )?;
     let files: Vec<_> = exported.files.iter().map(|path| path.to_string_lossy()).collect();
     if !exported.lost.is_empty() {
         output::report(
             "note",
-            &format!("{} does not carry {}", files[0], exported.lost.join("; ")),
+            &format!("{} does not carry {}", args.output.display(), exported.lost.join("; ")),
         );
     }
     let result = json!({"files": files, "calls": exported.calls, "messages": exported.messages, "lost": exported.lost});

@@ -79,6 +79,7 @@ pub fn sort(trace: &Trace, cut: &Cut, sorter: &Sorter) -> Result<u64, TraceError
                     it.bytes_received,
                     it.call,
                     optional(it.done_call),
+                    it.instance,
                 ];
                 batch.push_with_text(
                     it.rank.0,
@@ -98,7 +99,7 @@ impl Link {
     pub(super) fn read(rank: Rank, mut words: Words) -> Self {
         let ([kind, number], optional) = (words.take(), |word: u64| word.checked_sub(1));
         let Some(&end) = ENDS.get(kind as usize) else {
-            let [comm, root, bytes_sent, bytes_received, call, done] = words.take();
+            let [comm, root, bytes_sent, bytes_received, call, done, instance] = words.take();
             let (function, root) = (
                 Label::from(String::from_utf8_lossy(words.rest()).as_ref()),
                 optional(root).map(|it| Rank(it as u32)),
@@ -106,6 +107,7 @@ impl Link {
             let row = Collective {
                 rank,
                 comm: comm as u32,
+                instance,
                 function,
                 call,
                 done_call: optional(done),

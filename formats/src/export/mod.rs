@@ -8,14 +8,15 @@ mod walk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rankscope_trace::rows::{Call, Message, SiteFrame, State, StateSource};
-use rankscope_trace::{Rank, RankInfo, Trace, TraceError};
+use rankscope_rawlog::files::RAW_DIR;
+use rankscope_trace::rows::{Call, Message, SiteFrame, State, StateSource, TABLES};
+use rankscope_trace::{Meta, Rank, RankInfo, Trace, TraceError};
 
 pub use self::comms::Comms;
 pub use self::links::{End, Link};
 use self::target::Target;
 pub use self::walk::{Event, Walk};
-use crate::{FormatError, csv, otf2, paraver, perfetto};
+use crate::{FormatError, Source, csv, otf2, paraver, perfetto};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -85,15 +86,19 @@ impl Exported {
     }
 }
 
-/// Nothing appears until all is written. Without `force`, nothing is replaced.
+/// Nothing appears until all is written. Without `force` nothing is replaced, and never the trace,
+/// or the `source` that it was imported from.
 pub fn export(
-    trace: &Trace,
+    (trace, source): (&Trace, Option<&Source>),
     cut: &Cut,
     format: Format,
     path: &Path,
     force: bool,
 ) -> Result<Exported, FormatError> {
-    let target = Target::new(format, path, force)?;
+    let own = TABLES.iter().chain(&[Meta::FILE, RAW_DIR]).map(|name| trace.dir().join(name));
+    let inputs = own.chain(source.into_iter().flat_map(Source::files));
+    let inputs: Vec<_> = inputs.filter_map(|path| path.canonicalize().ok()).collect();
+    let target = Target::new(format, path, force, &inputs)?;
     let (draft, first) = (target.draft(), &target.draft().join(target.first_name()));
     let mut exported = match format {
         Format::Paraver => paraver::export(&Walk::new(trace, cut, draft)?, first)?,

@@ -19,7 +19,12 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(format: Format, path: &Path, force: bool) -> Result<Self, FormatError> {
+    pub fn new(
+        format: Format,
+        path: &Path,
+        force: bool,
+        inputs: &[PathBuf],
+    ) -> Result<Self, FormatError> {
         let parent =
             path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let is_folder = matches!(format, Format::Otf2 | Format::Csv);
@@ -51,7 +56,13 @@ impl Target {
         for old in
             names.iter().map(|name| dir.join(name)).filter(|old| old.symlink_metadata().is_ok())
         {
-            if !force {
+            if old.canonicalize().is_ok_and(|old| inputs.iter().any(|it| old.starts_with(it))) {
+                return Err(FormatError::file(
+                    &old,
+                    "it is a part of the trace that is being exported",
+                    "give -o another name",
+                ));
+            } else if !force {
                 return Err(FormatError::file(
                     &old,
                     "it exists",

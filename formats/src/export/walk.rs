@@ -93,7 +93,9 @@ impl<'a> Walk<'a> {
                 (Links::new(self.links.read(rank.0), rank)?, self.marks.read(rank.0));
             let mut threads: Vec<_> = (0..self.threads(rank)).map(|_| Thread::default()).collect();
             let (mut call, mut mark) = (calls.next_of(rank)?, self.next_mark(rank, &mut marks)?);
-            visit(rank, 0, call.map_or(from_ns, |it| it.start_ns.clamp(0, from_ns)), Event::Start)?;
+            // Calls are whole, so the first may begin before the cut.
+            let from_ns = call.map_or(from_ns, |it| it.start_ns.clamp(0, from_ns));
+            visit(rank, 0, from_ns, Event::Start)?;
             loop {
                 let call_key =
                     call.map(|it| (it.start_ns, it.end_ns().map_or(i64::MIN, |end_ns| -end_ns)));

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rankscope_collector::Part;
-use rankscope_trace::rows::{Collective, Members};
+use rankscope_trace::rows::Collective;
 use rankscope_trace::{Label, Rank, TraceError};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::RankFacts;
 use crate::sorter::{Batch, Sorter};
@@ -26,6 +26,8 @@ pub struct Joining {
     pub bytes_sent: u64,
     pub bytes_received: u64,
     pub done_call: Option<u64>,
+    /// Only our own exports tell.
+    pub instance: Option<u64>,
     /// Of a blocking call.
     pub during_ns: Option<(i64, i64)>,
 }
@@ -37,7 +39,16 @@ impl Joining {
         root: Option<Rank>,
         [bytes_sent, bytes_received]: [u64; 2],
     ) -> Self {
-        Self { function, comm, root, bytes_sent, bytes_received, done_call: None, during_ns: None }
+        Self {
+            function,
+            comm,
+            root,
+            bytes_sent,
+            bytes_received,
+            done_call: None,
+            instance: None,
+            during_ns: None,
+        }
     }
 
     pub(super) fn store(&self, rank: Rank, call: u64, batch: &mut Batch) {
@@ -52,6 +63,7 @@ impl Joining {
             self.bytes_sent,
             self.bytes_received,
             optional(self.done_call),
+            optional(self.instance),
             start_ns.cast_unsigned(),
             (end_ns + 1).cast_unsigned(),
         ];
@@ -73,48 +85,58 @@ struct Member {
 /// By communicator and rank.
 type Roll = BTreeMap<(u32, Rank), Member>;
 
+/// Returns the table's rows, and how many were left out because the members do not line up.
 pub(super) fn write(
     dir: &Path,
     sorter: &Sorter,
     facts: &[RankFacts],
-    members: &[Members],
-) -> Result<BTreeMap<String, u64>, TraceError> {
+) -> Result<(BTreeMap<String, u64>, u64), TraceError> {
     let (mut roll, mut has_roots) = (Roll::new(), false);
     for_each(sorter, facts.len(), &Roll::new(), |row, during_ns| {
         let member = roll.entry((row.comm, row.rank)).or_default();
         member.calls += 1;
         has_roots |= row.root.is_some();
-        member.landmarks.extend(
-            during_ns
-                .filter(|_| member.landmarks.len() < LANDMARKS)
-                .map(|it| (row.instance, it.0, it.1)),
-        );
+        let landmark = during_ns.filter(|_| member.landmarks.len() < LANDMARKS);
+        member.landmarks.extend(landmark.map(|it| (row.instance, it.0, it.1)));
     })?;
-    let mut comms: Vec<_> = members.iter().map(|run| run.comm).collect();
-    comms.dedup();
-    for comm in comms {
-        let mut own: Vec<_> = roll.range_mut((comm, Rank(0))..=(comm, Rank(u32::MAX))).collect();
-        if own.iter().any(|((_, rank), it)| {
-            facts[rank.index()].init_ns.is_none() && it.calls != own[0].1.calls
-        }) {
-            align(&mut own);
+    // The communicators on which some calls may be missing, and whether the members' counts differ.
+    let mut doubted = FxHashMap::default();
+    for own in Vec::from_iter(&mut roll).chunk_by_mut(|a, b| a.0.0 == b.0.0) {
+        let own_facts = || own.iter().map(|((_, rank), _)| &facts[rank.index()]);
+        if own_facts().any(|it| it.init_ns.is_none() || it.is_paused)
+            && !own_facts().any(|it| it.numbers_collectives)
+        {
+            let differ = own.iter().any(|it| it.1.calls != own[0].1.calls);
+            doubted.insert(own[0].0.0, differ);
+            differ.then(|| align(own));
         }
     }
-    let mut roots = FxHashMap::default();
-    if has_roots {
-        for_each(sorter, facts.len(), &roll, |row, _| {
-            roots.extend(row.root.map(|root| ((row.comm, row.instance), root)))
+    let (mut roots, mut meetings, mut confused) =
+        (FxHashMap::default(), FxHashMap::default(), FxHashSet::default());
+    if has_roots || !doubted.is_empty() {
+        for_each(sorter, facts.len(), &roll, |row, during_ns| {
+            roots.extend(row.root.map(|root| ((row.comm, row.instance), root)));
+            let Some(&differ) = doubted.get(&row.comm) else { return };
+            let (start_ns, end_ns) = during_ns.filter(|_| differ).unwrap_or((i64::MIN, i64::MAX));
+            let all = meetings.entry((row.comm, row.instance)).or_insert((
+                row.function,
+                start_ns,
+                end_ns,
+            ));
+            (all.1, all.2) = (all.1.max(start_ns), all.2.min(end_ns));
+            confused.extend((all.0 != row.function || all.1 > all.2).then_some(row.comm));
         })?;
     }
-    let (mut table, mut rows) = (Part::new(dir, 0), BTreeMap::new());
-    for_each(sorter, facts.len(), &roll, |row, _| {
-        table.push(Collective {
+    let (mut table, mut rows, mut left_out) = (Part::new(dir, 0), BTreeMap::new(), 0);
+    for_each(sorter, facts.len(), &roll, |row, _| match confused.contains(&row.comm) {
+        true => left_out += 1,
+        false => table.push(Collective {
             root: row.root.or_else(|| roots.get(&(row.comm, row.instance)).copied()),
             ..row
-        })
+        }),
     })?;
     table.finish(&mut rows)?;
-    Ok(rows)
+    Ok((rows, left_out))
 }
 
 /// In a trace that was cut, the members may begin at different collectives. All are inside a
@@ -140,7 +162,8 @@ fn for_each(
     for rank in (0..ranks as u32).map(Rank) {
         let (mut sorted, mut next) = (sorter.read(rank.0), FxHashMap::default());
         while let Some(((call, _), mut words)) = sorted.next()? {
-            let [comm, root, bytes_sent, bytes_received, done, start_ns, end_ns] = words.take();
+            let [comm, root, bytes_sent, bytes_received, done, told, start_ns, end_ns] =
+                words.take();
             if function.as_bytes() != words.rest() {
                 function = String::from_utf8_lossy(words.rest()).as_ref().into();
             }
@@ -148,6 +171,7 @@ fn for_each(
             let next = next
                 .entry(comm)
                 .or_insert_with(|| roll.get(&(comm, rank)).map_or(0, |it| it.first));
+            *next = told.checked_sub(1).unwrap_or(*next);
             let (instance, call, done_call) =
                 (std::mem::replace(next, *next + 1), call.cast_unsigned(), done.checked_sub(1));
             let row = Collective {

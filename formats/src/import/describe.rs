@@ -6,7 +6,7 @@ use rankscope_trace::{Category, Ending, FORMAT_VERSION, Function, Label, Meta, R
 use rustc_hash::FxHashSet;
 
 use super::{Oddities, Outline, RankFacts};
-use crate::functions::Named;
+use crate::functions::{Named, UNNAMED_CALL};
 
 pub(super) fn describe(
     outline: &Outline,
@@ -50,6 +50,7 @@ pub(super) fn describe(
         ranks,
         functions,
         warnings: [outline.warnings.clone(), shortfalls(facts)].concat(),
+        filtered: facts.iter().any(|it| it.is_filtered),
         ..Meta::default()
     }
 }
@@ -69,7 +70,11 @@ fn shortfalls(facts: &[RankFacts]) -> Vec<String> {
         let ranks: Vec<_> = (0..facts.len()).filter(|&rank| applies(&facts[rank])).collect();
         (!ranks.is_empty()).then(|| format!("{}: {text}", rank_list(&ranks)))
     });
-    let counted: [Shortfall<u64>; 4] = [
+    let counted: [Shortfall<u64>; 5] = [
+        (
+            |it| it.unended_collectives,
+            "nonblocking collectives have no completion in the file, so waits for them go unseen",
+        ),
         (
             |it| it.lost_receives,
             "nonblocking receives have no completion in the file, so their messages have no receive, and waits for them go unseen",
@@ -94,10 +99,20 @@ fn shortfalls(facts: &[RankFacts]) -> Vec<String> {
     of_ranks.chain(counted).collect()
 }
 
-pub(super) fn note_matching(meta: &mut Meta, parts: impl Iterator<Item = Oddities> + Clone) {
+pub(super) fn note_matching(
+    meta: &mut Meta,
+    parts: impl Iterator<Item = Oddities> + Clone,
+    confused: u64,
+) {
     let sum = |of: fn(Oddities) -> u64| parts.clone().map(of).sum::<u64>();
     meta.receives_without_send = sum(|it| it.receives_without_send);
+    let unnamed = meta.functions.iter().filter(|it| it.name.starts_with(UNNAMED_CALL)).count();
     let notes = [
+        (unnamed as u64, "MPI functions have no label, so their calls are not understood"),
+        (
+            confused,
+            "collective calls do not line up with the other ranks' after a cut or a pause, so waits in them go unseen",
+        ),
         (meta.receives_without_send, "receives have no send in the file"),
         (
             sum(|it| it.uncertain),

@@ -137,11 +137,12 @@ pub fn import(
     }
     let (matched, collectives) = rayon::join(
         || match_all(dir, &parts, (&facts, &operations), &spill),
-        || collectives::write(dir, &joinings, &facts, &outline.members),
+        || collectives::write(dir, &joinings, &facts),
     );
     let (matched, mut meta) = (matched?, describe::describe(&outline, &facts, functions));
-    describe::note_matching(&mut meta, matched.iter().map(|it| it.1));
-    counted.extend(matched.into_iter().map(|it| it.0).chain([collectives?]));
+    let (collectives, confused) = collectives?;
+    describe::note_matching(&mut meta, matched.iter().map(|it| it.1), confused);
+    counted.extend(matched.into_iter().map(|it| it.0).chain([collectives]));
     let small = [
         (SiteFrame::TABLE, write_table(dir, frames())?),
         (Members::TABLE, write_table(dir, outline.members)?),

@@ -6,9 +6,9 @@ use rankscope_rawlog::functions::Class;
 use rankscope_trace::rows::{Call, Region, State, StateSource};
 use rankscope_trace::{Label, Rank, TraceError};
 
-use super::Tables;
 use super::collectives::Joining;
 use super::traffic::Traffic;
+use super::{LATEST_NS, Tables};
 use crate::extras::Extra;
 use crate::functions::Named;
 
@@ -26,6 +26,9 @@ pub struct RankFacts {
     pub unplaced_collectives: u64,
     pub unaddressed: u64,
     pub silent_exchanges: u64,
+    pub unended_collectives: u64,
+    pub is_filtered: bool,
+    pub numbers_collectives: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +57,8 @@ pub struct Slot {
     /// The bytes that it sent and received, if it did.
     pub moved: [Option<u64>; 2],
     pub has_posted: bool,
+    /// Of its collective, where the file says.
+    pub instance: Option<u64>,
     inside_ns: Option<i64>,
     is_unfinished: bool,
 }
@@ -159,6 +164,7 @@ impl<'a, 't> RankBuilder<'a, 't> {
             joining: None,
             moved: [None; 2],
             has_posted: false,
+            instance: None,
             inside_ns: None,
             is_unfinished: false,
         });
@@ -196,6 +202,8 @@ impl<'a, 't> RankBuilder<'a, 't> {
             Extra::Depth => {}
             Extra::Error => slot.row.error = signed.try_into().ok(),
             Extra::Unfinished => slot.is_unfinished = true,
+            Extra::Instance => slot.instance = Some((value - 1).min(LATEST_NS as u64)),
+            Extra::Filtered => self.facts.is_filtered = true,
         }
     }
 
@@ -238,6 +246,7 @@ impl<'a, 't> RankBuilder<'a, 't> {
 
     /// For a collective whose call may be written already.
     pub fn join(&mut self, call: u64, joining: &Joining) -> Result<(), TraceError> {
+        self.facts.numbers_collectives |= joining.instance.is_some();
         let (batch, sorter) = &mut self.tables.joinings;
         joining.store(self.rank, call, batch);
         sorter.add_if_full(batch)
@@ -246,7 +255,15 @@ impl<'a, 't> RankBuilder<'a, 't> {
     #[inline]
     fn write_first(&mut self) -> Result<(), TraceError> {
         let Some(Slot {
-            mut row, function, end_ns, joining, moved, inside_ns, is_unfinished, ..
+            mut row,
+            function,
+            end_ns,
+            joining,
+            moved,
+            inside_ns,
+            is_unfinished,
+            instance,
+            ..
         }) = self.slots.pop_front()
         else {
             return Ok(());
@@ -262,12 +279,19 @@ impl<'a, 't> RankBuilder<'a, 't> {
             (Some(it), _) if function.is_collective() => {
                 (row.comm, bytes) = (Some(it.comm), [it.bytes_sent, it.bytes_received]);
                 row.peer = row.peer.or(it.root.map(|root| root.0.cast_signed()));
+                self.facts.unended_collectives += u64::from(function.is_nonblocking());
                 let is_done = end_ns.is_some() && !function.is_nonblocking();
                 let root = row.peer.and_then(|root| root.try_into().ok()).map(Rank);
                 let during_ns = end_ns.filter(|_| is_done).map(|end_ns| (row.start_ns, end_ns));
                 self.join(
                     row.call,
-                    &Joining { root, done_call: is_done.then_some(row.call), during_ns, ..it },
+                    &Joining {
+                        root,
+                        done_call: is_done.then_some(row.call),
+                        during_ns,
+                        instance,
+                        ..it
+                    },
                 )?;
             }
             (_, Some(Class::Collective(_)))

@@ -83,8 +83,8 @@ pub struct Replay<'a, 'b, 't> {
     frames: Vec<Vec<Frame>>,
     /// By thread, metric and member.
     series: FxHashMap<(u32, u32, u8), Series>,
-    /// By request: the call that began a collective, and its function.
-    collectives: FxHashMap<u64, (u64, Label)>,
+    /// By request: the call that began a collective, its function and its instance.
+    collectives: FxHashMap<u64, (u64, Label, Option<u64>)>,
     paused_ns: Option<i64>,
     sites: FxHashMap<Vec<u64>, u32>,
 }
@@ -129,7 +129,9 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
             Record::Cancelled(request) => self.builder.cancel(request),
             Record::CollectiveBegin(request) => {
                 let slot = call.and_then(|call| self.builder.slot(call));
-                self.collectives.extend(request.zip(slot.map(|it| (it.row.call, it.row.function))));
+                self.collectives.extend(
+                    request.zip(slot.map(|it| (it.row.call, it.row.function, it.instance))),
+                );
             }
             Record::CollectiveEnd(operation, request) => {
                 self.collective(call, operation, request).transpose().map(drop)?
@@ -263,8 +265,11 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
             slot.joining = Some(joining(slot.row.function));
             return None;
         };
-        let (begun_by, function) = self.collectives.remove(&request)?;
-        Some(self.builder.join(begun_by, &Joining { done_call: call, ..joining(function) }))
+        let (begun_by, function, instance) = self.collectives.remove(&request)?;
+        Some(
+            self.builder
+                .join(begun_by, &Joining { done_call: call, instance, ..joining(function) }),
+        )
     }
 
     #[inline]
@@ -309,7 +314,7 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
         for thread in 0..self.frames.len() {
             (0..self.frames[thread].len()).for_each(|_| self.leave(thread as u32, None, false));
         }
-        self.builder.facts.unplaced_collectives += self.collectives.len() as u64;
+        self.builder.facts.unended_collectives += self.collectives.len() as u64;
         self.builder.finish()
     }
 }

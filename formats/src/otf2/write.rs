@@ -135,10 +135,8 @@ impl<'a> Translator<'a> {
             call.cpu_ns.or(call.context_switches).or(call.instructions).or(call.cycles).is_some(),
         );
         self.add_site(call.site);
-        self.records.extend(Extra::of(call, comm).map(|(extra, number)| Record::Attribute {
-            id: extra as u32,
-            kind: value::UNSIGNED,
-            value: number,
+        self.records.extend(Extra::of(self.walk.meta, call, links, comm).map(|(extra, number)| {
+            Record::Attribute { id: extra as u32, kind: value::UNSIGNED, value: number }
         }));
         self.records.push(Record::Enter(
             self.registry.region(call.function, (paradigm::MPI, call_role(function))),

@@ -30,12 +30,13 @@ pub struct Labels {
     pub skipped: Option<(usize, usize)>,
 }
 
-/// `None` if it is missing.
+/// `None` if it is missing or empty.
 pub fn read_text(path: &Path) -> Result<Option<String>, FormatError> {
     let mut bytes = Vec::new();
     match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(TraceError::read(path, cause).into()),
+        Ok(0) => Ok(None),
         Ok(length) if length as u64 > LARGEST_FILE => {
             let cause = format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
             Err(FormatError::file(path, cause, "remove the labels that you do not need"))

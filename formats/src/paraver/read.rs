@@ -89,9 +89,9 @@ fn read_companions(
     outline.programs =
         (1..=header.applications.len()).map(|number| format!("application {number}")).collect();
     let warnings = [
-        labels.is_none().then(|| format!("{pcf} is missing, so call sites are lost, events have numbers, and MPI calls have Extrae's usual names")),
+        labels.is_none().then(|| format!("{pcf} is missing or empty, so call sites are lost, events have numbers, and MPI calls have Extrae's usual names")),
         labels.as_ref().and_then(|it| it.skipped).map(|(line, all)| format!("{pcf}: line {line} does not begin with the numbers that its block needs; {all} such labels are left out")),
-        rows.is_none().then(|| format!("{row} is missing, so nodes have numbers for names")),
+        rows.is_none().then(|| format!("{row} is missing or empty, so nodes have numbers for names")),
     ];
     outline.warnings.extend(warnings.into_iter().flatten());
     Ok(labels.unwrap_or_default())

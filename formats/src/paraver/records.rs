@@ -99,10 +99,9 @@ impl Parser<'_> {
                     "line {line} is cut off, and is left out; the trace may have gone on"
                 )),
                 (Ok(()), None) if !text.first().is_some_and(u8::is_ascii_digit) => {}
-                (Ok(()), None) => self
-                    .survey
-                    .warnings
-                    .push(format!("line {line} has no line end, so the file may be cut off")),
+                (Ok(()), None) => self.survey.warnings.push(format!(
+                    "line {line} has no line end; it is kept, but may be cut off in its last number"
+                )),
             }
             (block, line) = (&block[end.map_or(block.len(), |end| end + 1)..], line + 1);
         }

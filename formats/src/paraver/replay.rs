@@ -11,7 +11,7 @@ use super::labels::Labels;
 use super::numbers::{self as number, CALLER_LEVELS, FIRST_CALLER, REDUCE, state};
 use super::records::{Lane, phase};
 use crate::extras::Extra;
-use crate::functions::Named;
+use crate::functions::{Named, UNNAMED_CALL};
 use crate::import::{
     Counter, Envelope, Joining, MOST_NESTED, RankBuilder, Sites, Slot, Tables, series_name,
 };
@@ -184,7 +184,7 @@ impl Replay<'_, '_, '_> {
                 Named::new(
                     &label
                         .or_else(|| number::function_name(value))
-                        .unwrap_or_else(|| format!("MPI call {value}")),
+                        .unwrap_or_else(|| format!("{UNNAMED_CALL}{value}")),
                 )
             };
             open.push((kind, value));
@@ -368,6 +368,14 @@ impl Replay<'_, '_, '_> {
             .filter(|lane| lane.from_ns <= lane.to_ns)
             .map(|lane| (lane.from_ns, lane.to_ns));
         self.builder.facts.extent_ns = lanes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        // With events alone, the last values hold to the end of the trace.
+        if self.builder.facts.calls == 0 && !self.lanes.iter().any(|lane| lane.has_states) {
+            self.builder
+                .facts
+                .extent_ns
+                .iter_mut()
+                .for_each(|it| it.1 = it.1.max(self.known.header.end_ns));
+        }
         let (from_ns, to_ns) = self.builder.facts.extent_ns.unwrap_or_default();
         for (thread, (own, lane)) in
             (0..).zip(std::mem::take(&mut self.threads).into_iter().zip(self.lanes))

@@ -203,7 +203,7 @@ impl Writer<'_> {
             self.pairs.push((number::COMMUNICATOR, id(part.comm)));
         }
         self.pairs.extend(
-            Extra::of(call, call.comm.map(id))
+            Extra::of(self.walk.meta, call, links, call.comm.map(id))
                 .map(|(extra, value)| (number::EXTRA + extra as u64, value)),
         );
         let counters = [(number::INSTRUCTIONS, call.instructions), (number::CYCLES, call.cycles)];

@@ -48,11 +48,13 @@ extern "C" fn send(rank: u32) -> Words {
         past.write_words(rank, &mut thread.words);
         Words { start: thread.words.as_ptr(), length: thread.words.len() }
     });
+    warn_of_caution();
     words.unwrap_or(Words { start: std::ptr::dangling(), length: 0 })
 }
 
 extern "C" fn send_unlabelled() {
     with_strand(|strand| SENT.leave(&mut strand.label));
+    warn_of_caution();
 }
 
 unsafe extern "C" fn deliver(rank: u32, channel: u64, label: Words) {

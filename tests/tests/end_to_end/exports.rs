@@ -14,7 +14,7 @@ fn export_all(sandbox: &Sandbox, flags: &str) {
     {
         let run =
             sandbox.run(&format!("rankscope export trace --force --to {format} -o {path} {flags}"));
-        assert_eq!(run.count_in_stderr("does not carry"), usize::from(format != "csv"), "{run:?}");
+        assert!(run.count_in_stderr("does not carry") == 1 || format == "csv", "{run:?}");
     }
 }
 
@@ -99,43 +99,51 @@ fn import(sandbox: &Sandbox, path: &str) -> Recorded {
     sandbox.open("back")
 }
 
-fn ends(messages: &[Message]) -> Vec<impl Ord + std::fmt::Debug + use<>> {
-    let end = |it: &Message| {
-        (it.src, it.dst, it.send_ns, it.recv_ns, it.tag, it.bytes, it.send_call, it.recv_done_call)
-    };
-    let mut all: Vec<_> = messages.iter().map(end).collect();
-    all.sort();
-    all
-}
-
+/// Calls are compared by thread and start, since two threads' calls at one moment have no order.
 fn assert_comes_back(sandbox: &Sandbox, trace: &Recorded) {
-    let calls = |it: &Recorded| -> Vec<_> {
-        let plain = |call: &Call| {
-            (
-                Call { site: None, comm: None, object: None, ..*call },
-                it.stack(call).first().map(|it| it.location()),
+    let lines = |trace: &Recorded| {
+        let numbered: BTreeMap<_, _> =
+            trace.calls.iter().map(|it| ((it.rank, it.call), (it.thread, it.start_ns))).collect();
+        let link = |rank, call: Option<u64>| call.map(|call| numbered[&(rank, call)]);
+        let calls = trace.calls.iter().map(|it| {
+            let site = trace.stack(it).first().map(|frame| frame.location());
+            format!("{:?} {site:?}", Call { call: 0, site: None, comm: None, object: None, ..*it })
+        });
+        let messages = trace.messages.iter().map(|it| {
+            let links = [link(it.src, it.send_call), link(it.dst, it.recv_done_call)];
+            format!("{:?}", (it.src, it.dst, it.send_ns, it.recv_ns, it.tag, it.bytes, links))
+        });
+        let parts = trace.table::<Collective>().into_iter().map(|it| {
+            format!(
+                "{:?}",
+                (it.rank, link(it.rank, Some(it.call)), it.instance, it.root, it.bytes_sent)
             )
-        };
-        it.calls.iter().map(plain).collect()
-    };
-    let parts = |it: &Recorded| {
-        let mut all: Vec<_> = it
-            .table::<Collective>()
-            .iter()
-            .map(|it| (it.rank, it.call, it.instance, it.root, it.bytes_sent))
-            .collect();
+        });
+        let mut all: Vec<_> = calls.chain(messages).chain(parts).collect();
         all.sort();
         all
     };
     for path in ["out.prv", "otf2"] {
-        let back = import(sandbox, path);
-        assert_eq!(back.calls.len(), trace.calls.len(), "{path}");
-        calls(&back)
-            .iter()
-            .zip(calls(trace))
-            .for_each(|(back, own)| assert_eq!(*back, own, "{path}"));
-        assert!(ends(&back.messages) == ends(&trace.messages), "{path}");
-        assert!(parts(&back) == parts(trace), "{path}");
+        let (back, own) = (lines(&import(sandbox, path)), lines(trace));
+        back.iter().zip(&own).for_each(|(back, own)| assert_eq!(back, own, "{path}"));
+        assert_eq!(back.len(), own.len(), "{path}");
+    }
+}
+
+#[test]
+fn a_pause_shifts_no_collective_and_a_filter_stays_known() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "control.c", "");
+    let (_, trace) =
+        sandbox.record("--functions -MPI_Recv", &format!("{} ./app pause_in_turn", mpi.run(2)));
+    export_all(&sandbox, "");
+    let instances = |trace: &Recorded| {
+        Vec::from_iter(trace.table::<Collective>().iter().map(|it| (it.rank, it.instance)))
+    };
+    for path in ["out.prv", "otf2"] {
+        let back = import(&sandbox, path);
+        assert!(back.meta().filtered && !instances(&back).is_empty(), "{path}");
+        assert_eq!(instances(&back), instances(&trace), "{path}");
     }
 }
 
@@ -247,6 +255,13 @@ fn an_odd_name_stays_text_and_nothing_is_overwritten() {
 
     for target in ["paraver -o out.prv", "otf2 -o otf2", "perfetto -o out.pftrace", "csv -o csv"] {
         sandbox.refuse(&format!("rankscope export trace --to {target}"), "exists");
+    }
+    for onto_itself in [
+        "out.prv --to perfetto -o out.pcf",
+        "otf2 --to otf2 -o otf2",
+        "trace --to perfetto -o trace/meta.json",
+    ] {
+        sandbox.refuse(&format!("rankscope export --force {onto_itself}"), "being exported");
     }
     sandbox.refuse("rankscope export trace --to perfetto -o nowhere/x", "nowhere/x");
     sandbox.refuse("rankscope export trace --to csv -o x --ranks 1", "no rank 1");

@@ -207,6 +207,31 @@ fn a_typed_trace_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn collectives_of_a_cut_trace_are_lined_up_or_left_unpaired() {
+    let sandbox = Sandbox::default();
+    // Rank 0 begins with one barrier more; rank 1 is `late` to each.
+    let trace = |late: u32| {
+        let call = |task, start: u32| {
+            format!(
+                "2:0:1:{task}:1:{start}:50000002:8:50100004:1\n2:0:1:{task}:1:{}:50000002:0\n",
+                start + 4
+            )
+        };
+        let calls: String = (1..5).map(|it| call(1, 10 * it) + &call(2, 10 * it + late)).collect();
+        import(
+            &sandbox,
+            &(TYPED[..TYPED.find("1:1:1:1:1:0").unwrap()].to_owned() + &call(1, 0) + &calls),
+        )
+    };
+    assert_eq!(
+        Vec::from_iter(trace(2).table::<Collective>().iter().map(|it| it.instance)),
+        [0, 1, 2, 3, 4, 1, 2, 3, 4]
+    );
+    let apart = trace(5);
+    assert!(apart.warns("do not line up") && apart.table::<Collective>().is_empty());
+}
+
+#[test]
 fn damage_is_named_with_its_line() {
     let sandbox = Sandbox::default();
     for (from, to, cause) in [
