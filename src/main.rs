@@ -14,8 +14,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use commands::{
-    analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, preload,
-    report, summary, view,
+    analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, predict,
+    preload, report, schedule, summary, view,
 };
 
 /// Bad use or bad input.
@@ -52,6 +52,10 @@ enum Command {
     Fit(fit::Args),
     /// Write one self-contained HTML page on a run, or on how several scale
     Report(report::Args),
+    /// Replay a trace, or a built-in pattern, on another machine
+    Predict(predict::Args),
+    /// Simulate a cluster's queue of jobs
+    Schedule(schedule::Args),
     /// Write a trace, or a part of it, as Paraver, OTF2, Perfetto or CSV
     Export(export::Args),
     /// Make a trace folder from a Paraver or OTF2 trace; the other commands also read those directly
@@ -83,6 +87,8 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Report(args) => report::run(&args).map(done),
+        Command::Predict(args) => predict::run(&args).map(done),
+        Command::Schedule(args) => schedule::run(&args).map(done),
         Command::Export(args) => export::run(&args).map(done),
         Command::Import(args) => import::run(&args).map(done),
         Command::ImportApart(args) => imports::run_apart(&args),

@@ -8,6 +8,13 @@ use rankscope_analysis::selection::{Moment, RankSet, Scope, Selection, Selection
 use rankscope_formats::Cut;
 use rankscope_trace::{Rank, Trace};
 
+pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
+    match text.parse() {
+        Ok(Moment::At(ns @ 0..)) => Ok(ns as f64 / 1e9),
+        _ => Err("not a time; write it as 2ms, 60s or 5min"),
+    }
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SpanArgs {

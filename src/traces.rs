@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-use rankscope_collector::{Opened, Options, tracer_has_said};
+use anyhow::{Result, bail};
+use rankscope_collector::{Opened, Options, folder, tracer_has_said};
 use rankscope_formats::Source;
 use rankscope_trace::Trace;
 
@@ -56,4 +56,19 @@ fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Re
     }
     print_warnings(dir, &opened.trace, is_known);
     Ok(opened)
+}
+
+/// For tables that are made from something other than logs.
+pub fn check_place(dir: &Path, may_replace: bool) -> Result<()> {
+    let name = dir.display();
+    if dir.exists() && !dir.is_dir() {
+        bail!("{name}: this is a file, and a trace is a folder\nfix: give -o another name");
+    } else if folder::has_logs(dir) {
+        bail!("{name}: it holds a recorded trace\nfix: give -o another folder");
+    } else if let Some(file) = folder::file_in_the_way(dir) {
+        bail!("{}: the new trace would replace it\nfix: give -o another folder", file.display());
+    } else if folder::holds_trace(dir) && !may_replace {
+        bail!("{name}: it holds a trace\nfix: give -o another folder, or replace it with --force");
+    }
+    Ok(())
 }

@@ -17,6 +17,7 @@ mod steps;
 pub mod timeline;
 mod window;
 
+pub use communicators::Communicators;
 pub use lanes::{Lane, Lanes};
 pub use window::{Grid, Window};
 

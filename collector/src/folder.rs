@@ -221,6 +221,7 @@ pub fn bypassers(dir: &Path) -> Vec<String> {
 pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
     let _ = fs::remove_file(status_note(dir));
+    let _ = fs::remove_file(emulation_note(dir));
     let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
     let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::ROLL_CALL_DIR));
     files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
@@ -229,6 +230,11 @@ pub fn remove_trace(dir: &Path) -> io::Result<()> {
 /// Where `record` notes how the launcher ended by itself.
 pub fn status_note(dir: &Path) -> PathBuf {
     dir.join(RAW_DIR).join("exit-status")
+}
+
+/// Where `record --emulate` leaves its mark.
+pub fn emulation_note(dir: &Path) -> PathBuf {
+    dir.join(RAW_DIR).join("emulated")
 }
 
 /// Where `record --local` notes the folder that it chose.

@@ -45,6 +45,7 @@ pub fn merge(
         rows,
         raw_fingerprint: inventory.fingerprint(),
         derived_states: derive_states,
+        emulated: crate::folder::emulation_note(dir).exists(),
         exit_status: std::fs::read_to_string(crate::folder::status_note(dir))
             .ok()
             .and_then(|it| it.trim().parse().ok()),

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rankscope_collector::folder;
@@ -40,7 +40,7 @@ pub fn run(args: &Args) -> Result<()> {
             file.display()
         );
     };
-    check_place(dir, args.force || source.imported_in(dir).is_some())?;
+    traces::check_place(dir, args.force || source.imported_in(dir).is_some())?;
     let trace = imports::import(&source, dir)?;
     traces::print_warnings(file, &trace, |_| false);
     let (meta, name) = (trace.meta(), dir.to_string_lossy());
@@ -55,18 +55,4 @@ pub fn run(args: &Args) -> Result<()> {
             output::quoted(&name)
         )
     })
-}
-
-fn check_place(dir: &Path, may_replace: bool) -> Result<()> {
-    let name = dir.display();
-    if dir.exists() && !dir.is_dir() {
-        bail!("{name}: this is a file, and a trace is a folder\nfix: give -o another name");
-    } else if folder::has_logs(dir) {
-        bail!("{name}: it holds a recorded trace\nfix: give -o another folder");
-    } else if let Some(file) = folder::file_in_the_way(dir) {
-        bail!("{}: the import would replace it\nfix: give -o another folder", file.display());
-    } else if folder::holds_trace(dir) && !may_replace {
-        bail!("{name}: it holds a trace\nfix: give -o another folder, or replace it with --force");
-    }
-    Ok(())
 }

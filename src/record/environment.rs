@@ -9,6 +9,13 @@ use rankscope_rawlog::settings;
 
 use super::Args;
 
+/// Lets Open MPI 4 and 5 start more ranks than there are cores, and makes waiting ranks yield.
+const SHARING_CORES: [(&str, &str); 3] = [
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("OMPI_MCA_mpi_yield_when_idle", "1"),
+];
+
 pub fn set(command: &mut Command, args: &Args, dir: &Path, local: Option<&Path>, library: &Path) {
     let text = |value: &dyn ToString| OsString::from(value.to_string());
     let switch = |given: bool, value: u8| given.then(|| text(&value));
@@ -22,7 +29,7 @@ pub fn set(command: &mut Command, args: &Args, dir: &Path, local: Option<&Path>,
         (settings::LIMIT, args.limit.map(|bytes| text(&bytes))),
         (settings::KEEP, args.keep.as_ref().map(OsString::from)),
         (settings::STACK, args.stack.map(|frames| text(&frames))),
-        (settings::COUNTERS, switch(args.counters, 1)),
+        (settings::COUNTERS, switch(args.counters || args.emulate, 1)),
         (settings::STATES, switch(args.states, 1)),
     ];
     let variables: Vec<_> = given
@@ -31,6 +38,9 @@ pub fn set(command: &mut Command, args: &Args, dir: &Path, local: Option<&Path>,
         .collect();
     let names: Vec<_> = variables.iter().map(|(name, _)| *name).collect();
     command.envs(variables);
+    command.envs(
+        SHARING_CORES.into_iter().filter(|(name, _)| args.emulate && env::var_os(name).is_none()),
+    );
     forward(command, &names, &args.command);
 }
 

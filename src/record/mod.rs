@@ -16,7 +16,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use rankscope_analysis::check::Checked;
 use rankscope_analysis::profile::Profile;
-use rankscope_collector::folder::{gather, holds_trace, is_being_recorded, status_note};
+use rankscope_collector::folder::{
+    emulation_note, gather, holds_trace, is_being_recorded, status_note,
+};
+use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
 
@@ -68,6 +71,9 @@ pub struct Args {
     /// Record CPU time, context switches, instructions and cycles between calls
     #[arg(long)]
     counters: bool,
+    /// Run more ranks than there are cores, and record their CPU time for `predict`
+    #[arg(long)]
+    emulate: bool,
     /// Record MPI's internal states: queue depths, and more with Peruse
     #[arg(long)]
     states: bool,
@@ -104,6 +110,10 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     command.arg0(&args.command[0]).args(&args.command[1..]);
     let tracing = match folder::prepare(args, &dir, rank) {
         Ok(local) => library::unpack(Some(&dir)).map(|library| {
+            if args.emulate {
+                let _ = std::fs::create_dir_all(dir.join(RAW_DIR))
+                    .and_then(|()| std::fs::write(emulation_note(&dir), ""));
+            }
             environment::set(&mut command, args, &dir, local.as_deref(), &library.path);
             local
         }),

@@ -11,10 +11,6 @@ use rankscope_tests::{Ring, Sandbox};
 const RANKS: u64 = 256;
 const COUNTERS: [u64; 8] =
     [42000050, 42000059, 42000000, 42000002, 42000008, 42000055, 42000046, 42001047];
-const MEASURE: &str = "python3 -c 'import resource, subprocess, sys, time
-start = time.time()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(time.time() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)'";
 
 /// As Extrae writes it: each rank swaps with a neighbour on a ring, and every tenth call is an allreduce.
 fn write_prv(path: &Path, bytes: u64, counters: &[u64]) -> std::io::Result<()> {
@@ -73,10 +69,7 @@ fn write_prv(path: &Path, bytes: u64, counters: &[u64]) -> std::io::Result<()> {
 
 fn main() {
     let sandbox = Sandbox::with_timeout(1800);
-    let measure = |command: &str| -> [f64; 2] {
-        let output = sandbox.run(&format!("sync; {MEASURE} {command}")).stdout;
-        Vec::from_iter(output.split_whitespace().map(|it| it.parse().unwrap())).try_into().unwrap()
-    };
+    let measure = |command: &str| sandbox.measure(command).1;
     let gigabytes: f64 = std::env::var("RANKSCOPE_PRV_GB").map_or(5.0, |it| it.parse().unwrap());
     for counters in [0, 2, 8] {
         write_prv(&sandbox.path("run.prv"), (gigabytes * 1e9) as u64, &COUNTERS[..counters])
@@ -91,8 +84,10 @@ fn main() {
     }
     Ring::with_calls(2_000_000, 64).write(&sandbox.path("ring"));
     let [export_s, _] = measure("rankscope export ring --to otf2 -o otf2");
-    let ([peer_s, _], [seconds, mebibytes]) =
-        (measure("otf2-print otf2/traces.otf2"), measure("rankscope import otf2 -o trace"));
+    let ([peer_s, _], [seconds, mebibytes]) = (
+        measure("otf2-print otf2/traces.otf2 > /dev/null"),
+        measure("rankscope import otf2 -o trace"),
+    );
     println!(
         "OTF2 of 2 million calls: {seconds:.2} s, {:.2} times otf2-print, in {mebibytes:.0} MiB; the export took {export_s:.2} s",
         seconds / peer_s

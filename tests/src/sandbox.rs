@@ -204,6 +204,20 @@ impl Sandbox {
         self.run(script).json()
     }
 
+    /// Also returns its seconds, and its most memory in MiB.
+    #[track_caller]
+    pub fn measure(&self, command: &str) -> (Finished, [f64; 2]) {
+        const MEASURE: &str = "python3 -c 'import resource, subprocess, sys, time
+start = time.time()
+subprocess.run(sys.argv[1:], check=True)
+memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(time.time() - start, memory, file=open(\".measured\", \"w\"))'";
+        let finished = self.run(&format!("sync; {MEASURE} {command}"));
+        let numbers =
+            Vec::from_iter(self.read(".measured").split_whitespace().map(|it| it.parse().unwrap()));
+        (finished, numbers.try_into().unwrap())
+    }
+
     /// Asserts one error that names `cause` and a fix, and status 2.
     #[track_caller]
     pub fn refuse(&self, script: &str, cause: &str) {

@@ -46,6 +46,9 @@ pub struct Meta {
     /// A filter left out sends, receives or collectives, whose time now looks like computation.
     #[serde(default)]
     pub filtered: bool,
+    /// The ranks shared processors on purpose, so their computation is the calls' `cpu_ns`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
     /// The launcher's exit status, if `record` ran it and no signal or timeout ended the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<u8>,

@@ -6,6 +6,7 @@ pub mod diff;
 pub mod fit;
 pub mod page;
 mod scales;
+pub mod simulation;
 pub mod summary;
 pub mod terminal;
 mod text;

@@ -24,7 +24,7 @@ pub enum Growth {
 }
 
 impl Growth {
-    const ALL: [Self; 5] = [Self::Constant, Self::LogP, Self::SqrtP, Self::P, Self::PLogP];
+    pub const ALL: [Self; 5] = [Self::Constant, Self::LogP, Self::SqrtP, Self::P, Self::PLogP];
 
     pub fn of(self, ranks: f64) -> f64 {
         match self {

@@ -16,6 +16,7 @@ mod languages;
 mod launchers;
 mod linking;
 mod matching;
+mod predict;
 mod record;
 mod report;
 mod sites;

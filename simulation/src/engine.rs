@@ -1,0 +1,377 @@
+//! Plays a program on a machine. An actor runs until it must wait; only transfers that share links
+//! need events in the order of time, and those are looked at when nobody can run.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use crate::flows::{Flows, Transfer};
+use crate::machine::{Machine, Transport};
+
+/// Names one message among those between two ranks that are under way together.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub src: u32,
+    pub dst: u32,
+    pub number: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Protocol {
+    BySize,
+    Eager,
+    Rendezvous,
+}
+
+#[derive(Debug, Clone)]
+pub enum Op {
+    Busy(f64),
+    Send(Key, u64, Protocol),
+    Post(Key),
+    EndSend(Key),
+    EndReceive(Key),
+    /// Goes on when so many actors have come to this gate.
+    Meet(u64, u32),
+    /// Plays these beside the actor, on a clock of their own.
+    Fork(u64, Box<[Op]>),
+    Join(u64),
+}
+
+pub trait Program {
+    /// The actors' clocks at their start.
+    fn starts_s(&self) -> Vec<f64>;
+    /// Adds an actor's next operations, once it has done all before. None means that it has ended.
+    fn next(&mut self, actor: usize, now_s: f64, ops: &mut Vec<Op>);
+}
+
+#[derive(Debug, Default)]
+pub struct Played {
+    pub ends_s: Vec<f64>,
+    pub messages: u64,
+    /// Sends that had to be buffered, lest the program deadlock on this machine.
+    pub buffered: u64,
+    /// Waits that nothing ended.
+    pub abandoned: u64,
+}
+
+#[derive(Default)]
+struct Actor {
+    now_s: f64,
+    ops: Vec<Op>,
+    at: usize,
+    /// Set if it is the body of a fork.
+    fork: Option<u64>,
+    is_waiting: bool,
+}
+
+const NOBODY: u32 = u32::MAX;
+const UNKNOWN: f64 = -1.0;
+
+struct Message {
+    bytes: u64,
+    sent_s: f64,
+    posted_s: f64,
+    /// When its last byte has left the sender, and when it has come.
+    left_s: f64,
+    is_eager: bool,
+    /// The sender and the receiver.
+    waiters: [u32; 2],
+    open_ends: u8,
+}
+
+impl Default for Message {
+    fn default() -> Self {
+        Self {
+            bytes: 0,
+            sent_s: UNKNOWN,
+            posted_s: UNKNOWN,
+            left_s: UNKNOWN,
+            is_eager: false,
+            waiters: [NOBODY; 2],
+            open_ends: 2,
+        }
+    }
+}
+
+struct Cost {
+    send_s: f64,
+    transfer_s: f64,
+    flight_s: f64,
+    receive_s: f64,
+}
+
+struct Network<'a> {
+    machine: &'a Machine,
+    nodes: &'a [u32],
+    flows: Option<Flows<'a, Key>>,
+}
+
+struct Engine<'a> {
+    network: Network<'a>,
+    actors: Vec<Actor>,
+    unused: Vec<usize>,
+    ready: VecDeque<u32>,
+    messages: FxHashMap<Key, Message>,
+    /// Who has come to each gate.
+    gates: FxHashMap<u64, Vec<u32>>,
+    /// When a fork has ended, or who waits for it.
+    forks: FxHashMap<u64, Result<f64, u32>>,
+    played: Played,
+}
+
+/// `nodes` has each rank's.
+pub fn play(machine: &Machine, nodes: &[u32], program: &mut impl Program) -> Played {
+    let actors: Vec<_> =
+        program.starts_s().into_iter().map(|now_s| Actor { now_s, ..Actor::default() }).collect();
+    let (count, flows) =
+        (actors.len(), machine.link_bandwidth.map(|rate| Flows::new(&machine.topology, rate)));
+    let (unused, messages, gates, forks, played) = Default::default();
+    let mut it = Engine {
+        network: Network { machine, nodes, flows },
+        actors,
+        unused,
+        ready: (0..count as u32).collect(),
+        messages,
+        gates,
+        forks,
+        played,
+    };
+    loop {
+        while let Some(actor) = it.ready.pop_front() {
+            it.run(actor, program);
+        }
+        if let Some((left_s, key)) = it.network.flows.as_mut().and_then(Flows::next_end) {
+            it.messages.entry(key).and_modify(|message| message.depart(left_s, &mut it.ready));
+        } else if !it.break_deadlock() {
+            return Played {
+                ends_s: it.actors[..count].iter().map(|it| it.now_s).collect(),
+                ..it.played
+            };
+        }
+    }
+}
+
+impl Message {
+    #[inline]
+    fn depart(&mut self, left_s: f64, ready: &mut VecDeque<u32>) {
+        self.left_s = left_s;
+        ready.extend(
+            std::mem::replace(&mut self.waiters, [NOBODY; 2])
+                .into_iter()
+                .filter(|&it| it != NOBODY),
+        );
+    }
+
+    fn start_s(&self) -> f64 {
+        if self.is_eager { self.sent_s } else { self.sent_s.max(self.posted_s) }
+    }
+}
+
+impl Network<'_> {
+    #[inline]
+    fn transport(&self, key: Key) -> (&Transport, [u32; 2]) {
+        let nodes = [key.src, key.dst].map(|rank| self.nodes[rank as usize]);
+        (
+            if nodes[0] == nodes[1] { &self.machine.within_node } else { &self.machine.network },
+            nodes,
+        )
+    }
+
+    #[inline]
+    fn cost(&self, key: Key, bytes: u64) -> Cost {
+        let ((transport, [from, to]), machine) = (self.transport(key), self.machine);
+        let law = transport.curve.law(bytes);
+        let (latency_s, bytes_s, wire) =
+            (law.latency_s.base, law.seconds_per_byte.base * bytes as f64, transport.wire_share());
+        let hops_s = if machine.hop_latency_s > 0.0 {
+            machine.hop_latency_s * f64::from(machine.topology.hops(from, to))
+        } else {
+            0.0
+        };
+        Cost {
+            send_s: transport.send_share * (latency_s + bytes_s),
+            transfer_s: wire * bytes_s,
+            flight_s: wire * latency_s + hops_s,
+            receive_s: transport.receive_share * (latency_s + bytes_s),
+        }
+    }
+
+    #[inline]
+    fn start(&mut self, key: Key, message: &mut Message, ready: &mut VecDeque<u32>) {
+        let (cost, (_, nodes)) = (self.cost(key, message.bytes), self.transport(key));
+        let start_s = message.start_s() + cost.send_s;
+        match self.flows.as_mut().filter(|_| nodes[0] != nodes[1] && message.bytes > 0) {
+            Some(flows) => flows.add(
+                start_s,
+                Transfer {
+                    token: key,
+                    nodes,
+                    bytes: message.bytes as f64,
+                    least_s: cost.transfer_s,
+                },
+            ),
+            None => message.depart(start_s + cost.transfer_s, ready),
+        }
+    }
+}
+
+impl Engine<'_> {
+    fn run(&mut self, number: u32, program: &mut impl Program) {
+        let mut actor = std::mem::take(&mut self.actors[number as usize]);
+        actor.is_waiting = loop {
+            if actor.at == actor.ops.len() {
+                actor.ops.clear();
+                actor.at = 0;
+                match actor.fork {
+                    None => program.next(number as usize, actor.now_s, &mut actor.ops),
+                    Some(fork) => {
+                        self.ready
+                            .extend(self.forks.insert(fork, Ok(actor.now_s)).and_then(Result::err));
+                        self.unused.push(number as usize);
+                    }
+                }
+            }
+            let Some(op) = actor.ops.get_mut(actor.at) else { break false };
+            let Some(now_s) = self.step(number, actor.now_s, op) else { break true };
+            (actor.now_s, actor.at) = (now_s, actor.at + 1);
+        };
+        self.actors[number as usize] = actor;
+    }
+
+    /// The time after it, unless the actor must wait.
+    #[inline]
+    fn step(&mut self, actor: u32, now_s: f64, op: &mut Op) -> Option<f64> {
+        match *op {
+            Op::Busy(seconds) => return Some(now_s + seconds),
+            Op::Send(key, bytes, protocol) => {
+                let (message, limit) = (
+                    self.messages.entry(key).or_default(),
+                    self.network.transport(key).0.eager_limit_bytes,
+                );
+                (message.bytes, message.sent_s) = (bytes, now_s);
+                message.is_eager =
+                    protocol == Protocol::Eager || (protocol == Protocol::BySize && bytes <= limit);
+                self.played.messages += 1;
+                if message.is_eager || message.posted_s != UNKNOWN {
+                    self.network.start(key, message, &mut self.ready);
+                }
+                if message.is_eager {
+                    self.ready.extend(
+                        Some(std::mem::replace(&mut message.waiters[0], NOBODY))
+                            .filter(|&it| it != NOBODY),
+                    );
+                    return Some(now_s + self.network.cost(key, bytes).send_s);
+                }
+            }
+            Op::Post(key) => {
+                let message = self.messages.entry(key).or_default();
+                message.posted_s = now_s;
+                if message.sent_s != UNKNOWN && !message.is_eager {
+                    self.network.start(key, message, &mut self.ready);
+                }
+            }
+            Op::EndSend(key) => return self.end(actor, now_s, key, 0),
+            Op::EndReceive(key) => return self.end(actor, now_s, key, 1),
+            Op::Meet(gate, size) => return self.meet(actor, now_s, gate, size),
+            Op::Fork(fork, ref mut ops) => {
+                let number = self.unused.pop().unwrap_or(self.actors.len());
+                self.actors.resize_with(self.actors.len().max(number + 1), Actor::default);
+                self.actors[number] = Actor {
+                    now_s,
+                    ops: std::mem::take(ops).into(),
+                    fork: Some(fork),
+                    ..Actor::default()
+                };
+                self.ready.push_back(number as u32);
+            }
+            Op::Join(fork) => match self.forks.remove(&fork) {
+                Some(Ok(end_s)) => return Some(now_s.max(end_s)),
+                _ => return self.forks.insert(fork, Err(actor)).and(None),
+            },
+        }
+        Some(now_s)
+    }
+
+    /// `side` is 0 for the sender, and 1 for the receiver.
+    #[inline]
+    fn end(&mut self, actor: u32, now_s: f64, key: Key, side: usize) -> Option<f64> {
+        let message = self.messages.entry(key).or_default();
+        let end_s = match side {
+            0 if message.is_eager => now_s,
+            _ if message.left_s == UNKNOWN => {
+                message.waiters[side] = actor;
+                return None;
+            }
+            0 => message
+                .left_s
+                .max(now_s.max(message.start_s()) + self.network.cost(key, message.bytes).send_s),
+            _ => {
+                let cost = self.network.cost(key, message.bytes);
+                now_s.max(message.left_s + cost.flight_s) + cost.receive_s
+            }
+        };
+        message.open_ends -= 1;
+        if message.open_ends == 0 {
+            self.messages.remove(&key);
+        }
+        Some(end_s)
+    }
+
+    fn meet(&mut self, actor: u32, now_s: f64, gate: u64, size: u32) -> Option<f64> {
+        let present = self.gates.entry(gate).or_default();
+        if present.len() + 1 < size as usize {
+            present.push(actor);
+            return None;
+        }
+        let others = self.gates.remove(&gate).unwrap_or_default();
+        let last_s = others.iter().map(|&it| self.actors[it as usize].now_s).fold(now_s, f64::max);
+        for other in others {
+            let waiter = &mut self.actors[other as usize];
+            (waiter.now_s, waiter.at) = (last_s, waiter.at + 1);
+            self.ready.push_back(other);
+        }
+        Some(last_s)
+    }
+
+    /// False if all have ended.
+    fn break_deadlock(&mut self) -> bool {
+        let waiting = || {
+            (0_u32..)
+                .zip(&self.actors)
+                .filter(|it| it.1.is_waiting)
+                .map(|(number, it)| (number, it.now_s, &it.ops[it.at]))
+        };
+        let (buffered, Some((first, _, op))) =
+            (self.played.buffered, waiting().min_by(|a, b| a.1.total_cmp(&b.1)))
+        else {
+            return false;
+        };
+        for (_, _, op) in waiting() {
+            if let Op::EndSend(key) = *op
+                && let Some(message) = self.messages.get_mut(&key).filter(|it| it.sent_s != UNKNOWN)
+            {
+                message.is_eager = true;
+                self.network.start(key, message, &mut self.ready);
+                self.played.buffered += 1;
+            }
+        }
+        if self.played.buffered == buffered {
+            match *op {
+                Op::EndSend(key) | Op::EndReceive(key) => {
+                    self.messages.entry(key).and_modify(|it| {
+                        it.waiters = it.waiters.map(|it| if it == first { NOBODY } else { it })
+                    });
+                }
+                Op::Meet(gate, _) => {
+                    _ = self.gates.entry(gate).and_modify(|it| it.retain(|&it| it != first))
+                }
+                Op::Join(fork) => _ = self.forks.remove(&fork),
+                _ => {}
+            }
+            self.actors[first as usize].at += 1;
+            self.ready.push_back(first);
+            self.played.abandoned += 1;
+        }
+        true
+    }
+}

@@ -1,0 +1,75 @@
+//! Gang scheduling: jobs are packed into the rows of Ousterhout's matrix, which take turns.
+
+use std::collections::VecDeque;
+
+use crate::jobs::{Cluster, Policy};
+
+#[derive(Default, Clone)]
+struct Row {
+    jobs: Vec<usize>,
+    nodes: u32,
+}
+
+pub struct Gang {
+    rows: Vec<Row>,
+    quantum_s: f64,
+    /// Those that fit into no row yet, in the order of submission.
+    waiting: VecDeque<usize>,
+    active: usize,
+    turn_ends_s: f64,
+}
+
+impl Gang {
+    pub fn new(rows: usize, quantum_s: f64) -> Self {
+        Self {
+            rows: vec![Row::default(); rows.max(1)],
+            quantum_s,
+            waiting: VecDeque::new(),
+            active: 0,
+            turn_ends_s: 0.0,
+        }
+    }
+}
+
+impl Policy for Gang {
+    fn submit(&mut self, job: usize, _: &Cluster) {
+        self.waiting.push_back(job);
+    }
+
+    fn finish(&mut self, job: usize, cluster: &Cluster) {
+        let row = &mut self.rows[self.active];
+        row.jobs.retain(|&it| it != job);
+        row.nodes -= cluster.job(job).nodes;
+    }
+
+    fn dispatch(&mut self, cluster: &mut Cluster) {
+        let (count, now_s, last) = (self.rows.len(), cluster.now_s(), self.active);
+        let is_shared = |rows: &[Row]| rows.iter().filter(|it| !it.jobs.is_empty()).count() > 1;
+        // A row that was alone begins its turn when another comes.
+        if !is_shared(&self.rows) {
+            self.turn_ends_s = now_s + self.quantum_s;
+        }
+        let mut fresh = self.rows[last].jobs.len();
+        let has_ended = fresh == 0;
+        while let Some((job, nodes)) =
+            self.waiting.front().map(|&job| (job, cluster.job(job).nodes))
+            && let Some(row) = (last..last + count)
+                .map(|it| it % count)
+                .find(|&it| self.rows[it].nodes + nodes <= cluster.nodes())
+        {
+            self.rows[row].jobs.push(job);
+            self.rows[row].nodes += nodes;
+            self.waiting.pop_front();
+        }
+        if now_s >= self.turn_ends_s || (has_ended && self.rows[last].jobs.is_empty()) {
+            self.rows[last].jobs.iter().for_each(|&job| cluster.suspend(job));
+            self.active = (last + 1..=last + count)
+                .map(|it| it % count)
+                .find(|&it| !self.rows[it].jobs.is_empty())
+                .unwrap_or(last);
+            (self.turn_ends_s, fresh) = (now_s + self.quantum_s, 0);
+        }
+        self.rows[self.active].jobs[fresh..].iter().for_each(|&job| _ = cluster.start(job));
+        cluster.wake_at(is_shared(&self.rows).then_some(self.turn_ends_s));
+    }
+}

@@ -1,0 +1,54 @@
+//! A program whose time is predicted anew for the nodes that its job gets.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use crate::machine::Topology;
+use crate::{Machine, Subject};
+
+const MOST_KEPT: usize = 4096;
+
+pub struct Traced {
+    subject: Box<dyn Subject>,
+    pub nodes: u32,
+    /// On the machine's first nodes.
+    pub compact_s: f64,
+    known: Mutex<FxHashMap<Vec<u32>, f64>>,
+}
+
+impl Traced {
+    /// Its nodes must be no more than the machine's.
+    pub fn new(subject: Box<dyn Subject>, machine: &Machine) -> Self {
+        let mut it = Self {
+            nodes: subject.ranks().div_ceil(machine.cores_per_node),
+            subject,
+            compact_s: 0.0,
+            known: Mutex::default(),
+        };
+        it.compact_s = it.predict(machine, &Vec::from_iter(0..it.nodes));
+        it
+    }
+
+    fn predict(&self, machine: &Machine, nodes: &[u32]) -> f64 {
+        let placed =
+            (0..self.subject.ranks()).map(|rank| nodes[(rank / machine.cores_per_node) as usize]);
+        self.subject.play(machine, &Vec::from_iter(placed)).0
+    }
+
+    pub(super) fn run_s(&self, machine: &Machine, nodes: &[u32]) -> f64 {
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = if machine.topology == Topology::Flat {
+            Some(self.compact_s)
+        } else {
+            known().get(nodes).copied()
+        };
+        found.unwrap_or_else(|| {
+            let (run_s, mut known) = (self.predict(machine, nodes), known());
+            if known.len() < MOST_KEPT {
+                known.insert(nodes.to_vec(), run_s);
+            }
+            run_s
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! Predicts runs and job queues on a described machine.
+//!
+//! A [`Machine`] and one [`engine`] serve a [`Replay`] of a trace, the built-in [`Pattern`]s, and
+//! the [`jobs`] whose time depends on their nodes. Times are seconds.
+
+mod collectives;
+pub mod engine;
+mod error;
+mod flows;
+pub mod jobs;
+pub mod machine;
+mod patterns;
+mod prediction;
+mod replay;
+
+pub use error::SimulationError;
+pub use machine::Machine;
+pub use patterns::{Pattern, Shape};
+pub use prediction::{Knob, Prediction, Subject, Sweep, predict, sweeps};
+pub use replay::Replay;

@@ -1,0 +1,141 @@
+//! Built-in programs, for more ranks than can be recorded.
+
+use crate::collectives::{Algorithm, Member};
+use crate::engine::{Key, Op, Played, Program, Protocol, play};
+use crate::{Machine, Subject};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Shape {
+    /// Swaps with the six neighbours on a periodic grid that is as near to a cube as can be.
+    Stencil,
+    /// The phases of the odd-even transposition sort.
+    Sort,
+    Allreduce,
+    /// Ranks 0 and 1, there and back.
+    PingPong,
+    /// One message goes round.
+    Ring,
+    Broadcast,
+}
+
+/// In each step every rank computes, and then communicates.
+#[derive(Debug, Clone, Copy)]
+pub struct Pattern {
+    pub shape: Shape,
+    pub ranks: u32,
+    pub steps: u32,
+    pub bytes: u64,
+    pub compute_s: f64,
+}
+
+struct Running<'a> {
+    pattern: Pattern,
+    machine: &'a Machine,
+    extents: [u32; 3],
+    steps_done: Vec<u32>,
+}
+
+impl Subject for Pattern {
+    fn ranks(&self) -> u32 {
+        self.ranks
+    }
+
+    fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played) {
+        let mut running = Running {
+            pattern: *self,
+            machine,
+            extents: extents(self.ranks),
+            steps_done: vec![0; self.ranks as usize],
+        };
+        let played = play(machine, nodes, &mut running);
+        (played.ends_s.iter().copied().fold(0.0, f64::max), played)
+    }
+}
+
+fn extents(ranks: u32) -> [u32; 3] {
+    let divisor = |of: u32, near: f64| {
+        (1..=(near + 1e-6) as u32).rev().find(|&it| of.is_multiple_of(it)).unwrap_or(1)
+    };
+    let first = divisor(ranks, f64::from(ranks).cbrt());
+    let second = divisor(ranks / first, f64::from(ranks / first).sqrt());
+    [first, second, ranks / first / second]
+}
+
+impl Program for Running<'_> {
+    fn starts_s(&self) -> Vec<f64> {
+        vec![0.0; self.steps_done.len()]
+    }
+
+    fn next(&mut self, actor: usize, _now_s: f64, ops: &mut Vec<Op>) {
+        let (Pattern { shape, ranks, steps, bytes, compute_s }, me, step) =
+            (self.pattern, actor as u32, self.steps_done[actor]);
+        if step == steps {
+            return;
+        }
+        self.steps_done[actor] += 1;
+        ops.push(Op::Busy(compute_s / self.machine.cpu_speed));
+        // All at once. A message's place in the lists is the same at both ends.
+        let mut swap = |to: &[u32], from: &[u32]| {
+            let key = |place: usize, src, dst| Key {
+                src,
+                dst,
+                number: u64::from(step) << 3 | place as u64,
+            };
+            let out = to.iter().enumerate().map(|(place, &to)| key(place, me, to));
+            let into = from.iter().enumerate().map(|(place, &from)| key(place, from, me));
+            ops.reserve_exact(2 * (to.len() + from.len()));
+            ops.extend(
+                into.clone()
+                    .map(Op::Post)
+                    .chain(out.clone().map(|key| Op::Send(key, bytes, Protocol::BySize))),
+            );
+            ops.extend(out.map(Op::EndSend).chain(into.map(Op::EndReceive)));
+        };
+        match shape {
+            Shape::Stencil => {
+                let (mut to, mut count, mut stride) = ([0; 6], 0, 1);
+                for extent in self.extents.into_iter().filter(|&it| it > 1) {
+                    let own = me / stride % extent;
+                    [to[count], to[count + 1]] = [1, extent - 1]
+                        .map(|step| me + (own + step) % extent * stride - own * stride);
+                    (count, stride) = (count + 2, stride * extent);
+                }
+                swap(&to[..count], &std::array::from_fn::<_, 6, _>(|place| to[place ^ 1])[..count]);
+            }
+            Shape::Sort => {
+                let partner = if (me + step) % 2 == 0 { me + 1 } else { me.wrapping_sub(1) };
+                (partner < ranks).then(|| swap(&[partner], &[partner]));
+            }
+            Shape::Ring | Shape::PingPong => {
+                let size = if shape == Shape::Ring { ranks } else { ranks.min(2) };
+                let (next, previous) = ([(me + 1) % size], [(me + size - 1) % size]);
+                let turns: [(&[u32], &[u32]); 2] = if me == 0 {
+                    [(&next, &[]), (&[], &previous)]
+                } else {
+                    [(&[], &previous), (&next, &[])]
+                };
+                turns
+                    .into_iter()
+                    .filter(|_| me < size && size > 1)
+                    .for_each(|(to, from)| swap(to, from));
+            }
+            Shape::Allreduce | Shape::Broadcast => {
+                let (algorithm, test) = if shape == Shape::Allreduce {
+                    (Algorithm::Allreduce, "allreduce")
+                } else {
+                    (Algorithm::Broadcast, "bcast")
+                };
+                Member {
+                    instance: step.into(),
+                    rank_at: |it| it,
+                    size: ranks,
+                    position: me,
+                    root: 0,
+                    block: bytes,
+                    ops,
+                }
+                .add(algorithm, test, self.machine);
+            }
+        }
+    }
+}

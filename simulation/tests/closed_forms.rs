@@ -1,0 +1,221 @@
+//! Predictions against what can be worked out on paper.
+
+use std::path::Path;
+
+use rankscope_simulation::engine::{Key, Op, Program, Protocol, play};
+use rankscope_simulation::machine::Topology;
+use rankscope_simulation::{Knob, Machine, Pattern, Shape, predict, sweeps};
+
+const NETWORK: &str = "[network]\nlatency_s = 1e-6\nbandwidth_bytes_per_s = 1e9\n";
+
+fn machine(text: &str) -> Machine {
+    Machine::parse(text, Path::new("m.toml")).unwrap()
+}
+
+fn time_s(text: &str, shape: Shape, ranks: u32, bytes: u64) -> f64 {
+    predict(&Pattern { shape, ranks, steps: 1, bytes, compute_s: 0.0 }, &machine(text))
+        .unwrap()
+        .predicted_s
+}
+
+fn one_way_s(bytes: u64) -> f64 {
+    1e-6 + bytes as f64 / 1e9
+}
+
+#[track_caller]
+fn assert_near(found: f64, expected: f64) {
+    assert!((found / expected - 1.0).abs() < 1e-9, "{found} for {expected}");
+}
+
+struct Script(Vec<Vec<Op>>);
+
+impl Program for Script {
+    fn starts_s(&self) -> Vec<f64> {
+        vec![0.0; self.0.len()]
+    }
+
+    fn next(&mut self, actor: usize, _: f64, ops: &mut Vec<Op>) {
+        ops.append(&mut self.0[actor]);
+    }
+}
+
+fn key(src: u32, dst: u32) -> Key {
+    Key { src, dst, number: 0 }
+}
+
+/// When each message, sent at its time, has arrived.
+fn arrivals_s(text: &str, ranks: usize, messages: &[(u32, u32, f64, u64)]) -> Vec<f64> {
+    let mut script = vec![Vec::new(); ranks];
+    for &(src, dst, at_s, bytes) in messages {
+        script[src as usize]
+            .extend([Op::Busy(at_s), Op::Send(key(src, dst), bytes, Protocol::Eager)]);
+        script[dst as usize].extend([Op::Post(key(src, dst)), Op::EndReceive(key(src, dst))]);
+    }
+    let machine = machine(text);
+    let played = play(&machine, &machine.place(ranks as u32).unwrap(), &mut Script(script));
+    messages.iter().map(|it| played.ends_s[it.1 as usize]).collect()
+}
+
+#[test]
+fn a_ping_pong_and_a_ring_take_the_models_time_whoever_does_the_work() {
+    for rest in [
+        "",
+        "send_share = 0.6\nreceive_share = 0.4",
+        "send_share = 0.2\n[topology]",
+        "[topology]\nkind = 'fat_tree'",
+    ] {
+        for bytes in [0, 1000, 1 << 20] {
+            assert_near(
+                time_s(&format!("{NETWORK}{rest}"), Shape::PingPong, 2, bytes),
+                2.0 * one_way_s(bytes),
+            );
+            assert_near(
+                time_s(&format!("{NETWORK}{rest}"), Shape::Ring, 37, bytes),
+                37.0 * one_way_s(bytes),
+            );
+        }
+    }
+}
+
+#[test]
+fn collectives_take_their_rounds() {
+    let busy = format!("{NETWORK}send_share = 1.0");
+    for text in [NETWORK, &busy] {
+        assert_near(time_s(text, Shape::Broadcast, 64, 1000), 6.0 * one_way_s(1000));
+        assert_near(time_s(text, Shape::Allreduce, 64, 1000), 6.0 * one_way_s(1000));
+        assert_near(
+            time_s(text, Shape::Allreduce, 64, 1 << 20),
+            12e-6 + 2.0 * 63.0 / 64.0 * f64::from(1 << 20) / 1e9,
+        );
+    }
+    assert_near(time_s(&busy, Shape::Broadcast, 33, 1000), 6.0 * one_way_s(1000));
+    assert_near(time_s(&busy, Shape::Allreduce, 12, 1000), 5.0 * one_way_s(1000));
+    let fitted = "[[collectives.allreduce.segments]]\nscaled_latency_s = { base = 1e-6, factor = 2e-6, growth = 'log_p' }\nbandwidth_bytes_per_s = 1e9";
+    assert_near(time_s(fitted, Shape::Allreduce, 1024, 1000), 22e-6);
+    assert_near(time_s(&busy, Shape::Stencil, 60, 1000), 6.0 * one_way_s(1000));
+    assert_near(time_s(NETWORK, Shape::Sort, 7, 1000), one_way_s(1000));
+}
+
+#[test]
+fn two_flows_share_a_link() {
+    let tree = format!("{NETWORK}[topology]\nkind = 'fat_tree'\nnodes_per_switch = 2\nuplinks = ");
+    // The second comes when the first is half done, and they share for 1 ms.
+    let messages = [(0, 2, 0.0, 1_000_000), (1, 3, 5e-4, 1_000_000)];
+    for (rest, expected) in
+        [("1", [1.5e-3, 2e-3]), ("2", [1e-3, 1.5e-3]), ("1\ncontention = false", [1e-3, 1.5e-3])]
+    {
+        let found = arrivals_s(&format!("{tree}{rest}"), 4, &messages);
+        found
+            .into_iter()
+            .zip(expected)
+            .for_each(|(found, expected)| assert_near(found, expected + 1e-6));
+    }
+    assert_near(
+        time_s(&format!("{NETWORK}[topology]"), Shape::Stencil, 27, 1_000_000),
+        1e-6 + 6e-3,
+    );
+}
+
+#[test]
+fn routes_are_shortest_and_nodes_have_their_own_transport() {
+    let torus = Topology::Torus(vec![4, 5, 2]);
+    for (from, to) in (0..40_u32).flat_map(|from| (0..40).map(move |to| (from, to))) {
+        let distance = |stride: u32, extent: u32| {
+            let apart = (from / stride % extent).abs_diff(to / stride % extent);
+            apart.min(extent - apart)
+        };
+        assert_eq!(torus.hops(from, to), distance(1, 4) + distance(4, 5) + distance(20, 2));
+    }
+    let dragonfly = Topology::Dragonfly { nodes_per_switch: 2, switches_per_group: 4 };
+    assert_eq!(
+        [(0, 1), (0, 2), (2, 8), (0, 12)].map(|(from, to)| dragonfly.hops(from, to)),
+        [0, 1, 1, 3]
+    );
+    let text = format!(
+        "{NETWORK}[within_node]\nlatency_s = 1e-7\n[topology]\nkind = 'torus'\ndimensions = [2]\nhop_latency_s = 1e-6"
+    );
+    assert_near(
+        time_s(&format!("cores_per_node = 2\n{text}"), Shape::Ring, 4, 0),
+        2.0 * 1e-7 + 2.0 * 2e-6,
+    );
+    assert_near(
+        time_s(&format!("cores_per_node = 2\nplacement = 'cyclic'\n{text}"), Shape::Ring, 4, 0),
+        4.0 * 2e-6,
+    );
+}
+
+#[test]
+fn a_rendezvous_waits_for_its_receive_and_overlaps_with_computation() {
+    let run = |bytes, script: &dyn Fn(u64) -> Vec<Vec<Op>>| {
+        play(&machine(NETWORK), &[0, 1], &mut Script(script(bytes)))
+    };
+    let (out, back) = (key(0, 1), key(1, 0));
+    let late = |bytes| {
+        vec![
+            vec![Op::Send(out, bytes, Protocol::BySize), Op::EndSend(out)],
+            vec![Op::Busy(1.0), Op::Post(out), Op::Busy(1e-4), Op::EndReceive(out)],
+        ]
+    };
+    assert_eq!(run(1000, &late).ends_s, [0.0, 1.0 + 1e-4]);
+    assert_eq!(run(1_000_000, &late).ends_s, [1.0 + 1e-3, 1.0 + 1e-3 + 1e-6]);
+    let head_to_head = |bytes| {
+        [(out, back), (back, out)]
+            .map(|(out, into)| {
+                vec![
+                    Op::Send(out, bytes, Protocol::BySize),
+                    Op::EndSend(out),
+                    Op::Post(into),
+                    Op::EndReceive(into),
+                ]
+            })
+            .into()
+    };
+    assert_eq!([1000, 1_000_000].map(|bytes| run(bytes, &head_to_head).buffered), [0, 2]);
+}
+
+#[test]
+fn sweeps_scale_each_term() {
+    let pattern =
+        Pattern { shape: Shape::Allreduce, ranks: 4, steps: 1, bytes: 3000, compute_s: 5e-6 };
+    for sweep in sweeps(&pattern, &machine(NETWORK)).unwrap() {
+        for (&factor, &found) in sweep.factors.iter().zip(&sweep.predicted_s) {
+            let of = |knob| if sweep.of == knob { factor } else { 1.0 };
+            assert_near(
+                found,
+                5e-6 / of(Knob::CpuSpeed) + 2e-6 * of(Knob::Latency) + 6e-6 / of(Knob::Bandwidth),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_machine_file_reads_as_saved_and_its_faults_have_a_line_and_a_fix() {
+    assert_eq!(
+        machine(&format!("\u{feff}\n\n{}", NETWORK.replace('\n', "\r\n\r\n").replace(' ', "\t"))),
+        machine(NETWORK)
+    );
+    for (text, expected) in [
+        ("\ncpu_sped = 2", "line 2: `cpu_sped` is no key here\nfix: did you mean `cpu_speed`?"),
+        ("[netwrok]", "line 1: `netwrok` is no key here\nfix: did you mean `network`?"),
+        (
+            "[network]\n\nlatency_s = -1",
+            "line 3: `latency_s` has an impossible value\nfix: give it a number from 0",
+        ),
+        ("[network]\nlatency_s = 1us", "line 2: "),
+        ("[network]\nbandwidth_bytes_per_s = nan", "line 2: "),
+        (
+            "[topology]\nkind = 'tours'",
+            "line 2: `kind` cannot be `tours`\nfix: did you mean `torus`?",
+        ),
+        (
+            "nodes = 5\n[topology]\nkind = 'torus'\ndimensions = [2, 2]",
+            "line 4: `dimensions` give 4 nodes",
+        ),
+        ("[collectives.alreduce]", "did you mean `allreduce`?"),
+        ("placement = [0, 0]", "line 1: `placement` puts more ranks on node 0"),
+        ("[network]\nlatency_s = 2\nsegments = [{ latency_s = 1 }]", "line 2: `latency_s` differs"),
+    ] {
+        let error = Machine::parse(text, Path::new("m.toml")).unwrap_err().to_string();
+        assert!(error.starts_with("m.toml: line") && error.contains(expected), "{error}");
+    }
+}

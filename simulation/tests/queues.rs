@@ -1,0 +1,123 @@
+//! The schedulers, against paper, queueing theory, and what each of them promises.
+
+use rankscope_simulation::Machine;
+use rankscope_simulation::jobs::policies::{Conservative, Easy, Fcfs, Gang, ShortestFirst};
+use rankscope_simulation::jobs::{Arrivals, Job, Options, Outcome, Policy, run};
+
+fn play(jobs: &[Job], nodes: u32, mut policy: impl Policy) -> Outcome {
+    run(
+        jobs,
+        &mut policy,
+        Options {
+            nodes,
+            machine: &Machine::default(),
+            programs: &[],
+            keeps_slices: jobs.len() < 1000,
+        },
+    )
+}
+
+fn job(submit_s: f64, nodes: u32, run_s: f64) -> Job {
+    Job { submit_s, nodes, asked_s: run_s, run_s, program: None }
+}
+
+#[test]
+fn backfilling_goes_as_on_paper() {
+    // Job 3 fits beside job 1, so EASY starts it; but it would delay job 2. Job 4 delays nobody.
+    let jobs = [
+        job(0.0, 3, 10.0),
+        job(1.0, 2, 10.0),
+        job(2.0, 4, 10.0),
+        job(3.0, 1, 30.0),
+        job(4.0, 1, 5.0),
+    ];
+    assert_eq!(play(&jobs, 4, Fcfs::default()).starts_s, [0.0, 10.0, 20.0, 30.0, 30.0]);
+    assert_eq!(play(&jobs, 4, Easy::default()).starts_s, [0.0, 10.0, 33.0, 3.0, 10.0]);
+    assert_eq!(play(&jobs, 4, Conservative::default()).starts_s, [0.0, 10.0, 20.0, 30.0, 4.0]);
+    assert_eq!(play(&jobs, 4, ShortestFirst::default()).starts_s, [0.0, 10.0, 20.0, 30.0, 4.0]);
+    let figures = play(&jobs, 4, Easy::default()).figures(&jobs, 4);
+    assert_eq!(
+        [figures.makespan_s, figures.mean_wait_s, figures.utilisation],
+        [43.0, 46.0 / 5.0, 125.0 / 172.0]
+    );
+    assert!((figures.mean_bounded_slowdown - (1.0 + 1.9 + 4.1 + 1.0 + 1.1) / 5.0).abs() < 1e-12);
+    // Turns of 2 s, until the shorter has had its 4 s.
+    assert_eq!(
+        play(&[job(0.0, 4, 10.0), job(0.0, 4, 4.0)], 4, Gang::new(2, 2.0)).ends_s,
+        [14.0, 8.0]
+    );
+}
+
+#[test]
+fn an_m_m_c_queue_waits_as_erlang_says() {
+    for (servers, load) in [(1_u32, 0.5), (4, 0.7)] {
+        let jobs = Arrivals {
+            jobs: 1_000_000,
+            load,
+            nodes: servers,
+            mean_run_s: 100.0,
+            largest: 1,
+            programs: &[],
+        }
+        .draw(1);
+        let offered = load * f64::from(servers);
+        let blocked = (1..=servers)
+            .fold(1.0, |blocked, n| offered * blocked / (f64::from(n) + offered * blocked));
+        let expected =
+            blocked / (1.0 - load * (1.0 - blocked)) * 100.0 / (f64::from(servers) - offered);
+        let found = play(&jobs, servers, Fcfs::default()).figures(&jobs, servers).mean_wait_s;
+        assert!((found / expected - 1.0).abs() < 0.03, "{found} for {expected}");
+    }
+}
+
+#[test]
+fn every_job_runs_whole_on_nodes_of_its_own() {
+    for seed in 0..40 {
+        let mut jobs = Arrivals {
+            jobs: 150,
+            load: 1.1,
+            nodes: 12,
+            mean_run_s: 8.0,
+            largest: 8,
+            programs: &[],
+        }
+        .draw(seed);
+        // Whole seconds make ties, and jobs of no length.
+        jobs.iter_mut().for_each(|it| {
+            [it.submit_s, it.run_s, it.asked_s] =
+                [it.submit_s, it.run_s, it.asked_s].map(f64::floor)
+        });
+        let outcomes = [
+            play(&jobs, 12, Fcfs::default()),
+            play(&jobs, 12, ShortestFirst::default()),
+            play(&jobs, 12, Easy::default()),
+            play(&jobs, 12, Conservative::default()),
+            play(&jobs, 12, Gang::new(3, 2.0)),
+        ];
+        for outcome in outcomes {
+            let (mut free_s, mut done_s) = ([0.0; 12], vec![0.0; jobs.len()]);
+            for slice in &outcome.slices {
+                assert!(
+                    slice.from_s >= jobs[slice.job].submit_s
+                        && slice.nodes.len() == jobs[slice.job].nodes as usize
+                );
+                slice.nodes.iter().for_each(|&node| {
+                    assert!(
+                        std::mem::replace(&mut free_s[node as usize], slice.to_s) <= slice.from_s
+                    )
+                });
+                done_s[slice.job] += slice.to_s - slice.from_s;
+            }
+            assert!(
+                jobs.iter().zip(done_s).all(|(job, done_s)| (job.run_s - done_s).abs() < 1e-9)
+                    && !outcome.ends_s.iter().any(|it| it.is_nan())
+            );
+        }
+        // With exact times, no later job changes an earlier one's start.
+        jobs.iter_mut().for_each(|it| [it.run_s, it.asked_s] = [it.run_s + 1.0; 2]);
+        assert_eq!(
+            play(&jobs, 12, Conservative::default()).starts_s[..60],
+            play(&jobs[..60], 12, Conservative::default()).starts_s
+        );
+    }
+}
