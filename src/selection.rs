@@ -10,7 +10,7 @@ use rankscope_trace::{Rank, Trace};
 
 pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
     match text.parse() {
-        Ok(Moment::At(ns @ 0..)) => Ok(ns as f64 / 1e9),
+        Ok(Moment::At(ns @ 0..)) if ns < i64::MAX => Ok(ns as f64 / 1e9),
         _ => Err("not a time; write it as 2ms, 60s or 5min"),
     }
 }

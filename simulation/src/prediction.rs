@@ -46,7 +46,11 @@ pub struct Sweep {
 }
 
 impl Prediction {
-    pub(crate) fn new((predicted_s, played): (f64, Played), nodes: &[u32]) -> Self {
+    pub(crate) fn new(
+        (predicted_s, played): (f64, Played),
+        machine: &Machine,
+        nodes: &[u32],
+    ) -> Self {
         let notes = [
             (
                 played.buffered,
@@ -57,12 +61,17 @@ impl Prediction {
                 "waits have no end in the trace, and were cut short, so the prediction is too low.",
             ),
         ];
-        let notes = notes
+        let mut notes: Vec<_> = notes
             .iter()
             .filter(|it| it.0 > 0)
             .map(|(number, text)| format!("{} {text}", count(*number)))
             .collect();
         let used = rustc_hash::FxHashSet::from_iter(nodes).len();
+        let wire_s = machine.network.wire_share()
+            * machine.network.curve.law(u64::MAX).seconds_per_byte.base;
+        if machine.link_bandwidth.is_none() && used > 1 && wire_s > 0.0 {
+            notes.push("Each message has the whole bandwidth, even beside others from the same node; a [topology] table makes them share it.".to_owned());
+        }
         Self {
             predicted_s,
             ranks: nodes.len() as u32,
@@ -76,7 +85,7 @@ impl Prediction {
 
 pub fn predict(subject: &dyn Subject, machine: &Machine) -> Result<Prediction, SimulationError> {
     let nodes = machine.place(subject.ranks())?;
-    Ok(Prediction::new(subject.play(machine, &nodes), &nodes))
+    Ok(Prediction::new(subject.play(machine, &nodes), machine, &nodes))
 }
 
 pub fn sweeps(subject: &dyn Subject, machine: &Machine) -> Result<Vec<Sweep>, SimulationError> {

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, value_parser};
@@ -9,7 +9,7 @@ use rankscope_simulation::jobs::policies::{Conservative, Easy, Fcfs, Gang, Short
 use rankscope_simulation::jobs::{
     self, Arrivals, Job, MOST_JOBS, Options, Policy, Summary, Traced,
 };
-use rankscope_simulation::machine::MOST_NODES;
+use rankscope_simulation::machine::{MOST_NODES, Placement};
 use rankscope_simulation::{Machine, Replay};
 use rankscope_viewer::simulation::queue;
 use serde::Serialize;
@@ -105,7 +105,9 @@ struct Report {
 
 pub fn run(args: &Args) -> Result<()> {
     args.gantt.iter().chain(&args.load_map).try_for_each(|path| check_name(path))?;
-    if args.quantum < 1e-3 {
+    if let Some(path) = args.gantt.as_ref().filter(|_| args.gantt == args.load_map) {
+        bail!("{}: both pictures would go there\nfix: give them different names", path.display());
+    } else if args.quantum < 1e-3 {
         bail!("--quantum: a turn must last at least 1 ms\nfix: give a time such as 60s");
     }
     let machine = &args.machine.as_deref().map(Machine::read).transpose()?.unwrap_or_default();
@@ -122,8 +124,9 @@ pub fn run(args: &Args) -> Result<()> {
             all[0].display()
         ),
     };
-    let from_log =
-        log.as_ref().and_then(|it| it.processors).map(|it| it.div_ceil(machine.cores_per_node));
+    let from_log = log
+        .as_ref()
+        .and_then(|it| it.processors.map(|it| it.div_ceil(machine.cores_per_node)).or(it.nodes));
     let nodes = args
         .nodes
         .or(machine.nodes)
@@ -142,7 +145,7 @@ pub fn run(args: &Args) -> Result<()> {
             programs = args
                 .inputs
                 .iter()
-                .map(|path| program(path, nodes, machine))
+                .map(|path| program(path, nodes, machine, &mut warnings))
                 .collect::<Result<_>>()?
         }
     }
@@ -240,7 +243,12 @@ fn fit_into(
     Ok((log.unknown + too_large, log.warnings.clone()))
 }
 
-fn program(path: &std::path::Path, nodes: u32, machine: &Machine) -> Result<Traced> {
+fn program(
+    path: &Path,
+    nodes: u32,
+    machine: &Machine,
+    warnings: &mut Vec<String>,
+) -> Result<Traced> {
     let trace = traces::open(path)?;
     let needed = (trace.meta().ranks.len() as u32).div_ceil(machine.cores_per_node);
     if needed > nodes {
@@ -249,5 +257,12 @@ fn program(path: &std::path::Path, nodes: u32, machine: &Machine) -> Result<Trac
             path.display()
         );
     }
-    Ok(Traced::new(Box::new(Replay::of(&trace)?), machine))
+    let replay = Replay::of(&trace)?;
+    let (alone, _) =
+        replay.predict(&Machine { placement: Placement::Block, ..machine.clone() }, None)?;
+    alone.notes.iter().for_each(|note| output::warn(&format!("{}: {note}", path.display())));
+    warnings.extend(
+        alone.warnings.iter().chain(&alone.notes).map(|it| format!("{}: {it}", path.display())),
+    );
+    Ok(Traced::new(Box::new(replay), machine))
 }

@@ -19,6 +19,14 @@ static void go_round(int polls) {
 CASE(ring) { go_round(0); }
 CASE(polled_ring) { go_round(1); }
 
+/* Two latencies; the sleep is computation, which a fast machine shortens. */
+CASE(probe) {
+    if (rank == 0) usleep(1500000), MPI_Send(data, 1, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Probe(0, 0, WORLD, IGNORE), usleep(1), MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORE);
+    if (rank == 1) MPI_Send(data, 1, MPI_INT, 2, 0, WORLD);
+    if (rank == 2) MPI_Recv(data, 1, MPI_INT, 1, 0, WORLD, IGNORE);
+}
+
 /* Two rounds each. */
 CASE(collectives) {
     MPI_Barrier(WORLD);

@@ -23,6 +23,7 @@ pub struct Log {
     pub jobs: Vec<Job>,
     /// From the header.
     pub processors: Option<u32>,
+    pub nodes: Option<u32>,
     /// Without a submit time, a run time or a size.
     pub unknown: usize,
     pub warnings: Vec<String>,
@@ -102,7 +103,7 @@ impl Log {
                 .filter(|it| (1..=MOST_NODES).contains(it));
             match key.trim() {
                 "MaxProcs" => self.processors = value.or(self.processors),
-                "MaxNodes" => self.processors = self.processors.or(value),
+                "MaxNodes" => self.nodes = value.or(self.nodes),
                 _ => {}
             }
         }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::Topology;
+use crate::machine::{Placement, Topology};
 use crate::{Machine, Subject};
 
 const MOST_KEPT: usize = 4096;
@@ -31,8 +31,11 @@ impl Traced {
     }
 
     fn predict(&self, machine: &Machine, nodes: &[u32]) -> f64 {
-        let placed =
-            (0..self.subject.ranks()).map(|rank| nodes[(rank / machine.cores_per_node) as usize]);
+        let node = |rank: u32| match machine.placement {
+            Placement::Cyclic => rank as usize % nodes.len(),
+            _ => (rank / machine.cores_per_node) as usize,
+        };
+        let placed = (0..self.subject.ranks()).map(|rank| nodes[node(rank)]);
         self.subject.play(machine, &Vec::from_iter(placed)).0
     }
 

@@ -17,7 +17,7 @@ use crate::collectives::test_names;
 const MOST_BYTES: u64 = 16 << 20;
 const COUNTS: RangeInclusive<u64> = 1..=MOST_NODES as u64;
 const SECONDS: RangeInclusive<f64> = 0.0..=1e3;
-const RATES: RangeInclusive<f64> = 1.0..=f64::INFINITY;
+const RATES: RangeInclusive<f64> = 1.0..=1e30;
 const LATENCY: &str = "latency_s";
 const BANDWIDTH: &str = "bandwidth_bytes_per_s";
 /// `fit --save` writes the first three for people to read.

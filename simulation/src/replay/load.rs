@@ -4,7 +4,7 @@ use rankscope_analysis::Communicators;
 use rankscope_display::format::count;
 use rankscope_models::Test;
 use rankscope_rawlog::functions::{Class, FUNCTIONS, Flow, Function, Role};
-use rankscope_trace::rows::{Call, Collective, Message, SendMode};
+use rankscope_trace::rows::{Call, Collective, Message, Region, SendMode};
 use rankscope_trace::{Category, Label, Rank, Trace, TraceError};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -51,11 +51,21 @@ impl Replay {
             .ranks
             .iter()
             .any(|rank| rank.blocks.iter().any(|it| it.thread != rank.blocks[0].thread));
+        let mut is_paused = false;
+        trace.table::<Region>()?.scan(Some(&["name", "kind"]), |it| {
+            is_paused |= it.name == Region::PAUSED && it.kind == Region::TRACER
+        })?;
+        let fate = if meta.emulated {
+            "take no time, so the prediction is too low"
+        } else {
+            "keep their recorded times"
+        };
         let notes = [
-            (halves + partial > 0, format!("{} messages and {} collectives lack an end in the trace; their calls keep their recorded times.", count(halves), count(partial))),
+            (is_paused, "The tracer was paused, and that time counts as computation.".to_owned()),
+            (halves + partial > 0, format!("Messages or collectives lack an end in the trace ({}); their calls {fate}.", count(halves + partial))),
             (meta.filtered, "A filter left calls out of the trace, and their time counts as computation.".to_owned()),
             (meta.is_crowded() && !meta.emulated, "Threads outnumbered processors, so computation includes others' turns; use `record --emulate`.".to_owned()),
-            (has(Category::OneSided) || has(Category::Io), "One-sided and file calls keep their recorded times.".to_owned()),
+            (has(Category::OneSided) || has(Category::Io), format!("One-sided and file calls {fate}.")),
             (is_threaded, "Threads that call MPI are replayed apart, without the order between them.".to_owned()),
         ];
         it.notes = notes.into_iter().filter(|it| it.0).map(|it| it.1).collect();
@@ -69,7 +79,8 @@ impl Replay {
         ) {
             (Some(Class::Init), _) => Kind::Init,
             (Some(Class::Finalize), _) => Kind::Finalize,
-            (_, Category::Poll) => Kind::Poll,
+            // The receive that follows a probe does its waiting.
+            (Some(Class::Probe), _) | (_, Category::Poll) => Kind::Poll,
             (_, Category::Other) => Kind::Local,
             _ => Kind::Fixed,
         };
@@ -103,7 +114,7 @@ impl Replay {
                 Block { thread: call.thread, kind: Kind::Nested, start_ns, end_ns, compute_ns: 0 };
             if call.depth == 0 {
                 let first_ns =
-                    if rank.blocks.is_empty() { info.from_ns } else { self.meta.begin_ns };
+                    self.meta.begin_ns.max(if rank.blocks.is_empty() { info.from_ns } else { 0 });
                 let gap_ns = start_ns
                     .saturating_sub(free_ns.insert(call.thread, end_ns).unwrap_or(first_ns))
                     .max(0);

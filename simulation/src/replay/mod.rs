@@ -95,6 +95,7 @@ impl Replay {
         let total =
             |rank: &RankScript| rank.blocks.iter().map(|it| it.compute_ns as f64).sum::<f64>();
         let busy: Vec<_> = self.ranks.iter().map(total).filter(|&ns| ns > 0.0).collect();
+        self.notes.push("Every rank computes for the mean time of all.".to_owned());
         let mean = busy.iter().sum::<f64>() / busy.len() as f64;
         self.ranks
             .iter_mut()
@@ -111,7 +112,8 @@ impl Replay {
         let nodes = machine.place(self.ranks())?;
         let mut running = Running::new(self, machine, out.is_some());
         let played = play(machine, &nodes, &mut running);
-        let mut prediction = Prediction::new((running.duration_s(&played), played), &nodes);
+        let mut prediction =
+            Prediction::new((running.duration_s(&played), played), machine, &nodes);
         prediction.measured_s = Some((self.meta.end_ns - self.meta.begin_ns) as f64 / 1e9);
         prediction.notes.extend(self.notes.clone());
         prediction.warnings.clone_from(&self.meta.warnings);

@@ -30,6 +30,7 @@ fn recorded_programs_take_their_closed_forms_and_become_traces() {
         ("polled_ring", 40.0),
         ("collectives", 10.0),
         ("rooted", 4.0),
+        ("probe", 2.015),
         ("overlap", 2.0),
     ] {
         let (_, trace) = sandbox.record("", &format!("{} ./app {case}", mpi.run(4)));
