@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,6 +28,13 @@ pub fn import(anchor: &Path, dir: &Path) -> Result<Meta, FormatError> {
             "rename it, like its .def file",
         ));
     }
+    if fs::read(anchor).is_ok_and(|bytes| claims_too_much(&bytes) == Some(true)) {
+        return Err(FormatError::file(
+            anchor,
+            "it claims more properties than it has room for",
+            FIX,
+        ));
+    }
     let reader = open(anchor)?;
     let global = anchor.with_extension("def");
     let definitions = reader.definitions().map_err(|it| it.explain(&global, "read it", FIX))?;
@@ -44,6 +52,15 @@ pub fn import(anchor: &Path, dir: &Path) -> Result<Meta, FormatError> {
         );
     }
     Ok(meta)
+}
+
+/// The library would take minutes over such an anchor. In its little-endian version 3, the number of
+/// properties follows three strings.
+fn claims_too_much(anchor: &[u8]) -> Option<bool> {
+    const FIRST_STRING: usize = 46;
+    let strings = anchor.get(FIRST_STRING..).filter(|_| anchor[1..8] == *b"BOTF2\0\x03")?;
+    let rest = strings.splitn(4, |&it| it == 0).nth(3)?;
+    Some(u32::from_le_bytes(*rest.first_chunk()?) as usize > rest.len())
 }
 
 fn open(anchor: &Path) -> Result<Reader, FormatError> {
