@@ -20,15 +20,21 @@ fn build(package: &str, target_dir: &Path, rustc_flags: &[String]) {
         .arg("--")
         .args(rustc_flags)
         .env("CARGO_BUILD_BUILD_DIR", target_dir)
-        // Under `cargo clippy`, the outer run lints the package already.
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo can be run");
     assert!(status.success(), "{package} did not build");
 }
 
 fn main() {
+    println!("cargo::rerun-if-env-changed=CLIPPY_ARGS");
     let target_dir = PathBuf::from(variable("OUT_DIR")).join("tracer");
+    // Clippy makes no program, so any file will do.
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        for name in ["RANKSCOPE_TRACER_LIBRARY", "RANKSCOPE_DETECTOR_OBJECT"] {
+            println!("cargo::rustc-env={name}={}/build.rs", env!("CARGO_MANIFEST_DIR"));
+        }
+        return;
+    }
     build("rankscope-interpose", &target_dir, &[]);
     let library = target_dir.join(variable("TARGET")).join("tracer/librankscope_interpose.so");
     println!("cargo::rustc-env=RANKSCOPE_TRACER_LIBRARY={}", library.display());
