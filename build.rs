@@ -1,4 +1,4 @@
-//! Builds the preloaded library and the race detector, which `rankscope` embeds so that one file is
+//! Builds the preloaded libraries and the race detector, which `rankscope` embeds so that one file is
 //! a whole install. Stable Cargo cannot depend on a `cdylib` or a `staticlib`, so this runs Cargo
 //! again, in a folder of its own.
 
@@ -30,14 +30,19 @@ fn main() {
     let target_dir = PathBuf::from(variable("OUT_DIR")).join("tracer");
     // Clippy makes no program, so any file will do.
     if env::var_os("CLIPPY_ARGS").is_some() {
-        for name in ["RANKSCOPE_TRACER_LIBRARY", "RANKSCOPE_DETECTOR_OBJECT"] {
+        for name in
+            ["RANKSCOPE_TRACER_LIBRARY", "RANKSCOPE_CLOCKS_LIBRARY", "RANKSCOPE_DETECTOR_OBJECT"]
+        {
             println!("cargo::rustc-env={name}={}/build.rs", env!("CARGO_MANIFEST_DIR"));
         }
         return;
     }
-    build("rankscope-interpose", &target_dir, &[]);
-    let library = target_dir.join(variable("TARGET")).join("tracer/librankscope_interpose.so");
-    println!("cargo::rustc-env=RANKSCOPE_TRACER_LIBRARY={}", library.display());
+    for (package, name) in [("interpose", "TRACER"), ("clocks", "CLOCKS")] {
+        build(&format!("rankscope-{package}"), &target_dir, &[]);
+        let library =
+            target_dir.join(variable("TARGET")).join(format!("tracer/librankscope_{package}.so"));
+        println!("cargo::rustc-env=RANKSCOPE_{name}_LIBRARY={}", library.display());
+    }
 
     // Not the archive, whose own `sqrt` and the like would replace those of the program's `libm`.
     let object = target_dir.join("detector.o");
@@ -46,7 +51,7 @@ fn main() {
     let _ = Command::new("objcopy").arg("--strip-debug").arg(&object).status();
     println!("cargo::rustc-env=RANKSCOPE_DETECTOR_OBJECT={}", object.display());
 
-    let crates = ["interpose", "labels/src", "races", "rawlog/src", "rawlog/Cargo.toml"];
+    let crates = ["clocks", "interpose", "labels/src", "races", "rawlog/src", "rawlog/Cargo.toml"];
     for input in crates.into_iter().chain(["Cargo.toml", "Cargo.lock"]) {
         println!("cargo::rerun-if-changed={input}");
     }

@@ -9,6 +9,7 @@ use anyhow::{Result, anyhow};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 const LIBRARY: &[u8] = include_bytes!(env!("RANKSCOPE_TRACER_LIBRARY"));
+const CLOCKS: &[u8] = include_bytes!(env!("RANKSCOPE_CLOCKS_LIBRARY"));
 
 pub struct Unpacked {
     pub path: PathBuf,
@@ -42,6 +43,16 @@ pub fn unpack(trace_dir: Option<&Path>) -> Result<Unpacked> {
         "cannot unpack the tracer library ({})\nfix: set XDG_CACHE_HOME to a folder that you can write and all nodes can read",
         failures.join("; ")
     ))
+}
+
+impl Unpacked {
+    /// The library with the virtual clocks, beside the tracer.
+    pub fn add_clocks(&self) -> Result<PathBuf> {
+        let dir = self.path.parent().unwrap_or(&self.path);
+        write_once(dir, "librankscope-clocks", "so", CLOCKS).map_err(|cause| {
+            anyhow!("{}: cannot write there: {cause}\nfix: set XDG_CACHE_HOME to a folder that you can write", dir.display())
+        })
+    }
 }
 
 /// For a file that only this host's compiler reads.

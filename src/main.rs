@@ -54,6 +54,8 @@ enum Command {
     Report(report::Args),
     /// Replay a trace, or a built-in pattern, on another machine
     Predict(predict::Args),
+    /// Run a program in the virtual time of another machine
+    Simulate(record::simulate::Args),
     /// Simulate a cluster's queue of jobs
     Schedule(schedule::Args),
     /// Write a trace, or a part of it, as Paraver, OTF2, Perfetto or CSV
@@ -88,6 +90,7 @@ fn main() -> ExitCode {
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Report(args) => report::run(&args).map(done),
         Command::Predict(args) => predict::run(&args).map(done),
+        Command::Simulate(args) => record::simulate::run(args),
         Command::Schedule(args) => schedule::run(&args).map(done),
         Command::Export(args) => export::run(&args).map(done),
         Command::Import(args) => import::run(&args).map(done),

@@ -220,6 +220,11 @@ pub fn bypassers(dir: &Path) -> Vec<String> {
 /// Removes the logs and the tables, and nothing else.
 pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
+    remove_logs(dir)
+}
+
+/// For tables that no longer follow from them.
+pub fn remove_logs(dir: &Path) -> io::Result<()> {
     let _ = fs::remove_file(status_note(dir));
     let _ = fs::remove_file(emulation_note(dir));
     let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));

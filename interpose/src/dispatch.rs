@@ -15,20 +15,26 @@ use crate::tracer::Tracer;
 use crate::{lifecycle, openmp, os, races, record};
 
 /// `MPI_ERR_OTHER` or its neighbour, `MPI_ERR_INTERN`, in every ABI.
-const ERROR: i32 = 16;
+pub const ERROR: i32 = 16;
 
 #[inline(never)]
 pub extern "C-unwind" fn dispatch(symbol: usize, frame: Frame) -> Returned {
+    around(symbol, &frame, |next| frame.forward(next))
+}
+
+/// Records a call that `perform` carries out.
+#[inline(always)]
+pub fn around(symbol: usize, frame: &Frame, perform: impl FnOnce(Next) -> Returned) -> Returned {
     let next = match Next::cached(symbol).map_or_else(|| first_call(symbol), Route::Traced) {
         Route::Traced(next) => next,
-        Route::Direct(next) => return frame.forward(next),
+        Route::Direct(next) => return perform(next),
         Route::Missing => return Returned::code(ERROR),
     };
-    let Some(tracer) = Tracer::recording() else { return frame.forward(next) };
+    let Some(tracer) = Tracer::recording() else { return perform(next) };
     match KINDS[symbol] {
-        Kind::Mpi(entrance) => traced(tracer, symbol, entrance, &frame, next),
+        Kind::Mpi(entrance) => traced(tracer, symbol, entrance, frame, || perform(next)),
         Kind::Gomp(scope) => {
-            openmp::gnu::traced(scope, NAMES[symbol] == "GOMP_parallel_reductions", &frame, next)
+            openmp::gnu::traced(scope, NAMES[symbol] == "GOMP_parallel_reductions", frame, next)
         }
     }
 }
@@ -42,9 +48,14 @@ fn entrance<const ID: u16>(symbol: usize) -> Option<Entrance> {
 #[inline(never)]
 pub extern "C-unwind" fn specialised<const ID: u16>(symbol: usize, frame: Frame) -> Returned {
     match (Tracer::recording(), entrance::<ID>(symbol), Next::cached(symbol)) {
-        (Some(tracer), Some(entrance), Some(next)) => {
-            traced(tracer, symbol, entrance, &frame, next)
-        }
+        (Some(tracer), Some(entrance), Some(next)) => traced(
+            tracer,
+            symbol,
+            entrance,
+            &frame,
+            #[inline(always)]
+            || frame.forward(next),
+        ),
         _ => dispatch(symbol, frame),
     }
 }
@@ -89,10 +100,10 @@ fn traced(
     symbol: usize,
     entrance: Entrance,
     frame: &Frame,
-    next: Next,
+    perform: impl FnOnce() -> Returned,
 ) -> Returned {
     let arguments = Arguments::new(frame, entrance, &tracer.mpi);
-    let Some(thread) = ThreadCell::current(tracer) else { return frame.forward(next) };
+    let Some(thread) = ThreadCell::current(tracer) else { return perform() };
     if arguments.function.class == Class::Pcontrol && record::control::is_region(thread, &arguments)
     {
         return Returned::code(0);
@@ -104,7 +115,7 @@ fn traced(
             record::begin(thread, &Arguments::new(frame, entrance, &tracer.mpi), symbol, epoch)
         },
     );
-    let returned = frame.forward(next);
+    let returned = perform();
     if let Some(call) = call {
         thread.with(
             #[inline(always)]

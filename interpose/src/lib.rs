@@ -2,8 +2,8 @@
 //! records, and leaves all interpretation to the collector.
 //!
 //! A call arrives at a stub in [`linking`], passes through [`dispatch`], is described by
-//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`]. The one
-//! exception is an instrumented program, for which [`races`] sends labels.
+//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`]. The
+//! exceptions are an instrumented program, for which [`races`] sends labels, and a [`simulated`] one.
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
 compile_error!("the tracer supports Linux on x86-64 only");
@@ -18,6 +18,7 @@ mod openmp;
 mod os;
 mod races;
 mod record;
+mod simulated;
 mod sites;
 mod states;
 mod thread;

@@ -17,7 +17,7 @@ use crate::linking::routing;
 use crate::log::{self, Log};
 use crate::mpi::{self, Mpi};
 use crate::tracer::Tracer;
-use crate::{os, races};
+use crate::{os, races, simulated};
 
 static START: Once = Once::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -41,6 +41,11 @@ fn local_dir() -> Option<&'static Path> {
 pub fn loaded() {
     trace_dir();
     local_dir();
+    simulated::loaded();
+}
+
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
 }
 
 /// Asking MPI for its version may lead back into the tracer.
@@ -88,10 +93,11 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     let settings = Settings::from_env()?;
     let mpi = detect()?;
     let facts = log::describe_process(&mpi.version, &settings);
+    let first_ticks = facts.anchor.ticks;
     let raw = local_dir().map_or_else(|| trace_dir().join(RAW_DIR), Path::to_owned);
     let log = Log::create(&raw, facts, &settings)
         .map_err(|cause| format!("cannot write to {}: {cause}", raw.display()))?;
-    Tracer::install(settings, mpi, log);
+    Tracer::install(settings, mpi, log, first_ticks);
     os::in_forked_children(forked);
     log::start_heartbeat();
     Ok(())

@@ -25,6 +25,8 @@ pub struct Tracer {
     pub settings: Settings,
     pub mpi: Mpi,
     pub log: Log,
+    /// When the log began.
+    pub first_ticks: u64,
     pub paused: AtomicBool,
     pub registry: Mutex<Registry>,
     pub sites: Mutex<Catalogue>,
@@ -41,13 +43,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Tracer {
-    pub fn install(settings: Settings, mpi: Mpi, log: Log) {
+    pub fn install(settings: Settings, mpi: Mpi, log: Log, first_ticks: u64) {
         TRACER.get_or_init(|| Self {
             paused: settings.paused.into(),
             ledger: (settings.keep_latest && settings.limit_bytes.is_some()).then(Mutex::default),
             settings,
             mpi,
             log,
+            first_ticks,
             registry: Mutex::default(),
             sites: Mutex::default(),
             states: OnceLock::new(),

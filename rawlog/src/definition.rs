@@ -4,56 +4,7 @@
 //! Readers skip unknown kinds and extra fields, so either may be added without a new version.
 
 use crate::event::coded_enum;
-use crate::wire::{unzigzag, zigzag};
-
-type Words<'a> = std::slice::Iter<'a, u64>;
-
-trait Field: Sized {
-    fn put(&self, out: &mut Vec<u64>);
-    fn take(words: &mut Words) -> Option<Self>;
-}
-
-macro_rules! word_field {
-    ($($type:ty: $put:expr, $take:expr;)*) => {$(
-        impl Field for $type {
-            fn put(&self, out: &mut Vec<u64>) {
-                out.push($put(*self));
-            }
-            fn take(words: &mut Words) -> Option<Self> {
-                $take(*words.next()?)
-            }
-        }
-    )*};
-}
-
-word_field! {
-    u8: u64::from, |word| u8::try_from(word).ok();
-    u32: u64::from, |word| u32::try_from(word).ok();
-    u64: |value| value, Some;
-    i32: |value: i32| zigzag(value.into()), |word| i32::try_from(unzigzag(word)).ok();
-    bool: u64::from, |word| Some(word != 0);
-    Origin: |origin| origin as u64, Origin::from_code;
-    ObjectKind: |kind| kind as u64, ObjectKind::from_code;
-}
-
-impl<T: Field> Field for Vec<T> {
-    fn put(&self, out: &mut Vec<u64>) {
-        out.push(self.len() as u64);
-        self.iter().for_each(|item| item.put(out));
-    }
-    fn take(words: &mut Words) -> Option<Self> {
-        (0..*words.next()?).map(|_| T::take(words)).collect()
-    }
-}
-
-impl Field for String {
-    fn put(&self, out: &mut Vec<u64>) {
-        self.as_bytes().to_vec().put(out);
-    }
-    fn take(words: &mut Words) -> Option<Self> {
-        Some(String::from_utf8_lossy(&Vec::take(words)?).into_owned())
-    }
-}
+use crate::fields::{Field, Words};
 
 macro_rules! structs {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(

@@ -6,11 +6,13 @@
 //! holds [`event`]s; one more stream holds the [`definition`]s that events refer to by number.
 
 pub mod block;
+pub mod conductor;
 mod decoder;
 pub mod definition;
 pub mod detector;
 mod encoder;
 pub mod event;
+mod fields;
 pub mod files;
 pub mod functions;
 pub mod host;

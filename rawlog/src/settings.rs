@@ -15,6 +15,8 @@ pub const STACK: &str = "RANKSCOPE_STACK";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
+/// The socket on which `simulate` listens.
+pub const CONDUCTOR: &str = "RANKSCOPE_CONDUCTOR";
 
 pub const DEFAULT_DIR: &str = "rankscope-trace";
 pub const MAX_STACK_DEPTH: usize = 32;

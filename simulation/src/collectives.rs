@@ -2,6 +2,8 @@
 
 use rankscope_models::Test;
 use rankscope_rawlog::functions::{Class, FUNCTIONS, Flow, Function, Role};
+use rankscope_trace::Label;
+use rustc_hash::FxHashMap;
 
 use crate::Machine;
 use crate::engine::{Key, Op, Protocol};
@@ -16,6 +18,37 @@ const SHORT_ALLTOALL: u64 = 256;
 pub fn test_names() -> Vec<String> {
     let collectives = FUNCTIONS.iter().filter(|it| matches!(it.class, Class::Collective(_)));
     collectives.map(|it| Test::new(it.name).name().to_owned()).collect()
+}
+
+/// A nonblocking or persistent collective has the model of the blocking one.
+pub fn test_name(name: Label, function: Option<&Function>) -> Label {
+    let is_immediate = function.is_some_and(|it| it.has(Role::NewRequest));
+    let blocking = name.strip_prefix("MPI_I").filter(|_| is_immediate).unwrap_or(&name);
+    Test::new(blocking.trim_end_matches("_init")).name().into()
+}
+
+/// All the bytes that one member puts in and takes out.
+#[derive(Clone, Copy)]
+pub struct Volume {
+    pub sent: u64,
+    pub received: u64,
+    pub is_root: bool,
+}
+
+impl Volume {
+    /// One rank's part, or one pair's. Where the pairs differ, it is their mean.
+    pub fn block(&self, function: &Function, size: u32, neighbours: usize) -> u64 {
+        let (Self { sent, received, is_root }, size) = (*self, u64::from(size));
+        match function.class {
+            Class::Collective(Flow::Gather) if is_root => received / size,
+            Class::Collective(Flow::Scatter) if is_root => sent / size,
+            Class::Collective(Flow::Allgather) => received / size,
+            Class::Collective(Flow::Alltoall | Flow::ReduceScatter) => sent / size,
+            Class::Collective(Flow::NeighbourAllgather) => sent,
+            Class::Collective(Flow::NeighbourAlltoall) => sent / neighbours.max(1) as u64,
+            _ => sent.max(received),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -69,7 +102,7 @@ pub struct Member<'a, F> {
 
 impl<F: Fn(u32) -> u32> Member<'_, F> {
     /// The top bit keeps it apart from the program's own messages.
-    pub fn key(&self, src: u32, dst: u32, round: u32) -> Key {
+    fn key(&self, src: u32, dst: u32, round: u32) -> Key {
         Key { src, dst, number: 1 << 63 | self.instance << 25 | u64::from(round) }
     }
 
@@ -145,6 +178,24 @@ impl<F: Fn(u32) -> u32> Member<'_, F> {
             Algorithm::Allreduce => self.allreduce(me),
             Algorithm::Neighbours => {}
         }
+    }
+
+    /// For [`Algorithm::Neighbours`]. These are world ranks, and one may be a neighbour several times.
+    pub fn add_neighbours(self, sources: &[u32], destinations: &[u32]) {
+        let own = (self.rank_at)(self.position);
+        let keys = |peers: &[u32], outgoing| -> Vec<_> {
+            let mut times = FxHashMap::default();
+            let key = |&peer: &u32| {
+                let round = *times.entry(peer).and_modify(|it| *it += 1).or_insert(0);
+                if outgoing { self.key(own, peer, round) } else { self.key(peer, own, round) }
+            };
+            peers.iter().map(key).collect()
+        };
+        let (into, out) = (keys(sources, false), keys(destinations, true));
+        self.ops.extend(into.iter().copied().map(Op::Post));
+        self.ops.extend(out.iter().map(|&key| Op::Send(key, self.block, Protocol::BySize)));
+        self.ops
+            .extend(out.into_iter().map(Op::EndSend).chain(into.into_iter().map(Op::EndReceive)));
     }
 
     /// A binomial tree. `bytes` gets the number of members below an edge.

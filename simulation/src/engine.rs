@@ -106,7 +106,7 @@ struct Network<'a> {
     flows: Option<Flows<'a, Key>>,
 }
 
-struct Engine<'a> {
+pub(crate) struct Engine<'a> {
     network: Network<'a>,
     actors: Vec<Actor>,
     unused: Vec<usize>,
@@ -116,37 +116,18 @@ struct Engine<'a> {
     gates: FxHashMap<u64, Vec<u32>>,
     /// When a fork has ended, or who waits for it.
     forks: FxHashMap<u64, Result<f64, u32>>,
-    played: Played,
+    pub played: Played,
 }
 
 /// `nodes` has each rank's.
 pub fn play(machine: &Machine, nodes: &[u32], program: &mut impl Program) -> Played {
-    let actors: Vec<_> =
-        program.starts_s().into_iter().map(|now_s| Actor { now_s, ..Actor::default() }).collect();
-    let (count, flows) =
-        (actors.len(), machine.link_bandwidth.map(|rate| Flows::new(&machine.topology, rate)));
-    let (unused, messages, gates, forks, played) = Default::default();
-    let mut it = Engine {
-        network: Network { machine, nodes, flows },
-        actors,
-        unused,
-        ready: (0..count as u32).collect(),
-        messages,
-        gates,
-        forks,
-        played,
-    };
+    let starts_s = program.starts_s();
+    let mut it = Engine::new(machine, nodes, &starts_s);
     loop {
-        while let Some(actor) = it.ready.pop_front() {
-            it.run(actor, program);
-        }
-        if let Some((left_s, key)) = it.network.flows.as_mut().and_then(Flows::next_end) {
-            it.messages.entry(key).and_modify(|message| message.depart(left_s, &mut it.ready));
-        } else if !it.break_deadlock() {
-            return Played {
-                ends_s: it.actors[..count].iter().map(|it| it.now_s).collect(),
-                ..it.played
-            };
+        it.run_all(program);
+        if !it.end_next_transfer(f64::INFINITY) && !it.break_deadlock() {
+            let ends_s = (0..starts_s.len()).map(|actor| it.now_s(actor)).collect();
+            return Played { ends_s, ..it.played };
         }
     }
 }
@@ -215,7 +196,85 @@ impl Network<'_> {
     }
 }
 
-impl Engine<'_> {
+impl<'a> Engine<'a> {
+    pub fn new(machine: &'a Machine, nodes: &'a [u32], starts_s: &[f64]) -> Self {
+        let flows = machine.link_bandwidth.map(|rate| Flows::new(&machine.topology, rate));
+        let (unused, messages, gates, forks, played) = Default::default();
+        Self {
+            network: Network { machine, nodes, flows },
+            actors: starts_s.iter().map(|&now_s| Actor { now_s, ..Actor::default() }).collect(),
+            unused,
+            ready: (0..starts_s.len() as u32).collect(),
+            messages,
+            gates,
+            forks,
+            played,
+        }
+    }
+
+    pub fn now_s(&self, actor: usize) -> f64 {
+        self.actors[actor].now_s
+    }
+
+    pub fn is_waiting(&self, actor: usize) -> bool {
+        self.actors[actor].is_waiting
+    }
+
+    /// Gives more to do to an actor that is not waiting.
+    pub fn resume(&mut self, actor: usize, ops: impl IntoIterator<Item = Op>) {
+        self.actors[actor].ops.extend(ops);
+        self.ready.push_back(actor as u32);
+    }
+
+    /// Until each actor has ended or must wait.
+    pub fn run_all(&mut self, program: &mut impl Program) {
+        while let Some(actor) = self.ready.pop_front() {
+            self.run(actor, program);
+        }
+    }
+
+    /// False if none that shares links ends by then.
+    pub fn end_next_transfer(&mut self, until_s: f64) -> bool {
+        let ended = self.network.flows.as_mut().and_then(|flows| flows.next_end(until_s));
+        if let Some((left_s, key)) = ended {
+            self.messages.entry(key).and_modify(|message| message.depart(left_s, &mut self.ready));
+        }
+        ended.is_some()
+    }
+
+    #[inline]
+    pub fn post(&mut self, key: Key, at_s: f64) {
+        let message = self.messages.entry(key).or_default();
+        message.posted_s = at_s;
+        if message.sent_s != UNKNOWN && !message.is_eager {
+            self.network.start(key, message, &mut self.ready);
+        }
+    }
+
+    /// When the receiver could first see a message that has been sent, if links are not shared.
+    pub fn announced_s(&self, key: Key) -> f64 {
+        let message = &self.messages[&key];
+        let cost = self.network.cost(key, if message.is_eager { message.bytes } else { 0 });
+        message.sent_s + cost.send_s + cost.transfer_s + cost.flight_s
+    }
+
+    /// From when on this `EndSend`, `EndReceive` or `Join` need not wait, if that is known yet.
+    pub fn ready_s(&self, end: &Op) -> Option<f64> {
+        let left_s = |message: &Message| Some(message.left_s).filter(|&it| it != UNKNOWN);
+        match end {
+            Op::EndSend(key) => self
+                .messages
+                .get(key)
+                .and_then(|it| if it.is_eager { Some(it.sent_s) } else { left_s(it) }),
+            Op::EndReceive(key) => {
+                let message = self.messages.get(key)?;
+                Some(left_s(message)? + self.network.cost(*key, message.bytes).flight_s)
+            }
+            Op::Join(fork) => self.forks.get(fork)?.ok(),
+            _ => None,
+        }
+    }
+
     fn run(&mut self, number: u32, program: &mut impl Program) {
         let mut actor = std::mem::take(&mut self.actors[number as usize]);
         actor.is_waiting = loop {
@@ -263,13 +322,7 @@ impl Engine<'_> {
                     return Some(now_s + self.network.cost(key, bytes).send_s);
                 }
             }
-            Op::Post(key) => {
-                let message = self.messages.entry(key).or_default();
-                message.posted_s = now_s;
-                if message.sent_s != UNKNOWN && !message.is_eager {
-                    self.network.start(key, message, &mut self.ready);
-                }
-            }
+            Op::Post(key) => self.post(key, now_s),
             Op::EndSend(key) => return self.end(actor, now_s, key, 0),
             Op::EndReceive(key) => return self.end(actor, now_s, key, 1),
             Op::Meet(gate, size) => return self.meet(actor, now_s, gate, size),
@@ -335,43 +388,50 @@ impl Engine<'_> {
 
     /// False if all have ended.
     fn break_deadlock(&mut self) -> bool {
-        let waiting = || {
-            (0_u32..)
-                .zip(&self.actors)
-                .filter(|it| it.1.is_waiting)
-                .map(|(number, it)| (number, it.now_s, &it.ops[it.at]))
-        };
-        let (buffered, Some((first, _, op))) =
-            (self.played.buffered, waiting().min_by(|a, b| a.1.total_cmp(&b.1)))
-        else {
-            return false;
-        };
-        for (_, _, op) in waiting() {
-            if let Op::EndSend(key) = *op
-                && let Some(message) = self.messages.get_mut(&key).filter(|it| it.sent_s != UNKNOWN)
+        let waiting = (0..self.actors.len()).filter(|&it| self.is_waiting(it));
+        let first = waiting.min_by(|&a, &b| self.now_s(a).total_cmp(&self.now_s(b)));
+        if let Some(first) = first
+            && !self.buffer_sends()
+        {
+            self.abandon_wait(first);
+        }
+        first.is_some()
+    }
+
+    /// Lets the sends that are waited for leave without their receives. False if there are none.
+    pub fn buffer_sends(&mut self) -> bool {
+        let before = self.played.buffered;
+        for actor in self.actors.iter().filter(|it| it.is_waiting) {
+            if let Op::EndSend(key) = actor.ops[actor.at]
+                && let Some(message) = self.messages.get_mut(&key)
+                && message.sent_s != UNKNOWN
+                && message.posted_s == UNKNOWN
+                && !message.is_eager
             {
                 message.is_eager = true;
                 self.network.start(key, message, &mut self.ready);
                 self.played.buffered += 1;
             }
         }
-        if self.played.buffered == buffered {
-            match *op {
-                Op::EndSend(key) | Op::EndReceive(key) => {
-                    self.messages.entry(key).and_modify(|it| {
-                        it.waiters = it.waiters.map(|it| if it == first { NOBODY } else { it })
-                    });
-                }
-                Op::Meet(gate, _) => {
-                    _ = self.gates.entry(gate).and_modify(|it| it.retain(|&it| it != first))
-                }
-                Op::Join(fork) => _ = self.forks.remove(&fork),
-                _ => {}
+        self.played.buffered > before
+    }
+
+    pub fn abandon_wait(&mut self, actor: usize) {
+        let (waiter, number) = (&mut self.actors[actor], actor as u32);
+        match waiter.ops[waiter.at] {
+            Op::EndSend(key) | Op::EndReceive(key) => {
+                self.messages.entry(key).and_modify(|it| {
+                    it.waiters = it.waiters.map(|it| if it == number { NOBODY } else { it })
+                });
             }
-            self.actors[first as usize].at += 1;
-            self.ready.push_back(first);
-            self.played.abandoned += 1;
+            Op::Meet(gate, _) => {
+                _ = self.gates.entry(gate).and_modify(|it| it.retain(|&it| it != number))
+            }
+            Op::Join(fork) => _ = self.forks.remove(&fork),
+            _ => {}
         }
-        true
+        waiter.at += 1;
+        self.ready.push_back(number);
+        self.played.abandoned += 1;
     }
 }

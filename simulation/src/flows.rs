@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 
 use rustc_hash::FxHashMap;
 
@@ -20,6 +21,8 @@ struct Flow<T> {
     /// Empty until it starts.
     links: Vec<usize>,
     rate: f64,
+    /// What it would have alone.
+    top_rate: f64,
     /// When `transfer.bytes` were left.
     since_s: f64,
     /// Only the event with this number counts.
@@ -67,6 +70,7 @@ impl<'a, T> Flows<'a, T> {
         });
         self.count += 1;
         self.flows[number] = Some(Flow {
+            top_rate: transfer.bytes / transfer.least_s,
             transfer,
             links: Vec::new(),
             rate: 0.0,
@@ -76,13 +80,14 @@ impl<'a, T> Flows<'a, T> {
         self.events.push(Reverse((start_s.max(self.now_s).to_bits(), self.count, number)));
     }
 
-    /// The next transfer to end, and when. Those added later must not start before that.
-    pub fn next_end(&mut self) -> Option<(f64, T)> {
+    /// The next transfer to end by `until_s`, and when. Those added later must not start before that.
+    pub fn next_end(&mut self, until_s: f64) -> Option<(f64, T)> {
         loop {
             if self.events.peek().is_none_or(|it| f64::from_bits(it.0.0) > self.now_s) {
                 self.share();
             }
-            let Reverse((bits, event, number)) = self.events.pop()?;
+            let next = self.events.peek_mut().filter(|it| f64::from_bits(it.0.0) <= until_s)?;
+            let Reverse((bits, event, number)) = PeekMut::pop(next);
             let Some(mut flow) = self.flows[number].take_if(|it| it.event == event) else {
                 continue;
             };
@@ -100,8 +105,6 @@ impl<'a, T> Flows<'a, T> {
                 flow.links.push(link);
             });
             self.changed.extend(&flow.links);
-            // From here on it is the least time per byte.
-            flow.transfer.least_s /= flow.transfer.bytes;
             self.flows[number] = Some(flow);
         }
     }
@@ -112,7 +115,7 @@ impl<'a, T> Flows<'a, T> {
         for &number in self.changed.drain(..).flat_map(|link| &self.links[link]) {
             let Some(flow) = &mut self.flows[number] else { continue };
             let crowd = flow.links.iter().map(|&link| self.links[link].len()).max().unwrap_or(1);
-            let rate = (self.capacity / crowd as f64).min(1.0 / flow.transfer.least_s);
+            let rate = (self.capacity / crowd as f64).min(flow.top_rate);
             if rate != flow.rate {
                 flow.transfer.bytes =
                     (flow.transfer.bytes - flow.rate * (self.now_s - flow.since_s)).max(0.0);

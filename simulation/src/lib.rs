@@ -1,6 +1,6 @@
 //! Predicts runs and job queues on a described machine.
 //!
-//! A [`Machine`] and one [`engine`] serve a [`Replay`] of a trace, the built-in [`Pattern`]s, and
+//! A [`Machine`] and one [`engine`] serve a [`Replay`] of a trace, the built-in [`Pattern`]s, a [`live`] run, and
 //! the [`jobs`] whose time depends on their nodes. Times are seconds.
 
 mod collectives;
@@ -8,6 +8,7 @@ pub mod engine;
 mod error;
 mod flows;
 pub mod jobs;
+pub mod live;
 pub mod machine;
 mod patterns;
 mod prediction;

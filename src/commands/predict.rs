@@ -111,7 +111,7 @@ pub fn run(args: &Args) -> Result<()> {
             args.balanced.then(|| replay.balance());
             let prediction = match &args.output {
                 Some(dir) => write(&replay, &trace, &machine, dir, args.force)?,
-                None => replay.predict(&machine, None)?.0,
+                None => replay.predict(&machine)?,
             };
             (prediction, Box::new(replay))
         }
@@ -146,9 +146,9 @@ fn write(
         .map_err(|cause| TraceError::write(dir, cause))?;
     let mut result = Prediction::default();
     folder::replace_tables(dir, |staging| {
-        let (prediction, meta) = replay.predict(machine, Some((trace, staging)))?;
+        let (prediction, meta) = replay.write_prediction(trace, machine, staging)?;
         result = prediction;
-        Ok::<_, SimulationError>(meta.unwrap_or_default())
+        Ok::<_, SimulationError>(meta)
     })?;
     Ok(result)
 }

@@ -42,12 +42,12 @@ pub struct Args {
     /// A machine file, for the cores of a node, the placement, and the network of traced jobs
     #[arg(long, value_name = "FILE")]
     machine: Option<PathBuf>,
-    /// How many jobs may share a node in gang scheduling
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u8).range(1..))]
-    slots: u8,
-    /// The length of their turns
-    #[arg(long, value_name = "TIME", default_value = "5min", value_parser = parse_seconds)]
-    quantum: f64,
+    /// How many jobs may share a node in gang scheduling [default: 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..))]
+    slots: Option<u8>,
+    /// The length of their turns [default: 5min]
+    #[arg(long, value_name = "TIME", value_parser = parse_seconds)]
+    quantum: Option<f64>,
     /// Draw the jobs by node and time into a .svg or .png file
     #[arg(long, value_name = "FILE")]
     gantt: Option<PathBuf>,
@@ -104,12 +104,7 @@ struct Report {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.gantt.iter().chain(&args.load_map).try_for_each(|path| check_name(path))?;
-    if let Some(path) = args.gantt.as_ref().filter(|_| args.gantt == args.load_map) {
-        bail!("{}: both pictures would go there\nfix: give them different names", path.display());
-    } else if args.quantum < 1e-3 {
-        bail!("--quantum: a turn must last at least 1 ms\nfix: give a time such as 60s");
-    }
+    check_options(args)?;
     let machine = &args.machine.as_deref().map(Machine::read).transpose()?.unwrap_or_default();
     let is_trace = |path: &PathBuf| path.is_dir() || matches!(Source::find(path), Ok(Some(_)));
     let mut log = match &args.inputs[..] {
@@ -212,13 +207,38 @@ pub fn run(args: &Args) -> Result<()> {
     })
 }
 
+fn check_options(args: &Args) -> Result<()> {
+    args.gantt.iter().chain(&args.load_map).try_for_each(|path| check_name(path))?;
+    if let Some(path) = args.gantt.as_ref().filter(|_| args.gantt == args.load_map) {
+        bail!("{}: both pictures would go there\nfix: give them different names", path.display());
+    } else if args.quantum.is_some_and(|it| it < 1e-3) {
+        bail!("--quantum: a turn must last at least 1 ms\nfix: give a time such as 60s");
+    } else if !matches!(args.policy, Builtin::Gang)
+        && (args.slots.is_some() || args.quantum.is_some())
+    {
+        bail!(
+            "--slots and --quantum are for gang scheduling\nfix: add --policy gang, or leave them out"
+        );
+    } else if !args.inputs.is_empty()
+        && (args.drawn.mean_run.is_some() || args.drawn.largest.is_some())
+    {
+        bail!(
+            "{}: it gives the jobs their times and sizes\nfix: leave out --mean-run and --largest",
+            args.inputs[0].display()
+        );
+    }
+    Ok(())
+}
+
 fn policy(args: &Args) -> Box<dyn Policy> {
     match args.policy {
         Builtin::Fcfs => Box::new(Fcfs::default()),
         Builtin::ShortestFirst => Box::new(ShortestFirst::default()),
         Builtin::Easy => Box::new(Easy::default()),
         Builtin::Conservative => Box::new(Conservative::default()),
-        Builtin::Gang => Box::new(Gang::new(args.slots.into(), args.quantum)),
+        Builtin::Gang => {
+            Box::new(Gang::new(args.slots.unwrap_or(4).into(), args.quantum.unwrap_or(300.0)))
+        }
     }
 }
 
@@ -258,11 +278,12 @@ fn program(
         );
     }
     let replay = Replay::of(&trace)?;
-    let (alone, _) =
-        replay.predict(&Machine { placement: Placement::Block, ..machine.clone() }, None)?;
+    let placement =
+        if machine.placement == Placement::Cyclic { Placement::Cyclic } else { Placement::Block };
+    let alone = replay.predict(&Machine { placement, nodes: Some(needed), ..machine.clone() })?;
     alone.notes.iter().for_each(|note| output::warn(&format!("{}: {note}", path.display())));
     warnings.extend(
         alone.warnings.iter().chain(&alone.notes).map(|it| format!("{}: {it}", path.display())),
     );
-    Ok(Traced::new(Box::new(replay), machine))
+    Ok(Traced::new(Box::new(replay), machine, alone.predicted_s))
 }

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rankscope_rawlog::settings;
@@ -16,11 +16,24 @@ const SHARING_CORES: [(&str, &str); 3] = [
     ("OMPI_MCA_mpi_yield_when_idle", "1"),
 ];
 
-pub fn set(command: &mut Command, args: &Args, dir: &Path, local: Option<&Path>, library: &Path) {
+pub fn set(
+    command: &mut Command,
+    args: &Args,
+    dir: &Path,
+    local: Option<&Path>,
+    libraries: &[PathBuf],
+) {
     let text = |value: &dyn ToString| OsString::from(value.to_string());
     let switch = |given: bool, value: u8| given.then(|| text(&value));
     let given = [
-        ("LD_PRELOAD", Some(joined([Some(library.into()), env::var_os("LD_PRELOAD")], ":"))),
+        (
+            "LD_PRELOAD",
+            Some(joined(
+                libraries.iter().map(|it| Some(it.into())).chain([env::var_os("LD_PRELOAD")]),
+                ":",
+            )),
+        ),
+        (settings::CONDUCTOR, args.conductor.as_ref().map(OsString::from)),
         (settings::DIR, Some(dir.into())),
         (settings::LOCAL_DIR, local.map(OsString::from)),
         (settings::FILTER, args.functions.as_ref().map(OsString::from)),
@@ -38,9 +51,9 @@ pub fn set(command: &mut Command, args: &Args, dir: &Path, local: Option<&Path>,
         .collect();
     let names: Vec<_> = variables.iter().map(|(name, _)| *name).collect();
     command.envs(variables);
-    command.envs(
-        SHARING_CORES.into_iter().filter(|(name, _)| args.emulate && env::var_os(name).is_none()),
-    );
+    command.envs(SHARING_CORES.into_iter().filter(|(name, _)| {
+        (args.emulate || args.conductor.is_some()) && env::var_os(name).is_none()
+    }));
     forward(command, &names, &args.command);
 }
 
@@ -70,7 +83,7 @@ fn forward(command: &mut Command, names: &[&str], words: &[OsString]) {
     }
 }
 
-fn joined(parts: [Option<OsString>; 2], separator: &str) -> OsString {
+fn joined(parts: impl IntoIterator<Item = Option<OsString>>, separator: &str) -> OsString {
     parts
         .into_iter()
         .flatten()

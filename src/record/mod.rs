@@ -5,6 +5,7 @@ mod environment;
 mod explain;
 mod folder;
 mod processes;
+pub mod simulate;
 mod watchdog;
 
 use std::ffi::OsString;
@@ -23,6 +24,9 @@ use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
 
+use rankscope_trace::Trace;
+use rustix::process::Pid;
+
 use self::child::Ended;
 use self::watchdog::Watchdog;
 use crate::{library, output, programs, traces};
@@ -33,7 +37,7 @@ const WAIT_FOR_RANKS: Duration = Duration::from_secs(3);
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(
     after_help = "Examples:\n  rankscope record -- mpirun -n 4 ./app\n  srun rankscope record -o trace -- ./app; rankscope summary trace"
 )]
@@ -83,9 +87,30 @@ pub struct Args {
     /// The launcher and its arguments, or, inside a launcher, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    /// The socket of `simulate`.
+    #[arg(skip)]
+    conductor: Option<PathBuf>,
+}
+
+/// A job that has ended.
+struct Recording {
+    status: u8,
+    hang: Option<Checked>,
+    /// `None` if it ran untraced; else with its node-local folder.
+    traced: Option<Option<PathBuf>>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
+    let recording = record(args, |_| {})?;
+    Ok(recording.conclude(args, traces::open_just_recorded))
+}
+
+fn rank_in_launcher(args: &Args) -> Option<u32> {
+    launcher::rank().filter(|_| !args.command.iter().any(|word| programs::is_launcher(word)))
+}
+
+/// Inside a launcher, this process becomes the program.
+fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     let name = args.command[0].to_string_lossy();
     let cannot_run = |cause: &dyn std::fmt::Display| {
         anyhow!("{name}: cannot run it: {cause}\nfix: check its name, its permissions and the PATH")
@@ -94,8 +119,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let program = programs::find(&args.command[0]).ok_or_else(|| cannot_run(&"no such program"))?;
     Settings::from_env()
         .map_err(|problem| anyhow!("{problem}\nfix: correct the variable, or unset it"))?;
-    let rank =
-        launcher::rank().filter(|_| !args.command.iter().any(|word| programs::is_launcher(word)));
+    let rank = rank_in_launcher(args);
     if rank.is_some() && args.hang_timeout.is_some() {
         bail!(
             "--hang-timeout watches the whole job, so it does not work inside the launcher\n\
@@ -109,13 +133,15 @@ pub fn run(args: &Args) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.arg0(&args.command[0]).args(&args.command[1..]);
     let tracing = match folder::prepare(args, &dir, rank) {
-        Ok(local) => library::unpack(Some(&dir)).map(|library| {
+        Ok(local) => library::unpack(Some(&dir)).and_then(|library| {
             if args.emulate {
                 let _ = std::fs::create_dir_all(dir.join(RAW_DIR))
                     .and_then(|()| std::fs::write(emulation_note(&dir), ""));
             }
-            environment::set(&mut command, args, &dir, local.as_deref(), &library.path);
-            local
+            let clocks = args.conductor.as_ref().map(|_| library.add_clocks()).transpose()?;
+            let libraries = Vec::from_iter([library.path].into_iter().chain(clocks));
+            environment::set(&mut command, args, &dir, local.as_deref(), &libraries);
+            Ok(local)
         }),
         Err(folder::Unusable::Refused(error)) => return Err(error),
         Err(folder::Unusable::Unwritable(cause)) => Err(anyhow!(
@@ -133,6 +159,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         return Err(cannot_run(&command.exec()));
     }
     let job = child::Job::start(&mut command).map_err(|cause| cannot_run(&cause))?;
+    started(job.pid());
     let timeout = args.hang_timeout.filter(|_| tracing.is_ok());
     let watchdog = timeout.map(|timeout| Watchdog::start(dir.clone(), timeout, job.pid()));
     let Ended { status, was_signalled } = job.wait().map_err(|cause| cannot_run(&cause))?;
@@ -141,15 +168,26 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         // Without the note, `check` only knows less about a rank that died.
         let _ = std::fs::write(status_note(&dir), format!("{status}\n"));
     }
-    if let Err(problem) =
-        tracing.map_or(Ok(()), |local| conclude(args, local.as_deref(), status, hang.as_ref()))
-    {
-        output::report("error", &problem.to_string());
-    }
-    Ok(ExitCode::from(if hang.is_some() { TIMED_OUT } else { status }))
+    Ok(Recording { status, hang, traced: tracing.ok() })
 }
 
-fn conclude(args: &Args, local: Option<&Path>, status: u8, hang: Option<&Checked>) -> Result<()> {
+impl Recording {
+    /// Prints the summary of the trace that `open` makes, or the hang.
+    fn conclude(&self, args: &Args, open: impl FnOnce(&Path) -> Result<Trace>) -> ExitCode {
+        let summarise = |local: &Option<PathBuf>| summarise(args, local.as_deref(), self, open);
+        if let Some(Err(problem)) = self.traced.as_ref().map(summarise) {
+            output::report("error", &problem.to_string());
+        }
+        ExitCode::from(if self.hang.is_some() { TIMED_OUT } else { self.status })
+    }
+}
+
+fn summarise(
+    args: &Args,
+    local: Option<&Path>,
+    &Recording { status, ref hang, .. }: &Recording,
+    open: impl FnOnce(&Path) -> Result<Trace>,
+) -> Result<()> {
     let (dir, start) = (&args.output, Instant::now());
     while is_being_recorded(dir) && start.elapsed() < WAIT_FOR_RANKS {
         std::thread::sleep(Duration::from_millis(20));
@@ -174,7 +212,7 @@ fn conclude(args: &Args, local: Option<&Path>, status: u8, hang: Option<&Checked
         });
         return traces::open_quietly(dir).map(drop);
     }
-    let trace = traces::open_just_recorded(dir)?;
+    let trace = open(dir)?;
     let (profile, meta) = (Profile::of(&trace)?, trace.meta());
     let next = if meta.complete && meta.data_races.is_none() { "view" } else { "check" };
     output::to_stderr(&if args.json {

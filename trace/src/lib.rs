@@ -6,6 +6,7 @@
 mod column;
 mod error;
 mod meta;
+pub mod polls;
 mod race;
 mod reader;
 pub mod rows;

@@ -1,5 +1,6 @@
 //! Turns one rank's calls into the steps of its threads.
 
+use rankscope_trace::polls::{POLL_GAP_NS, SPIN_GAP_NS};
 use rankscope_trace::rows::{Call, Partner, Region};
 use rankscope_trace::{Category, Label, Rank, TraceError};
 
@@ -29,10 +30,6 @@ pub const COLUMNS: &[&str] = &[
     "depth",
 ];
 
-/// Polls with less than this between them spin: the loop around them does no useful work.
-const SPIN_GAP_NS: i64 = 250;
-/// A call this soon after a run of empty polls ends that run.
-const POLL_GAP_NS: i64 = 20_000;
 /// After this many empty polls, a longer gap before one more at the same site is an interruption.
 const POLLS_OF_A_LOOP: u64 = 64;
 /// How far after a probe its receive is looked for.
@@ -117,16 +114,7 @@ impl<'a> RankSteps<'a> {
         self.find_edges(call, category);
         let Window { start_ns, end_ns } =
             Window::new(call.start_ns, call.end_ns().unwrap_or(self.recorded.end_ns));
-        let between_ns = call
-            .span_ns
-            .zip(call.duration_ns)
-            .map_or(0, |(span, inside)| span.saturating_sub(inside));
-        let computing_ns = if between_ns > 0 && between_ns / call.count.max(1) as i64 > SPIN_GAP_NS
-        {
-            between_ns
-        } else {
-            0
-        };
+        let computing_ns = call.computing_ns();
         let point = if call.duration_ns.is_some() {
             point
         } else {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::exports::{COUNT, NAMES, TARGETS};
 use super::objects::{self, Object};
-use super::trampoline::{RESOLVER_OFFSET, enter, enter_watched};
+use super::trampoline::{RESOLVER_OFFSET, enter};
 
 static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 
@@ -42,16 +42,16 @@ impl Next {
     pub fn bypass_tracer(self, symbol: usize) {
         let direct =
             TARGETS[symbol].compare_exchange(enter as *mut (), self.0 as *mut (), Relaxed, Relaxed);
-        // Other ranks still wait for the labels of a watched symbol.
-        if direct == Err(enter_watched as *mut ()) {
+        // Other ranks still rely on what a diverted symbol does.
+        if direct.is_err_and(|target| target != self.0 as *mut ()) {
             self.remember(symbol);
         }
     }
 }
 
-/// From now on the symbol's calls pass the race detector first.
-pub fn watch(symbol: usize) {
-    TARGETS[symbol].store(enter_watched as *mut (), Relaxed);
+/// From now on the symbol's calls pass the race detector, or the simulator, first.
+pub fn divert(symbol: usize, entry: extern "C" fn()) {
+    TARGETS[symbol].store(entry as *mut (), Relaxed);
 }
 
 pub fn is_this_library(object: &Object) -> bool {

@@ -42,6 +42,10 @@ impl Returned {
     pub fn code(code: i32) -> Self {
         Self { word: code as usize, float: 0.0 }
     }
+
+    pub fn seconds(float: f64) -> Self {
+        Self { word: 0, float }
+    }
 }
 
 /// The arguments of a call in progress. Only [`enter`] makes one.
@@ -88,6 +92,12 @@ pub extern "C" fn enter() {
 #[unsafe(naked)]
 pub extern "C" fn enter_watched() {
     call_with_frame!("call {}"; crate::races::watched)
+}
+
+/// And this one under `simulate`.
+#[unsafe(naked)]
+pub extern "C" fn enter_simulated() {
+    call_with_frame!("call {}"; crate::simulated::simulated)
 }
 
 /// The registers that unwinding needs, as a function sees them right after a call returns to it.

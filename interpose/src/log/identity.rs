@@ -19,7 +19,8 @@ pub fn unique_name(extension: &str) -> String {
 }
 
 pub fn describe_process(mpi_library: &str, settings: &Settings) -> Process {
-    let cycle_counter = clock::choose();
+    // The conductor and the collector must agree on times without a conversion.
+    let cycle_counter = clock::choose(!crate::simulated::is_asked_for());
     let (anchor, unix_ns) = clock::wall_anchor();
     Process {
         host: host::name(),

@@ -31,6 +31,7 @@ pub struct Abi {
     pub comm_world: Handle,
     pub comm_self: Handle,
     pub byte: Handle,
+    pub packed: Handle,
     pub request_null: Handle,
     comm_null: Handle,
     group_null: Handle,
@@ -55,6 +56,7 @@ impl Abi {
                 comm_world: find_symbol("ompi_mpi_comm_world")?,
                 comm_self: find_symbol("ompi_mpi_comm_self")?,
                 byte: find_symbol("ompi_mpi_byte")?,
+                packed: find_symbol("ompi_mpi_packed")?,
                 request_null: find_symbol("ompi_request_null")?,
                 comm_null: find_symbol("ompi_mpi_comm_null")?,
                 group_null: find_symbol("ompi_mpi_group_null")?,
@@ -75,6 +77,7 @@ impl Abi {
                 comm_world: 0x4400_0000,
                 comm_self: 0x4400_0001,
                 byte: 0x4c00_010d,
+                packed: 0x4c00_010f,
                 request_null: 0x2c00_0000,
                 comm_null: 0x0400_0000,
                 group_null: 0x0800_0000,
@@ -95,6 +98,7 @@ impl Abi {
                 comm_world: 0x101,
                 comm_self: 0x102,
                 byte: 0x247,
+                packed: 0x207,
                 request_null: 0x180,
                 comm_null: 0x100,
                 group_null: 0x108,
@@ -106,6 +110,10 @@ impl Abi {
     /// `MPI_GRAPH`, which MPICH alone numbers before `MPI_CART`.
     pub fn graph(&self) -> i32 {
         if self.family == Family::Mpich { self.cartesian - 1 } else { self.cartesian + 1 }
+    }
+
+    pub fn proc_null(&self) -> i32 {
+        self.special_ranks[1]
     }
 
     pub fn errors_return(&self) -> Option<Handle> {

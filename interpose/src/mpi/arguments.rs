@@ -152,6 +152,19 @@ impl<'a> Arguments<'a> {
         Some(if handle == self.mpi.abi.request_null { 0 } else { handle as u64 })
     }
 
+    /// Only the simulator writes one.
+    pub fn set_request(&self, role: Role, index: usize, request: Handle) {
+        let Some(array) = self.word(role).filter(|&address| address != 0) else { return };
+        // SAFETY: see the module's comment; MPI would have written this element.
+        unsafe {
+            if self.is_int_handle(role) {
+                (array as *mut u32).add(index).write_unaligned(request as u32);
+            } else {
+                (array as *mut Handle).add(index).write_unaligned(request);
+            }
+        }
+    }
+
     /// The number of `Handles`.
     #[inline(always)]
     pub fn length(&self) -> usize {

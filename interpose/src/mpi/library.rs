@@ -10,18 +10,24 @@ use crate::linking::routing::find_symbol;
 /// A handle of any kind, in any ABI.
 pub type Handle = usize;
 
-/// Calls a function of the MPI library with word-sized arguments, and is `Some(())` on success.
+/// Calls a function of the MPI library with word-sized arguments, and is its code if it exists.
 /// The caller must be in an `unsafe` block, and pass what the function's C signature asks for.
-macro_rules! call_by_name {
+macro_rules! code_by_name {
     ($name:literal $(, $argument:expr)*) => {{
         static ADDRESS: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
-        type Signature = unsafe extern "C-unwind" fn($($crate::mpi::call_by_name!(@word $argument)),*) -> i32;
+        type Signature = unsafe extern "C-unwind" fn($($crate::mpi::code_by_name!(@word $argument)),*) -> i32;
         match *ADDRESS.get_or_init(|| $crate::linking::routing::find_symbol($name)) {
-            Some(address) => (std::mem::transmute::<usize, Signature>(address)($($argument as usize),*) == 0).then_some(()),
+            Some(address) => Some(std::mem::transmute::<usize, Signature>(address)($($argument as usize),*)),
             None => None,
         }
     }};
     (@word $argument:expr) => { usize };
+}
+pub(crate) use code_by_name;
+
+/// The same, but `Some(())` on success.
+macro_rules! call_by_name {
+    ($($call:tt)*) => { ($crate::mpi::code_by_name!($($call)*) == Some(0)).then_some(()) };
 }
 pub(crate) use call_by_name;
 
@@ -86,7 +92,7 @@ impl Mpi {
         !self.version.is_empty() || self.abi.family != Family::Standard
     }
 
-    /// A copy on which errors are returned. Only the race detector needs one.
+    /// A copy on which errors are returned. Plain tracing needs none.
     pub fn private_copy(&self, comm: Handle) -> Option<Handle> {
         let copy = ask!(Handle, "PMPI_Comm_dup", comm)?;
         // SAFETY: the copy is ours, and the handler is predefined.

@@ -2,9 +2,10 @@
 
 mod abi;
 mod arguments;
+pub mod comms;
 mod library;
 
 pub use abi::Family;
 pub use arguments::{Arguments, Status, StatusStorage};
-pub(crate) use library::call_by_name;
 pub use library::{Handle, Mpi, is_loaded, was_initialised};
+pub(crate) use library::{call_by_name, code_by_name};

@@ -2,18 +2,20 @@
 #![allow(unsafe_code)]
 
 use std::fs;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rankscope_rawlog::definition::Anchor;
 
 static CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 
+static READ: AtomicPtr<()> = AtomicPtr::new(libc::clock_gettime as *mut ());
+
 /// Call once, before any reading. Returns whether ticks are cycles.
-pub fn choose() -> bool {
+pub fn choose(may_count_cycles: bool) -> bool {
     let source =
         fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    let trusted = source.is_ok_and(|source| source.trim() == "tsc");
+    let trusted = may_count_cycles && source.is_ok_and(|source| source.trim() == "tsc");
     CYCLE_COUNTER.store(trusted, Relaxed);
     trusted
 }
@@ -31,9 +33,26 @@ pub fn ticks() -> u64 {
 #[inline(never)]
 pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(clock, &mut time) };
+    type Read = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> i32;
+    // SAFETY: this is a `clock_gettime`, and `time` is writable.
+    unsafe { std::mem::transmute::<*mut (), Read>(READ.load(Relaxed))(clock, &mut time) };
     (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+/// Keeps the tracer on the real clocks when the program's are virtual.
+///
+/// # Safety
+/// This must be the address of a `clock_gettime`.
+pub unsafe fn read_through(function: usize) {
+    READ.store(function as *mut (), Relaxed);
+}
+
+/// Its processor time, which other threads can read too.
+pub fn of_this_thread() -> libc::clockid_t {
+    let mut clock = libc::CLOCK_THREAD_CPUTIME_ID;
+    // SAFETY: the thread exists, and `clock` is writable.
+    unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+    clock
 }
 
 /// The ticks at a reading of `clock`, from the least disturbed of a few tries.

@@ -14,6 +14,7 @@ use super::{WATCHER, Watcher, calls};
 use crate::lifecycle;
 use crate::linking::exports::{KINDS, Kind};
 use crate::linking::routing;
+use crate::linking::trampoline::enter_watched;
 use crate::os::clock;
 use crate::tracer::{Tracer, lock};
 
@@ -45,7 +46,7 @@ extern "C" fn rankscope_attach_detector(
     tracer.define(Instrumented { ticks: clock::ticks() });
     for (symbol, kind) in KINDS.iter().enumerate().filter(|_| tracer.mpi.is_linked()) {
         if matches!(kind, Kind::Mpi(entrance) if calls::matters(entrance.function())) {
-            routing::watch(symbol);
+            routing::divert(symbol, enter_watched);
         }
     }
     Some(&REPORTER)

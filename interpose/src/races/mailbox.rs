@@ -12,8 +12,8 @@ use rankscope_rawlog::event::ANY;
 use rustc_hash::FxHashMap;
 
 use super::attach::{self, note};
-use super::comms::{Key, key_of};
 use super::post::Post;
+use crate::mpi::comms::{Key, key_of};
 
 /// For a label whose message has arrived. Once one is late, none is waited for again.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -8,7 +8,6 @@
 mod attach;
 mod calls;
 mod collective;
-mod comms;
 mod layout;
 mod mailbox;
 mod operation;
@@ -24,6 +23,7 @@ pub use calls::watched;
 use rankscope_rawlog::definition::Shutdown;
 use rankscope_rawlog::detector::Detector;
 
+use crate::mpi::comms;
 use crate::os::clock;
 use crate::tracer::Tracer;
 

@@ -4,11 +4,11 @@ use rankscope_rawlog::definition::ObjectKind;
 use rankscope_rawlog::event::{Completion, NOBODY};
 use rankscope_rawlog::functions::{Class, Function, Mode, Role};
 
-use super::comms::Comm;
 use super::layout::Buffer;
 use super::mailbox::{Posted, Route};
 use super::{Watcher, collective};
 use crate::mpi::Arguments;
+use crate::mpi::comms::Comm;
 use crate::tracer::lock;
 
 #[derive(Default)]

@@ -39,7 +39,7 @@ impl Thread {
     }
 
     #[inline(always)]
-    pub(super) fn comm(&mut self, handle: Handle) -> CommInfo {
+    pub fn comm(&mut self, handle: Handle) -> CommInfo {
         let tracer = self.tracer;
         self.handles.comms.get(handle, &OBJECTS, || lock(&tracer.registry).comm(tracer, handle))
     }

@@ -8,7 +8,7 @@ mod handles;
 mod ledger;
 mod registry;
 pub mod repeat;
-mod volume;
+pub mod volume;
 
 pub use call::{Scratch, begin, end};
 pub use exit::for_each_completion;

@@ -6,6 +6,7 @@ mod table;
 pub use table::FUNCTIONS;
 
 use crate::definition::{ObjectKind, Origin};
+use crate::event::coded_enum;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -41,13 +42,14 @@ pub enum Class {
     Clock,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Standard,
-    Synchronous,
-    Buffered,
-    Ready,
-    Partitioned,
+coded_enum! {
+    Mode {
+        Standard,
+        Synchronous,
+        Buffered,
+        Ready,
+        Partitioned,
+    }
 }
 
 /// Where a collective's data goes.

@@ -18,16 +18,9 @@ pub struct Traced {
 }
 
 impl Traced {
-    /// Its nodes must be no more than the machine's.
-    pub fn new(subject: Box<dyn Subject>, machine: &Machine) -> Self {
-        let mut it = Self {
-            nodes: subject.ranks().div_ceil(machine.cores_per_node),
-            subject,
-            compact_s: 0.0,
-            known: Mutex::default(),
-        };
-        it.compact_s = it.predict(machine, &Vec::from_iter(0..it.nodes));
-        it
+    pub fn new(subject: Box<dyn Subject>, machine: &Machine, compact_s: f64) -> Self {
+        let nodes = subject.ranks().div_ceil(machine.cores_per_node);
+        Self { subject, nodes, compact_s, known: Mutex::default() }
     }
 
     fn predict(&self, machine: &Machine, nodes: &[u32]) -> f64 {

@@ -22,7 +22,7 @@ const LATENCY: &str = "latency_s";
 const BANDWIDTH: &str = "bandwidth_bytes_per_s";
 /// `fit --save` writes the first three for people to read.
 const CURVE: [&str; 6] = ["model", "holdout_error", "ranks", LATENCY, BANDWIDTH, "segments"];
-const TOP: [&str; 9] = [
+pub const TOP: [&str; 9] = [
     "nodes",
     "cores_per_node",
     "cpu_speed",

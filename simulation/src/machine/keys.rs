@@ -30,6 +30,11 @@ pub fn suggestion(word: &str, choices: &[&str]) -> String {
 impl<'a> Keys<'a> {
     pub fn new(table: &'a dyn TableLike, known: &[&str]) -> Result<Self, Fault> {
         match table.iter().find(|(key, _)| !known.contains(key)) {
+            Some((key, _)) if super::file::TOP.contains(&key) => Err(Self(table).fault(
+                key,
+                "belongs to no table",
+                "move it above the first [table]",
+            )),
             Some((key, _)) => Err(Self(table).fault(key, "is no key here", suggestion(key, known))),
             None => Ok(Self(table)),
         }

@@ -2,8 +2,8 @@
 
 use rankscope_analysis::Communicators;
 use rankscope_display::format::count;
-use rankscope_models::Test;
-use rankscope_rawlog::functions::{Class, FUNCTIONS, Flow, Function, Role};
+use rankscope_rawlog::functions::{Class, FUNCTIONS, Function};
+use rankscope_trace::polls::POLL_GAP_NS;
 use rankscope_trace::rows::{Call, Collective, Message, Region, SendMode};
 use rankscope_trace::{Category, Label, Rank, Trace, TraceError};
 use rayon::prelude::*;
@@ -11,35 +11,46 @@ use rustc_hash::FxHashMap;
 
 use super::{Act, Block, Kind, Meeting, RankScript, Replay};
 use crate::SimulationError;
-use crate::collectives::Algorithm;
+use crate::collectives::{Algorithm, Volume, test_name};
 use crate::engine::{Key, Protocol};
 
 const MOST_CALLS: u64 = 200_000_000;
-/// Polls with less than this between them spin, and a poll this soon after another goes on with it.
-const SPIN_GAP_NS: i64 = 250;
-const POLL_GAP_NS: i64 = 20_000;
 
 type Functions = FxHashMap<Label, &'static Function>;
 
+fn known_functions() -> Functions {
+    FUNCTIONS.iter().map(|it| (it.name.into(), it)).collect()
+}
+
 impl Replay {
-    pub fn of(trace: &Trace) -> Result<Self, SimulationError> {
+    fn empty(trace: &Trace) -> Result<Self, SimulationError> {
         let meta = trace.meta();
         if trace.table::<Call>()?.rows() > MOST_CALLS {
             let cause = format!("it has more calls than the limit of {}", count(MOST_CALLS));
             return Err(SimulationError::file(trace.dir(), cause, "record fewer steps"));
         }
-        let functions: Functions = FUNCTIONS.iter().map(|it| (it.name.into(), it)).collect();
         let ranks =
             meta.ranks.iter().map(|_| RankScript { load: 1.0, ..RankScript::default() }).collect();
         let (meetings, members, notes) = Default::default();
-        let mut it = Self {
+        Ok(Self {
             meta: meta.clone(),
             ranks,
             meetings,
             comms: Communicators::of(trace)?,
             members,
             notes,
-        };
+        })
+    }
+
+    /// Enough to write it with new times, but not to play it.
+    pub(super) fn calls_of(trace: &Trace) -> Result<Self, SimulationError> {
+        let mut it = Self::empty(trace)?;
+        it.read_calls(trace, &known_functions())?;
+        Ok(it)
+    }
+
+    pub fn of(trace: &Trace) -> Result<Self, SimulationError> {
+        let (mut it, meta, functions) = (Self::empty(trace)?, trace.meta(), known_functions());
         let (read, messages) =
             rayon::join(|| it.read_calls(trace, &functions), || read_messages(trace));
         let ((), (acts, halves)) = (read?, messages?);
@@ -118,21 +129,10 @@ impl Replay {
                 let gap_ns = start_ns
                     .saturating_sub(free_ns.insert(call.thread, end_ns).unwrap_or(first_ns))
                     .max(0);
-                let between_ns = call
-                    .span_ns
-                    .zip(call.duration_ns)
-                    .map_or(0, |(span, inside)| span.saturating_sub(inside));
                 block.kind = kinds.get(&call.function).copied().unwrap_or(Kind::Fixed);
                 block.compute_ns = match self.meta.emulated {
                     true => call.cpu_ns.unwrap_or(0).cast_signed(),
-                    false => {
-                        gap_ns
-                            + if between_ns / call.count.max(1).cast_signed() > SPIN_GAP_NS {
-                                between_ns
-                            } else {
-                                0
-                            }
-                    }
+                    false => gap_ns + call.computing_ns(),
                 };
             }
             rank.blocks.push(block);
@@ -184,9 +184,13 @@ impl Replay {
             let meeting = &mut self.meetings[number as usize];
             (meeting.members, meeting.least_ns) =
                 (meeting.members + 1, meeting.least_ns.min(block.end_ns - block.start_ns));
-            let bytes = function.map_or(0, |it| {
-                block_bytes(it, row, size, self.comms.neighbours(row.comm, row.rank, true).len())
-            });
+            let neighbours = self.comms.neighbours(row.comm, row.rank, true).len();
+            let volume = Volume {
+                sent: row.bytes_sent,
+                received: row.bytes_received,
+                is_root: row.root == Some(row.rank),
+            };
+            let bytes = function.map_or(0, |it| volume.block(it, size, neighbours));
             parts.push((row.rank, [row.call, done].map(|it| it as u32), number, own, bytes));
         })?;
         let is_whole = |meeting: &Meeting| meeting.members == self.comms.size(meeting.comm);
@@ -262,33 +266,5 @@ impl RankScript {
                 own.compute_ns = (own.compute_ns - gap_ns).max(0);
             }
         }
-    }
-}
-
-/// A nonblocking or persistent collective has the model of the blocking one.
-fn test_name(name: Label, function: Option<&Function>) -> Label {
-    let is_immediate = function.is_some_and(|it| it.has(Role::NewRequest));
-    Test::new(
-        name.strip_prefix("MPI_I")
-            .filter(|_| is_immediate)
-            .unwrap_or(&name)
-            .trim_end_matches("_init"),
-    )
-    .name()
-    .into()
-}
-
-/// One rank's part, or one pair's. Where the pairs differ, it is their mean.
-fn block_bytes(function: &Function, row: &Collective, size: u32, neighbours: usize) -> u64 {
-    let (sent, received, size) = (row.bytes_sent, row.bytes_received, u64::from(size));
-    let is_root = row.root == Some(row.rank);
-    match function.class {
-        Class::Collective(Flow::Gather) if is_root => received / size,
-        Class::Collective(Flow::Scatter) if is_root => sent / size,
-        Class::Collective(Flow::Allgather) => received / size,
-        Class::Collective(Flow::Alltoall | Flow::ReduceScatter) => sent / size,
-        Class::Collective(Flow::NeighbourAllgather) => sent,
-        Class::Collective(Flow::NeighbourAlltoall) => sent / neighbours.max(1) as u64,
-        _ => sent.max(received),
     }
 }

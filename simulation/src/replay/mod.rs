@@ -7,11 +7,13 @@ mod program;
 use std::path::Path;
 
 use rankscope_analysis::Communicators;
-use rankscope_trace::Meta;
+use rankscope_rawlog::conductor::REAL_TIMES;
+use rankscope_trace::{Meta, Trace};
 
-use self::program::Running;
+use self::program::{Running, seconds};
 use crate::collectives::Algorithm;
 use crate::engine::{Key, Played, Protocol, play};
+use crate::live::Simulated;
 use crate::{Machine, Prediction, SimulationError, Subject};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,36 +94,71 @@ type Times = Vec<Vec<[f64; 2]>>;
 impl Replay {
     /// Gives every rank the mean of all ranks' computation.
     pub fn balance(&mut self) {
-        let total =
-            |rank: &RankScript| rank.blocks.iter().map(|it| it.compute_ns as f64).sum::<f64>();
-        let busy: Vec<_> = self.ranks.iter().map(total).filter(|&ns| ns > 0.0).collect();
+        let total = |rank: &RankScript| rank.blocks.iter().map(|it| it.compute_ns as f64).sum();
+        let totals: Vec<f64> = self.ranks.iter().map(total).collect();
+        let mean =
+            totals.iter().sum::<f64>() / totals.iter().filter(|&&ns| ns > 0.0).count() as f64;
+        for (rank, total) in self.ranks.iter_mut().zip(totals).filter(|it| it.1 > 0.0) {
+            rank.load = mean / total;
+        }
         self.notes.push("Every rank computes for the mean time of all.".to_owned());
-        let mean = busy.iter().sum::<f64>() / busy.len() as f64;
-        self.ranks
-            .iter_mut()
-            .filter(|it| total(it) > 0.0)
-            .for_each(|rank| rank.load = mean / total(rank));
     }
 
-    /// With `out`, it writes the predicted run's tables there, and returns their description.
-    pub fn predict(
+    pub fn predict(&self, machine: &Machine) -> Result<Prediction, SimulationError> {
+        Ok(self.run(machine, &machine.place(self.ranks())?, false).0)
+    }
+
+    /// Also writes the predicted run's tables into `dir`, and returns their description.
+    pub fn write_prediction(
         &self,
+        trace: &Trace,
         machine: &Machine,
-        out: Option<(&rankscope_trace::Trace, &Path)>,
-    ) -> Result<(Prediction, Option<Meta>), SimulationError> {
+        dir: &Path,
+    ) -> Result<(Prediction, Meta), SimulationError> {
         let nodes = machine.place(self.ranks())?;
-        let mut running = Running::new(self, machine, out.is_some());
-        let played = play(machine, &nodes, &mut running);
-        let mut prediction =
-            Prediction::new((running.duration_s(&played), played), machine, &nodes);
+        let (prediction, times) = self.run(machine, &nodes, true);
+        let meta = output::write(self, trace, (machine, &nodes), (&times, &prediction), dir)?;
+        Ok((prediction, meta))
+    }
+
+    fn run(&self, machine: &Machine, nodes: &[u32], keeps_times: bool) -> (Prediction, Times) {
+        let mut running = Running::new(self, machine, keeps_times);
+        let played = play(machine, nodes, &mut running);
+        let mut prediction = Prediction::new((running.duration_s(&played), played), machine, nodes);
         prediction.measured_s = Some((self.meta.end_ns - self.meta.begin_ns) as f64 / 1e9);
         prediction.notes.extend(self.notes.clone());
         prediction.warnings.clone_from(&self.meta.warnings);
-        let write = |(trace, dir)| {
-            output::write(self, trace, (machine, &nodes), (&running.times, &prediction), dir)
+        (prediction, running.times)
+    }
+}
+
+impl Simulated {
+    /// Writes the tables of its trace, with virtual times, into `dir`.
+    pub fn write(
+        &self,
+        trace: &Trace,
+        machine: &Machine,
+        dir: &Path,
+    ) -> Result<Meta, SimulationError> {
+        let (mut replay, begin_ns) = (Replay::calls_of(trace)?, trace.meta().begin_ns);
+        replay.meta.warnings.retain(|it| it != REAL_TIMES);
+        let times = |(rank, script): (usize, &RankScript)| {
+            let times = |it: &Block| {
+                let [start_s, end_s] =
+                    self.place(rank, [it.start_ns, it.end_ns]).map(|it| it + seconds(begin_ns));
+                [
+                    if it.kind == Kind::Init {
+                        seconds(it.start_ns.min(begin_ns))
+                    } else {
+                        start_s
+                    },
+                    end_s,
+                ]
+            };
+            script.blocks.iter().map(times).collect()
         };
-        let meta = out.map(write).transpose()?;
-        Ok((prediction, meta))
+        let times = replay.ranks.iter().enumerate().map(times).collect();
+        Ok(output::write(&replay, trace, (machine, &self.nodes), (&times, &self.prediction), dir)?)
     }
 }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Act, Kind, Replay, Times};
 use crate::Machine;
 use crate::collectives::{Algorithm, Member};
-use crate::engine::{Op, Played, Program, Protocol};
+use crate::engine::{Op, Played, Program};
 
 struct Thread {
     rank: u32,
@@ -107,27 +107,11 @@ impl<'a> Running<'a> {
         if algorithm != Algorithm::Neighbours {
             return member.add(algorithm, &meeting.test, self.machine);
         }
-        // A rank may be a neighbour several times.
-        let keys = |outgoing| -> Vec<_> {
-            let (peers, mut times) =
-                (replay.comms.neighbours(meeting.comm, Rank(rank), outgoing), FxHashMap::default());
-            let key = |peer: &Rank| {
-                let round = *times.entry(*peer).and_modify(|it| *it += 1).or_insert(0);
-                if outgoing {
-                    member.key(rank, peer.0, round)
-                } else {
-                    member.key(peer.0, rank, round)
-                }
-            };
-            peers.iter().filter(|it| it.index() < replay.ranks.len()).map(key).collect()
-        };
-        let (out, into) = (keys(true), keys(false));
-        ops.extend(
-            into.iter()
-                .map(|&key| Op::Post(key))
-                .chain(out.iter().map(|&key| Op::Send(key, block, Protocol::BySize))),
-        );
-        ops.extend(out.into_iter().map(Op::EndSend).chain(into.into_iter().map(Op::EndReceive)));
+        let [sources, destinations] = [false, true].map(|outgoing| {
+            let peers = replay.comms.neighbours(meeting.comm, Rank(rank), outgoing).iter();
+            Vec::from_iter(peers.filter(|it| it.index() < replay.ranks.len()).map(|it| it.0))
+        });
+        member.add_neighbours(&sources, &destinations);
     }
 }
 

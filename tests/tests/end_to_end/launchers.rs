@@ -49,7 +49,8 @@ fn remote_ranks_with_skewed_clocks_are_traced_and_aligned() {
         let trace = sandbox.open("trace");
         trace.assert_whole();
         if !is_simple {
-            assert_equals_own_log(&sandbox, &trace, 3);
+            trace.assert_whole();
+assert_equals_own_log(&sandbox, &trace, 3);
         }
         let hosts = &trace.meta().hosts;
         assert_eq!(

@@ -19,6 +19,7 @@ mod matching;
 mod predict;
 mod record;
 mod report;
+mod simulate;
 mod sites;
 mod sort;
 mod states;

@@ -13,7 +13,6 @@ fn logged(sandbox: &Sandbox, ranks: usize, kind: &str) -> Vec<Vec<u64>> {
 }
 
 pub fn assert_equals_own_log(sandbox: &Sandbox, trace: &Recorded, ranks: usize) {
-    trace.assert_whole();
     // The program counts each poll, and the table has one row for a folded run.
     let mut numbers = vec![vec![0]; ranks];
     for call in &trace.calls {
@@ -55,7 +54,8 @@ fn random_traffic_equals_the_programs_own_log() {
             let rounds = if mpi.is_open_mpi || ranks == 2 { 300 } else { 40 };
             let (_, trace) =
                 sandbox.record("", &format!("{} ./app {seed} {rounds}", mpi.run(ranks)));
-            assert_equals_own_log(&sandbox, &trace, ranks);
+            trace.assert_whole();
+assert_equals_own_log(&sandbox, &trace, ranks);
         }
     }
 }

@@ -6,10 +6,10 @@ use rankscope_tests::{Mpi, Sandbox};
 use serde_json::{Value, json};
 
 /// So slow that the programs' own computation hardly counts.
-const SLOW: &str = "[network]\nlatency_s = 1\nbandwidth_bytes_per_s = 1e9\n";
+pub const SLOW: &str = "[network]\nlatency_s = 1\nbandwidth_bytes_per_s = 1e9\n";
 
 #[track_caller]
-fn assert_near(found: &Value, expected: f64, tolerance: f64) {
+pub fn assert_near(found: &Value, expected: f64, tolerance: f64) {
     assert!(
         (found.as_f64().unwrap() / expected - 1.0).abs() <= tolerance,
         "{found} for {expected}"

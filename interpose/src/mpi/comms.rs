@@ -17,11 +17,13 @@ pub fn key_of(facts: impl Hash) -> Key {
 
 #[derive(Clone)]
 pub struct Comm {
-    /// `None` if it reaches beyond this world, so that its messages carry no labels.
+    /// `None` if it reaches beyond this world, so that its members could not agree on one.
     pub key: Option<Key>,
     pub rank: usize,
     /// The world rank of each process that it can address.
     pub peers: Arc<[i32]>,
+    /// Of both groups.
+    pub size: u32,
     pub is_inter: bool,
 }
 
@@ -101,6 +103,7 @@ impl Comms {
         let within_world = local.iter().chain(peers).all(|&rank| rank >= 0);
         let sides = (peers.min(&local), peers.max(&local));
         let key = facts.filter(|_| within_world).map(|facts| self.numbered(key_of((facts, sides))));
-        Some(Comm { key, rank, peers: peers.as_slice().into(), is_inter: remote.is_some() })
+        let size = (local.len() + remote.as_ref().map_or(0, Vec::len)) as u32;
+        Some(Comm { key, rank, size, peers: peers.as_slice().into(), is_inter: remote.is_some() })
     }
 }
