@@ -2,7 +2,7 @@
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, median};
 
-const TURNS: usize = 5;
+const TURNS: usize = 7;
 const TCP: &str = "--mca btl tcp,self";
 const WORKLOADS: &str = "rankscope-workloads";
 
@@ -21,43 +21,57 @@ impl Bench {
         self.0.json(&format!("rankscope {command} --json trace"))[key].as_f64().unwrap()
     }
 
-    /// The medians on shared memory, predicted for TCP, and on TCP.
-    fn to_tcp(&self, program: &str, turns: usize) -> [f64; 3] {
-        let turn = |_| {
-            let predicted_s = self.seconds("rankscope record", "", program, Some("tcp.toml"));
-            let recorded_s =
-                self.0.json("rankscope summary --json trace")["duration_s"].as_f64().unwrap();
-            [recorded_s, predicted_s, self.seconds("rankscope record", TCP, program, None)]
-        };
-        let all: Vec<_> = (0..turns).map(turn).collect();
-        [0, 1, 2].map(|at| median(&Vec::from_iter(all.iter().map(|it| it[at]))))
+    fn calibrate(&self, name: &str, transport: &str) {
+        self.0.run(&format!(
+            "set -e; {} {transport} {WORKLOADS} pingpong --max-bytes 4M --json > {name}.json
+             printf '[network]\\nsend_share = 0.5\\nreceive_share = 0.5\\n' > {name}.toml
+             rankscope fit {name}.json --save {name}.toml",
+            Mpi::OPEN_MPI.run(2)
+        ));
+    }
+
+    /// The time on shared memory, predicted for TCP, and on TCP.
+    fn to_tcp(&self, program: &str) -> [f64; 3] {
+        let predicted_s = self.seconds("rankscope record", "", program, Some("tcp.toml"));
+        let recorded_s =
+            self.0.json("rankscope summary --json trace")["duration_s"].as_f64().unwrap();
+        [recorded_s, predicted_s, self.seconds("rankscope record", TCP, program, None)]
     }
 }
 
+fn errors(ratios: &[f64]) -> String {
+    let [least, greatest] =
+        [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick).unwrap());
+    let [middle, least, greatest] = [median(ratios), least, greatest].map(|it| 100.0 * (it - 1.0));
+    format!("{middle:+.0}%, from {least:+.0}% to {greatest:+.0}%")
+}
+
 fn main() {
-    let (bench, run) = (Bench(Sandbox::default()), Mpi::OPEN_MPI.run(2));
+    let bench = Bench(Sandbox::default());
     bench.0.run(&format!(
-        "set -e; {run} {WORKLOADS} pingpong --json > shared.json; {run} {TCP} {WORKLOADS} pingpong --json > tcp.json
-         for name in shared tcp; do
-             printf '[network]\\nsend_share = 0.5\\nreceive_share = 0.5\\n' > $name.toml
-             rankscope fit $name.json --save $name.toml
-         done
-         sed 's/\\[network/[within_node/' shared.toml >> tcp.toml
-         sed 's/^run.*/run 3000/; s/0 10 0 10 0 10/0 3 0 3 0 3/' {LAMMPS_MELT} > in.melt"
+        "sed 's/^run.*/run 3000/; s/0 10 0 10 0 10/0 3 0 3 0 3/' {LAMMPS_MELT} > in.melt"
     ));
     let programs = [
         ("LAMMPS", "lmp -log none -screen none -in in.melt".to_owned()),
         ("Stencil", format!("{WORKLOADS} stencil --jacobi --cells 16 --iterations 5000")),
-        ("Sort", format!("{WORKLOADS} sort --variant sendrecv --keys 16M --order sorted")),
+        ("Sort", format!("{WORKLOADS} sort --variant sendrecv --keys 4k --repeats 3000")),
     ];
-    for (name, program) in &programs {
-        let [recorded_s, predicted_s, real_s] = bench.to_tcp(program, TURNS);
-        let (slower, error) = (real_s / recorded_s, 100.0 * (predicted_s / real_s - 1.0));
+    // A shared machine's speed drifts, so each turn has its own calibration.
+    let turn = |_| {
+        bench.calibrate("tcp", TCP);
+        programs.each_ref().map(|(_, program)| bench.to_tcp(program))
+    };
+    let turns = Vec::from_iter((0..TURNS).map(turn));
+    for (at, (name, _)) in programs.iter().enumerate() {
+        let each = |of: fn([f64; 3]) -> f64| Vec::from_iter(turns.iter().map(|it| of(it[at])));
+        let (real_s, slower) = (median(&each(|it| it[2])), median(&each(|it| it[2] / it[0])));
         println!(
-            "{name}: {real_s:.3} s on TCP, {slower:.2} times shared memory; predicted {predicted_s:.3} s, {error:+.0}%"
+            "{name}: {real_s:.3} s on TCP, {slower:.2} times shared memory; error {}",
+            errors(&each(|it| it[1] / it[2]))
         );
     }
 
+    bench.calibrate("shared", "");
     let program = format!("lmp -log none -screen none -in {LAMMPS_MELT}");
     let emulated = || {
         bench.seconds(
@@ -67,15 +81,11 @@ fn main() {
             Some("shared.toml"),
         )
     };
-    let (predicted, real): (Vec<_>, Vec<_>) = (0..TURNS)
-        .map(|_| (emulated(), bench.seconds("rankscope record", "", &program, None)))
-        .unzip();
-    let (predicted_s, real_s) = (median(&predicted), median(&real));
-    println!(
-        "LAMMPS on two cores: {real_s:.3} s; from one core {predicted_s:.3} s, {:+.0}%",
-        100.0 * (predicted_s / real_s - 1.0)
-    );
+    let ratios =
+        (0..TURNS).map(|_| emulated() / bench.seconds("rankscope record", "", &program, None));
+    println!("LAMMPS on two cores, from one: error {}", errors(&Vec::from_iter(ratios)));
 
+    bench.calibrate("tcp", TCP);
     println!("Combining over straightforward, 27 points on TCP:");
     for kibibytes in [4, 16, 32, 64, 128, 256] {
         let program = |algorithm| {
@@ -84,8 +94,7 @@ fn main() {
                 8192 / kibibytes
             )
         };
-        let [combining, plain] =
-            ["torus", "straightforward"].map(|it| bench.to_tcp(&program(it), 1));
+        let [combining, plain] = ["torus", "straightforward"].map(|it| bench.to_tcp(&program(it)));
         println!(
             "{kibibytes:>5} KiB: measured {:.2}, predicted {:.2}",
             combining[2] / plain[2],

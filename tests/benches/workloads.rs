@@ -1,4 +1,4 @@
-//! The sort beside `sort_unstable`, and the 27-point exchange beside `MPI_Neighbor_alltoall`.
+//! The sorts beside `sort_unstable`, and the 27-point exchange beside `MPI_Neighbor_alltoall`.
 
 use rankscope_tests::{Mpi, Sandbox};
 use serde_json::Value;
@@ -17,7 +17,7 @@ fn main() {
     };
     println!(
         "{}",
-        sandbox.run(&format!("{} sweep --keys 16M --repeats 9", launch(2, "vader"))).stdout
+        sandbox.run(&format!("{} sweep --keys 40M --repeats 9", launch(2, "vader"))).stdout
     );
 
     println!(

@@ -13,6 +13,8 @@ pub enum WorkloadError {
     #[error(transparent)]
     Torus(#[from] rankscope_torus::Error),
     #[error(transparent)]
+    Multisplit(#[from] rankscope_multisplit::Error),
+    #[error(transparent)]
     Plot(#[from] PlotError),
     #[error(
         "the result is wrong: {0}\n\

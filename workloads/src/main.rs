@@ -5,6 +5,7 @@ mod job;
 mod output;
 mod quantity;
 mod random;
+mod region;
 mod sort;
 mod stencil;
 mod synthetic;
@@ -35,7 +36,9 @@ struct Arguments {
 enum Workload {
     /// Sort keys by odd-even transposition, and verify the result
     Sort(sort::Options),
-    /// Time the sort over numbers of ranks and keys, and print the speed-ups
+    /// Sort keys by splitters, a multisplit, one all-to-all and a radix sort, on CPUs or GPUs
+    BucketSort(sort::bucket::Options),
+    /// Time the sorts over numbers of ranks and keys, and print the speed-ups
     Sweep(sort::sweep::Options),
     /// Time neighbourhood collectives on a torus, or run a Jacobi solver on them
     Stencil(stencil::Options),
@@ -51,11 +54,18 @@ enum Workload {
 
 fn main() -> ExitCode {
     let arguments = Arguments::try_parse();
+    // Mesa would look for a display to pick a GPU by, and complain on a node that has none.
+    #[allow(unsafe_code)]
+    // SAFETY: there is no other thread yet.
+    unsafe {
+        std::env::set_var("NODEVICE_SELECT", "1")
+    };
     // Some libraries take locks above the lowest level, which would show in every latency.
     let threading = match &arguments {
         Ok(Arguments { workload: Workload::Stencil(options), .. }) if options.is_threaded() => {
             Threading::Funneled
         }
+        Ok(Arguments { workload: Workload::BucketSort(_), .. }) => Threading::Funneled,
         _ => Threading::Single,
     };
     let (universe, _) =
@@ -87,6 +97,7 @@ fn run(world: &SimpleCommunicator, arguments: &Arguments) -> Result<(), Workload
     let out = arguments.format.printer(world);
     match &arguments.workload {
         Workload::Sort(options) => out.print(sort::run(world, options)?),
+        Workload::BucketSort(options) => out.print(Some(sort::bucket::run(world, options)?)),
         Workload::Sweep(options) => sort::sweep::run(world, options, &out),
         Workload::Stencil(options) => stencil::run(world, options, &out),
         Workload::Pingpong(options) => out.print(Some(pingpong::run(world, options)?)),

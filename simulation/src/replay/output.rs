@@ -166,8 +166,10 @@ pub fn write(
 
 /// Empty if they stay.
 fn new_numbers(times: &[[f64; 2]]) -> Vec<u32> {
-    let mut order: Vec<_> =
-        (0..times.len() as u32).filter(|_| !times.is_sorted_by_key(|it| it[0])).collect();
+    if times.is_sorted_by_key(|it| it[0]) {
+        return Vec::new();
+    }
+    let mut order = Vec::from_iter(0..times.len() as u32);
     order.sort_by(|&a, &b| times[a as usize][0].total_cmp(&times[b as usize][0]));
     let mut numbers = order.clone();
     (0..).zip(order).for_each(|(new, old)| numbers[old as usize] = new);

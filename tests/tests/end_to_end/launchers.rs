@@ -50,7 +50,7 @@ fn remote_ranks_with_skewed_clocks_are_traced_and_aligned() {
         trace.assert_whole();
         if !is_simple {
             trace.assert_whole();
-assert_equals_own_log(&sandbox, &trace, 3);
+            assert_equals_own_log(&sandbox, &trace, 3);
         }
         let hosts = &trace.meta().hosts;
         assert_eq!(

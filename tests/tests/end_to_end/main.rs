@@ -2,6 +2,7 @@
 
 mod analyze;
 mod applications;
+mod bucket_sort;
 mod check;
 mod clocks;
 mod control;

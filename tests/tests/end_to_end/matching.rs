@@ -55,7 +55,7 @@ fn random_traffic_equals_the_programs_own_log() {
             let (_, trace) =
                 sandbox.record("", &format!("{} ./app {seed} {rounds}", mpi.run(ranks)));
             trace.assert_whole();
-assert_equals_own_log(&sandbox, &trace, ranks);
+            assert_equals_own_log(&sandbox, &trace, ranks);
         }
     }
 }

@@ -119,11 +119,15 @@ fn a_sweep_has_a_row_for_each_case_and_a_plot() {
     let runs = result["runs"].as_array().unwrap();
     assert_eq!(
         runs.iter().map(|run| run["ranks"].as_i64().unwrap()).collect::<Vec<_>>(),
-        [1, 1, 2, 3, 1, 1, 2, 3]
+        [1, 1, 2, 3, 1, 2, 3].repeat(2)
     );
     let number = |row: usize, key| runs[row][key].as_f64().unwrap();
-    assert!((number(7, "speedup") * number(7, "time_s") / number(4, "time_s") - 1.0).abs() < 1e-9);
-    assert!((number(7, "scaling") * number(7, "time_s") / number(5, "time_s") - 1.0).abs() < 1e-9);
+    assert!(
+        (number(10, "speedup") * number(10, "time_s") / number(7, "time_s") - 1.0).abs() < 1e-9
+    );
+    assert!(
+        (number(13, "scaling") * number(13, "time_s") / number(11, "time_s") - 1.0).abs() < 1e-9
+    );
     sandbox.run("python3 -c 'from PIL import Image; Image.open(\"s.png\").load()'");
 }
 
@@ -138,6 +142,7 @@ fn bad_arguments_get_one_message() {
             ("sort --input bad", "bad: line 2"),
             ("sort --variant std --input missing", "missing: No such file"),
             ("sort --output bad", "bad: File exists"),
+            ("bucket-sort --keys 9G", "do not fit"),
             ("sweep --ranks 4", "needs 4 ranks"),
             ("sweep --plot s.gif", "s.gif"),
             ("stencil --extents 2x2", "does not have 3 ranks"),

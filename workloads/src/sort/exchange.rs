@@ -64,7 +64,7 @@ pub fn swap<K: Key>(
                 MPI_Isend(out, keys, key, peer, TAG, comm, &mut requests[1]);
                 apart(11, MPI_Waitall(2, requests.as_mut_ptr(), RSMPI_STATUSES_IGNORE));
             }
-            Variant::Bubble | Variant::OddEven | Variant::Std => {}
+            Variant::Bubble | Variant::OddEven | Variant::Std | Variant::BucketSort => {}
         }
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use mpi::Rank;
 use mpi::traits::Equivalence;
+use rankscope_multisplit::Cpu;
 
 use crate::random::scramble;
 
@@ -22,7 +23,8 @@ impl Key for u32 {
     const PADDING: Self = Self::MAX;
 
     fn sort(keys: &mut [Self], spare: &mut [Self]) {
-        super::radix::sort(keys, spare);
+        let spare = &mut spare[..keys.len()];
+        Cpu::with_threads(1).sort([keys], [spare]).expect("the two have one length");
     }
 }
 

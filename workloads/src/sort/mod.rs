@@ -1,11 +1,11 @@
 //! Odd-even transposition sort: each rank sorts its block, then splits it with one neighbour or
 //! the other, in as many phases as there are ranks.
 
+pub mod bucket;
 mod exchange;
 mod file;
 mod keys;
 mod phase;
-mod radix;
 mod report;
 mod serial;
 mod sorter;
@@ -25,7 +25,7 @@ use self::sorter::Sorter;
 use self::variant::Variant;
 use crate::error::WorkloadError;
 use crate::job::{self, ROOT};
-use crate::quantity::count;
+use crate::quantity::{count, positive_count};
 
 const MOST_KEYS_IN_STEPS: u64 = 256;
 /// From here on, a quadratic sort takes about a minute.
@@ -54,6 +54,9 @@ pub struct Options {
     /// Write the sorted keys to a new file, one on each line
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Sort so many times, and give the median time
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = positive_count, conflicts_with = "steps")]
+    repeats: u64,
     /// Print the keys after each phase; for at most 256 keys
     #[arg(long, conflicts_with = "csv")]
     steps: bool,
@@ -64,6 +67,12 @@ pub fn run(
     options: &Options,
 ) -> Result<Option<SortReport>, WorkloadError> {
     let &Options { variant, seed, order, steps, .. } = options;
+    if variant == Variant::BucketSort {
+        return Err(WorkloadError::bad_use(
+            "the bucket sort has options of its own",
+            "run `rankscope-workloads bucket-sort`",
+        ));
+    }
     if let Some(path) = &options.output {
         job::on_root(world, || file::check_free(path))?;
     }
@@ -100,7 +109,7 @@ fn sort<K: Key>(
         return Err(WorkloadError::bad_use(cause, "sort fewer keys, or leave it out"));
     }
     warn_if_slow(variant, keys);
-    let sorted = sorter.sort(variant, options.steps)?;
+    let sorted = sorter.sort_again_and_again(variant, options.steps, options.repeats)?;
     if let Some(path) = &options.output {
         let keys = sorter.gather().concat();
         job::on_root(team, || file::write(path, &keys))?;

@@ -83,6 +83,22 @@ impl<'t, K: Key> Sorter<'t, K> {
         (0..self.team.size()).map(of_rank).collect()
     }
 
+    /// Each time from the same input. Returns the sort with the median time.
+    pub fn sort_again_and_again(
+        &mut self,
+        variant: Variant,
+        keeps_steps: bool,
+        repeats: u64,
+    ) -> Result<Sorted, WorkloadError> {
+        let (input, mut all) = ((repeats > 1).then(|| self.block.clone()), Vec::new());
+        for _ in 0..repeats {
+            input.iter().for_each(|it| self.block.copy_from_slice(it));
+            all.push(self.sort(variant, keeps_steps)?);
+        }
+        all.sort_by(|a, b| a.time_s.total_cmp(&b.time_s));
+        Ok(all.swap_remove(all.len() / 2))
+    }
+
     /// A serial variant needs a team of one.
     pub fn sort(&mut self, variant: Variant, keeps_steps: bool) -> Result<Sorted, WorkloadError> {
         let (team, before) = (self.team, self.digest());

@@ -7,6 +7,7 @@ use mpi::Rank;
 use mpi::topology::SimpleCommunicator;
 use rankscope_display::plot;
 
+use super::bucket::{self, Choice, Device};
 use super::keys::{Order, Seeded};
 use super::sorter::Sorter;
 use super::speedups::{Run, Speedups};
@@ -25,7 +26,7 @@ pub struct Options {
         value_name = "LIST",
         value_enum,
         value_delimiter = ',',
-        default_value = "sendrecv"
+        default_value = "sendrecv,bucket-sort"
     )]
     variant: Vec<Variant>,
     /// The numbers of ranks, besides 1 [default: 1, 2, 4, … and all]
@@ -94,6 +95,11 @@ fn time_cases(
                 world,
                 |rank| rank < ranks,
                 |team| {
+                    if variant == Variant::BucketSort {
+                        let device = Device::open(team, Choice::Cpu, 1)?;
+                        timing.add(1, bucket::sort(team, &device, input, 0.0)?.time_s);
+                        return Ok(());
+                    }
                     let mut sorter = Sorter::new(team, input.keys)?;
                     sorter.generate(input);
                     super::warn_if_slow(variant, if timing.runs == 0 { input.keys } else { 0 });

@@ -22,6 +22,8 @@ pub enum Variant {
     SendrecvReplace,
     /// MPI_Irecv, MPI_Isend and MPI_Waitall
     Nonblocking,
+    /// For `sweep`: the `bucket-sort` command's, on one thread a rank
+    BucketSort,
 }
 
 impl Variant {

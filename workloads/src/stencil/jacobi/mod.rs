@@ -2,7 +2,6 @@
 
 mod grid;
 mod openmp;
-mod region;
 
 use std::mem;
 use std::time::Instant;
@@ -20,6 +19,7 @@ use super::shape::joined;
 use crate::error::WorkloadError;
 use crate::job;
 use crate::output::{Report, facts};
+use crate::region;
 
 const DEFAULT_ITERATIONS: u64 = 100;
 const ITERATIONS_TO_CONVERGE: u64 = 10_000;

@@ -1,0 +1,111 @@
+//! Columns on the device.
+
+use std::sync::mpsc;
+
+use wgpu::{Buffer, BufferDescriptor, BufferUsages, CommandEncoder, MapMode};
+
+use super::Gpu;
+use crate::{Error, check_lengths};
+
+/// Keeps a place in the last tile within 32 bits.
+const MOST_KEYS: u64 = 1 << 31;
+
+/// Keys, and values if `N` is 2.
+pub struct Columns<const N: usize> {
+    pub(super) buffers: [Buffer; N],
+    pub(super) length: usize,
+}
+
+impl Gpu {
+    /// The length of the longest column.
+    pub fn most_keys(&self) -> usize {
+        let limits = self.device.limits();
+        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) / 4).min(MOST_KEYS)
+            as usize
+    }
+
+    fn buffer(&self, words: usize, usage: BufferUsages) -> Buffer {
+        let (size, usage) = (4 * words.max(4) as u64, usage | BufferUsages::COPY_DST);
+        self.device.create_buffer(&BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: false,
+        })
+    }
+
+    pub(super) fn storage(&self, words: usize) -> Buffer {
+        self.buffer(words, BufferUsages::STORAGE | BufferUsages::COPY_SRC)
+    }
+
+    pub(super) fn filled(&self, words: &[u32], usage: BufferUsages) -> Buffer {
+        let buffer = self.buffer(words.len(), usage);
+        self.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(words));
+        buffer
+    }
+
+    pub fn allocate<const N: usize>(&self, length: usize) -> Result<Columns<N>, Error> {
+        const { assert!(N == 1 || N == 2, "the device takes keys, or keys and values") };
+        if length > self.most_keys() {
+            return Err(Error::TooLarge { keys: length, most: self.most_keys() });
+        }
+        let buffers = [(); N].map(|()| self.storage(length));
+        self.check(Error::Device).map(|()| Columns { buffers, length })
+    }
+
+    pub fn upload<const N: usize>(&self, from: [&[u32]; N]) -> Result<Columns<N>, Error> {
+        let columns = self.allocate(check_lengths(from.iter().map(|it| it.len()))?)?;
+        columns
+            .buffers
+            .iter()
+            .zip(from)
+            .for_each(|(to, from)| self.queue.write_buffer(to, 0, bytemuck::cast_slice(from)));
+        self.run(|_| {}).map(|()| columns)
+    }
+
+    pub fn download<const N: usize>(
+        &self,
+        from: &Columns<N>,
+        to: [&mut [u32]; N],
+    ) -> Result<(), Error> {
+        check_lengths(to.iter().map(|it| it.len()).chain([from.length]))?;
+        from.buffers.iter().zip(to).try_for_each(|(from, to)| self.run_and_read(|_| {}, from, to))
+    }
+
+    pub fn copy<const N: usize>(
+        &self,
+        from: &Columns<N>,
+        to: &mut Columns<N>,
+    ) -> Result<(), Error> {
+        let bytes = 4 * check_lengths([from.length, to.length].into_iter())? as u64;
+        self.run(|encoder| {
+            from.buffers
+                .iter()
+                .zip(&to.buffers)
+                .for_each(|(from, to)| encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes))
+        })
+    }
+
+    pub(super) fn run_and_read(
+        &self,
+        record: impl FnOnce(&mut CommandEncoder),
+        from: &Buffer,
+        to: &mut [u32],
+    ) -> Result<(), Error> {
+        let (copy, (sender, mapped)) =
+            (self.buffer(to.len(), BufferUsages::MAP_READ), mpsc::channel());
+        self.run(|encoder| {
+            record(encoder);
+            encoder.copy_buffer_to_buffer(from, 0, &copy, 0, size_of_val(to) as u64);
+            encoder.map_buffer_on_submit(&copy, MapMode::Read, .., move |result| {
+                _ = sender.send(result)
+            });
+        })?;
+        let failed = |cause: &dyn ToString| Error::Device(cause.to_string());
+        mapped.recv().map_err(|it| failed(&it))?.map_err(|it| failed(&it))?;
+        let (bytes, to) =
+            (copy.get_mapped_range(..).map_err(|it| failed(&it))?, bytemuck::cast_slice_mut(to));
+        to.copy_from_slice(&bytes[..to.len()]);
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Runs a multisplit, or the four of a radix sort.
+
+use wgpu::{BindGroupEntry, Buffer, BufferUsages, CommandEncoder};
+
+use super::plan::Kernels;
+use super::{Columns, Form, Gpu, Plan};
+use crate::{Error, MOST_BUCKETS, check_lengths, offsets};
+
+/// The kernels' `Totals`.
+const TOTALS: usize = MOST_BUCKETS + 3;
+const DIGIT: &str = "fn bucket(key: u32) -> u32 { return key >> table[0] & 255u; }";
+
+impl Gpu {
+    /// Returns where each bucket begins in `to`, and the length. The bucket function sees `table`.
+    pub fn multisplit<const N: usize>(
+        &self,
+        plan: &Plan<N>,
+        table: &[u32],
+        from: &Columns<N>,
+        to: &mut Columns<N>,
+    ) -> Result<Vec<usize>, Error> {
+        let (Plan(kernels), mut totals) = (plan, [0; TOTALS]);
+        if check_lengths([from.length, to.length].into_iter())? > 0 {
+            let scratch = self.scratch(kernels, from.length);
+            self.run_and_read(
+                |encoder| self.record(encoder, kernels, table, [from, to], &scratch),
+                &scratch[1],
+                &mut totals,
+            )?;
+        }
+        match totals {
+            [.., 0, _, _] => Ok(offsets(totals[..kernels.buckets].iter().map(|&it| it as usize))),
+            [.., key, bucket] => Err(Error::OutOfRange { key, bucket, buckets: kernels.buckets }),
+        }
+    }
+
+    /// A stable radix sort. `spare` is overwritten.
+    pub fn sort<const N: usize>(
+        &self,
+        columns: &mut Columns<N>,
+        spare: &mut Columns<N>,
+    ) -> Result<(), Error> {
+        let kernels = match self.digit_plans[N - 1].get() {
+            Some(kernels) => kernels,
+            None => self
+                .plan::<N>(DIGIT, MOST_BUCKETS, Form::Block)
+                .map(|it| self.digit_plans[N - 1].get_or_init(|| it.0))?,
+        };
+        if check_lengths([columns.length, spare.length].into_iter())? == 0 {
+            return Ok(());
+        }
+        let (scratch, mut sides) = (self.scratch(kernels, columns.length), [&*columns, &*spare]);
+        self.run(|encoder| {
+            for shift in [0, 8, 16, 24] {
+                self.record(encoder, kernels, &[shift], sides, &scratch);
+                sides.reverse();
+            }
+        })
+    }
+
+    /// The counts by tile, and the totals.
+    fn scratch(&self, kernels: &Kernels, length: usize) -> [Buffer; 2] {
+        [kernels.buckets * length.div_ceil(kernels.tile), TOTALS].map(|words| self.storage(words))
+    }
+
+    fn record<const N: usize>(
+        &self,
+        encoder: &mut CommandEncoder,
+        kernels: &Kernels,
+        table: &[u32],
+        [from, to]: [&Columns<N>; 2],
+        [counts, totals]: &[Buffer; 2],
+    ) {
+        let tiles = from.length.div_ceil(kernels.tile) as u32;
+        let table = self.filled(table, BufferUsages::STORAGE);
+        let job = self.filled(&[from.length as u32, tiles], BufferUsages::UNIFORM);
+        // Without values, the keys stand in for them, and the kernels leave those bindings alone.
+        let buffers = [
+            &from.buffers[0],
+            &from.buffers[N - 1],
+            &table,
+            &to.buffers[0],
+            &to.buffers[N - 1],
+            counts,
+            totals,
+            &job,
+        ];
+        let entries = Vec::from_iter(
+            (0..)
+                .zip(buffers)
+                .map(|(binding, it)| BindGroupEntry { binding, resource: it.as_entire_binding() }),
+        );
+        let bound = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &kernels.layout,
+            entries: &entries,
+        });
+        let rows = tiles.div_ceil(self.device.limits().max_compute_workgroups_per_dimension);
+        let (grid, mut pass) =
+            ([tiles.div_ceil(rows), rows], encoder.begin_compute_pass(&Default::default()));
+        pass.set_bind_group(0, &bound, &[]);
+        for (pipeline, [across, down]) in
+            kernels.pipelines.iter().zip([grid, [kernels.buckets as u32, 1], grid])
+        {
+            pass.set_pipeline(pipeline);
+            pass.dispatch_workgroups(across, down, 1);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Which keys go to which rank. Keys that equal a splitter have a bucket of their own, which can be
+//! cut anywhere, so duplicates do not pile up on one rank.
+
+use mpi::collective::SystemOperation;
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::{Communicator, CommunicatorCollectives};
+
+use crate::random::Random;
+
+/// From each rank. A share then misses its size by about 2%.
+const SAMPLES: usize = 2048;
+
+/// Bucket `2 i` has the keys between splitters `i - 1` and `i`, and `2 i + 1` those equal to the latter.
+#[derive(Default)]
+pub struct Splitters {
+    /// One fewer than there are ranks, rising; neighbours may be equal.
+    pub keys: Vec<u32>,
+}
+
+pub fn sum_of_earlier(team: &SimpleCommunicator, own: &[u64]) -> Vec<u64> {
+    let mut sums = vec![0; own.len()];
+    team.scan_into(own, &mut sums[..], SystemOperation::sum());
+    sums.iter().zip(own).map(|(sum, own)| sum - own).collect()
+}
+
+impl Splitters {
+    /// `block` is the most keys that a rank has.
+    pub fn sample(team: &SimpleCommunicator, keys: &[u32], block: u64) -> Self {
+        let (ranks, mut random, samples) =
+            (team.size() as usize, Random(team.rank() as u64), SAMPLES.min(block as usize).max(1));
+        // One from each stretch of the block. A short block leaves some out, as -1.
+        let bound = |it: usize| it * block as usize / samples;
+        let place = |it| bound(it) + random.below((bound(it + 1) - bound(it)).max(1));
+        let own = Vec::from_iter(
+            (0..samples).map(place).map(|it| keys.get(it).map_or(-1, |&key| i64::from(key))),
+        );
+        let mut all = vec![0_i64; samples * ranks];
+        team.all_gather_into(&own[..], &mut all[..]);
+        all.retain(|&it| it >= 0);
+        all.sort_unstable();
+        Self {
+            keys: (1..ranks)
+                .map(|rank| all.get(rank * all.len() / ranks).map_or(0, |&it| it as u32))
+                .collect(),
+        }
+    }
+
+    pub fn buckets(&self) -> usize {
+        2 * self.keys.len() + 1
+    }
+
+    pub fn bucket_of(&self, key: u32) -> u32 {
+        let below = self.keys.partition_point(|&it| it < key);
+        2 * below as u32 + u32::from(self.keys.get(below) == Some(&key))
+    }
+
+    /// The same function for a GPU, whose `table` is the number of splitters and then these.
+    pub const WGSL: &str = "fn bucket(key: u32) -> u32 {
+        var low = 0u;
+        var high = table[0];
+        while low < high {
+            let middle = (low + high) / 2u;
+            if table[1u + middle] < key { low = middle + 1u; } else { high = middle; }
+        }
+        return 2u * low + u32(low < table[0] && table[1u + low] == key);
+    }";
+
+    /// Where each rank's part of the split keys begins, and their end.
+    pub fn cuts(&self, team: &SimpleCommunicator, offsets: &[usize]) -> Vec<usize> {
+        let own = Vec::from_iter(offsets.iter().map(|&it| it as u64));
+        let (mut all, earlier) = (vec![0; own.len()], sum_of_earlier(team, &own));
+        team.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
+        let cut = |(rank, &splitter): (u64, &u32)| {
+            let (even, equal) =
+                (all[own.len() - 1] * rank / team.size() as u64, self.bucket_of(splitter) as usize);
+            let first_own = all[equal] + earlier[equal + 1] - earlier[equal];
+            (own[equal] + even.saturating_sub(first_own)).min(own[equal + 1]) as usize
+        };
+        [0].into_iter()
+            .chain((1..).zip(&self.keys).map(cut))
+            .chain(offsets.last().copied())
+            .collect()
+    }
+}
