@@ -26,7 +26,8 @@ fn main() {
             "\n{cpu}\nbuckets  copy GB/s  Gkeys/s  of bound  over sort-based  Gpairs/s  of bound"
         );
         for buckets in BUCKETS {
-            let bucket_of = move |key: u32| key >> (32 - buckets.ilog2());
+            let shift = 32 - buckets.ilog2();
+ let bucket_of = move |key: u32| key >> shift;
             let [copy_s, keys_s, pairs_s] = medians(9, || {
                 let slices = out
                     .par_chunks_mut(KEYS.div_ceil(threads))
