@@ -27,7 +27,7 @@ fn main() {
         );
         for buckets in BUCKETS {
             let shift = 32 - buckets.ilog2();
- let bucket_of = move |key: u32| key >> shift;
+            let bucket_of = move |key: u32| key >> shift;
             let [copy_s, keys_s, pairs_s] = medians(9, || {
                 let slices = out
                     .par_chunks_mut(KEYS.div_ceil(threads))

@@ -14,6 +14,7 @@ static FOR_MPICH: LazyLock<PathBuf> = LazyLock::new(|| {
             "build",
             "--quiet",
             "--locked",
+            "--no-default-features",
             "-p",
             "rankscope-workloads",
             "-p",

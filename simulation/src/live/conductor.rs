@@ -114,7 +114,7 @@ impl<'a> Conductor<'a> {
         let notes = [
             (
                 self.late,
-                "messages were sent too late, in real time, for a wildcard or poll that should have seen them.",
+                "messages were sent too late, in real time, for a wildcard or poll that might have seen them.",
             ),
             (self.untimed, "one-sided, file and other calls are not simulated, and took no time."),
         ];

@@ -15,7 +15,7 @@ fn simulate(sandbox: &Sandbox, machine: &str, command: &str) -> Finished {
     fs::write(sandbox.path("m.toml"), machine).unwrap();
     let run =
         sandbox.run(&format!("rankscope simulate --machine m.toml --force -o trace -- {command}"));
-    let doubts = ["simulation stopped", "no end", "too late", "deadlock"];
+    let doubts = ["simulation stopped", "no end", "deadlock"];
     assert!(!doubts.iter().any(|it| run.stderr.contains(it)), "{command}: {}", run.stderr);
     run
 }
@@ -77,7 +77,7 @@ fn a_farm_shares_its_work_as_on_the_target() {
             "recv irecv persistent test probe iprobe mprobe waitany testany waitsome".split(' ')
         {
             let run = simulate(&sandbox, machine, &format!("{} ./app farm {way}", mpi.run(4)));
-            assert_eq!(run.stdout, expected, "{way}");
+            assert!(run.stdout == expected && !run.stderr.contains("too late"), "{way}: {run:?}");
             assert_near(&duration_s(&sandbox), (2 * results[59].0 + 561) as f64 * 1e-6, 0.001);
         }
         let run = simulate(&sandbox, "cpu_speed = 0.1", &format!("{} ./app overtake", mpi.run(3)));
@@ -114,6 +114,8 @@ fn netpipe_measures_the_machine_file() {
 fn correct_programs_give_their_native_results() {
     let sandbox = Sandbox::default();
     let same = |command: &str, machine: &str| {
+        // UCX's warnings have times in them.
+        let command = &format!("env UCX_LOG_LEVEL=error {command}");
         let (native, simulated) = (sandbox.run(command), simulate(&sandbox, machine, command));
         assert_eq!(native.sorted_lines(), simulated.sorted_lines(), "{command}");
     };

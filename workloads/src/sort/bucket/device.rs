@@ -4,13 +4,13 @@ use std::fmt;
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
-use rankscope_multisplit::gpu::{Form, Gpu, Plan};
 use rankscope_multisplit::{Cpu, Error, MOST_BUCKETS};
 
+#[cfg(feature = "gpu")]
+use super::gpu::Gpu;
 use super::splitters::Splitters;
 use crate::error::WorkloadError;
 use crate::job;
-use crate::region::named;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Choice {
@@ -24,14 +24,16 @@ pub enum Choice {
 
 pub enum Device {
     Cpu(Cpu),
-    Gpu(Box<(Gpu, Plan<1>)>),
+    #[cfg(feature = "gpu")]
+    Gpu(Box<Gpu>),
 }
 
 impl fmt::Display for Device {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Cpu(cpu) => cpu.fmt(out),
-            Self::Gpu(it) => it.0.fmt(out),
+            #[cfg(feature = "gpu")]
+            Self::Gpu(gpu) => gpu.fmt(out),
         }
     }
 }
@@ -43,24 +45,28 @@ impl Device {
         threads: usize,
     ) -> Result<Self, WorkloadError> {
         let on_host = team.split_shared(0).rank() as usize;
-        let open = || {
-            let gpu = Gpu::open(on_host, choice == Choice::Gpu)?;
-            let plan = gpu.plan(
-                Splitters::WGSL,
-                (2 * team.size() as usize - 1).min(MOST_BUCKETS),
-                Form::Block,
-            )?;
-            // This compiles the sort, which is not to be timed.
-            gpu.sort::<1>(&mut gpu.allocate(1)?, &mut gpu.allocate(1)?)?;
-            Ok(Self::Gpu(Box::new((gpu, plan))))
+        let buckets = (2 * team.size() as usize - 1).min(MOST_BUCKETS);
+        let opened = match choice {
+            Choice::Cpu => Err(Error::NoDevice),
+            Choice::Auto | Choice::Gpu => Self::open_gpu(on_host, choice == Choice::Gpu, buckets),
         };
-        let opened = match (choice != Choice::Cpu).then(open) {
-            Some(Err(Error::NoDevice)) | None if choice != Choice::Gpu => {
+        let opened = match opened {
+            Err(Error::NoDevice) if choice != Choice::Gpu => {
                 Ok(Self::Cpu(Cpu::with_threads(threads)))
             }
-            result => result.unwrap_or(Err(Error::NoDevice)),
+            result => result,
         };
         job::agree(team, opened.map_err(Into::into))
+    }
+
+    #[cfg(feature = "gpu")]
+    fn open_gpu(number: usize, may_be_software: bool, buckets: usize) -> Result<Self, Error> {
+        Ok(Self::Gpu(Box::new(Gpu::open(number, may_be_software, buckets)?)))
+    }
+
+    #[cfg(not(feature = "gpu"))]
+    fn open_gpu(_: usize, _: bool, _: usize) -> Result<Self, Error> {
+        Err(Error::NoDevice)
     }
 
     /// Leaves the buckets at the start of `to`, and returns their offsets.
@@ -86,14 +92,8 @@ impl Device {
             (Self::Cpu(cpu), _) => {
                 cpu.multisplit([keys], [to], buckets, |key| splitters.bucket_of(key))?
             }
-            (Self::Gpu(it), all) => {
-                let ((gpu, plan), table) = (&**it, [&[all.len() as u32], all].concat());
-                let (from, mut split) =
-                    (named(c"upload", || gpu.upload([keys]))?, gpu.allocate(keys.len())?);
-                let offsets = named(c"device", || gpu.multisplit(plan, &table, &from, &mut split))?;
-                named(c"download", || gpu.download(&split, [to]))?;
-                offsets
-            }
+            #[cfg(feature = "gpu")]
+            (Self::Gpu(gpu), _) => gpu.split(splitters, keys, to)?,
         })
     }
 
@@ -101,12 +101,8 @@ impl Device {
         let length = keys.len();
         match self {
             Self::Cpu(cpu) => cpu.sort([keys], [&mut spare[..length]])?,
-            Self::Gpu(it) => {
-                let (mut columns, mut spare) =
-                    (named(c"upload", || it.0.upload([keys]))?, it.0.allocate(length)?);
-                named(c"device", || it.0.sort(&mut columns, &mut spare))?;
-                named(c"download", || it.0.download(&columns, [keys]))?;
-            }
+            #[cfg(feature = "gpu")]
+            Self::Gpu(gpu) => gpu.sort(keys)?,
         }
         Ok(())
     }

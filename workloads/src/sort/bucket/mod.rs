@@ -1,6 +1,8 @@
 //! The bucket sort: splitters from a sample, a multisplit, one `MPI_Alltoallv`, and a radix sort.
 
 mod device;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod report;
 mod splitters;
 

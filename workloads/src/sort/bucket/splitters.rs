@@ -54,17 +54,6 @@ impl Splitters {
         2 * below as u32 + u32::from(self.keys.get(below) == Some(&key))
     }
 
-    /// The same function for a GPU, whose `table` is the number of splitters and then these.
-    pub const WGSL: &str = "fn bucket(key: u32) -> u32 {
-        var low = 0u;
-        var high = table[0];
-        while low < high {
-            let middle = (low + high) / 2u;
-            if table[1u + middle] < key { low = middle + 1u; } else { high = middle; }
-        }
-        return 2u * low + u32(low < table[0] && table[1u + low] == key);
-    }";
-
     /// Where each rank's part of the split keys begins, and their end.
     pub fn cuts(&self, team: &SimpleCommunicator, offsets: &[usize]) -> Vec<usize> {
         let own = Vec::from_iter(offsets.iter().map(|&it| it as u64));
