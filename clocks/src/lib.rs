@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use libc::{TIMER_ABSTIME, clockid_t, time_t, timespec, timeval};
+use libc::{TIMER_ABSTIME, clockid_t, fd_set, nfds_t, pollfd, time_t, timespec, timeval};
 use rankscope_rawlog::conductor::{Clocks, SetClocks};
 
+const MILLISECOND: u64 = 1_000_000;
 const SECOND: u64 = 1_000_000_000;
 
 static CLOCKS: OnceLock<&Clocks> = OnceLock::new();
@@ -61,6 +62,13 @@ fn count_sleep(ns: u64) {
     CLOCKS.get().inspect(|clocks| (clocks.sleep)(ns));
 }
 
+fn count_if_expired(ready: c_int, timeout_ns: u64) -> c_int {
+    if ready == 0 && timeout_ns > 0 {
+        count_sleep(timeout_ns);
+    }
+    ready
+}
+
 fn to_ns(time: &timespec) -> u64 {
     (time.tv_sec.max(0) as u64).saturating_mul(SECOND).saturating_add(time.tv_nsec.max(0) as u64)
 }
@@ -102,6 +110,19 @@ in_front_of! {
     fn nanosleep(length: *const timespec, rest: *mut timespec) -> c_int = |real| {
         count_sleep(length.as_ref().map_or(0, to_ns));
         real(length, rest)
+    }
+
+    fn poll(files: *mut pollfd, count: nfds_t, timeout_ms: c_int) -> c_int = |real| {
+        count_if_expired(real(files, count, timeout_ms), timeout_ms.max(0) as u64 * MILLISECOND)
+    }
+
+    fn epoll_wait(set: c_int, events: *mut c_void, most: c_int, timeout_ms: c_int) -> c_int = |real| {
+        count_if_expired(real(set, events, most, timeout_ms), timeout_ms.max(0) as u64 * MILLISECOND)
+    }
+
+    fn select(count: c_int, readers: *mut fd_set, writers: *mut fd_set, failed: *mut fd_set, timeout: *mut timeval) -> c_int = |real| {
+        let ns = timeout.as_ref().map_or(0, |it| to_ns(&timespec { tv_sec: it.tv_sec, tv_nsec: it.tv_usec.saturating_mul(1000) }));
+        count_if_expired(real(count, readers, writers, failed, timeout), ns)
     }
 
     fn clock_nanosleep(clock: clockid_t, flags: c_int, time: *const timespec, rest: *mut timespec) -> c_int = |real| {

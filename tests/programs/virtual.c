@@ -2,6 +2,7 @@
 #define THREAD_LEVEL MPI_THREAD_MULTIPLE
 #include "cases.h"
 
+#include <poll.h>
 #include <sys/time.h>
 #include <time.h>
 
@@ -128,4 +129,45 @@ CASE(two_threads) {
     MPI_Send(&size, 1, MPI_INT, (rank + 1) % size, 1, WORLD);
     MPI_Wait(&request, IGNORE);
     if (rank == 0) printf("%d %d\n", data[0], data[1]);
+}
+
+/* Only the freed request keeps the datatype alive. */
+CASE(orphan) {
+    MPI_Request request;
+    MPI_Datatype spaced, other;
+    int values[] = {1, 2, 3, 4};
+    if (rank == 1) MPI_Send(values, 4, MPI_INT, 0, 0, WORLD), MPI_Send(values, 0, MPI_INT, 0, 1, WORLD);
+    if (rank > 0) return;
+    MPI_Type_vector(4, 1, 2, MPI_INT, &spaced), MPI_Type_commit(&spaced);
+    MPI_Irecv(data, 1, spaced, MPI_ANY_SOURCE, 0, WORLD, &request);
+    MPI_Type_free(&spaced), MPI_Request_free(&request);
+    MPI_Type_contiguous(4, MPI_INT, &other), MPI_Type_commit(&other);
+    MPI_Recv(values, 0, MPI_INT, 1, 1, WORLD, IGNORE);
+    MPI_Type_free(&other);
+    printf("%d %d %d\n", data[0], data[2], data[6]);
+}
+
+/* The epoch can end only after the wildcard has taken its message. */
+CASE(epoch) {
+    int *memory, other = 1 - rank;
+    MPI_Win window;
+    MPI_Group all, partner;
+    MPI_Request request;
+    MPI_Comm_group(WORLD, &all), MPI_Group_incl(all, 1, &other, &partner);
+    MPI_Win_allocate(4, 4, MPI_INFO_NULL, WORLD, &memory, &window);
+    if (rank == 0) {
+        MPI_Irecv(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
+        MPI_Win_post(partner, 0, window), MPI_Win_wait(window), MPI_Wait(&request, IGNORE);
+        printf("%d\n", data[0]);
+    } else {
+        MPI_Ssend(&size, 1, MPI_INT, 0, 0, WORLD);
+        MPI_Win_start(partner, 0, window), MPI_Win_complete(window);
+    }
+    MPI_Win_free(&window), MPI_Group_free(&all), MPI_Group_free(&partner);
+}
+
+CASE(timeouts) {
+    double start = MPI_Wtime();
+    select(0, NULL, NULL, NULL, &(struct timeval){0, 100000}), poll(NULL, 0, 200);
+    printf("%.2f\n", MPI_Wtime() - start);
 }

@@ -177,14 +177,15 @@ impl Call<'_> {
         Some(returned(Ok(())))
     }
 
-    /// MPI then frees the placeholder or the plan.
+    /// MPI then frees the placeholder or the plan, unless a held receive needs it.
     pub(super) fn free_request(&self) -> Option<Returned> {
         let handle = self.arguments.handle_at(Role::Handles, 0)?;
         self.simulator.with(|it| {
             let request = it.requests.entries.remove(&handle)?.number?;
-            it.requests.free(self.simulator.raw, request);
             it.tell(Act::Free { request });
-            None
-        })
+            it.requests.free(self.simulator.raw, request, handle).then_some(())
+        })?;
+        self.arguments.set_request(Role::Handles, 0, self.simulator.mpi.abi.request_null);
+        Some(returned(Ok(())))
     }
 }

@@ -80,6 +80,13 @@ fn is_local(function: &Function) -> bool {
     matches!(function.class, Local | Clock | Pcontrol | FreeType | Abort | Init)
 }
 
+/// It needs no other rank.
+fn is_own_file_access(function: &Function) -> bool {
+    let verb = function.name.strip_prefix("MPI_File_").unwrap_or_default();
+    ["read", "write", "iread", "iwrite", "seek", "get"].iter().any(|it| verb.starts_with(it))
+        && !["_all", "_ordered", "_shared"].iter().any(|it| verb.contains(it))
+}
+
 pub extern "C-unwind" fn simulated(symbol: usize, frame: Frame) -> Returned {
     let entered_ns = clock::ticks();
     let (Kind::Mpi(entrance), sp) = (KINDS[symbol], frame.caller().sp) else {
@@ -144,6 +151,11 @@ impl Call<'_> {
     /// For a call that may wait for others in ways that the conductor does not know.
     fn forward_untimed(&self) -> Returned {
         self.simulator.with(|it| {
+            // Another rank may have to send to it before this call can end.
+            if it.requests.holds_any() && !is_own_file_access(self.arguments.function) {
+                let name = self.arguments.function.name;
+                it.give_up(&format!("calls {name} while a wildcard receive is open"));
+            }
             it.tell(Act::Untimed {});
             it.expect_stall();
         });

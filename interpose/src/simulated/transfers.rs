@@ -58,8 +58,8 @@ pub struct Entry {
 
 struct Held {
     side: Side,
-    /// The program has freed its request.
-    is_orphan: bool,
+    /// The request that the program has freed. It keeps the datatype and the communicator alive.
+    orphaned: Option<Handle>,
 }
 
 #[derive(Default)]
@@ -90,11 +90,12 @@ impl Requests {
     }
 
     pub fn release(&mut self, raw: Raw, number: u64, peer: i32, tag: i32) {
-        let Some(Held { side, is_orphan }) = self.held.remove(&number) else { return };
+        let Some(Held { side, orphaned }) = self.held.remove(&number) else { return };
         match raw.receive(Side { peer, tag, ..side }) {
-            Ok(request) if is_orphan => raw.free(request),
+            Ok(request) if orphaned.is_some() => raw.free(request),
             result => _ = self.real.insert(number, result),
         }
+        orphaned.into_iter().for_each(|it| raw.free(it));
     }
 
     /// As the program posted them.
@@ -113,11 +114,12 @@ impl Requests {
         matches!(self.real.get(&number), Some(&Ok(request)) if raw.cancel(request))
     }
 
-    pub fn free(&mut self, raw: Raw, number: u64) {
-        self.held.get_mut(&number).into_iter().for_each(|it| it.is_orphan = true);
+    /// Returns whether it has taken over `handle`.
+    pub fn free(&mut self, raw: Raw, number: u64, handle: Handle) -> bool {
         if let Some(Ok(request)) = self.real.remove(&number) {
             raw.free(request);
         }
+        self.held.get_mut(&number).map(|it| it.orphaned = Some(handle)).is_some()
     }
 
     /// One to a slow rank goes to the back, so that it does not hold up the rest.
@@ -179,7 +181,7 @@ impl Simulator {
             // One that follows a held receive must not take its message.
             let is_behind = || it.requests.held.values().any(|it| it.side.comm == side.comm);
             let is_held = it.is_simulated() && source != NOBODY && (source == ANY || is_behind());
-            it.requests.held.extend(is_held.then_some((request, Held { side, is_orphan: false })));
+            it.requests.held.extend(is_held.then_some((request, Held { side, orphaned: None })));
             is_held
         });
         let real = (!is_held).then(|| raw.receive(side)).transpose()?;

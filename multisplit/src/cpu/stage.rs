@@ -104,7 +104,9 @@ impl<'a> Stage<'a> {
         let words = &self.buffers.0
             [bucket * self.stride + usize::from(std::mem::take(&mut self.skips[bucket]))..end];
         match self.parts[bucket].split_off_mut(..words.len()) {
-            Some(room) => vector::stream(words, room),
+            // SAFETY: `self` borrows the output, and ends the streaming when it is dropped.
+            #[allow(unsafe_code)]
+            Some(room) => unsafe { vector::stream(words, room) },
             None => self.has_overflowed = true,
         }
     }

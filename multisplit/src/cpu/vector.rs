@@ -134,9 +134,12 @@ pub fn avx512() -> Option<Avx512> {
     has_avx512().then_some(Avx512(()))
 }
 
-/// Copies, past the caches if these are whole lines. [`end_streaming`] must come before `to` is used.
+/// Copies, past the caches if these are whole lines.
+///
+/// # Safety
+/// [`end_streaming`] must come before `to` is used.
 #[inline(always)]
-pub fn stream(from: &[u32], to: &mut [u32]) {
+pub unsafe fn stream(from: &[u32], to: &mut [u32]) {
     #[cfg(target_arch = "x86_64")]
     if to.as_ptr().addr().is_multiple_of(4 * LANES) && from.len().is_multiple_of(LANES) {
         if has_avx512() {

@@ -1,7 +1,9 @@
 //! Finds a device, and turns its failures into errors.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
 
 use pollster::block_on;
 use wgpu::{
@@ -11,13 +13,16 @@ use wgpu::{
 use super::plan::Kernels;
 use crate::Error;
 
+const NEEDED: Features = Features::SUBGROUP.union(Features::SUBGROUP_BARRIER);
+
 pub struct Gpu {
     pub(super) device: wgpu::Device,
     pub(super) queue: wgpu::Queue,
     pub(super) info: AdapterInfo,
     /// The radix sort's, for keys and for pairs.
     pub(super) digit_plans: [OnceLock<Kernels>; 2],
-    failure: Arc<Mutex<Option<String>>>,
+    /// wgpu reports an error on the thread that caused it.
+    failure: Arc<Mutex<HashMap<ThreadId, String>>>,
 }
 
 impl fmt::Display for Gpu {
@@ -43,7 +48,7 @@ impl Gpu {
         });
         let mut adapters = block_on(instance.enumerate_adapters(Backends::VULKAN));
         let merit = |it: &Adapter| match it.get_info().device_type {
-            _ if !it.features().contains(Features::SUBGROUP) => 0,
+            _ if !it.features().contains(NEEDED) => 0,
             DeviceType::Cpu => u8::from(allows_software),
             DeviceType::DiscreteGpu => 3,
             _ => 2,
@@ -52,16 +57,20 @@ impl Gpu {
         adapters.retain(|it| merit(it) == best);
         let adapter = &adapters[turn % adapters.len()];
         let wishes = wgpu::DeviceDescriptor {
-            required_features: Features::SUBGROUP,
+            required_features: NEEDED,
             required_limits: adapter.limits(),
             ..Default::default()
         };
         let (device, queue) = block_on(adapter.request_device(&wishes))
             .map_err(|it| Error::Device(it.to_string()))?;
-        let failure = Arc::<Mutex<Option<String>>>::default();
+        let failure = Arc::<Mutex<HashMap<ThreadId, String>>>::default();
         let shared = failure.clone();
         device.on_uncaptured_error(Arc::new(move |error| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error.to_string());
+            shared
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .entry(thread::current().id())
+                .or_insert(error.to_string());
         }));
         Ok(Self {
             device,
@@ -76,12 +85,12 @@ impl Gpu {
         self.info.device_type == DeviceType::Cpu
     }
 
-    /// What has gone wrong since the last look.
+    /// What has gone wrong on this thread since the last look.
     pub(super) fn check(&self, kind: fn(String) -> Error) -> Result<(), Error> {
         self.failure
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .take()
+            .remove(&thread::current().id())
             .map_or(Ok(()), |it| Err(kind(it)))
     }
 

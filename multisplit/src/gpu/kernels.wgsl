@@ -132,6 +132,8 @@ fn rank(item: u32) {
     let leader = select(own_lane, min(min(lowest.x, lowest.y), min(lowest.z, lowest.w)), is_real(item));
     var earlier = 0u;
     if leader == own_lane && is_real(item) { earlier = atomicAdd(&counts[own_row + own], lanes_in(peers)); }
+    // Another lane may lead this bucket for the next item.
+    subgroupBarrier();
     places[item] = subgroupShuffle(earlier, leader) + lanes_in(peers & lower_lanes);
     targets[item] = own;
 }

@@ -14,6 +14,8 @@ use super::{Simulated, Timetable};
 use crate::engine::{Engine, Key, Op, Program, Protocol};
 use crate::{Machine, Prediction};
 
+const LONG_SPIN_S: f64 = 1e-3;
+
 #[derive(Default)]
 pub struct Request {
     /// What completing it takes.
@@ -33,6 +35,8 @@ pub struct Player {
     pub found: Vec<i32>,
     /// The time of the latest decision.
     pub decided_s: f64,
+    /// What the polls of the present spin have taken beyond their own cost.
+    pub stretched_s: f64,
     pub is_stalled: bool,
     /// Nothing is matched until MPI has said whether a receive could be cancelled.
     pub is_cancelling: bool,
@@ -68,14 +72,16 @@ pub struct Conductor<'a> {
     /// Messages that turned up after a later decision.
     late: u64,
     untimed: u64,
+    /// Long spins that ended with nothing found.
+    given_up: u64,
 }
 
 impl<'a> Conductor<'a> {
     pub fn new(machine: &'a Machine, nodes: &'a [u32]) -> Self {
-        let (operations, woken, count, late, untimed) = Default::default();
+        let (operations, woken, count, late, untimed, given_up) = Default::default();
         let engine = Engine::new(machine, nodes, &vec![0.0; nodes.len()]);
         let players = nodes.iter().map(|_| Player::default()).collect();
-        Self { machine, nodes, engine, players, operations, woken, count, late, untimed }
+        Self { machine, nodes, engine, players, operations, woken, count, late, untimed, given_up }
     }
 
     pub fn hear(&mut self, rank: usize, acts: Vec<Act>) {
@@ -116,6 +122,10 @@ impl<'a> Conductor<'a> {
                 self.late,
                 "messages were sent too late, in real time, for a wildcard or poll that might have seen them.",
             ),
+            (
+                self.given_up,
+                "long spins ended with nothing found; if they counted polls, they took far too long.",
+            ),
             (self.untimed, "one-sided, file and other calls are not simulated, and took no time."),
         ];
         let notes = notes.into_iter().filter(|it| it.0 > 0);
@@ -149,6 +159,12 @@ impl<'a> Conductor<'a> {
     fn play(&mut self, rank: usize, act: Act) -> Option<Act> {
         let (player, now_s) = (&mut self.players[rank], self.engine.now_s(rank));
         player.is_stalled = act == Act::Stalled {};
+        if matches!(
+            act,
+            Act::Send { .. } | Act::Post { .. } | Act::Collective { .. } | Act::Finish {}
+        ) {
+            self.given_up += u64::from(std::mem::take(&mut player.stretched_s) > LONG_SPIN_S);
+        }
         match act {
             Act::Work { cpu_ns, slept_ns } => self.perform(
                 rank,

@@ -145,6 +145,10 @@ impl Conductor<'_> {
             pair.into_iter().for_each(|(letter, receive)| self.unite(letter, receive));
             return self.settle(rank, comm, ANY);
         }
+        player.stretched_s = match outcome {
+            Outcome::No => player.stretched_s + at_s - self.engine.now_s(rank) - POLL_S,
+            _ => 0.0,
+        };
         let question = player.acts.front_mut().map(|it| std::mem::replace(it, Act::Clock {}));
         self.perform(rank, [Op::Busy(at_s - self.engine.now_s(rank))]);
         if let (Outcome::Yes, Some(question)) = (outcome, question) {

@@ -88,6 +88,10 @@ fn a_farm_shares_its_work_as_on_the_target() {
             simulate(&sandbox, FAST, &format!("{} ./app held", mpi.run(3))).stdout,
             "7 8 1\n"
         );
+        assert_eq!(
+            simulate(&sandbox, FAST, &format!("{} ./app orphan", mpi.run(2))).stdout,
+            "1 2 4\n"
+        );
     }
 }
 
@@ -151,6 +155,10 @@ fn what_cannot_be_simulated_runs_on_or_is_refused() {
     let run = sandbox.run(&format!("touch m.toml; {start} -- {} ./app two_threads", mpi.run(2)));
     assert!(run.stdout == "2 2\n" && run.count_in_stderr("several threads") == 1, "{run:?}");
     assert!(sandbox.open("trace").warns("real times"));
+    let run = sandbox.run(&format!("{start} -- {} ./app epoch", mpi.run(2)));
+    assert!(run.stdout == "2\n" && run.count_in_stderr("wildcard receive is open") == 1, "{run:?}");
+    let run = simulate(&sandbox, "cpu_speed = 100", &format!("{} ./app timeouts", mpi.run(1)));
+    assert_eq!(run.stdout, "0.30\n");
     assert_eq!(sandbox.attempt(&format!("{start} -- sh -c 'exit 7'")).status, 7);
     sandbox.refuse(&format!("echo nodes = 3 > few.toml; rankscope simulate --machine few.toml -o few -- {} ./app clocks", mpi.run(4)), "4 ranks need 4 nodes");
     sandbox.compile(&mpi, "basics.c", "");

@@ -34,7 +34,8 @@ impl Gpu {
     pub fn open(number: usize, may_be_software: bool, buckets: usize) -> Result<Self, Error> {
         let device = gpu::Gpu::open(number, may_be_software)?;
         let plan = device.plan(BUCKET_OF, buckets, Form::Block)?;
-        // This compiles the sort, which is not to be timed.
+        // Drivers compile at the first use, which is not to be timed.
+        device.multisplit(&plan, &[0], &device.upload([&[0]])?, &mut device.allocate(1)?)?;
         device.sort::<1>(&mut device.allocate(1)?, &mut device.allocate(1)?)?;
         Ok(Self { device, plan })
     }
