@@ -78,9 +78,7 @@ pub fn cached(source: &Source) -> Result<Trace> {
             path.display()
         );
     };
-    let whole_path = path.canonicalize().map_err(|cause| TraceError::read(path, cause))?;
-    let dir =
-        cache.join(format!("{:08x}", crc32fast::hash(whole_path.as_os_str().as_encoded_bytes())));
+    let dir = folder::place_in_cache(&cache, path)?;
     let trace = match source.imported_in(&dir) {
         Some(trace) => trace,
         None => {

@@ -6,6 +6,7 @@ mod imports;
 mod library;
 mod output;
 mod programs;
+mod progress;
 mod record;
 mod selection;
 mod traces;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use commands::{
     analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, predict,
-    preload, report, schedule, summary, view,
+    preload, report, schedule, shell, summary, view,
 };
 
 /// Bad use or bad input.
@@ -76,6 +77,10 @@ enum Command {
     Include(include::Args),
     /// Say what was found on this machine, and what will not work
     Doctor(doctor::Args),
+    /// Print the completions for a shell
+    Completions(shell::CompletionArgs),
+    #[command(hide = true)]
+    ManPages(shell::ManArgs),
 }
 
 fn main() -> ExitCode {
@@ -101,6 +106,8 @@ fn main() -> ExitCode {
         Command::Preload(args) => preload::run(&args).map(done),
         Command::Include(args) => include::run(&args).map(done),
         Command::Doctor(args) => doctor::run(&args).map(done),
+        Command::Completions(args) => shell::completions(&args).map(done),
+        Command::ManPages(args) => shell::man_pages(&args).map(done),
     };
     result.unwrap_or_else(|error| {
         output::report("error", &error.to_string());

@@ -72,6 +72,10 @@ impl SpanArgs {
 }
 
 impl SelectionArgs {
+    pub fn has_times(&self) -> bool {
+        self.span.start.is_some() || self.span.end.is_some() || self.region.is_some()
+    }
+
     /// An end that is not given is that of `default`.
     pub fn scope(&self, dir: &Path, trace: &Trace, default: Window) -> Result<Scope> {
         self.span.scope(dir, trace, default, self.region.clone())

@@ -3,18 +3,33 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rankscope_collector::{Opened, Options, folder, tracer_has_said};
+use rankscope_collector::{Member, Opened, Options, folder, open_together, raw, tracer_has_said};
 use rankscope_formats::Source;
 use rankscope_trace::Trace;
 
-use crate::imports;
 use crate::library::cache_dir;
 use crate::output::warn;
+use crate::{imports, progress};
 
 /// `path` is a trace folder, or another tool's trace.
 pub fn open(path: &Path) -> Result<Trace> {
+    with_calls(path, open_even_a_profile(path)?)
+}
+
+pub fn with_calls(path: &Path, trace: Trace) -> Result<Trace> {
+    if trace.meta().profile_only {
+        bail!(
+            "{}: was recorded with --profile, which keeps totals and no single calls\n\
+             fix: read it with `rankscope summary`, or record it again without that flag",
+            path.display()
+        );
+    }
+    Ok(trace)
+}
+
+pub fn open_even_a_profile(path: &Path) -> Result<Trace> {
     let Some(source) = Source::find(path)? else {
-        return Ok(open_with(path, Options::default())?.trace);
+        return Ok(merge(path, Options::default())?.trace);
     };
     let trace = imports::cached(&source)?;
     print_warnings(path, &trace, |_| false);
@@ -28,26 +43,36 @@ pub fn print_warnings(path: &Path, trace: &Trace, is_known: fn(&str) -> bool) {
 }
 
 /// Merges the logs if that is needed, and prints the trace's warnings.
-pub fn open_with(dir: &Path, options: Options) -> Result<Opened> {
-    open_and_warn(dir, options, |_| false)
+pub fn merge(dir: &Path, options: Options) -> Result<Opened> {
+    Ok(warned(dir, merge_alone(dir, options)?, |_| false))
+}
+
+/// The same on rank 0 of a launcher; the other ranks help it, and get `None`.
+pub fn merge_together(dir: &Path, options: &Options, member: Member) -> Result<Option<Opened>> {
+    let (leads, work) = (member.rank == 0, || open_together(dir, options, member));
+    let opened = if leads { progress::showing(&options.meter, work) } else { work() }?;
+    Ok(opened.map(|opened| warned(dir, opened, |_| false)))
 }
 
 pub fn open_just_recorded(dir: &Path) -> Result<Trace> {
-    Ok(open_and_warn(dir, Options::default(), tracer_has_said)?.trace)
+    Ok(warned(dir, merge_alone(dir, Options::default())?, tracer_has_said).trace)
 }
 
 /// For the viewer, which owns the terminal and shows the warnings itself.
 pub fn open_quietly(dir: &Path) -> Result<Trace> {
-    Ok(merged(dir, Options::default())?.trace)
+    Ok(rankscope_collector::open(dir, &with_cache(Options::default()))?.trace)
 }
 
-fn merged(dir: &Path, options: Options) -> Result<Opened> {
-    let cache_dir = cache_dir().map(|cache| cache.join("tables"));
-    Ok(rankscope_collector::open(dir, &Options { cache_dir, ..options })?)
+fn with_cache(options: Options) -> Options {
+    Options { cache_dir: cache_dir().map(|cache| cache.join("tables")), ..options }
 }
 
-fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Result<Opened> {
-    let opened = merged(dir, options)?;
+fn merge_alone(dir: &Path, options: Options) -> Result<Opened> {
+    let options = with_cache(options);
+    Ok(progress::showing(&options.meter, || rankscope_collector::open(dir, &options))?)
+}
+
+fn warned(dir: &Path, opened: Opened, is_known: fn(&str) -> bool) -> Opened {
     if opened.logs_shrank {
         warn(&format!(
             "{}: raw logs were removed or truncated after the merge; using the tables, which are whole",
@@ -55,7 +80,7 @@ fn open_and_warn(dir: &Path, options: Options, is_known: fn(&str) -> bool) -> Re
         ));
     }
     print_warnings(dir, &opened.trace, is_known);
-    Ok(opened)
+    opened
 }
 
 /// For tables that are made from something other than logs.
@@ -63,7 +88,7 @@ pub fn check_place(dir: &Path, may_replace: bool) -> Result<()> {
     let name = dir.display();
     if dir.exists() && !dir.is_dir() {
         bail!("{name}: this is a file, and a trace is a folder\nfix: give -o another name");
-    } else if folder::has_logs(dir) {
+    } else if raw::has_logs(dir) {
         bail!("{name}: it holds a recorded trace\nfix: give -o another folder");
     } else if let Some(file) = folder::file_in_the_way(dir) {
         bail!("{}: the new trace would replace it\nfix: give -o another folder", file.display());

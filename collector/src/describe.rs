@@ -7,6 +7,7 @@ use rankscope_rawlog::functions::{self, Class, Flow};
 use rankscope_trace::rows::Matching;
 use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::data_races::data_races;
 use crate::identity::symbols::makes_openmp_tasks;
@@ -23,7 +24,7 @@ pub fn tracer_has_said(warning: &str) -> bool {
 }
 
 /// What replaying and matching found out.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Findings {
     pub ranks: Vec<RankFacts>,
     pub bypassed: usize,
@@ -33,7 +34,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    #[inline]
+    #[inline(always)]
     pub fn count(&mut self, outcome: &Outcome) {
         match outcome {
             Outcome::Message { visible: false, .. } => {}
@@ -92,6 +93,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
                 () => Ending::Killed,
             },
             has_every_call: !(facts.hid_calls || facts.damaged)
+                && log.defined.totals.is_empty()
                 && log.kept_from.is_none()
                 && log.defined.stopped.is_none(),
             cpu_load: log
@@ -121,7 +123,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(_, log)| log.process.mpi_library.clone())
             .unwrap_or_default(),
         programs,
-        exit_status: None,
+        profile_only: run.is_profile(),
         data_races: data_races(run),
         filtered: findings.ranks.iter().any(|facts| facts.filtered),
         hosts: hosts(run),
@@ -234,7 +236,11 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
             "messages appear to arrive before they were sent: the hosts' clocks could not be fully aligned",
         ),
         (
-            run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none()).count() as u64,
+            run.clocks
+                .hosts
+                .iter()
+                .filter(|host| host.fit.uncertainty_ns.is_none() && !run.is_profile())
+                .count() as u64,
             "hosts exchanged no traffic in both directions with the rest; their times rest on their wall clocks",
         ),
     ];

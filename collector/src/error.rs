@@ -19,7 +19,7 @@ pub enum MergeError {
     })]
     NoTrace { dir: PathBuf, hint: Option<PathBuf> },
     #[error(
-        "{0}: its logs are still on the hosts' local disks\nfix: run `rankscope gather {0}` on each host"
+        "{0}: its logs are still on the hosts' local disks\nfix: run `rankscope merge {0}` under the job's launcher, or `rankscope gather {0}` on each host"
     )]
     NotGathered(PathBuf),
     #[error(
@@ -35,4 +35,12 @@ pub enum MergeError {
         "{0}: the program used MPI, but never called MPI_Init\nfix: check that the program got that far"
     )]
     NeverStarted(PathBuf),
+    #[error(
+        "{dir}: rank {rank} of the merge has given no sign of life for {seconds} s\n\
+         fix: start it again, on every rank and on a folder that all hosts share; or merge with --alone"
+    )]
+    Stalled { dir: PathBuf, rank: u32, seconds: u64 },
+    /// Another rank's error.
+    #[error("{0}")]
+    Told(String),
 }

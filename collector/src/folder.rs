@@ -1,21 +1,22 @@
-//! A trace folder's life: merging when the tables are missing or stale, all or nothing, and
-//! removing or gathering the files that are ours. Raw logs are only ever read by a merge.
+//! A trace folder's tables: merging when they are missing or stale, all or nothing, and removing them.
 
 use std::fs::{self, File};
 use std::io;
 use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rankscope_rawlog::files::{self, OPEN, RAW_DIR};
 use rankscope_trace::rows::TABLES;
 use rankscope_trace::{Meta, Trace, TraceError};
 
 use crate::MergeError;
-use crate::logs::{Inventory, is_being_written};
+use crate::logs::{Inventory, Shelf};
 use crate::merge::merge;
+use crate::raw::{self, has_logs, local_dir_note, remove_logs};
+use crate::work::{Meter, Steps, Team};
 
 pub const LOCK_FILE: &str = ".lock";
-const STAGING_DIR: &str = ".merging";
+pub(crate) const STAGING_DIR: &str = ".merging";
 
 #[derive(Default)]
 pub struct Options {
@@ -25,6 +26,7 @@ pub struct Options {
     pub states: bool,
     /// Where the tables of a trace go whose own folder cannot be written.
     pub cache_dir: Option<PathBuf>,
+    pub meter: Arc<Meter>,
 }
 
 pub struct Opened {
@@ -41,18 +43,16 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     if let Some(opened) = open_if_current(dir, &inventory, options)? {
         return Ok(opened);
     }
-    match (merge_into(dir, dir, options), &options.cache_dir) {
+    match (merge_into(dir, dir, options, None, &Shelf::of(dir)), &options.cache_dir) {
         (Err(MergeError::Trace(TraceError::Write { cause, .. })), Some(cache))
             if matches!(
                 cause.kind(),
                 PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded
             ) =>
         {
-            let path = dir.canonicalize().map_err(|cause| TraceError::read(dir, cause))?;
-            let out =
-                cache.join(format!("{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes())));
+            let out = place_in_cache(cache, dir)?;
             fs::create_dir_all(&out).map_err(|cause| TraceError::write(&out, cause))?;
-            merge_into(dir, &out, options)
+            merge_into(dir, &out, options, None, &Shelf::of(dir))
         }
         (result, _) => result,
     }
@@ -60,18 +60,53 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
 
 /// Merges into the folder `out`, and leaves the trace's own alone.
 pub fn merge_elsewhere(dir: &Path, out: &Path) -> Result<Trace, MergeError> {
-    Ok(merge_into(dir, out, &Options::default())?.trace)
+    Ok(merge_into(dir, out, &Options::default(), None, &Shelf::of(dir))?.trace)
 }
 
-fn merge_into(dir: &Path, out: &Path, options: &Options) -> Result<Opened, MergeError> {
+/// The folder in a cache for what is made from `source`.
+pub fn place_in_cache(cache: &Path, source: &Path) -> Result<PathBuf, TraceError> {
+    let path = source.canonicalize().map_err(|cause| TraceError::read(source, cause))?;
+    Ok(cache.join(format!("{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes()))))
+}
+
+pub(crate) fn open_as_leader(
+    dir: &Path,
+    options: &Options,
+    team: &Team,
+    shelf: &Shelf,
+) -> Result<Opened, MergeError> {
+    merge_into(dir, dir, options, Some(team), shelf)
+}
+
+fn merge_into(
+    dir: &Path,
+    out: &Path,
+    options: &Options,
+    team: Option<&Team>,
+    shelf: &Shelf,
+) -> Result<Opened, MergeError> {
     let _lock = lock(out).map_err(|cause| TraceError::write(out, cause))?;
     // Whoever held the lock may have done the work.
-    let inventory = checked_inventory(dir)?;
+    let mut inventory = checked_inventory(dir)?;
     if let Some(opened) = open_if_current(out, &inventory, options)? {
         return Ok(opened);
     }
+    if dir == out && !inventory.is_running() {
+        raw::pack_finished(dir);
+        inventory = Inventory::of(dir)?;
+    }
     let states = options.states || Meta::read(out).is_ok_and(|meta| meta.derived_states);
-    replace_tables(out, |staging| merge(dir, &inventory, staging, states))?;
+    // Each rank would see a running job's logs at another moment.
+    let team = team.filter(|_| !inventory.is_running());
+    let steps = Steps { staging: &out.join(STAGING_DIR), team, meter: &options.meter };
+    match merge(dir, &inventory, shelf, &steps, states) {
+        // What was done stays, for the next try.
+        Err(cause @ MergeError::Stalled { .. }) => return Err(cause),
+        made => {
+            team.inspect(|team| team.dismiss());
+            conclude(out, made)?;
+        }
+    }
     Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
 }
 
@@ -82,27 +117,36 @@ pub fn replace_tables<E: From<TraceError>>(
 ) -> Result<(), E> {
     let staging = dir.join(STAGING_DIR);
     let _ = fs::remove_dir_all(&staging);
-    let result = fs::create_dir(&staging)
-        .map_err(|cause| TraceError::write(&staging, cause).into())
-        .and_then(|()| {
-            make(&staging)?.write(&staging)?;
-            Ok(publish(&staging, dir).map_err(|cause| TraceError::write(dir, cause))?)
-        });
+    fs::create_dir(&staging).map_err(|cause| TraceError::write(&staging, cause))?;
+    conclude(dir, make(&staging))
+}
+
+/// Puts the staged tables in place if they were made, and clears up.
+fn conclude<E: From<TraceError>>(dir: &Path, made: Result<Meta, E>) -> Result<(), E> {
+    let staging = dir.join(STAGING_DIR);
+    let result = made.and_then(|meta| {
+        meta.write(&staging)?;
+        Ok(publish(&staging, dir).map_err(|cause| TraceError::write(dir, cause))?)
+    });
     let _ = fs::remove_dir_all(&staging);
     result
 }
 
-fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
+pub(crate) fn check_folder(dir: &Path) -> Result<(), MergeError> {
     match fs::metadata(dir) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            return Err(MergeError::NoFolder(dir.to_owned()));
+            Err(MergeError::NoFolder(dir.to_owned()))
         }
-        Err(cause) => return Err(TraceError::read(dir, cause).into()),
-        Ok(metadata) if !metadata.is_dir() => return Err(MergeError::NotAFolder(dir.to_owned())),
-        Ok(_) => {}
+        Err(cause) => Err(TraceError::read(dir, cause).into()),
+        Ok(metadata) if !metadata.is_dir() => Err(MergeError::NotAFolder(dir.to_owned())),
+        Ok(_) => Ok(()),
     }
+}
+
+fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
+    check_folder(dir)?;
     let inventory = Inventory::of(dir)?;
-    if inventory.processes.is_empty() && !dir.join(Meta::FILE).exists() {
+    if !inventory.has_logs() && !dir.join(Meta::FILE).exists() {
         if local_dir_note(dir).exists() {
             return Err(MergeError::NotGathered(dir.to_owned()));
         }
@@ -124,7 +168,7 @@ fn open_if_current(
     inventory: &Inventory,
     options: &Options,
 ) -> Result<Option<Opened>, TraceError> {
-    let has_logs = !inventory.processes.is_empty();
+    let has_logs = inventory.has_logs();
     let trace = match Trace::open(dir).and_then(|trace| trace.verify().map(|()| trace)) {
         Ok(trace) => trace,
         Err(cause) if !has_logs || matches!(cause, TraceError::NewerFormat { .. }) => {
@@ -186,11 +230,6 @@ fn remove_tables(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub fn has_logs(dir: &Path) -> bool {
-    files::list(&dir.join(RAW_DIR))
-        .is_ok_and(|paths| paths.iter().any(|path| !files::has_kind(path, files::BYPASSED)))
-}
-
 pub fn holds_trace(dir: &Path) -> bool {
     has_logs(dir) || matches!(Meta::read(dir), Ok(_) | Err(TraceError::NewerFormat { .. }))
 }
@@ -208,62 +247,9 @@ pub fn file_in_the_way(dir: &Path) -> Option<PathBuf> {
         .filter(|_| !holds_trace(dir))
 }
 
-pub fn is_being_recorded(dir: &Path) -> bool {
-    Inventory::of(dir).is_ok_and(|inventory| inventory.is_running())
-}
-
-/// The command lines of the processes that used MPI behind the tracer's back.
-pub fn bypassers(dir: &Path) -> Vec<String> {
-    Inventory::of(dir).map(|inventory| inventory.bypassed).unwrap_or_default()
-}
-
 /// Removes the logs and the tables, and nothing else.
 pub fn remove_trace(dir: &Path) -> io::Result<()> {
     remove_tables(dir)?;
+    let _ = fs::remove_dir_all(dir.join(STAGING_DIR));
     remove_logs(dir)
-}
-
-/// For tables that no longer follow from them.
-pub fn remove_logs(dir: &Path) -> io::Result<()> {
-    let _ = fs::remove_file(status_note(dir));
-    let _ = fs::remove_file(emulation_note(dir));
-    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
-    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::ROLL_CALL_DIR));
-    files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
-}
-
-/// Where `record` notes how the launcher ended by itself.
-pub fn status_note(dir: &Path) -> PathBuf {
-    dir.join(RAW_DIR).join("exit-status")
-}
-
-/// Where `record --emulate` leaves its mark.
-pub fn emulation_note(dir: &Path) -> PathBuf {
-    dir.join(RAW_DIR).join("emulated")
-}
-
-/// Where `record --local` notes the folder that it chose.
-pub fn local_dir_note(dir: &Path) -> PathBuf {
-    dir.join(RAW_DIR).join("local-dir")
-}
-
-/// Moves the logs of ended processes from a node-local folder into the trace. Returns how many files.
-pub fn gather(from: &Path, dir: &Path) -> Result<usize, TraceError> {
-    let (raw, mut moved) = (dir.join(RAW_DIR), 0);
-    for source in [from.to_owned(), from.join(RAW_DIR)] {
-        if source
-            .canonicalize()
-            .is_ok_and(|source| raw.canonicalize().is_ok_and(|raw| raw == source))
-        {
-            continue;
-        }
-        let mut paths = files::list(&source).map_err(|cause| TraceError::read(&source, cause))?;
-        paths.retain(|path| !is_being_written(&path.with_extension(OPEN)));
-        paths
-            .iter()
-            .try_for_each(|path| files::move_into(path, &raw))
-            .map_err(|cause| TraceError::write(&raw, cause))?;
-        moved += paths.len();
-    }
-    Ok(moved)
 }

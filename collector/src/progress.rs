@@ -5,7 +5,7 @@ use std::path::Path;
 use rankscope_rawlog::functions::Function;
 use rustc_hash::FxHashMap;
 
-use crate::logs::{Cursor, Definitions, Inventory, Item, ProcessLog, ThreadLog};
+use crate::logs::{Cursor, Definitions, Inventory, Item, ProcessLog, Shelf, ThreadLog};
 
 /// Nearly every call of a job that gets on shows in this many blocks.
 const LAST_BLOCKS: u32 = 2;
@@ -27,11 +27,9 @@ pub struct Progress {
 impl Progress {
     /// Whether anything has happened since the last look, or nothing has started yet.
     pub fn has_advanced(&mut self, dir: &Path) -> bool {
-        let Ok(inventory) = Inventory::of(dir) else { return true };
-        let mut has_advanced = inventory.processes.is_empty();
-        for mut log in
-            inventory.processes.iter().filter_map(|files| ProcessLog::read(files).ok()?)
-        {
+        let Ok(processes) = Inventory::of(dir).and_then(|it| it.processes()) else { return true };
+        let (mut has_advanced, shelf) = (processes.is_empty(), Shelf::of(dir));
+        for mut log in processes.iter().filter_map(|files| ProcessLog::read(files, &shelf).ok()?) {
             for (&number, thread) in &mut log.threads {
                 let key = (log.process.host.clone(), log.process.pid, number);
                 let seen = self.threads.entry(key).or_default();

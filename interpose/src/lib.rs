@@ -5,8 +5,8 @@
 //! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`]. The
 //! exceptions are an instrumented program, for which [`races`] sends labels, and a [`simulated`] one.
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("the tracer supports Linux on x86-64 only");
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("the tracer supports Linux on x86-64 and AArch64 only");
 
 mod cache;
 mod dispatch;

@@ -116,7 +116,7 @@ pub fn exiting() {
             races::exiting();
             Tracer::silence();
             tracer.log.close();
-            if let Some(local) = local_dir() {
+            if let Some(local) = local_dir().filter(|_| !tracer.settings.keep_local) {
                 match tracer.log.move_into(&trace_dir().join(RAW_DIR)) {
                     Ok(()) => drop(fs::remove_dir(local)),
                     Err(cause) => warn(&format!(

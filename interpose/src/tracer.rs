@@ -46,7 +46,8 @@ impl Tracer {
     pub fn install(settings: Settings, mpi: Mpi, log: Log, first_ticks: u64) {
         TRACER.get_or_init(|| Self {
             paused: settings.paused.into(),
-            ledger: (settings.keep_latest && settings.limit_bytes.is_some()).then(Mutex::default),
+            ledger: (settings.keep_latest && settings.limit_bytes.is_some() && !settings.profile)
+                .then(Mutex::default),
             settings,
             mpi,
             log,

@@ -22,7 +22,7 @@ pub enum Record<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Malformed;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Decoder {
     payload: Vec<u8>,
     at: usize,
@@ -51,6 +51,36 @@ impl Decoder {
 
     pub fn fold_is_next(&self) -> bool {
         self.payload.get(self.at) == Some(&(FOLD as u8))
+    }
+
+    /// A short cut for most of a log: takes the next two records if both repeat earlier ones, no
+    /// fold follows, and `accept` likes their first words. Returns where their [`Self::words`] are.
+    #[inline(always)]
+    pub fn next_pair(
+        &mut self,
+        accept: impl FnOnce(u64, u64) -> bool,
+    ) -> Option<[(Range<usize>, u64); 2]> {
+        let (mut at, mut ticks) = (self.at, self.ticks);
+        let pair = [self.repeated(&mut at, &mut ticks)?, self.repeated(&mut at, &mut ticks)?];
+        let is_plain = self.long.is_empty() && self.payload.get(at) != Some(&(FOLD as u8));
+        (is_plain && accept(self.words[pair[0].0.start], self.words[pair[1].0.start]))
+            .then_some(())?;
+        (self.at, self.ticks) = (at, ticks);
+        Some(pair)
+    }
+
+    #[inline(always)]
+    fn repeated(&self, at: &mut usize, ticks: &mut u64) -> Option<(Range<usize>, u64)> {
+        let shape = wire::get_small(&self.payload, at)?.checked_sub(FIRST_SHAPE)?;
+        let words = self.shapes.get(shape as usize).filter(|it| it.end >= it.start + 2)?.clone();
+        *ticks = ticks.saturating_add(wire::get(&self.payload, at)?);
+        Some((words, *ticks))
+    }
+
+    /// Of all records in the block.
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        &self.words
     }
 
     /// `None` at the end of the block.

@@ -10,6 +10,7 @@ macro_rules! structs {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
 
         impl Field for $name {
@@ -67,6 +68,7 @@ definitions! {
     14 Load,
     15 Instrumented,
     16 Race,
+    17 Totals,
 }
 
 /// The numbers of the predefined communicators.
@@ -108,6 +110,20 @@ coded_enum! {
     ObjectKind {
         Window,
         File,
+    }
+}
+
+coded_enum! {
+    Summed {
+        /// Its number is the function's.
+        Call,
+        /// Its number is that of its name.
+        Region,
+        /// Point-to-point sends.
+        Messages,
+        /// The number of threads, and the most time that any of them spent in calls.
+        Busiest,
+        Paused,
     }
 }
 
@@ -256,6 +272,21 @@ structs! {
         is_write: bool,
         /// The MPI function whose buffer it is; else empty.
         call: String,
+    }
+    /// Under `--profile`, a part of all that has happened until `ticks`. The newest whole one counts.
+    Totals {
+        ticks: u64,
+        part: u32,
+        parts: u32,
+        sums: Vec<Sum>,
+    }
+    Sum {
+        kind: Summed,
+        id: u32,
+        site: u32,
+        count: u64,
+        ticks: u64,
+        bytes: u64,
     }
     /// The last record of a process that exited normally.
     End {

@@ -221,6 +221,18 @@ fn put_words(bytes: &mut [u8], at: usize, kind: u64, words: &[u64]) -> usize {
     [kind, words.len() as u64].iter().chain(words).fold(at, |at, &word| wire::put(bytes, at, word))
 }
 
+/// The payload of a block whose time is 0, for these records of any length.
+pub fn untimed_payload(records: impl IntoIterator<Item = Vec<u64>>) -> Vec<u8> {
+    let (mut payload, mut encoder) = (Vec::new(), Encoder::new(0));
+    for words in records {
+        let mut parts = words.chunks(MAX_WORDS);
+        let last = parts.next_back().unwrap_or_default();
+        parts.for_each(|part| encoder.write_prefix(&mut payload, part));
+        encoder.write(&mut payload, last, || 0);
+    }
+    payload
+}
+
 /// A page in ordinary memory.
 impl Page for Vec<u8> {
     fn payload(&mut self) -> &mut [u8] {

@@ -72,7 +72,18 @@ pub struct Entry {
     pub hidden: bool,
 }
 
+/// Whether records that start with these words are an entry and an exit.
+#[inline(always)]
+pub fn is_whole_call(first: u64, second: u64) -> bool {
+    first & 15 == ENTRY && second & 15 == EXIT
+}
+
 impl Entry {
+    #[inline(always)]
+    pub fn from_words(head: u64, site: u64) -> Self {
+        Self { function: (head >> 5) as u16, site: site as u32, hidden: head & 16 != 0 }
+    }
+
     #[inline(always)]
     pub fn words(&self) -> [u64; 2] {
         [ENTRY | u64::from(self.hidden) << 4 | u64::from(self.function) << 5, self.site.into()]
@@ -147,7 +158,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(class: Class, words: &'a [u64]) -> Self {
         use Class::*;
         match (class, words) {
@@ -183,6 +194,7 @@ pub fn handle_difference(previous: u64, handle: u64) -> u64 {
     zigzag(handle.wrapping_sub(previous) as i64)
 }
 
+#[inline]
 pub fn handles(differences: &[u64]) -> impl Iterator<Item = u64> {
     differences.iter().scan(0u64, |handle, &difference| {
         *handle = handle.wrapping_add(unzigzag(difference) as u64);
@@ -259,6 +271,7 @@ macro_rules! coded_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub enum $name { $($(#[$variant_doc])* $variant,)* }
 
         impl $name {
@@ -409,10 +422,9 @@ impl<'a> Event<'a> {
     #[inline]
     pub fn decode(words: &'a [u64]) -> Option<Self> {
         match *words {
-            [head, site, ref arguments @ ..] if head & 15 == ENTRY => Some(Self::Entry(
-                Entry { function: (head >> 5) as u16, site: site as u32, hidden: head & 16 != 0 },
-                arguments,
-            )),
+            [head, site, ref arguments @ ..] if head & 15 == ENTRY => {
+                Some(Self::Entry(Entry::from_words(head, site), arguments))
+            }
             [head, _, ..] if head & 15 == EXIT => Some(Self::Exit(words)),
             _ => Marker::decode(words).map(Self::Marker),
         }

@@ -1,7 +1,7 @@
 //! The fields of a record, as words.
 
 use crate::conductor::Want;
-use crate::definition::{ObjectKind, Origin};
+use crate::definition::{ObjectKind, Origin, Summed};
 use crate::functions::Mode;
 use crate::wire::{unzigzag, zigzag};
 
@@ -33,6 +33,7 @@ word_field! {
     f64: f64::to_bits, |word| Some(f64::from_bits(word));
     bool: u64::from, |word| Some(word != 0);
     Origin: |origin| origin as u64, Origin::from_code;
+    Summed: |kind| kind as u64, Summed::from_code;
     Mode: |mode| mode as u64, Mode::from_code;
     Want: |want| want as u64, Want::from_code;
     ObjectKind: |kind| kind as u64, ObjectKind::from_code;

@@ -13,8 +13,10 @@ pub const ROLL_CALL_DIR: &str = ".instrumented";
 pub const LOG: &str = "rslog";
 /// The blocks being written, mapped into memory. Removed when the process exits normally.
 pub const OPEN: &str = "rsopen";
-/// Finished blocks that overwrite the oldest ones, when only the latest part is kept.
+/// Finished blocks that overwrite the oldest ones, when only the latest part or a profile is kept.
 pub const RING: &str = "rsring";
+/// A tar file of many processes' files, which the collector makes.
+pub const PACK: &str = "rspack";
 /// Left, alone, by a process that used MPI without passing through the tracer.
 pub const BYPASSED: &str = "rsbypassed";
 
@@ -34,7 +36,8 @@ pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
     };
     paths.retain(|path| {
-        !is_hidden(path) && [LOG, OPEN, RING, BYPASSED].iter().any(|kind| has_kind(path, kind))
+        !is_hidden(path)
+            && [LOG, OPEN, RING, PACK, BYPASSED].iter().any(|kind| has_kind(path, kind))
     });
     paths.sort();
     Ok(paths)

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::fs;
+use std::io::{self, IsTerminal};
 
 const RANK: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
@@ -17,6 +18,13 @@ pub fn rank() -> Option<u32> {
     let in_step =
         env::var("SLURM_STEP_ID").is_ok_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
     first_set(if in_step { &RANK } else { &RANK[..4] })?.parse().ok()
+}
+
+/// Under `srun --pty`, only the first task has the shell, so the others never run what is typed.
+pub fn is_interactive() -> bool {
+    env::var_os("SLURM_PTY_PORT").is_some()
+        && size() == first_set(&SIZE[2..]).and_then(|it| it.parse().ok())
+        && io::stdin().is_terminal()
 }
 
 pub fn size() -> Option<u32> {

@@ -21,4 +21,4 @@ pub mod settings;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};
-pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written};
+pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written, untimed_payload};

@@ -7,6 +7,8 @@ use crate::functions::{FUNCTIONS, Function};
 
 pub const DIR: &str = "RANKSCOPE_DIR";
 pub const LOCAL_DIR: &str = "RANKSCOPE_LOCAL_DIR";
+pub const KEEP_LOCAL: &str = "RANKSCOPE_KEEP_LOCAL";
+pub const PROFILE: &str = "RANKSCOPE_PROFILE";
 pub const FILTER: &str = "RANKSCOPE_FUNCTIONS";
 pub const FOLD: &str = "RANKSCOPE_FOLD";
 pub const LIMIT: &str = "RANKSCOPE_LIMIT";
@@ -32,6 +34,8 @@ pub struct Settings {
     pub counters: bool,
     pub states: bool,
     pub paused: bool,
+    pub keep_local: bool,
+    pub profile: bool,
 }
 
 impl Settings {
@@ -55,6 +59,8 @@ impl Settings {
             stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(1),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
             states: read(STATES, parse_switch)?.unwrap_or(false),
+            keep_local: read(KEEP_LOCAL, parse_switch)?.unwrap_or(false),
+            profile: read(PROFILE, parse_switch)?.unwrap_or(false),
             paused: read(PAUSED, parse_switch)?.unwrap_or(false),
         })
     }

@@ -37,6 +37,36 @@ pub fn put_time(bytes: &mut [u8], at: usize, value: u64) -> usize {
 
 #[inline(always)]
 pub fn get(bytes: &[u8], at: &mut usize) -> Option<u64> {
+    // The length of a time is too random for a branch.
+    if let Some(&four) = bytes.get(*at..).and_then(|rest| rest.first_chunk()) {
+        let word = u32::from_le_bytes(four);
+        let ends = !word & 0x8080_8080;
+        if ends != 0 {
+            let word = word & (ends ^ (ends - 1));
+            *at += ends.trailing_zeros() as usize / 8 + 1;
+            return Some(
+                (word & 0x7f | word >> 1 & 0x3f80 | word >> 2 & 0x1f_c000 | word >> 3 & 0xfe0_0000)
+                    .into(),
+            );
+        }
+    }
+    get_long(bytes, at)
+}
+
+/// Like [`get`], for a number that is usually below 128.
+#[inline(always)]
+pub fn get_small(bytes: &[u8], at: &mut usize) -> Option<u64> {
+    match *bytes.get(*at)? {
+        byte @ ..0x80 => {
+            *at += 1;
+            Some(byte.into())
+        }
+        _ => get(bytes, at),
+    }
+}
+
+#[inline(always)]
+fn get_long(bytes: &[u8], at: &mut usize) -> Option<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
         let byte = *bytes.get(*at)?;

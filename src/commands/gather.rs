@@ -1,10 +1,8 @@
-use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use rankscope_collector::folder::{self, local_dir_note};
+use rankscope_collector::raw::{self, noted_local_dir};
 use serde_json::json;
 
 use crate::output;
@@ -19,10 +17,6 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-}
-
-pub fn noted_local_dir(trace_dir: &Path) -> Option<PathBuf> {
-    fs::read(local_dir_note(trace_dir)).ok().map(|path| OsString::from_vec(path).into())
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -42,7 +36,7 @@ pub fn run(args: &Args) -> Result<()> {
         (given, _) => given,
     };
     let files =
-        sources.iter().map(|from| folder::gather(from, &args.dir)).sum::<Result<usize, _>>()?;
+        sources.iter().map(|from| raw::gather(from, &args.dir)).sum::<Result<usize, _>>()?;
     if let (true, Some(noted)) = (args.from.is_empty(), noted) {
         let _ = fs::remove_dir(noted);
     }

@@ -15,5 +15,6 @@ pub mod predict;
 pub mod preload;
 pub mod report;
 pub mod schedule;
+pub mod shell;
 pub mod summary;
 pub mod view;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use rankscope_analysis::selection::Scope;
-use rankscope_collector::folder;
+use rankscope_collector::{folder, raw};
 use rankscope_rawlog::settings::DEFAULT_DIR;
 use rankscope_viewer::terminal::{self, Palette, Subject, Viewer};
 use tempfile::TempDir;
@@ -47,7 +47,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let last = args.other.as_ref().unwrap_or(&args.dir);
-    let is_live = args.export.is_none() && folder::is_being_recorded(last);
+    let is_live = args.export.is_none() && raw::is_being_recorded(last);
     let open = |dir: &PathBuf| {
         if is_live && dir == last {
             snapshot(dir)
@@ -82,8 +82,11 @@ pub fn run(args: &Args) -> Result<()> {
 /// In a folder of its own, since the viewer goes on reading the last one's tables.
 fn snapshot(dir: &Path) -> Result<Subject> {
     let tables = TempDir::with_prefix("rankscope-live-")?;
-    Ok(Subject::open(folder::merge_elsewhere(dir, tables.path())?, &dir.to_string_lossy())?
-        .live(tables))
+    Ok(Subject::open(
+        traces::with_calls(dir, folder::merge_elsewhere(dir, tables.path())?)?,
+        &dir.to_string_lossy(),
+    )?
+    .live(tables))
 }
 
 /// A merge that fails, as when a rank is just starting, is tried again.
@@ -93,7 +96,7 @@ fn follow(dir: PathBuf) -> Receiver<Subject> {
         let mut rest = SHORTEST_REST;
         loop {
             thread::sleep(rest);
-            let (start, is_running) = (Instant::now(), folder::is_being_recorded(&dir));
+            let (start, is_running) = (Instant::now(), raw::is_being_recorded(&dir));
             let ended = || Ok(Subject::open(traces::open_quietly(&dir)?, &dir.to_string_lossy())?);
             let subject = if is_running { snapshot(&dir) } else { ended() };
             rest = SHORTEST_REST.max(start.elapsed() * REST_PER_MERGE);

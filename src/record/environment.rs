@@ -36,6 +36,8 @@ pub fn set(
         (settings::CONDUCTOR, args.conductor.as_ref().map(OsString::from)),
         (settings::DIR, Some(dir.into())),
         (settings::LOCAL_DIR, local.map(OsString::from)),
+        (settings::KEEP_LOCAL, switch(args.keep_local, 1)),
+        (settings::PROFILE, switch(args.profile, 1)),
         (settings::FILTER, args.functions.as_ref().map(OsString::from)),
         (settings::FOLD, switch(args.no_fold, 0)),
         (settings::PAUSED, switch(args.paused, 1)),

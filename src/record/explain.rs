@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use rankscope_collector::folder::bypassers;
+use rankscope_collector::raw::bypassers;
 
 use super::Args;
 use crate::programs::{self, Obstacle};

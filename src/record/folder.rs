@@ -7,15 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::anyhow;
-use rankscope_collector::folder::{
-    self, file_in_the_way, holds_trace, is_being_recorded, local_dir_note, remove_trace,
-};
+use rankscope_collector::folder::{self, file_in_the_way, holds_trace, remove_trace};
+use rankscope_collector::raw::{is_being_recorded, local_dir_note, noted_local_dir};
 use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::MIN_LIMIT_BYTES;
 
 use super::Args;
-use crate::commands::gather::noted_local_dir;
 
 /// The job that writes here on its first line. Where the launcher names none, the ranks follow.
 const JOB_FILE: &str = "job";
@@ -63,7 +61,7 @@ pub fn prepare(args: &Args, dir: &Path, rank: Option<u32>) -> Result<Option<Path
             );
         } else if is_being_recorded(dir) {
             return refuse("a running job is being recorded there", "pick another folder with -o");
-        } else if holds_trace(dir) && !args.force {
+        } else if (holds_trace(dir) || local_dir_note(dir).exists()) && !args.force {
             return refuse(
                 "already holds a trace",
                 "pick another folder with -o, or pass --force to replace it",

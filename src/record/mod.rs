@@ -17,9 +17,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use rankscope_analysis::check::Checked;
 use rankscope_analysis::profile::Profile;
-use rankscope_collector::folder::{
-    emulation_note, gather, holds_trace, is_being_recorded, status_note,
-};
+use rankscope_collector::folder::holds_trace;
+use rankscope_collector::raw::{emulation_note, gather, is_being_recorded, status_note};
 use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
@@ -84,6 +83,12 @@ pub struct Args {
     /// Write logs to this folder on each host's own disk; they move to the trace at exit
     #[arg(long, value_name = "DIR")]
     local: Option<PathBuf>,
+    /// Leave them there, for `rankscope merge` under the same launcher
+    #[arg(long, requires = "local")]
+    keep_local: bool,
+    /// Keep only totals by function, call site and region: a constant size, for runs of days
+    #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold"])]
+    profile: bool,
     /// The launcher and its arguments, or, inside a launcher, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -192,7 +197,11 @@ fn summarise(
     while is_being_recorded(dir) && start.elapsed() < WAIT_FOR_RANKS {
         std::thread::sleep(Duration::from_millis(20));
     }
-    if let Some(local) = local {
+    let name = output::quoted(&dir.to_string_lossy());
+    if args.keep_local {
+        output::to_stderr(&format!("\nNext, under the same launcher: rankscope merge {name}\n"));
+        return Ok(());
+    } else if let Some(local) = local {
         gather(local, dir)?;
         let _ = std::fs::remove_dir(local);
     }
@@ -201,7 +210,6 @@ fn summarise(
         folder::remove_if_unused(dir);
         return Ok(());
     }
-    let name = output::quoted(&dir.to_string_lossy());
     if let Some(hang) = hang {
         output::to_stderr(&match args.json {
             true => output::json(hang)?,
@@ -214,7 +222,11 @@ fn summarise(
     }
     let trace = open(dir)?;
     let (profile, meta) = (Profile::of(&trace)?, trace.meta());
-    let next = if meta.complete && meta.data_races.is_none() { "view" } else { "check" };
+    let next = match () {
+        () if meta.profile_only => "summary --all",
+        () if meta.complete && meta.data_races.is_none() => "view",
+        () => "check",
+    };
     output::to_stderr(&if args.json {
         output::json(&profile)?
     } else {

@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use rankscope_collector::folder;
+use rankscope_collector::{folder, raw};
 use rankscope_rawlog::files::RAW_DIR;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR};
 use rankscope_simulation::Machine;
@@ -108,7 +108,7 @@ fn make_virtual(dir: &Path, simulated: &Simulated, machine: &Machine) -> Result<
     let lock = folder::lock(dir).map_err(cannot_write)?;
     folder::replace_tables(dir, |staging| simulated.write(&real, machine, staging))?;
     // A later merge would bring back the real times.
-    folder::remove_logs(dir).map_err(cannot_write)?;
+    raw::remove_logs(dir).map_err(cannot_write)?;
     let _ = fs::remove_dir(dir.join(RAW_DIR));
     drop(lock);
     traces::open_just_recorded(dir)

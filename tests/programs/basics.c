@@ -192,3 +192,21 @@ CASE(many_requests) {
     }
     MPI_Waitall(COUNT, requests, statuses);
 }
+
+/* A receive that is posted first takes the message that is sent last. */
+CASE(early_receive) {
+    MPI_Request request;
+    MPI_Irecv(data + 999, 1, MPI_INT, (rank + size - 1) % size, 9, WORLD, &request);
+    go_round(0, atoi(arguments[2]));
+    MPI_Send(data, 1, MPI_INT, (rank + 1) % size, 9, WORLD);
+    MPI_Wait(&request, IGNORE);
+}
+
+/* Each round makes and frees a communicator too. */
+CASE(churn) {
+    for (int round = 0; round < atoi(arguments[2]); round++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(WORLD, &copy), MPI_Comm_free(&copy);
+        go_round(0, 100);
+    }
+}

@@ -3,6 +3,7 @@
 
 mod checked;
 mod generate;
+mod logs;
 mod mpi;
 mod recorded;
 mod sandbox;
@@ -10,6 +11,7 @@ mod workloads;
 
 pub use checked::Checked;
 pub use generate::Ring;
+pub use logs::RingLogs;
 pub use mpi::Mpi;
 pub use recorded::Recorded;
 pub use sandbox::{Finished, Running, Sandbox, built, project_dir, wait_until};

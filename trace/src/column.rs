@@ -1,12 +1,9 @@
-//! How each field type of a row is stored as an Arrow column.
+//! How each field type of a row is stored in a column.
 
-use std::sync::Arc;
+use std::sync::LazyLock;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, Int32Array, Int64Array, StringArray,
-};
+use arrow::array::{Array, AsArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
-use ustr::UstrMap;
 
 use crate::{Label, Rank};
 
@@ -19,10 +16,15 @@ pub enum Cell {
 }
 
 /// A value that a column can hold. Integers are signed on disk, since Spark has no others.
-pub trait Value: Copy {
+pub trait Value: Copy + Default {
     fn data_type() -> DataType;
     fn cell(self) -> Cell;
-    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef;
+    /// What is stored, or for a text, a number that stands for it.
+    fn word(self) -> i64;
+    #[inline]
+    fn blank() -> Self {
+        Self::default()
+    }
     /// Visits each element in turn; `None` if the array holds anything but this type's values.
     fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()>;
 }
@@ -31,6 +33,7 @@ pub trait Value: Copy {
 pub trait Column: Copy {
     type Value: Value;
     const NULLABLE: bool;
+    fn blank() -> Self;
     fn into_cell(self) -> Option<Self::Value>;
     fn from_cell(cell: Option<Self::Value>) -> Option<Self>;
 }
@@ -38,6 +41,9 @@ pub trait Column: Copy {
 impl<V: Value> Column for V {
     type Value = V;
     const NULLABLE: bool = false;
+    fn blank() -> Self {
+        <V as Value>::blank()
+    }
     fn into_cell(self) -> Option<V> {
         Some(self)
     }
@@ -49,6 +55,9 @@ impl<V: Value> Column for V {
 impl<V: Value> Column for Option<V> {
     type Value = V;
     const NULLABLE: bool = true;
+    fn blank() -> Self {
+        None
+    }
     fn into_cell(self) -> Option<V> {
         self
     }
@@ -58,17 +67,19 @@ impl<V: Value> Column for Option<V> {
 }
 
 macro_rules! integer_value {
-    ($($value:ty: $array:ty, $arrow:ty, $data_type:ident, $store:expr, $load:expr;)*) => {$(
+    ($($value:ty: $arrow:ty, $data_type:ident, $store:expr, $load:expr;)*) => {$(
         impl Value for $value {
             fn data_type() -> DataType {
                 DataType::$data_type
             }
+            #[inline]
             fn cell(self) -> Cell {
-                let store: fn(Self) -> <$arrow as ArrowPrimitiveType>::Native = $store;
-                Cell::Integer(store(self).into())
+                Cell::Integer(self.word())
             }
-            fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
-                Arc::new(values.map(|cell| cell.map($store)).collect::<$array>())
+            #[inline]
+            fn word(self) -> i64 {
+                let store: fn(Self) -> <$arrow as ArrowPrimitiveType>::Native = $store;
+                store(self).into()
             }
             fn decode(array: &dyn Array, mut visit: impl FnMut(Option<Self>)) -> Option<()> {
                 array.as_primitive_opt::<$arrow>()?.iter().for_each(|cell| visit(cell.map($load)));
@@ -79,11 +90,11 @@ macro_rules! integer_value {
 }
 
 integer_value! {
-    i32: Int32Array, Int32Type, Int32, |value| value, |stored| stored;
-    u32: Int32Array, Int32Type, Int32, u32::cast_signed, i32::cast_unsigned;
-    Rank: Int32Array, Int32Type, Int32, |rank| rank.0.cast_signed(), |stored| Rank(stored.cast_unsigned());
-    i64: Int64Array, Int64Type, Int64, |value| value, |stored| stored;
-    u64: Int64Array, Int64Type, Int64, u64::cast_signed, i64::cast_unsigned;
+    i32: Int32Type, Int32, |value| value, |stored| stored;
+    u32: Int32Type, Int32, u32::cast_signed, i32::cast_unsigned;
+    Rank: Int32Type, Int32, |rank| rank.0.cast_signed(), |stored| Rank(stored.cast_unsigned());
+    i64: Int64Type, Int64, |value| value, |stored| stored;
+    u64: Int64Type, Int64, u64::cast_signed, i64::cast_unsigned;
 }
 
 impl Value for bool {
@@ -93,8 +104,9 @@ impl Value for bool {
     fn cell(self) -> Cell {
         Cell::Flag(self)
     }
-    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
-        Arc::new(values.collect::<BooleanArray>())
+    #[inline]
+    fn word(self) -> i64 {
+        self.into()
     }
     fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
         array.as_boolean_opt()?.iter().for_each(visit);
@@ -112,17 +124,16 @@ impl Value for Label {
         Cell::Text(self.as_str())
     }
 
-    fn encode(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
-        let mut key_of = UstrMap::default();
-        let mut labels = Vec::new();
-        let mut key = |label: Label| {
-            *key_of.entry(label).or_insert_with(|| {
-                labels.push(label.as_str());
-                labels.len() as i32 - 1
-            })
-        };
-        let keys: Int32Array = values.map(|cell| cell.map(&mut key)).collect();
-        Arc::new(DictionaryArray::new(keys, Arc::new(StringArray::from(labels))))
+    #[inline]
+    fn word(self) -> i64 {
+        self.as_char_ptr().addr() as i64
+    }
+
+    /// Interning takes a lock, even for the empty string.
+    #[inline]
+    fn blank() -> Self {
+        static EMPTY: LazyLock<Label> = LazyLock::new(Label::default);
+        *EMPTY
     }
 
     fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
@@ -167,10 +178,9 @@ macro_rules! named_enum {
             fn cell(self) -> $crate::Cell {
                 $crate::Cell::Text(self.name())
             }
-            fn encode(values: impl Iterator<Item = Option<Self>>) -> arrow::array::ArrayRef {
-                let labels = [$($crate::Label::from($text),)*];
-                let cells = values.map(|cell| cell.map(|value| labels[value as usize]));
-                <$crate::Label as $crate::column::Value>::encode(cells)
+            #[inline]
+            fn word(self) -> i64 {
+                self as i64
             }
             fn decode(array: &dyn arrow::array::Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
                 let parse = |name: &str| match name { $($text => Some(Self::$variant),)* _ => None };

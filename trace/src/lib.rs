@@ -4,12 +4,15 @@
 //! nothing here needs a trace to fit in memory.
 
 mod column;
+mod column_writer;
+mod encodings;
 mod error;
 mod meta;
 pub mod polls;
 mod race;
 mod reader;
 pub mod rows;
+mod seal;
 mod table;
 mod writer;
 

@@ -49,6 +49,9 @@ pub struct Meta {
     /// The ranks shared processors on purpose, so their computation is the calls' `cpu_ns`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub emulated: bool,
+    /// It was recorded with `--profile`, and has the table `totals` in place of single calls.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub profile_only: bool,
     /// The launcher's exit status, if `record` ran it and no signal or timeout ended the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<u8>,
@@ -159,6 +162,23 @@ pub enum Category {
     Other,
 }
 
+/// The first key. Its value covers all after it but white space, which a copy or an editor may change.
+const CHECKSUM_KEY: &str = r#""checksum": ""#;
+
+fn checksum(text: &[u8]) -> String {
+    let mut hasher = crc32fast::Hasher::new();
+    text.split(u8::is_ascii_whitespace).for_each(|word| hasher.update(word));
+    format!("{:08x}", hasher.finalize())
+}
+
+/// The digits in the file, and what they should be.
+fn stored_checksum(text: &[u8]) -> Option<(&[u8], String)> {
+    let value =
+        text.strip_prefix(b"{")?.trim_ascii_start().strip_prefix(CHECKSUM_KEY.as_bytes())?;
+    let (digits, rest) = value.split_at_checked(8)?;
+    Some((digits, checksum(rest.get(2..)?)))
+}
+
 impl Meta {
     pub const FILE: &str = "meta.json";
 
@@ -175,6 +195,12 @@ impl Meta {
         if found > u64::from(FORMAT_VERSION) {
             return Err(TraceError::NewerFormat { path, found, supported: FORMAT_VERSION });
         }
+        if stored_checksum(&text).is_some_and(|(digits, sum)| digits != sum.as_bytes()) {
+            return Err(TraceError::damaged(
+                &path,
+                "it has the wrong checksum; if you changed it yourself, delete that key",
+            ));
+        }
         let mut meta: Self = serde_json::from_slice(&text).map_err(damaged)?;
         // The first traces of this format say only this much of how a rank ended.
         meta.ranks
@@ -187,8 +213,10 @@ impl Meta {
     pub fn write(&self, dir: &Path) -> Result<(), TraceError> {
         let path = dir.join(Self::FILE);
         let failed = |cause| TraceError::write(&path, cause);
-        let text = serde_json::to_string_pretty(self).map_err(|cause| failed(cause.into()))?;
-        fs::write(&path, text + "\n").map_err(failed)
+        let text = serde_json::to_string_pretty(self).map_err(|cause| failed(cause.into()))? + "\n";
+        let rest = &text[1..];
+        fs::write(&path, format!("{{\n  {CHECKSUM_KEY}{}\",{rest}", checksum(rest.as_bytes())))
+            .map_err(failed)
     }
 
     /// Some host had more threads than processors.

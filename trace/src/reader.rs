@@ -12,12 +12,13 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
 use parquet::errors::ParquetError;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
 
 use crate::rows::{
-    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State,
+    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State, Total,
 };
+use crate::seal::{self, RowGroup};
 use crate::{Meta, Rank, Row, TraceError};
 
 /// Rows are filled in column by column, so a batch must fit in a cache.
@@ -54,15 +55,13 @@ impl Trace {
         self.table::<Members>()?;
         self.table::<Partner>()?;
         self.table::<Pending>()?;
+        self.table::<Total>()?;
         self.table::<Object>().map(drop)
     }
 
     /// Reads the index of the table whose rows are `R`.
     pub fn table<R: Row>(&self) -> Result<Table<R>, TraceError> {
         let dir = self.dir.join(R::TABLE);
-        if R::TABLE == Pending::TABLE && !self.meta.rows.contains_key(R::TABLE) && !dir.exists() {
-            return Ok(Table { files: Vec::new(), chunks: Vec::new(), row: PhantomData });
-        }
         let table = Table::open(&dir)?;
         match self.meta.rows.get(R::TABLE) {
             Some(&expected) if expected != table.rows() => Err(TraceError::damaged(
@@ -79,6 +78,7 @@ impl Trace {
 pub struct Chunk {
     file: usize,
     row_group: usize,
+    checksum: Option<u32>,
     pub rows: usize,
     /// Bounds of [`Row::RANK_COLUMN`]; everything where there is none.
     pub ranks: RangeInclusive<Rank>,
@@ -97,14 +97,17 @@ impl<R: Row> Table<R> {
         let mut table = Self { files: Vec::new(), chunks: Vec::new(), row: PhantomData };
         for path in parquet_files(dir)? {
             let file = File::open(&path).map_err(|cause| TraceError::read(&path, cause))?;
-            let footer =
-                read_footer::<R>(&file).map_err(|cause| TraceError::damaged(&path, cause))?;
+            let (footer, checksums) =
+                seal::read_footer(&file).map_err(|cause| TraceError::damaged(&path, cause))?;
+            let footer = with_dictionaries::<R>(footer)
+                .map_err(|cause| TraceError::damaged(&path, cause))?;
             for (row_group, group) in footer.metadata().row_groups().iter().enumerate() {
                 let ranks = bounds(group, R::RANK_COLUMN.as_slice());
                 let rank = |bound: &i64| Rank((*bound).clamp(0, u32::MAX.into()) as u32);
                 table.chunks.push(Chunk {
                     file: table.files.len(),
                     row_group,
+                    checksum: checksums.get(row_group).copied(),
                     rows: group.num_rows().max(0) as usize,
                     ranks: rank(ranks.start())..=rank(ranks.end()),
                     times_ns: bounds(group, R::TIME_COLUMNS),
@@ -134,10 +137,13 @@ impl<R: Row> Table<R> {
     ) -> Result<(), TraceError> {
         let (path, footer) = &self.files[chunk.file];
         let file = File::open(path).map_err(|cause| TraceError::read(path, cause))?;
+        let bytes =
+            RowGroup::read(&file, footer.metadata().row_group(chunk.row_group), chunk.checksum)
+                .map_err(|cause| TraceError::damaged(path, cause))?;
         let mask = columns.map_or_else(ProjectionMask::all, |names| {
             ProjectionMask::columns(footer.parquet_schema(), names.iter().copied())
         });
-        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file, footer.clone())
+        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer.clone())
             .with_row_groups(vec![chunk.row_group])
             .with_projection(mask)
             .with_batch_size(BATCH_ROWS)
@@ -203,9 +209,9 @@ fn parquet_files(dir: &Path) -> Result<Vec<PathBuf>, TraceError> {
     Ok(paths)
 }
 
-/// Reads the footer, and asks for strings as dictionaries.
-fn read_footer<R: Row>(file: &File) -> Result<ArrowReaderMetadata, ParquetError> {
-    let plain = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+/// Asks for strings as dictionaries.
+fn with_dictionaries<R: Row>(footer: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
+    let plain = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?;
     let ours = R::fields();
     let retype =
         |stored: &Arc<Field>| match ours.iter().find(|(field, _)| field.name() == stored.name()) {

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::column::named_enum;
 use crate::table::table;
 use crate::{Label, Row};
 
 /// A rank of `MPI_COMM_WORLD`: the only kind that tables and output hold.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Rank(pub u32);
 
 impl Rank {
@@ -28,7 +30,7 @@ impl fmt::Display for Rank {
 pub const ANY: i32 = -1;
 
 /// The folder of every table.
-pub const TABLES: [&str; 10] = [
+pub const TABLES: [&str; 11] = [
     Call::TABLE,
     Message::TABLE,
     Collective::TABLE,
@@ -39,6 +41,7 @@ pub const TABLES: [&str; 10] = [
     Partner::TABLE,
     Object::TABLE,
     Pending::TABLE,
+    Total::TABLE,
 ];
 
 table! {
@@ -51,7 +54,7 @@ table! {
     function: Label => Dictionary,
     start_ns: i64 => Delta,
     /// `None` if it never returned. For folded polls, the time inside all of them.
-    duration_ns: Option<i64> => Plain,
+    duration_ns: Option<i64> => Dictionary,
     /// 1, or the length of a folded run of empty polls.
     count: u64 => Dictionary,
     /// For folded polls, from the first one's entry to the last one's return.
@@ -233,6 +236,7 @@ impl State {
 
 table! {
     /// A frame of a call site's stack. Sorted by site, then depth.
+    #[derive(Serialize, Deserialize)]
     SiteFrame in "sites", rank: None, times: [];
     site: u32 => Plain,
     /// 0 is the user's line that made the call, 1 its caller, and so on.
@@ -324,4 +328,31 @@ table! {
     awaited_by: Option<u64> => Plain,
     /// MPI gave several requests one handle, so the open one may be any from this call on.
     mixed_since: Option<u64> => Plain,
+}
+
+named_enum! {
+    TotalKind {
+        /// Calls of one function from one site.
+        #[default]
+        Call = "call",
+        /// One of the user's.
+        Region = "region",
+        /// Point-to-point sends.
+        Messages = "messages",
+        /// The rank's threads, and the most time that any of them spent in calls.
+        Mpi = "mpi",
+        Paused = "paused",
+    }
+}
+
+table! {
+    /// What `record --profile` keeps of a rank, in place of the other tables' rows. Sorted by rank.
+    Total in "totals", rank: Some("rank"), times: [];
+    rank: Rank => Dictionary,
+    kind: TotalKind => Dictionary,
+    name: Label => Dictionary,
+    site: Option<u32> => Dictionary,
+    count: u64 => Plain,
+    time_ns: i64 => Plain,
+    bytes: u64 => Plain,
 }

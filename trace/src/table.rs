@@ -4,6 +4,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::Field;
 
 use crate::column::{Cell, Column, Value};
+use crate::column_writer::ColumnWriter;
 
 /// How a column of integers is packed. Each column takes the one that was smallest on real traces.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub trait Row: Copy + Default + Send + Sync {
     #[doc(hidden)]
     fn fields() -> Vec<(Field, Packing)>;
     #[doc(hidden)]
-    fn to_columns(rows: &[Self]) -> Vec<ArrayRef>;
+    fn add_to_columns(rows: &[Self], columns: &mut [ColumnWriter]);
     /// Fills in the columns that the batch has. The error is the name of a malformed one.
     #[doc(hidden)]
     fn fill(rows: &mut [Self], batch: &RecordBatch) -> Result<(), &'static str>;
@@ -43,10 +44,6 @@ pub(crate) fn field<C: Column>(name: &str) -> Field {
 
 pub(crate) fn cell<C: Column>(field: C) -> Option<Cell> {
     field.into_cell().map(Value::cell)
-}
-
-pub(crate) fn encode<R, C: Column>(rows: &[R], get: impl Fn(&R) -> C) -> ArrayRef {
-    C::Value::encode(rows.iter().map(|row| get(row).into_cell()))
 }
 
 pub(crate) fn decode<R, C: Column>(
@@ -70,8 +67,15 @@ macro_rules! table {
         $($(#[$field_doc:meta])* $field:ident: $type:ty => $packing:ident,)*
     ) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub struct $row { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl Default for $row {
+            #[inline]
+            fn default() -> Self {
+                Self { $($field: <$type as $crate::column::Column>::blank(),)* }
+            }
+        }
 
         impl $crate::Row for $row {
             const TABLE: &'static str = $table;
@@ -87,8 +91,10 @@ macro_rules! table {
                 vec![$(($crate::table::field::<$type>(stringify!($field)), $crate::table::Packing::$packing),)*]
             }
 
-            fn to_columns(rows: &[Self]) -> Vec<arrow::array::ArrayRef> {
-                vec![$($crate::table::encode(rows, |row| row.$field),)*]
+            fn add_to_columns(rows: &[Self], columns: &mut [$crate::column_writer::ColumnWriter]) {
+                if let [$($field,)*] = columns {
+                    $($field.add(rows, |row| row.$field);)*
+                }
             }
 
             fn fill(rows: &mut [Self], batch: &arrow::array::RecordBatch) -> Result<(), &'static str> {

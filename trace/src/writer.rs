@@ -3,29 +3,32 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::{Compression, Encoding, ZstdLevel};
+use arrow::datatypes::Schema;
+use parquet::arrow::ArrowSchemaConverter;
 use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::schema::types::ColumnPath;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnDescPtr;
+use zstd::bulk::Compressor;
 
-use crate::table::Packing;
+use crate::column_writer::ColumnWriter;
+use crate::seal::seal;
 use crate::{Row, TraceError};
 
-/// Small enough to decode within a frame of the viewer, large enough to compress well.
-const CHUNK_ROWS: usize = 1 << 16;
-const BATCH_ROWS: usize = 1 << 12;
+/// Small enough to decode within a frame of the viewer, and for 16 bits to index a dictionary.
+const CHUNK_ROWS: u64 = 1 << 16;
+/// Rows are taken apart column by column, so a batch must fit in the nearest cache.
+const BATCH_ROWS: usize = 128;
+const ZSTD_LEVEL: i32 = 1;
 
 pub struct TableWriter<R> {
     path: PathBuf,
-    schema: SchemaRef,
-    file: ArrowWriter<File>,
-    batch: Vec<R>,
+    file: SerializedFileWriter<File>,
+    columns: Vec<ColumnWriter>,
+    zstd: Compressor<'static>,
+    page: Vec<u8>,
+    batch: Box<[R; BATCH_ROWS]>,
+    batched: usize,
     written: u64,
 }
 
@@ -35,40 +38,82 @@ impl<R: Row> TableWriter<R> {
         let dir = trace_dir.join(R::TABLE);
         fs::create_dir_all(&dir).map_err(|cause| TraceError::write(&dir, cause))?;
         let path = dir.join(format!("part-{part:06}.parquet"));
-        let file = File::create(&path).map_err(|cause| TraceError::write(&path, cause))?;
-        let schema = Arc::new(Schema::new(
-            R::fields().into_iter().map(|(field, _)| field).collect::<Vec<_>>(),
-        ));
-        // Without Arrow's own metadata, other readers see plain strings.
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties::<R>())
-            .with_skip_arrow_metadata(true);
-        let file = ArrowWriter::try_new_with_options(file, schema.clone(), options)
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(&path)
+            .map_err(|cause| TraceError::write(&path, cause))?;
+        let (fields, packings): (Vec<_>, Vec<_>) = R::fields().into_iter().unzip();
+        let schema = ArrowSchemaConverter::new()
+            .convert(&Schema::new(fields))
             .map_err(|cause| failed(&path, cause))?;
-        Ok(Self { path, schema, file, batch: Vec::new(), written: 0 })
+        let column = |(column, packing): (&ColumnDescPtr, _)| {
+            let has_bounds =
+                R::RANK_COLUMN.iter().chain(R::TIME_COLUMNS).any(|&it| it == column.name());
+            ColumnWriter::new(column.clone(), packing, has_bounds)
+        };
+        let columns = schema.columns().iter().zip(packings).map(column).collect();
+        let file = SerializedFileWriter::new(file, schema.root_schema_ptr(), Default::default())
+            .map_err(|cause| failed(&path, cause))?;
+        let zstd = compressor().map_err(|cause| TraceError::write(&path, cause))?;
+        Ok(Self {
+            path,
+            file,
+            columns,
+            zstd,
+            page: Vec::new(),
+            batch: Box::new([R::default(); _]),
+            batched: 0,
+            written: 0,
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, row: R) -> Result<(), TraceError> {
-        self.batch.push(row);
-        if self.batch.len() == BATCH_ROWS { self.write_batch() } else { Ok(()) }
+        self.push_with(|| row)
+    }
+
+    /// Spares a large row a copy.
+    #[inline(always)]
+    pub fn push_with(&mut self, row: impl FnOnce() -> R) -> Result<(), TraceError> {
+        let place = &mut self.batch[self.batched % BATCH_ROWS];
+        *place = row();
+        self.batched += 1;
+        if self.batched == BATCH_ROWS { self.write_batch() } else { Ok(()) }
     }
 
     /// Returns the number of rows written.
     pub fn finish(mut self) -> Result<u64, TraceError> {
-        self.write_batch()?;
-        self.file.close().map_err(|cause| failed(&self.path, cause))?;
+        if self.batched > 0 {
+            self.write_batch()?;
+        }
+        if !self.written.is_multiple_of(CHUNK_ROWS) {
+            self.write_chunk().map_err(|cause| failed(&self.path, cause))?;
+        }
+        let metadata = self.file.finish().map_err(|cause| failed(&self.path, cause))?;
+        seal(self.file.inner(), &metadata).map_err(|cause| TraceError::write(&self.path, cause))?;
         Ok(self.written)
     }
 
+    #[inline(never)]
     fn write_batch(&mut self) -> Result<(), TraceError> {
-        RecordBatch::try_new(self.schema.clone(), R::to_columns(&self.batch))
-            .map_err(ParquetError::from)
-            .and_then(|batch| self.file.write(&batch))
-            .map_err(|cause| failed(&self.path, cause))?;
-        self.written += self.batch.len() as u64;
-        self.batch.clear();
+        R::add_to_columns(&self.batch[..self.batched], &mut self.columns);
+        self.written += std::mem::take(&mut self.batched) as u64;
+        if self.written.is_multiple_of(CHUNK_ROWS) {
+            self.write_chunk().map_err(|cause| failed(&self.path, cause))?;
+        }
         Ok(())
+    }
+
+    fn write_chunk(&mut self) -> Result<(), ParquetError> {
+        let mut group = self.file.next_row_group()?;
+        for column in &mut self.columns {
+            let (bytes, description) = column.take(&mut self.zstd, &mut self.page)?;
+            group.append_column(&bytes, description)?;
+        }
+        group.close().map(drop)
     }
 }
 
@@ -82,26 +127,10 @@ pub fn write_table<R: Row>(
     writer.finish()
 }
 
-fn properties<R: Row>() -> WriterProperties {
-    let mut builder = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        .set_max_row_group_row_count(Some(CHUNK_ROWS))
-        .set_data_page_row_count_limit(CHUNK_ROWS)
-        .set_write_batch_size(BATCH_ROWS)
-        .set_statistics_enabled(EnabledStatistics::None)
-        .set_offset_index_disabled(true);
-    for &name in R::RANK_COLUMN.iter().chain(R::TIME_COLUMNS) {
-        builder = builder.set_column_statistics_enabled(name.into(), EnabledStatistics::Chunk);
-    }
-    for (field, packing) in R::fields() {
-        let path = ColumnPath::from(field.name().as_str());
-        builder =
-            builder.set_column_dictionary_enabled(path.clone(), packing == Packing::Dictionary);
-        if packing == Packing::Delta {
-            builder = builder.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED);
-        }
-    }
-    builder.build()
+/// Short matches in noisy times cost more than they save.
+fn compressor() -> io::Result<Compressor<'static>> {
+    let mut zstd = Compressor::new(ZSTD_LEVEL)?;
+    zstd.set_parameter(zstd::zstd_safe::CParameter::MinMatch(7)).map(|()| zstd)
 }
 
 fn failed(path: &Path, cause: ParquetError) -> TraceError {

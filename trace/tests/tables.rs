@@ -1,6 +1,8 @@
 use std::fs;
 
-use rankscope_trace::rows::{Call, Matching, Message};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rankscope_trace::rows::{Call, Matching, Message, State};
 use rankscope_trace::{FORMAT_VERSION, Meta, Rank, Trace, TraceError, write_table};
 use tempfile::TempDir;
 
@@ -58,4 +60,55 @@ fn a_newer_format_is_named_whatever_else_changed() {
     fs::write(dir.path().join("meta.json"), r#"{"format_version": 99, "ranks": "changed"}"#)
         .unwrap();
     assert!(matches!(Trace::open(dir.path()), Err(TraceError::NewerFormat { found: 99, .. })));
+}
+
+#[test]
+fn every_flipped_bit_is_noticed_or_harmless() {
+    let (dir, trace) = trace_of(40);
+    let read = || {
+        Trace::open(dir.path())
+            .and_then(|it| Ok((it.meta().clone(), it.table::<Call>()?.read_all()?)))
+    };
+    let expected = (trace.meta().clone(), Vec::from_iter(calls(40)));
+    for path in ["calls/part-000000.parquet", "meta.json"].map(|it| dir.path().join(it)) {
+        let whole = fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut bytes = whole.clone();
+            bytes[at] ^= 1 << (at % 8);
+            fs::write(&path, bytes).unwrap();
+            assert!(read().ok().is_none_or(|it| it == expected), "byte {at} of {path:?}");
+        }
+        fs::write(&path, whole).unwrap();
+    }
+    let windows = fs::read_to_string(dir.path().join("meta.json")).unwrap().replace('\n', "\r\n");
+    fs::write(dir.path().join("meta.json"), windows).unwrap();
+    assert!(read().unwrap() == expected);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    /// The decoders are the `parquet` crate's.
+    #[test]
+    fn any_values_come_back(words in prop::collection::vec(any::<i64>(), 0..700), shift in 0..64_u32, gaps in 1..5_i64) {
+        let (dir, trace) = trace_of(0);
+        let maybe = |word: i64| (word % gaps != 0).then_some(word >> shift);
+        let messages = Vec::from_iter(words.iter().map(|&word| Message {
+            tag: (word >> shift) as i32,
+            bytes: word as u64 >> shift,
+            send_ns: word >> shift,
+            recv_ns: maybe(word),
+            any_tag: word % 3 == 0,
+            ..Message::default()
+        }));
+        let states = Vec::from_iter(words.iter().map(|&word| State {
+            thread: (word >> shift) as u32,
+            name: format!("é{}", word >> shift).as_str().into(),
+            ..State::default()
+        }));
+        write_table(dir.path(), messages.iter().copied()).unwrap();
+        write_table(dir.path(), states.iter().copied()).unwrap();
+        prop_assert_eq!(trace.table::<Message>().unwrap().read_all().unwrap(), messages);
+        prop_assert_eq!(trace.table::<State>().unwrap().read_all().unwrap(), states);
+    }
 }

@@ -55,6 +55,10 @@ impl Totals {
         Self { calls: call.count, time_ns, bytes: call.bytes, counters: Counters::before(call) }
     }
 
+    pub fn summed(calls: u64, time_ns: i64, bytes: u64) -> Self {
+        Self { calls, time_ns, bytes, ..Self::default() }
+    }
+
     pub fn add(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);

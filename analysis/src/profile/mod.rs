@@ -5,9 +5,9 @@ mod counters;
 mod functions;
 mod matrix;
 mod messages;
-
 mod ranks;
 mod regions;
+mod totals;
 
 use rankscope_trace::{Host, Rank, Trace, TraceError};
 use serde::Serialize;
@@ -35,6 +35,9 @@ pub struct Profile {
     pub ranks: usize,
     pub complete: bool,
     pub filtered: bool,
+    /// Recorded with `--profile`, so there are no pairs, and no message was matched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub profile_only: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selected>,
     pub duration_s: f64,
@@ -74,10 +77,11 @@ impl Profile {
             .zip(&meta.ranks)
             .map(|(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank))))
             .collect();
-        let sums = calls::sum(trace, &names, scope, &mut tallies)?;
-        let regions = regions::rows(trace, scope, &mut tallies)?;
+        let mut sums = calls::sum(trace, &names, scope, &mut tallies)?;
+        let mut regions = regions::sum(trace, scope, &mut tallies)?;
+        let (mut messages, pairs) = messages::sum(trace, scope)?;
+        totals::add(trace, scope, &mut tallies, (&mut sums, &mut regions, &mut messages))?;
         let (functions, sites) = functions::rows(&sums, &names);
-        let (messages, pairs) = messages::sum(trace, scope)?;
         let mut per_rank = ranks::rows(meta, &tallies);
         per_rank.retain(|row| scope.has(row.rank));
         let selected_ns = |row: &RankRow| scope.mask(row.rank).overlap(meta.begin_ns, meta.end_ns);
@@ -87,12 +91,13 @@ impl Profile {
             ranks: meta.ranks.len(),
             complete: meta.complete,
             filtered: meta.filtered,
+            profile_only: meta.profile_only,
             selection: scope.selected.clone(),
             duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
             mpi_share: ranks::overall_share(&per_rank),
             functions,
             sites,
-            regions,
+            regions: regions.into_rows(),
             per_rank,
             messages,
             pairs,

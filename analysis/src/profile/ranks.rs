@@ -51,6 +51,11 @@ impl<'a> RankTally<'a> {
         }
     }
 
+    pub fn add_times(&mut self, mpi_ns: i64, paused_ns: i64) {
+        self.mpi_ns = self.mpi_ns.saturating_add(mpi_ns);
+        self.paused_ns = self.paused_ns.saturating_add(paused_ns);
+    }
+
     pub fn pause(&mut self, start_ns: i64, duration_ns: Option<i64>) {
         let paused_ns =
             self.mask.overlap(start_ns.max(self.from_ns), self.clipped_end(start_ns, duration_ns));

@@ -25,21 +25,28 @@ pub struct RegionRow {
 
 /// Count and nanoseconds, by kind and name.
 #[derive(Default)]
-struct Sums(FxHashMap<(Label, Label), (u64, i64)>);
+pub struct Sums(FxHashMap<(Label, Label), (u64, i64)>);
 
 impl Sums {
-    fn add(&mut self, key: (Label, Label), (count, time_ns): (u64, i64)) {
+    /// The user's regions come first, each kind with the most time first.
+    pub fn into_rows(self) -> Vec<RegionRow> {
+        let mut sums = Vec::from_iter(self.0);
+        sums.sort_by_key(|&((kind, name), (_, ns))| {
+            (kind != Region::USER, kind, Reverse(ns), name)
+        });
+        let row =
+            |((kind, name), (count, ns))| RegionRow { name, kind, count, time_s: seconds(ns) };
+        sums.into_iter().map(row).collect()
+    }
+
+    pub fn add(&mut self, key: (Label, Label), (count, time_ns): (u64, i64)) {
         let sum = self.0.entry(key).or_default();
         *sum = (sum.0 + count, sum.1.saturating_add(time_ns));
     }
 }
 
-/// The user's regions come first, each kind with the most time first. Tells `ranks` of pauses.
-pub fn rows(
-    trace: &Trace,
-    scope: &Scope,
-    ranks: &mut [RankTally],
-) -> Result<Vec<RegionRow>, TraceError> {
+/// Tells `ranks` of pauses.
+pub fn sum(trace: &Trace, scope: &Scope, ranks: &mut [RankTally]) -> Result<Sums, TraceError> {
     let table = trace.table::<Region>()?;
     let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
     let digest = |chunk: &_| {
@@ -72,9 +79,5 @@ pub fn rows(
             }
         }
     })?;
-
-    let mut sums = Vec::from_iter(all.0);
-    sums.sort_by_key(|&((kind, name), (_, ns))| (kind != Region::USER, kind, Reverse(ns), name));
-    let row = |((kind, name), (count, ns))| RegionRow { name, kind, count, time_s: seconds(ns) };
-    Ok(sums.into_iter().map(row).collect())
+    Ok(all)
 }

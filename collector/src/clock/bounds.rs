@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 /// Clocks wander, so a long run is cut into stretches with a straight line each.
 const STRETCH_NS: f64 = 5e9;
@@ -25,6 +26,7 @@ pub fn stretches(span_ns: f64) -> usize {
     ((span_ns / STRETCH_NS).ceil() as usize).clamp(1, MAX_STRETCHES)
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Bounds {
     spans_ns: Vec<f64>,
     /// By sending host, receiving host and stretch: (sent, received).

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::bridges::{Bridges, End};
 use super::groups::{Group, Groups};
+use super::numbered::Numbered;
 use super::ranks::Numbering;
 use crate::clock::Clocks;
 use crate::logs::ProcessLog;
@@ -43,7 +44,7 @@ impl Comm {
 /// What one process's numbers stand for.
 #[derive(Default)]
 pub struct LocalHandles {
-    pub comms: FxHashMap<u32, Comm>,
+    pub comms: Numbered<Comm>,
     /// A window's or file's number in the trace, and the local number of its communicator.
     pub objects: FxHashMap<u32, (u32, u32)>,
 }
@@ -113,7 +114,7 @@ impl Resolver {
     fn advance(
         &mut self,
         member: &mut Member,
-        comms: &mut FxHashMap<u32, Comm>,
+        comms: &mut Numbered<Comm>,
         clocks: &Clocks,
     ) -> Option<()> {
         while let Some(defined) = member.log.defined.comms.get(member.resolved) {

@@ -3,6 +3,7 @@
 mod bridges;
 pub mod comms;
 mod groups;
+pub mod numbered;
 pub mod ranks;
 pub mod sites;
 pub mod symbols;

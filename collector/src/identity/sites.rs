@@ -4,6 +4,7 @@ use rankscope_rawlog::definition::{Module, Site};
 use rankscope_trace::Label;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::ranks::Numbering;
 use super::symbols::Symbols;
@@ -12,7 +13,7 @@ use super::symbols::Symbols;
 const BINDING_PREFIXES: [&str; 7] =
     ["mpi::", "MPI::", "PMPI::", "boost::mpi::", "core::", "std::", "alloc::"];
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Sites {
     /// By rank, from the process's number to the trace's.
     pub local: Vec<FxHashMap<u32, u32>>,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header, LOG_VERSION, MAGIC};
@@ -13,7 +14,7 @@ use rankscope_trace::TraceError;
 use crate::MergeError;
 
 enum Source {
-    File(Arc<PathBuf>, u64),
+    File(Arc<PathBuf>, Range<u64>),
     /// Copied at once, because its process goes on writing to it.
     Memory(Vec<u8>),
 }
@@ -52,8 +53,8 @@ impl Block {
         self.0.iter().find_map(|copy| {
             let payload = match &copy.source {
                 Source::Memory(payload) => payload.clone(),
-                Source::File(path, offset) => {
-                    read_at(&File::open(&**path).ok()?, *offset, copy.header.length as usize)
+                Source::File(path, at) => {
+                    read_at(&File::open(&**path).ok()?, at.start, (at.end - at.start) as usize)
                         .ok()?
                 }
             };
@@ -79,20 +80,21 @@ fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Adds the blocks of one file to `streams`. What lies between blocks is skipped.
+/// Adds the blocks in this part of a file to `streams`. What lies between blocks is skipped.
 pub fn index(
-    path: &Path,
+    (path, extent): (PathBuf, Range<u64>),
     in_memory: bool,
     streams: &mut BTreeMap<u32, Stream>,
 ) -> Result<(), MergeError> {
+    let path = path.as_path();
     let failed = |cause| TraceError::read(path, cause);
     let file = match File::open(path) {
         // Its process has just exited, and moved the blocks to its log.
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound && extent.start == 0 => return Ok(()),
         other => other.map_err(failed)?,
     };
     let (shared_path, size) = (Arc::new(path.to_owned()), file.metadata().map_err(failed)?.len());
-    let mut offset = 0;
+    let (mut offset, size) = (extent.start, size.min(extent.end));
     while offset + HEADER_BYTES as u64 <= size {
         let Some(header) = Header::parse(&read_at(&file, offset, HEADER_BYTES).map_err(failed)?)
         else {
@@ -111,7 +113,7 @@ pub fn index(
         offset = start + u64::from(header.length);
         let source = match in_memory {
             true => Source::Memory(read_at(&file, start, header.length as usize).map_err(failed)?),
-            false => Source::File(shared_path.clone(), start),
+            false => Source::File(shared_path.clone(), start..offset.min(size)),
         };
         let copies =
             &mut streams.entry(header.stream).or_default().entry(header.sequence).or_default().0;

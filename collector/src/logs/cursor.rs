@@ -3,13 +3,11 @@
 use std::collections::btree_map;
 use std::ops::Range;
 
-use rankscope_rawlog::event::{Entry, Event, Exit, Marker};
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_whole_call};
 use rankscope_rawlog::{Decoder, Record};
 
 use super::blocks::Block;
 use super::process::ThreadLog;
-
-const BATCH_ITEMS: usize = 512;
 
 #[derive(Clone, Default)]
 pub struct LoggedCall {
@@ -34,6 +32,7 @@ pub enum Item {
 }
 
 impl Item {
+    #[inline(always)]
     pub fn ticks(&self) -> u64 {
         match self {
             Self::Call(call) => call.start,
@@ -51,6 +50,11 @@ pub struct Cursor<'a> {
     skip_record: bool,
     batch: Batch,
     taken: usize,
+    /// A call with nothing in or around it, whose words are still the decoder's.
+    plain: Item,
+    has_plain: bool,
+    /// Bytes of the log, since the reader last took them.
+    pub loaded: u64,
 }
 
 #[derive(Default)]
@@ -75,6 +79,9 @@ impl<'a> Cursor<'a> {
             skip_record: false,
             batch: Batch { ticks, ..Batch::default() },
             taken: 0,
+            plain: Item::Call(LoggedCall::default()),
+            has_plain: false,
+            loaded: 0,
         }
     }
 
@@ -83,19 +90,41 @@ impl<'a> Cursor<'a> {
         self.batch.ticks
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u64> {
-        if self.taken == self.batch.items.len() {
-            self.refill();
+        if !self.has_plain && self.taken == self.batch.items.len() {
+            self.has_plain = self.read_plain().is_some();
+            if !self.has_plain {
+                self.refill();
+            }
         }
-        self.batch.items.get(self.taken).map(Item::ticks)
+        if self.has_plain {
+            Some(self.plain.ticks())
+        } else {
+            self.batch.items.get(self.taken).map(Item::ticks)
+        }
+    }
+
+    #[inline(always)]
+    fn read_plain(&mut self) -> Option<()> {
+        let Item::Call(call) = &mut self.plain else { return None };
+        (!self.skip_record && self.batch.counters.is_none()).then_some(())?;
+        let [(entry, start), (exit, end)] = self.decoder.next_pair(is_whole_call)?;
+        let words = &self.decoder.words()[entry.start..][..2];
+        (call.entry, call.start, call.end) = (Entry::from_words(words[0], words[1]), start, end);
+        (call.arguments, call.exit, self.batch.ticks) = (entry.start + 2..entry.end, exit, end);
+        Some(())
     }
 
     /// The item that [`Self::peek`] saw, and for a call the words of its arguments and its exit.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self) -> (&Item, &[u64], Option<Exit<'_>>) {
-        let (item, words) = (&self.batch.items[self.taken], &self.batch.words);
-        self.taken += 1;
+        let (item, words) = if std::mem::take(&mut self.has_plain) {
+            (&self.plain, self.decoder.words())
+        } else {
+            self.taken += 1;
+            (&self.batch.items[self.taken - 1], &self.batch.words[..])
+        };
         match item {
             Item::Call(call) => {
                 (item, &words[call.arguments.clone()], Exit::from_words(&words[call.exit.clone()]))
@@ -104,11 +133,13 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Reads on to the end of the next outermost call or marker.
+    #[inline(never)]
     fn refill(&mut self) {
         self.batch.items.clear();
         self.batch.words.clear();
         self.taken = 0;
-        while self.batch.items.len() < BATCH_ITEMS
+        while self.batch.items.is_empty()
             || !self.batch.open.is_empty()
             || self.decoder.fold_is_next()
         {
@@ -140,6 +171,7 @@ impl<'a> Cursor<'a> {
             self.expected = Some(if block.cut_off { sequence } else { sequence.saturating_add(1) });
             self.ends_early |= block.cut_off;
             self.skip_record = after_gap;
+            self.loaded += block.payload.len() as u64;
             self.decoder.start_block(block.payload, block.ticks, after_gap);
             return true;
         }

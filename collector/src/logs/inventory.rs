@@ -4,16 +4,18 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rankscope_rawlog::files::{self, BYPASSED, OPEN, RAW_DIR, has_kind};
+use rankscope_rawlog::files::{self, BYPASSED, OPEN, PACK, RAW_DIR, has_kind};
 use rankscope_trace::TraceError;
+use rayon::prelude::*;
 use rustix::process::{Flock, FlockType, fcntl_getlk};
+
+use super::{LogFile, pack};
 
 /// The start of an open file holds the process's heartbeat.
 const HEARTBEAT_BYTES: u64 = 256;
 
 pub struct Inventory {
-    /// The files of each process.
-    pub processes: Vec<Vec<PathBuf>>,
+    paths: Vec<PathBuf>,
     /// The command lines of processes that went around the tracer.
     pub bypassed: Vec<String>,
     bytes: u64,
@@ -50,15 +52,45 @@ impl Inventory {
             }
         }
         Ok(Self {
-            processes: logs
-                .chunk_by(|a, b| a.file_stem() == b.file_stem())
-                .map(<[_]>::to_vec)
-                .collect(),
+            paths: logs,
             bypassed: notes.iter().filter_map(|path| fs::read_to_string(path).ok()).collect(),
             bytes,
             checksum: checksum.finalize(),
             running,
         })
+    }
+
+    pub fn has_logs(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
+    /// The files of each process. Of a file that is both loose and packed, the loose one counts.
+    pub fn processes(&self) -> Result<Vec<Vec<LogFile>>, TraceError> {
+        let list = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_owned();
+            let members = match has_kind(path, PACK) {
+                true => pack::members(path).map_err(|cause| TraceError::read(path, cause))?,
+                false => Vec::new(),
+            };
+            // A pack without a member is then reported like any log that cannot be read.
+            if members.is_empty() {
+                return Ok(vec![LogFile {
+                    name: name.clone(),
+                    packed: (has_kind(path, PACK)).then_some((name, 0..0)),
+                }]);
+            }
+            let file =
+                |(member, extent)| LogFile { name: member, packed: Some((name.clone(), extent)) };
+            Ok(members.into_iter().map(file).filter(|it| !it.is(BYPASSED)).collect())
+        };
+        let mut files =
+            self.paths.par_iter().map(list).collect::<Result<Vec<_>, TraceError>>()?.concat();
+        files.sort_by(|a, b| (&a.name, a.packed.is_some()).cmp(&(&b.name, b.packed.is_some())));
+        files.dedup_by(|a, b| a.name == b.name);
+        let is_one_process = |a: &LogFile, b: &LogFile| {
+            Path::new(&a.name).file_stem() == Path::new(&b.name).file_stem()
+        };
+        Ok(files.chunk_by(is_one_process).map(<[_]>::to_vec).collect())
     }
 
     pub fn is_running(&self) -> bool {

@@ -3,8 +3,11 @@
 mod blocks;
 mod cursor;
 mod inventory;
+pub mod pack;
 mod process;
+mod shelf;
 
 pub use cursor::{Cursor, Item, LoggedCall};
 pub use inventory::{Inventory, is_being_written};
 pub use process::{Definitions, Function, ProcessLog, ThreadLog};
+pub use shelf::{LogFile, Shelf};

@@ -1,30 +1,45 @@
 //! One process's definitions, and where its threads' blocks are.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
-    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, World,
+    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, Sum,
+    Totals, World,
 };
-use rankscope_rawlog::files::{OPEN, RING, has_kind};
+use rankscope_rawlog::files::{OPEN, RING};
 use rankscope_rawlog::functions::{self, Class, FUNCTIONS};
 use rankscope_rawlog::{Decoder, Record};
 use rankscope_trace::Label;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::blocks::{self, Stream};
 use super::inventory::is_being_written;
+use super::{LogFile, Shelf};
 use crate::MergeError;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "Label", into = "Label")]
 pub struct Function {
     pub name: Label,
     /// `None` for a function that only a newer tracer knows.
     pub known: Option<&'static functions::Function>,
 }
 
-#[derive(Default)]
+impl From<Label> for Function {
+    fn from(name: Label) -> Self {
+        Self { name, known: functions::find(&name).map(|id| &FUNCTIONS[id]) }
+    }
+}
+
+impl From<Function> for Label {
+    fn from(function: Function) -> Self {
+        function.name
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
 pub struct Definitions {
     pub world: Option<World>,
     pub last_anchor: Option<Anchor>,
@@ -42,6 +57,8 @@ pub struct Definitions {
     pub notes: Vec<String>,
     /// By their number; `None` unless the program was instrumented.
     pub races: Option<BTreeMap<u32, Race>>,
+    /// Empty unless it was recorded with `--profile`.
+    pub totals: Vec<Totals>,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
     damaged: bool,
@@ -53,10 +70,15 @@ pub struct ThreadLog {
     pub ends_early: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct ProcessLog {
     pub process: Process,
     pub defined: Definitions,
+    pub files: Vec<LogFile>,
+    /// Only where the files were read; see [`Self::with_blocks`].
+    #[serde(skip)]
     pub threads: BTreeMap<u32, ThreadLog>,
+    pub event_bytes: u64,
     pub running: bool,
     /// The process ran its exit handlers.
     pub exited: bool,
@@ -68,13 +90,14 @@ pub struct ProcessLog {
 
 impl ProcessLog {
     /// `None` if not even the first definition can be read.
-    pub fn read(files: &[PathBuf]) -> Result<Option<Self>, MergeError> {
-        let open_file = files.iter().find(|path| has_kind(path, OPEN));
-        let running = open_file.is_some_and(|path| is_being_written(path));
+    pub fn read(files: &[LogFile], shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+        let open_file = files.iter().find(|file| file.is(OPEN));
+        let running = open_file
+            .is_some_and(|file| file.packed.is_none() && is_being_written(&shelf.locate(file).0));
         let mut streams = BTreeMap::new();
         // The open file first: a block that leaves it meanwhile is then found in the log.
-        for path in open_file.into_iter().chain(files.iter().filter(|path| !has_kind(path, OPEN))) {
-            blocks::index(path, running && has_kind(path, OPEN), &mut streams)?;
+        for file in open_file.into_iter().chain(files.iter().filter(|file| !file.is(OPEN))) {
+            blocks::index(shelf.locate(file), running && file.is(OPEN), &mut streams)?;
         }
         let mut defined = Definitions::default();
         defined.read(&streams.remove(&DEFINITIONS).unwrap_or_default());
@@ -82,7 +105,11 @@ impl ProcessLog {
         defined.read(&streams.remove(&HEARTBEAT).unwrap_or_default());
         let Some(process) = defined.process.take() else { return Ok(None) };
 
-        let has_ring = files.iter().any(|path| has_kind(path, RING));
+        // The totals cover the open blocks too.
+        if !defined.totals.is_empty() {
+            streams.clear();
+        }
+        let has_ring = files.iter().any(|file| file.is(RING));
         let tail_lost = defined.final_blocks.is_none() && open_file.is_none();
         let exited = defined.final_blocks.is_some();
         let final_blocks = defined.final_blocks.take().unwrap_or_default();
@@ -105,7 +132,29 @@ impl ProcessLog {
             .map(|(_, block)| block.ticks())
             .max();
         let damaged = damaged || tail_lost || (thread_lost && !has_ring);
-        Ok(Some(Self { process, defined, threads, running, exited, kept_from, damaged }))
+        let event_bytes =
+            threads.values().flat_map(|it| it.blocks.values()).map(|it| it.bytes()).sum();
+        let files = files.to_vec();
+        Ok(Some(Self {
+            process,
+            defined,
+            files,
+            threads,
+            event_bytes,
+            running,
+            exited,
+            kept_from,
+            damaged,
+        }))
+    }
+
+    /// Reads it again if another rank of the merge has only told of it.
+    pub fn with_blocks(&self, shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+        if self.event_bytes == 0 || !self.threads.is_empty() {
+            return Ok(None);
+        }
+        let log = Self::read(&self.files, shelf)?;
+        log.map(Some).ok_or_else(|| MergeError::Unreadable(shelf.name(&self.files[0])))
     }
 
     pub fn tried_to_start_mpi(&self) -> bool {
@@ -114,20 +163,20 @@ impl ProcessLog {
         self.defined.functions.values().any(is_init)
     }
 
-    pub fn event_bytes(&self) -> u64 {
-        self.threads
-            .values()
-            .flat_map(|thread| thread.blocks.values())
-            .map(|block| block.bytes())
-            .sum()
-    }
-
     pub fn last_anchor(&self) -> &Anchor {
         self.defined.last_anchor.as_ref().unwrap_or(&self.process.anchor)
     }
 }
 
 impl Definitions {
+    /// The last totals that have all their parts, and their time.
+    pub fn newest_totals(&self) -> Option<(u64, impl Iterator<Item = &Sum>)> {
+        let at = |ticks| self.totals.iter().filter(move |it| it.ticks == ticks);
+        let whole = self.totals.iter().filter(|it| at(it.ticks).count() == it.parts as usize);
+        let ticks = whole.map(|it| it.ticks).max()?;
+        Some((ticks, at(ticks).flat_map(|it| &it.sums)))
+    }
+
     fn read(&mut self, stream: &Stream) {
         let (mut decoder, mut expected) = (Decoder::default(), 0);
         for (&sequence, block) in stream {
@@ -165,9 +214,7 @@ impl Definitions {
                 self.world.get_or_insert(world);
             }
             Definition::FunctionName(function) => {
-                let known = functions::find(&function.name).map(|id| &FUNCTIONS[id]);
-                self.functions
-                    .insert(function.id, Function { name: function.name.as_str().into(), known });
+                self.functions.insert(function.id, Label::from(&function.name).into());
             }
             Definition::Module(module) => drop(self.modules.insert(module.id, module)),
             Definition::Site(site) => self.sites.push(site),
@@ -186,6 +233,7 @@ impl Definitions {
                 let known = known.or_insert_with(|| race.clone());
                 (known.count, known.first) = (race.count, race.first);
             }
+            Definition::Totals(totals) => self.totals.push(totals),
             Definition::End(end) => self.final_blocks = Some(end.blocks),
         }
     }

@@ -1,7 +1,5 @@
-//! Matches everything that was sent to one rank. It streams the receives in the order of posting,
-//! and reads each sender's list only as far as it must.
+//! Matches everything that was sent to one rank. It streams the receives in the order of posting.
 
-use std::collections::VecDeque;
 use std::io;
 
 use rankscope_trace::Rank;
@@ -11,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::flag::{
     ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, FREED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
 };
-use super::spill::Reader;
+use super::inbox::Inbox;
 use super::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, SpillFile};
 
 pub enum Outcome<'a> {
@@ -24,9 +22,7 @@ pub enum Outcome<'a> {
 struct Matcher<'a> {
     dst: Rank,
     ranks: &'a [RankOperations],
-    senders: FxHashMap<u32, Reader<'a, SendOp>>,
-    /// Sends that were read on the way to a later one. Here, a channel's peer is the sender.
-    passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
+    inbox: Inbox<'a>,
     /// Where a size limit dropped the start: how many sends lost their receives, or if negative,
     /// how many receives lost their sends.
     leads: FxHashMap<Channel, i64>,
@@ -46,7 +42,7 @@ impl Wildcards {
         self.0.insert((channel.comm, source, (flags & ANY_TAG == 0).then_some(channel.tag)));
     }
 
-    #[inline]
+    #[inline(always)]
     fn accept(&self, channel: Channel) -> bool {
         let has = |source, tag| self.0.contains(&(channel.comm, source, tag));
         !self.0.is_empty()
@@ -55,31 +51,29 @@ impl Wildcards {
 }
 
 /// `sources` lists the ranks that sent anything to `dst`, with the place of `dst` in their lists.
-pub fn match_destination(
+pub fn match_destination<'a>(
     dst: Rank,
     sources: &[(Rank, usize)],
-    ranks: &[RankOperations],
-    file: &SpillFile,
+    ranks: &'a [RankOperations],
+    file_of: impl Fn(Rank) -> &'a SpillFile,
     mut report: impl FnMut(Outcome),
 ) -> io::Result<()> {
-    let senders = sources
-        .iter()
-        .map(|&(src, list)| (src.0, ranks[src.index()].sends[list].1.reader(file)))
-        .collect();
+    let reader = |&(src, list): &(Rank, usize)| {
+        (src.0, ranks[src.index()].sends[list].1.reader(file_of(src)))
+    };
     let mut matcher = Matcher {
         dst,
         ranks,
-        senders,
-        passed_over: FxHashMap::default(),
+        inbox: Inbox::of(sources.iter().map(reader)),
         leads: FxHashMap::default(),
         doubts: Wildcards::default(),
         freed: Wildcards::default(),
     };
-    let mut receives = ranks[dst.index()].receives.reader(file);
+    let mut receives = ranks[dst.index()].receives.reader(file_of(dst));
     while let Some(receive) = receives.read()? {
         matcher.take_for(&receive, &mut report)?;
     }
-    matcher.report_leftovers(sources, &mut report)
+    std::mem::take(&mut matcher.inbox).drain(|src, send| report(matcher.leftover(src, send)))
 }
 
 impl Matcher<'_> {
@@ -87,7 +81,7 @@ impl Matcher<'_> {
         &self.ranks[rank as usize].coverage
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_for(
         &mut self,
         receive: &ReceiveOp,
@@ -105,7 +99,7 @@ impl Matcher<'_> {
             report(Outcome::ReceiveAlone { receive, unexplained: false });
             return Ok(());
         }
-        match self.next_send(channel)? {
+        match self.inbox.next(channel)? {
             Some(send) => {
                 let uncertain = self.doubts.accept(channel)
                     || (send.flags | receive.flags) & UNCERTAIN != 0
@@ -144,7 +138,7 @@ impl Matcher<'_> {
     }
 
     /// Skips what lost its other end to a size limit. False if that includes the next receive.
-    #[inline]
+    #[inline(always)]
     fn catch_up(&mut self, channel: Channel, report: &mut impl FnMut(Outcome)) -> io::Result<bool> {
         if self.coverage(channel.peer).kept_from_ns.is_none()
             && self.coverage(self.dst.0).kept_from_ns.is_none()
@@ -154,51 +148,10 @@ impl Matcher<'_> {
         let Some(lead) = self.lead(channel) else { return Ok(false) };
         let before = std::mem::replace(lead, (*lead + 1).min(0));
         for _ in 0..before {
-            let Some(send) = self.next_send(channel)? else { break };
+            let Some(send) = self.inbox.next(channel)? else { break };
             report(self.message(channel.peer, &send, None, Matching::Untraced));
         }
         Ok(before >= 0)
-    }
-
-    #[inline]
-    fn next_send(&mut self, channel: Channel) -> io::Result<Option<SendOp>> {
-        if let Some(queue) = self.passed_over.get_mut(&channel) {
-            let send = queue.pop_front();
-            if queue.is_empty() {
-                self.passed_over.remove(&channel);
-            }
-            return Ok(send);
-        }
-        let Some(sender) = self.senders.get_mut(&channel.peer) else { return Ok(None) };
-        while let Some(send) = sender.read()? {
-            match (Channel { peer: channel.peer, ..send.channel }) {
-                _ if send.flags & VOID != 0 => {}
-                found if found == channel => return Ok(Some(send)),
-                other => self.passed_over.entry(other).or_default().push_back(send),
-            }
-        }
-        Ok(None)
-    }
-
-    fn report_leftovers(
-        &mut self,
-        sources: &[(Rank, usize)],
-        report: &mut impl FnMut(Outcome),
-    ) -> io::Result<()> {
-        let mut passed_over: Vec<_> = self.passed_over.drain().collect();
-        passed_over.sort_by_key(|(channel, _)| *channel);
-        for (channel, sends) in passed_over {
-            sends.iter().for_each(|send| report(self.leftover(channel.peer, send)));
-        }
-        for (src, _) in sources {
-            let Some(mut sender) = self.senders.remove(&src.0) else { continue };
-            while let Some(send) = sender.read()? {
-                if send.flags & VOID == 0 {
-                    report(self.leftover(src.0, &send));
-                }
-            }
-        }
-        Ok(())
     }
 
     fn leftover(&mut self, src: u32, send: &SendOp) -> Outcome<'static> {
@@ -216,7 +169,7 @@ impl Matcher<'_> {
         self.message(src, send, None, if known { Matching::Unmatched } else { Matching::Untraced })
     }
 
-    #[inline]
+    #[inline(always)]
     fn message<'r>(
         &self,
         src: u32,

@@ -6,8 +6,10 @@ use bytemuck::{Pod, Zeroable};
 use rankscope_trace::Rank;
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::spill::{Run, Spill};
+use super::spill::Spill;
+use super::spill_file::Run;
 
 /// For a call that did not happen, or was not recorded.
 pub const NONE: u64 = u64::MAX;
@@ -31,7 +33,20 @@ pub mod flag {
 }
 
 /// Messages on one channel cannot overtake each other.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[derive(
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Pod,
+    Zeroable,
+    Serialize,
+    Deserialize,
+)]
 #[repr(C)]
 pub struct Channel {
     /// The world rank at the other end.
@@ -87,7 +102,7 @@ impl ReceiveOp {
 }
 
 /// How much of a rank's run its log holds.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Coverage {
     /// Nothing is missing from its start up to the process's end, be that a kill.
     pub to_the_end: bool,
@@ -98,7 +113,7 @@ pub struct Coverage {
     pub receives_dropped: FxHashMap<Channel, u64>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct RankOperations {
     /// By destination, in the order of posting.
     pub sends: Vec<(Rank, Run<SendOp>)>,

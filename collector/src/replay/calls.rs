@@ -6,14 +6,14 @@ use rankscope_rawlog::event::{self, ANY, Arguments, Exit, Gauge, Marker, Tallied
 use rankscope_rawlog::functions::Class;
 use rankscope_trace::rows::{Call, Partner, State, StateSource};
 use rankscope_trace::{Label, Rank};
-use rustc_hash::FxHashMap;
 
-use super::operations::{Operations, Step};
+use super::operations::{Draft, Operations, Step};
 use super::scopes::Scopes;
 use super::traffic::Moment;
 use super::{RankFacts, Sink};
 use crate::clock::HostClock;
 use crate::identity::comms::LocalHandles;
+use crate::identity::numbered::Numbered;
 use crate::logs::{Function, Item, LoggedCall, ProcessLog};
 use crate::matching::{NONE, RankOperations, SpillFile};
 use crate::run::Run;
@@ -23,7 +23,8 @@ pub struct Replay<'a, S> {
     log: &'a ProcessLog,
     clock: &'a HostClock,
     handles: &'a LocalHandles,
-    sites: &'a FxHashMap<u32, u32>,
+    functions: Numbered<Function>,
+    sites: Numbered<u32>,
     sink: &'a mut S,
     operations: Operations<'a>,
     scopes: Scopes,
@@ -48,25 +49,30 @@ impl<'a, S: Sink> Replay<'a, S> {
             log,
             clock: &run.clocks.hosts[host],
             handles,
-            sites: &run.sites.local[rank.index()],
+            functions: log.defined.functions.iter().collect(),
+            sites: run.sites.local[rank.index()].iter().collect(),
             sink,
             operations: Operations::new(handles, host, spill, log),
             scopes: Scopes::new(rank),
             calls: 0,
-            last_ticks: log.process.anchor.ticks,
+            last_ticks: log
+                .process
+                .anchor
+                .ticks
+                .max(log.defined.newest_totals().map_or(0, |it| it.0)),
             damaged: log.damaged,
             filtered: false,
             hid_calls: false,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self, thread: u32, (item, arguments, exit): (&Item, &[u64], Option<Exit>)) {
         self.last_ticks = self.last_ticks.max(item.ticks());
         match item {
             // Some threads' blocks go further back than others'.
             _ if self.log.kept_from.is_some_and(|from| item.ticks() < from) => {}
-            Item::Call(call) => match self.log.defined.functions.get(&call.entry.function.into()) {
+            Item::Call(call) => match self.functions.get(&call.entry.function.into()) {
                 Some(&function) => self.call(thread, function, call, arguments, exit),
                 None => self.lose_track(),
             },
@@ -132,6 +138,7 @@ impl<'a, S: Sink> Replay<'a, S> {
         }
     }
 
+    #[inline(never)]
     fn marker(&mut self, thread: u32, marker: Marker, ticks: u64) {
         let ns = self.clock.ns(ticks);
         match marker {
@@ -171,7 +178,7 @@ impl<'a, S: Sink> Replay<'a, S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn call(
         &mut self,
         thread: u32,
@@ -190,35 +197,19 @@ impl<'a, S: Sink> Replay<'a, S> {
             start_ns,
             end_ns,
         };
-        let [cpu_ns, context_switches, instructions, cycles] =
-            logged.counters.as_deref().copied().unwrap_or_default();
-        let mut row = Call {
-            rank: self.rank,
-            thread,
-            call,
-            function: function.name,
-            start_ns,
-            duration_ns: exit.map(|_| end_ns - start_ns),
-            count: 1,
-            site: self.sites.get(&logged.entry.site).copied(),
-            depth: logged.depth,
-            error: exit.map(|exit| exit.error.cast_signed()).filter(|&error| error != 0),
-            cpu_ns,
-            context_switches,
-            instructions,
-            cycles,
-            ..Call::default()
-        };
+        let (rank, function, known) = (self.rank, function.name, function.known);
+        let mut row =
+            Draft { rank, function, bytes: 0, peer: None, tag: None, comm: None, object: None };
+        let (mut duration_ns, mut count, mut span_ns) = (exit.map(|_| end_ns - start_ns), 1, None);
         self.last_ticks = self.last_ticks.max(logged.end);
-        if let Some((count, inside, last_return)) = logged.folded {
-            let span_ns = self.clock.ns(last_return) - start_ns;
-            row.count += u64::from(count);
-            row.duration_ns =
-                Some((end_ns - start_ns + self.clock.length_ns(inside.into()) as i64).min(span_ns));
-            row.span_ns = Some(span_ns);
+        if let Some((more, inside, last_return)) = logged.folded {
+            let all_ns = self.clock.ns(last_return) - start_ns;
+            let inside_ns = end_ns - start_ns + self.clock.length_ns(inside.into()) as i64;
+            (duration_ns, count, span_ns) =
+                (Some(inside_ns.min(all_ns)), 1 + u64::from(more), Some(all_ns));
             self.last_ticks = self.last_ticks.max(last_return);
         }
-        if let Some(known) = function.known {
+        if let Some(known) = known {
             let instance = self.apply_tallies(&logged.tallies, exit.is_some());
             let arguments = Arguments::decode(known.class, arguments);
             self.describe(
@@ -232,16 +223,45 @@ impl<'a, S: Sink> Replay<'a, S> {
                 instance,
             );
         }
-        self.filtered |= logged.entry.hidden && !self.scopes.is_paused();
-        self.hid_calls |= logged.entry.hidden;
-        if !logged.entry.hidden {
-            self.calls += 1;
-            self.sink.call(row);
+        if logged.entry.hidden {
+            self.filtered |= !self.scopes.is_paused();
+            self.hid_calls = true;
+            return;
         }
+        self.calls += 1;
+        let site = self.sites.get(&logged.entry.site).copied();
+        let error = exit.map(|exit| exit.error.cast_signed()).filter(|&error| error != 0);
+        let counter = |at: usize| logged.counters.as_ref().and_then(|all| all[at]);
+        let Draft { bytes, peer, tag, comm, object, .. } = row;
+        self.sink.call(
+            #[inline(always)]
+            || Call {
+                rank,
+                thread,
+                call,
+                function,
+                start_ns,
+                duration_ns,
+                count,
+                span_ns,
+                bytes,
+                peer,
+                tag,
+                comm,
+                object,
+                site,
+                depth: logged.depth,
+                error,
+                cpu_ns: counter(0),
+                context_switches: counter(1),
+                instructions: counter(2),
+                cycles: counter(3),
+            },
+        );
     }
 
     /// Returns the tracer's count of collectives, if it gave one.
-    #[inline]
+    #[inline(always)]
     fn apply_tallies(&mut self, tallies: &[Marker], returned: bool) -> Option<u64> {
         let mut instance = None;
         for tally in tallies {
@@ -257,8 +277,8 @@ impl<'a, S: Sink> Replay<'a, S> {
     }
 
     /// Fills in the columns that repeat the arguments.
-    #[inline]
-    fn describe(&self, row: &mut Call, arguments: Arguments, exit: Option<Exit>) {
+    #[inline(always)]
+    fn describe(&self, row: &mut Draft, arguments: Arguments, exit: Option<Exit>) {
         let (comm, peer) = match arguments {
             Arguments::Send { to: envelope, .. }
             | Arguments::SendReceive { to: envelope, .. }

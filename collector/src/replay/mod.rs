@@ -8,6 +8,7 @@ mod pending;
 mod requests;
 mod scopes;
 mod sink;
+mod totals;
 mod traffic;
 
 use std::cmp::Reverse;
@@ -15,14 +16,16 @@ use std::collections::BinaryHeap;
 use std::io;
 
 use rankscope_trace::Rank;
+use rankscope_trace::rows::TotalKind;
+use serde::{Deserialize, Serialize};
 pub use sink::{Part, Sink, Tables};
 
-use crate::logs::Cursor;
+use crate::logs::{Cursor, ProcessLog};
 use crate::matching::{RankOperations, SpillFile};
 use crate::run::Run;
 
 /// What only the events can tell about a rank.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct RankFacts {
     pub threads: u32,
     pub from_ns: i64,
@@ -36,13 +39,17 @@ pub struct RankFacts {
     pub hid_calls: bool,
 }
 
+/// Tells `on_read` of the bytes that it gets through.
 pub fn replay(
     run: &Run,
     rank: Rank,
+    log: &ProcessLog,
     spill: &SpillFile,
     sink: &mut impl Sink,
+    mut on_read: impl FnMut(u64),
 ) -> io::Result<(RankFacts, RankOperations)> {
-    let Some(log) = &run.numbering.logs[rank.index()] else { return Ok(Default::default()) };
+    let totals = totals::rows(run, rank, log);
+    totals.iter().for_each(|&row| sink.total(row));
     let mut replay = calls::Replay::new(run, rank, log, spill, sink);
     let cursor = |(&thread, blocks)| Some((thread, Cursor::new(blocks, log.kept_from.is_some())));
     let mut cursors: Vec<_> = log.threads.iter().map(cursor).collect();
@@ -56,6 +63,9 @@ pub fn replay(
         let Some((thread, cursor)) = &mut cursors[index] else { continue };
         let turn_ends = by_time.peek().map_or(u64::MAX, |next| next.0.0);
         loop {
+            if cursor.loaded > 0 {
+                on_read(std::mem::take(&mut cursor.loaded));
+            }
             match cursor.peek() {
                 Some(ticks) if ticks > turn_ends => break by_time.push(Reverse((ticks, index))),
                 Some(_) => replay.item(*thread, cursor.take()),
@@ -63,5 +73,9 @@ pub fn replay(
             }
         }
     }
-    replay.finish()
+    let (mut facts, operations) = replay.finish()?;
+    if let Some(all) = totals.iter().find(|it| it.kind == TotalKind::Mpi) {
+        facts.threads = all.count.max(1) as u32;
+    }
+    Ok((facts, operations))
 }

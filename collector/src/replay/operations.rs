@@ -3,8 +3,8 @@
 
 use rankscope_rawlog::event::{self, Arguments, Completion, Envelope, Exit};
 use rankscope_rawlog::functions::{Class, Function, Mode, Role};
-use rankscope_trace::Rank;
-use rankscope_trace::rows::{Call, Collective, Partner, SendMode};
+use rankscope_trace::rows::{Collective, Partner, SendMode};
+use rankscope_trace::{Label, Rank};
 use rustc_hash::FxHashMap;
 
 use super::collectives::{Instances, synchronises};
@@ -18,23 +18,34 @@ use crate::matching::{NONE, SpillFile, Ticket};
 /// A polling loop looks for a few envelopes; more are left over from earlier loops.
 const MOST_PROBES: usize = 1 << 12;
 
+/// The columns of a call that follow from what it does.
+pub struct Draft {
+    pub rank: Rank,
+    pub function: Label,
+    pub bytes: u64,
+    pub peer: Option<i32>,
+    pub tag: Option<i32>,
+    pub comm: Option<u32>,
+    pub object: Option<u32>,
+}
+
 /// A call in the replay. Its row still lacks its bytes.
 pub struct Step<'a, S> {
     pub function: &'static Function,
     pub at: &'a Moment,
     pub exit: Option<Exit<'a>>,
-    pub row: &'a mut Call,
+    pub row: &'a mut Draft,
     pub sink: &'a mut S,
 }
 
 impl<S> Step<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn status(&self) -> Option<Completion> {
         self.exit?.completions().next()
     }
 
     /// The handle that the call returned through `role`.
-    #[inline]
+    #[inline(always)]
     fn made(&self, role: Role) -> Option<u64> {
         self.exit.filter(|exit| exit.error == 0 && self.function.has(role)).map(|exit| exit.made)
     }
@@ -126,7 +137,7 @@ impl<'a> Operations<'a> {
     }
 
     /// `instance` is the tracer's own count of collectives, where it kept one.
-    #[inline]
+    #[inline(always)]
     pub fn perform<S: Sink>(
         &mut self,
         step: &mut Step<S>,
@@ -172,7 +183,7 @@ impl<'a> Operations<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn complete<S: Sink>(&mut self, step: &mut Step<S>, work: Work, status: Completion) {
         // After a blocking call or `MPI_Isendrecv`, the status is the receive's alone.
         let void = status.cancelled || status.failed;
@@ -203,7 +214,7 @@ impl<'a> Operations<'a> {
         *lanes
     }
 
-    #[inline]
+    #[inline(always)]
     fn send<S>(&mut self, step: &mut Step<S>, to: Envelope, bytes: u64, work: &mut Work) {
         let (mode, lane) = match step.function.class {
             Class::Send(Mode::Synchronous) => (SendMode::Synchronous, 0),
@@ -222,7 +233,7 @@ impl<'a> Operations<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive<S>(&mut self, step: &mut Step<S>, from: Envelope, work: &mut Work) {
         let status = step.status();
         if step.function.class == Class::Probe {
@@ -256,7 +267,7 @@ impl<'a> Operations<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn use_handles<S: Sink>(&mut self, step: &mut Step<S>, work: &mut Work) {
         let first = self.listed.first().copied().unwrap_or(0);
         match step.function.class {
@@ -271,7 +282,7 @@ impl<'a> Operations<'a> {
             Class::FreeRequest => {
                 self.plans.remove(&first);
                 if let Some(posted) =
-                    self.requests.take(first, step.at).and_then(|work| work.receive)
+                    self.requests.take(first, step.at).and_then(|(work, _)| work.receive)
                 {
                     self.traffic.free_receive(posted);
                 }
@@ -280,13 +291,15 @@ impl<'a> Operations<'a> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn complete_listed<S: Sink>(&mut self, step: &mut Step<S>) {
-        for status in step.exit.into_iter().flat_map(Exit::completions) {
+        let Some(exit) = step.exit else { return };
+        for status in exit.completions() {
             let Some(&handle) = self.listed.get(status.index) else { continue };
-            let Some(work) = self.requests.take(handle, step.at) else { continue };
-            self.guessed
-                .extend(work.send.filter(|_| self.requests.has(handle)).map(|it| (handle, it)));
+            let Some((work, is_shared)) = self.requests.take(handle, step.at) else { continue };
+            if let (Some(send), true) = (work.send, is_shared) {
+                self.guessed.push((handle, send));
+            }
             self.complete(step, work, status);
         }
         // If the call took all sends with a handle, none of them was completed later.

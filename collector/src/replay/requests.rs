@@ -53,7 +53,7 @@ struct Queue {
 pub struct Requests(FxHashMap<u64, Queue>);
 
 impl Requests {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, handle: u64, at: &Moment, work: Work) {
         let queue = self.0.entry(handle).or_default();
         if queue.requests.is_empty() {
@@ -73,23 +73,15 @@ impl Requests {
         }
     }
 
-    #[inline]
-    pub fn take(&mut self, handle: u64, at: &Moment) -> Option<Work> {
+    /// Also returns whether others have the handle.
+    #[inline(always)]
+    pub fn take(&mut self, handle: u64, at: &Moment) -> Option<(Work, bool)> {
         let Queue { requests: queue, is_mixed, .. } = self.0.get_mut(&handle)?;
         *is_mixed = true;
-        let held = |request: &Request| request.returned <= at.start;
-        let index = match queue.iter().rposition(held) {
-            // A receive has its handle to itself.
-            Some(newest) if queue[newest].open.work.receive.is_some() => newest,
-            Some(newest) => {
-                let mut oldest = queue.iter().take(SEARCHED);
-                let own =
-                    oldest.clone().position(|request| held(request) && request.thread == at.thread);
-                own.or_else(|| oldest.position(held)).unwrap_or(newest)
-            }
-            None => 0,
-        };
-        queue.remove(index).map(|request| request.open.work)
+        if queue.len() > 1 {
+            bring_to_front(queue, at);
+        }
+        queue.pop_front().map(|request| (request.open.work, !queue.is_empty()))
     }
 
     #[inline]
@@ -106,5 +98,27 @@ impl Requests {
         }
         all.sort_by_key(|request| request.returned);
         all.into_iter().map(|request| request.open)
+    }
+}
+
+/// The request that the call most likely means.
+#[inline(never)]
+fn bring_to_front(queue: &mut VecDeque<Request>, at: &Moment) {
+    let held = |request: &Request| request.returned <= at.start;
+    let index = match queue.iter().rposition(held) {
+        // A receive has its handle to itself.
+        Some(newest) if queue[newest].open.work.receive.is_some() => newest,
+        Some(newest) => {
+            let mut oldest = queue.iter().take(SEARCHED);
+            let own =
+                oldest.clone().position(|request| held(request) && request.thread == at.thread);
+            own.or_else(|| oldest.position(held)).unwrap_or(newest)
+        }
+        None => 0,
+    };
+    if index > 0
+        && let Some(request) = queue.remove(index)
+    {
+        queue.push_front(request);
     }
 }

@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rankscope_trace::rows::{Call, Collective, Partner, Pending, Region, State};
+use rankscope_trace::rows::{Call, Collective, Partner, Pending, Region, State, Total};
 use rankscope_trace::{Row, TableWriter, TraceError};
 
 use crate::clock::Bounds;
 
 pub trait Sink {
-    fn call(&mut self, _: Call) {}
+    fn call(&mut self, _: impl FnOnce() -> Call) {}
     fn collective(&mut self, _: Collective) {}
     fn region(&mut self, _: Region) {}
     fn state(&mut self, _: State) {}
     fn partner(&mut self, _: Partner) {}
     fn pending(&mut self, _: Pending) {}
+    fn total(&mut self, _: Total) {}
     /// A collective that no member leaves before all have entered.
     fn meeting(&mut self, _: &Collective, _host: usize, _entered_ns: i64, _returned_ns: i64) {}
 }
@@ -38,14 +39,26 @@ impl<'a, R: Row> Part<'a, R> {
         Self { dir, number, writer: (number == 0).then(|| TableWriter::create(dir, 0)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, row: R) {
-        if let Ok(writer) =
-            self.writer.get_or_insert_with(|| TableWriter::create(self.dir, self.number))
-            && let Err(cause) = writer.push(row)
+        self.push_with(|| row);
+    }
+
+    #[inline(always)]
+    pub fn push_with(&mut self, row: impl FnOnce() -> R) {
+        if self.writer.is_none() {
+            self.create();
+        }
+        if let Some(Ok(writer)) = &mut self.writer
+            && let Err(cause) = writer.push_with(row)
         {
             self.writer = Some(Err(cause));
         }
+    }
+
+    #[cold]
+    fn create(&mut self) {
+        self.writer = Some(TableWriter::create(self.dir, self.number));
     }
 
     /// Adds its number of rows to `rows`.
@@ -63,6 +76,7 @@ pub struct Tables<'a> {
     states: Part<'a, State>,
     partners: Part<'a, Partner>,
     pending: Part<'a, Pending>,
+    totals: Part<'a, Total>,
 }
 
 impl<'a> Tables<'a> {
@@ -74,6 +88,7 @@ impl<'a> Tables<'a> {
             states: Part::new(dir, part),
             partners: Part::new(dir, part),
             pending: Part::new(dir, part),
+            totals: Part::new(dir, part),
         }
     }
 
@@ -83,14 +98,15 @@ impl<'a> Tables<'a> {
         self.regions.finish(rows)?;
         self.states.finish(rows)?;
         self.pending.finish(rows)?;
+        self.totals.finish(rows)?;
         self.partners.finish(rows)
     }
 }
 
 impl Sink for Tables<'_> {
-    #[inline]
-    fn call(&mut self, row: Call) {
-        self.calls.push(row);
+    #[inline(always)]
+    fn call(&mut self, row: impl FnOnce() -> Call) {
+        self.calls.push_with(row);
     }
 
     fn collective(&mut self, row: Collective) {
@@ -111,5 +127,9 @@ impl Sink for Tables<'_> {
 
     fn pending(&mut self, row: Pending) {
         self.pending.push(row);
+    }
+
+    fn total(&mut self, row: Total) {
+        self.totals.push(row);
     }
 }

@@ -94,7 +94,7 @@ impl<'a> Traffic<'a> {
         self.doubt = UNCERTAIN;
     }
 
-    #[inline]
+    #[inline(always)]
     fn channel(&self, envelope: Envelope) -> Option<Channel> {
         let comm = self.handles.comms.get(&envelope.comm)?;
         Some(Channel {
@@ -105,7 +105,7 @@ impl<'a> Traffic<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send(
         &mut self,
         at: &Moment,
@@ -135,7 +135,7 @@ impl<'a> Traffic<'a> {
         Some(ticket)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_send(&mut self, ticket: Ticket, at: &Moment, void: bool) {
         self.sends.update(ticket, |send| {
             (send.done_call, send.flags) = (at.call, send.flags | if void { VOID } else { 0 })
@@ -147,7 +147,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// `status` is given if the posting call itself tells what it takes.
-    #[inline]
+    #[inline(always)]
     pub fn receive(
         &mut self,
         at: &Moment,
@@ -190,7 +190,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// If the receive asks for the very message that its thread has just probed for.
-    #[inline]
+    #[inline(always)]
     fn calls_since_probe(&mut self, at: &Moment, from: Envelope) -> Option<u32> {
         let &(message, probe) = self.found.get(&at.thread)?;
         if from != message && from != (Envelope { tag: ANY, ..message }) {
@@ -200,7 +200,7 @@ impl<'a> Traffic<'a> {
         at.call.checked_sub(probe).filter(|_| at.call != NONE)?.try_into().ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self, posted: PostedReceive, status: &Completion) -> PostedReceive {
         let channel = self.channel(posted.from.resolved_by(status));
         self.outside += u64::from(channel.is_none());
@@ -214,7 +214,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// Without a status, the receive was cancelled or failed.
-    #[inline]
+    #[inline(always)]
     pub fn end_receive(&mut self, posted: PostedReceive, at: &Moment, status: Option<&Completion>) {
         if let (Some(status), false) = (status, posted.probed) {
             self.resolve(posted, status);
@@ -234,7 +234,7 @@ impl<'a> Traffic<'a> {
         );
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_kept(&mut self, channel: Option<Channel>) {
         if let (Some(dropped), Some(channel)) = (&mut self.dropped, channel) {
             *dropped[RECEIVES_KEPT].entry(channel).or_default() += 1;

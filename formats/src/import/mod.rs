@@ -192,7 +192,7 @@ fn match_all(
                     messages.push(message);
                 }
             };
-            match_destination(dst, &sources[dst.index()], operations, spill, report)
+            match_destination(dst, &sources[dst.index()], operations, |_| spill, report)
                 .map_err(|cause| TraceError::write(dir, cause))?;
         }
         messages.finish(&mut rows)?;

@@ -7,8 +7,9 @@ use std::sync::atomic::AtomicPtr;
 use rankscope_rawlog::event::Scope;
 use rankscope_rawlog::functions::{FUNCTIONS, Function};
 
+use super::processor::stub;
 use super::routing::resolve_late;
-use super::trampoline::{Handler, enter, stub};
+use super::trampoline::{Handler, enter};
 use crate::dispatch::{dispatch, repeated, specialised};
 
 /// Which of a function's symbols was called.

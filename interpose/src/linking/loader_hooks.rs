@@ -7,8 +7,8 @@ use libc::{Elf64_Sym, PF_W, PF_X, PROT_EXEC, PROT_READ, PROT_WRITE};
 
 use super::exports::{KINDS, Kind, NAMES};
 use super::objects::{self, Object};
+use super::processor::RESOLVER_OFFSET;
 use super::routing::{Next, is_this_library};
-use super::trampoline::RESOLVER_OFFSET;
 use crate::{lifecycle, os, sites};
 
 const GLOBAL_IFUNC: u8 = 1 << 4 | 10;

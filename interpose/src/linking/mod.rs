@@ -3,6 +3,7 @@
 pub mod exports;
 mod loader_hooks;
 pub mod objects;
+pub mod processor;
 pub mod routing;
 pub mod thread_word;
 pub mod trampoline;

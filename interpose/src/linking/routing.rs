@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::exports::{COUNT, NAMES, TARGETS};
 use super::objects::{self, Object};
-use super::trampoline::{RESOLVER_OFFSET, enter};
+use super::processor::RESOLVER_OFFSET;
+use super::trampoline::enter;
 
 static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 

@@ -1,34 +1,12 @@
-//! The processor-specific part of a wrapper. Every MPI argument is an integer or a pointer, so
+//! The way into a wrapper, and on from it. Every MPI argument is an integer or a pointer, so
 //! forwarding machine words suits every function and every MPI's ABI.
 #![allow(unsafe_code)]
 
-use std::arch::naked_asm;
-
+use super::processor::{self, IN_REGISTERS, call_with_frame};
 use super::routing::Next;
 
-/// Where a stub's second entry point lies: the GNU IFUNC resolver for its symbol.
-pub const RESOLVER_OFFSET: u64 = 16;
-
-const IN_REGISTERS: usize = 6;
 /// The saved frame pointer and the return address lie between the two kinds of argument.
 const LINKAGE: usize = 2;
-
-/// The body of an exported symbol.
-macro_rules! stub {
-    ($index:literal, $targets:path, $resolve:path) => {
-        std::arch::naked_asm!(
-            "2: mov r11d, {index}",
-            "jmp [rip + {targets} + 8 * {index}]",
-            ".org 2b + 16, 0xcc",
-            "mov edi, {index}",
-            "jmp {resolve}",
-            index = const $index,
-            targets = sym $targets,
-            resolve = sym $resolve,
-        )
-    };
-}
-pub(crate) use stub;
 
 /// Both return registers, so that `MPI_Wtime` needs no special case.
 #[repr(C)]
@@ -54,50 +32,21 @@ pub struct Frame(*mut usize);
 
 pub type Handler = extern "C-unwind" fn(symbol: usize, frame: Frame) -> Returned;
 
-/// The body of a function that saves the arguments, and passes them and the symbol to a handler.
-/// The stub left the symbol's index in `r11`.
-macro_rules! call_with_frame {
-    ($($call:literal),+; $target:path) => {
-        naked_asm!(
-            ".cfi_startproc",
-            "push rbp",
-            ".cfi_def_cfa_offset 16",
-            ".cfi_offset rbp, -16",
-            "mov rbp, rsp",
-            ".cfi_def_cfa_register rbp",
-            "push r9",
-            "push r8",
-            "push rcx",
-            "push rdx",
-            "push rsi",
-            "push rdi",
-            "mov rdi, r11",
-            "mov rsi, rsp",
-            $($call,)+
-            "leave",
-            ".cfi_def_cfa rsp, 8",
-            "ret",
-            ".cfi_endproc",
-            sym $target,
-        )
-    };
-}
-
 #[unsafe(naked)]
 pub extern "C" fn enter() {
-    call_with_frame!("lea rax, [rip + {}]", "call [rax + 8 * r11]"; super::exports::HANDLERS)
+    call_with_frame!(one of super::exports::HANDLERS)
 }
 
 /// Takes the place of [`enter`] in an instrumented program, so that no other pays for a test.
 #[unsafe(naked)]
 pub extern "C" fn enter_watched() {
-    call_with_frame!("call {}"; crate::races::watched)
+    call_with_frame!(crate::races::watched)
 }
 
 /// And this one under `simulate`.
 #[unsafe(naked)]
 pub extern "C" fn enter_simulated() {
-    call_with_frame!("call {}"; crate::simulated::simulated)
+    call_with_frame!(crate::simulated::simulated)
 }
 
 /// The registers that unwinding needs, as a function sees them right after a call returns to it.
@@ -106,15 +55,6 @@ pub struct Registers {
     pub pc: usize,
     pub sp: usize,
     pub fp: usize,
-}
-
-pub const DWARF_SP: gimli::Register = gimli::X86_64::RSP;
-pub const DWARF_FP: gimli::Register = gimli::X86_64::RBP;
-pub const DWARF_RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
-
-/// Whether the code that ends at a return address calls a function by name, not through a pointer.
-pub fn is_call_by_name(code: [u8; 6]) -> bool {
-    code[1] == 0xe8 || code[..2] == [0xff, 0x15]
 }
 
 impl Frame {
@@ -159,39 +99,8 @@ impl Frame {
     /// For a function that is known to have at most `count` arguments.
     #[inline(always)]
     pub fn forward_first(&self, count: usize, to: Next) -> Returned {
-        type Short = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W) -> Returned;
-        type W = usize;
-        type Any = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W) -> Returned;
-        let w = |position| if position < count { self.word(position) } else { 0 };
+        let word = |position| if position < count { self.word(position) } else { 0 };
         // SAFETY: `Next` is the function that the caller meant to pass these arguments to.
-        unsafe {
-            if count <= 7 {
-                return std::mem::transmute::<usize, Short>(to.address())(
-                    w(0),
-                    w(1),
-                    w(2),
-                    w(3),
-                    w(4),
-                    w(5),
-                    w(6),
-                );
-            }
-            let function = std::mem::transmute::<usize, Any>(to.address());
-            function(
-                w(0),
-                w(1),
-                w(2),
-                w(3),
-                w(4),
-                w(5),
-                w(6),
-                w(7),
-                w(8),
-                w(9),
-                w(10),
-                w(11),
-                w(12),
-            )
-        }
+        unsafe { processor::call(to.address(), count, word) }
     }
 }

@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::{fmt, fs, io};
+use std::time::Duration;
+use std::{fmt, fs, io, thread};
 
-use rankscope_rawlog::Encoder;
 use rankscope_rawlog::block::{
     BLOCK_BYTES, DEFINITIONS, FIRST_THREAD, HEADER_BYTES, HEARTBEAT, Header,
 };
-use rankscope_rawlog::definition::{Definition, End, Process};
+use rankscope_rawlog::definition::{Definition, End, Process, Totals};
 use rankscope_rawlog::files::{self, LOG, OPEN, RING};
 use rankscope_rawlog::settings::Settings;
+use rankscope_rawlog::untimed_payload;
 
+use super::digest::Digest;
 use super::unique_name;
 use super::writer::BlockWriter;
 use crate::os::clock;
@@ -57,8 +59,19 @@ impl fmt::Display for LogError {
 
 enum Limit {
     None,
-    KeepFirst { bytes: u64 },
-    KeepLatest { ring: GuardedFile, slots: u64, next: AtomicU64 },
+    KeepFirst {
+        bytes: u64,
+    },
+    KeepLatest {
+        ring: GuardedFile,
+        slots: u64,
+        next: AtomicU64,
+    },
+    /// The totals so far go to two places of the ring in turn, so that one is always whole.
+    Profile {
+        ring: GuardedFile,
+        digest: Mutex<(Digest, u32)>,
+    },
 }
 
 #[derive(Default)]
@@ -99,6 +112,10 @@ impl Log {
         open.hold_lock();
         // The limit also covers the definitions and the block that is open at the end.
         let limit = match settings.limit_bytes.map(|bytes| bytes - 2 * BLOCK) {
+            _ if settings.profile => Limit::Profile {
+                ring: GuardedFile::create(&path.with_extension(RING))?,
+                digest: Mutex::default(),
+            },
             None => Limit::None,
             Some(bytes) if settings.keep_latest => Limit::KeepLatest {
                 ring: GuardedFile::create(&path.with_extension(RING))?,
@@ -119,7 +136,11 @@ impl Log {
             open,
             failed: false.into(),
         };
-        log.define(process.into()).map_err(|cause| io::Error::other(cause.to_string()))?;
+        let no_totals =
+            settings.profile.then_some(Totals { ticks: 0, part: 0, parts: 1, sums: Vec::new() });
+        for definition in [process.into()].into_iter().chain(no_totals.map(Definition::from)) {
+            log.define(definition).map_err(|cause| io::Error::other(cause.to_string()))?;
+        }
         Ok(log)
     }
 
@@ -154,6 +175,14 @@ impl Log {
     }
 
     pub fn define(&self, definition: Definition) -> Result<(), LogError> {
+        // A program may make these without end.
+        let is_handle = matches!(
+            definition,
+            Definition::Comm(_) | Definition::Neighbours(_) | Definition::Object(_)
+        );
+        if is_handle && matches!(self.limit, Limit::Profile { .. }) {
+            return Ok(());
+        }
         let mut result = Ok(());
         lock(&self.definitions).write_long(
             &definition.to_words(),
@@ -178,6 +207,10 @@ impl Log {
             Limit::KeepLatest { ring, slots, next } => {
                 self.write_sealed(ring, next.fetch_add(1, Relaxed) % slots * BLOCK, header, payload)
             }
+            Limit::Profile { digest, .. } => {
+                lock(digest).0.add(header, payload.to_vec());
+                Ok(())
+            }
             _ => self.append(header, payload),
         }
     }
@@ -200,17 +233,19 @@ impl Log {
 
     /// Takes back the empty block of a thread that has ended.
     pub(super) fn recycle(&self, mut writer: BlockWriter) {
+        let stream = writer.header.stream;
         let mut threads = lock(&self.threads);
-        threads.blocks[(writer.header.stream - FIRST_THREAD) as usize] = writer.header.sequence;
+        threads.blocks[(stream - FIRST_THREAD) as usize] = writer.header.sequence;
         writer.block.reset(None);
         threads.idle.push(writer.block);
+        if let Limit::Profile { digest, .. } = &self.limit {
+            lock(digest).0.end_thread(stream, clock::ticks());
+        }
     }
 
     pub fn beat(&self, definitions: &[Definition]) {
-        let (mut payload, mut encoder) = (Vec::new(), Encoder::new(0));
-        for definition in definitions {
-            encoder.write(&mut payload, &definition.to_words(), || 0);
-        }
+        self.save_totals();
+        let payload = untimed_payload(definitions.iter().map(Definition::to_words));
         let slot = (self.beats.fetch_add(1, Relaxed) % 2) as u32;
         let _ = self.write_sealed(
             &self.open,
@@ -220,6 +255,22 @@ impl Log {
         );
     }
 
+    /// Under `--profile`, a kill loses only what comes after this.
+    pub fn save_totals(&self) {
+        let Limit::Profile { ring, digest } = &self.limit else { return };
+        let views = lock(&self.threads).mapped.clone();
+        let (digest, saves) = &mut *lock(digest);
+        *saves = saves.wrapping_add(1);
+        for part in digest.totals(views.into_iter().filter_map(BlockView::copy), clock::ticks) {
+            let slot = 2 * part.part + *saves % 2;
+            let (header, payload) = (
+                Header::open(HEARTBEAT, 2 + slot, 0),
+                untimed_payload([Definition::from(part).to_words()]),
+            );
+            let _ = self.write_sealed(ring, u64::from(slot) * BLOCK, header, &payload);
+        }
+    }
+
     pub fn sync(&self) {
         if self.needs_sync {
             let definitions = lock(&self.definitions).block.view();
@@ -227,6 +278,9 @@ impl Log {
             self.sealed.sync();
             views.into_iter().chain([definitions]).for_each(BlockView::sync);
             self.open.sync();
+            if let Limit::Profile { ring, .. } = &self.limit {
+                ring.sync();
+            }
         }
     }
 
@@ -234,6 +288,9 @@ impl Log {
     pub fn close(&self) {
         if self.try_close().is_ok() && !self.failed.load(Relaxed) {
             let _ = fs::remove_file(self.path.with_extension(OPEN));
+            if matches!(self.limit, Limit::Profile { .. }) {
+                let _ = fs::remove_file(self.path.with_extension(RING));
+            }
         }
     }
 
@@ -247,7 +304,20 @@ impl Log {
         let busy = || LogError::Bug(String::new());
         let mut threads = self.threads.try_lock().map_err(|_| busy())?;
         drop(self.definitions.try_lock().map_err(|_| busy())?);
-        let open: Vec<_> = threads.mapped.iter().filter_map(|view| view.copy()).collect();
+        let mut open: Vec<_> = threads.mapped.iter().filter_map(|view| view.copy()).collect();
+        if let Limit::Profile { digest, .. } = &self.limit {
+            // The heartbeat may hold it, for a moment.
+            let pause = |()| thread::sleep(Duration::from_millis(1));
+            let digest = (0..1000)
+                .find_map(|_| digest.try_lock().map_err(drop).map_err(pause).ok())
+                .ok_or_else(busy)?;
+            digest
+                .0
+                .totals(open.drain(..), clock::ticks)
+                .into_iter()
+                .try_for_each(|it| self.define(it.into()))?;
+            threads.blocks.fill(0);
+        }
         self.define(clock::anchor().into())?;
         self.append_and_reset(&mut lock(&self.definitions))?;
         for (header, payload) in open {

@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use rankscope_rawlog::definition::Anchor;
 
+use crate::linking::processor::{CYCLE_CLOCK, cycles};
+
 static CYCLE_COUNTER: AtomicBool = AtomicBool::new(false);
 
 static READ: AtomicPtr<()> = AtomicPtr::new(libc::clock_gettime as *mut ());
@@ -15,19 +17,14 @@ static READ: AtomicPtr<()> = AtomicPtr::new(libc::clock_gettime as *mut ());
 pub fn choose(may_count_cycles: bool) -> bool {
     let source =
         fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    let trusted = may_count_cycles && source.is_ok_and(|source| source.trim() == "tsc");
+    let trusted = may_count_cycles && source.is_ok_and(|source| source.trim() == CYCLE_CLOCK);
     CYCLE_COUNTER.store(trusted, Relaxed);
     trusted
 }
 
 #[inline(always)]
 pub fn ticks() -> u64 {
-    if CYCLE_COUNTER.load(Relaxed) {
-        // SAFETY: every x86-64 processor has the instruction.
-        unsafe { std::arch::x86_64::_rdtsc() }
-    } else {
-        nanoseconds(libc::CLOCK_MONOTONIC)
-    }
+    if CYCLE_COUNTER.load(Relaxed) { cycles() } else { nanoseconds(libc::CLOCK_MONOTONIC) }
 }
 
 #[inline(never)]

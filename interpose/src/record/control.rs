@@ -105,6 +105,7 @@ pub fn after(
             let mut registry = lock(&tracer.registry);
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
+                tracer.log.save_totals();
                 tracer.define(Shutdown { ticks: call.entered });
             }
         }

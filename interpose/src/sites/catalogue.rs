@@ -8,7 +8,7 @@ use super::module::{LoadedModule, Part};
 use super::unwind::Rule;
 use super::verdict::function_of_binding;
 use crate::linking::objects;
-use crate::linking::trampoline::is_call_by_name;
+use crate::linking::processor::is_call_by_name;
 use crate::tracer::Tracer;
 
 /// What is known about a return address.

@@ -7,7 +7,8 @@ use gimli::{
 };
 
 use crate::linking::objects::Object;
-use crate::linking::trampoline::{DWARF_FP, DWARF_RETURN_ADDRESS, DWARF_SP, Registers};
+use crate::linking::processor::{DWARF_FP, DWARF_RETURN_ADDRESS, DWARF_SP};
+use crate::linking::trampoline::Registers;
 use crate::os::Stack;
 
 /// Where the caller's stack pointer is.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankscope_tests::{Mpi, Sandbox, wait_until};
+use rankscope_tests::{Mpi, Sandbox};
 use rankscope_trace::rows::Matching;
 
 /// Leaves unmerged logs in `logs`.
@@ -85,19 +85,6 @@ fn cut_or_corrupt_logs_never_give_a_wrong_match() {
             );
         }
     }
-}
-
-#[test]
-fn an_interrupted_merge_leaves_the_logs_whole() {
-    let sandbox = with_logs(500_000);
-    sandbox.run("cksum logs/raw/* > sums");
-    let merge = sandbox.start("echo $$; exec rankscope merge logs");
-    wait_until("it writes", || sandbox.path("logs/.merging").exists());
-    sandbox.run(&format!("kill -KILL {}", merge.stdout()));
-    assert_ne!(merge.wait().status, 0);
-    let summary = sandbox.run("cksum logs/raw/* | cmp - sums && rankscope summary --json logs");
-    let summary: serde_json::Value = serde_json::from_str(&summary.stdout).unwrap();
-    assert!(summary["complete"] == true && summary["messages"]["count"] == 1_000_000);
 }
 
 #[test]

@@ -165,9 +165,7 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
         [efficiency("trace"), efficiency("trace")]
     );
 
-    let manual = std::fs::read_to_string(project_dir().join("docs/queries.md")).unwrap();
-    let script: String =
-        manual.split("```python\n").skip(1).map(|it| it.split("```").next().unwrap()).collect();
+    let script = crate::manual::blocks("docs/queries.md", "python").concat();
     let checks = "import json; print(json.dumps([int(x) for x in (profile.calls.sum(), pairs.bytes.sum(), sites.calls.sum(), sizes.messages.sum(), len(lateness), len(in_mpi), matrix.to_numpy().sum(), len(gaps))]))";
     std::fs::write(sandbox.path("queries.py"), script + checks).unwrap();
     let totals: Value = serde_json::from_str(

@@ -1,6 +1,6 @@
 //! The lines at the top of the summary.
 
-use rankscope_analysis::profile::{ClockRow, MessageTotals, Profile};
+use rankscope_analysis::profile::{ClockRow, MessageTotals, Profile, Traffic};
 use rankscope_display::format;
 use rankscope_display::table::shortened;
 
@@ -34,6 +34,16 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     }
     if profile.filtered {
         facts.push(("Filter", "the calls that it left out count as computation".to_owned()));
+    }
+    if profile.profile_only {
+        let Traffic { count, bytes } = profile.messages.traffic;
+        facts.push((
+            "Messages",
+            format!("{} point-to-point, {}", format::count(count), format::bytes(bytes)),
+        ));
+        facts
+            .push(("Profile", "totals only; a rank's MPI time is its busiest thread's".to_owned()));
+        return facts;
     }
     if let [_reference, others @ ..] = &profile.clocks[..]
         && !others.is_empty()

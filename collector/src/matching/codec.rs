@@ -1,0 +1,76 @@
+//! Shrinks spilled operations to about a fifth. Each word is stored as its difference from the
+//! record before, in as many bytes as a nibble of the record's header says.
+
+use bytemuck::Pod;
+
+/// The most in a record.
+const WORDS: usize = 8;
+const HEADER_BYTES: usize = 4;
+/// Words are read and written whole, so a buffer needs spare room at its end. This much needs no checks.
+pub const PADDING: usize = HEADER_BYTES + 16 * WORDS;
+/// By length.
+const MASKS: [u64; 16] = {
+    let (mut masks, mut length) = ([u64::MAX; 16], 0);
+    while length < 8 {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};
+
+type Words = [u64; WORDS];
+
+fn words<T: Pod>(record: T) -> Words {
+    const { assert!(size_of::<T>() <= size_of::<Words>() && size_of::<T>().is_multiple_of(8)) };
+    let mut words = [0; WORDS];
+    bytemuck::bytes_of_mut(&mut words)[..size_of::<T>()]
+        .copy_from_slice(bytemuck::bytes_of(&record));
+    words
+}
+
+pub fn encode<'a, T: Pod>(records: &[T], buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    buffer.resize(buffer.len().max(records.len() * PADDING), 0);
+    let (mut previous, mut at) = ([0; WORDS], 0);
+    for &record in records {
+        let (out, words) = (&mut buffer[at..at + PADDING], words(record));
+        let (mut header, mut end) = (0, HEADER_BYTES);
+        for (place, (word, before)) in
+            words.into_iter().zip(previous).enumerate().take(size_of::<T>() / 8)
+        {
+            let step = word.wrapping_sub(before) as i64;
+            let zigzag = (step << 1 ^ step >> 63) as u64;
+            let length = ((zigzag | 1).ilog2() + 8) / 8 - u32::from(zigzag == 0);
+            out[end..end + 8].copy_from_slice(&zigzag.to_le_bytes());
+            header |= length << (4 * place);
+            end += length as usize;
+        }
+        out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+        (previous, at) = (words, at + end);
+    }
+    &buffer[..at]
+}
+
+#[derive(Clone, Default)]
+pub struct Decoder {
+    at: usize,
+    previous: Words,
+}
+
+impl Decoder {
+    /// `bytes` is what [`encode`] made, and then [`PADDING`].
+    #[inline(always)]
+    pub fn next<T: Pod>(&mut self, bytes: &[u8]) -> T {
+        let record = &bytes[self.at..self.at + PADDING];
+        let word_at =
+            |at: usize| u64::from_le_bytes(bytemuck::pod_read_unaligned(&record[at..at + 8]));
+        let (header, mut end) = (word_at(0), HEADER_BYTES);
+        for (place, word) in self.previous.iter_mut().enumerate().take(size_of::<T>() / 8) {
+            let length = (header >> (4 * place) & 15) as usize;
+            let zigzag = word_at(end) & MASKS[length];
+            *word = word.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+            end += length;
+        }
+        self.at += end;
+        bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&self.previous)[..size_of::<T>()])
+    }
+}

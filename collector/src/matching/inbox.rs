@@ -1,0 +1,95 @@
+//! Everything that was sent to one rank, handed out by channel. Each sender's list is read only as
+//! far as it must be. Here, a channel's peer is the sender.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use super::flag::VOID;
+use super::spill_file::Reader;
+use super::{Channel, SendOp};
+
+/// Past this many sends in memory, a channel that is far ahead gets a reader of its own. An early
+/// receive for a message at the end of the run would otherwise load all that come before it.
+const MOST_PASSED_OVER: usize = 1 << 16;
+/// Each may read a whole list.
+const MOST_SCOUTS: usize = 64;
+
+#[derive(Default)]
+pub struct Inbox<'a> {
+    senders: FxHashMap<u32, Reader<'a, SendOp>>,
+    /// Sends that were read on the way to a later one.
+    passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
+    held: usize,
+    scouts: BTreeMap<Channel, Reader<'a, SendOp>>,
+}
+
+#[inline(always)]
+fn next_from(
+    src: u32,
+    reader: &mut Reader<SendOp>,
+    is_wanted: impl Fn(Channel) -> bool,
+) -> io::Result<Option<SendOp>> {
+    while let Some(send) = reader.read()? {
+        if send.flags & VOID == 0 && is_wanted(Channel { peer: src, ..send.channel }) {
+            return Ok(Some(send));
+        }
+    }
+    Ok(None)
+}
+
+impl<'a> Inbox<'a> {
+    pub fn of(senders: impl Iterator<Item = (u32, Reader<'a, SendOp>)>) -> Self {
+        Self { senders: senders.collect(), ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self, channel: Channel) -> io::Result<Option<SendOp>> {
+        if let Some(queue) = self.passed_over.get_mut(&channel) {
+            let send = queue.pop_front();
+            if queue.is_empty() {
+                self.passed_over.remove(&channel);
+            }
+            self.held -= 1;
+            return Ok(send);
+        }
+        let src = channel.peer;
+        if let Some(scout) = self.scouts.get_mut(&channel) {
+            return next_from(src, scout, |it| it == channel);
+        }
+        let Some(sender) = self.senders.get_mut(&src) else { return Ok(None) };
+        while let Some(send) = next_from(src, sender, |it| !self.scouts.contains_key(&it))? {
+            let found = Channel { peer: src, ..send.channel };
+            if found == channel {
+                return Ok(Some(send));
+            }
+            self.passed_over.entry(found).or_default().push_back(send);
+            self.held += 1;
+            if self.held > MOST_PASSED_OVER && self.scouts.len() < MOST_SCOUTS {
+                let scout = self.scouts.entry(channel).or_insert_with(|| sender.clone());
+                return next_from(src, scout, |it| it == channel);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Visits the sends that nobody asked for, with their senders, in order on each channel.
+    pub fn drain(mut self, mut visit: impl FnMut(u32, &SendOp)) -> io::Result<()> {
+        for (channel, sends) in BTreeMap::from_iter(self.passed_over) {
+            sends.iter().for_each(|send| visit(channel.peer, send));
+        }
+        for (&channel, scout) in &mut self.scouts {
+            while let Some(send) = next_from(channel.peer, scout, |it| it == channel)? {
+                visit(channel.peer, &send);
+            }
+        }
+        for (src, mut sender) in BTreeMap::from_iter(self.senders) {
+            while let Some(send) = next_from(src, &mut sender, |it| !self.scouts.contains_key(&it))?
+            {
+                visit(src, &send);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! The rows for a rank that was recorded with `--profile`.
+
+use std::collections::BTreeMap;
+
+use rankscope_rawlog::definition::Summed;
+use rankscope_trace::rows::{Total, TotalKind};
+use rankscope_trace::{Label, Rank};
+
+use crate::logs::ProcessLog;
+use crate::run::Run;
+
+pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
+    let (defined, clock) = (&log.defined, &run.clocks.hosts[run.clocks.host_of(rank.index())]);
+    let sums = defined.newest_totals().into_iter().flat_map(|(_, sums)| sums);
+    let sums = BTreeMap::from_iter(sums.map(|it| ((it.kind as u8, it.id, it.site), it)));
+    let rows = sums.into_values().filter_map(|sum| {
+        let (kind, name) = match sum.kind {
+            Summed::Call => (TotalKind::Call, defined.functions.get(&sum.id)?.name),
+            Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
+            Summed::Messages => (TotalKind::Messages, Label::default()),
+            Summed::Busiest => (TotalKind::Mpi, Label::default()),
+            Summed::Paused => (TotalKind::Paused, Label::default()),
+        };
+        let site = run.sites.local[rank.index()].get(&sum.site).copied();
+        let time_ns = clock.length_ns(sum.ticks) as i64;
+        Some(Total { rank, kind, name, site, count: sum.count, time_ns, bytes: sum.bytes })
+    });
+    rows.collect()
+}

@@ -1,0 +1,88 @@
+//! `record --profile`.
+
+use std::collections::BTreeSet;
+
+use rankscope_tests::{Mpi, Sandbox, bytes_below, wait_until};
+use serde_json::{Value, json};
+
+/// All that does not depend on timing.
+fn counts(summary: &Value) -> BTreeSet<String> {
+    let rows = |table: &str| summary[table].as_array().unwrap().iter();
+    let sites = rows("sites").filter(|it| it["category"] != "poll");
+    let sites = sites.map(|it| json!([it["function"], it["site"], it["calls"], it["bytes"]]));
+    let regions = rows("regions")
+        .filter(|it| it["kind"] == "user")
+        .map(|it| json!([it["name"], it["count"]]));
+    sites.chain(regions).map(|it| it.to_string()).collect()
+}
+
+#[test]
+fn its_totals_are_those_of_a_whole_trace() {
+    let sandbox = Sandbox::default();
+    for mpi in Mpi::all() {
+        for (source, ranks, cases) in [
+            ("basics.c", 2, &["ring 30000", "many_requests"][..]),
+            ("whole_api.c", 3, &["collectives", "files"]),
+            ("control.c", 2, &["regions", "pause_in_turn"]),
+        ] {
+            sandbox.compile(&mpi, source, "");
+            for case in cases {
+                let command = format!("{} ./app {case}", mpi.run(ranks));
+                let [whole, profile] =
+                    ["", "--profile"].map(|flag| sandbox.record(flag, &command).1);
+                assert_eq!(counts(&profile.summary), counts(&whole.summary), "{case}");
+                let sent = whole.messages.iter().filter(|it| it.send_call.is_some());
+                let (count, bytes) = (sent.clone().count(), sent.map(|it| it.bytes).sum::<u64>());
+                let messages = &profile.summary["messages"];
+                assert!(
+                    messages["count"] == count && messages["bytes"] == bytes,
+                    "{case}: {messages}"
+                );
+                assert!(profile.calls.is_empty() && profile.summary["complete"] == true);
+            }
+        }
+    }
+    for command in
+        ["analyze", "check", "view --export v.svg", "summary --start 1ms", "export --to csv -o out"]
+    {
+        sandbox.refuse(&format!("rankscope {command} trace"), "--profile");
+    }
+}
+
+#[test]
+fn its_size_is_constant_and_it_survives_a_kill() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "basics.c", "");
+    let [short, long] = [50, 5000].map(|rounds| {
+        sandbox.record("--profile", &format!("{} ./app churn {rounds}", mpi.run(2)));
+        bytes_below(&sandbox.path("trace/raw"), "")
+    });
+    assert!(long < short + 200, "{short} and {long} bytes");
+
+    let job = sandbox
+        .start(&format!("{} rankscope record --profile -o killed -- ./app hang 30000", mpi.run(2)));
+    wait_until("both ranks wait", || job.stdout().lines().count() == 2);
+    let function = |summary: &Value, name: &str| {
+        summary["functions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["name"] == name)
+            .cloned()
+            .unwrap_or_default()
+    };
+    let waited_s = || {
+        function(&sandbox.json("rankscope summary --json killed"), "MPI_Recv")["time_s"].as_f64()
+    };
+    wait_until("the running job shows its wait", || waited_s() > Some(1.5));
+    let pids =
+        Vec::from_iter(job.stdout().lines().map(|it| it.split(' ').next().unwrap().to_owned()));
+    sandbox.attempt(&format!("kill -KILL {}", pids.join(" ")));
+    job.wait();
+    let summary = sandbox.open("killed").summary;
+    assert!(
+        summary["complete"] == false && function(&summary, "MPI_Send")["calls"] == 60_000,
+        "{summary}"
+    );
+    assert!(summary["mpi_share"].as_f64().is_some_and(|it| (0.5..=1.0).contains(&it)), "{summary}");
+}

@@ -1,0 +1,240 @@
+//! Collects one column of a row group, and turns it into pages. The `parquet` crate frames those;
+//! its own encoders took two thirds of a merge.
+
+use std::collections::hash_map::Entry;
+
+use bytes::Bytes;
+use parquet::basic::{Compression, Encoding, Type};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
+use parquet::errors::Result;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::statistics::Statistics;
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::ColumnDescPtr;
+use rustc_hash::FxHashMap;
+use zstd::bulk::Compressor;
+
+use crate::column::{Cell, Column, Value};
+use crate::encodings;
+use crate::table::Packing;
+
+/// As many rows as a word of the bitmap covers.
+const WORD_ROWS: usize = 64;
+const RECENT_BITS: u32 = 10;
+
+pub struct ColumnWriter {
+    description: ColumnDescPtr,
+    packing: Packing,
+    has_bounds: bool,
+    rows: usize,
+    bitmap: Vec<u64>,
+    /// Each row's, or each entry's in a dictionary.
+    values: Vec<i64>,
+    texts: Vec<&'static str>,
+    indexes: Vec<u16>,
+    entries: FxHashMap<i64, u16>,
+    /// In front of `entries`.
+    recent: Box<[Option<(i64, u16)>; 1 << RECENT_BITS]>,
+}
+
+impl ColumnWriter {
+    pub fn new(description: ColumnDescPtr, packing: Packing, has_bounds: bool) -> Self {
+        let (rows, bitmap, values, texts, indexes, entries) = Default::default();
+        let recent = Box::new([None; _]);
+        Self {
+            description,
+            packing,
+            has_bounds,
+            rows,
+            bitmap,
+            values,
+            texts,
+            indexes,
+            entries,
+            recent,
+        }
+    }
+
+    /// All but a row group's last batch must be whole words of the bitmap.
+    #[inline]
+    pub fn add<R, C: Column>(&mut self, rows: &[R], field: impl Fn(&R) -> C) {
+        self.rows += rows.len();
+        for rows in rows.chunks(WORD_ROWS) {
+            let Some(first) = rows.iter().find_map(|row| field(row).into_cell()) else {
+                self.bitmap.push(0);
+                continue;
+            };
+            let (mut values, mut count, mut word) = ([first; WORD_ROWS], 0, 0);
+            for (place, row) in rows.iter().enumerate() {
+                let cell = field(row).into_cell();
+                values[count % WORD_ROWS] = cell.unwrap_or(first);
+                count += usize::from(cell.is_some());
+                word |= u64::from(C::NULLABLE && cell.is_some()) << place;
+            }
+            self.bitmap.push(word);
+            self.add_values(&values[..count]);
+        }
+    }
+
+    #[inline(never)]
+    fn add_values<V: Value>(&mut self, values: &[V]) {
+        if self.packing != Packing::Dictionary {
+            return self.values.extend(values.iter().map(|it| it.word()));
+        }
+        let (mut indexes, first) = ([0; WORD_ROWS], values[0].word());
+        if values.iter().fold(0, |differences, it| differences | it.word() ^ first) == 0 {
+            indexes.fill(self.index_of(values[0]));
+        } else {
+            indexes
+                .iter_mut()
+                .zip(values)
+                .for_each(|(index, &value)| *index = self.index_of(value));
+        }
+        self.indexes.extend_from_slice(&indexes[..values.len()]);
+    }
+
+    #[inline(always)]
+    fn index_of(&mut self, value: impl Value) -> u16 {
+        let word = value.word();
+        let slot =
+            ((word as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS)) as usize;
+        match self.recent[slot] {
+            Some((known, index)) if known == word => index,
+            _ => self.look_up(slot, word, value.cell()),
+        }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, slot: usize, word: i64, cell: Cell) -> u16 {
+        let index = match self.entries.entry(word) {
+            Entry::Occupied(entry) => *entry.get(),
+            Entry::Vacant(entry) => {
+                self.texts.extend(if let Cell::Text(text) = cell { Some(text) } else { None });
+                self.values.push(word);
+                *entry.insert((self.values.len() - 1) as u16)
+            }
+        };
+        self.recent[slot] = Some((word, index));
+        index
+    }
+
+    fn count(&self) -> usize {
+        if self.packing == Packing::Dictionary { self.indexes.len() } else { self.values.len() }
+    }
+
+    fn write_plain(&self, out: &mut Vec<u8>) {
+        match self.description.physical_type() {
+            Type::BOOLEAN => encodings::plain_flags(&self.values, out),
+            Type::BYTE_ARRAY => self.texts.iter().for_each(|text| {
+                out.extend((text.len() as u32).to_le_bytes());
+                out.extend(text.as_bytes());
+            }),
+            other => encodings::plain_integers(&self.values, other == Type::INT64, out),
+        }
+    }
+
+    fn write_rows(&self, out: &mut Vec<u8>) -> Encoding {
+        if self.description.max_def_level() > 0 {
+            encodings::definition_levels(&self.bitmap, self.rows, self.count(), out);
+        }
+        match self.packing {
+            Packing::Dictionary if self.count() > 0 => {
+                encodings::dictionary_indexes(&self.indexes, self.values.len(), out);
+                Encoding::RLE_DICTIONARY
+            }
+            Packing::Delta if self.count() > 0 => {
+                encodings::deltas(
+                    &self.values,
+                    self.description.physical_type() == Type::INT64,
+                    out,
+                );
+                Encoding::DELTA_BINARY_PACKED
+            }
+            _ => {
+                self.write_plain(out);
+                Encoding::PLAIN
+            }
+        }
+    }
+
+    fn bounds(&self) -> Statistics {
+        let (least, greatest) =
+            (self.values.iter().copied().min(), self.values.iter().copied().max());
+        let (nulls, narrow) = (Some((self.rows - self.count()) as u64), |it: i64| it as i32);
+        match self.description.physical_type() {
+            Type::INT64 => Statistics::int64(least, greatest, None, nulls, false),
+            _ => Statistics::int32(least.map(narrow), greatest.map(narrow), None, nulls, false),
+        }
+    }
+
+    /// Returns the column chunk, and starts the next.
+    pub fn take(
+        &mut self,
+        zstd: &mut Compressor,
+        plain: &mut Vec<u8>,
+    ) -> Result<(Bytes, ColumnCloseResult)> {
+        let mut out = TrackedWrite::new(Vec::new());
+        let (mut pages, mut used) = (SerializedPageWriter::new(&mut out), vec![Encoding::RLE]);
+        let mut plain_bytes = 0;
+        let has_dictionary = !self.indexes.is_empty();
+        if has_dictionary {
+            plain.clear();
+            self.write_plain(plain);
+            let (buf, num_values) = (zstd.compress(plain)?.into(), self.values.len() as u32);
+            let page = Page::DictionaryPage {
+                buf,
+                num_values,
+                encoding: Encoding::PLAIN,
+                is_sorted: false,
+            };
+            plain_bytes +=
+                pages.write_page(CompressedPage::new(page, plain.len()))?.uncompressed_size;
+            used.push(Encoding::PLAIN);
+        }
+        plain.clear();
+        let encoding = self.write_rows(plain);
+        used.push(encoding);
+        let page = Page::DataPage {
+            buf: zstd.compress(plain)?.into(),
+            num_values: self.rows as u32,
+            encoding,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        let written = pages.write_page(CompressedPage::new(page, plain.len()))?;
+        let bytes = Bytes::from(out.into_inner()?);
+        let mut metadata = ColumnChunkMetaData::builder(self.description.clone())
+            .set_compression(Compression::ZSTD(Default::default()))
+            .set_encodings(used)
+            .set_num_values(self.rows as i64)
+            .set_total_compressed_size(bytes.len() as i64)
+            .set_total_uncompressed_size((plain_bytes + written.uncompressed_size) as i64)
+            .set_dictionary_page_offset(has_dictionary.then_some(0))
+            .set_data_page_offset(written.offset as i64);
+        if self.has_bounds {
+            metadata = metadata.set_statistics(self.bounds());
+        }
+        let result = ColumnCloseResult {
+            bytes_written: bytes.len() as u64,
+            rows_written: self.rows as u64,
+            metadata: metadata.build()?,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
+        self.clear();
+        Ok((bytes, result))
+    }
+
+    fn clear(&mut self) {
+        self.rows = 0;
+        self.bitmap.clear();
+        self.values.clear();
+        self.texts.clear();
+        self.indexes.clear();
+        self.entries.clear();
+        self.recent.fill(None);
+    }
+}
