@@ -48,7 +48,8 @@ pub fn merge(dir: &Path, options: Options) -> Result<Opened> {
 }
 
 /// The same on rank 0 of a launcher; the other ranks help it, and get `None`.
-pub fn merge_together(dir: &Path, options: &Options, member: Member) -> Result<Option<Opened>> {
+pub fn merge_together(dir: &Path, options: Options, member: Member) -> Result<Option<Opened>> {
+    let options = &with_cache(options);
     let (leads, work) = (member.rank == 0, || open_together(dir, options, member));
     let opened = if leads { progress::showing(&options.meter, work) } else { work() }?;
     Ok(opened.map(|opened| warned(dir, opened, |_| false)))

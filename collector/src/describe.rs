@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_rawlog::definition::ObjectKind;
+use rankscope_rawlog::definition::{ObjectKind, Summed};
 use rankscope_rawlog::functions::{self, Class, Flow};
 use rankscope_trace::rows::Matching;
 use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
@@ -226,6 +226,16 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
         (
             findings.ranks.iter().map(|facts| facts.outside).sum(),
             "sends and receives involve processes outside the trace, and are not in `messages`",
+        ),
+        (
+            run.numbering
+                .traced()
+                .filter_map(|(_, log)| log.defined.newest_totals())
+                .flat_map(|it| it.1)
+                .filter(|it| it.kind == Summed::ForeignStarts)
+                .map(|it| it.count)
+                .sum(),
+            "calls started persistent requests that another thread made; their bytes and messages are missing",
         ),
         (
             findings.uncertain,

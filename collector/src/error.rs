@@ -23,6 +23,16 @@ pub enum MergeError {
     )]
     NotGathered(PathBuf),
     #[error(
+        "{0}: none of these hosts has a finished log of it on its local disk\n\
+         fix: merge on the job's own hosts, after it has ended; if that was so, see `record`'s warnings"
+    )]
+    NoLocalLogs(PathBuf),
+    #[error(
+        "{0}: raw logs were removed or truncated after the merge, so new tables would have less than these\n\
+         fix: put the logs back, or delete meta.json to merge what is left"
+    )]
+    LogsShrank(PathBuf),
+    #[error(
         "{path}: log format {found} is newer than this rankscope reads ({supported})\n\
          fix: upgrade rankscope, or merge with the one that recorded it"
     )]

@@ -167,12 +167,12 @@ fn open_if_current(
     dir: &Path,
     inventory: &Inventory,
     options: &Options,
-) -> Result<Option<Opened>, TraceError> {
+) -> Result<Option<Opened>, MergeError> {
     let has_logs = inventory.has_logs();
     let trace = match Trace::open(dir).and_then(|trace| trace.verify().map(|()| trace)) {
         Ok(trace) => trace,
         Err(cause) if !has_logs || matches!(cause, TraceError::NewerFormat { .. }) => {
-            return Err(cause);
+            return Err(cause.into());
         }
         Err(_) => return Ok(None),
     };
@@ -182,6 +182,9 @@ fn open_if_current(
         && !meta.raw_fingerprint.ends_with("running")
         && inventory.has_shrunk_since(&meta.raw_fingerprint);
     let wanted = options.force || (options.states && !meta.derived_states);
+    if wanted && logs_shrank {
+        return Err(MergeError::LogsShrank(dir.to_owned()));
+    }
     let current = !has_logs
         || (!wanted && (logs_shrank || inventory.is_unchanged_since(&meta.raw_fingerprint)));
     Ok(current.then_some(Opened { trace, merged: false, logs_shrank }))

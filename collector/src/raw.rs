@@ -15,6 +15,8 @@ use crate::logs::{Inventory, is_being_written, pack};
 /// Up to this many logs stay loose, and more go into at most this many packs.
 const MOST_FILES: usize = 256;
 const LEAST_IN_PACK: usize = 512;
+/// Beside logs that have been copied into a pack.
+const RECEIPT: &str = ".copied";
 
 pub fn has_logs(dir: &Path) -> bool {
     files::list(&dir.join(RAW_DIR))
@@ -71,7 +73,7 @@ pub(crate) fn pack_finished(dir: &Path) {
         logs.par_chunks(logs.len().div_ceil(MOST_FILES).max(LEAST_IN_PACK)).for_each(|logs| {
             let paths = logs.concat();
             let _ =
-                pack::write(&paths, &raw).and_then(|_| paths.iter().try_for_each(fs::remove_file));
+                pack::write(&paths, &raw).and_then(|()| paths.iter().try_for_each(fs::remove_file));
         });
     }
 }
@@ -84,8 +86,8 @@ pub(crate) struct Copied {
 }
 
 impl Copied {
-    /// `None` if there are none.
-    pub fn from(source: &Path, dir: &Path) -> Result<Option<Self>, TraceError> {
+    /// `None` if there are none. Of the ranks of one `job` on a host, only the first writes the pack.
+    pub fn from(source: &Path, dir: &Path, job: Option<&str>) -> Result<Option<Self>, TraceError> {
         let raw = dir.join(RAW_DIR);
         if source
             .canonicalize()
@@ -93,23 +95,32 @@ impl Copied {
         {
             return Ok(None);
         }
-        // Of the ranks on one host, the first writes the pack and the others find it.
         let _lock = File::open(source).inspect(|it| drop(it.lock()));
         let mut paths = files::list(source).map_err(|cause| TraceError::read(source, cause))?;
         paths.retain(|path| !is_being_written(&path.with_extension(OPEN)));
         let failed = |cause| TraceError::write(&raw, cause);
-        for pack in paths.extract_if(.., |path| has_kind(path, files::PACK)) {
-            files::move_into(&pack, &raw).map_err(failed)?;
-        }
+        paths.retain(|path| !has_kind(path, files::PACK));
         if paths.is_empty() {
             return Ok(None);
         }
-        let pack = pack::write(&paths, &raw).map_err(failed)?;
-        Ok(Some(Self { pack, dir: source.to_owned(), paths }))
+        let pack = pack::name(&paths).map_err(failed)?;
+        let receipt = job.map(|job| format!("{job} {pack}"));
+        if receipt.is_none()
+            || fs::read_to_string(source.join(RECEIPT)).ok() != receipt
+            || !raw.join(&pack).exists()
+        {
+            pack::write(&paths, &raw).map_err(failed)?;
+            let _ = receipt.map(|it| fs::write(source.join(RECEIPT), it));
+        }
+        Ok(Some(Self { pack: pack.into(), dir: source.to_owned(), paths }))
     }
 
     pub fn remove_originals(&self) {
-        self.paths.iter().for_each(|path| drop(fs::remove_file(path)));
+        let _lock = File::open(&self.dir).inspect(|it| drop(it.lock()));
+        self.paths
+            .iter()
+            .chain([&self.dir.join(RECEIPT)])
+            .for_each(|path| drop(fs::remove_file(path)));
     }
 }
 
@@ -117,7 +128,7 @@ impl Copied {
 pub fn gather(from: &Path, dir: &Path) -> Result<usize, TraceError> {
     let mut moved = 0;
     for source in [from.to_owned(), from.join(RAW_DIR)] {
-        if let Some(copied) = Copied::from(&source, dir)? {
+        if let Some(copied) = Copied::from(&source, dir, None)? {
             copied.remove_originals();
             moved += copied.paths.len();
         }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use rustix::fs::Access;
+
 use crate::MergeError;
 use crate::folder::{self, Opened, Options, STAGING_DIR};
 use crate::logs::Shelf;
@@ -22,8 +24,13 @@ pub fn open_together(
         Err(_) => return Ok(None),
         Ok(()) => {}
     }
+    if rustix::fs::access(dir, Access::WRITE_OK).is_err() {
+        return (member.rank == 0).then(|| folder::open(dir, options)).transpose();
+    }
+    let job = member.job.clone();
     let mut team = Team::new(dir, member)?;
-    let copied = noted_local_dir(dir).map_or(Ok(None), |local| Copied::from(&local, dir));
+    let copied =
+        noted_local_dir(dir).map_or(Ok(None), |local| Copied::from(&local, dir, Some(&job)));
     let arrival = match &copied {
         Ok(copied) => Ok(copied.as_ref().map(|it| it.pack.clone())),
         Err(cause) => Err(cause.to_string()),
@@ -32,7 +39,10 @@ pub fn open_together(
     shelf.local = copied.as_ref().map(|it| (it.pack.clone(), it.dir.clone()));
     let arrived = team.arrive(arrival);
     let opened = if team.leads() {
-        arrived.and_then(|()| folder::open_as_leader(dir, options, &team, &shelf)).map(Some)
+        match arrived.and_then(|()| folder::open_as_leader(dir, options, &team, &shelf)) {
+            Err(MergeError::NotGathered(dir)) => Err(MergeError::NoLocalLogs(dir)),
+            opened => opened.map(Some),
+        }
     } else {
         let done = arrived.and_then(|()| team.await_plan()).and_then(|plan: Plan| {
             let steps =

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rankscope_trace::rows::{
-    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State,
+    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State, Total,
 };
 use rankscope_trace::{Cell, Rank, Row, Trace, TraceError};
 
@@ -31,6 +31,7 @@ pub fn export(trace: &Trace, cut: &Cut, dir: &Path) -> Result<Exported, TraceErr
     writer.table(|it: &State| cut.has(it.rank) && cut.touches(it.time_ns, Some(it.time_ns)))?;
     writer.table(|it: &Partner| cut.has(it.rank))?;
     writer.table(|it: &Pending| cut.has(it.rank))?;
+    writer.table(|it: &Total| cut.has(it.rank))?;
     writer.table(|_: &SiteFrame| true)?;
     writer.table(|_: &Members| true)?;
     writer.table(|_: &Object| true)?;

@@ -124,6 +124,8 @@ coded_enum! {
         /// The number of threads, and the most time that any of them spent in calls.
         Busiest,
         Paused,
+        /// Calls whose bytes are unknown, since another thread made their persistent requests.
+        ForeignStarts,
     }
 }
 

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rankscope_collector::raw::{self, noted_local_dir};
+use rankscope_trace::Meta;
 use serde_json::json;
 
 use crate::output;
@@ -24,6 +25,12 @@ pub fn run(args: &Args) -> Result<()> {
         bail!(
             "{}: no such folder\nfix: name the folder that the ranks on this host wrote to",
             missing.display()
+        );
+    }
+    if let Some(trace) = args.from.iter().find(|from| from.join(Meta::FILE).exists()) {
+        bail!(
+            "{}: this is a merged trace, whose logs would be taken away\nfix: name the folder that the ranks on this host wrote to",
+            trace.display()
         );
     }
     let noted = noted_local_dir(&args.dir);

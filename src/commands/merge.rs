@@ -44,7 +44,7 @@ fn member(args: &Args) -> Option<Member> {
 pub fn run(args: &Args) -> Result<()> {
     let options = Options { force: args.force, states: args.states, ..Options::default() };
     let opened = match member(args) {
-        Some(member) => traces::merge_together(&args.dir, &options, member)?,
+        Some(member) => traces::merge_together(&args.dir, options, member)?,
         None => Some(traces::merge(&args.dir, options)?),
     };
     let Some(opened) = opened else { return Ok(()) };

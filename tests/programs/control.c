@@ -99,3 +99,11 @@ CASE(uneven_logs) {
     }
     if (rank == 1) MPI_Request_free(&persistent);
 }
+
+/* A region and a pause are open at MPI_Finalize, and the process lives on. */
+CASE(open_at_the_end) {
+    rankscope_begin("open");
+    usleep(200000), MPI_Barrier(WORLD), MPI_Pcontrol(0);
+    MPI_Finalize();
+    usleep(600000), exit(0);
+}

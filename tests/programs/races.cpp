@@ -22,6 +22,7 @@ int main(int argc, char **) {
     bool ready = false;
     auto shared = std::make_shared<std::string>("shared");
     std::thread first([&, shared] {
+        await_turn(1); // Or its end could order it before the second, through the shared pointer.
         long sum = name().size() + shared->size();
         x = sum; // <threads
         std::lock_guard<std::mutex> held(mutex);
@@ -30,11 +31,12 @@ int main(int argc, char **) {
         pass_turn();
     });
     auto second = std::async(std::launch::async, [&, shared] {
+        pass_turn();
         if (argc == 1) {
             std::unique_lock<std::mutex> held(mutex);
             changed.wait(held, [&] { return ready; });
         }
-        await_turn(1);
+        await_turn(2);
         long seen = x; // threads>
         return std::to_string(seen + name().size());
     });

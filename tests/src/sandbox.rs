@@ -1,8 +1,9 @@
+use std::any::Any;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -33,8 +34,8 @@ const ENVIRONMENT: [(&str, &str); 15] = [
     ("MPICH_FC", "gfortran"),
 ];
 
-/// MPI jobs spin, so they run one at a time.
-static MACHINE: Mutex<()> = Mutex::new(());
+/// MPI jobs spin, so a test whose outcome depends on timing runs alone.
+static MACHINE: RwLock<()> = RwLock::new(());
 
 pub fn project_dir() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate lies in the workspace")
@@ -69,7 +70,7 @@ pub struct Sandbox {
     dir: TempDir,
     commands: AtomicU32,
     timeout_s: u32,
-    _machine: MutexGuard<'static, ()>,
+    _machine: Box<dyn Any>,
 }
 
 #[derive(Debug)]
@@ -136,7 +137,15 @@ impl Default for Sandbox {
 
 impl Sandbox {
     pub fn with_timeout(timeout_s: u32) -> Self {
-        let _machine = MACHINE.lock().unwrap_or_else(PoisonError::into_inner);
+        Self::holding(Box::new(MACHINE.write().unwrap_or_else(PoisonError::into_inner)), timeout_s)
+    }
+
+    /// For a test that others may slow down.
+    pub fn sharing() -> Self {
+        Self::holding(Box::new(MACHINE.read().unwrap_or_else(PoisonError::into_inner)), TIMEOUT_S)
+    }
+
+    fn holding(_machine: Box<dyn Any>, timeout_s: u32) -> Self {
         Self {
             dir: TempDir::with_prefix("rankscope-test-").unwrap(),
             commands: 0.into(),

@@ -5,16 +5,18 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header, LOG_VERSION, MAGIC};
+use rankscope_rawlog::files::{PACK, has_kind};
 use rankscope_trace::TraceError;
 
+use super::shelf::Location;
 use crate::MergeError;
 
 enum Source {
-    File(Arc<PathBuf>, Range<u64>),
+    /// From the start of the log.
+    File(Arc<Location>, Range<u64>),
     /// Copied at once, because its process goes on writing to it.
     Memory(Vec<u8>),
 }
@@ -53,9 +55,9 @@ impl Block {
         self.0.iter().find_map(|copy| {
             let payload = match &copy.source {
                 Source::Memory(payload) => payload.clone(),
-                Source::File(path, at) => {
-                    read_at(&File::open(&**path).ok()?, at.start, (at.end - at.start) as usize)
-                        .ok()?
+                Source::File(location, at) => {
+                    let (file, extent) = location.open().ok()?;
+                    read_at(&file, extent.start + at.start, (at.end - at.start) as usize).ok()?
                 }
             };
             (copy.cut_off || copy.header.accepts(&payload)).then_some(Loaded {
@@ -80,21 +82,24 @@ fn read_at(file: &File, offset: u64, length: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Adds the blocks in this part of a file to `streams`. What lies between blocks is skipped.
+/// Adds the blocks of one file to `streams`. What lies between blocks is skipped.
 pub fn index(
-    (path, extent): (PathBuf, Range<u64>),
+    location: Location,
     in_memory: bool,
     streams: &mut BTreeMap<u32, Stream>,
 ) -> Result<(), MergeError> {
-    let path = path.as_path();
-    let failed = |cause| TraceError::read(path, cause);
-    let file = match File::open(path) {
+    let location = Arc::new(location);
+    let failed = |cause| TraceError::read(&location.path, cause);
+    let (file, extent) = match location.open() {
         // Its process has just exited, and moved the blocks to its log.
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound && extent.start == 0 => return Ok(()),
+        Err(cause)
+            if cause.kind() == io::ErrorKind::NotFound && !has_kind(&location.path, PACK) =>
+        {
+            return Ok(());
+        }
         other => other.map_err(failed)?,
     };
-    let (shared_path, size) = (Arc::new(path.to_owned()), file.metadata().map_err(failed)?.len());
-    let (mut offset, size) = (extent.start, size.min(extent.end));
+    let (mut offset, size) = (extent.start, file.metadata().map_err(failed)?.len().min(extent.end));
     while offset + HEADER_BYTES as u64 <= size {
         let Some(header) = Header::parse(&read_at(&file, offset, HEADER_BYTES).map_err(failed)?)
         else {
@@ -104,7 +109,7 @@ pub fn index(
         };
         if header.version > LOG_VERSION {
             return Err(MergeError::NewerLog {
-                path: path.to_owned(),
+                path: location.path.clone(),
                 found: header.version,
                 supported: LOG_VERSION,
             });
@@ -113,7 +118,10 @@ pub fn index(
         offset = start + u64::from(header.length);
         let source = match in_memory {
             true => Source::Memory(read_at(&file, start, header.length as usize).map_err(failed)?),
-            false => Source::File(shared_path.clone(), start..offset.min(size)),
+            false => Source::File(
+                location.clone(),
+                start - extent.start..offset.min(size) - extent.start,
+            ),
         };
         let copies =
             &mut streams.entry(header.stream).or_default().entry(header.sequence).or_default().0;

@@ -13,24 +13,27 @@ use tar::Header;
 
 const RECORD: u64 = 512;
 
-/// Writes the files into one pack in `dir`, unless it is there already, and returns its name. The
-/// pack is on the disk, whole, when this returns, so the caller may remove them.
-pub fn write(paths: &[PathBuf], dir: &Path) -> io::Result<OsString> {
+/// The same for the same files.
+pub fn name(paths: &[PathBuf]) -> io::Result<String> {
     let mut hasher = DefaultHasher::new();
     for path in paths {
         (path.file_name(), path.metadata()?.len()).hash(&mut hasher);
     }
-    let name = format!("{:016x}.{PACK}", hasher.finish());
-    let (target, partial) = (dir.join(&name), dir.join(format!(".{name}.partial")));
-    if !target.exists() {
-        fs::create_dir_all(dir)?;
-        fill(&partial, paths)
-            .and_then(|()| fs::rename(&partial, &target))
-            .inspect_err(|_| drop(fs::remove_file(&partial)))?;
-        // Not every file system can sync a folder.
-        let _ = File::open(dir).and_then(|dir| dir.sync_all());
-    }
-    Ok(name.into())
+    Ok(format!("{:016x}.{PACK}", hasher.finish()))
+}
+
+/// Writes the files into one pack in `dir`. It is on the disk, whole, when this returns, so the
+/// caller may remove them.
+pub fn write(paths: &[PathBuf], dir: &Path) -> io::Result<()> {
+    let name = name(paths)?;
+    let partial = dir.join(format!(".{name}.partial"));
+    fs::create_dir_all(dir)?;
+    fill(&partial, paths)
+        .and_then(|()| fs::rename(&partial, dir.join(name)))
+        .inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    // Not every file system can sync a folder.
+    let _ = File::open(dir).and_then(|dir| dir.sync_all());
+    Ok(())
 }
 
 fn fill(pack: &Path, paths: &[PathBuf]) -> io::Result<()> {

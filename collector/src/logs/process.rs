@@ -92,8 +92,9 @@ impl ProcessLog {
     /// `None` if not even the first definition can be read.
     pub fn read(files: &[LogFile], shelf: &Shelf) -> Result<Option<Self>, MergeError> {
         let open_file = files.iter().find(|file| file.is(OPEN));
-        let running = open_file
-            .is_some_and(|file| file.packed.is_none() && is_being_written(&shelf.locate(file).0));
+        let running = open_file.is_some_and(|file| {
+            file.packed.is_none() && is_being_written(&shelf.locate(file).path)
+        });
         let mut streams = BTreeMap::new();
         // The open file first: a block that leaves it meanwhile is then found in the log.
         for file in open_file.into_iter().chain(files.iter().filter(|file| !file.is(OPEN))) {

@@ -1,6 +1,8 @@
 //! Where a log's files lie: loose, in a pack, or still on this host's own disk.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +26,23 @@ impl LogFile {
     }
 }
 
+pub struct Location {
+    pub path: PathBuf,
+    extent: Range<u64>,
+    /// A copy on this host's disk, which may be removed at any moment.
+    nearer: Option<PathBuf>,
+}
+
+impl Location {
+    /// A file, and the part of it that is the log.
+    pub fn open(&self) -> io::Result<(File, Range<u64>)> {
+        match self.nearer.as_ref().map(File::open) {
+            Some(Ok(file)) => Ok((file, 0..u64::MAX)),
+            _ => Ok((File::open(&self.path)?, self.extent.clone())),
+        }
+    }
+}
+
 pub struct Shelf {
     raw: PathBuf,
     /// A pack whose members also lie, loose, in this folder.
@@ -35,15 +54,13 @@ impl Shelf {
         Self { raw: trace_dir.join(RAW_DIR), local: None }
     }
 
-    /// The file to open, and the part of it to read.
-    pub fn locate(&self, file: &LogFile) -> (PathBuf, Range<u64>) {
-        match (&file.packed, &self.local) {
-            (Some((pack, _)), Some((own, dir))) if pack == own => {
-                (dir.join(&file.name), 0..u64::MAX)
-            }
-            (Some((pack, extent)), _) => (self.raw.join(pack), extent.clone()),
-            (None, _) => (self.raw.join(&file.name), 0..u64::MAX),
-        }
+    pub fn locate(&self, file: &LogFile) -> Location {
+        let own = self.local.as_ref().filter(|(pack, _)| Some(pack) == file.pack());
+        let (path, extent) = match &file.packed {
+            Some((pack, extent)) => (self.raw.join(pack), extent.clone()),
+            None => (self.raw.join(&file.name), 0..u64::MAX),
+        };
+        Location { path, extent, nearer: own.map(|(_, dir)| dir.join(&file.name)) }
     }
 
     /// For messages.

@@ -44,6 +44,8 @@ impl<'a, S: Sink> Replay<'a, S> {
         sink: &'a mut S,
     ) -> Self {
         let (host, handles) = (run.clocks.host_of(rank.index()), &run.comms.local[rank.index()]);
+        let totals_until =
+            log.defined.newest_totals().map(|it| log.defined.shutdown.unwrap_or(it.0));
         Self {
             rank,
             log,
@@ -55,11 +57,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             operations: Operations::new(handles, host, spill, log),
             scopes: Scopes::new(rank),
             calls: 0,
-            last_ticks: log
-                .process
-                .anchor
-                .ticks
-                .max(log.defined.newest_totals().map_or(0, |it| it.0)),
+            last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
             damaged: log.damaged,
             filtered: false,
             hid_calls: false,

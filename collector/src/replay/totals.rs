@@ -19,6 +19,7 @@ pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
             Summed::Messages => (TotalKind::Messages, Label::default()),
             Summed::Busiest => (TotalKind::Mpi, Label::default()),
+            Summed::ForeignStarts => return None,
             Summed::Paused => (TotalKind::Paused, Label::default()),
         };
         let site = run.sites.local[rank.index()].get(&sum.site).copied();

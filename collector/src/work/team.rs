@@ -94,12 +94,11 @@ impl Team {
     /// Rank 0 waits for all. The others wait for its pulse, so as not to join what a killed merge left.
     pub fn arrive(&mut self, own: Arrival) -> Result<(), MergeError> {
         if self.leads() {
-            self.packs = vec![own.map_err(MergeError::Told)?];
+            let mut all = vec![own];
             for rank in 1..self.member.size {
-                let arrival: Arrival =
-                    self.wait(|| rank, || note::read(&self.path("arrival", rank)))?;
-                self.packs.push(arrival.map_err(MergeError::Told)?);
+                all.push(self.wait(|| rank, || note::read(&self.path("arrival", rank)))?);
             }
+            self.packs = all.into_iter().collect::<Result<_, _>>().map_err(MergeError::Told)?;
         } else {
             let first = self.pulse(0);
             self.wait(|| 0, || self.pulse(0).filter(|&it| Some(it) != first))?;

@@ -45,6 +45,8 @@ pub struct Digest {
     ended_threads: u64,
     /// Of the busiest of those.
     busy_ticks: u64,
+    /// When MPI was shut down. What is open then ends there.
+    pub shutdown: Option<u64>,
 }
 
 impl Digest {
@@ -79,7 +81,8 @@ impl Digest {
     ) -> Vec<Totals> {
         let mut last = self.clone();
         open.for_each(|(header, payload)| last.add(header, payload));
-        let now = now();
+        let stamp = now();
+        let now = self.shutdown.unwrap_or(stamp);
         Vec::from_iter(last.threads.keys().copied())
             .into_iter()
             .for_each(|it| last.end_thread(it, now));
@@ -98,7 +101,7 @@ impl Digest {
         let sums = Vec::from_iter(last.sums.0.into_iter().map(sum));
         let parts = sums.len().div_ceil(SUMS_IN_PART) as u32;
         let part =
-            |(part, sums): (u32, &[Sum])| Totals { ticks: now, part, parts, sums: sums.to_vec() };
+            |(part, sums): (u32, &[Sum])| Totals { ticks: stamp, part, parts, sums: sums.to_vec() };
         (0..).zip(sums.chunks(SUMS_IN_PART)).map(part).collect()
     }
 }
@@ -159,6 +162,9 @@ impl Thread {
         self.arguments.truncate(first);
         self.last_returned = entry;
         self.count(entry, [1, now.saturating_sub(start), moved.bytes], sums);
+        if moved.is_foreign {
+            sums.add((Summed::ForeignStarts, 0, 0), [1, 0, 0]);
+        }
         if moved.messages > 0 && !entry.hidden {
             sums.add((Summed::Messages, 0, 0), [moved.messages, 0, moved.message_bytes]);
         }

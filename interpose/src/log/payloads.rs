@@ -10,6 +10,8 @@ pub struct Moved {
     /// The point-to-point messages that it sent.
     pub messages: u64,
     pub message_bytes: u64,
+    /// It started a request that another thread made.
+    pub is_foreign: bool,
 }
 
 impl Moved {
@@ -18,7 +20,7 @@ impl Moved {
     }
 
     fn sent(peer: i32, bytes: u64) -> Self {
-        Self { bytes, messages: u64::from(peer >= 0), message_bytes: bytes }
+        Self { bytes, messages: u64::from(peer >= 0), message_bytes: bytes, is_foreign: false }
     }
 }
 
@@ -83,6 +85,7 @@ impl Payloads {
         let mut all = Moved::default();
         match class {
             Class::Start => {
+                all.is_foreign = self.listed.iter().any(|it| !self.requests.contains_key(it));
                 for plan in self.listed.iter().filter_map(|it| self.requests.get(it)?.plan) {
                     all.bytes += plan.bytes;
                     all.messages += plan.messages;

@@ -183,6 +183,13 @@ impl Log {
         if is_handle && matches!(self.limit, Limit::Profile { .. }) {
             return Ok(());
         }
+        if let Limit::Profile { digest, .. } = &self.limit {
+            match &definition {
+                Definition::World(_) => lock(digest).0.shutdown = None,
+                Definition::Shutdown(it) => lock(digest).0.shutdown = Some(it.ticks),
+                _ => {}
+            }
+        }
         let mut result = Ok(());
         lock(&self.definitions).write_long(
             &definition.to_words(),

@@ -128,7 +128,7 @@ fn a_healthy_run_has_no_finding_and_parts_of_it_can_be_selected() {
         ["a trace --fail-over 10", "a trace --fail-over 50%", "trace a --fail-over 0"].map(status),
         [1, 0, 0]
     );
-    sandbox.run("rm -r a/raw; sed -i 's/^  \"complete\": true/  \"complete\": false/' a/meta.json");
+    sandbox.run("rm -r a/raw; sed -i '/checksum/d; s/^  \"complete\": true/  \"complete\": false/' a/meta.json");
     sandbox.refuse("rankscope diff trace a --fail-over 10", "partial");
 }
 

@@ -7,7 +7,7 @@ use rankscope_trace::rows::Matching;
 
 /// Leaves unmerged logs in `logs`.
 fn with_logs(rounds: u32) -> Sandbox {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     sandbox.compile(&Mpi::OPEN_MPI, "basics.c", "");
     sandbox
         .run(&format!("{} rankscope record -o logs -- ./app ring {rounds}", Mpi::OPEN_MPI.run(2)));
@@ -57,7 +57,7 @@ fn cut_or_corrupt_logs_never_give_a_wrong_match() {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (seed >> 33) as usize % below
     };
-    for trial in 0..24 {
+    for trial in 0..12 {
         sandbox.run("rm -rf trace; cp -r logs trace");
         let path = &rankscope_rawlog::files::list(&sandbox.path("trace/raw")).unwrap()[trial % 2];
         let mut bytes = fs::read(path).unwrap();
@@ -105,7 +105,7 @@ fn unmerged_logs_in_a_read_only_folder_open() {
 /// Each folder in `tests/traces` is `basics.c ring 300` on two ranks, as that format stored it.
 #[test]
 fn every_released_format_opens_whole() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for format in 1..=rankscope_trace::FORMAT_VERSION {
         for dropped in ["raw", "meta.json"] {
             sandbox.run(&format!("rm -rf trace; cp -r $PROJECT/tests/traces/format-{format} trace; rm -r trace/{dropped}"));

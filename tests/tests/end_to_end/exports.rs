@@ -132,7 +132,7 @@ fn assert_comes_back(sandbox: &Sandbox, trace: &Recorded) {
 
 #[test]
 fn a_pause_shifts_no_collective_and_a_filter_stays_known() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "control.c", "");
     let (_, trace) =
         sandbox.record("--functions -MPI_Recv", &format!("{} ./app pause_in_turn", mpi.run(2)));
@@ -149,7 +149,7 @@ fn a_pause_shifts_no_collective_and_a_filter_stays_known() {
 
 #[test]
 fn the_peers_read_lammps_and_its_analysis_survives() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     sandbox.run(&format!("sed 's/^run.*/run 20/' {LAMMPS_MELT} > in.melt"));
     sandbox.record("", &format!("{} lmp -log none -in in.melt", Mpi::OPEN_MPI.run(4)));
     sandbox.run("rankscope merge --states trace");
@@ -183,7 +183,7 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
 
 #[test]
 fn the_peers_read_threaded_programs() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "threads.c", "");
     for (ranks, case) in [(1, "openmp"), (2, "a_tag_each")] {
         let (_, trace) =
@@ -196,7 +196,7 @@ fn the_peers_read_threaded_programs() {
 
 #[test]
 fn random_traffic_comes_back_and_a_cut_keeps_what_lies_inside() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "traffic.c", "");
     let (_, trace) = sandbox.record("", &format!("{} ./app 7 200", mpi.run(4)));
     assert_peers_agree(&sandbox, &trace);
@@ -234,7 +234,7 @@ fn random_traffic_comes_back_and_a_cut_keeps_what_lies_inside() {
 
 #[test]
 fn an_odd_name_stays_text_and_nothing_is_overwritten() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "control.c", "");
     sandbox.record("", &format!("{} ./app odd_name", mpi.run(1)));
     export_all(&sandbox, "");

@@ -49,7 +49,7 @@ fn assert_every_command_reads(sandbox: &Sandbox, dir: &Path, expected: &Value) {
 
 #[test]
 fn real_paraver_traces_have_their_counts() {
-    let (sandbox, Some((dir, traces))) = (Sandbox::default(), corpus("paraver")) else { return };
+    let (sandbox, Some((dir, traces))) = (Sandbox::sharing(), corpus("paraver")) else { return };
     for mut expected in traces {
         assert_every_command_reads(&sandbox, &dir, &expected);
         // As the caveat says, this file has each of these twice.
@@ -88,7 +88,7 @@ fn real_paraver_traces_have_their_counts() {
 
 #[test]
 fn epochs_efficiencies_are_the_published_ones() {
-    let (sandbox, Some((dir, _))) = (Sandbox::default(), corpus("paraver")) else { return };
+    let (sandbox, Some((dir, _))) = (Sandbox::sharing(), corpus("paraver")) else { return };
     let table = fs::read_to_string(dir.join("epoch-modelfactors.csv")).unwrap();
     for (column, ranks) in [(1, 1), (2, 2), (3, 4)] {
         let found = sandbox
@@ -109,7 +109,7 @@ fn epochs_efficiencies_are_the_published_ones() {
 
 #[test]
 fn real_otf2_traces_have_their_counts() {
-    let (sandbox, Some((dir, traces))) = (Sandbox::default(), corpus("otf2")) else { return };
+    let (sandbox, Some((dir, traces))) = (Sandbox::sharing(), corpus("otf2")) else { return };
     for expected in traces {
         assert_every_command_reads(&sandbox, &dir, &expected);
         let (trace, keys) = (
@@ -145,7 +145,7 @@ fn real_otf2_traces_have_their_counts() {
 
 #[test]
 fn eztraces_lammps_has_its_sends_and_no_invented_receive() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     sandbox.run(&format!("sed 's/^run.*/run 20/' {LAMMPS_MELT} > in.melt; {} eztrace -t openmpi lmp -log none -in in.melt", Mpi::OPEN_MPI.run(4)));
     sandbox.run("rankscope import lmp_trace -o trace; rankscope analyze trace");
     let (trace, (kinds, entered, _)) =
@@ -169,7 +169,7 @@ fn import(sandbox: &Sandbox, text: &str) -> rankscope_tests::Recorded {
 
 #[test]
 fn a_typed_trace_reads_the_same_however_it_was_saved() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     let clean = import(&sandbox, TYPED);
     assert!(clean.warns("run.pcf is missing") && clean.warns("run.row is missing"));
     assert_eq!(json!(clean.counts()), json!({"MPI_Barrier": 2, "MPI_Recv": 1, "MPI_Send": 1}));
@@ -208,7 +208,7 @@ fn a_typed_trace_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn collectives_of_a_cut_trace_are_lined_up_or_left_unpaired() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     // Rank 0 begins with one barrier more; rank 1 is `late` to each.
     let trace = |late: u32| {
         let call = |task, start: u32| {
@@ -233,7 +233,7 @@ fn collectives_of_a_cut_trace_are_lined_up_or_left_unpaired() {
 
 #[test]
 fn damage_is_named_with_its_line() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for (from, to, cause) in [
         ("1:2(1:1,1:1)", "1:1000000000(1:1,1:1)", "line 1: the header claims 1000000000 tasks"),
         ("1:2(1:1,1:1)", "1:3(1:1,1:1)", "line 1: the header claims 3 tasks, and lists 2"),
@@ -254,7 +254,7 @@ fn damage_is_named_with_its_line() {
 
 #[test]
 fn an_archive_opens_under_any_name_and_damage_crashes_nothing() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     import(&sandbox, TYPED);
     sandbox.run("rankscope export trace --to otf2 -o a; cd a; mv traces x; mv traces.def x.def; mv traces.otf2 x.otf2");
     assert_eq!(sandbox.json("rankscope summary --json a")["messages"]["bytes"], 64);

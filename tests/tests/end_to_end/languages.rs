@@ -30,7 +30,7 @@ fn assert_same((run, trace): &(Finished, Recorded)) -> BTreeMap<&'static str, u6
 
 #[test]
 fn c_and_the_three_fortran_bindings_agree() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     let only_lifecycle = BTreeMap::from([("MPI_Init", 2), ("MPI_Finalize", 2)]);
     for mpi in Mpi::all() {
         let command = format!("{} ./app", mpi.run(2));
@@ -71,7 +71,7 @@ fn c_and_the_three_fortran_bindings_agree() {
 
 #[test]
 fn the_mpi4py_wheel_is_traced_like_c() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for mpi in Mpi::native() {
         // Debian's MPICH lacks the file name that the wheel asks for.
         sandbox.run(&format!(
@@ -92,7 +92,7 @@ fn the_mpi4py_wheel_is_traced_like_c() {
 
 #[test]
 fn a_cpp_exception_passes_through() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for mpi in Mpi::native() {
         sandbox.compile(&mpi, "exception.cpp", "");
         let (run, trace) = sandbox.record("", &format!("{} ./app", mpi.run(2)));
@@ -106,7 +106,7 @@ fn a_cpp_exception_passes_through() {
 
 #[test]
 fn two_sends_through_the_mpi_crate_are_two_sites() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     let deps = built("deps");
     for debug_info in ["-g", ""] {
         sandbox.run(&format!(

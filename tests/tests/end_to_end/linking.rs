@@ -6,7 +6,7 @@ use crate::survival::assert_ring_result;
 
 #[test]
 fn a_start_up_library_that_binds_at_once_runs() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::MPICH);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::MPICH);
     sandbox.compile(&mpi, "bound_now.c", "-shared -fPIC -Wl,-z,now -o libnow.so");
     sandbox.compile(&mpi, "loading.c", "-Wl,--no-as-needed,-rpath,$PWD -L. -lnow");
     let (run, trace) = sandbox.record("", &format!("{} ./app plugins libnow.so", mpi.run(2)));
@@ -15,7 +15,7 @@ fn a_start_up_library_that_binds_at_once_runs() {
 
 #[test]
 fn calls_through_an_own_handle_are_named_as_the_cause() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     sandbox.run("gcc -o app $PROGRAMS/own_handle.c");
     for mpi in Mpi::all() {
         let run = sandbox.run(&format!(
@@ -32,7 +32,7 @@ fn calls_through_an_own_handle_are_named_as_the_cause() {
 
 #[test]
 fn another_pmpi_tool_keeps_its_counts_and_its_calls() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for mpi in Mpi::all() {
         sandbox.compile(&mpi, "other_tool.c", "-shared -fPIC -o libtool.so");
         for (link, preload) in [
@@ -62,7 +62,7 @@ fn another_pmpi_tool_keeps_its_counts_and_its_calls() {
 
 #[test]
 fn two_copies_of_the_tracer_record_each_call_once() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     for mpi in Mpi::all() {
         sandbox.compile(&mpi, "basics.c", "");
         let run = sandbox.run(&format!(
@@ -78,7 +78,7 @@ fn two_copies_of_the_tracer_record_each_call_once() {
 
 #[test]
 fn an_unknown_mpi_passes_through_with_one_warning() {
-    let run = Sandbox::default().run(
+    let run = Sandbox::sharing().run(
         "gcc -shared -fPIC -DLIBRARY -o libtoy.so $PROGRAMS/unknown_mpi.c && gcc -o app $PROGRAMS/unknown_mpi.c ./libtoy.so &&
         LD_PRELOAD=$(rankscope preload) ./app",
     );

@@ -12,7 +12,7 @@ const SAME_TABLES: &str = "diff -r -x raw -x .lock";
 
 /// Leaves the same logs in `trace` and, merged by one process, in `serial`.
 fn with_ring(calls: u64, ranks: u32, hosts: u32) -> (Sandbox, RingLogs) {
-    let (sandbox, ring) = (Sandbox::default(), RingLogs::with_calls(calls, ranks, hosts));
+    let (sandbox, ring) = (Sandbox::sharing(), RingLogs::with_calls(calls, ranks, hosts));
     ring.write(&sandbox.path("trace"));
     sandbox.run("cp -r trace serial && rankscope merge serial");
     (sandbox, ring)
@@ -26,7 +26,7 @@ fn assert_whole_ring(summary: &Value, ring: RingLogs) {
 
 #[test]
 fn many_ranks_need_few_files_and_descriptors() {
-    let (sandbox, ring) = (Sandbox::default(), RingLogs::with_calls(400_000, 16_384, 128));
+    let (sandbox, ring) = (Sandbox::sharing(), RingLogs::with_calls(400_000, 16_384, 128));
     ring.write(&sandbox.path("trace"));
     let before = sandbox.run("cat trace/raw/* | cksum").stdout;
     let limited =
@@ -87,6 +87,31 @@ fn ranks_share_a_merge_and_write_the_same_tables() {
 }
 
 #[test]
+fn local_logs_outlive_a_damaged_pack_and_a_gather_during_the_merge() {
+    let (sandbox, ring) = with_ring(3_000_000, 8, 2);
+    let merge = format!("{} rankscope merge trace", Mpi::MPICH.run(2));
+    sandbox.run(
+        "set -e; mkdir local; mv trace/raw/node1* local; printf $PWD/local > trace/raw/local-dir
+        cp -r local copy; rankscope gather trace copy; truncate -s 2000 trace/raw/*.rspack",
+    );
+    let running = sandbox.start(&merge);
+    wait_until("it has begun", || {
+        sandbox.path("trace/.merging/steps/sites-0").exists()
+            || sandbox.path("trace/meta.json").exists()
+    });
+    sandbox.run("rankscope gather trace");
+    assert_eq!(running.wait().status, 0);
+    assert_whole_ring(&sandbox.json("rankscope summary --json trace"), ring);
+
+    sandbox.refuse("rankscope gather other trace", "merged trace");
+    sandbox.refuse(
+        "truncate -s 2000 trace/raw/*.rspack; rankscope merge --states trace",
+        "would have less",
+    );
+    assert_whole_ring(&sandbox.json("rankscope summary --json trace"), ring);
+}
+
+#[test]
 fn four_hosts_record_to_their_own_disks_and_merge_from_there() {
     let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "basics.c", "");
@@ -123,7 +148,7 @@ fn four_hosts_record_to_their_own_disks_and_merge_from_there() {
 
 #[test]
 fn an_early_receive_does_not_load_the_messages_before_its_own() {
-    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "basics.c", "");
     let peak_mib = |rounds: u32| {
         sandbox.run(&format!(
@@ -142,7 +167,7 @@ fn an_early_receive_does_not_load_the_messages_before_its_own() {
 
 #[test]
 fn dask_reads_only_the_ranks_and_times_that_it_asks_for() {
-    let sandbox = Sandbox::default();
+    let sandbox = Sandbox::sharing();
     RingLogs { ranks: 12, hosts: 1, iterations: 25_000 }.write(&sandbox.path("trace"));
     fs::write(sandbox.path("example.py"), blocks("docs/clusters.md", "python").concat()).unwrap();
     // With the pages of rank 11, and of the end of rank 0, destroyed, only pruning can succeed.

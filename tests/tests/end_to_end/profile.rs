@@ -42,6 +42,13 @@ fn its_totals_are_those_of_a_whole_trace() {
             }
         }
     }
+    let summary = sandbox
+        .record("--profile", &format!("{} ./app open_at_the_end", Mpi::all().pop().unwrap().run(1)))
+        .1
+        .summary;
+    for seconds in [&summary["regions"][0]["time_s"], &summary["per_rank"][0]["traced_s"]] {
+        assert!((0.2..0.7).contains(&seconds.as_f64().unwrap()), "{summary}");
+    }
     for command in
         ["analyze", "check", "view --export v.svg", "summary --start 1ms", "export --to csv -o out"]
     {

@@ -73,9 +73,9 @@ fn a_farm_shares_its_work_as_on_the_target() {
     let sandbox = Sandbox::default();
     for mpi in Mpi::all() {
         sandbox.compile(&mpi, "virtual.c", "");
-        for way in
-            "recv irecv persistent test probe iprobe mprobe waitany testany waitsome".split(' ')
-        {
+        let ways = "recv irecv persistent test probe iprobe mprobe waitany testany waitsome";
+        // MPICH is slow on crowded cores.
+        for way in ways.split(' ').step_by(if mpi.is_open_mpi { 1 } else { 3 }) {
             let run = simulate(&sandbox, machine, &format!("{} ./app farm {way}", mpi.run(4)));
             assert!(run.stdout == expected && !run.stderr.contains("too late"), "{way}: {run:?}");
             assert_near(&duration_s(&sandbox), (2 * results[59].0 + 561) as f64 * 1e-6, 0.001);

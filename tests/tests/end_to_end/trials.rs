@@ -24,7 +24,7 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
 impl Trials {
     /// Leaves a trace in `merged`, its logs in `logs`, and those in a pack in `packed`.
     fn new(seed: u64) -> Self {
-        let sandbox = Sandbox::default();
+        let sandbox = Sandbox::sharing();
         sandbox.compile(&Mpi::OPEN_MPI, "basics.c", "");
         sandbox.run(&format!(
             "set -e; {} rankscope record -o logs -- ./app ring 12000
