@@ -1,4 +1,4 @@
-//! The viewer and `analyze` on 100 million calls from 1,024 ranks. The trace is kept in
+//! The viewer on 100 million calls from 1,024 ranks. The trace is kept in
 //! `target/large-trace`.
 
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode};
-use rankscope_tests::{Ring, Sandbox, project_dir};
+use rankscope_tests::{Ring, project_dir};
 use rankscope_trace::Trace;
 use rankscope_viewer::terminal::{PATIENCE, Palette, Subject, Viewer};
 use ratatui::backend::CrosstermBackend;
@@ -83,26 +83,5 @@ fn main() {
         ring.write(&dir);
         fs::write("/proc/self/clear_refs", "5").unwrap();
     }
-    let sandbox = Sandbox::default();
-    let time = |command: &str| {
-        let measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); \
-                       print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)";
-        let start = Instant::now();
-        let memory = sandbox
-            .run(&format!("python3 -c '{measure}' rankscope {command} '{}'", dir.display()))
-            .stdout;
-        let seconds = start.elapsed().as_secs_f64();
-        println!(
-            "{command}: {seconds:.1} s, {:.1} million calls a second, {} MiB",
-            ring.calls() as f64 / seconds / 1e6,
-            memory.trim()
-        );
-        seconds
-    };
-    let floor_s = time("summary");
-    println!(
-        "analyze takes {:.1} times as long as summary, which only reads the tables",
-        time("analyze") / floor_s
-    );
     view(&dir);
 }

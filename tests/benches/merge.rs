@@ -15,7 +15,7 @@ const CASES: [(u64, u32, u32, usize); 5] = [
 fn main() {
     let sandbox = Sandbox::with_timeout(3600);
     println!(
-        "| Calls | Ranks | Hosts | Merge, million calls a second | MiB | Over `cksum` of logs and tables | `analyze`, million a second | MiB |"
+        "| Calls | Ranks | Hosts | Merge, million calls a second | MiB | Over `cksum` of logs and tables | `analyze`, million a second | MiB | Bytes a call |"
     );
     for (calls, ranks, hosts, turns) in CASES {
         let ring = RingLogs::with_calls(calls, ranks, hosts);
@@ -30,7 +30,7 @@ fn main() {
         let [merged, analyzed] =
             [merge_s, analyze_s].map(|seconds| ring.calls() as f64 / seconds / 1e6);
         println!(
-            "| {} million | {ranks} | {hosts} | {merged:.1} | {merge_mib:.0} | {:.0} | {analyzed:.1} | {analyze_mib:.0} | tables: {:.1} bytes a call",
+            "| {} million | {ranks} | {hosts} | {merged:.1} | {merge_mib:.0} | {:.0} | {analyzed:.1} | {analyze_mib:.0} | {:.1} |",
             calls / 1_000_000,
             merge_s / floor_s,
             bytes_below(&sandbox.path("trace"), ".parquet") as f64 / ring.calls() as f64

@@ -213,7 +213,10 @@ impl ColumnWriter {
             .set_total_uncompressed_size((plain_bytes + written.uncompressed_size) as i64)
             .set_dictionary_page_offset(has_dictionary.then_some(0))
             .set_data_page_offset(written.offset as i64);
-        if self.has_bounds {
+        // A reader skips a column that it knows to be empty.
+        if self.has_bounds
+            || (self.count() == 0 && self.description.physical_type() != Type::BYTE_ARRAY)
+        {
             metadata = metadata.set_statistics(self.bounds());
         }
         let result = ColumnCloseResult {

@@ -137,12 +137,19 @@ impl<R: Row> Table<R> {
     ) -> Result<(), TraceError> {
         let (path, footer) = &self.files[chunk.file];
         let file = File::open(path).map_err(|cause| TraceError::read(path, cause))?;
-        let bytes =
-            RowGroup::read(&file, footer.metadata().row_group(chunk.row_group), chunk.checksum)
-                .map_err(|cause| TraceError::damaged(path, cause))?;
-        let mask = columns.map_or_else(ProjectionMask::all, |names| {
-            ProjectionMask::columns(footer.parquet_schema(), names.iter().copied())
-        });
+        let group = footer.metadata().row_group(chunk.row_group);
+        let bytes = RowGroup::read(&file, group, chunk.checksum)
+            .map_err(|cause| TraceError::damaged(path, cause))?;
+        let is_needed = |&leaf: &usize| {
+            let column = group.column(leaf);
+            let nulls = column.statistics().and_then(Statistics::null_count_opt);
+            columns.is_none_or(|names| names.contains(&column.column_descr().name()))
+                && nulls != Some(chunk.rows as u64)
+        };
+        let mask = ProjectionMask::leaves(
+            footer.parquet_schema(),
+            (0..group.num_columns()).filter(is_needed),
+        );
         let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer.clone())
             .with_row_groups(vec![chunk.row_group])
             .with_projection(mask)

@@ -39,6 +39,16 @@ fn rows_come_back_and_chunks_know_their_bounds() {
 }
 
 #[test]
+fn a_column_of_nulls_alone_still_gives_its_rows() {
+    let (_dir, trace) = trace_of(10);
+    let table = trace.table::<Call>().unwrap();
+    assert_eq!(
+        table.read_chunk(&table.chunks()[0], Some(&["cycles"])).unwrap(),
+        [Call::default(); 10]
+    );
+}
+
+#[test]
 fn enums_come_back_by_name() {
     let (dir, trace) = trace_of(0);
     let rows = [Matching::Untraced, Matching::Matched]
