@@ -214,6 +214,7 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
             path.display()
         ),
     }));
+    let unaligned = run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none());
     let counted = [
         (
             if run.numbering.jobs > 1 { run.numbering.jobs as u64 } else { 0 },
@@ -246,11 +247,7 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
             "messages appear to arrive before they were sent: the hosts' clocks could not be fully aligned",
         ),
         (
-            run.clocks
-                .hosts
-                .iter()
-                .filter(|host| host.fit.uncertainty_ns.is_none() && !run.is_profile())
-                .count() as u64,
+            if run.is_profile() { 0 } else { unaligned.count() as u64 },
             "hosts exchanged no traffic in both directions with the rest; their times rest on their wall clocks",
         ),
     ];

@@ -97,9 +97,10 @@ impl Copied {
         }
         let _lock = File::open(source).inspect(|it| drop(it.lock()));
         let mut paths = files::list(source).map_err(|cause| TraceError::read(source, cause))?;
-        paths.retain(|path| !is_being_written(&path.with_extension(OPEN)));
+        paths.retain(|path| {
+            !has_kind(path, files::PACK) && !is_being_written(&path.with_extension(OPEN))
+        });
         let failed = |cause| TraceError::write(&raw, cause);
-        paths.retain(|path| !has_kind(path, files::PACK));
         if paths.is_empty() {
             return Ok(None);
         }

@@ -1,5 +1,5 @@
 //! Collects one column of a row group, and turns it into pages. The `parquet` crate frames those;
-//! its own encoders took two thirds of a merge.
+//! its own encoders are too slow for the merge.
 
 use std::collections::hash_map::Entry;
 

@@ -123,7 +123,8 @@ fn four_hosts_record_to_their_own_disks_and_merge_from_there() {
     let script = format!(
         "unset OMPI_MCA_btl_tcp_if_include OMPI_MCA_oob_tcp_if_include
         LD_PRELOAD=$PWD/skew.so rankscope record -o trace --local scratch --keep-local -- {} ./app churn 2
-        [ $(find disk-10.0.0.3 -name '*.rslog' | wc -l) = 16 ] && [ -z \"$(find trace scratch -name '*.rs*')\" ]
+        [ $(find disk-10.0.0.3 -name '*.rslog' | wc -l) = 16 ]
+        [ -z \"$(find trace scratch -name '*.rs*')\" ]
         {} $(command -v rankscope) merge trace",
         launch(64),
         launch(8)
