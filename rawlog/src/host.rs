@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::definition::Cache;
+use crate::secrets::mask_command_line;
 use crate::settings::parse_bytes;
 
 fn text(path: &str) -> String {
@@ -17,13 +18,12 @@ pub fn boot_id() -> String {
     text("/proc/sys/kernel/random/boot_id")
 }
 
+/// Without its secrets.
 pub fn command_line() -> String {
-    text("/proc/self/cmdline")
-        .trim_end_matches('\0')
-        .replace('\0', " ")
-        .chars()
-        .take(4096)
-        .collect()
+    const KEPT_CHARS: usize = 4096;
+    // Masked before it is cut, since half of a secret may no longer look like one.
+    let line: String = text("/proc/self/cmdline").chars().take(4 * KEPT_CHARS).collect();
+    mask_command_line(line.trim_end_matches('\0')).chars().take(KEPT_CHARS).collect()
 }
 
 pub fn cpus_online() -> u32 {

@@ -17,6 +17,7 @@ pub mod files;
 pub mod functions;
 pub mod host;
 pub mod launcher;
+pub mod secrets;
 pub mod settings;
 mod wire;
 
