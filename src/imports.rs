@@ -9,10 +9,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use rankscope_collector::folder;
 use rankscope_formats::Source;
-use rankscope_trace::{Trace, TraceError};
+use rankscope_outputs::temporary::TempFolder;
+use rankscope_outputs::trace_folder::{Holding, holding};
+use rankscope_outputs::{Rule, TraceOutput};
+use rankscope_trace::Trace;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
-use crate::library::cache_dir;
-use crate::output;
+use crate::{cache, derived, output};
 
 /// The hidden command that reads OTF2. The library crashes on some damaged files.
 pub const APART: &str = "import-apart";
@@ -28,24 +31,34 @@ pub struct ApartArgs {
 
 /// Leaves the error to its parent.
 pub fn run_apart(args: &ApartArgs) -> Result<ExitCode> {
-    match Source::Otf2(args.anchor.clone()).import(&args.dir) {
-        Ok(_) => Ok(ExitCode::SUCCESS),
+    if !fs::read_dir(&args.dir).is_ok_and(|mut entries| entries.next().is_none()) {
+        bail!("{}: this is no empty folder\nfix: use `rankscope import`", args.dir.display());
+    }
+    // Left alone, it would fill the draft again that its parent removed.
+    let draft = TempFolder::adopt(&args.dir)?;
+    set_parent_process_death_signal(Some(Signal::TERM))?;
+    match Source::Otf2(args.anchor.clone()).import(draft.path()) {
+        Ok(_) => {
+            draft.keep();
+            Ok(ExitCode::SUCCESS)
+        }
         Err(error) => output::print(&error.to_string()).map(|()| ExitCode::FAILURE),
     }
 }
 
-/// A folder that is made for it is gone again if it fails.
-pub fn import(source: &Source, dir: &Path) -> Result<Trace> {
-    let is_new = !dir.exists();
-    fs::create_dir_all(dir).map_err(|cause| TraceError::write(dir, cause))?;
-    let imported = match source {
-        Source::Paraver(_) => source.import(dir).map_err(Into::into),
-        Source::Otf2(anchor) => import_apart(anchor, dir),
+pub fn import(source: &Source, output: &TraceOutput) -> Result<Trace> {
+    let draft = output.draft()?;
+    let drafted = match source {
+        Source::Paraver(_) => source.import(draft.path())?,
+        Source::Otf2(anchor) => import_apart(anchor, draft.path())?,
     };
-    if imported.is_err() && is_new && !folder::holds_trace(dir) {
-        let _ = fs::remove_dir_all(dir);
+    let _lock = derived::lock(output.dir())?;
+    // Another command may have done the same meanwhile, and be reading its tables.
+    if let Some(trace) = source.imported_in(output.dir()) {
+        return Ok(trace);
     }
-    imported
+    derived::publish(output, draft.path(), drafted.meta().clone())?;
+    Ok(Trace::open(output.dir())?)
 }
 
 fn import_apart(anchor: &Path, dir: &Path) -> Result<Trace> {
@@ -72,7 +85,7 @@ fn import_apart(anchor: &Path, dir: &Path) -> Result<Trace> {
 /// Imports it only if it has changed since the last time.
 pub fn cached(source: &Source) -> Result<Trace> {
     let path = source.path();
-    let Some(cache) = cache_dir().map(|it| it.join("imports")) else {
+    let Some(cache) = cache::folder("imports") else {
         bail!(
             "{}: there is no cache folder to import it into\nfix: use `rankscope import` with -o",
             path.display()
@@ -91,11 +104,22 @@ pub fn cached(source: &Source) -> Result<Trace> {
                 );
                 output::report("importing", &text);
             }
-            import(source, &dir)?
+            remove_if_damaged(&dir);
+            import(source, &Rule::new(true).derived_trace(&dir)?)?
         }
     };
     let _ = fs::File::open(&dir).and_then(|it| it.set_modified(std::time::SystemTime::now()));
     Ok(trace)
+}
+
+/// The rule would take what is left of it for a recorded trace, or for someone's files.
+fn remove_if_damaged(dir: &Path) {
+    if dir.exists()
+        && let Ok(_lock) = folder::lock(dir)
+        && holding(dir) != Holding::Derived
+    {
+        let _ = folder::remove_trace(dir);
+    }
 }
 
 fn forget_unused(cache: &Path) {

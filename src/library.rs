@@ -1,12 +1,15 @@
 //! Unpacks the embedded files: the tracer where every node can load it, and the race detector.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, anyhow};
+use rankscope_outputs::temporary::TempFolder;
 use rustix::fs::{StatVfsMountFlags, statvfs};
+
+use crate::cache;
 
 const LIBRARY: &[u8] = include_bytes!(env!("RANKSCOPE_TRACER_LIBRARY"));
 const CLOCKS: &[u8] = include_bytes!(env!("RANKSCOPE_CLOCKS_LIBRARY"));
@@ -17,20 +20,11 @@ pub struct Unpacked {
     pub this_host_only: bool,
 }
 
-pub fn cache_dir() -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(
-        absolute("XDG_CACHE_HOME")
-            .or_else(|| Some(absolute("HOME")?.join(".cache")))?
-            .join("rankscope"),
-    )
-}
-
 /// Tries the user's cache, then the trace folder, then a private temporary folder.
 pub fn unpack(trace_dir: Option<&Path>) -> Result<Unpacked> {
     let mut failures = Vec::new();
     let private = private_dir();
-    for dir in cache_dir().as_deref().into_iter().chain(trace_dir).chain([private.as_path()]) {
+    for dir in cache::root().as_deref().into_iter().chain(trace_dir).chain([private.as_path()]) {
         let this_host_only = dir == private;
         match if this_host_only { create_private(dir) } else { Ok(()) }
             .and_then(|()| unpack_into(dir))
@@ -58,8 +52,7 @@ impl Unpacked {
 /// For a file that only this host's compiler reads.
 pub fn unpack_for_compiler(extension: &str, contents: &[u8]) -> Result<PathBuf> {
     let write = |dir: &Path| write_once(dir, "detector", extension, contents);
-    let cached =
-        cache_dir().and_then(|dir| fs::create_dir_all(&dir).and_then(|()| write(&dir)).ok());
+    let cached = cache::root().and_then(|dir| write(&dir).ok());
     let private = private_dir();
     cached.map_or_else(|| create_private(&private).and_then(|()| write(&private)), Ok).map_err(|cause| {
         anyhow!(
@@ -80,7 +73,11 @@ fn create_private(dir: &Path) -> io::Result<()> {
     let ours = found.is_dir()
         && found.uid() == rustix::process::getuid().as_raw()
         && found.mode() & 0o022 == 0;
-    if ours { Ok(()) } else { Err(io::Error::other("it is not a private folder of yours")) }
+    if !ours {
+        return Err(io::Error::other("it is not a private folder of yours"));
+    }
+    cache::make_private(dir);
+    Ok(())
 }
 
 fn unpack_into(dir: &Path) -> io::Result<PathBuf> {
@@ -101,9 +98,10 @@ fn write_once(dir: &Path, stem: &str, extension: &str, contents: &[u8]) -> io::R
     if fs::read(&path).is_ok_and(|bytes| bytes == contents) {
         return Ok(path);
     }
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(contents)?;
-    file.as_file().set_permissions(fs::Permissions::from_mode(0o755))?;
-    file.persist(&path)?;
+    let folder = TempFolder::new_in(dir, ".unpacking-")?;
+    let draft = folder.path().join(stem);
+    fs::write(&draft, contents)?;
+    fs::set_permissions(&draft, fs::Permissions::from_mode(0o755))?;
+    fs::rename(draft, &path)?;
     Ok(path)
 }

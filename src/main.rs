@@ -1,7 +1,9 @@
 //! The command line: parse, call, print.
 
+mod cache;
 mod commands;
 mod compiler;
+mod derived;
 mod imports;
 mod library;
 mod output;
@@ -18,6 +20,7 @@ use commands::{
     analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, predict,
     preload, report, schedule, shell, summary, view,
 };
+use rankscope_outputs::temporary;
 
 /// Bad use or bad input.
 const FAILURE: u8 = 2;
@@ -85,7 +88,12 @@ enum Command {
 
 fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    if matches!(command, Command::Record(_) | Command::Simulate(_)) {
+        // They pass signals on to the job.
+        temporary::leave_signals_to_caller();
+    }
+    let result = match command {
         Command::Record(args) => record::run(&args),
         Command::Summary(args) => summary::run(&args).map(done),
         Command::Analyze(args) => analyze::run(&args).map(done),
@@ -109,6 +117,8 @@ fn main() -> ExitCode {
         Command::Completions(args) => shell::completions(&args).map(done),
         Command::ManPages(args) => shell::man_pages(&args).map(done),
     };
+    // Threads that are still running drop nothing.
+    temporary::remove_all_and_close();
     result.unwrap_or_else(|error| {
         output::report("error", &error.to_string());
         ExitCode::from(FAILURE)

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use rankscope_collector::{Member, Opened, Options, folder, open_together, raw, tracer_has_said};
+use rankscope_collector::{Member, Opened, Options, open_together, tracer_has_said};
 use rankscope_formats::Source;
+use rankscope_outputs::Rule;
 use rankscope_trace::Trace;
 
-use crate::library::cache_dir;
 use crate::output::warn;
-use crate::{imports, progress};
+use crate::{cache, imports, progress};
 
 /// `path` is a trace folder, or another tool's trace.
 pub fn open(path: &Path) -> Result<Trace> {
@@ -65,7 +65,7 @@ pub fn open_quietly(dir: &Path) -> Result<Trace> {
 }
 
 fn with_cache(options: Options) -> Options {
-    Options { cache_dir: cache_dir().map(|cache| cache.join("tables")), ..options }
+    Options { cache_dir: cache::folder("tables"), ..options }
 }
 
 fn merge_alone(dir: &Path, options: Options) -> Result<Opened> {
@@ -84,17 +84,14 @@ fn warned(dir: &Path, opened: Opened, is_known: fn(&str) -> bool) -> Opened {
     opened
 }
 
-/// For tables that are made from something other than logs.
-pub fn check_place(dir: &Path, may_replace: bool) -> Result<()> {
-    let name = dir.display();
-    if dir.exists() && !dir.is_dir() {
-        bail!("{name}: this is a file, and a trace is a folder\nfix: give -o another name");
-    } else if raw::has_logs(dir) {
-        bail!("{name}: it holds a recorded trace\nfix: give -o another folder");
-    } else if let Some(file) = folder::file_in_the_way(dir) {
-        bail!("{}: the new trace would replace it\nfix: give -o another folder", file.display());
-    } else if folder::holds_trace(dir) && !may_replace {
-        bail!("{name}: it holds a trace\nfix: give -o another folder, or replace it with --force");
-    }
-    Ok(())
+/// The rule for a command that reads these trace folders, other tools' traces or plain files.
+pub fn rule_for(inputs: impl IntoIterator<Item = impl AsRef<Path>>, force: bool) -> Rule {
+    inputs.into_iter().fold(Rule::new(force), |rule, path| {
+        let path = path.as_ref();
+        match Source::find(path) {
+            Ok(Some(source)) => rule.reading(source.files()),
+            _ if path.is_dir() => rule.reading_trace(path),
+            _ => rule.reading([path]),
+        }
+    })
 }

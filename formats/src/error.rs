@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use rankscope_outputs::OutputError;
 use rankscope_trace::TraceError;
 
 /// Each message names the file, the cause and the fix.
@@ -7,6 +8,8 @@ use rankscope_trace::TraceError;
 pub enum FormatError {
     #[error(transparent)]
     Trace(#[from] TraceError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
     #[error(
         "{path}: line {line}: {cause}\nfix: correct or delete that line, or copy the trace again"
     )]

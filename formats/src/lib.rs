@@ -16,5 +16,5 @@ mod sorter;
 mod source;
 
 pub use error::FormatError;
-pub use export::{Cut, Exported, Format, export};
+pub use export::{Cut, Exported, Format, Target, export};
 pub use source::Source;

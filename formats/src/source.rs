@@ -6,7 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rankscope_collector::folder;
-use rankscope_trace::{Trace, TraceError};
+use rankscope_outputs::trace_folder::IMPORTED;
+use rankscope_trace::{Meta, Trace, TraceError};
 
 use crate::{FormatError, otf2, paraver};
 
@@ -76,7 +77,7 @@ impl Source {
         path
     }
 
-    pub(crate) fn files(&self) -> [PathBuf; 3] {
+    pub fn files(&self) -> [PathBuf; 3] {
         let [first, second] = match self {
             Self::Paraver(path) => ["pcf", "row"].map(|kind| paraver::companion(path, kind)),
             Self::Otf2(path) => ["def", ""].map(|kind| path.with_extension(kind)),
@@ -92,24 +93,17 @@ impl Source {
             format!(" {:x?}", file.unwrap_or_default())
         };
         let states: String = self.files().map(state).concat();
-        format!("import {IMPORTER_VERSION}{states}")
+        format!("{IMPORTED} {IMPORTER_VERSION}{states}")
     }
 
-    /// Replaces the tables in `dir`, all or nothing.
+    /// Writes a trace into a folder that holds none.
     pub fn import(&self, dir: &Path) -> Result<Trace, FormatError> {
         let raw_fingerprint = self.fingerprint();
-        let _lock = folder::lock(dir).map_err(|cause| TraceError::write(dir, cause))?;
-        // Whoever held the lock may have done the work.
-        if let Some(trace) = self.imported_in(dir) {
-            return Ok(trace);
-        }
-        folder::replace_tables(dir, |staging| {
-            let meta = match self {
-                Self::Paraver(path) => paraver::import(path, staging),
-                Self::Otf2(path) => otf2::import(path, staging),
-            };
-            meta.map(|meta| rankscope_trace::Meta { raw_fingerprint, ..meta })
-        })?;
+        let meta = match self {
+            Self::Paraver(path) => paraver::import(path, dir),
+            Self::Otf2(path) => otf2::import(path, dir),
+        };
+        Meta { raw_fingerprint, ..meta? }.write(dir)?;
         Ok(Trace::open(dir)?)
     }
 

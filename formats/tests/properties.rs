@@ -12,7 +12,8 @@ use rankscope_analysis::check::{MOST_REPLAYED, check};
 use rankscope_analysis::diagnosis::diagnose;
 use rankscope_analysis::profile::Profile;
 use rankscope_analysis::selection::Scope;
-use rankscope_formats::{Cut, Format, FormatError, Source, export};
+use rankscope_formats::{Cut, Format, FormatError, Source, Target, export};
+use rankscope_outputs::Rule;
 use rankscope_trace::rows::{Call, Collective, Message, Region};
 use rankscope_trace::{Row, Trace};
 use support::{Run, actions};
@@ -24,14 +25,12 @@ fn config(cases: u32) -> Config {
 }
 
 fn exported(trace: &Trace, format: Format, dir: &Path) -> PathBuf {
-    export((trace, None), &Cut::whole(trace), format, &dir.join(format!("{format:?}")), true)
-        .unwrap()
-        .files
-        .remove(0)
+    let target = Target::claim(format, &dir.join(format!("{format:?}")), &mut Rule::new(true));
+    export(trace, &Cut::whole(trace), &target.unwrap()).unwrap().files.remove(0)
 }
 
 fn imported(path: &Path) -> Result<Trace, FormatError> {
-    let dir = path.with_file_name("imported");
+    let dir = path.with_extension("imported");
     fs::create_dir_all(&dir).unwrap();
     Source::find(path)?.unwrap().import(&dir)
 }

@@ -1,13 +1,27 @@
 //! Writes models into a machine file. Whatever else the file holds stays as it is.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use rankscope_outputs::{Kind, Output, OutputError, Rule};
 use serde::Serialize;
 use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value, value};
 
 use crate::{Segment, Term, Test, TestFit, TestKind};
+
+/// The keys and tables at the top of a machine file.
+pub const TOP_KEYS: [&str; 9] = [
+    "nodes",
+    "cores_per_node",
+    "cpu_speed",
+    "placement",
+    "seed",
+    NETWORK,
+    WITHIN_NODE,
+    "topology",
+    COLLECTIVES,
+];
 
 const MOST_BYTES: u64 = 1 << 20;
 const NETWORK: &str = "network";
@@ -16,14 +30,15 @@ const COLLECTIVES: &str = "collectives";
 const BORROWED: &str = "# Measured within a node. Save a fit between nodes here to replace it.\n";
 
 #[derive(Debug, thiserror::Error)]
-#[error("{path}: {problem}")]
-pub struct SaveError {
-    path: PathBuf,
-    problem: Problem,
+pub enum SaveError {
+    #[error(transparent)]
+    Output(#[from] OutputError),
+    #[error("{path}: {problem}")]
+    Contents { path: PathBuf, problem: Problem },
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+pub enum Problem {
     #[error("{0}\nfix: check that the folder exists, and that you may read and write there")]
     Io(#[from] io::Error),
     #[error("it exists and is no machine file: {0}\nfix: correct it, or save under another name")]
@@ -43,11 +58,28 @@ pub struct Saved {
     pub replaced: bool,
 }
 
-pub fn save(path: &Path, fits: &[&TestFit]) -> Result<Vec<Saved>, SaveError> {
-    update(path, fits).map_err(|problem| SaveError { path: path.to_owned(), problem })
+/// A machine file, or the place for a new one.
+pub struct MachineFile(Output);
+
+impl MachineFile {
+    pub fn claim(path: &Path, rule: &mut Rule) -> Result<Self, SaveError> {
+        read(path).map_err(|problem| SaveError::Contents { path: path.to_owned(), problem })?;
+        Ok(Self(rule.file(path, Kind::EditedInPlace)?))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn save(&self, fits: &[&TestFit]) -> Result<Vec<Saved>, SaveError> {
+        let (document, saved) = updated(self.path(), fits)
+            .map_err(|problem| SaveError::Contents { path: self.path().to_owned(), problem })?;
+        self.0.write(document.to_string().as_bytes())?;
+        Ok(saved)
+    }
 }
 
-fn update(path: &Path, fits: &[&TestFit]) -> Result<Vec<Saved>, Problem> {
+fn updated(path: &Path, fits: &[&TestFit]) -> Result<(DocumentMut, Vec<Saved>), Problem> {
     let (mut document, mut saved) = (read(path)?, Vec::new());
     for fit in fits {
         let is_unnamed = fit.test.name() == Test::UNNAMED;
@@ -68,8 +100,7 @@ fn update(path: &Path, fits: &[&TestFit]) -> Result<Vec<Saved>, Problem> {
     if let Some(fit) = within.filter(|_| document.get(NETWORK).is_none_or(is_borrowed)) {
         saved.push(fill(&mut document, &[NETWORK], fit, BORROWED)?);
     }
-    replace(path, &document.to_string())?;
-    Ok(saved)
+    Ok((document, saved))
 }
 
 fn comment(table: &Table) -> Option<&str> {
@@ -85,20 +116,26 @@ fn read(path: &Path) -> Result<DocumentMut, Problem> {
         _ => {}
     }
     let text = encoding_rs::UTF_8.decode(&fs::read(path)?).0.into_owned();
-    text.parse().map_err(|error: toml_edit::TomlError| {
+    let document = text.parse().map_err(|error: toml_edit::TomlError| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
         Problem::NotMachine(format!("line {line}: {}", error.message()))
-    })
+    })?;
+    match foreign_key(&document) {
+        Some(key) => Err(Problem::NotMachine(format!("`{key:.60}` is no key of one"))),
+        None => Ok(document),
+    }
 }
 
-/// All at once, so that a full disk loses nothing.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let Ok(target) = path.canonicalize() else { return fs::write(path, text) };
-    let permissions = fs::OpenOptions::new().append(true).open(&target)?.metadata()?.permissions();
-    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(permissions)?;
-    Ok(file.persist(target).map(drop)?)
+/// Beside a key that only a machine has, an unknown one is a slip or a note, and is kept.
+fn foreign_key(document: &DocumentMut) -> Option<&str> {
+    let is_measured = |network: &Item| {
+        ["latency_s", "bandwidth_bytes_per_s"].iter().any(|key| network.get(key).is_some())
+    };
+    let is_machine = document.get(NETWORK).is_some_and(is_measured)
+        || ["cpu_speed", "cores_per_node", WITHIN_NODE, COLLECTIVES]
+            .iter()
+            .any(|key| document.contains_key(key));
+    document.iter().map(|(key, _)| key).find(|key| !is_machine && !TOP_KEYS.contains(key))
 }
 
 fn fill(

@@ -3,7 +3,9 @@
 use std::fs;
 
 use rankscope_models::files::{self, Contents};
-use rankscope_models::{Measurements, ModelKind, Options, Request, Test, TestFit, machine};
+use rankscope_models::machine::{MachineFile, SaveError, Saved};
+use rankscope_models::{Measurements, ModelKind, Options, Request, Test, TestFit};
+use rankscope_outputs::Rule;
 
 /// 2 µs and 1 GB/s, as `(bytes, microseconds)`.
 const LINE: [(&str, &str); 5] =
@@ -52,6 +54,10 @@ fn netpipe() -> String {
         format!("{bytes:8} {:.6} {seconds:12.8}\n", bytes * 8.0 / 1_048_576.0 / seconds)
     };
     [10.0, 500.0, 4000.0, 64_000.0, 1_000_500.0].map(row).concat()
+}
+
+fn save(path: &std::path::Path, fits: &[&TestFit]) -> Result<Vec<Saved>, SaveError> {
+    MachineFile::claim(path, &mut Rule::default())?.save(fits)
 }
 
 #[test]
@@ -271,7 +277,7 @@ fn a_growth_that_sets_in_late_is_saved_with_its_start() {
         fit(format!("ranks,bytes,us\n{}", [256, 512, 1024, 2048].map(rows).concat()), None, "")
             .unwrap();
     let dir = tempfile::tempdir().unwrap();
-    machine::save(&dir.path().join("m"), &[&fit]).unwrap();
+    save(&dir.path().join("m"), &[&fit]).unwrap();
     let saved = fs::read_to_string(dir.path().join("m")).unwrap();
     assert!(
         saved.contains(
@@ -290,7 +296,7 @@ fn saving_keeps_the_rest_of_a_machine_file_and_spares_any_other_file() {
         "cpu_speed = 2.0 # new nodes\n[network]\nlatency_s = 1.0\ntopology = \"torus\"\n",
     )
     .unwrap();
-    assert!(machine::save(file.path(), &[&fit]).unwrap()[0].replaced);
+    assert!(save(file.path(), &[&fit]).unwrap()[0].replaced);
     let saved = fs::read_to_string(&file).unwrap();
     for line in [
         "cpu_speed = 2.0 # new nodes",
@@ -302,10 +308,7 @@ fn saving_keeps_the_rest_of_a_machine_file_and_spares_any_other_file() {
     }
     fs::write(&file, "bytes,seconds\n").unwrap();
     assert!(
-        machine::save(file.path(), &[&fit])
-            .unwrap_err()
-            .to_string()
-            .contains("no machine file: line 1")
+        save(file.path(), &[&fit]).unwrap_err().to_string().contains("no machine file: line 1")
     );
     assert_eq!(fs::read_to_string(&file).unwrap(), "bytes,seconds\n");
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rankscope_display::format::{count, printable};
-use rankscope_formats::{Format, Source, export};
+use rankscope_formats::{Format, Target, export};
 use rankscope_rawlog::settings::DEFAULT_DIR;
 use serde_json::json;
 
@@ -50,14 +50,10 @@ pub fn run(args: &Args) -> Result<()> {
         To::Perfetto => Format::Perfetto,
         To::Csv => Format::Csv,
     };
-    let (trace, source) = (traces::open(&args.dir)?, Source::find(&args.dir)?);
-    let exported = export(
-        (&trace, source.as_ref()),
-        &args.span.cut(&args.dir, &trace)?,
-        format,
-        &args.output,
-        args.force,
-    )?;
+    let target =
+        Target::claim(format, &args.output, &mut traces::rule_for([&args.dir], args.force))?;
+    let trace = traces::open(&args.dir)?;
+    let exported = export(&trace, &args.span.cut(&args.dir, &trace)?, &target)?;
     let files: Vec<_> = exported.files.iter().map(|path| path.to_string_lossy()).collect();
     if !exported.lost.is_empty() {
         output::report(

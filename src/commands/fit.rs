@@ -1,11 +1,12 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rankscope_analysis::samples::{self, Fitted};
 use rankscope_display::markup::Markup;
-use rankscope_display::plot::check_name;
+use rankscope_display::plot::PictureFile;
 use rankscope_formats::Source;
-use rankscope_models::{At, ModelKind, Options, Request, Test, files, machine};
+use rankscope_models::machine::{self, MachineFile};
+use rankscope_models::{At, ModelKind, Options, Request, Test, files};
 use rankscope_rawlog::settings::{DEFAULT_DIR, parse_bytes};
 use rankscope_viewer::fit::{figure, listing, report};
 
@@ -50,6 +51,9 @@ pub struct Args {
     /// Draw the data, the models and the residuals into a .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Replace a file that is not an earlier picture
+    #[arg(long)]
+    force: bool,
     /// Put the best model into this machine file, and keep what else it holds
     #[arg(long, value_name = "MACHINE.toml")]
     save: Option<PathBuf>,
@@ -65,7 +69,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.plot.as_deref().map_or(Ok(()), check_name)?;
+    let mut rule = traces::rule_for(&args.inputs, args.force);
+    let plot = PictureFile::claim_if_named(args.plot.as_deref(), &mut rule)?;
+    let machine = args.save.as_ref().map(|path| MachineFile::claim(path, &mut rule)).transpose()?;
     let as_json = args.json || args.format == Format::Json;
     // What is missing is reported as a trace, unless it is named like a file.
     let is_trace = |path: &&PathBuf| {
@@ -101,11 +107,11 @@ pub fn run(args: &Args) -> Result<()> {
         },
     };
     let fitted = samples::fit(&traces, &files, &request)?;
-    if let Some(path) = &args.plot {
-        figure(&fitted.main.fit).write(path)?;
+    if let Some(file) = &plot {
+        figure(&fitted.main.fit).write(file)?;
     }
-    if let Some(path) = &args.save {
-        save(path, &fitted)?;
+    if let Some(file) = &machine {
+        save(file, &fitted)?;
     }
     let markup = match args.format {
         Format::Markdown => Some(Markup::Markdown),
@@ -115,14 +121,18 @@ pub fn run(args: &Args) -> Result<()> {
     output::print_result(as_json, &fitted, || report(&fitted, markup))
 }
 
-fn save(path: &Path, fitted: &Fitted) -> Result<()> {
-    let tables = machine::save(path, &Vec::from_iter(fitted.all()))?;
+fn save(file: &MachineFile, fitted: &Fitted) -> Result<()> {
+    let tables = file.save(&Vec::from_iter(fitted.all()))?;
     let told = |it: &machine::Saved| {
         format!("{} [{}]", if it.replaced { "replaced" } else { "wrote" }, it.table)
     };
     output::report(
         "saved",
-        &format!("{}: {}", path.display(), Vec::from_iter(tables.iter().map(told)).join(", ")),
+        &format!(
+            "{}: {}",
+            file.path().display(),
+            Vec::from_iter(tables.iter().map(told)).join(", ")
+        ),
     );
     Ok(())
 }

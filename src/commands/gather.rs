@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use rankscope_collector::raw::{self, noted_local_dir};
+use rankscope_outputs::trace_folder::{Holding, holding};
 use rankscope_trace::Meta;
 use serde_json::json;
 
@@ -31,6 +32,12 @@ pub fn run(args: &Args) -> Result<()> {
         bail!(
             "{}: this is a merged trace, whose logs would be taken away\nfix: name the folder that the ranks on this host wrote to",
             trace.display()
+        );
+    }
+    if matches!(holding(&args.dir), Holding::InTheWay(_) | Holding::Derived) {
+        bail!(
+            "{}: it holds something else, which the merge of these logs would replace\nfix: name the folder that they were recorded for, or a new one",
+            args.dir.display()
         );
     }
     let noted = noted_local_dir(&args.dir);

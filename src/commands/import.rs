@@ -17,7 +17,7 @@ pub struct Args {
     /// The trace folder to make
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_DIR)]
     output: PathBuf,
-    /// Replace another import in that folder
+    /// Replace another import or a prediction in that folder
     #[arg(long)]
     force: bool,
     /// Print JSON
@@ -40,8 +40,12 @@ pub fn run(args: &Args) -> Result<()> {
             file.display()
         );
     };
-    traces::check_place(dir, args.force || source.imported_in(dir).is_some())?;
-    let trace = imports::import(&source, dir)?;
+    let trace = match source.imported_in(dir) {
+        Some(trace) => trace,
+        None => {
+            imports::import(&source, &traces::rule_for([file], args.force).derived_trace(dir)?)?
+        }
+    };
     traces::print_warnings(file, &trace, |_| false);
     let (meta, name) = (trace.meta(), dir.to_string_lossy());
     let result = json!({"tables": name, "ranks": meta.ranks.len(), "complete": meta.complete, "rows": meta.rows, "warnings": meta.warnings});

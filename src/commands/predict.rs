@@ -1,19 +1,16 @@
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use rankscope_collector::folder;
-use rankscope_display::plot::check_name;
+use anyhow::Result;
+use rankscope_display::plot::PictureFile;
+use rankscope_outputs::TraceOutput;
 use rankscope_rawlog::settings::{DEFAULT_DIR, parse_bytes};
 use rankscope_simulation::machine::MOST_NODES;
-use rankscope_simulation::{
-    Machine, Pattern, Prediction, Replay, Shape, SimulationError, Subject, predict, sweeps,
-};
-use rankscope_trace::{Trace, TraceError};
+use rankscope_simulation::{Machine, Pattern, Prediction, Replay, Shape, Subject, predict, sweeps};
+use rankscope_trace::Trace;
 use rankscope_viewer::simulation::prediction::{figure, text};
 
 use crate::selection::parse_seconds;
-use crate::{output, traces};
+use crate::{derived, output, traces};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Builtin {
@@ -36,7 +33,7 @@ pub struct Args {
     /// Write the predicted run as a trace
     #[arg(short, long, value_name = "DIR", conflicts_with = "pattern")]
     output: Option<PathBuf>,
-    /// Replace an earlier prediction in that folder
+    /// Replace an earlier prediction in that folder, and a file that is not an earlier picture
     #[arg(long)]
     force: bool,
     /// Let messages take no time
@@ -78,7 +75,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.plot.as_deref().map_or(Ok(()), check_name)?;
+    let trace = args.pattern.is_none().then_some(&args.dir);
+    let mut rule = traces::rule_for(trace, args.force).reading(&args.machine);
+    let plot = PictureFile::claim_if_named(args.plot.as_deref(), &mut rule)?;
+    let predicted = args.output.as_ref().map(|dir| rule.derived_trace(dir)).transpose()?;
     let mut machine = args.machine.as_deref().map(Machine::read).transpose()?.unwrap_or_default();
     if args.ideal {
         machine = Machine {
@@ -109,8 +109,8 @@ pub fn run(args: &Args) -> Result<()> {
             let trace = traces::open(&args.dir)?;
             let mut replay = Replay::of(&trace)?;
             args.balanced.then(|| replay.balance());
-            let prediction = match &args.output {
-                Some(dir) => write(&replay, &trace, &machine, dir, args.force)?,
+            let prediction = match &predicted {
+                Some(output) => write(&replay, &trace, &machine, output)?,
                 None => replay.predict(&machine)?,
             };
             (prediction, Box::new(replay))
@@ -119,7 +119,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.sweep || args.plot.is_some() {
         prediction.sweeps = sweeps(&*subject, &machine)?;
     }
-    args.plot.as_ref().map_or(Ok(()), |path| figure(&prediction).write(path))?;
+    plot.map_or(Ok(()), |file| figure(&prediction).write(&file))?;
     let next = args.output.as_ref().map(|dir| {
         format!("\nNext: rankscope analyze {}\n", output::quoted(&dir.to_string_lossy()))
     });
@@ -130,25 +130,11 @@ fn write(
     replay: &Replay,
     trace: &Trace,
     machine: &Machine,
-    dir: &Path,
-    force: bool,
+    output: &TraceOutput,
 ) -> Result<Prediction> {
-    if dir.canonicalize().is_ok_and(|dir| trace.dir().canonicalize().is_ok_and(|it| it == dir)) {
-        bail!(
-            "{}: this is the trace that is being replayed\nfix: give -o another folder",
-            dir.display()
-        );
-    }
-    traces::check_place(dir, force)?;
-    machine.place(replay.ranks())?;
-    let _lock = fs::create_dir_all(dir)
-        .and_then(|()| folder::lock(dir))
-        .map_err(|cause| TraceError::write(dir, cause))?;
-    let mut result = Prediction::default();
-    folder::replace_tables(dir, |staging| {
-        let (prediction, meta) = replay.write_prediction(trace, machine, staging)?;
-        result = prediction;
-        Ok::<_, SimulationError>(meta)
-    })?;
-    Ok(result)
+    let draft = output.draft()?;
+    let (prediction, meta) = replay.write_prediction(trace, machine, draft.path())?;
+    let _lock = derived::lock(output.dir())?;
+    derived::publish(output, draft.path(), meta)?;
+    Ok(prediction)
 }

@@ -1,9 +1,6 @@
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use rankscope_analysis::Lanes;
 use rankscope_analysis::check::{MOST_REPLAYED_ASIDE, check};
 use rankscope_analysis::diagnosis::{Diagnosis, diagnose};
@@ -14,10 +11,10 @@ use rankscope_analysis::selection::Scope;
 use rankscope_analysis::timeline::Timeline;
 use rankscope_display::format::{bytes, printable};
 use rankscope_models::{Request, Test};
+use rankscope_outputs::Kind;
 use rankscope_rawlog::settings::DEFAULT_DIR;
 use rankscope_trace::Trace;
-use rankscope_viewer::page::{MOST_PARTS, RunPart, RunResults, SIGNATURE, cells_per_part, page};
-use tempfile::NamedTempFile;
+use rankscope_viewer::page::{MOST_PARTS, RunPart, RunResults, cells_per_part, page};
 
 use crate::{output, traces};
 
@@ -49,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
             args.dirs.len()
         );
     }
-    let draft = draft_of(&args.output, args.force)?;
+    let page_file = traces::rule_for(&args.dirs, args.force).file(&args.output, Kind::Report)?;
     let mut traces = Vec::new();
     for dir in &args.dirs {
         let trace = traces::open(dir)?;
@@ -68,7 +65,7 @@ pub fn run(args: &Args) -> Result<()> {
     let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
     let scaling = compare(rows, work);
     let html = page(&parts, &scaling, work);
-    finish(draft, &html, &args.output).map_err(|cause| cannot_write(&args.output, &cause))?;
+    page_file.write(html.as_bytes())?;
     let file = args.output.display().to_string();
     let result =
         serde_json::json!({"file": file, "bytes": html.len(), "work": work, "scaling": scaling});
@@ -98,45 +95,4 @@ fn part(name: &str, trace: &Trace, diagnosis: &Diagnosis, parts: usize) -> Resul
         },
         parts == 1,
     ))
-}
-
-/// Made before the long work, so that a bad name is refused at once.
-fn draft_of(path: &Path, force: bool) -> Result<NamedTempFile> {
-    if let Ok(found) = fs::metadata(path) {
-        let name = path.display();
-        if !found.is_file() {
-            bail!("{name}: this is not a plain file\nfix: give -o a name such as report.html");
-        }
-        let mut start = [0; SIGNATURE.len()];
-        let is_report = File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
-            && start == SIGNATURE.as_bytes();
-        if !(is_report || force || found.len() == 0) {
-            bail!(
-                "{name}: it exists, and is not a report\nfix: give -o another name, or replace it with --force"
-            );
-        }
-    }
-    let target = resolved(path);
-    let folder = target.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".rankscope-report").permissions(fs::Permissions::from_mode(0o666));
-    builder.tempfile_in(folder).map_err(|cause| cannot_write(path, &cause.kind()))
-}
-
-fn finish(mut draft: NamedTempFile, html: &str, path: &Path) -> std::io::Result<()> {
-    draft.write_all(html.as_bytes())?;
-    Ok(draft.persist(resolved(path)).map(drop)?)
-}
-
-/// A link stays one.
-fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> anyhow::Error {
-    anyhow!(
-        "{}: cannot write the report: {cause}\n\
-         fix: check that the folder exists, that you may write there, and the free space",
-        path.display()
-    )
 }

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 use clap::{ValueEnum, value_parser};
 use rankscope_display::format::count;
-use rankscope_display::plot::check_name;
+use rankscope_display::plot::PictureFile;
 use rankscope_formats::Source;
 use rankscope_simulation::jobs::policies::{Conservative, Easy, Fcfs, Gang, ShortestFirst};
 use rankscope_simulation::jobs::{
@@ -54,6 +54,9 @@ pub struct Args {
     /// Draw each node's busy time, in the topology's layout
     #[arg(long, value_name = "FILE")]
     load_map: Option<PathBuf>,
+    /// Replace a file that is not an earlier picture
+    #[arg(long)]
+    force: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -105,6 +108,9 @@ struct Report {
 
 pub fn run(args: &Args) -> Result<()> {
     check_options(args)?;
+    let mut rule = traces::rule_for(&args.inputs, args.force).reading(&args.machine);
+    let gantt = PictureFile::claim_if_named(args.gantt.as_deref(), &mut rule)?;
+    let load_map = PictureFile::claim_if_named(args.load_map.as_deref(), &mut rule)?;
     let machine = &args.machine.as_deref().map(Machine::read).transpose()?.unwrap_or_default();
     let is_trace = |path: &PathBuf| path.is_dir() || matches!(Source::find(path), Ok(Some(_)));
     let mut log = match &args.inputs[..] {
@@ -173,12 +179,10 @@ pub fn run(args: &Args) -> Result<()> {
         );
         let figures = outcome.figures(&jobs, nodes);
         if keeps_slices {
-            args.gantt
-                .iter()
-                .try_for_each(|path| queue::gantt(&outcome.slices, nodes).write(path))?;
-            args.load_map.iter().try_for_each(|path| {
+            gantt.iter().try_for_each(|file| queue::gantt(&outcome.slices, nodes).write(file))?;
+            load_map.iter().try_for_each(|file| {
                 queue::load(&outcome.slices, nodes, &machine.topology, figures.makespan_s)
-                    .write(path)
+                    .write(file)
             })?;
         }
         counted = jobs.len();
@@ -208,10 +212,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn check_options(args: &Args) -> Result<()> {
-    args.gantt.iter().chain(&args.load_map).try_for_each(|path| check_name(path))?;
-    if let Some(path) = args.gantt.as_ref().filter(|_| args.gantt == args.load_map) {
-        bail!("{}: both pictures would go there\nfix: give them different names", path.display());
-    } else if args.quantum.is_some_and(|it| it < 1e-3) {
+    if args.quantum.is_some_and(|it| it < 1e-3) {
         bail!("--quantum: a turn must last at least 1 ms\nfix: give a time such as 60s");
     } else if !matches!(args.policy, Builtin::Gang)
         && (args.slots.is_some() || args.quantum.is_some())

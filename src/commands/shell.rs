@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
-use rankscope_trace::TraceError;
+use clap_mangen::Man;
+use rankscope_outputs::{Kind, OutputError, Rule};
 
 use crate::{Cli, output};
 
@@ -25,10 +26,21 @@ pub fn completions(args: &CompletionArgs) -> Result<()> {
 pub struct ManArgs {
     /// The folder for the pages
     dir: PathBuf,
+    /// Replace files that are not earlier pages
+    #[arg(long)]
+    force: bool,
 }
 
-pub fn man_pages(ManArgs { dir }: &ManArgs) -> Result<()> {
-    let written =
-        std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
-    Ok(written.map_err(|cause| TraceError::write(dir, cause))?)
+pub fn man_pages(ManArgs { dir, force }: &ManArgs) -> Result<()> {
+    let mut program = Cli::command().disable_help_subcommand(true);
+    program.build();
+    let commands = program.get_subcommands().filter(|command| !command.is_hide_set());
+    let pages: Vec<_> = commands.chain([&program]).cloned().map(Man::new).collect();
+    let names = pages.iter().map(|page| (page.get_filename().into(), Kind::ManPage));
+    let files = Rule::new(*force).files_in(dir, names)?;
+    let draft = files.draft()?;
+    for page in pages {
+        page.generate_to(draft.path()).map_err(OutputError::unwritable(dir))?;
+    }
+    Ok(files.publish(&draft)?)
 }

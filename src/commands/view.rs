@@ -1,14 +1,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Result, bail};
 use rankscope_analysis::selection::Scope;
 use rankscope_collector::{folder, raw};
+use rankscope_display::plot::PictureFile;
+use rankscope_outputs::temporary::TempFolder;
 use rankscope_rawlog::settings::DEFAULT_DIR;
+use rankscope_trace::TraceError;
 use rankscope_viewer::terminal::{self, Palette, Subject, Viewer};
-use tempfile::TempDir;
 
 use crate::selection::SpanArgs;
 use crate::traces;
@@ -41,11 +43,17 @@ pub struct Args {
     /// Write the screen to a .svg or .png file instead of showing it
     #[arg(long, value_name = "FILE")]
     export: Option<PathBuf>,
+    /// Replace a file that is not an earlier picture
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     span: SpanArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let inputs = [&args.dir].into_iter().chain(&args.other);
+    let mut rule = traces::rule_for(inputs, args.force).reading(&args.view);
+    let picture = PictureFile::claim_if_named(args.export.as_deref(), &mut rule)?;
     let last = args.other.as_ref().unwrap_or(&args.dir);
     let is_live = args.export.is_none() && raw::is_being_recorded(last);
     let open = |dir: &PathBuf| {
@@ -73,15 +81,16 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(complaint) = viewer.complaint() {
         bail!("--keys: {complaint}\nfix: try the keys in the viewer first");
     }
-    match &args.export {
-        Some(path) => Ok(viewer.export(path)?),
+    match &picture {
+        Some(file) => Ok(viewer.export(file)?),
         None => Ok(terminal::run(viewer, is_live.then(|| follow(last.clone())))?),
     }
 }
 
 /// In a folder of its own, since the viewer goes on reading the last one's tables.
 fn snapshot(dir: &Path) -> Result<Subject> {
-    let tables = TempDir::with_prefix("rankscope-live-")?;
+    let tables = TempFolder::new("rankscope-live-")
+        .map_err(|cause| TraceError::Scratch { path: env::temp_dir(), cause })?;
     Ok(Subject::open(
         traces::with_calls(dir, folder::merge_elsewhere(dir, tables.path())?)?,
         &dir.to_string_lossy(),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
 
+use crate::rows::FileName;
 use crate::{Label, Rank};
 
 /// A value, whatever its column.
@@ -138,6 +139,21 @@ impl Value for Label {
 
     fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
         decode_names(array, |name| Some(Label::from(name)), visit)
+    }
+}
+
+impl Value for FileName {
+    fn data_type() -> DataType {
+        Label::data_type()
+    }
+    fn cell(self) -> Cell {
+        self.0.cell()
+    }
+    fn word(self) -> i64 {
+        self.0.word()
+    }
+    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
+        decode_names(array, |name| Some(Self::from(name)), visit)
     }
 }
 

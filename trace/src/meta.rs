@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use rankscope_outputs::trace_folder::META_FILE;
+use rankscope_rawlog::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
 
 use crate::{DataRace, Label, TraceError};
@@ -26,7 +28,7 @@ pub struct Meta {
     pub last_ns: i64,
     /// The MPI library's own version string.
     pub mpi_library: String,
-    /// Each distinct command line; several under MPMD.
+    /// Each distinct command line; several under MPMD. Secrets are masked in reading and in writing.
     pub programs: Vec<String>,
     pub hosts: Vec<Host>,
     /// Indexed by world rank.
@@ -39,7 +41,8 @@ pub struct Meta {
     pub warnings: Vec<String>,
     /// The number of rows in each table, so that a lost file is noticed.
     pub rows: BTreeMap<String, u64>,
-    /// Identifies the state of the raw logs that the tables were made from.
+    /// Identifies the state of the raw logs that the tables were made from, or marks an import or a
+    /// prediction.
     pub raw_fingerprint: String,
     /// The `states` table holds the queue depths derived from the messages.
     pub derived_states: bool,
@@ -180,7 +183,7 @@ fn stored_checksum(text: &[u8]) -> Option<(&[u8], String)> {
 }
 
 impl Meta {
-    pub const FILE: &str = "meta.json";
+    pub const FILE: &str = META_FILE;
 
     pub fn read(dir: &Path) -> Result<Self, TraceError> {
         #[derive(Deserialize)]
@@ -207,13 +210,20 @@ impl Meta {
             .iter_mut()
             .filter(|rank| rank.complete)
             .for_each(|rank| rank.ending = Ending::Finished);
-        Ok(meta)
+        Ok(meta.masked())
+    }
+
+    /// Older logs and traces, and other tools' files, hold whole command lines.
+    fn masked(mut self) -> Self {
+        self.programs.iter_mut().for_each(|program| *program = mask_command_line(program));
+        self
     }
 
     pub fn write(&self, dir: &Path) -> Result<(), TraceError> {
         let path = dir.join(Self::FILE);
         let failed = |cause| TraceError::write(&path, cause);
-        let text = serde_json::to_string_pretty(self).map_err(|cause| failed(cause.into()))? + "\n";
+        let text = serde_json::to_string_pretty(&self.clone().masked());
+        let text = text.map_err(|cause| failed(cause.into()))? + "\n";
         let rest = &text[1..];
         fs::write(&path, format!("{{\n  {CHECKSUM_KEY}{}\",{rest}", checksum(rest.as_bytes())))
             .map_err(failed)

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+pub use rankscope_outputs::trace_folder::TABLES;
+use rankscope_rawlog::secrets::mask_file_name;
 use serde::{Deserialize, Serialize};
 
+use crate::Label;
 use crate::column::named_enum;
 use crate::table::table;
-use crate::{Label, Row};
 
 /// A rank of `MPI_COMM_WORLD`: the only kind that tables and output hold.
 #[derive(
@@ -29,20 +31,21 @@ impl fmt::Display for Rank {
 /// `MPI_ANY_SOURCE` or `MPI_ANY_TAG` in [`Call::peer`] and [`Call::tag`].
 pub const ANY: i32 = -1;
 
-/// The folder of every table.
-pub const TABLES: [&str; 11] = [
-    Call::TABLE,
-    Message::TABLE,
-    Collective::TABLE,
-    Region::TABLE,
-    State::TABLE,
-    SiteFrame::TABLE,
-    Members::TABLE,
-    Partner::TABLE,
-    Object::TABLE,
-    Pending::TABLE,
-    Total::TABLE,
-];
+/// A file's name without the credentials that a URL may hold, wherever it was read from.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct FileName(pub(crate) Label);
+
+impl FileName {
+    pub fn as_str(self) -> &'static str {
+        self.0.as_str()
+    }
+}
+
+impl From<&str> for FileName {
+    fn from(name: &str) -> Self {
+        Self(Label::from(&*mask_file_name(name)))
+    }
+}
 
 table! {
     /// An MPI call. Sorted by rank, then start.
@@ -298,7 +301,7 @@ table! {
     kind: Label => Dictionary,
     comm: u32 => Plain,
     /// A file's name, as the program gave it.
-    name: Option<Label> => Dictionary,
+    name: Option<FileName> => Dictionary,
 }
 
 named_enum! {

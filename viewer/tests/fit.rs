@@ -2,8 +2,9 @@ use std::fs;
 
 use rankscope_analysis::samples::{Fitted, Route, Skipped, Usage};
 use rankscope_display::markup::Markup;
-use rankscope_display::plot::PlotError;
+use rankscope_display::plot::PictureFile;
 use rankscope_models::{CacheLevel, Measurements, Options, Request};
+use rankscope_outputs::Rule;
 use rankscope_viewer::fit::{figure, report};
 use tempfile::TempDir;
 
@@ -82,7 +83,8 @@ fn documents_get_the_same_rows() {
 fn the_extension_chooses_the_picture() {
     let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[L2], None).main.fit);
     let written = |name| {
-        figure(&fit).write(&dir.path().join(name)).unwrap();
+        let file = PictureFile::claim(&dir.path().join(name), &mut Rule::default());
+        figure(&fit).write(&file.unwrap()).unwrap();
         fs::read(dir.path().join(name)).unwrap()
     };
     assert!(written("fit.PNG").starts_with(b"\x89PNG"));
@@ -97,13 +99,14 @@ fn the_extension_chooses_the_picture() {
 
 #[test]
 fn a_bad_name_is_an_error_and_leaves_no_file() {
-    let (dir, fit) = (TempDir::new().unwrap(), two_regimes(&[], None).main.fit);
-    let error = |name| figure(&fit).write(&dir.path().join(name)).unwrap_err();
+    let dir = TempDir::new().unwrap();
+    let error =
+        |name| PictureFile::claim(&dir.path().join(name), &mut Rule::default()).err().unwrap();
     for name in ["fit.pdf", "fit"] {
-        assert!(matches!(error(name), PlotError::UnknownFormat { .. }));
+        assert!(error(name).to_string().contains(".svg or .png"));
     }
     for name in ["missing/fit.png", "missing/fit.svg"] {
-        assert!(error(name).to_string().contains(&format!("{name}: cannot write the plot")));
+        assert!(error(name).to_string().contains(&format!("{name}: cannot write")));
     }
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
 }

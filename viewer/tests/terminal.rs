@@ -8,6 +8,8 @@ use crossterm::event::{
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rankscope_display::format;
+use rankscope_display::plot::PictureFile;
+use rankscope_outputs::Rule;
 use rankscope_viewer::terminal::{Outcome, Palette, Subject, Viewer};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
@@ -187,7 +189,7 @@ fn every_screen_exports_and_names_stay_text() {
         let (path, (_dirs, mut viewer)) =
             (dir.path().join("out.svg"), open([draft], Palette::NoColour, SMALL));
         viewer.type_keys(keys).unwrap();
-        viewer.export(&path).unwrap();
+        viewer.export(&PictureFile::claim(&path, &mut Rule::default()).unwrap()).unwrap();
         let svg = std::fs::read_to_string(path).unwrap();
         assert!(svg.matches("<text").count() > 50 && !svg.contains("<script"), "{keys}");
     }

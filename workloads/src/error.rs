@@ -1,6 +1,6 @@
 use std::io;
 
-use rankscope_display::plot::PlotError;
+use rankscope_outputs::OutputError;
 
 pub const BAD_USE: u8 = 2;
 const FAILED: u8 = 1;
@@ -15,7 +15,7 @@ pub enum WorkloadError {
     #[error(transparent)]
     Multisplit(#[from] rankscope_multisplit::Error),
     #[error(transparent)]
-    Plot(#[from] PlotError),
+    File(#[from] OutputError),
     #[error(
         "the result is wrong: {0}\n\
          fix: check the MPI library and the network, or report this with the command line"

@@ -1,10 +1,9 @@
 //! Shapes at given pixels, on white.
 
-use std::path::Path;
-
 use plotters::prelude::{DrawingBackend, RGBColor};
+use rankscope_outputs::OutputError;
 
-use super::PlotError;
+use super::PictureFile;
 use super::canvas::{Canvas, Drawn, Pen, Pixel};
 use super::file::Drawable;
 
@@ -28,9 +27,8 @@ pub struct Drawing {
 }
 
 impl Drawing {
-    /// As SVG or PNG, by the extension of `path`.
-    pub fn write(&self, path: &Path) -> Result<(), PlotError> {
-        self.write_to(path)
+    pub fn write(&self, file: &PictureFile) -> Result<(), OutputError> {
+        self.write_to(file)
     }
 }
 

@@ -7,7 +7,7 @@ mod drawing;
 mod file;
 
 pub use drawing::{Drawing, Rgb, Shape};
-pub use file::{PlotError, check_name};
+pub use file::PictureFile;
 
 pub struct Figure {
     pub panels: [Panel; 2],

@@ -8,15 +8,14 @@ mod walk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use rankscope_rawlog::files::RAW_DIR;
-use rankscope_trace::rows::{Call, Message, SiteFrame, State, StateSource, TABLES};
-use rankscope_trace::{Meta, Rank, RankInfo, Trace, TraceError};
+use rankscope_trace::rows::{Call, Message, SiteFrame, State, StateSource};
+use rankscope_trace::{Rank, RankInfo, Trace, TraceError};
 
 pub use self::comms::Comms;
 pub use self::links::{End, Link};
-use self::target::Target;
+pub use self::target::Target;
 pub use self::walk::{Event, Walk};
-use crate::{FormatError, Source, csv, otf2, paraver, perfetto};
+use crate::{FormatError, csv, otf2, paraver, perfetto};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -86,28 +85,21 @@ impl Exported {
     }
 }
 
-/// Nothing appears until all is written. Without `force` nothing is replaced, and never the trace,
-/// or the `source` that it was imported from.
-pub fn export(
-    (trace, source): (&Trace, Option<&Source>),
-    cut: &Cut,
-    format: Format,
-    path: &Path,
-    force: bool,
-) -> Result<Exported, FormatError> {
-    let own = TABLES.iter().chain(&[Meta::FILE, RAW_DIR]).map(|name| trace.dir().join(name));
-    let inputs = own.chain(source.into_iter().flat_map(Source::files));
-    let inputs: Vec<_> = inputs.filter_map(|path| path.canonicalize().ok()).collect();
-    let target = Target::new(format, path, force, &inputs)?;
-    let (draft, first) = (target.draft(), &target.draft().join(target.first_name()));
-    let mut exported = match format {
+/// Nothing appears until all is written.
+pub fn export(trace: &Trace, cut: &Cut, target: &Target) -> Result<Exported, FormatError> {
+    let files: Vec<_> = target.files.paths().map(Path::to_owned).collect();
+    let folder = target.files.draft()?;
+    let draft = folder.path();
+    let first = &draft.join(files[0].file_name().unwrap_or_default());
+    let mut exported = match target.format {
         Format::Paraver => paraver::export(&Walk::new(trace, cut, draft)?, first)?,
-        Format::Otf2 => otf2::export(&Walk::new(trace, cut, draft)?, draft, path)?,
+        Format::Otf2 => otf2::export(&Walk::new(trace, cut, draft)?, draft, &target.path)?,
         Format::Perfetto => perfetto::export(&Walk::new(trace, cut, draft)?, first)?,
         Format::Csv => csv::export(trace, cut, draft)?,
     };
     exported.lose(trace.meta().warnings.len() as u64, "the trace's warnings");
-    Ok(Exported { files: target.publish()?, ..exported })
+    target.files.publish(&folder)?;
+    Ok(Exported { files, ..exported })
 }
 
 /// Each site's frames, the call's own first.

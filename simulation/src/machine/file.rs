@@ -5,6 +5,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use rankscope_models::machine::TOP_KEYS;
 use rankscope_models::{Growth, Term, Test};
 use rustc_hash::FxHashMap;
 use toml_edit::Document;
@@ -22,17 +23,6 @@ const LATENCY: &str = "latency_s";
 const BANDWIDTH: &str = "bandwidth_bytes_per_s";
 /// `fit --save` writes the first three for people to read.
 const CURVE: [&str; 6] = ["model", "holdout_error", "ranks", LATENCY, BANDWIDTH, "segments"];
-pub const TOP: [&str; 9] = [
-    "nodes",
-    "cores_per_node",
-    "cpu_speed",
-    "placement",
-    "seed",
-    "network",
-    "within_node",
-    "topology",
-    "collectives",
-];
 const SHAPE: [&str; 4] = ["dimensions", "nodes_per_switch", "uplinks", "switches_per_group"];
 
 impl Machine {
@@ -65,7 +55,8 @@ impl Machine {
             cause: it.message().trim().replace('\n', "; "),
             fix,
         });
-        let machine = document.and_then(|document| machine(Keys::new(document.as_table(), &TOP)?));
+        let machine =
+            document.and_then(|document| machine(Keys::new(document.as_table(), &TOP_KEYS)?));
         machine.map(|it| Self { path: path.to_owned(), ..it }).map_err(
             |Fault { span, cause, fix }| {
                 let line = span.map(|it| {

@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use rankscope_display::format::count;
+use rankscope_models::machine::TOP_KEYS;
 use toml_edit::{Item, TableLike, Value};
 
 pub struct Fault {
@@ -30,7 +31,7 @@ pub fn suggestion(word: &str, choices: &[&str]) -> String {
 impl<'a> Keys<'a> {
     pub fn new(table: &'a dyn TableLike, known: &[&str]) -> Result<Self, Fault> {
         match table.iter().find(|(key, _)| !known.contains(key)) {
-            Some((key, _)) if super::file::TOP.contains(&key) => Err(Self(table).fault(
+            Some((key, _)) if TOP_KEYS.contains(&key) => Err(Self(table).fault(
                 key,
                 "belongs to no table",
                 "move it above the first [table]",

@@ -7,6 +7,7 @@ mod program;
 use std::path::Path;
 
 use rankscope_analysis::Communicators;
+use rankscope_outputs::trace_folder::PREDICTED;
 use rankscope_rawlog::conductor::REAL_TIMES;
 use rankscope_trace::{Meta, Trace};
 
@@ -118,7 +119,7 @@ impl Replay {
         let nodes = machine.place(self.ranks())?;
         let (prediction, times) = self.run(machine, &nodes, true);
         let meta = output::write(self, trace, (machine, &nodes), (&times, &prediction), dir)?;
-        Ok((prediction, meta))
+        Ok((prediction, Meta { raw_fingerprint: PREDICTED.to_owned(), ..meta }))
     }
 
     fn run(&self, machine: &Machine, nodes: &[u32], keeps_times: bool) -> (Prediction, Times) {

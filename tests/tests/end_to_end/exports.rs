@@ -259,7 +259,7 @@ fn an_odd_name_stays_text_and_nothing_is_overwritten() {
         "otf2 --to otf2 -o otf2",
         "trace --to perfetto -o trace/meta.json",
     ] {
-        sandbox.refuse(&format!("rankscope export --force {onto_itself}"), "being exported");
+        sandbox.refuse(&format!("rankscope export --force {onto_itself}"), "is an input");
     }
     sandbox.refuse("rankscope export trace --to perfetto -o nowhere/x", "nowhere/x");
     sandbox.refuse("rankscope export trace --to csv -o x --ranks 1", "no rank 1");

@@ -54,7 +54,7 @@ fn recorded_programs_take_their_closed_forms_and_become_traces() {
         "rankscope predict trace --machine slow.toml --plot sweep.svg; grep -q Bandwidth sweep.svg",
     );
     sandbox.refuse("rankscope predict trace --machine slow.toml -o predicted", "--force");
-    sandbox.refuse("rankscope predict predicted --ideal -o predicted --force", "being replayed");
+    sandbox.refuse("rankscope predict predicted --ideal -o predicted --force", "is an input");
     sandbox.refuse(
         "echo nodes = 3 > few.toml; rankscope predict trace --machine few.toml",
         "4 ranks need 4 nodes",

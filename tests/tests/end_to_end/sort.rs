@@ -141,7 +141,7 @@ fn bad_arguments_get_one_message() {
             ("sort --keys 1000G", "one MPI message"),
             ("sort --input bad", "bad: line 2"),
             ("sort --variant std --input missing", "missing: No such file"),
-            ("sort --output bad", "bad: File exists"),
+            ("sort --output bad", "bad: it exists"),
             ("bucket-sort --keys 9G", "do not fit"),
             ("sweep --ranks 4", "needs 4 ranks"),
             ("sweep --plot s.gif", "s.gif"),

@@ -142,6 +142,31 @@ fn a_running_job_is_followed_to_its_end() {
 }
 
 #[test]
+fn a_live_views_tables_are_private_and_go_however_it_ends() {
+    let sandbox = Sandbox::default();
+    sandbox.compile(&Mpi::OPEN_MPI, "delays.c", "");
+    let job = sandbox
+        .start(&format!("rankscope record -o trace -- {} ./app on_signal", Mpi::OPEN_MPI.run(2)));
+    wait_until("the job runs", || job.stdout().contains("ready"));
+    let tmux = Tmux::start(&sandbox, 80, 24);
+    tmux.run("send-keys 'mkdir tmp; export TMPDIR=$PWD/tmp' Enter");
+    let modes = || sandbox.attempt("stat -c %a tmp/*").stdout;
+    for signal in [0, 1, 2, 15] {
+        tmux.view("trace");
+        tmux.wait_for("Live");
+        wait_until("its folder is private", || modes() == "700\n");
+        match signal {
+            0 => tmux.run("send-keys q"),
+            _ => sandbox.run(&format!("kill -{signal} $(cat pid)")).stdout,
+        };
+        tmux.assert_restored(if signal == 0 { 0 } else { 128 + signal });
+        assert_eq!(modes(), "");
+    }
+    sandbox.run("touch first second");
+    assert_eq!(job.wait().status, 0);
+}
+
+#[test]
 fn the_terminal_is_restored_after_a_signal_or_an_error() {
     let sandbox = with_sort_trace();
     let tmux = Tmux::start(&sandbox, 80, 24);

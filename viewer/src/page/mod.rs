@@ -14,8 +14,6 @@ use self::run::ModelBlock;
 pub use self::run::{RunPart, RunResults};
 use self::scaling::ScalingPart;
 
-/// The start of every report, by which an older one is known.
-pub const SIGNATURE: &str = "<!doctype html>\n<!-- rankscope report -->";
 /// So many runs have a part of their own, beside their row in the scaling table.
 pub const MOST_PARTS: usize = 8;
 const MOST_BYTES: usize = 4_900_000;

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use rankscope_display::plot::PlotError;
+use rankscope_outputs::OutputError;
 use rankscope_trace::TraceError;
 
 /// Each message names the cause and the fix.
@@ -15,7 +15,7 @@ pub enum ViewError {
     )]
     NotATerminal { stream: &'static str },
     #[error(transparent)]
-    Picture(#[from] PlotError),
+    Output(#[from] OutputError),
     #[error("{path}: {cause}\nfix: {fix}")]
     File { path: PathBuf, cause: String, fix: &'static str },
     #[error("cannot use the terminal: {0}\nfix: open the viewer again in a working terminal")]

@@ -1,9 +1,10 @@
 //! Views in files.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
+use rankscope_outputs::{Kind, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::ViewError;
@@ -17,18 +18,16 @@ struct Saved {
     rankscope_view: View,
 }
 
-pub fn failed(path: &Path, cause: impl ToString, fix: &'static str) -> ViewError {
+fn failed(path: &Path, cause: impl ToString, fix: &'static str) -> ViewError {
     ViewError::File { path: path.to_owned(), cause: cause.to_string(), fix }
 }
 
-pub const NEW_FILE: &str = "name a new file to write";
-
 pub fn save(view: &View, path: &Path) -> Result<(), ViewError> {
-    let write = || {
-        let text = serde_json::to_string_pretty(&Saved { rankscope_view: view.clone() })? + "\n";
-        File::create_new(path)?.write_all(text.as_bytes())
-    };
-    write().map_err(|cause| failed(path, cause, NEW_FILE))
+    let saved = Saved { rankscope_view: view.clone() };
+    Ok(Rule::default().file(path, Kind::Data)?.write_with(|file| {
+        serde_json::to_writer_pretty(&mut *file, &saved)?;
+        writeln!(file)
+    })?)
 }
 
 pub fn load(path: &Path) -> Result<View, ViewError> {

@@ -3,16 +3,14 @@
 use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{panic, thread};
+use std::{mem, panic};
 
 use crossterm::style::Print;
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute, style};
+use rankscope_outputs::temporary;
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
-use signal_hook::iterator::Signals;
-use signal_hook::low_level::emulate_default_handler;
 
 /// Holds a whole frame, so that a signal's clean-up cannot land inside an escape sequence.
 const FRAME_BYTES: usize = 1 << 22;
@@ -32,7 +30,7 @@ pub struct Tty {
 impl Tty {
     pub fn take() -> io::Result<Self> {
         if !GUARDED.swap(true, Ordering::SeqCst) {
-            restore_on_signals()?;
+            temporary::before_ending_by_signal(restore_for_good)?;
             restore_on_panic();
         }
         let backend = CrosstermBackend::new(BufWriter::with_capacity(FRAME_BYTES, io::stdout()));
@@ -75,18 +73,10 @@ fn restore() {
     }
 }
 
-/// A thread of its own answers even during a long read. It stays for the life of the process,
-/// because a signal whose handler was removed would be ignored.
-fn restore_on_signals() -> io::Result<()> {
-    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
-    thread::Builder::new().name("signals".to_owned()).spawn(move || {
-        for signal in signals.forever() {
-            let _no_more_frames = io::stdout().lock();
-            restore();
-            let _ = emulate_default_handler(signal);
-        }
-    })?;
-    Ok(())
+/// Standard output stays locked, so that no frame follows.
+fn restore_for_good() {
+    mem::forget(io::stdout().lock());
+    restore();
 }
 
 /// Before the message is printed, or it would vanish with the alternate screen.

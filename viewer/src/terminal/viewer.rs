@@ -1,13 +1,14 @@
 //! The viewer without its terminal: events in, cells out.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{Event, KeyCode, KeyEvent, MouseEventKind};
 use rankscope_analysis::Window;
 use rankscope_analysis::selection::Scope;
+use rankscope_display::plot::PictureFile;
+use rankscope_outputs::Rule;
 use rankscope_trace::TraceError;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
@@ -102,9 +103,9 @@ impl Viewer {
         self.complaint.as_deref()
     }
 
-    pub fn export(&mut self, path: &Path) -> Result<(), ViewError> {
+    pub fn export(&mut self, file: &PictureFile) -> Result<(), ViewError> {
         let drawing = export::drawing(&mut self.stack, &mut self.workers)?;
-        Ok(drawing.write(path)?)
+        Ok(drawing.write(file)?)
     }
 
     pub(super) fn wake_with(&mut self, waker: Waker) {
@@ -329,13 +330,9 @@ impl Viewer {
             }
             Purpose::Save => saved::save(view, path).map(|()| "Saved"),
             Purpose::Load => self.load_view(path).map(|()| "Loaded"),
-            Purpose::Export => rankscope_display::plot::check_name(path)
+            Purpose::Export => PictureFile::claim(path, &mut Rule::default())
                 .map_err(ViewError::from)
-                .and_then(|()| {
-                    File::create_new(path)
-                        .map_err(|cause| saved::failed(path, cause, saved::NEW_FILE))
-                })
-                .and_then(|_| self.export(path))
+                .and_then(|file| self.export(&file))
                 .map(|()| "Wrote"),
         };
         done.map(|verb| Some(format!("{verb} {text}")))

@@ -1,10 +1,11 @@
 //! Keys from a text file, and back into one.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use rankscope_display::format::printable;
+use rankscope_outputs::Output;
 
 use crate::error::WorkloadError;
 
@@ -31,29 +32,8 @@ pub fn read(path: &Path) -> Result<Vec<i64>, WorkloadError> {
     Err(about(path, &cause, fix))
 }
 
-/// Refuses before the sort what [`write`] would refuse after it.
-pub fn check_free(path: &Path) -> Result<(), WorkloadError> {
-    create(path).and_then(|_| fs::remove_file(path)).map_err(|cause| unwritable(path, &cause))
-}
-
-pub fn write(path: &Path, keys: &[i64]) -> Result<(), WorkloadError> {
-    let written = create(path).map(BufWriter::new).and_then(|mut file| {
-        keys.iter().try_for_each(|key| writeln!(file, "{key}"))?;
-        file.flush()
-    });
-    written.map_err(|cause| unwritable(path, &cause))
-}
-
-fn create(path: &Path) -> io::Result<File> {
-    File::create_new(path)
-}
-
-fn unwritable(path: &Path, cause: &io::Error) -> WorkloadError {
-    about(
-        path,
-        &cause.to_string(),
-        "name a new file, in a folder with space that rank 0 may write to",
-    )
+pub fn write(output: &Output, keys: &[i64]) -> Result<(), WorkloadError> {
+    Ok(output.write_with(|file| keys.iter().try_for_each(|key| writeln!(file, "{key}")))?)
 }
 
 fn about(path: &Path, cause: &str, fix: &str) -> WorkloadError {

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
+use rankscope_outputs::{Kind, Output, Rule};
 
 use self::keys::{Key, Order, Seeded};
 use self::report::{SortReport, Summary};
@@ -51,9 +52,12 @@ pub struct Options {
     /// Read the keys from a text file of whole numbers
     #[arg(long, value_name = "FILE", conflicts_with_all = ["keys", "seed", "order", "max_key"])]
     input: Option<PathBuf>,
-    /// Write the sorted keys to a new file, one on each line
+    /// Write the sorted keys to a file, one on each line
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    force: bool,
     /// Sort so many times, and give the median time
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = positive_count, conflicts_with = "steps")]
     repeats: u64,
@@ -73,9 +77,11 @@ pub fn run(
             "run `rankscope-workloads bucket-sort`",
         ));
     }
-    if let Some(path) = &options.output {
-        job::on_root(world, || file::check_free(path))?;
-    }
+    let mut rule = Rule::new(options.force).reading(&options.input);
+    let output = match &options.output {
+        Some(path) => job::on_root(world, || Ok(rule.file(path, Kind::Data)?))?,
+        None => None,
+    };
     let takes_part = |rank| rank == ROOT || !variant.is_serial();
     job::on_some(world, takes_part, |team| {
         if let Some(path) = &options.input {
@@ -83,7 +89,7 @@ pub fn run(
             let count = job::greatest(team, keys.as_ref().map_or(0, Vec::len) as i64);
             let mut sorter = Sorter::new(team, count as u64)?;
             sorter.scatter(keys);
-            return sort(team, sorter, options);
+            return sort(team, sorter, options, output);
         }
         let default_keys = match variant {
             _ if steps => 16,
@@ -94,14 +100,16 @@ pub fn run(
         let max_key = options.max_key.unwrap_or(if steps { 99 } else { u32::MAX });
         let mut sorter = Sorter::new(team, keys)?;
         sorter.generate(&Seeded { keys, seed, order, max_key });
-        sort(team, sorter, options)
+        sort(team, sorter, options, output)
     })
 }
 
+/// Only rank 0 has the `output`.
 fn sort<K: Key>(
     team: &SimpleCommunicator,
     mut sorter: Sorter<K>,
     options: &Options,
+    output: Option<Output>,
 ) -> Result<SortReport, WorkloadError> {
     let (variant, keys) = (options.variant, sorter.layout.keys);
     if options.steps && keys > MOST_KEYS_IN_STEPS {
@@ -110,9 +118,9 @@ fn sort<K: Key>(
     }
     warn_if_slow(variant, keys);
     let sorted = sorter.sort_again_and_again(variant, options.steps, options.repeats)?;
-    if let Some(path) = &options.output {
+    if options.output.is_some() {
         let keys = sorter.gather().concat();
-        job::on_root(team, || file::write(path, &keys))?;
+        job::on_root(team, || output.map_or(Ok(()), |output| file::write(&output, &keys)))?;
     }
     let summary = Summary {
         variant,

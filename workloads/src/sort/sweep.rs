@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::value_parser;
 use mpi::Rank;
 use mpi::topology::SimpleCommunicator;
-use rankscope_display::plot;
+use rankscope_display::plot::PictureFile;
+use rankscope_outputs::Rule;
 
 use super::bucket::{self, Choice, Device};
 use super::keys::{Order, Seeded};
@@ -45,6 +46,9 @@ pub struct Options {
     /// Draw the times and speed-ups into a .svg or .png file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Replace a file that is not an earlier picture
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(
@@ -52,9 +56,9 @@ pub fn run(
     options: &Options,
     out: &Printer,
 ) -> Result<(), WorkloadError> {
-    if let Some(path) = &options.plot {
-        job::on_root(world, || Ok(plot::check_name(path)?))?;
-    }
+    let claim =
+        || Ok(PictureFile::claim_if_named(options.plot.as_deref(), &mut Rule::new(options.force))?);
+    let plot = if options.plot.is_some() { job::on_root(world, claim)?.flatten() } else { None };
     let mut sizes = job::team_sizes(world, &options.ranks, 1)?;
     if sizes[0] != 1 {
         sizes.insert(0, 1);
@@ -78,7 +82,7 @@ pub fn run(
     let table = Speedups { oversubscribed, runs };
     let figure = table.figure();
     out.print(Some(table))?;
-    Ok(options.plot.as_ref().map_or(Ok(()), |path| figure.write(path))?)
+    Ok(plot.map_or(Ok(()), |file| figure.write(&file))?)
 }
 
 /// The cases take turns, and the first is the baseline. Only rank 0 gets results.
