@@ -34,13 +34,19 @@ impl Mpi {
     /// Those, and again each that offers the standard ABI.
     pub fn all() -> Vec<Self> {
         let native = Self::native();
-        let standard = native.iter().filter(|mpi| {
-            mpi.prefix.as_ref().is_some_and(|prefix| prefix.join("bin/mpicc_abi").exists())
-        });
+        let standard = native.iter().filter(|mpi| mpi.has("bin/mpicc_abi") || mpi.is_intel());
         standard
             .map(|mpi| Self { standard_abi: true, ..mpi.clone() })
             .chain(native.clone())
             .collect()
+    }
+
+    fn has(&self, file: &str) -> bool {
+        self.prefix.as_ref().is_some_and(|prefix| prefix.join(file).exists())
+    }
+
+    pub fn is_intel(&self) -> bool {
+        self.has("bin/impi_info")
     }
 
     pub fn is_debians(&self) -> bool {
@@ -59,6 +65,12 @@ impl Mpi {
         };
         let suffix = if self.standard_abi { "_abi" } else { "" };
         match name {
+            // Its `mpirun` is a script that needs the `PATH`.
+            "mpirun" if self.is_intel() => format!("{prefix}/bin/mpiexec"),
+            _ if self.is_intel() => {
+                let flag = if self.standard_abi { "-mpi-abi" } else { "" };
+                format!("I_MPI_ROOT={prefix} {prefix}/bin/{name} {flag}")
+            }
             "mpirun" => format!("{prefix}/bin/mpirun"),
             // Its modules need the compiler that it came with.
             "mpif90" if !self.is_open_mpi => {

@@ -16,7 +16,7 @@ use crate::{Mpi, Recorded};
 const TIMEOUT_S: u32 = 180;
 
 /// For root, for more ranks than cores, and for the system's compilers behind any wrapper.
-const ENVIRONMENT: [(&str, &str); 15] = [
+const ENVIRONMENT: [(&str, &str); 16] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -26,6 +26,7 @@ const ENVIRONMENT: [(&str, &str); 15] = [
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
     ("OMPI_MCA_oob_tcp_if_include", "lo"),
     ("UCX_TLS", "self,sm"),
+    ("I_MPI_FABRICS", "shm"),
     ("OMPI_CC", "gcc"),
     ("OMPI_CXX", "g++"),
     ("OMPI_FC", "gfortran"),

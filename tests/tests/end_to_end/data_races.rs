@@ -9,7 +9,7 @@ fn instrument(sandbox: &Sandbox, compiler: &str, source: &str) {
     eprintln!("{source} with {compiler}");
     // Variables must come before the prefix.
     let (variables, words): (Vec<_>, Vec<_>) =
-        compiler.split(' ').partition(|word| word.contains("C="));
+        compiler.split(' ').partition(|word| word.contains('=') && !word.starts_with('-'));
     let (variables, compiler) = (variables.join(" "), words.join(" "));
     sandbox.run(&format!(
         "{variables} rankscope instrument {compiler} -g -O1 -fopenmp -o app $PROGRAMS/{source} -lm"

@@ -65,7 +65,7 @@ fn a_killed_merge_resumes_and_writes_the_same_tables() {
 #[test]
 fn ranks_share_a_merge_and_write_the_same_tables() {
     let (sandbox, _) = with_ring(2_000_000, 300, 3);
-    for (mpi, ranks) in Mpi::native().iter().zip([3, 5]) {
+    for (mpi, ranks) in Mpi::native().iter().zip([3, 5].into_iter().cycle()) {
         let launch = mpi.run(ranks);
         let twice = sandbox.run(&format!(
             "{launch} sh -ec 'rankscope merge --force trace; rankscope merge trace'"
