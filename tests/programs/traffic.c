@@ -155,8 +155,8 @@ static void complete_all(void) {
         case 4: case 5: M(MPI_Waitany(n, requests, list, single)); count = 1; break;
         case 6: case 7: M(MPI_Testany(n, requests, list, &count, single)); break;
         case 8:
-#if MPICH_NUMVERSION >= 50000000 || defined(MPI_ABI_VERSION)
-            if (pending[one].persistent) break; /* MPICH 5 would make it inactive. */
+#if MPICH_NUMVERSION >= 40100000 || defined(I_MPI_VERSION) || defined(MPI_ABI_VERSION)
+            if (pending[one].persistent) break; /* MPICH 5, MVAPICH and Intel MPI would make it inactive. */
 #endif
             M(MPI_Request_get_status(requests[one], &flag, single));
             break;

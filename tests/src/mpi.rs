@@ -68,7 +68,12 @@ impl Mpi {
             // Its `mpirun` is a script that needs the `PATH`.
             "mpirun" if self.is_intel() => format!("{prefix}/bin/mpiexec"),
             _ if self.is_intel() => {
-                let flag = if self.standard_abi { "-mpi-abi" } else { "" };
+                let flag = match name {
+                    // PyPI's wrapper looks for gfortran's modules in the wrong folder.
+                    "mpif90" => &format!("-I{prefix}/include/mpi/gfortran/12.4.0"),
+                    _ if self.standard_abi => "-mpi-abi",
+                    _ => "",
+                };
                 format!("I_MPI_ROOT={prefix} {prefix}/bin/{name} {flag}")
             }
             "mpirun" => format!("{prefix}/bin/mpirun"),

@@ -36,7 +36,9 @@ fn c_and_the_three_fortran_bindings_agree() {
         let command = format!("{} ./app", mpi.run(2));
         sandbox.compile(&mpi, "same.c", "");
         assert_eq!(assert_same(&sandbox.record("", &command)), only_lifecycle);
-        for binding in if mpi.standard_abi { &[][..] } else { &[77, 90, 8] } {
+        // Intel MPI has `mpi_f08` only for Intel's compiler.
+        let bindings = if mpi.is_intel() { &[77, 90][..] } else { &[77, 90, 8] };
+        for binding in if mpi.standard_abi { &[] } else { bindings } {
             let flags = format!("-DBINDING={binding} -fallow-argument-mismatch -w");
             sandbox.compile(&mpi, "same.F90", &flags);
             let recorded = sandbox.record("", &command);
