@@ -83,6 +83,8 @@ def untraced(test: Test, work: Path) -> str:
 
 
 def fault_of_trace(rankscope: str, test: Test, folder: Path) -> str | None:
+    if not any(folder.glob("trace/raw/*")):
+        return "it left no log"
     merge = ["timeout", "-k", "5", str(TRACED_LIMIT_S), rankscope, "merge", "trace"]
     with (folder / "messages").open("a") as log:
         if status := subprocess.call(merge, cwd=folder, stdout=log, stderr=log):
