@@ -123,7 +123,7 @@ CASE(errors) {
         assert(MPI_Send(data, -1, MPI_INT, 1, 0, WORLD));
         int ints[] = {2, 3, 4, 0, 5, 6};
         for (int i = 0; i < 6; i++) MPI_Send(data, ints[i], MPI_INT, 1, 0, WORLD);
-#if MPICH_NUMVERSION < 50000000 && !defined(MPI_ABI_VERSION) /* MPICH 5 may hang on it at the end. */
+#if MPICH_NUMVERSION < 40100000 && !defined(MPI_ABI_VERSION) /* At the end, MPICH 5 may hang on it, and MVAPICH fails. */
         MPI_Send(data, 7, MPI_INT, 1, 1, WORLD);
 #endif
     } else {
