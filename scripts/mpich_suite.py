@@ -112,7 +112,7 @@ def main(rankscope: str, work: Path, selection: list[str]) -> int:
     slow = [name for name, result in results.items() if result == TIMED_OUT]
     expected = {name: result for name, result in results.items() if result != TIMED_OUT}
 
-    counts: Counter[str] = Counter()
+    counts = Counter(run=0, passed=0, differ=0, merged=0)
     start = time.monotonic()
     for name, before in expected.items():
         test = chosen[name]
