@@ -1,5 +1,6 @@
 //! One line per function: its name, `+ _c` if it has a large-count form, the roles of its
-//! parameters up to the last one that matters, and its class.
+//! parameters, and its class. A row ends at the last parameter that matters, unless there are more
+//! than six: those lie on the stack, and the tracer passes on only as many as the row lists.
 
 use super::Class::*;
 use super::Flow::*;
@@ -169,8 +170,8 @@ mpi_functions! {
     MPI_Comm_create_from_group(X, Text, X, X, New) => NewComm(Assembled);
     MPI_Intercomm_create(Comm, X, X, X, Tag, New) => NewComm(Assembled);
     MPI_Intercomm_create_from_groups(X, X, X, X, Text, X, X, New) => NewComm(Assembled);
-    MPI_Comm_spawn(X, X, X, X, Root, Comm, New) => NewComm(Spawn);
-    MPI_Comm_spawn_multiple(X, X, X, X, X, Root, Comm, New) => NewComm(Spawn);
+    MPI_Comm_spawn(X, X, X, X, Root, Comm, New, X) => NewComm(Spawn);
+    MPI_Comm_spawn_multiple(X, X, X, X, X, Root, Comm, New, X) => NewComm(Spawn);
     MPI_Comm_accept(Text, X, Root, Comm, New) => NewComm(Accept);
     MPI_Comm_connect(Text, X, Root, Comm, New) => NewComm(Connect);
     MPI_Comm_join(X, New) => NewComm(Join);
@@ -265,14 +266,14 @@ mpi_functions! {
     MPI_Type_free() => FreeType;
     MPI_Type_commit() => Local;
     MPI_Type_contiguous + _c () => Local;
-    MPI_Type_create_darray + _c () => Local;
+    MPI_Type_create_darray + _c (X, X, X, X, X, X, X, X, X, X) => Local;
     MPI_Type_create_hindexed + _c () => Local;
     MPI_Type_create_hindexed_block + _c () => Local;
     MPI_Type_create_hvector + _c () => Local;
     MPI_Type_create_indexed_block + _c () => Local;
     MPI_Type_create_resized + _c () => Local;
     MPI_Type_create_struct + _c () => Local;
-    MPI_Type_create_subarray + _c () => Local;
+    MPI_Type_create_subarray + _c (X, X, X, X, X, X, X) => Local;
     MPI_Type_dup() => Local;
     MPI_Type_hindexed() => Local;
     MPI_Type_hvector() => Local;
@@ -283,10 +284,10 @@ mpi_functions! {
     // Other work
     MPI_Alloc_mem() => Local;
     MPI_Free_mem() => Local;
-    MPI_Pack + _c () => Local;
-    MPI_Pack_external + _c () => Local;
-    MPI_Unpack + _c () => Local;
-    MPI_Unpack_external + _c () => Local;
+    MPI_Pack + _c (X, X, X, X, X, X, X) => Local;
+    MPI_Pack_external + _c (X, X, X, X, X, X, X) => Local;
+    MPI_Unpack + _c (X, X, X, X, X, X, X) => Local;
+    MPI_Unpack_external + _c (X, X, X, X, X, X, X) => Local;
     MPI_Reduce_local + _c () => Local;
     MPI_Buffer_attach + _c () => Local;
     MPI_Buffer_detach + _c () => Local;
@@ -346,7 +347,7 @@ mpi_functions! {
     MPI_Comm_size() => Query;
     MPI_Comm_test_inter() => Query;
     MPI_Dims_create() => Query;
-    MPI_Dist_graph_neighbors() => Query;
+    MPI_Dist_graph_neighbors(X, X, X, X, X, X, X) => Query;
     MPI_Dist_graph_neighbors_count() => Query;
     MPI_Errhandler_create() => Query;
     MPI_Errhandler_free() => Query;
@@ -438,7 +439,7 @@ mpi_functions! {
     MPI_Type_extent() => Query;
     MPI_Type_free_keyval() => Query;
     MPI_Type_get_attr() => Query;
-    MPI_Type_get_contents + _c () => Query;
+    MPI_Type_get_contents + _c (X, X, X, X, X, X, X, X, X) => Query;
     MPI_Type_get_envelope + _c () => Query;
     MPI_Type_get_extent + _c () => Query;
     MPI_Type_get_extent_x() => Query;
