@@ -18,10 +18,12 @@ const SECRET_ENDINGS: &str = "password passwords passwd passphrase passcode secr
     sessionkey sharedkey signingkey subscriptionkey";
 /// Last words that ordinary options have too, as in `--pass 2`.
 const AMBIGUOUS_WORDS: &str = "pass pw pwd auth pat";
+/// Anywhere in a name, as in `GITHUB_TOKEN_RO`; the value then decides.
+const HINTS: &str = "token auth";
 const SECRET_IN_QUERY: &str = "key sig signature code";
 /// First words of switches and counts, as in `--no-password` and `--max-token`.
 const HARMLESS_FIRST_WORDS: &str =
-    "no use ask skip enable disable without max min num n eos bos pad unk";
+    "no use ask skip enable disable without max min num n eos bos pad unk sort";
 const PLAIN_VALUES: &str = "true false yes no on off none auto";
 /// Options that are followed by a name, and then by its value.
 const SETTERS: &str = "env genv setenv set var mca";
@@ -214,15 +216,17 @@ fn value_test(name: &str, is_in_query: bool) -> Option<fn(&str) -> bool> {
     let (first, last) = (words.first()?, words.last()?);
     let joined = words.concat();
     let is_variable = words.len() > 1 && !name.bytes().any(|byte| byte.is_ascii_lowercase());
+    let has_hint = (words.iter().any(|word| is_among(HINTS, word)) || joined.contains("apikey"))
+        && !is_among(ABOUT_A_SECRET, last);
     if words.len() > 1 && is_among(HARMLESS_FIRST_WORDS, first) || name == "PWD" {
-        None
+        has_hint.then_some(|value| looks_random(value, 6) && !is_path(value))
     } else if SECRET_ENDINGS.split(' ').any(|ending| joined.ends_with(ending))
         || (words.iter().any(|word| is_among(SECRET_WORDS, word))
             && !is_among(ABOUT_A_SECRET, last))
         || (is_in_query && (is_among(SECRET_IN_QUERY, last) || is_among(AMBIGUOUS_WORDS, last)))
     {
         Some(|_| true)
-    } else if is_among(AMBIGUOUS_WORDS, last) || (last == "key" && is_variable) {
+    } else if has_hint || is_among(AMBIGUOUS_WORDS, last) || (last == "key" && is_variable) {
         Some(|value| !is_small_number(value) && !is_among(PLAIN_VALUES, value) && !is_path(value))
     } else if last == "key" {
         Some(|value| looks_random(value, 6) && !is_path(value) && !is_number(value))

@@ -4,13 +4,18 @@ use proptest::test_runner::{Config, RngSeed};
 use rankscope_rawlog::secrets::{MASK, mask_command_line, mask_file_name};
 
 /// `§` stands for the secret, and `|` parts the arguments.
-const WITH_SECRET: [&str; 31] = [
+const WITH_SECRET: [&str; 36] = [
     "--password=§",
     "--password|§",
     "-token|§",
     "--db-pass|§",
     "--apiKey=§",
     "--key|§",
+    "GITHUB_TOKEN_RO=§",
+    "--api-key-prod=§",
+    "--token-value|§",
+    "--auth-header=§",
+    "--use-token=§",
     "API_KEY=§",
     "OPENAI_KEY=§",
     "PGPASSWORD=§",
@@ -37,11 +42,14 @@ const WITH_SECRET: [&str; 31] = [
     "--credentials|§",
     "user=ada;pwd=§",
 ];
-const ORDINARY: [&str; 27] = [
+const ORDINARY: [&str; 30] = [
     "--keys|1000",
     "--max-key|4294967295",
     "--sort-key|temperature",
     "--key=5",
+    "SORT_KEY=name",
+    "--token-ring-size|1024",
+    "--token-file|words.txt",
     "-p|4",
     "-u|0:10",
     "--passes|3",
