@@ -59,16 +59,16 @@ fn main() {
                     }
                     _ => "dispatch".to_owned(),
                 };
-                symbols.push((name, format!("Kind::Mpi({entrance}), {handler}")));
+                symbols
+                    .push((name, format!("Kind::Mpi({entrance}), {handler}, {}", function.roles)));
             }
         }
     }
     for (scope, names) in GOMP {
-        symbols.extend(
-            names.iter().map(|name| {
-                (format!("GOMP_{name}"), format!("Kind::Gomp(Scope::{scope}), dispatch"))
-            }),
-        );
+        symbols.extend(names.iter().map(|name| {
+            let arguments = if name.starts_with("parallel_loop") { 8 } else { 5 };
+            (format!("GOMP_{name}"), format!("Kind::Gomp(Scope::{scope}), dispatch, {arguments}"))
+        }));
     }
     let mut code = String::from("exports! {\n");
     for (index, (name, kind)) in symbols.iter().enumerate() {
@@ -80,4 +80,6 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     // Exit handlers, thread destructors and the heartbeat outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    // Another library's constructor may test a weak symbol, which ours must have corrected by then.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,initfirst");
 }

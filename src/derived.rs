@@ -5,14 +5,14 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::Result;
-use rankscope_collector::folder;
+use rankscope_collector::{Lock, folder};
 use rankscope_outputs::temporary::without_interruption;
 use rankscope_outputs::{OutputError, TraceOutput};
 use rankscope_trace::rows::TABLES;
 use rankscope_trace::{Meta, TraceError};
 
-/// Makes the folder if it is missing, and keeps other commands out until the file is dropped.
-pub fn lock(dir: &Path) -> Result<fs::File, OutputError> {
+/// Makes the folder if it is missing, and keeps other commands out until the lock is dropped.
+pub fn lock(dir: &Path) -> Result<Lock, OutputError> {
     fs::create_dir_all(dir).and_then(|()| folder::lock(dir)).map_err(OutputError::unwritable(dir))
 }
 

@@ -8,7 +8,7 @@ use rankscope_formats::Source;
 use rankscope_outputs::Rule;
 use rankscope_trace::Trace;
 
-use crate::output::warn;
+use crate::output::{report, warn};
 use crate::{cache, imports, progress};
 
 /// `path` is a trace folder, or another tool's trace.
@@ -74,6 +74,13 @@ fn merge_alone(dir: &Path, options: Options) -> Result<Opened> {
 }
 
 fn warned(dir: &Path, opened: Opened, is_known: fn(&str) -> bool) -> Opened {
+    if opened.merged && opened.trace.dir() != dir {
+        let tables = opened.trace.dir().display();
+        report(
+            "note",
+            &format!("{}: cannot take the tables, which are in {tables}", dir.display()),
+        );
+    }
     if opened.logs_shrank {
         warn(&format!(
             "{}: raw logs were removed or truncated after the merge; using the tables, which are whole",

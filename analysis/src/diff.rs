@@ -52,8 +52,9 @@ impl Diff {
     pub fn of(runs: [(&Profile, &Diagnosis); 2]) -> Self {
         let [a, b] = runs.map(|(profile, diagnosis)| Run {
             ranks: profile.ranks,
-            complete: profile.complete,
-            duration_s: diagnosis.duration_s,
+            complete: profile.complete && profile.totals_from_s.is_none(),
+            // The diagnosis ends where totals begin.
+            duration_s: profile.totals_from_s.map_or(diagnosis.duration_s, |_| profile.duration_s),
             useful_s: diagnosis.per_rank.iter().map(|rank| rank.useful_s).sum::<f64>()
                 / diagnosis.per_rank.len().max(1) as f64,
             efficiency: diagnosis.efficiency,

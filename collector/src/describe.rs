@@ -93,9 +93,12 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
                 () => Ending::Killed,
             },
             has_every_call: !(facts.hid_calls || facts.damaged)
-                && log.defined.totals.is_empty()
+                && !log.defined.is_profile()
+                && log.defined.totals_from.is_none()
                 && log.kept_from.is_none()
                 && log.defined.stopped.is_none(),
+            totals_from_ns: log.defined.totals_from.map(ns),
+            may_lack_last_calls: log.unsaved_ns().is_some(),
             cpu_load: log
                 .defined
                 .load
@@ -109,6 +112,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
         };
     }
     let end_ns = ends.into_iter().max().unwrap_or(0);
+    let warnings = totals_warning(&ranks).into_iter().chain(warnings(run, findings)).collect();
     Meta {
         format_version: FORMAT_VERSION,
         complete: ranks.iter().all(|rank| rank.complete) && run.unreadable.is_empty(),
@@ -123,6 +127,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(_, log)| log.process.mpi_library.clone())
             .unwrap_or_default(),
         programs,
+        job_id: run.numbering.traced().find_map(|(_, log)| log.defined.job_id.clone()),
         profile_only: run.is_profile(),
         data_races: data_races(run),
         filtered: findings.ranks.iter().any(|facts| facts.filtered),
@@ -133,7 +138,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(name, category)| Function { name, category })
             .collect(),
         receives_without_send: findings.receives_without_send,
-        warnings: warnings(run, findings),
+        warnings,
         ..Meta::default()
     }
 }
@@ -181,7 +186,7 @@ pub fn category(function: &functions::Function) -> Category {
 /// Why a rank's log is not the whole story, if it is not.
 fn shortfall(log: Option<&ProcessLog>, facts: &RankFacts) -> Option<String> {
     let Some(log) = log else {
-        return Some("no log (not preloaded, or writing to a folder that was not gathered); calls there are missing".to_owned());
+        return Some("no log (not preloaded, unable to write one, or writing to a folder that was not gathered); calls there are missing".to_owned());
     };
     Some(match (&log.defined.stopped, log.defined.shutdown) {
         _ if facts.damaged => "the log is damaged or cut off; calls are missing, and matches after the gap are uncertain".to_owned(),
@@ -190,6 +195,17 @@ fn shortfall(log: Option<&ProcessLog>, facts: &RankFacts) -> Option<String> {
         (None, None) => "ended without finishing MPI_Finalize (killed, aborted or crashed); the numbers cover the run until then".to_owned(),
         (_, Some(_)) => return None,
     })
+}
+
+fn totals_warning(ranks: &[RankInfo]) -> Option<String> {
+    let first_s = ranks.iter().filter_map(|rank| rank.totals_from_ns).min()? as f64 / 1e9;
+    let affected =
+        Vec::from_iter((0..ranks.len()).filter(|&rank| ranks[rank].totals_from_ns.is_some()));
+    Some(format!(
+        "{}: only totals from {first_s:.3} s on, since the logs had used their share of the free disk space; \
+         `summary` counts the later calls, and the other commands show that time as paused",
+        rank_list(&affected)
+    ))
 }
 
 fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
@@ -201,7 +217,12 @@ fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
             .map(|_| "the size limit dropped the earlier calls".to_owned());
         let misnested = (facts.misnested_regions > 0)
             .then(|| "regions were not ended in the reverse order of their beginning, or began before MPI_Init".to_owned());
-        for text in shortfall(log.as_deref(), facts).into_iter().chain(limited).chain(misnested) {
+        let unsaved = log.as_ref().and_then(|log| log.unsaved_ns()).map(|ns| {
+            format!("the calls of the last {} ms may be missing, so one that seems never to have returned may have", ns / 1_000_000)
+        });
+        for text in
+            [shortfall(log.as_deref(), facts), limited, misnested, unsaved].into_iter().flatten()
+        {
             by_text.entry(text).or_default().push(rank);
         }
     }

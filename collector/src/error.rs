@@ -50,6 +50,18 @@ pub enum MergeError {
          fix: start it again, on every rank and on a folder that all hosts share; or merge with --alone"
     )]
     Stalled { dir: PathBuf, rank: u32, seconds: u64 },
+    #[error(
+        "{0}: is not rankscope's, and the merge would replace it\nfix: move raw/ into a folder of its own"
+    )]
+    InTheWay(PathBuf),
+    #[error(
+        "{0}: its tables are of another run than the logs in raw/, and would be lost\nfix: move raw/ into a folder of its own, or delete meta.json to give up the tables"
+    )]
+    OtherRun(PathBuf),
+    #[error(
+        "{dir}: its tables might fill the disk, both there and in {cache}\nfix: make room for three times the size of raw/, set XDG_CACHE_HOME to a larger disk, or try `rankscope merge --force`"
+    )]
+    NoRoom { dir: PathBuf, cache: PathBuf },
     /// Another rank's error.
     #[error("{0}")]
     Told(String),

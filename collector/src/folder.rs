@@ -1,21 +1,24 @@
 //! A trace folder's tables: merging when they are missing or stale, all or nothing, and removing them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rankscope_outputs::trace_folder::has_foreign_meta;
+use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
-use rankscope_trace::{Meta, Trace, TraceError};
+use rankscope_trace::{Meta, RankInfo, Trace, TraceError};
+use rustc_hash::FxHashSet;
 
-use crate::MergeError;
 use crate::logs::{Inventory, Shelf};
 use crate::merge::merge;
-use crate::raw::{self, has_logs, local_dir_note, remove_logs};
+use crate::raw::{self, local_dir_note, remove_logs};
 use crate::work::{Meter, Steps, Team};
+use crate::{Lock, MergeError};
 
-pub const LOCK_FILE: &str = ".lock";
+const LOCK: &str = ".lock";
 pub(crate) const STAGING_DIR: &str = ".merging";
 
 #[derive(Default)]
@@ -43,18 +46,41 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     if let Some(opened) = open_if_current(dir, &inventory, options)? {
         return Ok(opened);
     }
-    match (merge_into(dir, dir, options, None, &Shelf::of(dir)), &options.cache_dir) {
-        (Err(MergeError::Trace(TraceError::Write { cause, .. })), Some(cache))
-            if matches!(
-                cause.kind(),
-                PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded
-            ) =>
-        {
-            let out = place_in_cache(cache, dir)?;
-            fs::create_dir_all(&out).map_err(|cause| TraceError::write(&out, cause))?;
-            merge_into(dir, &out, options, None, &Shelf::of(dir))
+    let in_place = || merge_into(dir, dir, options, None, &Shelf::of(dir));
+    let Some(cache) = &options.cache_dir else { return in_place() };
+    let has_room = |place| options.force || raw::has_room_for_tables(dir, place);
+    if has_room(dir) {
+        match in_place() {
+            Err(MergeError::InTheWay(_)) => {}
+            Err(MergeError::Trace(TraceError::Write { cause, .. }))
+                if matches!(
+                    cause.kind(),
+                    PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded
+                ) => {}
+            result => return result,
         }
-        (result, _) => result,
+    }
+    let out = place_in_cache(cache, dir)?;
+    fs::create_dir_all(&out).map_err(|cause| TraceError::write(&out, cause))?;
+    if let Some(opened) = open_if_made_from(&out, &inventory, options)? {
+        return Ok(opened);
+    } else if !has_room(&out) {
+        return Err(MergeError::NoRoom { dir: dir.to_owned(), cache: cache.clone() });
+    }
+    merge_into(dir, &out, options, None, &Shelf::of(dir))
+}
+
+/// Tables in another folder than their logs' may be those of an earlier run.
+fn open_if_made_from(
+    out: &Path,
+    inventory: &Inventory,
+    options: &Options,
+) -> Result<Option<Opened>, MergeError> {
+    match Meta::read(out) {
+        Ok(meta) if inventory.is_unchanged_since(&meta.raw_fingerprint) => {
+            open_if_current(out, inventory, options)
+        }
+        _ => Ok(None),
     }
 }
 
@@ -85,10 +111,14 @@ fn merge_into(
     team: Option<&Team>,
     shelf: &Shelf,
 ) -> Result<Opened, MergeError> {
+    if has_foreign_meta(out) {
+        return Err(MergeError::InTheWay(out.join(Meta::FILE)));
+    }
     let _lock = lock(out).map_err(|cause| TraceError::write(out, cause))?;
     // Whoever held the lock may have done the work.
     let mut inventory = checked_inventory(dir)?;
-    if let Some(opened) = open_if_current(out, &inventory, options)? {
+    let open = if dir == out { open_if_current } else { open_if_made_from };
+    if let Some(opened) = open(out, &inventory, options)? {
         return Ok(opened);
     }
     if dir == out && !inventory.is_running() {
@@ -104,10 +134,27 @@ fn merge_into(
         Err(cause @ MergeError::Stalled { .. }) => return Err(cause),
         made => {
             team.inspect(|team| team.dismiss());
-            conclude(out, made)?;
+            conclude(
+                out,
+                made.and_then(|meta| if dir == out { of_same_run(dir, meta) } else { Ok(meta) }),
+            )?;
         }
     }
     Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
+}
+
+/// Tables may be all that is left of their run.
+fn of_same_run(dir: &Path, new: Meta) -> Result<Meta, MergeError> {
+    let processes = |meta: &Meta| {
+        let host = |rank: &RankInfo| Some(meta.hosts.get(rank.host? as usize)?.name.clone());
+        FxHashSet::from_iter(meta.ranks.iter().filter_map(|rank| Some((host(rank)?, rank.pid))))
+    };
+    match Meta::read(dir) {
+        Ok(old) if processes(&old).is_disjoint(&processes(&new)) => {
+            Err(MergeError::OtherRun(dir.to_owned()))
+        }
+        _ => Ok(new),
+    }
 }
 
 /// `make` writes the new tables into the folder that it gets. The caller holds the [`lock`].
@@ -157,10 +204,23 @@ fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
             .map(Path::to_owned)
             .into_iter()
             .chain(children)
+            .chain(last_set_aside(dir))
             .find(|near| holds_trace(near));
         return Err(MergeError::NoTrace { dir: dir.to_owned(), hint });
     }
     Ok(inventory)
+}
+
+/// Where `record` moves an earlier trace to, with numbers from 1.
+pub fn set_aside_name(dir: &Path, number: u32) -> PathBuf {
+    let mut name = dir.file_name().unwrap_or_default().to_owned();
+    name.push(format!("-{number}"));
+    // A link points to where the user wants traces to be.
+    if dir.is_symlink() { dir.join(name) } else { dir.with_file_name(name) }
+}
+
+fn last_set_aside(dir: &Path) -> Option<PathBuf> {
+    (1..).map(|number| set_aside_name(dir, number)).take_while(|name| name.exists()).last()
 }
 
 fn open_if_current(
@@ -190,12 +250,13 @@ fn open_if_current(
     Ok(current.then_some(Opened { trace, merged: false, logs_shrank }))
 }
 
-/// Keeps other rankscope commands out of the folder until the file is dropped.
-pub fn lock(dir: &Path) -> io::Result<File> {
-    let file = File::options().create(true).append(true).open(dir.join(LOCK_FILE))?;
-    // Some parallel file systems are mounted without locks.
-    let _ = file.lock();
-    Ok(file)
+/// Its holder alone changes the folder's tables.
+pub fn lock_name(dir: &Path) -> PathBuf {
+    dir.join(LOCK)
+}
+
+pub fn lock(dir: &Path) -> io::Result<Lock> {
+    Lock::take(&lock_name(dir))
 }
 
 /// `meta.json` goes first and comes back last, so tables that it describes are always whole.
@@ -214,7 +275,8 @@ fn parts_in(table_dir: &Path) -> io::Result<Vec<PathBuf>> {
     let is_part = |path: &PathBuf| {
         path.file_name()
             .and_then(|name| name.to_str())
-            .is_some_and(|name| name.starts_with("part-") && name.ends_with(".parquet"))
+            .and_then(|name| name.strip_prefix("part-")?.strip_suffix(".parquet"))
+            .is_some_and(|number| number.len() == 6 && number.parse::<u32>().is_ok())
     };
     match fs::read_dir(table_dir) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -237,17 +299,21 @@ pub fn holds_trace(dir: &Path) -> bool {
     has_logs(dir) || matches!(Meta::read(dir), Ok(_) | Err(TraceError::NewerFormat { .. }))
 }
 
-/// A file that a merge would replace, in a folder that holds no trace.
-pub fn file_in_the_way(dir: &Path) -> Option<PathBuf> {
-    let parts = TABLES
-        .iter()
-        .flat_map(|table| parts_in(&dir.join(table)).unwrap_or_else(|_| vec![dir.join(table)]));
-    Some(dir.join(Meta::FILE))
-        .filter(|path| path.exists())
-        .into_iter()
-        .chain(parts)
-        .next()
-        .filter(|_| !holds_trace(dir))
+/// All that the trace consists of, `meta.json` first.
+pub fn all_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    // Also if they are missing, since a command may merge the logs at any time.
+    files.extend(
+        [Meta::FILE, STAGING_DIR]
+            .map(|name| dir.join(name))
+            .into_iter()
+            .filter(|path| has_logs(dir) || path.exists()),
+    );
+    for table in TABLES {
+        files.extend(parts_in(&dir.join(table))?);
+    }
+    files.extend(raw::all_files(dir)?);
+    Ok(files)
 }
 
 /// Removes the logs and the tables, and nothing else.

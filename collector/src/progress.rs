@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankscope_rawlog::functions::Function;
+use rankscope_rawlog::definition::Summed;
 use rustc_hash::FxHashMap;
 
 use crate::logs::{Cursor, Definitions, Inventory, Item, ProcessLog, Shelf, ThreadLog};
@@ -30,13 +30,20 @@ impl Progress {
         let Ok(processes) = Inventory::of(dir).and_then(|it| it.processes()) else { return true };
         let (mut has_advanced, shelf) = (processes.is_empty(), Shelf::of(dir));
         for mut log in processes.iter().filter_map(|files| ProcessLog::read(files, &shelf).ok()?) {
+            // Blocks that were only added up are gone.
+            let mut sums = log.defined.newest_totals().into_iter().flat_map(|(_, sums)| sums);
+            let in_totals =
+                sums.find(|sum| sum.kind == Summed::LastProgress).map_or(0, |sum| sum.ticks);
+            drop(sums);
             for (&number, thread) in &mut log.threads {
                 let key = (log.process.host.clone(), log.process.pid, number);
                 let seen = self.threads.entry(key).or_default();
+                thread.blocks.append(&mut thread.later);
                 let last = thread.blocks.last_key_value().map_or(0, |(&number, _)| number);
                 let recent = thread.blocks.split_off(&last.saturating_sub(LAST_BLOCKS - 1));
-                let recent = ThreadLog { blocks: recent, ends_early: false };
-                let mut ticks = last_progress(&recent, &log.defined);
+                let recent =
+                    ThreadLog { blocks: recent, later: Default::default(), ends_early: false };
+                let mut ticks = last_progress(&recent, &log.defined).max(in_totals);
                 // Polls that are not folded push a call out of the last blocks at once.
                 if ticks <= seen.ticks && !has_advanced {
                     thread.blocks = thread.blocks.split_off(&seen.block);
@@ -54,10 +61,7 @@ fn last_progress(thread: &ThreadLog, defined: &Definitions) -> u64 {
     let (mut cursor, mut ticks) = (Cursor::new(thread, true), 0);
     while cursor.peek().is_some() {
         let (Item::Call(call), _, exit) = cursor.take() else { continue };
-        let function = defined.functions.get(&call.entry.function.into()).and_then(|it| it.known);
-        let is_idle = function.is_some_and(|it| Function::is_poll(it) || it.is_trivial())
-            && exit.is_none_or(|exit| exit.completions().next().is_none());
-        if !is_idle {
+        if !call.is_idle(exit, defined) {
             ticks = ticks.max(call.start).max(call.end);
         }
     }

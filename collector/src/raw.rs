@@ -1,7 +1,7 @@
 //! The folder of raw logs: its notes, and packing, gathering and removing what is in it.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -10,35 +10,61 @@ use rankscope_rawlog::files::{self, LOG, OPEN, RAW_DIR, RING, has_kind};
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
 
-use crate::logs::{Inventory, is_being_written, pack};
+use crate::Lock;
+use crate::logs::{Inventory, living, pack};
 
 /// Up to this many logs stay loose, and more go into at most this many packs.
 const MOST_FILES: usize = 256;
 const LEAST_IN_PACK: usize = 512;
 /// Beside logs that have been copied into a pack.
 const RECEIPT: &str = ".copied";
-
-pub fn has_logs(dir: &Path) -> bool {
-    files::list(&dir.join(RAW_DIR))
-        .is_ok_and(|paths| paths.iter().any(|path| !has_kind(path, files::BYPASSED)))
-}
+const COPY_LOCK: &str = ".copying";
 
 pub fn is_being_recorded(dir: &Path) -> bool {
     Inventory::of(dir).is_ok_and(|inventory| inventory.is_running())
 }
 
-/// The command lines of the processes that used MPI behind the tracer's back.
-pub fn bypassers(dir: &Path) -> Vec<String> {
-    Inventory::of(dir).map(|inventory| inventory.bypassed).unwrap_or_default()
+/// The logs, and all else that `record` and the tracer have put beside them.
+pub fn all_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let raw = dir.join(RAW_DIR);
+    let inside = |name| fs::read_dir(raw.join(name)).into_iter().flatten().flatten();
+    let marks = [files::WARNED_DIR, files::ROLL_CALL_DIR].into_iter().flat_map(inside);
+    let notes = [status_note(dir), emulation_note(dir), local_dir_note(dir)];
+    let others =
+        marks.map(|entry| entry.path()).chain(notes.into_iter().filter(|note| note.exists()));
+    Ok(files::list(&raw)?.into_iter().chain(others).collect())
 }
 
 /// For tables that no longer follow from them.
 pub fn remove_logs(dir: &Path) -> io::Result<()> {
-    let _ = fs::remove_file(status_note(dir));
-    let _ = fs::remove_file(emulation_note(dir));
-    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::WARNED_DIR));
-    let _ = fs::remove_dir_all(dir.join(RAW_DIR).join(files::ROLL_CALL_DIR));
-    files::list(&dir.join(RAW_DIR))?.iter().try_for_each(fs::remove_file)
+    for path in all_files(dir)? {
+        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+    }
+    remove_if_empty(dir);
+    Ok(())
+}
+
+pub fn remove_if_empty(dir: &Path) {
+    let raw = dir.join(RAW_DIR);
+    for folder in [raw.join(files::WARNED_DIR), raw.join(files::ROLL_CALL_DIR), raw] {
+        let _ = fs::remove_dir(folder);
+    }
+}
+
+/// Whether merging the logs of `dir` would not fill the disk of `place`. A running job is left half
+/// of what is free.
+pub fn has_room_for_tables(dir: &Path, place: &Path) -> bool {
+    const MOST_PER_LOG_BYTE: u64 = 3;
+    let (Ok(logs), Ok(disk)) = (Inventory::of(dir), rustix::fs::statvfs(place)) else {
+        return true;
+    };
+    let needed = logs.bytes() * MOST_PER_LOG_BYTE * if logs.is_running() { 2 } else { 1 };
+    disk.f_blocks == 0 || needed <= disk.f_bavail.saturating_mul(disk.f_frsize)
+}
+
+/// Whether a process still writes its log in this node-local folder.
+pub fn is_being_written(local: &Path) -> bool {
+    files::list(local).is_ok_and(|paths| !living(&paths).is_empty())
 }
 
 /// Where `record` notes how the launcher ended by itself.
@@ -48,12 +74,12 @@ pub fn status_note(dir: &Path) -> PathBuf {
 
 /// Where `record --emulate` leaves its mark.
 pub fn emulation_note(dir: &Path) -> PathBuf {
-    dir.join(RAW_DIR).join("emulated")
+    dir.join(RAW_DIR).join(files::EMULATION_NOTE)
 }
 
 /// Where `record --local` notes the folder that it chose.
 pub fn local_dir_note(dir: &Path) -> PathBuf {
-    dir.join(RAW_DIR).join("local-dir")
+    dir.join(RAW_DIR).join(files::LOCAL_DIR_NOTE)
 }
 
 pub fn noted_local_dir(dir: &Path) -> Option<PathBuf> {
@@ -95,10 +121,11 @@ impl Copied {
         {
             return Ok(None);
         }
-        let _lock = File::open(source).inspect(|it| drop(it.lock()));
+        let _lock = Lock::take(&source.join(COPY_LOCK));
         let mut paths = files::list(source).map_err(|cause| TraceError::read(source, cause))?;
+        let living = living(&paths);
         paths.retain(|path| {
-            !has_kind(path, files::PACK) && !is_being_written(&path.with_extension(OPEN))
+            !has_kind(path, files::PACK) && !living.contains(&path.with_extension(OPEN))
         });
         let failed = |cause| TraceError::write(&raw, cause);
         if paths.is_empty() {
@@ -117,7 +144,7 @@ impl Copied {
     }
 
     pub fn remove_originals(&self) {
-        let _lock = File::open(&self.dir).inspect(|it| drop(it.lock()));
+        let _lock = Lock::take(&self.dir.join(COPY_LOCK));
         self.paths
             .iter()
             .chain([&self.dir.join(RECEIPT)])

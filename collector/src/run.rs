@@ -72,7 +72,7 @@ impl Run {
     }
 
     pub fn is_profile(&self) -> bool {
-        self.numbering.traced().any(|(_, log)| !log.defined.totals.is_empty())
+        self.numbering.traced().any(|(_, log)| log.defined.is_profile())
     }
 
     pub fn logs(&self, ranks: Range<u32>) -> impl Iterator<Item = &ProcessLog> {

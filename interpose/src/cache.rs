@@ -5,6 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rustc_hash::FxHashMap;
 
+use crate::os::shielded;
+
 /// Advanced whenever a key may have changed its meaning, which empties the caches that follow it.
 pub struct Epoch(AtomicU64);
 
@@ -44,6 +46,7 @@ impl<V: Copy + Default> Default for Cache<V> {
 }
 
 impl<V: Copy> Cache<V> {
+    /// `find` runs [`shielded`].
     #[inline(always)]
     pub fn get(&mut self, key: usize, epoch: &Epoch, find: impl FnOnce() -> V) -> V {
         let epoch = epoch.now();
@@ -63,7 +66,8 @@ impl<V: Copy> Cache<V> {
             self.all.clear();
             self.epoch = epoch;
         }
-        let value = *self.all.entry(key).or_insert_with(find);
+        let known = self.all.get(&key).copied();
+        let value = known.unwrap_or_else(|| shielded(|| *self.all.entry(key).or_insert_with(find)));
         self.recent[index] = (key, epoch, value);
         value
     }

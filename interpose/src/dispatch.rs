@@ -10,7 +10,7 @@ use crate::linking::thread_word;
 use crate::linking::trampoline::{Frame, Returned};
 use crate::mpi::Arguments;
 use crate::record::repeat;
-use crate::thread::ThreadCell;
+use crate::thread::{ThreadCell, with_current};
 use crate::tracer::Tracer;
 use crate::{lifecycle, openmp, os, races, record};
 
@@ -77,18 +77,21 @@ pub extern "C-unwind" fn repeated<const ID: u16>(symbol: usize, frame: Frame) ->
     arguments.provide_status(&mut status);
     let returned = frame.forward_first(arguments.function.roles, next);
     let code = returned.word as i32;
+    // A user-level thread may have moved to another of the kernel's meanwhile.
+    let has_stayed = thread_word::get().is_some_and(|now| std::ptr::eq(now, thread));
     if !(code == 0
+        && has_stayed
         && thread.borrow().is_some_and(|mut thread| repeat::end(&mut thread, &arguments, call)))
     {
-        end_the_long_way(thread, &Arguments::new(&frame, entrance, thread.mpi), call.handle, code);
+        end_the_long_way(&Arguments::new(&frame, entrance, thread.mpi), call.handle, code);
     }
     returned
 }
 
 #[cold]
 #[inline(never)]
-fn end_the_long_way(thread: &ThreadCell, arguments: &Arguments, handle: u64, code: i32) {
-    thread.with(|thread| {
+fn end_the_long_way(arguments: &Arguments, handle: u64, code: i32) {
+    with_current(|thread| {
         let call = thread.spare.take().unwrap_or_default().for_repeated_call(handle);
         record::end(thread, arguments, call, code);
     });
@@ -116,7 +119,7 @@ fn traced(
         },
     );
     let returned = perform();
-    if let Some(call) = call {
+    if let (Some(call), Some(thread)) = (call, ThreadCell::current(tracer)) {
         thread.with(
             #[inline(always)]
             |thread| {
@@ -142,7 +145,7 @@ enum Route {
 #[cold]
 #[inline(never)]
 fn first_call(symbol: usize) -> Route {
-    os::keeping_errno(|| {
+    os::shielded(|| {
         let Some(next) = Next::find(symbol) else {
             lifecycle::warn(&format!(
                 "the program called {}, which none of its libraries has",
@@ -164,10 +167,10 @@ fn first_call(symbol: usize) -> Route {
             Kind::Gomp(_) => !openmp::reports_by_itself(next.address()),
         };
         if traced {
-            next.remember(symbol);
+            next.remember();
             Route::Traced(next)
         } else {
-            next.bypass_tracer(symbol);
+            next.bypass_tracer();
             Route::Direct(next)
         }
     })

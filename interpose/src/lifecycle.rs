@@ -8,9 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Once, OnceLock};
 use std::{env, fs, io, panic};
 
-use rankscope_rawlog::files::{BYPASSED, RAW_DIR, WARNED_DIR};
+use rankscope_rawlog::claim::Claim;
+use rankscope_rawlog::files::{self, BYPASSED, META_FILE, RAW_DIR, WARNED_DIR};
 use rankscope_rawlog::launcher;
-use rankscope_rawlog::settings::{DEFAULT_DIR, DIR, LOCAL_DIR, Settings};
+use rankscope_rawlog::settings::{DEFAULT_DIR, DIR, LOCAL_DIR, RUN, Settings};
 use rustc_hash::FxBuildHasher;
 
 use crate::linking::routing;
@@ -41,6 +42,9 @@ fn local_dir() -> Option<&'static Path> {
 pub fn loaded() {
     trace_dir();
     local_dir();
+    os::remember_stderr();
+    os::recover_heap_in_forked_children();
+    os::background::keep_running_for_this_thread();
     simulated::loaded();
 }
 
@@ -94,13 +98,36 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     let mpi = detect()?;
     let facts = log::describe_process(&mpi.version, &settings);
     let first_ticks = facts.anchor.ticks;
-    let raw = local_dir().map_or_else(|| trace_dir().join(RAW_DIR), Path::to_owned);
-    let log = Log::create(&raw, facts, &settings)
-        .map_err(|cause| format!("cannot write to {}: {cause}", raw.display()))?;
+    let raw = trace_dir().join(RAW_DIR);
+    // `record` has looked at the folder already.
+    if env::var_os(RUN).is_none() && has_tables_without_logs() {
+        return Err(format!(
+            "{} would be replaced, and cannot be made again; set {DIR} to another folder",
+            trace_dir().join(META_FILE).display()
+        ));
+    }
+    let log = Log::create(&raw, local_dir(), facts, &settings).map_err(|cause| {
+        format!("cannot write to {}: {cause}", local_dir().unwrap_or(&raw).display())
+    })?;
+    // The conductor may yet turn the job away.
+    if !simulated::is_asked_for() {
+        take_over_folder();
+    }
     Tracer::install(settings, mpi, log, first_ticks);
     os::in_forked_children(forked);
     log::start_heartbeat();
     Ok(())
+}
+
+pub fn take_over_folder() {
+    if let Ok(run) = env::var(RUN) {
+        Claim::of(trace_dir(), &run).carry_out();
+    }
+}
+
+/// Or another program's file of that name.
+fn has_tables_without_logs() -> bool {
+    trace_dir().join(META_FILE).exists() && !files::has_logs(trace_dir())
 }
 
 /// The child shares the mapped blocks with its parent, and must never write to them.
@@ -126,7 +153,11 @@ pub fn exiting() {
                 }
             }
         }
-        None if !START.is_completed() && routing::is_first_tracer() && mpi::was_initialised() => {
+        None if !START.is_completed()
+            && routing::is_first_tracer()
+            && mpi::was_initialised()
+            && !has_tables_without_logs() =>
+        {
             let raw = trace_dir().join(RAW_DIR);
             let note = raw.join(log::unique_name(BYPASSED));
             let _ = fs::create_dir_all(raw)
@@ -139,9 +170,11 @@ pub fn exiting() {
 /// Prints one warning for the whole job; if the trace folder is unusable, one for each host.
 pub fn warn(text: &str) {
     static WARNED: AtomicBool = AtomicBool::new(false);
-    if !WARNED.swap(true, Relaxed) && os::first_on_host(trace_dir()) && !job_was_warned() {
-        os::write_stderr(&format!("rankscope: warning: {text}\n"));
-    }
+    os::shielded(|| {
+        if !WARNED.swap(true, Relaxed) && os::first_on_host(trace_dir()) && !job_was_warned() {
+            os::write_stderr(&format!("rankscope: warning: {text}\n"));
+        }
+    });
 }
 
 fn job_was_warned() -> bool {

@@ -10,11 +10,13 @@ use crate::linking::thread_word;
 use crate::log::{LogError, Stream};
 use crate::mpi::Mpi;
 use crate::os::counters::Counters;
-use crate::os::{self, Errno, clock};
+use crate::os::{self, Errno, ThreadExit, clock};
 use crate::record::repeat::Memo;
-use crate::record::{HandleCaches, Scratch};
+use crate::record::{HandleCaches, PollHistory, RequestLists, Scratch};
 use crate::sites::SiteFinder;
 use crate::tracer::Tracer;
+
+static RETIREMENT: ThreadExit = ThreadExit::new(ThreadCell::retire);
 
 pub struct OpenCall {
     pub sp: usize,
@@ -28,11 +30,13 @@ pub struct Thread {
     pub sites: SiteFinder,
     pub handles: HandleCaches,
     pub memo: Memo,
+    pub lists: RequestLists,
+    pub polls: PollHistory,
     /// The calls in progress, outermost first.
     pub open: Vec<OpenCall>,
     /// The stack pointer of a call in progress that took the short cut, and is not in `open`; else 0.
     pub repeating: usize,
-    /// That call's return address.
+    /// That call's return address. Each empty poll clears it, and so can tell if such a call came between.
     pub repeating_pc: usize,
     /// Taken by a call for as long as MPI may write to it.
     pub spare: Option<Box<Scratch>>,
@@ -57,11 +61,16 @@ pub struct ThreadCell {
 impl ThreadCell {
     #[inline(always)]
     pub fn current(tracer: &'static Tracer) -> Option<&'static Self> {
-        thread_word::get().or_else(|| os::keeping_errno(|| Self::create(tracer)))
+        thread_word::get().or_else(|| Self::create_shielded(tracer))
     }
 
     #[cold]
     #[inline(never)]
+    fn create_shielded(tracer: &'static Tracer) -> Option<&'static Self> {
+        // A signal handler may have been quicker.
+        os::shielded(|| thread_word::get().or_else(|| Self::create(tracer)))
+    }
+
     fn create(tracer: &'static Tracer) -> Option<&'static Self> {
         let stream = Stream::open(tracer).inspect_err(|cause| tracer.stop(cause)).ok()?;
         let thread = Thread {
@@ -70,6 +79,8 @@ impl ThreadCell {
             sites: SiteFinder::new(),
             handles: HandleCaches::default(),
             memo: Memo::default(),
+            lists: RequestLists::default(),
+            polls: PollHistory::default(),
             open: Vec::new(),
             repeating: 0,
             repeating_pc: 0,
@@ -84,11 +95,12 @@ impl ThreadCell {
             mpi: &tracer.mpi,
         }));
         thread_word::set(Some(cell));
-        os::at_thread_exit(Self::retire);
+        RETIREMENT.arm();
+        os::background::keep_running_for_this_thread();
         Some(cell)
     }
 
-    /// Gives the thread's mapped block to the next new thread. A later destructor that calls MPI
+    /// Gives the thread's open block to the next new thread. A later destructor that calls MPI
     /// starts a new stream.
     fn retire() {
         let thread = thread_word::get()

@@ -13,8 +13,8 @@ use crate::cache::ANY_CHANGE;
 use crate::lifecycle;
 use crate::log::{Log, LogError};
 use crate::mpi::Mpi;
-use crate::os::clock;
-use crate::record::{Ledger, Registry};
+use crate::os::{clock, shielded};
+use crate::record::{Ledger, Plans, Registry};
 use crate::sites::Catalogue;
 use crate::states::States;
 
@@ -30,6 +30,7 @@ pub struct Tracer {
     pub paused: AtomicBool,
     pub registry: Mutex<Registry>,
     pub sites: Mutex<Catalogue>,
+    pub plans: Plans,
     /// Kept only when old blocks get dropped.
     pub ledger: Option<Mutex<Ledger>>,
     pub states: OnceLock<States>,
@@ -54,6 +55,7 @@ impl Tracer {
             first_ticks,
             registry: Mutex::default(),
             sites: Mutex::default(),
+            plans: Plans::default(),
             states: OnceLock::new(),
             region_names: Mutex::default(),
             notes: Mutex::default(),
@@ -84,26 +86,27 @@ impl Tracer {
     /// Ends the recording, and says why in the log.
     #[cold]
     pub fn stop(&self, cause: &LogError) {
-        if RECORDING.swap(false, Release) {
-            Self::silence();
-            let _ = self
-                .log
-                .define(Stopped { ticks: clock::ticks(), reason: cause.to_string() }.into());
-            if !matches!(cause, LogError::LimitReached) {
-                lifecycle::warn(&format!("{cause}; the program runs on untraced"));
+        shielded(|| {
+            if RECORDING.swap(false, Release) {
+                Self::silence();
+                let _ = self
+                    .log
+                    .define(Stopped { ticks: clock::ticks(), reason: cause.to_string() }.into());
+                if !matches!(cause, LogError::LimitReached) {
+                    lifecycle::warn(&format!("{cause}; the program runs on untraced"));
+                }
             }
-        }
+        });
     }
 
     pub fn define(&self, definition: impl Into<rankscope_rawlog::definition::Definition>) {
-        if let Err(cause) = self.log.define(definition.into()) {
-            self.stop(&cause);
-        }
+        let _ =
+            shielded(|| self.log.define(definition.into()).inspect_err(|cause| self.stop(cause)));
     }
 
     /// Tells the reader of the trace, once.
     pub fn note(&self, text: &str) {
-        if lock(&self.notes).insert(text.to_owned()) {
+        if shielded(|| lock(&self.notes).insert(text.to_owned())) {
             self.define(Note { text: text.to_owned() });
         }
     }

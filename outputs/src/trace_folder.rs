@@ -5,10 +5,9 @@ use std::fs;
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-use rankscope_rawlog::files::{self, BYPASSED, RAW_DIR};
+use rankscope_rawlog::files::{self, LOCAL_DIR_NOTE, META_FILE, RAW_DIR};
 use serde::Deserialize;
 
-pub const META_FILE: &str = "meta.json";
 /// The folder of each table.
 pub const TABLES: [&str; 11] = [
     "calls",
@@ -23,8 +22,6 @@ pub const TABLES: [&str; 11] = [
     "pending",
     "totals",
 ];
-/// In `raw/`, while the logs are still on the hosts' own disks.
-pub const LOCAL_DIR_NOTE: &str = "local-dir";
 /// How the `raw_fingerprint` of an import begins.
 pub const IMPORTED: &str = "import";
 /// The `raw_fingerprint` of a prediction.
@@ -75,10 +72,14 @@ pub fn holding(dir: &Path) -> Holding {
 }
 
 fn has_logs(dir: &Path) -> bool {
-    let raw = dir.join(RAW_DIR);
-    raw.join(LOCAL_DIR_NOTE).exists()
-        || files::list(&raw)
-            .is_ok_and(|paths| paths.iter().any(|path| !files::has_kind(path, BYPASSED)))
+    dir.join(RAW_DIR).join(LOCAL_DIR_NOTE).exists() || files::has_logs(dir)
+}
+
+/// A `meta.json` that is no trace's, not even a damaged one. A program may write it beside the logs.
+pub fn has_foreign_meta(dir: &Path) -> bool {
+    let has_tables =
+        || TABLES.iter().any(|table| dir.join(table).join("part-000000.parquet").exists());
+    dir.join(META_FILE).symlink_metadata().is_ok() && our_meta(dir).is_none() && !has_tables()
 }
 
 /// Its text, which may be damaged.
@@ -115,7 +116,7 @@ pub(crate) fn is_unmarked_prediction(dir: &Path, of: &Path) -> bool {
 }
 
 /// The files and folders of which a trace consists.
-pub(crate) fn own_names() -> impl Iterator<Item = &'static str> {
+pub fn own_names() -> impl Iterator<Item = &'static str> {
     TABLES.into_iter().chain([META_FILE, RAW_DIR])
 }
 

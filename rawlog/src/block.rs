@@ -1,7 +1,7 @@
 //! The header that frames each block.
 
 /// Raised only when an older collector would misread a log.
-pub const LOG_VERSION: u32 = 1;
+pub const LOG_VERSION: u32 = 2;
 /// The largest block, header included.
 pub const BLOCK_BYTES: usize = 64 << 10;
 pub const HEADER_BYTES: usize = 36;
@@ -15,6 +15,8 @@ pub const DEFINITIONS: u32 = 0;
 /// The newest clock anchors, rewritten in place while the process lives.
 pub const HEARTBEAT: u32 = 1;
 pub const FIRST_THREAD: u32 = 2;
+/// An open file starts with two heartbeats of this size, written in turn so that one is always whole.
+pub const HEARTBEAT_BYTES: usize = 256;
 
 const OPEN: u8 = b'o';
 const SEALED: u8 = b's';

@@ -69,6 +69,10 @@ definitions! {
     15 Instrumented,
     16 Race,
     17 Totals,
+    18 Alive,
+    19 TotalsFrom,
+    20 Unmapped,
+    21 Job,
 }
 
 /// The numbers of the predefined communicators.
@@ -126,6 +130,8 @@ coded_enum! {
         Paused,
         /// Calls whose bytes are unknown, since another thread made their persistent requests.
         ForeignStarts,
+        /// Its ticks are those of the last call that was no empty poll.
+        LastProgress,
     }
 }
 
@@ -275,7 +281,29 @@ structs! {
         /// The MPI function whose buffer it is; else empty.
         call: String,
     }
-    /// Under `--profile`, a part of all that has happened until `ticks`. The newest whole one counts.
+    /// A sign of life; see [`crate::alive`].
+    Alive {
+        /// Names the kernel and the namespace in which `pid` has a meaning; empty if unknown.
+        pid_space: String,
+        pid: u32,
+        /// Tells it from a later process with its number.
+        started: u64,
+        unix_ns: u64,
+    }
+    /// The rank had used its share of the disk, so what began at `ticks` or later is in [`Totals`].
+    TotalsFrom {
+        ticks: u64,
+    }
+    /// The open blocks are copied to the disk at this interval, so a kill loses that much.
+    Unmapped {
+        interval_ns: u64,
+    }
+    /// The scheduler's name for the job.
+    Job {
+        id: String,
+    }
+    /// A part of all that has happened until `ticks`, under `--profile` or since [`TotalsFrom`]. The
+    /// newest whole one counts.
     Totals {
         ticks: u64,
         part: u32,

@@ -26,6 +26,9 @@ const COUNTERS: u64 = 9;
 const TALLY: u64 = 10;
 const LOST: u64 = 11;
 
+/// No two handles are this far apart.
+const CHANGED_LIST: u64 = u64::MAX;
+
 #[inline(always)]
 fn signed(value: i32) -> u64 {
     zigzag(value.into())
@@ -108,6 +111,15 @@ pub enum Arguments<'a> {
     },
     /// Request handles, or one message handle, each as its difference from the one before.
     Handles(&'a [u64]),
+    /// A long list of requests, as what has changed since the thread last passed the list `number`.
+    /// The index of each of the call's [`Completion`]s is then the request's handle.
+    ChangedList {
+        number: u32,
+        /// How many requests it has that are not null.
+        length: u64,
+        removed: &'a [u64],
+        added: &'a [u64],
+    },
     /// Also the calls that create or free something on a communicator.
     Collective {
         comm: u32,
@@ -148,6 +160,10 @@ impl<'a> Arguments<'a> {
                 record.extend_from_slice(&[head, site]);
                 record.extend(differences.iter().copied());
             }
+            Self::ChangedList { number, length, removed, added } => {
+                let facts = [CHANGED_LIST, number.into(), length, removed.len() as u64];
+                record.extend([head, site].iter().chain(&facts).chain(removed).chain(added));
+            }
             Self::Collective { comm, root, sent, received } => {
                 record.extend_from_slice(&[head, site, comm.into(), signed(root), sent, received]);
             }
@@ -173,6 +189,10 @@ impl<'a> Arguments<'a> {
                 bytes,
                 from: Envelope::from_words(comm, source, wanted),
             },
+            (Wait | Test | Peek, &[CHANGED_LIST, number, length, removed, ref changes @ ..]) => {
+                let (removed, added) = changes.split_at(changes.len().min(removed as usize));
+                Self::ChangedList { number: number as u32, length, removed, added }
+            }
             (MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest, _) => {
                 Self::Handles(words)
             }
@@ -225,6 +245,14 @@ impl<'a> Exit<'a> {
         Some(Self { error: (head >> 4) as u32, made, completions })
     }
 
+    /// Turns the index of each completion in an exit's record into its handle.
+    pub fn name_by_handle(record: &mut [u64], handles: &[u64]) {
+        for words in record[2..].chunks_exact_mut(4) {
+            let handle = handles.get((words[0] >> 2) as usize).copied().unwrap_or(0);
+            words[0] = handle << 2 | words[0] & 3;
+        }
+    }
+
     /// It failed without even a truncated receive, so it sent nothing either.
     #[inline]
     pub fn did_nothing(&self) -> bool {
@@ -258,6 +286,16 @@ pub struct Completion {
 }
 
 impl Completion {
+    /// MPI freed the request without a status, as after an error in another one.
+    pub fn freed(index: usize) -> Self {
+        Self { index, cancelled: true, failed: true, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn is_freed(&self) -> bool {
+        self.cancelled && self.failed
+    }
+
     #[inline(always)]
     pub fn words(&self) -> [u64; 4] {
         let head =

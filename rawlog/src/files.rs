@@ -1,5 +1,6 @@
 //! The files of one process, which share a name and differ in their extension.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -9,11 +10,17 @@ pub const RAW_DIR: &str = "raw";
 pub const WARNED_DIR: &str = ".warned";
 /// Inside it too: a folder for each job, in which its instrumented ranks find each other.
 pub const ROLL_CALL_DIR: &str = ".instrumented";
+/// Inside it too: the folder that `record --local` chose.
+pub const LOCAL_DIR_NOTE: &str = "local-dir";
+/// Inside it too: the mark of `record --emulate`.
+pub const EMULATION_NOTE: &str = "emulated";
+/// Beside it: the description of the tables.
+pub const META_FILE: &str = "meta.json";
 /// Finished blocks, appended.
 pub const LOG: &str = "rslog";
-/// The blocks being written, mapped into memory. Removed when the process exits normally.
+/// The heartbeats, and the blocks being written. Removed when the process exits normally.
 pub const OPEN: &str = "rsopen";
-/// Finished blocks that overwrite the oldest ones, when only the latest part or a profile is kept.
+/// Finished blocks that overwrite the oldest ones, when only the latest part or totals are kept.
 pub const RING: &str = "rsring";
 /// A tar file of many processes' files, which the collector makes.
 pub const PACK: &str = "rspack";
@@ -43,22 +50,32 @@ pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+pub fn has_logs(trace_dir: &Path) -> bool {
+    list(&trace_dir.join(RAW_DIR))
+        .is_ok_and(|paths| paths.iter().any(|path| !has_kind(path, BYPASSED)))
+}
+
 pub fn has_kind(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found == extension)
 }
 
-/// Moves a file into `dir`, which may be on another file system. It appears there whole or not at all.
+/// Moves a private file into `dir`, which may be on another file system, and makes it as readable as
+/// that. It appears there whole or not at all.
 pub fn move_into(path: &Path, dir: &Path) -> io::Result<()> {
     let target = dir.join(path.file_name().unwrap_or_default());
     fs::create_dir_all(dir)?;
     if fs::rename(path, &target).is_ok() {
-        return Ok(());
+        let mode = dir.metadata()?.permissions().mode() & 0o666;
+        return fs::set_permissions(target, fs::Permissions::from_mode(mode));
     }
     let mut partial = target.clone().into_os_string();
     partial.push(".partial");
-    let copied = fs::copy(path, &partial).and_then(|_| fs::File::open(&partial)?.sync_all());
-    copied
-        .and_then(|()| fs::rename(&partial, &target))
-        .inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    let copy = || {
+        let mut copy = fs::File::create(&partial)?;
+        io::copy(&mut fs::File::open(path)?, &mut copy)?;
+        copy.sync_all()?;
+        fs::rename(&partial, &target)
+    };
+    copy().inspect_err(|_| drop(fs::remove_file(&partial)))?;
     fs::remove_file(path)
 }

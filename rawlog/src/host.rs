@@ -22,7 +22,7 @@ pub fn boot_id() -> String {
 pub fn command_line() -> String {
     const KEPT_CHARS: usize = 4096;
     // Masked before it is cut, since half of a secret may no longer look like one.
-    let line: String = text("/proc/self/cmdline").chars().take(4 * KEPT_CHARS).collect();
+    let line: String = text("/proc/thread-self/cmdline").chars().take(4 * KEPT_CHARS).collect();
     mask_command_line(line.trim_end_matches('\0')).chars().take(KEPT_CHARS).collect()
 }
 
@@ -59,7 +59,7 @@ pub fn data_caches() -> Vec<Cache> {
 
 /// The absolute path of the file mapped at `address`, whatever the working folder has become.
 pub fn file_mapped_at(address: usize) -> Option<Vec<u8>> {
-    fs::read("/proc/self/maps").ok()?.split(|&byte| byte == b'\n').find_map(|line| {
+    fs::read("/proc/thread-self/maps").ok()?.split(|&byte| byte == b'\n').find_map(|line| {
         let (start, end) =
             str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
         (usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)

@@ -2,11 +2,13 @@
 
 use std::env;
 use std::fs;
-use std::io::{self, IsTerminal};
 
 const RANK: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
 const SIZE: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+const SIZE_ON_HOST: [&str; 3] =
+    ["OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE"];
+const SCHEDULERS_JOB: [&str; 4] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"];
 
 fn first_set(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| env::var(name).ok())
@@ -17,18 +19,44 @@ pub fn rank() -> Option<u32> {
     // A batch script has `SLURM_PROCID` too, but it is no task of a step.
     let in_step =
         env::var("SLURM_STEP_ID").is_ok_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
-    first_set(if in_step { &RANK } else { &RANK[..4] })?.parse().ok()
+    let rank = first_set(if in_step { &RANK } else { &RANK[..4] })?.parse().ok();
+    rank.filter(|_| !is_command_of_a_shell())
 }
 
-/// Under `srun --pty`, only the first task has the shell, so the others never run what is typed.
-pub fn is_interactive() -> bool {
-    env::var_os("SLURM_PTY_PORT").is_some()
-        && size() == first_set(&SIZE[2..]).and_then(|it| it.parse().ok())
-        && io::stdin().is_terminal()
+/// `srun` may start a shell, whose commands inherit a task's variables and yet are no ranks: under
+/// `--pty` the other tasks never run what is typed, and a lone task has no others.
+fn is_command_of_a_shell() -> bool {
+    let task: Option<u32> = env::var("SLURM_TASK_PID").ok().and_then(|pid| pid.parse().ok());
+    // Those are set by a launcher that the shell has started, and never by `srun`.
+    if task.is_none_or(|task| task == std::process::id()) || first_set(&SIZE_ON_HOST).is_some() {
+        return false;
+    }
+    // An interactive shell gives each command a process group of its own.
+    let is_typed = || {
+        let fields = crate::alive::status("self")?;
+        let (group, terminal) = (fields.get(2)?, fields.get(4)?);
+        Some(group.parse().ok() != task && terminal != "0")
+    };
+    size() == Some(1) || (env::var_os("SLURM_PTY_PORT").is_some() && is_typed() == Some(true))
 }
 
 pub fn size() -> Option<u32> {
     first_set(&SIZE)?.parse().ok()
+}
+
+/// The most ranks that may share this host.
+pub fn size_on_host() -> Option<u32> {
+    // Such as `4(x2),3`.
+    let slurm = || {
+        let list = env::var("SLURM_STEP_TASKS_PER_NODE").ok()?;
+        list.split(',').filter_map(|tasks| tasks.split('(').next()?.parse().ok()).max()
+    };
+    first_set(&SIZE_ON_HOST).and_then(|size| size.parse().ok()).or_else(slurm)
+}
+
+/// What the user would type after `scancel` or `qdel`.
+pub fn schedulers_job() -> Option<String> {
+    first_set(&SCHEDULERS_JOB)
 }
 
 /// The same for all ranks of one launch, and different for the next; `None` if nothing says.
@@ -37,7 +65,8 @@ pub fn job() -> Option<String> {
         || Some(format!("{}.{}", env::var("SLURM_JOB_ID").ok()?, env::var("SLURM_STEP_ID").ok()?));
     // Open MPI's job numbers have only 16 bits that vary; the key is random.
     let key = first_set(&["OMPI_MCA_orte_precondition_transports"]).unwrap_or_default();
-    hydra_job()
+    first_set(&["I_MPI_HYDRA_UUID"])
+        .or_else(hydra_job)
         .or_else(|| first_set(&["PMIX_NAMESPACE", "PALS_APID"]).map(|job| job + &key))
         .or_else(slurm)
 }

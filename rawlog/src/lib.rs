@@ -5,7 +5,9 @@
 //! holds timed records, which are lists of integers ([`Encoder`], [`Decoder`]). A thread's stream
 //! holds [`event`]s; one more stream holds the [`definition`]s that events refer to by number.
 
+pub mod alive;
 pub mod block;
+pub mod claim;
 pub mod conductor;
 mod decoder;
 pub mod definition;
@@ -22,4 +24,4 @@ pub mod settings;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};
-pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written, untimed_payload};
+pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, untimed_payload};

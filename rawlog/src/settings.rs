@@ -17,6 +17,9 @@ pub const STACK: &str = "RANKSCOPE_STACK";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
+pub const DISK_SHARE: &str = "RANKSCOPE_DISK_SHARE";
+/// The name of the run's [claim](crate::claim) on the folder, which only `record` sets.
+pub const RUN: &str = "RANKSCOPE_RUN";
 /// The socket on which `simulate` listens.
 pub const CONDUCTOR: &str = "RANKSCOPE_CONDUCTOR";
 
@@ -30,6 +33,8 @@ pub struct Settings {
     pub fold: bool,
     pub limit_bytes: Option<u64>,
     pub keep_latest: bool,
+    /// How much of the free space all ranks together may take.
+    pub disk_percent: u64,
     pub stack_depth: usize,
     pub counters: bool,
     pub states: bool,
@@ -56,6 +61,7 @@ impl Settings {
             fold: read(FOLD, parse_switch)?.unwrap_or(true),
             limit_bytes: read(LIMIT, parse_limit)?,
             keep_latest: read(KEEP, parse_keep)?.unwrap_or(false),
+            disk_percent: read(DISK_SHARE, parse_percent)?.unwrap_or(50),
             stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(1),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
             states: read(STATES, parse_switch)?.unwrap_or(false),
@@ -85,6 +91,13 @@ fn parse_keep(text: &str) -> Result<bool, String> {
 pub fn parse_stack_depth(text: &str) -> Result<usize, String> {
     let depth = text.parse().ok().filter(|depth| (1..=MAX_STACK_DEPTH).contains(depth));
     depth.ok_or_else(|| format!("use a number of frames from 1 to {MAX_STACK_DEPTH}"))
+}
+
+pub fn parse_percent(text: &str) -> Result<u64, String> {
+    let percent = text.trim_end_matches('%').trim().parse().ok();
+    percent
+        .filter(|percent| (1..=100).contains(percent))
+        .ok_or_else(|| "use a whole percentage from 1 to 100".to_owned())
 }
 
 pub fn parse_limit(text: &str) -> Result<u64, String> {

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rankscope_rawlog::block::Header;
 use rankscope_rawlog::definition::{Definition, Frame, Site};
-use rankscope_rawlog::{Decoder, Encoder, Record};
+use rankscope_rawlog::{Decoder, Encoder, Poll, Record};
 
 fn decode(payload: Vec<u8>) -> Vec<(Vec<u64>, u64)> {
     let mut decoder = Decoder::default();
@@ -21,33 +21,30 @@ fn decode(payload: Vec<u8>) -> Vec<(Vec<u64>, u64)> {
 
 const FOLDED: u64 = 999;
 
-/// Polls of 3 ticks each, which start at the given times.
+/// Polls of 3 ticks each, by their caller and their start.
 fn polls(polls: &[(u64, u64)]) -> Vec<(Vec<u64>, u64)> {
     let (mut encoder, mut page) = (Encoder::new(0), Vec::new());
-    for &(request, start) in polls {
-        let entry = encoder.write(&mut page, &[7, request], || start);
-        encoder.write_empty_poll(&mut page, entry, [7, 7], &[1], start + 3, 100);
+    for &(caller, start) in polls {
+        let entry = encoder.write(&mut page, &[caller, start], || start);
+        let poll = Poll { entry, caller: [caller, 0], exit: &[1], returned: start + 3 };
+        match encoder.continues_run(entry, 100) {
+            true => encoder.fold(&mut page, &poll),
+            false => encoder.begin_run(&mut page, &poll),
+        }
     }
     decode(page)
 }
 
 #[test]
-fn repeated_polls_fold_once_each_request_was_seen() {
-    let records = polls(&[(5, 10), (6, 20), (5, 30), (6, 40), (5, 50)]);
-    let expected = [
-        (vec![7, 5], 10),
-        (vec![1], 13),
-        (vec![7, 6], 20),
-        (vec![1], 23),
-        (vec![FOLDED, 3, 9], 53),
-    ];
-    assert_eq!(records, expected);
+fn the_polls_of_one_caller_fold() {
+    let records = polls(&[(7, 10), (7, 20), (7, 30), (7, 40)]);
+    assert_eq!(records, [(vec![7, 10], 10), (vec![1], 13), (vec![FOLDED, 3, 9], 43)]);
 }
 
 #[test]
 fn computation_between_polls_ends_the_run() {
-    let records = polls(&[(5, 10), (5, 20), (5, 500)]);
-    assert_eq!(records[2..], [(vec![FOLDED, 1, 3], 23), (vec![7, 5], 500), (vec![1], 503)]);
+    let records = polls(&[(7, 10), (7, 20), (7, 500)]);
+    assert_eq!(records[2..], [(vec![FOLDED, 1, 3], 23), (vec![7, 500], 500), (vec![1], 503)]);
 }
 
 #[test]
@@ -85,6 +82,31 @@ proptest! {
         prop_assert_eq!(&decode(page.clone()), &written);
         page.truncate(cut);
         prop_assert!(written.starts_with(&decode(page)));
+    }
+
+    #[test]
+    fn callers_that_take_turns_keep_their_counts_in_constant_room(callers in prop::collection::vec(7..12u64, 1..400)) {
+        let starts = Vec::from_iter(callers.iter().copied().zip((10..).step_by(10)));
+        let records = polls(&starts);
+        let (mut counts, mut last) = ([0; 12], 0);
+        for (words, _) in &records {
+            match words[..] {
+                [FOLDED, count, inside] => {
+                    prop_assert_eq!(inside, 3 * count);
+                    counts[last] += count;
+                }
+                [caller, _] => {
+                    last = caller as usize;
+                    counts[last] += 1;
+                }
+                _ => {}
+            }
+        }
+        for caller in 7..12 {
+            prop_assert_eq!(counts[caller as usize], callers.iter().filter(|&&other| other == caller).count() as u64);
+        }
+        prop_assert_eq!(records.last().unwrap().1, 10 * callers.len() as u64 + 3);
+        prop_assert!(records.len() <= 5 * 5);
     }
 
     #[test]

@@ -35,7 +35,7 @@ pub struct Args {
 
 /// `None` outside a launcher.
 fn member(args: &Args) -> Option<Member> {
-    let rank = launcher::rank().filter(|_| !args.alone && !launcher::is_interactive())?;
+    let rank = launcher::rank().filter(|_| !args.alone)?;
     let (size, job) =
         (launcher::size().filter(|&size| size > rank)?, launcher::job().unwrap_or_default());
     Some(Member { rank, size, job, patience: Duration::from_secs(args.patience) })

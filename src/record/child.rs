@@ -5,15 +5,15 @@ use std::process::{Child, Command};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{io, thread};
 
+use rankscope_outputs::temporary;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use signal_hook::consts::{
     SIGALRM, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU,
 };
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithOrigin;
-use signal_hook::low_level::emulate_default_handler;
 
 const PASSED_ON: [i32; 8] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU];
 
@@ -31,11 +31,7 @@ pub struct Ended {
 
 impl Job {
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        // A signal that is ignored, as under `nohup`, must stay ignored in the child.
-        let ignored = ignored_signals();
-        let mut signals = SignalsInfo::<WithOrigin>::new(
-            PASSED_ON.into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0),
-        )?;
+        let mut signals = SignalsInfo::<WithOrigin>::new(temporary::not_ignored(PASSED_ON))?;
         let child = command.spawn()?;
         let (pid, leads_session) = (
             Pid::from_child(&child),
@@ -59,7 +55,7 @@ impl Job {
                 match Signal::from_named_raw(origin.signal) {
                     Some(signal) if running && !has_it_already => drop(kill_process(pid, signal)),
                     _ if running || !MERGING.load(SeqCst) => {}
-                    _ => drop(emulate_default_handler(origin.signal)),
+                    _ => temporary::end_by_signal(origin.signal),
                 }
             }
         });
@@ -70,14 +66,12 @@ impl Job {
         Pid::from_child(&self.0)
     }
 
-    /// Afterwards, a signal ends `record` itself.
     pub fn wait(mut self) -> io::Result<Ended> {
         let status = self.0.wait()?;
         // The signal that ended the child may reach the other thread a moment later.
         if !status.success() {
             thread::sleep(Duration::from_millis(50));
         }
-        MERGING.store(true, SeqCst);
         // Without a launcher, the program's own crash is the child's.
         let is_killed =
             status.signal().is_some_and(|signal| signal == SIGKILL || PASSED_ON.contains(&signal));
@@ -88,10 +82,7 @@ impl Job {
     }
 }
 
-fn ignored_signals() -> u64 {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-        .unwrap_or(0)
+/// Until then, one that comes after the job's end is dropped.
+pub fn let_signals_end_this_process() {
+    MERGING.store(true, SeqCst);
 }

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use rankscope_collector::raw::bypassers;
-
 use super::Args;
+use super::folder::Claimed;
 use crate::programs::{self, Obstacle};
 
 /// What the files named on the command line show.
@@ -18,8 +17,8 @@ pub fn obstacle(command: &[OsString]) -> Option<String> {
     })
 }
 
-pub fn why_nothing(args: &Args, status: u8) -> String {
-    if let Some(program) = bypassers(&args.output).first() {
+pub fn why_nothing(args: &Args, folder: &Claimed, status: u8) -> String {
+    if let Some(program) = folder.bypassers().first() {
         return format!(
             "`{program}` used MPI without passing through the tracer: it looks the functions up with dlsym on its own handle, \
              or has MPI linked into it\nfix: have it call them by name from a shared MPI library, or look them up with RTLD_DEFAULT"
@@ -32,11 +31,10 @@ pub fn why_nothing(args: &Args, status: u8) -> String {
     }
     obstacle(&args.command).unwrap_or_else(|| match status {
         1.. => format!("the command ended with status {status} before any process that the tracer could record called MPI"),
-        0 if args.local.is_some() => format!("no log came back from the hosts\nfix: run `rankscope gather {}` on each of them", args.output.display()),
         0 => format!(
             "no process called a shared MPI library that the tracer knows, or none could write to {}\n\
              fix: check that the program uses MPI or was compiled with `rankscope instrument`, that no script or launcher option clears LD_PRELOAD, and that all hosts see that folder",
-            args.output.display()
+            folder.dir.display()
         ),
     })
 }

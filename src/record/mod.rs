@@ -4,6 +4,7 @@ mod child;
 mod environment;
 mod explain;
 mod folder;
+mod forwarding;
 mod processes;
 pub mod simulate;
 mod watchdog;
@@ -17,9 +18,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail};
 use rankscope_analysis::check::Checked;
 use rankscope_analysis::profile::Profile;
-use rankscope_collector::folder::holds_trace;
-use rankscope_collector::raw::{emulation_note, gather, is_being_recorded, status_note};
-use rankscope_rawlog::files::RAW_DIR;
+use rankscope_collector::liveness;
+use rankscope_collector::raw::{self, gather, is_being_recorded, status_note};
+use rankscope_rawlog::files::has_logs;
 use rankscope_rawlog::launcher;
 use rankscope_rawlog::settings::{self, DEFAULT_DIR, Filter, Settings};
 
@@ -27,11 +28,12 @@ use rankscope_trace::Trace;
 use rustix::process::Pid;
 
 use self::child::Ended;
+use self::folder::Claimed;
 use self::watchdog::Watchdog;
-use crate::{library, output, programs, traces};
+use crate::{output, programs, traces};
 
 /// A launcher that was killed may return before its ranks have died.
-const WAIT_FOR_RANKS: Duration = Duration::from_secs(3);
+const WAIT_FOR_RANKS: Duration = liveness::SILENCE.saturating_add(Duration::from_secs(1));
 
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
@@ -41,10 +43,10 @@ const TIMED_OUT: u8 = 124;
     after_help = "Examples:\n  rankscope record -- mpirun -n 4 ./app\n  srun rankscope record -o trace -- ./app; rankscope summary trace"
 )]
 pub struct Args {
-    /// The folder for the trace
-    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_DIR, env = settings::DIR, hide_env_values = true)]
-    output: PathBuf,
-    /// Replace the trace that the folder holds
+    /// The folder for the trace [default: rankscope-trace, after its earlier trace has moved aside]
+    #[arg(short, long, value_name = "DIR", env = settings::DIR, hide_env_values = true)]
+    output: Option<PathBuf>,
+    /// Replace the trace that the folder holds, once this run has traced something
     #[arg(long)]
     force: bool,
     /// Print the summary as JSON
@@ -68,6 +70,9 @@ pub struct Args {
     /// Which part of the run --limit keeps [default: first]
     #[arg(long, value_name = "PART", value_parser = ["first", "latest"], requires = "limit")]
     keep: Option<String>,
+    /// How much of the free disk space the logs may take, before they keep only totals [default: 50]
+    #[arg(long, value_name = "PERCENT", value_parser = settings::parse_percent)]
+    disk_share: Option<u64>,
     /// Frames to record for each call site [default: 1]
     #[arg(long, value_name = "FRAMES", value_parser = settings::parse_stack_depth)]
     stack: Option<usize>,
@@ -101,8 +106,10 @@ pub struct Args {
 struct Recording {
     status: u8,
     hang: Option<Checked>,
-    /// `None` if it ran untraced; else with its node-local folder.
-    traced: Option<Option<PathBuf>>,
+    /// Else the status says nothing about the program.
+    ended_by_itself: bool,
+    /// `None` if it ran untraced.
+    folder: Option<Claimed>,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -120,7 +127,6 @@ fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     let cannot_run = |cause: &dyn std::fmt::Display| {
         anyhow!("{name}: cannot run it: {cause}\nfix: check its name, its permissions and the PATH")
     };
-    // Checked first, so that a typing error never costs the trace that --force replaces.
     let program = programs::find(&args.command[0]).ok_or_else(|| cannot_run(&"no such program"))?;
     Settings::from_env()
         .map_err(|problem| anyhow!("{problem}\nfix: correct the variable, or unset it"))?;
@@ -131,83 +137,113 @@ fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
              fix: put it in front, as in `rankscope record --hang-timeout 60 -- mpirun ./app`"
         );
     }
-    let dir = std::path::absolute(&args.output).map_err(|cause| {
-        anyhow!("`{}`: {cause}\nfix: name a folder with -o", args.output.display())
-    })?;
+    if args.output.as_ref().is_some_and(|dir| dir.as_os_str().is_empty()) {
+        bail!("the name of the folder is empty\nfix: name a folder with -o");
+    }
 
     let mut command = Command::new(program);
-    command.arg0(&args.command[0]).args(&args.command[1..]);
-    let tracing = match folder::prepare(args, &dir, rank) {
-        Ok(local) => library::unpack(Some(&dir)).and_then(|library| {
-            if args.emulate {
-                let _ = std::fs::create_dir_all(dir.join(RAW_DIR))
-                    .and_then(|()| std::fs::write(emulation_note(&dir), ""));
+    command.arg0(&args.command[0]);
+    let (mut words, name) =
+        (args.command.clone(), args.output.as_deref().unwrap_or(Path::new(DEFAULT_DIR)));
+    let tracing = match folder::claim(args, rank.is_some()) {
+        Ok(claimed) => match environment::variables(args, &claimed) {
+            Ok(mut variables) => {
+                forwarding::arrange(&mut command, &mut words, &mut variables);
+                command.envs(variables).envs(environment::for_sharing_cores(args));
+                Ok(claimed)
             }
-            let clocks = args.conductor.as_ref().map(|_| library.add_clocks()).transpose()?;
-            let libraries = Vec::from_iter([library.path].into_iter().chain(clocks));
-            environment::set(&mut command, args, &dir, local.as_deref(), &libraries);
-            Ok(local)
-        }),
+            Err(problem) => {
+                claimed.withdraw();
+                Err(problem)
+            }
+        },
         Err(folder::Unusable::Refused(error)) => return Err(error),
         Err(folder::Unusable::Unwritable(cause)) => Err(anyhow!(
             "cannot write to {}: {cause}\nfix: choose another folder with -o",
-            args.output.display()
+            name.display()
         )),
     };
+    command.args(&words[1..]);
     if let (Err(problem), None | Some(0)) = (&tracing, rank) {
         output::warn(&format!("the program runs untraced: {problem}"));
     }
+    let folder = tracing.ok();
     if rank.is_some() {
-        if rank == Some(0) && tracing.is_ok() {
+        if rank == Some(0) && folder.is_some() {
             explain::obstacle(&args.command).inspect(|reason| output::warn(reason));
         }
         return Err(cannot_run(&command.exec()));
     }
-    let job = child::Job::start(&mut command).map_err(|cause| cannot_run(&cause))?;
+    let job = match child::Job::start(&mut command) {
+        Ok(job) => job,
+        Err(cause) => {
+            folder.into_iter().for_each(Claimed::withdraw);
+            return Err(cannot_run(&cause));
+        }
+    };
     started(job.pid());
-    let timeout = args.hang_timeout.filter(|_| tracing.is_ok());
-    let watchdog = timeout.map(|timeout| Watchdog::start(dir.clone(), timeout, job.pid()));
+    let watch = |(timeout, folder): (_, &Claimed)| Watchdog::start(folder, timeout, job.pid());
+    let watchdog = args.hang_timeout.zip(folder.as_ref()).map(watch);
     let Ended { status, was_signalled } = job.wait().map_err(|cause| cannot_run(&cause))?;
     let hang = watchdog.and_then(Watchdog::finish);
-    if tracing.is_ok() && hang.is_none() && !was_signalled {
-        // Without the note, `check` only knows less about a rank that died.
-        let _ = std::fs::write(status_note(&dir), format!("{status}\n"));
-    }
-    Ok(Recording { status, hang, traced: tracing.ok() })
+    Ok(Recording { status, ended_by_itself: hang.is_none() && !was_signalled, hang, folder })
 }
 
 impl Recording {
     /// Prints the summary of the trace that `open` makes, or the hang.
-    fn conclude(&self, args: &Args, open: impl FnOnce(&Path) -> Result<Trace>) -> ExitCode {
-        let summarise = |local: &Option<PathBuf>| summarise(args, local.as_deref(), self, open);
-        if let Some(Err(problem)) = self.traced.as_ref().map(summarise) {
+    fn conclude(mut self, args: &Args, open: impl FnOnce(&Path) -> Result<Trace>) -> ExitCode {
+        let summarise = |folder| summarise(args, folder, &self, open);
+        if let Some(Err(problem)) = self.folder.as_ref().map(summarise) {
             output::report("error", &problem.to_string());
         }
+        self.folder.take().into_iter().for_each(Claimed::withdraw);
         ExitCode::from(if self.hang.is_some() { TIMED_OUT } else { self.status })
     }
 }
 
+/// Waits for the last ranks, and fetches the logs from this host's disk. False if there is no trace.
+fn collect(args: &Args, folder: &Claimed) -> Result<bool> {
+    let (Claimed { dir, local, .. }, start) = (folder, Instant::now());
+    let is_running =
+        || is_being_recorded(dir) || local.as_deref().is_some_and(raw::is_being_written);
+    while is_running() && start.elapsed() < WAIT_FOR_RANKS {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    let has_traced = folder.has_traced();
+    if let Some(local) = local.as_ref().filter(|_| has_traced && !args.keep_local) {
+        gather(local, dir)?;
+        let _ = std::fs::remove_dir(local);
+    }
+    Ok(has_traced)
+}
+
 fn summarise(
     args: &Args,
-    local: Option<&Path>,
-    &Recording { status, ref hang, .. }: &Recording,
+    folder: &Claimed,
+    &Recording { status, ref hang, ended_by_itself, .. }: &Recording,
     open: impl FnOnce(&Path) -> Result<Trace>,
 ) -> Result<()> {
-    let (dir, start) = (&args.output, Instant::now());
-    while is_being_recorded(dir) && start.elapsed() < WAIT_FOR_RANKS {
-        std::thread::sleep(Duration::from_millis(20));
+    let (dir, has_traced) = (&folder.dir, collect(args, folder));
+    child::let_signals_end_this_process();
+    if !has_traced? {
+        output::warn(&format!(
+            "nothing was traced: {}",
+            explain::why_nothing(args, folder, status)
+        ));
+        return Ok(());
+    }
+    if ended_by_itself {
+        // Without the note, `check` only knows less about a rank that died.
+        let _ = std::fs::write(status_note(dir), format!("{status}\n"));
     }
     let name = output::quoted(&dir.to_string_lossy());
     if args.keep_local {
         output::to_stderr(&format!("\nNext, under the same launcher: rankscope merge {name}\n"));
         return Ok(());
-    } else if let Some(local) = local {
-        gather(local, dir)?;
-        let _ = std::fs::remove_dir(local);
-    }
-    if !holds_trace(dir) {
-        output::warn(&format!("nothing was traced: {}", explain::why_nothing(args, status)));
-        folder::remove_if_unused(dir);
+    } else if args.local.is_some() && !has_logs(dir) {
+        output::warn(&format!(
+            "no log came back from the hosts\nfix: run `rankscope gather {name}` on each of them"
+        ));
         return Ok(());
     }
     if let Some(hang) = hang {

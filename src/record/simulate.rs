@@ -1,8 +1,6 @@
 //! `rankscope simulate`: records a job whose clocks a conductor keeps, and gives the trace those times.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -13,13 +11,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use rankscope_collector::{folder, raw};
-use rankscope_rawlog::files::RAW_DIR;
-use rankscope_rawlog::settings::{self, DEFAULT_DIR};
+use rankscope_outputs::temporary::TempFolder;
+use rankscope_rawlog::settings;
 use rankscope_simulation::Machine;
 use rankscope_simulation::live::{Failure, Server, Simulated};
 use rankscope_trace::{Trace, TraceError};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
+use super::folder::Claimed;
 use super::{rank_in_launcher, record, watchdog};
 use crate::{output, traces};
 
@@ -31,10 +30,10 @@ pub struct Args {
     /// The machine file, as `fit --save` begins it
     #[arg(long, value_name = "FILE")]
     machine: PathBuf,
-    /// The folder for the trace
-    #[arg(short, long, value_name = "DIR", default_value = DEFAULT_DIR, env = settings::DIR, hide_env_values = true)]
-    output: PathBuf,
-    /// Replace the trace that the folder holds
+    /// The folder for the trace [default: rankscope-trace, after its earlier trace has moved aside]
+    #[arg(short, long, value_name = "DIR", env = settings::DIR, hide_env_values = true)]
+    output: Option<PathBuf>,
+    /// Replace the trace that the folder holds, once this run has traced something
     #[arg(long)]
     force: bool,
     /// Print the summary as JSON
@@ -50,10 +49,7 @@ pub struct Args {
 
 pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -> Result<ExitCode> {
     let machine = Machine::read(&machine)?;
-    let private = tempfile::Builder::new()
-        .prefix("rankscope-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir();
+    let private = TempFolder::new("rankscope-");
     let (server, _private) = private.and_then(|dir| Ok((Server::open(dir.path())?, dir))).map_err(|cause| {
         let dir = std::env::temp_dir();
         anyhow!("{}: cannot make a socket there: {cause}\nfix: set TMPDIR to a short path on a local disk", dir.display())
@@ -93,7 +89,7 @@ pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -
     let recording = recording?;
     Ok(match result {
         Some(Err(Failure::Refused(error))) => {
-            super::folder::remove_if_unused(&args.output);
+            recording.folder.into_iter().for_each(Claimed::withdraw);
             return Err(error.into());
         }
         Some(Ok(simulated)) => {
@@ -105,11 +101,16 @@ pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -
 
 fn make_virtual(dir: &Path, simulated: &Simulated, machine: &Machine) -> Result<Trace> {
     let (real, cannot_write) = (traces::open_quietly(dir)?, |cause| TraceError::write(dir, cause));
+    if real.meta().totals_from_ns().is_some() {
+        output::warn(
+            "totals cannot be given virtual times, so all times are real\nfix: simulate fewer steps, or onto a larger disk",
+        );
+        return traces::open_just_recorded(dir);
+    }
     let lock = folder::lock(dir).map_err(cannot_write)?;
     folder::replace_tables(dir, |staging| simulated.write(&real, machine, staging))?;
     // A later merge would bring back the real times.
     raw::remove_logs(dir).map_err(cannot_write)?;
-    let _ = fs::remove_dir(dir.join(RAW_DIR));
     drop(lock);
     traces::open_just_recorded(dir)
 }

@@ -1,6 +1,6 @@
 //! `--hang-timeout`: watches the logs, and ends a job that is stuck.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -10,10 +10,14 @@ use rankscope_analysis::check::{Checked, Kind, MOST_REPLAYED_ASIDE, Problem, che
 use rankscope_analysis::selection::Moment;
 use rankscope_collector::Progress;
 use rankscope_collector::folder::merge_elsewhere;
+use rankscope_collector::raw::has_room_for_tables;
 use rankscope_display::format::seconds;
+use rankscope_outputs::temporary::TempFolder;
+use rankscope_rawlog::claim::Claim;
 use rankscope_trace::{Ending, Rank};
 use rustix::process::Pid;
 
+use super::folder::Claimed;
 use super::processes;
 use crate::output;
 
@@ -38,9 +42,15 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn start(dir: PathBuf, timeout: Duration, launcher: Pid) -> Self {
+    pub fn start(folder: &Claimed, timeout: Duration, launcher: Pid) -> Self {
+        let (dir, claim) = (folder.dir.clone(), Claim::of(&folder.dir, &folder.run));
         let (stop, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {
+            // Until then the folder has an earlier run's logs, or none.
+            while claim.is_pending() {
+                (stopped.recv_timeout(SHORTEST_PAUSE) == Err(RecvTimeoutError::Timeout))
+                    .then_some(())?;
+            }
             let hang = await_hang(&dir, timeout, &stopped)?;
             let time = seconds(timeout.as_secs_f64());
             output::report("error", &format!("no rank has got on for {time}; ending the job"));
@@ -99,9 +109,13 @@ enum Verdict {
     Undecided,
 }
 
-/// The tables of a large trace may not fit into the temporary folder, so they go beside the logs.
+/// The tables of a large trace may not fit into the temporary folder, so they go beside the logs,
+/// unless the program may need the room.
 fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
-    let tables = tempfile::Builder::new().prefix(".watchdog").tempdir_in(dir)?;
+    let tables = match has_room_for_tables(dir, dir) {
+        true => TempFolder::new_in(dir, ".watchdog")?,
+        false => TempFolder::new("rankscope-watchdog-")?,
+    };
     let trace = merge_elsewhere(dir, tables.path())?;
     let (checked, ranks) = (check(&trace, MOST_REPLAYED_ASIDE)?, &trace.meta().ranks);
     let has_dead = ranks.iter().any(|it| matches!(it.ending, Ending::Killed | Ending::Exited));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use rankscope_outputs::trace_folder::META_FILE;
+use rankscope_rawlog::files::META_FILE;
 use rankscope_rawlog::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,9 @@ pub struct Meta {
     pub mpi_library: String,
     /// Each distinct command line; several under MPMD. Secrets are masked in reading and in writing.
     pub programs: Vec<String>,
+    /// The scheduler's name for the job, such as Slurm's job ID.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_id: Option<String>,
     pub hosts: Vec<Host>,
     /// Indexed by world rank.
     pub ranks: Vec<RankInfo>,
@@ -113,6 +116,13 @@ pub struct RankInfo {
     /// No filter, pause, limit or damage has hidden a call that communicates.
     #[serde(default)]
     pub has_every_call: bool,
+    /// When the log had used its share of the disk. From then on the rank has a `paused` region, and
+    /// its calls are in the table `totals`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals_from_ns: Option<i64>,
+    /// It was killed, and its last calls may not have reached the disk.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_lack_last_calls: bool,
     /// For a rank that did not exit: how many processors it kept busy at last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_load: Option<f64>,
@@ -227,6 +237,11 @@ impl Meta {
         let rest = &text[1..];
         fs::write(&path, format!("{{\n  {CHECKSUM_KEY}{}\",{rest}", checksum(rest.as_bytes())))
             .map_err(failed)
+    }
+
+    /// When the first rank changed to totals.
+    pub fn totals_from_ns(&self) -> Option<i64> {
+        self.ranks.iter().filter_map(|rank| rank.totals_from_ns).min()
     }
 
     /// Some host had more threads than processors.

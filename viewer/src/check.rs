@@ -20,7 +20,7 @@ pub fn text(checked: &Checked, all: bool) -> String {
 pub(crate) fn verdict(checked: &Checked) -> String {
     let found = match checked.problems.len() {
         0 if checked.stalled => {
-            "No problem found, though every rank is stuck inside MPI".to_owned()
+            "Every rank is stuck inside MPI, but no deadlock can be proved".to_owned()
         }
         0 if !checked.whereabouts.is_empty() => {
             "No problem found; the run has not finished, and no deadlock can be proved".to_owned()

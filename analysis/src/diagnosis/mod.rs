@@ -147,7 +147,10 @@ impl Facts<'_> {
             ),
             (
                 self.selected.iter().any(is_short),
-                "Time in which the tracer was paused is left out.",
+                match self.meta.totals_from_ns() {
+                    Some(_) => "The end of the run, which has only totals, is left out.",
+                    None => "Time in which the tracer was paused is left out.",
+                },
             ),
             (
                 self.meta.is_crowded(),

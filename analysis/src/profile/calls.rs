@@ -73,6 +73,8 @@ pub fn sum(
             {
                 let mut run = RankRun { rank: calls[0].rank, calls: 0, in_mpi: Vec::new() };
                 let mask = scope.mask(run.rank);
+                let info = trace.meta().ranks.get(run.rank.index());
+                let totals_from_ns = info.and_then(|info| info.totals_from_ns).unwrap_or(i64::MAX);
                 for call in calls {
                     let end_ns = call.end_ns().unwrap_or(i64::MAX);
                     if scope.selected.is_none() || mask.touches(call.start_ns, end_ns) {
@@ -83,8 +85,12 @@ pub fn sum(
                                 ns
                             }
                         };
-                        sums.add(call, call.duration_ns.map_or(0, part), names);
-                        run.add(call, names);
+                        sums.note_if_unfinished(call, names);
+                        // The totals have the others.
+                        if call.start_ns < totals_from_ns {
+                            sums.add(call, call.duration_ns.map_or(0, part));
+                            run.add(call, names);
+                        }
                     }
                 }
                 runs.push(run);
@@ -108,8 +114,11 @@ pub fn sum(
 }
 
 impl CallSums {
-    fn add(&mut self, call: &Call, time_ns: i64, names: &Names) {
+    fn add(&mut self, call: &Call, time_ns: i64) {
         self.totals.entry((call.function, call.site)).or_default().add(Totals::of(call, time_ns));
+    }
+
+    fn note_if_unfinished(&mut self, call: &Call, names: &Names) {
         if call.duration_ns.is_none() {
             self.unfinished.push(UnfinishedCall {
                 rank: call.rank,

@@ -38,6 +38,9 @@ pub struct Profile {
     /// Recorded with `--profile`, so there are no pairs, and no message was matched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub profile_only: bool,
+    /// When the first rank's log had used its share of the disk. The pairs end there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals_from_s: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selection: Option<Selected>,
     pub duration_s: f64,
@@ -92,6 +95,7 @@ impl Profile {
             complete: meta.complete,
             filtered: meta.filtered,
             profile_only: meta.profile_only,
+            totals_from_s: meta.totals_from_ns().map(seconds),
             selection: scope.selected.clone(),
             duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
             mpi_share: ranks::overall_share(&per_rank),

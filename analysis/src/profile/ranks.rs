@@ -31,13 +31,31 @@ pub struct RankTally<'a> {
     calls: u64,
     mpi_ns: i64,
     paused_ns: i64,
+    totals_from_ns: Option<i64>,
 }
 
 impl<'a> RankTally<'a> {
     pub fn new(meta: &Meta, info: &RankInfo, mask: &'a Mask) -> Self {
         let from_ns = info.from_ns.max(meta.begin_ns);
         let to_ns = if info.host.is_some() { info.to_ns.min(meta.end_ns) } else { from_ns };
-        Self { mask, from_ns, to_ns, counted_to_ns: from_ns, calls: 0, mpi_ns: 0, paused_ns: 0 }
+        Self {
+            mask,
+            from_ns,
+            to_ns,
+            counted_to_ns: from_ns,
+            calls: 0,
+            mpi_ns: 0,
+            paused_ns: 0,
+            totals_from_ns: info.totals_from_ns,
+        }
+    }
+
+    /// Totals cannot be cut, so they count only if all of their time is selected.
+    pub fn takes_totals(&self) -> bool {
+        self.totals_from_ns.is_none_or(|ns| {
+            let from_ns = ns.max(self.from_ns);
+            self.mask.overlap(from_ns, self.to_ns) == length(from_ns, self.to_ns)
+        })
     }
 
     /// `in_mpi` holds starts and durations, and starts must not decrease.
@@ -57,6 +75,9 @@ impl<'a> RankTally<'a> {
     }
 
     pub fn pause(&mut self, start_ns: i64, duration_ns: Option<i64>) {
+        if Some(start_ns) == self.totals_from_ns && self.takes_totals() {
+            return;
+        }
         let paused_ns =
             self.mask.overlap(start_ns.max(self.from_ns), self.clipped_end(start_ns, duration_ns));
         self.paused_ns = self.paused_ns.saturating_add(paused_ns);

@@ -55,7 +55,14 @@ pub fn sum(trace: &Trace, scope: &Scope, ranks: &mut [RankTally]) -> Result<Sums
             for region in regions.iter().filter(|region| scope.has(region.rank)) {
                 let (mask, during) =
                     (scope.mask(region.rank), Window::lasting(region.start_ns, region.duration_ns));
-                if mask.touches(during.start_ns, during.end_ns) {
+                let totals_from_ns = trace
+                    .meta()
+                    .ranks
+                    .get(region.rank.index())
+                    .and_then(|info| info.totals_from_ns);
+                if mask.touches(during.start_ns, during.end_ns)
+                    && totals_from_ns != Some(region.start_ns)
+                {
                     let time_ns =
                         match (region.duration_ns, trace.meta().ranks.get(region.rank.index())) {
                             (Some(ns), _) => mask.share_of(ns, during.start_ns, during.end_ns),

@@ -1,4 +1,4 @@
-//! What the tracer has added up already, under `record --profile`.
+//! What the tracer has added up already, under `record --profile` or on a disk that ran short.
 
 use rankscope_trace::rows::{Region, Total, TotalKind};
 use rankscope_trace::{Trace, TraceError};
@@ -18,7 +18,9 @@ pub fn add(
     trace.table::<Total>()?.scan(
         None,
         |&Total { rank, kind, name, site, count, time_ns, bytes }| {
-            let Some(tally) = ranks.get_mut(rank.index()).filter(|_| scope.has(rank)) else {
+            let Some(tally) =
+                ranks.get_mut(rank.index()).filter(|tally| scope.has(rank) && tally.takes_totals())
+            else {
                 return;
             };
             match kind {

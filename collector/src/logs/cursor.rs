@@ -7,7 +7,7 @@ use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_whole_call};
 use rankscope_rawlog::{Decoder, Record};
 
 use super::blocks::Block;
-use super::process::ThreadLog;
+use super::process::{Definitions, ThreadLog};
 
 #[derive(Clone, Default)]
 pub struct LoggedCall {
@@ -23,6 +23,14 @@ pub struct LoggedCall {
     arguments: Range<usize>,
     /// Empty if it never returned.
     exit: Range<usize>,
+}
+
+impl LoggedCall {
+    pub fn is_idle(&self, exit: Option<Exit>, defined: &Definitions) -> bool {
+        let function =
+            defined.functions.get(&self.entry.function.into()).and_then(|function| function.known);
+        function.is_some_and(|function| function.is_idle(exit))
+    }
 }
 
 pub enum Item {
@@ -42,7 +50,7 @@ impl Item {
 }
 
 pub struct Cursor<'a> {
-    blocks: btree_map::Iter<'a, u32, Block>,
+    blocks: btree_map::Range<'a, u32, Block>,
     expected: Option<u32>,
     ends_early: bool,
     decoder: Decoder,
@@ -70,11 +78,25 @@ struct Batch {
 impl<'a> Cursor<'a> {
     /// With `start_dropped`, missing first blocks are no damage.
     pub fn new(log: &'a ThreadLog, start_dropped: bool) -> Self {
-        let ticks = log.blocks.first_key_value().map_or(0, |(_, block)| block.ticks());
+        Self::over(log.blocks.range(..), (!start_dropped).then_some(0), log.ends_early)
+    }
+
+    pub fn over_last_block(log: &'a ThreadLog) -> Self {
+        let stream = if log.later.is_empty() { &log.blocks } else { &log.later };
+        let last = stream.last_key_value().map_or(0, |(&sequence, _)| sequence);
+        Self::over(stream.range(last..), None, false)
+    }
+
+    fn over(
+        blocks: btree_map::Range<'a, u32, Block>,
+        expected: Option<u32>,
+        ends_early: bool,
+    ) -> Self {
+        let ticks = blocks.clone().next().map_or(0, |(_, block)| block.ticks());
         Self {
-            blocks: log.blocks.iter(),
-            expected: (!start_dropped).then_some(0),
-            ends_early: log.ends_early,
+            blocks,
+            expected,
+            ends_early,
             decoder: Decoder::default(),
             skip_record: false,
             batch: Batch { ticks, ..Batch::default() },
@@ -161,7 +183,7 @@ impl<'a> Cursor<'a> {
         while let Some((&sequence, block)) = self.blocks.next() {
             let Some(block) = block.load() else {
                 self.expected.get_or_insert(sequence);
-                self.ends_early |= self.blocks.len() == 0;
+                self.ends_early |= self.blocks.clone().next().is_none();
                 continue;
             };
             let after_gap = sequence != self.expected.unwrap_or(0);

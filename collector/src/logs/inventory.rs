@@ -4,15 +4,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rankscope_rawlog::block::HEARTBEAT_BYTES;
 use rankscope_rawlog::files::{self, BYPASSED, OPEN, PACK, RAW_DIR, has_kind};
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
-use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use super::{LogFile, pack};
-
-/// The start of an open file holds the process's heartbeat.
-const HEARTBEAT_BYTES: u64 = 256;
+use crate::liveness;
 
 pub struct Inventory {
     paths: Vec<PathBuf>,
@@ -20,14 +18,20 @@ pub struct Inventory {
     pub bypassed: Vec<String>,
     bytes: u64,
     checksum: u32,
-    running: bool,
+    /// The open files of the processes that live, sorted.
+    living: Vec<PathBuf>,
 }
 
-/// A traced process locks its open file for as long as it lives.
-pub fn is_being_written(open_file: &Path) -> bool {
-    File::open(open_file).is_ok_and(|file| {
-        matches!(fcntl_getlk(&file, &Flock::from(FlockType::ReadLock)), Ok(Some(_)))
-    })
+/// The open files among `paths` whose processes live.
+pub fn living(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let open =
+        Vec::from_iter(paths.iter().filter(|path| has_kind(path, OPEN)).map(PathBuf::as_path));
+    let verdicts = liveness::are_alive(&open);
+    open.into_iter()
+        .zip(verdicts)
+        .filter(|(_, lives)| *lives)
+        .map(|(path, _)| path.to_owned())
+        .collect()
 }
 
 impl Inventory {
@@ -36,7 +40,9 @@ impl Inventory {
         let all = files::list(&dir).map_err(|cause| TraceError::read(&dir, cause))?;
         let (notes, logs): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|path| has_kind(path, BYPASSED));
-        let (mut bytes, mut running, mut checksum) = (0, false, crc32fast::Hasher::new());
+        // First: a log whose process is dead by now is read whole.
+        let living = living(&logs);
+        let (mut bytes, mut checksum) = (0, crc32fast::Hasher::new());
         // Times are left out, so that a copy of a trace need not be merged again.
         for path in &logs {
             let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
@@ -46,9 +52,8 @@ impl Inventory {
             if has_kind(path, OPEN) {
                 let mut heartbeat = Vec::new();
                 let _ = File::open(path)
-                    .and_then(|file| file.take(HEARTBEAT_BYTES).read_to_end(&mut heartbeat));
+                    .and_then(|file| file.take(HEARTBEAT_BYTES as u64).read_to_end(&mut heartbeat));
                 checksum.update(&heartbeat);
-                running |= is_being_written(path);
             }
         }
         Ok(Self {
@@ -56,7 +61,7 @@ impl Inventory {
             bypassed: notes.iter().filter_map(|path| fs::read_to_string(path).ok()).collect(),
             bytes,
             checksum: checksum.finalize(),
-            running,
+            living,
         })
     }
 
@@ -77,10 +82,14 @@ impl Inventory {
                 return Ok(vec![LogFile {
                     name: name.clone(),
                     packed: (has_kind(path, PACK)).then_some((name, 0..0)),
+                    is_being_written: self.living.binary_search(path).is_ok(),
                 }]);
             }
-            let file =
-                |(member, extent)| LogFile { name: member, packed: Some((name.clone(), extent)) };
+            let file = |(member, extent)| LogFile {
+                name: member,
+                packed: Some((name.clone(), extent)),
+                is_being_written: false,
+            };
             Ok(members.into_iter().map(file).filter(|it| !it.is(BYPASSED)).collect())
         };
         let mut files =
@@ -94,7 +103,11 @@ impl Inventory {
     }
 
     pub fn is_running(&self) -> bool {
-        self.running
+        !self.living.is_empty()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     pub fn fingerprint(&self) -> String {
@@ -102,12 +115,12 @@ impl Inventory {
             "{}-{:08x}{}",
             self.bytes,
             self.checksum,
-            if self.running { "-running" } else { "" }
+            if self.is_running() { "-running" } else { "" }
         )
     }
 
     pub fn is_unchanged_since(&self, fingerprint: &str) -> bool {
-        !self.running && self.fingerprint() == fingerprint
+        !self.is_running() && self.fingerprint() == fingerprint
     }
 
     pub fn has_shrunk_since(&self, fingerprint: &str) -> bool {

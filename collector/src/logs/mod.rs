@@ -8,6 +8,6 @@ mod process;
 mod shelf;
 
 pub use cursor::{Cursor, Item, LoggedCall};
-pub use inventory::{Inventory, is_being_written};
+pub use inventory::{Inventory, living};
 pub use process::{Definitions, Function, ProcessLog, ThreadLog};
 pub use shelf::{LogFile, Shelf};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_rawlog::alive::BEAT_EVERY;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
     Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, Sum,
@@ -15,7 +16,6 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::blocks::{self, Stream};
-use super::inventory::is_being_written;
 use super::{LogFile, Shelf};
 use crate::MergeError;
 
@@ -57,8 +57,13 @@ pub struct Definitions {
     pub notes: Vec<String>,
     /// By their number; `None` unless the program was instrumented.
     pub races: Option<BTreeMap<u32, Race>>,
-    /// Empty unless it was recorded with `--profile`.
+    /// Under `--profile`, or since `totals_from`.
     pub totals: Vec<Totals>,
+    /// When the log had used its share of the disk.
+    pub totals_from: Option<u64>,
+    /// How often the open blocks were copied to the disk, unless they were mapped.
+    pub copy_interval_ns: Option<u64>,
+    pub job_id: Option<String>,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
     damaged: bool,
@@ -66,6 +71,8 @@ pub struct Definitions {
 
 pub struct ThreadLog {
     pub blocks: Stream,
+    /// Those that began after the change to totals: the open one at most.
+    pub later: Stream,
     /// Blocks after these were lost.
     pub ends_early: bool,
 }
@@ -92,9 +99,7 @@ impl ProcessLog {
     /// `None` if not even the first definition can be read.
     pub fn read(files: &[LogFile], shelf: &Shelf) -> Result<Option<Self>, MergeError> {
         let open_file = files.iter().find(|file| file.is(OPEN));
-        let running = open_file.is_some_and(|file| {
-            file.packed.is_none() && is_being_written(&shelf.locate(file).path)
-        });
+        let running = open_file.is_some_and(|file| file.is_being_written);
         let mut streams = BTreeMap::new();
         // The open file first: a block that leaves it meanwhile is then found in the log.
         for file in open_file.into_iter().chain(files.iter().filter(|file| !file.is(OPEN))) {
@@ -107,10 +112,13 @@ impl ProcessLog {
         let Some(process) = defined.process.take() else { return Ok(None) };
 
         // The totals cover the open blocks too.
-        if !defined.totals.is_empty() {
+        if defined.is_profile() {
             streams.clear();
+        } else if defined.totals_from.is_none() {
+            // A running process has made the change while its files were read.
+            defined.totals.clear();
         }
-        let has_ring = files.iter().any(|file| file.is(RING));
+        let has_ring = defined.totals_from.is_none() && files.iter().any(|file| file.is(RING));
         let tail_lost = defined.final_blocks.is_none() && open_file.is_none();
         let exited = defined.final_blocks.is_some();
         let final_blocks = defined.final_blocks.take().unwrap_or_default();
@@ -119,13 +127,16 @@ impl ProcessLog {
             .any(|(stream, &count)| count > 0 && !streams.contains_key(&stream));
         let mut threads = BTreeMap::new();
         for (stream, blocks) in streams {
+            let (blocks, later): (Stream, Stream) = blocks.into_iter().partition(|(_, block)| {
+                defined.totals_from.is_none_or(|from| block.ticks() < from)
+            });
             let thread = stream - FIRST_THREAD;
             let expected = final_blocks.get(thread as usize).copied().unwrap_or(0);
             let ends_early = tail_lost
                 || blocks
                     .last_key_value()
                     .is_some_and(|(&last, _)| last.saturating_add(1) < expected);
-            threads.insert(thread, ThreadLog { blocks, ends_early });
+            threads.insert(thread, ThreadLog { blocks, later, ends_early });
         }
         let first_blocks = threads.values().filter_map(|thread| thread.blocks.first_key_value());
         let kept_from = first_blocks
@@ -164,12 +175,24 @@ impl ProcessLog {
         self.defined.functions.values().any(is_init)
     }
 
+    /// How much of its end a killed process may not have saved.
+    pub fn unsaved_ns(&self) -> Option<u64> {
+        let is_killed = !self.exited && !self.running && self.defined.shutdown.is_none();
+        let between_totals = self.defined.totals_from.map(|_| BEAT_EVERY.as_nanos() as u64);
+        between_totals.or(self.defined.copy_interval_ns).filter(|_| is_killed)
+    }
+
     pub fn last_anchor(&self) -> &Anchor {
         self.defined.last_anchor.as_ref().unwrap_or(&self.process.anchor)
     }
 }
 
 impl Definitions {
+    /// Such a log begins with empty totals.
+    pub fn is_profile(&self) -> bool {
+        self.totals.iter().any(|totals| totals.ticks == 0)
+    }
+
     /// The last totals that have all their parts, and their time.
     pub fn newest_totals(&self) -> Option<(u64, impl Iterator<Item = &Sum>)> {
         let at = |ticks| self.totals.iter().filter(move |it| it.ticks == ticks);
@@ -235,6 +258,10 @@ impl Definitions {
                 (known.count, known.first) = (race.count, race.first);
             }
             Definition::Totals(totals) => self.totals.push(totals),
+            Definition::TotalsFrom(from) => self.totals_from = Some(from.ticks),
+            Definition::Unmapped(unmapped) => self.copy_interval_ns = Some(unmapped.interval_ns),
+            Definition::Job(job) => self.job_id = Some(job.id),
+            Definition::Alive(_) => {}
             Definition::End(end) => self.final_blocks = Some(end.blocks),
         }
     }

@@ -14,6 +14,8 @@ pub struct LogFile {
     pub name: OsString,
     /// The pack that holds it, and where.
     pub packed: Option<(OsString, Range<u64>)>,
+    /// It is the open file of a process that lives.
+    pub is_being_written: bool,
 }
 
 impl LogFile {

@@ -10,7 +10,7 @@ use rankscope_trace::{Label, Rank};
 use super::operations::{Draft, Operations, Step};
 use super::scopes::Scopes;
 use super::traffic::Moment;
-use super::{RankFacts, Sink};
+use super::{RankFacts, Sink, last_calls};
 use crate::clock::HostClock;
 use crate::identity::comms::LocalHandles;
 use crate::identity::numbered::Numbered;
@@ -30,6 +30,8 @@ pub struct Replay<'a, S> {
     scopes: Scopes,
     calls: u64,
     last_ticks: u64,
+    /// Never, unless the log used up its share of the disk.
+    totals_from: u64,
     damaged: bool,
     filtered: bool,
     hid_calls: bool,
@@ -58,6 +60,7 @@ impl<'a, S: Sink> Replay<'a, S> {
             scopes: Scopes::new(rank),
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
+            totals_from: log.defined.totals_from.unwrap_or(u64::MAX),
             damaged: log.damaged,
             filtered: false,
             hid_calls: false,
@@ -68,6 +71,7 @@ impl<'a, S: Sink> Replay<'a, S> {
     pub fn item(&mut self, thread: u32, (item, arguments, exit): (&Item, &[u64], Option<Exit>)) {
         self.last_ticks = self.last_ticks.max(item.ticks());
         match item {
+            _ if item.ticks() >= self.totals_from => {}
             // Some threads' blocks go further back than others'.
             _ if self.log.kept_from.is_some_and(|from| item.ticks() < from) => {}
             Item::Call(call) => match self.functions.get(&call.entry.function.into()) {
@@ -80,6 +84,7 @@ impl<'a, S: Sink> Replay<'a, S> {
 
     pub fn finish(mut self) -> io::Result<(RankFacts, RankOperations)> {
         let (log, clock) = (self.log, self.clock);
+        log.defined.totals_from.inspect(|_| self.change_to_totals());
         let alive_until = match &log.defined.stopped {
             Some(stopped) => stopped.ticks,
             None if self.damaged || log.defined.shutdown.is_some() => 0,
@@ -104,13 +109,32 @@ impl<'a, S: Sink> Replay<'a, S> {
                 self.scopes.misnested
             },
         };
-        let to_the_end = !self.damaged && !log.running && log.defined.stopped.is_none();
+        let is_cut =
+            log.defined.stopped.is_some() || log.defined.totals_from.or(log.unsaved_ns()).is_some();
+        let to_the_end = !self.damaged && !log.running && !is_cut;
         Ok((
             facts,
             self.operations
                 .traffic
                 .finish(to_the_end, log.kept_from.map(|ticks| clock.ns(ticks)))?,
         ))
+    }
+
+    /// To all that needs single calls, the rest of the run is a pause.
+    fn change_to_totals(&mut self) {
+        let ns = self.clock.ns(self.totals_from);
+        self.operations.lose_track(self.sink);
+        self.scopes.pause(false, ns, self.sink);
+        self.scopes.pause(true, ns, self.sink);
+        self.scopes.end_all(ns, self.sink);
+        if self.log.defined.shutdown.is_none() {
+            for last in last_calls::of(self.log, self.totals_from) {
+                if let Some(&function) = self.functions.get(&last.call.entry.function.into()) {
+                    let exit = last.has_returned.then(Exit::default);
+                    self.call(last.thread, function, &last.call, &last.arguments, exit);
+                }
+            }
+        }
     }
 
     fn lose_track(&mut self) {
@@ -215,11 +239,13 @@ impl<'a, S: Sink> Replay<'a, S> {
                 arguments,
                 exit.filter(|_| matches!(known.class, Class::NewObject(_))),
             );
-            self.operations.perform(
-                &mut Step { function: known, at: &at, exit, row: &mut row, sink: self.sink },
-                arguments,
-                instance,
-            );
+            if logged.start < self.totals_from {
+                self.operations.perform(
+                    &mut Step { function: known, at: &at, exit, row: &mut row, sink: self.sink },
+                    arguments,
+                    instance,
+                );
+            }
         }
         if logged.entry.hidden {
             self.filtered |= !self.scopes.is_paused();
@@ -295,7 +321,7 @@ impl<'a, S: Sink> Replay<'a, S> {
                 row.object = Some(id);
                 (comm, target)
             }
-            Arguments::None | Arguments::Handles(_) => return,
+            Arguments::None | Arguments::Handles(_) | Arguments::ChangedList { .. } => return,
         };
         if let Some(comm) = self.handles.comms.get(&comm) {
             row.comm = Some(comm.id);

@@ -3,6 +3,8 @@
 
 mod calls;
 mod collectives;
+mod last_calls;
+mod lists;
 mod operations;
 mod pending;
 mod requests;
@@ -75,7 +77,7 @@ pub fn replay(
     }
     let (mut facts, operations) = replay.finish()?;
     if let Some(all) = totals.iter().find(|it| it.kind == TotalKind::Mpi) {
-        facts.threads = all.count.max(1) as u32;
+        facts.threads = facts.threads.max(all.count as u32);
     }
     Ok((facts, operations))
 }

@@ -8,6 +8,7 @@ use rankscope_trace::{Label, Rank};
 use rustc_hash::FxHashMap;
 
 use super::collectives::{Instances, synchronises};
+use super::lists::List;
 use super::requests::{Open, Requests, Work};
 use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
 use super::{Sink, pending};
@@ -72,6 +73,8 @@ pub struct Operations<'a> {
     instances: Instances,
     /// The handles that the current call lists.
     listed: Vec<u64>,
+    /// By thread and number.
+    lists: FxHashMap<(u32, u32), List>,
     /// The sends that it completes, whose handles other requests have too.
     guessed: Vec<(u64, Ticket)>,
     /// The work of calls that never returned.
@@ -97,6 +100,7 @@ impl<'a> Operations<'a> {
             lanes: FxHashMap::default(),
             instances: Instances::new(log.kept_from.is_none()),
             listed: Vec::new(),
+            lists: FxHashMap::default(),
             guessed: Vec::new(),
             unreturned: Vec::new(),
             last_probes: FxHashMap::default(),
@@ -106,6 +110,7 @@ impl<'a> Operations<'a> {
     fn abandon_all(&mut self, sink: &mut impl Sink) {
         self.unreturned.clear();
         self.last_probes.clear();
+        self.lists.clear();
         self.requests
             .drain()
             .filter_map(|open| open.work.collective)
@@ -114,6 +119,10 @@ impl<'a> Operations<'a> {
 
     /// At the end of the log.
     pub fn report_open(&mut self, rank: Rank, sink: &mut impl Sink) {
+        for list in self.lists.values() {
+            list.awaited_by
+                .inspect(|&call| self.requests.await_all_in_vain(call, list.membership()));
+        }
         let open = self.requests.drain().chain(self.unreturned.drain(..));
         let mut rows = Vec::new();
         for mut open in open {
@@ -145,6 +154,15 @@ impl<'a> Operations<'a> {
         instance: Option<u64>,
     ) {
         let completes = matches!(step.function.class, Class::Wait | Class::Test);
+        if let Arguments::ChangedList { number, length, removed, added } = arguments {
+            let list = self.lists.entry((step.at.thread, number)).or_default();
+            list.change(length, removed, added);
+            list.awaited_by = Some(step.at.call).filter(|_| step.status().is_none());
+            if completes {
+                self.complete_listed(step, |_, handle| Some(handle as u64));
+            }
+            return;
+        }
         if step.exit.is_some_and(|exit| exit.did_nothing()) && !completes {
             return;
         }
@@ -167,7 +185,7 @@ impl<'a> Operations<'a> {
             Arguments::Access { object, bytes, group, .. } => {
                 self.access(step, object, bytes, group)
             }
-            Arguments::Collective { .. } | Arguments::None => {}
+            Arguments::Collective { .. } | Arguments::ChangedList { .. } | Arguments::None => {}
         }
         if let Some(handle) = step.made(Role::NewRequest) {
             self.requests.add(handle, step.at, work);
@@ -274,7 +292,9 @@ impl<'a> Operations<'a> {
             Class::Wait | Class::Test | Class::Peek if step.status().is_none() => {
                 self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, step.at));
             }
-            Class::Wait | Class::Test => self.complete_listed(step),
+            Class::Wait | Class::Test => {
+                self.complete_listed(step, |listed, index| listed.get(index).copied())
+            }
             Class::Start => {
                 (0..self.listed.len()).for_each(|index| self.start(step, self.listed[index]))
             }
@@ -292,11 +312,19 @@ impl<'a> Operations<'a> {
     }
 
     #[inline(never)]
-    fn complete_listed<S: Sink>(&mut self, step: &mut Step<S>) {
+    fn complete_listed<S: Sink>(
+        &mut self,
+        step: &mut Step<S>,
+        handle_at: impl Fn(&[u64], usize) -> Option<u64>,
+    ) {
         let Some(exit) = step.exit else { return };
         for status in exit.completions() {
-            let Some(&handle) = self.listed.get(status.index) else { continue };
+            let Some(handle) = handle_at(&self.listed, status.index) else { continue };
             let Some((work, is_shared)) = self.requests.take(handle, step.at) else { continue };
+            if status.is_freed() {
+                work.receive.into_iter().for_each(|posted| self.traffic.free_receive(posted));
+                continue;
+            }
             if let (Some(send), true) = (work.send, is_shared) {
                 self.guessed.push((handle, send));
             }

@@ -73,6 +73,16 @@ impl Requests {
         }
     }
 
+    /// For a call with a long list, once the log has ended.
+    pub fn await_all_in_vain(&mut self, call: u64, is_listed: impl Fn(u64) -> bool) {
+        let queues = self.0.iter_mut().filter(|(handle, _)| is_listed(**handle));
+        for Request { open, .. } in queues.filter_map(|(_, queue)| queue.requests.back_mut()) {
+            if open.call < call {
+                open.awaited_by = open.awaited_by.max(Some(call));
+            }
+        }
+    }
+
     /// Also returns whether others have the handle.
     #[inline(always)]
     pub fn take(&mut self, handle: u64, at: &Moment) -> Option<(Work, bool)> {

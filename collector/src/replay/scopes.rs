@@ -130,6 +130,10 @@ impl Scopes {
         }
     }
 
+    pub fn end_all(&mut self, ns: i64, sink: &mut impl Sink) {
+        close(std::mem::take(&mut self.open).into_values().flatten(), ns, sink);
+    }
+
     /// What is still open never ended, or ended in a part of the log that is lost.
     pub fn abandon_all(&mut self, sink: &mut impl Sink) {
         std::mem::take(&mut self.open)

@@ -19,11 +19,11 @@ pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
             Summed::Messages => (TotalKind::Messages, Label::default()),
             Summed::Busiest => (TotalKind::Mpi, Label::default()),
-            Summed::ForeignStarts => return None,
+            Summed::ForeignStarts | Summed::LastProgress => return None,
             Summed::Paused => (TotalKind::Paused, Label::default()),
         };
         let site = run.sites.local[rank.index()].get(&sum.site).copied();
-        let time_ns = clock.length_ns(sum.ticks) as i64;
+        let time_ns = clock.length_ns(sum.ticks.cast_signed().max(0).cast_unsigned()) as i64;
         Some(Total { rank, kind, name, site, count: sum.count, time_ns, bytes: sum.bytes })
     });
     rows.collect()

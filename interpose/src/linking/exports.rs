@@ -40,11 +40,19 @@ pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *m
 #[unsafe(no_mangle)]
 static rankscope_tracer: u8 = 1;
 
+/// AddressSanitizer ends a program in which another library is preloaded, unless this says otherwise.
+/// The program's own definition, and `ASAN_OPTIONS`, still come first.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const std::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
+
 macro_rules! exports {
-    ($($index:literal $name:ident $kind:expr, $handler:expr;)*) => {
+    ($($index:literal $name:ident $kind:expr, $handler:expr, $arguments:literal;)*) => {
         pub const COUNT: usize = [$($index),*].len();
         pub static NAMES: [&str; COUNT] = [$(stringify!($name)),*];
         pub static KINDS: [Kind; COUNT] = [$($kind),*];
+        pub static ARGUMENTS: [u8; COUNT] = [$($arguments),*];
         pub static HANDLERS: [Handler; COUNT] = [$($handler),*];
         $(
             #[unsafe(no_mangle)]

@@ -1,70 +1,42 @@
 //! What runs when the library is loaded, when another one is closed, and at exit.
 #![allow(unsafe_code)]
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
-use libc::{Elf64_Sym, PF_W, PF_X, PROT_EXEC, PROT_READ, PROT_WRITE};
-
-use super::exports::{KINDS, Kind, NAMES};
-use super::objects::{self, Object};
-use super::processor::RESOLVER_OFFSET;
-use super::routing::{Next, is_this_library};
+use super::absence::hide_missing_functions;
 use crate::{lifecycle, os, sites};
 
-const GLOBAL_IFUNC: u8 = 1 << 4 | 10;
+type Strings = *mut *mut c_char;
+
+unsafe extern "C" {
+    static mut environ: Strings;
+}
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static AT_LOAD: extern "C" fn() = at_load;
+static AT_LOAD: extern "C" fn(c_int, Strings, Strings) = at_load;
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = at_exit;
 
 /// Also runs in shells and launchers, so it touches no file.
-extern "C" fn at_load() {
-    os::keeping_errno(|| {
+extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) {
+    // SAFETY: the C library's constructor comes after ours, and stores the same. If it came
+    // before, there is no write.
+    unsafe {
+        if environ.is_null() {
+            environ = environment;
+        }
+    }
+    os::shielded(|| {
         lifecycle::loaded();
-        objects::find_map(|object| is_this_library(object).then(|| retype_symbols(object)));
+        hide_missing_functions();
     });
 }
 
 extern "C" fn at_exit() {
-    lifecycle::exiting();
-}
-
-/// Changes what libraries opened later find in our symbol table. Start-up libraries need plain
-/// symbols, because with `-z now` they are bound before a resolver of ours could run.
-fn retype_symbols(ours: &Object) -> Option<()> {
-    let symbols = ours.symbols()?;
-    let start = symbols.entries as usize & !(os::page_bytes() - 1);
-    let length = symbols.entries as usize + symbols.count()? * size_of::<Elf64_Sym>() - start;
-    let flags = ours.segment_of(symbols.entries as usize)?.p_flags;
-    let protection = [(PF_W, PROT_WRITE), (PF_X, PROT_EXEC)].into_iter().fold(
-        PROT_READ,
-        |all, (flag, protection)| if flags & flag != 0 { all | protection } else { all },
-    );
-    // SAFETY: these pages hold our own symbol table, and only gain a permission.
-    let protect =
-        |protection| unsafe { libc::mprotect(start as *mut c_void, length, protection) } == 0;
-    protect(protection | PROT_WRITE).then_some(())?;
-    for (symbol, name) in NAMES.iter().enumerate() {
-        let Some(index) = symbols.find(name) else { continue };
-        // SAFETY: the entry is in the table, which is now writable.
-        let entry = unsafe { &mut *symbols.entries.add(index) };
-        match KINDS[symbol] {
-            Kind::Mpi(_) => {
-                (entry.st_info, entry.st_value) = (GLOBAL_IFUNC, entry.st_value + RESOLVER_OFFSET)
-            }
-            // Libraries opened later may each bring a private OpenMP runtime, and a wrapper
-            // could not tell which one its caller means.
-            Kind::Gomp(_) if Next::find(symbol).is_none() => {
-                (entry.st_shndx, entry.st_value) = (0, 0)
-            }
-            Kind::Gomp(_) => {}
-        }
-    }
-    protect(protection).then_some(())
+    os::shielded(lifecycle::exiting);
 }
 
 /// Another library may take the closed one's addresses, so call sites must be looked up afresh.

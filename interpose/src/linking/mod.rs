@@ -1,5 +1,6 @@
 //! How calls get into the library and on to the real one.
 
+mod absence;
 pub mod exports;
 mod loader_hooks;
 pub mod objects;

@@ -6,13 +6,23 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::slice;
 
-use libc::{Elf64_Phdr, Elf64_Sym, PT_DYNAMIC, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, dl_phdr_info};
+use libc::{
+    Elf64_Phdr, Elf64_Sym, PF_W, PF_X, PROT_EXEC, PROT_READ, PROT_WRITE, PT_DYNAMIC,
+    PT_GNU_EH_FRAME, PT_GNU_RELRO, PT_LOAD, PT_NOTE, dl_phdr_info,
+};
+
+use super::processor::ADDRESS_RELOCATIONS;
+use crate::os::page_bytes;
 
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
 const DT_SYMTAB: usize = 6;
+const DT_RELA: usize = 7;
+const DT_RELASZ: usize = 8;
+const DT_RELACOUNT: usize = 0x6fff_fff9;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const NT_GNU_BUILD_ID: usize = 3;
+const STB_WEAK: u8 = 2;
 
 /// Borrowed from the loader, which keeps it mapped for the duration of [`find_map`]'s callback.
 pub struct Object<'a> {
@@ -78,6 +88,17 @@ impl Object<'_> {
         self.of_type(PT_LOAD).find(|segment| self.span(segment).contains(&address))
     }
 
+    /// As the loader has left it.
+    pub fn protection_at(&self, address: usize) -> Option<c_int> {
+        let page = |address: usize| address & !(page_bytes() - 1);
+        let is_sealed = self.of_type(PT_GNU_RELRO).any(|segment| {
+            (page(self.span(segment).start)..page(self.span(segment).end)).contains(&address)
+        });
+        let flags = self.segment_of(address)?.p_flags & if is_sealed { !PF_W } else { !0 };
+        let granted = |flag, protection| if flags & flag != 0 { protection } else { 0 };
+        Some(PROT_READ | granted(PF_W, PROT_WRITE) | granted(PF_X, PROT_EXEC))
+    }
+
     /// The memory from `address` to the end of its segment, if that is readable.
     pub fn bytes_from(&self, address: usize) -> Option<&[u8]> {
         let segment =
@@ -109,13 +130,16 @@ impl Object<'_> {
         })
     }
 
-    fn dynamic_entry(&self, tag: usize) -> Option<usize> {
+    fn dynamic_value(&self, tag: usize) -> Option<usize> {
         let span = self.span(self.of_type(PT_DYNAMIC).next()?);
         // SAFETY: the dynamic segment is a mapped array of (tag, value) pairs.
         let entries =
             unsafe { slice::from_raw_parts(span.start as *const [usize; 2], span.len() / 16) };
-        let value =
-            entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag)?[1];
+        Some(entries.iter().take_while(|entry| entry[0] != 0).find(|entry| entry[0] == tag)?[1])
+    }
+
+    fn dynamic_entry(&self, tag: usize) -> Option<usize> {
+        let value = self.dynamic_value(tag)?;
         // The loader has relocated these unless the segment is read-only.
         Some(if value < self.base { value + self.base } else { value })
     }
@@ -129,6 +153,23 @@ impl Object<'_> {
         let hash = table(DT_GNU_HASH).map(Hash::Gnu).or_else(|| table(DT_HASH).map(Hash::SysV))?;
         let entries = self.dynamic_entry(DT_SYMTAB)? as *mut Elf64_Sym;
         Some(Symbols { entries, names: self.bytes_from(self.dynamic_entry(DT_STRTAB)?)?, hash })
+    }
+
+    /// Visits each place that holds the address of a weak symbol from elsewhere, with its name.
+    pub fn for_each_weak_reference(&self, mut visit: impl FnMut(&[u8], *mut usize)) -> Option<()> {
+        let table = self.bytes_from(self.dynamic_entry(DT_RELA)?)?;
+        // SAFETY: any three aligned words are an offset, a symbol with a type, and an addend.
+        let relocations =
+            unsafe { table.get(..self.dynamic_value(DT_RELASZ)?)?.align_to::<[u64; 3]>() }.1;
+        let (symbols, without_symbol) = (self.symbols()?, self.dynamic_value(DT_RELACOUNT));
+        for &[offset, info, _] in relocations.get(without_symbol.unwrap_or(0)..)? {
+            let (index, kind) = ((info >> 32) as usize, info as u32);
+            let is_weak = |entry: Elf64_Sym| entry.st_info >> 4 == STB_WEAK && entry.st_shndx == 0;
+            if ADDRESS_RELOCATIONS.contains(&kind) && is_weak(symbols.entry(index)) {
+                visit(symbols.name(index), self.base.wrapping_add(offset as usize) as *mut usize);
+            }
+        }
+        Some(())
     }
 
     /// The address of a symbol that this object defines.
@@ -165,7 +206,7 @@ pub struct Symbols<'a> {
 
 impl Symbols<'_> {
     fn entry(&self, index: usize) -> Elf64_Sym {
-        // SAFETY: indexes come from the object's own hash table.
+        // SAFETY: indexes come from the object's own tables.
         unsafe { self.entries.add(index).read() }
     }
 

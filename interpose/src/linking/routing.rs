@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::exports::{COUNT, NAMES, TARGETS};
+use super::exports::{ARGUMENTS, COUNT, NAMES, TARGETS};
 use super::objects::{self, Object};
 use super::processor::RESOLVER_OFFSET;
 use super::trampoline::enter;
@@ -12,17 +12,28 @@ static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 
 /// The definition that a call would have reached without the tracer.
 #[derive(Clone, Copy)]
-pub struct Next(usize);
+pub struct Next {
+    address: usize,
+    symbol: usize,
+}
 
 impl Next {
     pub fn address(self) -> usize {
-        self.0
+        self.address
+    }
+
+    /// At least as many as the function has on the stack.
+    #[inline(always)]
+    pub fn arguments(self) -> usize {
+        ARGUMENTS[self.symbol].into()
     }
 
     /// Known once [`Self::remember`] has been called for the symbol.
     #[inline(always)]
     pub fn cached(symbol: usize) -> Option<Self> {
-        Some(NEXT[symbol].load(Acquire)).filter(|&address| address != 0).map(Self)
+        Some(NEXT[symbol].load(Acquire))
+            .filter(|&address| address != 0)
+            .map(|address| Self { address, symbol })
     }
 
     /// Searches the objects after this one, so that another PMPI tool still gets its calls.
@@ -32,20 +43,21 @@ impl Next {
             after_us |= is_this_library(object);
             if after_us { defined_elsewhere(object, NAMES[symbol]) } else { None }
         };
-        objects::find_map(behind).map(Self)
+        objects::find_map(behind).map(|address| Self { address, symbol })
     }
 
-    pub fn remember(self, symbol: usize) {
-        NEXT[symbol].store(self.0, Release);
+    pub fn remember(self) {
+        NEXT[self.symbol].store(self.address, Release);
     }
 
     /// From now on the symbol costs one jump.
-    pub fn bypass_tracer(self, symbol: usize) {
+    pub fn bypass_tracer(self) {
+        let address = self.address as *mut ();
         let direct =
-            TARGETS[symbol].compare_exchange(enter as *mut (), self.0 as *mut (), Relaxed, Relaxed);
+            TARGETS[self.symbol].compare_exchange(enter as *mut (), address, Relaxed, Relaxed);
         // Other ranks still rely on what a diverted symbol does.
-        if direct.is_err_and(|target| target != self.0 as *mut ()) {
-            self.remember(symbol);
+        if direct.is_err_and(|target| target != address) {
+            self.remember();
         }
     }
 }

@@ -4,16 +4,17 @@
 
 use std::arch::global_asm;
 
-use super::processor::thread_word;
+use super::processor::thread_words;
 use crate::thread::ThreadCell;
 
 // Rust's thread-locals cost a library a call to `__tls_get_addr`; this word costs three loads.
+// The one after it belongs to `os::shielded`.
 global_asm!(
     ".pushsection .tbss.rankscope_thread, \"awT\", @nobits",
     ".globl rankscope_thread",
     ".hidden rankscope_thread",
     ".p2align 3",
-    "rankscope_thread: .zero 8",
+    "rankscope_thread: .zero 16",
     ".popsection",
 );
 
@@ -21,10 +22,10 @@ global_asm!(
 #[inline(always)]
 pub fn get() -> Option<&'static ThreadCell> {
     // SAFETY: the word is null, or what `set` stored on this thread.
-    unsafe { (thread_word().read() as *const ThreadCell).as_ref() }
+    unsafe { (thread_words().read() as *const ThreadCell).as_ref() }
 }
 
 pub fn set(cell: Option<&'static ThreadCell>) {
     // SAFETY: writes only this thread's copy of the word.
-    unsafe { thread_word().write(cell.map_or(std::ptr::null(), std::ptr::from_ref) as usize) }
+    unsafe { thread_words().write(cell.map_or(std::ptr::null(), std::ptr::from_ref) as usize) }
 }

@@ -90,10 +90,11 @@ impl Frame {
         Registers { pc, sp: self.slot(IN_REGISTERS) as usize, fp }
     }
 
-    /// Makes the call. No function has more than 13 arguments, and extra ones are ignored.
+    /// Makes the call. It reads no further than the arguments: the caller's frame may be the last
+    /// one on its stack.
     #[inline(always)]
     pub fn forward(&self, to: Next) -> Returned {
-        self.forward_first(13, to)
+        self.forward_first(to.arguments().max(IN_REGISTERS), to)
     }
 
     /// For a function that is known to have at most `count` arguments.

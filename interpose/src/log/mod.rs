@@ -1,15 +1,23 @@
-//! Writes the log. Each stream fills a block that is mapped from the `.rsopen` file; a full block
-//! is appended to the `.rslog` file, and the mapping is used again.
+//! Writes the log. Each stream fills a block that has its place in the `.rsopen` file; a full block
+//! is appended to the `.rslog` file, or only added up, and the place is used again.
 
+mod budget;
 mod digest;
+mod error;
 mod heartbeat;
 mod identity;
+mod open_file;
 mod payloads;
+mod sealed_file;
+mod shared;
+mod state;
 mod store;
 mod stream;
+mod totals;
 mod writer;
 
+pub use error::LogError;
 pub use heartbeat::start_heartbeat;
 pub use identity::{describe_process, unique_name};
-pub use store::{Log, LogError};
+pub use shared::Log;
 pub use stream::Stream;

@@ -54,7 +54,18 @@ impl Payloads {
                 (Moved::default(), true)
             }
             Arguments::Handles(differences) => {
-                return self.of_requests(function.class, differences, exit);
+                self.listed.clear();
+                self.listed.extend(event::handles(differences));
+                return self.of_requests(function.class, exit);
+            }
+            Arguments::ChangedList { .. } if function.class == Class::Peek => {
+                return Moved::default();
+            }
+            Arguments::ChangedList { .. } => {
+                let statuses = exit.into_iter().flat_map(Exit::completions);
+                return Moved::bytes(
+                    statuses.map(|status| self.complete(status.index as u64, status)).sum(),
+                );
             }
             Arguments::Collective { sent, received, .. } if function.is_collective() => {
                 (Moved::bytes(if sent > 0 { sent } else { received }), false)
@@ -79,9 +90,16 @@ impl Payloads {
         moved
     }
 
-    fn of_requests(&mut self, class: Class, differences: &[u64], exit: Option<Exit>) -> Moved {
-        self.listed.clear();
-        self.listed.extend(event::handles(differences));
+    /// Returns the bytes that it received.
+    fn complete(&mut self, handle: u64, status: Completion) -> u64 {
+        let Some(&request) = self.requests.get(&handle) else { return 0 };
+        if request.plan.is_none() {
+            self.requests.remove(&handle);
+        }
+        if request.receives { received(status) } else { 0 }
+    }
+
+    fn of_requests(&mut self, class: Class, exit: Option<Exit>) -> Moved {
         let mut all = Moved::default();
         match class {
             Class::Start => {
@@ -94,12 +112,8 @@ impl Payloads {
             }
             Class::Wait | Class::Test => {
                 for status in exit.into_iter().flat_map(Exit::completions) {
-                    let Some(handle) = self.listed.get(status.index) else { continue };
-                    let Some(&request) = self.requests.get(handle) else { continue };
-                    all.bytes += if request.receives { received(status) } else { 0 };
-                    if request.plan.is_none() {
-                        self.requests.remove(handle);
-                    }
+                    let Some(&handle) = self.listed.get(status.index) else { continue };
+                    all.bytes += self.complete(handle, status);
                 }
             }
             Class::FreeRequest => self.listed.iter().for_each(|it| _ = self.requests.remove(it)),

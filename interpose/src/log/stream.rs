@@ -1,11 +1,12 @@
 //! One thread's stream of events.
 
 use rankscope_rawlog::event::Marker;
-use rankscope_rawlog::{MAX_WORDS, Written};
+use rankscope_rawlog::{MAX_WORDS, Poll, Written};
 
 use super::LogError;
+use super::digest::Past;
 use super::writer::{BlockWriter, FULL};
-use crate::os::clock;
+use crate::os::{clock, shielded};
 use crate::tracer::Tracer;
 
 /// A block is normally stored between calls, a little before it is full.
@@ -20,7 +21,7 @@ pub struct Stream {
 
 impl Stream {
     pub fn open(tracer: &'static Tracer) -> Result<Self, LogError> {
-        Ok(Self { tracer, writer: tracer.log.new_thread()? })
+        Ok(Self { tracer, writer: tracer.log.new_thread(|| past(tracer))? })
     }
 
     #[inline(always)]
@@ -50,19 +51,16 @@ impl Stream {
         self.writer.encoder.write(&mut self.writer.block, words, || ticks).shape
     }
 
-    pub fn write_empty_poll(&mut self, entry: Written, caller: [u64; 2], exit: &[u64], now: u64) {
-        let writer = &mut self.writer;
-        if writer.encoder.length() <= FULL {
-            writer.encoder.write_empty_poll(
-                &mut writer.block,
-                entry,
-                caller,
-                exit,
-                now,
-                MAX_POLL_GAP_TICKS,
-            );
-        } else {
-            self.write(exit, || now);
+    /// `needs_entry` is told whether the poll continues a run, and says whether a count will not do.
+    #[inline]
+    pub fn write_empty_poll(&mut self, poll: &Poll, needs_entry: impl FnOnce(bool) -> bool) {
+        let BlockWriter { encoder, block, .. } = &mut self.writer;
+        let continues_run = encoder.continues_run(poll.entry, MAX_POLL_GAP_TICKS);
+        match (continues_run, needs_entry(continues_run)) {
+            _ if encoder.length() > FULL => drop(self.write(poll.exit, || poll.returned)),
+            (false, _) => encoder.begin_run(block, poll),
+            (true, true) => encoder.extend_run(block, poll),
+            (true, false) => encoder.fold(block, poll),
         }
     }
 
@@ -91,13 +89,13 @@ impl Stream {
     }
 }
 
+fn past(tracer: &Tracer) -> Past {
+    Past { is_paused: tracer.is_paused(), plans: tracer.plans.all() }
+}
+
 /// On failure the block stays as it is, in the `.rsopen` file, and the recording ends.
 fn store(tracer: &Tracer, writer: &mut BlockWriter) -> bool {
-    let (header, payload) = writer.committed();
-    let stored =
-        tracer.log.store_events(header, payload).inspect_err(|cause| tracer.stop(cause)).is_ok();
-    if stored {
-        writer.next_block();
-    }
-    stored
+    shielded(|| {
+        tracer.log.store(writer, || past(tracer)).inspect_err(|cause| tracer.stop(cause)).is_ok()
+    })
 }

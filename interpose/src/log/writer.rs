@@ -1,22 +1,22 @@
-//! An encoder on a mapped block.
+//! An encoder on an open block.
 
 use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header};
 use rankscope_rawlog::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written};
 
 use crate::os::clock;
-use crate::os::files::MappedBlock;
+use crate::os::open_block::OpenBlock;
 
 /// Past this length the next record might not fit.
 pub const FULL: usize = BLOCK_BYTES - HEADER_BYTES - MAX_RECORD_BYTES;
 
 pub struct BlockWriter {
     pub encoder: Encoder,
-    pub block: MappedBlock,
+    pub block: OpenBlock,
     pub header: Header,
 }
 
 impl BlockWriter {
-    pub fn new(mut block: MappedBlock, stream: u32) -> Self {
+    pub fn new(mut block: OpenBlock, stream: u32) -> Self {
         let header = Header::open(stream, 0, clock::ticks());
         block.reset(Some(header));
         Self { encoder: Encoder::new(header.ticks), block, header }

@@ -15,14 +15,11 @@ use crate::linking::exports::Entrance;
 use crate::linking::trampoline::{Frame, Registers};
 
 pub struct Arguments<'a> {
-    frame: &'a Frame,
+    pub(super) frame: &'a Frame,
     pub entrance: Entrance,
     pub function: &'static Function,
     pub mpi: &'static Mpi,
 }
-
-/// Room for a status of any ABI.
-pub type StatusStorage = [u64; 4];
 
 pub struct Status {
     pub source: i32,
@@ -152,7 +149,6 @@ impl<'a> Arguments<'a> {
         Some(if handle == self.mpi.abi.request_null { 0 } else { handle as u64 })
     }
 
-    /// Only the simulator writes one.
     pub fn set_request(&self, role: Role, index: usize, request: Handle) {
         let Some(array) = self.word(role).filter(|&address| address != 0) else { return };
         // SAFETY: see the module's comment; MPI would have written this element.
@@ -180,39 +176,6 @@ impl<'a> Arguments<'a> {
         self.word(Role::Text)
             .filter(|&text| text != 0)
             .map_or(b"", |text| unsafe { CStr::from_ptr(text as *const c_char) }.to_bytes())
-    }
-
-    /// If the program ignores `count` statuses, has MPI write them to `storage`, which the caller
-    /// must then leave alone until the call has returned. It is zeroed, so that the fields which
-    /// MPI does not set repeat from call to call.
-    #[inline(always)]
-    pub fn provide_statuses(&self, role: Role, count: usize, storage: &mut Vec<StatusStorage>) {
-        if count > 0 && self.ignores(role) {
-            storage.clear();
-            storage.resize(count, [0; _]);
-            self.redirect(role, storage.as_mut_ptr());
-        }
-    }
-
-    /// The same for a function with at most one status.
-    #[inline(always)]
-    pub fn provide_status(&self, storage: &mut StatusStorage) {
-        if self.ignores(Role::Status) {
-            self.redirect(Role::Status, storage);
-        }
-    }
-
-    #[inline(always)]
-    fn ignores(&self, role: Role) -> bool {
-        self.word(role) == Some(self.mpi.abi.status_ignore)
-    }
-
-    #[inline(always)]
-    fn redirect(&self, role: Role, statuses: *mut StatusStorage) {
-        if let Some(position) = self.function.position(role) {
-            // SAFETY: the parameter exists, and the callers above give room for all its statuses.
-            unsafe { self.frame.replace(position, statuses as usize) };
-        }
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::ops::Range;
 
 use super::abi::{Abi, Family};
+use super::statuses::IgnoredStatuses;
 use crate::linking::routing::find_symbol;
 
 /// A handle of any kind, in any ABI.
@@ -16,7 +17,7 @@ macro_rules! code_by_name {
     ($name:literal $(, $argument:expr)*) => {{
         static ADDRESS: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
         type Signature = unsafe extern "C-unwind" fn($($crate::mpi::code_by_name!(@word $argument)),*) -> i32;
-        match *ADDRESS.get_or_init(|| $crate::linking::routing::find_symbol($name)) {
+        match *ADDRESS.get_or_init(|| $crate::os::shielded(|| $crate::linking::routing::find_symbol($name))) {
             Some(address) => Some(std::mem::transmute::<usize, Signature>(address)($($argument as usize),*)),
             None => None,
         }
@@ -43,6 +44,7 @@ macro_rules! ask {
 pub struct Mpi {
     pub abi: Abi,
     pub version: String,
+    pub ignored_statuses: IgnoredStatuses,
 }
 
 pub fn is_loaded() -> bool {
@@ -68,14 +70,20 @@ impl Mpi {
         let mut abi_major = -1;
         ask!(i32, "PMPI_Abi_get_version", &raw mut abi_major);
         let mpich_family = ["MPICH", "Intel(R) MPI", "MVAPICH", "ParaStation"];
+        let is_of_mpich = mpich_family.iter().any(|name| version.contains(name));
         let family = match abi_major {
             1 => Some(Family::Standard),
             2.. => None,
             _ if find_symbol("ompi_mpi_comm_world").is_some() => Some(Family::OpenMpi),
-            _ => mpich_family.iter().any(|name| version.contains(name)).then_some(Family::Mpich),
+            _ => is_of_mpich.then_some(Family::Mpich),
         };
         match family.and_then(Abi::of) {
-            Some(abi) => Ok(Self { abi, version }),
+            Some(abi) => {
+                let mut standard = [0, 0];
+                standard[1] = ask!(i32, "PMPI_Get_version", &raw mut standard[0]).unwrap_or(0);
+                let ignored_statuses = IgnoredStatuses::of(&version, is_of_mpich, standard);
+                Ok(Self { abi, version, ignored_statuses })
+            }
             None => Err(format!(
                 "the MPI library ({version:?}) is not Open MPI, nor of the MPICH family, nor of the standard ABI"
             )),
@@ -85,7 +93,7 @@ impl Mpi {
     /// For an instrumented program without MPI. No call is ever read with this ABI.
     pub fn absent() -> Result<Self, String> {
         let abi = Abi::of(Family::Standard).ok_or("an internal error")?;
-        Ok(Self { abi, version: String::new() })
+        Ok(Self { abi, version: String::new(), ignored_statuses: IgnoredStatuses::ChangeNothing })
     }
 
     pub fn is_linked(&self) -> bool {

@@ -1,18 +1,18 @@
 //! What a thread's computation cost. Each reading takes system calls, so they are on request only.
 #![allow(unsafe_code)]
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::ffi::c_int;
+use std::io;
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
-use super::clock;
+use super::{clock, out_of_the_way};
 
 /// CPU nanoseconds, context switches, instructions and cycles.
 type Reading = [Option<u64>; 4];
 
 pub struct Counters {
     /// The leader of a group of two, and its member.
-    hardware: Option<(File, File)>,
+    hardware: Option<(Event, Event)>,
     start: Reading,
     after_empty_poll: bool,
 }
@@ -22,7 +22,7 @@ impl Counters {
         const CYCLES: u64 = 0;
         const INSTRUCTIONS: u64 = 1;
         let hardware = open_event(INSTRUCTIONS, -1)
-            .and_then(|leader| open_event(CYCLES, leader.as_raw_fd()).map(|member| (leader, member)))
+            .and_then(|leader| open_event(CYCLES, leader.descriptor).map(|member| (leader, member)))
             .inspect_err(|cause| {
                 note(match cause.kind() {
                     io::ErrorKind::PermissionDenied => "instructions and cycles were not recorded: they need kernel.perf_event_paranoid at 2 or less",
@@ -47,10 +47,7 @@ impl Counters {
 
     fn read(&self) -> Reading {
         let mut group = [0; 24];
-        let counted = self
-            .hardware
-            .as_ref()
-            .is_some_and(|(leader, _)| { leader }.read_exact(&mut group).is_ok());
+        let counted = self.hardware.as_ref().is_some_and(|(leader, _)| leader.read(&mut group));
         let hardware = |at: usize| {
             group[at..].first_chunk().filter(|_| counted).map(|&bytes| u64::from_ne_bytes(bytes))
         };
@@ -72,8 +69,45 @@ fn context_switches() -> Option<u64> {
     }
 }
 
+/// The program may have closed the descriptor and be using its number, so each use checks the ID.
+/// Plain system calls are no cancellation points.
+struct Event {
+    descriptor: c_int,
+    id: Option<u64>,
+}
+
+impl Event {
+    fn current_id(descriptor: c_int) -> Option<u64> {
+        const PERF_EVENT_IOC_ID: libc::c_ulong = 0x8008_2407;
+        let mut id = 0;
+        // SAFETY: the request writes one word, and any other kind of file rejects it.
+        (unsafe { libc::ioctl(descriptor, PERF_EVENT_IOC_ID, &raw mut id) } == 0).then_some(id)
+    }
+
+    fn is_ours(&self) -> bool {
+        self.id.is_some() && Self::current_id(self.descriptor) == self.id
+    }
+
+    fn read(&self, bytes: &mut [u8]) -> bool {
+        // SAFETY: the pointer and the length describe `bytes`.
+        self.is_ours()
+            && unsafe {
+                libc::syscall(libc::SYS_read, self.descriptor, bytes.as_mut_ptr(), bytes.len())
+            } == bytes.len() as i64
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        if self.is_ours() {
+            // SAFETY: the descriptor is this event's.
+            unsafe { libc::close(self.descriptor) };
+        }
+    }
+}
+
 /// Counts a hardware event of this thread in user space.
-fn open_event(event: u64, leader: i32) -> io::Result<File> {
+fn open_event(event: u64, leader: c_int) -> io::Result<Event> {
     const SIZE: u64 = 64;
     const READ_AS_GROUP: u64 = 1 << 3;
     // A pinned group counts all the time or fails to read, so it never gives a part as the whole.
@@ -94,7 +128,10 @@ fn open_event(event: u64, leader: i32) -> io::Result<File> {
             CLOSE_ON_EXEC,
         ) {
             ..0 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor as i32)),
+            low => {
+                let descriptor = out_of_the_way(OwnedFd::from_raw_fd(low as c_int)).into_raw_fd();
+                Ok(Event { descriptor, id: Event::current_id(descriptor) })
+            }
         }
     }
 }

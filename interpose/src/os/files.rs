@@ -2,16 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::fs::{File, OpenOptions};
+use std::io;
 use std::mem::{self, ManuallyDrop};
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, compiler_fence};
-use std::{io, ptr, slice};
 
-use rankscope_rawlog::Page;
-use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header, LENGTH_OFFSET};
+use super::out_of_the_way;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileSystem {
+    /// It overwrites in place, so a mapping of bytes that were written once cannot fault.
+    InPlace,
+    /// It needs new space for each change.
+    CopyOnWrite,
+    /// Other hosts may read it, and see only what was synced. A mapping faults when the quota is
+    /// reached, when the server drops the client, or when another host removes the file.
+    Shared,
+}
 
 /// Never closed, since the program may have closed the descriptor and be using its number.
 pub struct GuardedFile {
@@ -20,157 +28,64 @@ pub struct GuardedFile {
 }
 
 impl GuardedFile {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        let mut file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-        // Out of the way of a closed standard stream, and of the low numbers that programs pick.
-        // SAFETY: duplicating an open descriptor gives one that nothing else owns.
-        unsafe {
-            if let high @ 0.. = libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
-                file = File::from_raw_fd(high);
-            }
-        }
+    pub fn create(path: &Path, mode: u32) -> io::Result<Self> {
+        let file =
+            OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path)?;
+        let file = File::from(out_of_the_way(file.into()));
         let metadata = file.metadata()?;
         Ok(Self { file: ManuallyDrop::new(file), identity: (metadata.dev(), metadata.ino()) })
     }
 
-    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        if !self
-            .file
-            .metadata()
-            .is_ok_and(|metadata| (metadata.dev(), metadata.ino()) == self.identity)
-        {
-            return Err(io::Error::other("the program closed the tracer's file"));
+    fn checked(&self) -> io::Result<&File> {
+        match self.file.metadata() {
+            Ok(metadata) if (metadata.dev(), metadata.ino()) == self.identity => Ok(&self.file),
+            _ => Err(io::Error::other("the program closed the tracer's file")),
         }
+    }
+
+    pub fn descriptor(&self) -> io::Result<RawFd> {
+        self.checked().map(File::as_raw_fd)
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: `limit` is writable.
         unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
         if offset + bytes.len() as u64 > limit.rlim_cur {
             return Err(io::Error::other("the limit on file sizes (ulimit -f) is reached"));
         }
-        self.file.write_all_at(bytes, offset)
+        self.checked()?.write_all_at(bytes, offset)
+    }
+
+    pub fn read_at(&self, length: usize, offset: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        self.checked()?.read_exact_at(&mut bytes, offset).map(|()| bytes)
+    }
+
+    pub fn truncate(&self, length: u64) -> io::Result<()> {
+        self.checked()?.set_len(length)
     }
 
     pub fn sync(&self) {
-        let _ = self.file.sync_data();
+        let _ = self.checked().and_then(File::sync_data);
     }
 
-    /// Shows readers that the process is alive. The lock ends with it, and no child inherits it.
-    pub fn hold_lock(&self) {
-        // SAFETY: `flock` is plain integers, and zeros mean the whole file.
-        unsafe {
-            let mut lock: libc::flock = mem::zeroed();
-            lock.l_type = libc::F_WRLCK as _;
-            libc::fcntl(self.file.as_raw_fd(), libc::F_SETLK, &lock);
-        }
-    }
-
-    /// Other hosts may read this file system, and see a mapping only once it is synced.
-    pub fn may_be_shared(&self) -> bool {
+    pub fn file_system(&self) -> FileSystem {
         const ZFS: libc::c_long = 0x2fc1_2fc1;
-        let local = [
-            libc::EXT4_SUPER_MAGIC,
-            libc::XFS_SUPER_MAGIC,
-            libc::BTRFS_SUPER_MAGIC,
-            libc::TMPFS_MAGIC,
-            libc::OVERLAYFS_SUPER_MAGIC,
-            ZFS,
-        ];
         // SAFETY: `statfs` is plain integers, and the call only fills it in.
-        unsafe {
+        let about = unsafe {
             let mut about: libc::statfs = mem::zeroed();
-            libc::fstatfs(self.file.as_raw_fd(), &mut about) != 0 || !local.contains(&about.f_type)
+            libc::fstatfs(self.file.as_raw_fd(), &mut about);
+            about
+        };
+        match about.f_type {
+            libc::EXT4_SUPER_MAGIC | libc::XFS_SUPER_MAGIC | libc::TMPFS_MAGIC => {
+                FileSystem::InPlace
+            }
+            // An overlay has the figures of the system under it, and btrfs counts no inodes.
+            libc::OVERLAYFS_SUPER_MAGIC if about.f_files > 0 => FileSystem::InPlace,
+            libc::OVERLAYFS_SUPER_MAGIC | libc::BTRFS_SUPER_MAGIC | ZFS => FileSystem::CopyOnWrite,
+            _ => FileSystem::Shared,
         }
-    }
-
-    /// Maps the block at `offset`, which no other `MappedBlock` may cover.
-    pub fn map_block(&self, offset: u64) -> io::Result<MappedBlock> {
-        // Written first, so that a full disk is an error here and not a signal later.
-        self.write_at(&vec![0; BLOCK_BYTES], offset)?;
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        // SAFETY: a new mapping of bytes that the file has.
-        match unsafe {
-            libc::mmap(
-                ptr::null_mut(),
-                BLOCK_BYTES,
-                protection,
-                libc::MAP_SHARED,
-                self.file.as_raw_fd(),
-                offset as i64,
-            )
-        } {
-            libc::MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(MappedBlock(BlockView(start as usize))),
-        }
-    }
-}
-
-/// The writer's handle on an open block, whose bytes outlive a killed process. Never unmapped.
-pub struct MappedBlock(BlockView);
-
-/// Lets another thread sync or copy the block.
-#[derive(Clone, Copy)]
-pub struct BlockView(usize);
-
-impl BlockView {
-    #[inline(always)]
-    fn length(&self) -> &AtomicU32 {
-        // SAFETY: the word is mapped for good, aligned, and only accessed atomically.
-        unsafe { AtomicU32::from_ptr((self.0 + LENGTH_OFFSET) as *mut u32) }
-    }
-
-    pub fn sync(self) {
-        // SAFETY: the range is a whole mapping.
-        unsafe { libc::msync(self.0 as *mut _, BLOCK_BYTES, libc::MS_SYNC) };
-    }
-
-    /// The header and the committed payload. The writer may be running, as for any outside reader.
-    pub fn copy(self) -> Option<(Header, Vec<u8>)> {
-        let length = (self.length().load(Acquire) as usize).min(BLOCK_BYTES - HEADER_BYTES);
-        // SAFETY: the bytes are mapped, and any value that is read is a valid `u8`.
-        let byte = |at| unsafe { ((self.0 + at) as *const u8).read_volatile() };
-        let mut bytes: Vec<u8> = (0..HEADER_BYTES + length).map(byte).collect();
-        Some((Header::parse(&bytes)?, bytes.split_off(HEADER_BYTES)))
-    }
-}
-
-impl MappedBlock {
-    pub fn view(&self) -> BlockView {
-        self.0
-    }
-
-    /// Empties the block before it gets its new header, so that it is valid at every moment.
-    pub fn reset(&mut self, header: Option<Header>) {
-        self.commit(0);
-        let bytes = header.map_or([0; HEADER_BYTES], |header| header.to_bytes());
-        for part in [0..LENGTH_OFFSET, LENGTH_OFFSET + 4..HEADER_BYTES] {
-            // SAFETY: the header is mapped, and only this handle writes to it.
-            unsafe {
-                ptr::copy_nonoverlapping(
-                    bytes[part.clone()].as_ptr(),
-                    (self.0.0 + part.start) as *mut u8,
-                    part.len(),
-                )
-            };
-        }
-    }
-}
-
-impl Page for MappedBlock {
-    #[inline(always)]
-    fn payload(&mut self) -> &mut [u8] {
-        // SAFETY: the block is mapped for good, and only this handle writes to it.
-        unsafe {
-            slice::from_raw_parts_mut(
-                (self.0.0 + HEADER_BYTES) as *mut u8,
-                BLOCK_BYTES - HEADER_BYTES,
-            )
-        }
-    }
-
-    #[inline(always)]
-    fn commit(&mut self, length: usize) {
-        self.0.length().store(length as u32, Release);
-        // Bytes past a shortened length must not be overwritten before it is stored.
-        compiler_fence(SeqCst);
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::hash::BuildHasher;
 use std::mem::{self, MaybeUninit};
 use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::Path;
@@ -46,10 +47,54 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// One write, so that lines from several ranks do not mix.
+/// The device and the inode behind a descriptor, if that is a regular file.
+fn regular_file(descriptor: c_int) -> Option<(u64, u64)> {
+    // SAFETY: `stat` is plain integers, and the call only fills it in.
+    unsafe {
+        let mut about: libc::stat = mem::zeroed();
+        (libc::fstat(descriptor, &mut about) == 0 && about.st_mode & libc::S_IFMT == libc::S_IFREG)
+            .then_some((about.st_dev, about.st_ino))
+    }
+}
+
+static FIRST_STDERR: OnceLock<Option<(u64, u64)>> = OnceLock::new();
+
+pub fn remember_stderr() {
+    FIRST_STDERR.get_or_init(|| regular_file(libc::STDERR_FILENO));
+}
+
+/// One write, so that lines from several ranks do not mix. Call it [shielded](super::shielded).
 pub fn write_stderr(text: &str) {
-    // SAFETY: the pointer and the length describe `text`.
-    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+    // The program may have closed it, and got its number for a file of results.
+    let file = regular_file(libc::STDERR_FILENO);
+    if file.is_some() && FIRST_STDERR.get() != Some(&file) {
+        return;
+    }
+    // SAFETY: the pointer and the length describe `text`, and the set is filled in before it is read.
+    unsafe {
+        if libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) < 0 {
+            // The signal that comes with the failure is pending, and would end the program.
+            let mut raised = mem::zeroed();
+            match Errno::of_this_thread().get() {
+                libc::EPIPE => libc::sigaddset(&mut raised, libc::SIGPIPE),
+                libc::EFBIG => libc::sigaddset(&mut raised, libc::SIGXFSZ),
+                _ => return,
+            };
+            libc::sigtimedwait(&raised, ptr::null_mut(), &mem::zeroed());
+        }
+    }
+}
+
+/// Moves a descriptor out of the way of a closed standard stream, and of the low numbers that
+/// programs pick.
+pub fn out_of_the_way(descriptor: OwnedFd) -> OwnedFd {
+    // SAFETY: duplicating an open descriptor gives one that nothing else owns.
+    unsafe {
+        match libc::fcntl(descriptor.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 200) {
+            ..0 => descriptor,
+            high => OwnedFd::from_raw_fd(high),
+        }
+    }
 }
 
 /// True for the first living process on this host that asks about `key`. It holds a name in the
@@ -59,7 +104,7 @@ pub fn first_on_host(key: &Path) -> bool {
     match SocketAddr::from_abstract_name(name).and_then(|address| UnixDatagram::bind_addr(&address))
     {
         Ok(socket) => {
-            mem::forget(socket);
+            mem::forget(out_of_the_way(socket.into()));
             true
         }
         Err(cause) => cause.kind() != io::ErrorKind::AddrInUse,
@@ -71,35 +116,48 @@ pub fn in_forked_children(handler: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
 }
 
-/// Runs `handler` when this thread ends, but not when it ends the whole process.
-pub fn at_thread_exit(handler: fn()) {
-    unsafe extern "C" fn run(handler: *mut c_void) {
-        // SAFETY: the key's only values are the handlers stored below.
-        unsafe { mem::transmute::<*mut c_void, fn()>(handler)() }
+/// Runs a handler, [shielded](super::shielded), when a thread ends, but not when it ends the
+/// whole process.
+pub struct ThreadExit {
+    key: OnceLock<Option<libc::pthread_key_t>>,
+    handler: fn(),
+}
+
+impl ThreadExit {
+    pub const fn new(handler: fn()) -> Self {
+        Self { key: OnceLock::new(), handler }
     }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let key = KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: `key` is writable, and the library is never unloaded.
-        (unsafe { libc::pthread_key_create(&mut key, Some(run)) } == 0).then_some(key)
-    });
-    if let Some(key) = *key {
+
+    /// For the calling thread. False if that was done before, or cannot be.
+    pub fn arm(&self) -> bool {
+        unsafe extern "C" fn run(handler: *mut c_void) {
+            // SAFETY: the key's only value is the handler stored below.
+            let handler = unsafe { mem::transmute::<*mut c_void, fn()>(handler) };
+            super::shielded(|| drop(std::panic::catch_unwind(handler)));
+        }
+        let key = self.key.get_or_init(|| {
+            let mut key = 0;
+            // SAFETY: `key` is writable, and the library is never unloaded.
+            (unsafe { libc::pthread_key_create(&mut key, Some(run)) } == 0).then_some(key)
+        });
         // SAFETY: the key was created above.
-        unsafe { libc::pthread_setspecific(key, handler as *const c_void) };
+        key.is_some_and(|key| unsafe {
+            libc::pthread_getspecific(key).is_null()
+                && libc::pthread_setspecific(key, self.handler as *const c_void) == 0
+        })
     }
 }
 
-/// The new thread takes none of the program's signals.
-pub fn spawn_quiet_thread(name: &str, body: fn()) -> io::Result<()> {
+/// A thread that `spawn` starts takes none of the program's signals.
+pub fn with_all_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     let (mut all, mut old) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled in before it is read.
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), old.as_mut_ptr());
-        let spawned =
-            std::thread::Builder::new().name(name.to_owned()).stack_size(256 << 10).spawn(body);
+        let spawned = spawn();
         libc::pthread_sigmask(libc::SIG_SETMASK, old.as_ptr(), ptr::null_mut());
-        spawned.map(drop)
+        spawned
     }
 }
 
@@ -119,14 +177,14 @@ impl Stack {
         Self(start as usize..start as usize + length)
     }
 
-    /// Reads a word of a live frame. `None` elsewhere, as on a coroutine's stack.
+    /// Reads a word at or above the return address of a live frame, whose caller has the stack
+    /// pointer `sp`. `None` elsewhere, as on a coroutine's stack.
     #[inline]
-    pub fn read(&self, address: usize) -> Option<usize> {
-        let here = (&raw const address) as usize;
-        let live = self.0.contains(&here)
-            && (here..self.0.end).contains(&address)
+    pub fn read(&self, address: usize, sp: usize) -> Option<usize> {
+        let live = self.0.contains(&sp)
+            && (sp - 8..self.0.end).contains(&address)
             && address.is_multiple_of(8);
-        // SAFETY: the stack is mapped from the current frame up to its end.
+        // SAFETY: the stack is mapped from a live frame up to its end.
         live.then(|| unsafe { (address as *const usize).read_volatile() })
     }
 }

@@ -15,7 +15,7 @@ use crate::lifecycle;
 use crate::linking::exports::{KINDS, Kind};
 use crate::linking::routing;
 use crate::linking::trampoline::enter_watched;
-use crate::os::clock;
+use crate::os::{clock, shielded};
 use crate::tracer::{Tracer, lock};
 
 static REPORTER: Reporter = Reporter { race, warn };
@@ -31,7 +31,7 @@ extern "C" fn rankscope_attach_detector(
         );
         return None;
     }
-    let tracer = lifecycle::start_for_detector()?;
+    let tracer = shielded(lifecycle::start_for_detector)?;
     let watcher = Watcher {
         tracer,
         detector,
@@ -84,10 +84,11 @@ extern "C" fn race(finding: &Finding) {
     let trusted = WATCHER.get().is_some_and(|watcher| !watcher.failed.load(Relaxed));
     let Some(tracer) = Tracer::recording().filter(|_| trusted) else { return };
     let Finding { id, places, writes, count, first } = *finding;
-    let _ = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+    let define = panic::AssertUnwindSafe(|| {
         let [earlier, later] = [0, 1].map(|side| describe(tracer, places[side], writes[side]));
         tracer.define(Race { id, earlier, later, ticks: clock::ticks(), count, first });
-    }));
+    });
+    let _ = shielded(|| panic::catch_unwind(define));
 }
 
 unsafe extern "C" fn warn(text: *const c_char) {

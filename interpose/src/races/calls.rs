@@ -80,7 +80,14 @@ pub extern "C-unwind" fn watched(symbol: usize, frame: Frame) -> Returned {
     let returned = HANDLERS[symbol](symbol, frame.again());
     drop(inside);
     if let Some(entered) = entered {
-        watcher.guarded(|| watcher.after(&arguments, entered, returned.word as i32 == 0));
+        let succeeded = returned.word as i32 == 0;
+        watcher.guarded(|| {
+            if !succeeded {
+                let is_persistent = |request| lock(&watcher.requests).plans.contains_key(&request);
+                arguments.fail_as_without_statuses(&statuses, is_persistent);
+            }
+            watcher.after(&arguments, entered, succeeded);
+        });
     }
     returned
 }
@@ -89,7 +96,7 @@ impl Watcher {
     /// The program sees neither `errno` nor panics. Calls that MPI makes meanwhile pass through.
     fn guarded<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         let outermost = OUTERMOST.replace(WATCHER_AT_WORK);
-        let result = os::keeping_errno(|| panic::catch_unwind(AssertUnwindSafe(work)).ok());
+        let result = os::on_own_stack(|| panic::catch_unwind(AssertUnwindSafe(work)).ok());
         OUTERMOST.set(outermost);
         if result.is_none() {
             super::distrust();
@@ -131,8 +138,7 @@ impl Watcher {
             Class::Start => return self.start_plans(arguments),
             Class::Wait | Class::Test => {
                 let (handles, mut requests) = (handles(arguments), lock(&self.requests));
-                arguments.provide_statuses(Role::Status, 1, statuses);
-                arguments.provide_statuses(Role::Statuses, handles.len(), statuses);
+                arguments.provide_statuses(handles.len(), statuses);
                 let lent = handles.iter().map(|&handle| requests.lend(handle)).collect();
                 return Entered::Requests(handles, lent);
             }
@@ -146,7 +152,7 @@ impl Watcher {
                 }
                 if !arguments.has(Role::NewRequest) {
                     self.touch(&operation, false, 0, usize::MAX);
-                    arguments.provide_statuses(Role::Status, 1, statuses);
+                    arguments.provide_statuses(1, statuses);
                 }
                 let awaited = self.announce(&operation);
                 return Entered::Operation(operation, awaited);

@@ -1,12 +1,12 @@
 //! What happens before and after the real call.
 
-use rankscope_rawlog::Written;
 use rankscope_rawlog::event::{Entry, Envelope, Exit, Marker};
-use rankscope_rawlog::functions::Class;
+use rankscope_rawlog::functions::{Class, Role};
+use rankscope_rawlog::{Poll, Written};
 
 use super::{control, entry, exit, handles, repeat};
 use crate::mpi::{Arguments, Handle, StatusStorage};
-use crate::os::clock;
+use crate::os::{clock, shielded};
 use crate::thread::{OpenCall, Thread};
 use crate::tracer::lock;
 
@@ -65,7 +65,10 @@ pub fn begin(
     call.by_program = site.is_some();
     call.logged = call.by_program && (!hidden || function.affects_matching());
     if has_side_effects(function.class) {
-        control::before(thread, arguments, &mut call);
+        shielded(|| control::before(thread, arguments, &mut call));
+    } else if function.class == Class::FreeType {
+        // Before, since another thread may get the handle before this call returns.
+        handles::DATATYPES.advance();
     }
     if call.by_program {
         thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged: call.logged });
@@ -84,6 +87,12 @@ pub fn begin(
             repeat::remember(thread, arguments, symbol, epoch, call.written);
         }
     }
+    if function.class == Class::Abort {
+        shielded(|| {
+            tracer.log.beat(None);
+            tracer.log.sync();
+        });
+    }
     call
 }
 
@@ -98,20 +107,32 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
     }
     let mut made = 0;
     if has_side_effects(function.class) {
-        made = control::after(thread, arguments, &mut call, code == 0);
+        made = shielded(|| control::after(thread, arguments, &mut call, code == 0));
+    } else if function.class == Class::FreeType {
+        // Again, since an attribute's destructor may have used the datatype.
+        handles::DATATYPES.advance();
+    }
+    if code != 0 {
+        let is_persistent = |request| tracer.plans.entry(request).is_some();
+        shielded(|| arguments.fail_as_without_statuses(&call.statuses, is_persistent));
+    } else if let (true, Some(request)) = (call.logged, arguments.handle_at(Role::NewPlan, 0)) {
+        tracer.plans.add(request as u64, &call.words);
     }
     if call.logged {
         let found_nothing = exit::describe(&mut thread.words, arguments, &call.handles, code, made);
         if let Some(ledger) = &tracer.ledger {
             lock(ledger).write_tallies(thread, function, &mut call, now);
         }
+        let has_changing_list = entry::has_changing_list(arguments, &call);
+        if has_changing_list {
+            Exit::name_by_handle(&mut thread.words, &call.handles);
+        }
+        if !function.is_poll() && !function.is_trivial() {
+            thread.polls.end_streak();
+        }
         if found_nothing && tracer.settings.fold {
-            thread.stream.write_empty_poll(
-                call.written,
-                call.entry.words(),
-                &Exit::words(0, 0),
-                now,
-            );
+            let has_news = has_changing_list && thread.lists.has_changed();
+            end_empty_poll(thread, &call, has_news, now);
         } else {
             thread.stream.write(&thread.words, || now);
         }
@@ -123,20 +144,29 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
     thread.spare = Some(call);
 }
 
+#[inline(always)]
+fn end_empty_poll(thread: &mut Thread, call: &Scratch, has_news: bool, now: u64) {
+    if std::mem::take(&mut thread.repeating_pc) != 0 {
+        thread.polls.end_streak();
+    }
+    let poll = Poll {
+        entry: call.written,
+        caller: call.entry.words(),
+        exit: &Exit::words(0, 0),
+        returned: now,
+    };
+    let needs_entry =
+        |continues_run| thread.polls.needs(&call.words, continues_run, now) || has_news;
+    thread.stream.write_empty_poll(&poll, needs_entry);
+}
+
 /// The tracer's own state must follow these calls, whoever makes them.
 #[inline(always)]
 fn has_side_effects(class: Class) -> bool {
     use Class::*;
     matches!(
         class,
-        Init | Finalize
-            | Abort
-            | Pcontrol
-            | NewComm(_)
-            | FreeComm
-            | NewObject(_)
-            | FreeObject(_)
-            | FreeType
+        Init | Finalize | Pcontrol | NewComm(_) | FreeComm | NewObject(_) | FreeObject(_)
     )
 }
 
@@ -160,7 +190,7 @@ fn close(thread: &mut Thread, sp: usize) -> bool {
 #[cold]
 fn abandon_calls_below(thread: &mut Thread, sp: usize) {
     while let Some(left) = thread.open.pop_if(|open| {
-        open.sp < sp || thread.sites.stack.read(open.sp - 8).is_some_and(|pc| pc != open.pc)
+        open.sp < sp || thread.sites.stack.read(open.sp - 8, sp).is_some_and(|pc| pc != open.pc)
     }) {
         if left.logged {
             thread.mark(Marker::Abandoned);

@@ -9,11 +9,11 @@ use rankscope_rawlog::functions::{Class, Role};
 use rankscope_rawlog::host;
 
 use super::Scratch;
-use super::handles::{DATATYPES, OBJECTS};
+use super::handles::OBJECTS;
 use super::registry::Creation;
 use crate::cache::ANY_CHANGE;
 use crate::mpi::Arguments;
-use crate::os::clock;
+use crate::os::{clock, shielded};
 use crate::states;
 use crate::thread::{Thread, ThreadCell};
 use crate::tracer::lock;
@@ -33,9 +33,7 @@ pub fn is_region(cell: &ThreadCell, arguments: &Arguments) -> bool {
         let (tracer, name) = (thread.tracer, arguments.text());
         let name = &name[..name.len().min(MAX_NAME_BYTES)];
         let key = thread.region_ids.get(name).copied().unwrap_or_else(|| {
-            let id = tracer.region_id(name);
-            thread.region_ids.insert(name.to_vec(), id);
-            id
+            shielded(|| *thread.region_ids.entry(name.to_vec()).or_insert(tracer.region_id(name)))
         });
         let (scope, key) = (Scope::User, key.into());
         // Also while paused, since the other end of the region may not be.
@@ -55,8 +53,6 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     call.entered = clock::ticks();
     call.freed = None;
     match arguments.function.class {
-        // Before, since another thread may get the handle before this call returns.
-        Class::FreeType => DATATYPES.advance(),
         Class::FreeComm | Class::FreeObject(_) => {
             call.freed = arguments
                 .handle_at(Role::Handles, 0)
@@ -73,10 +69,6 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
                 states::stop(tracer);
             }
         }
-        Class::Abort => {
-            tracer.log.beat(&[crate::os::clock::anchor().into()]);
-            tracer.log.sync();
-        }
         _ => {}
     }
 }
@@ -91,8 +83,6 @@ pub fn after(
 ) -> u64 {
     let tracer = thread.tracer;
     match arguments.function.class {
-        // Again, since an attribute's destructor may have used the datatype.
-        Class::FreeType => DATATYPES.advance(),
         _ if !succeeded => {}
         Class::FreeComm | Class::FreeObject(_) => {
             if let Some((handle, id)) = call.freed {
@@ -105,8 +95,8 @@ pub fn after(
             let mut registry = lock(&tracer.registry);
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
-                tracer.log.save_totals();
                 tracer.define(Shutdown { ticks: call.entered });
+                tracer.log.beat(None);
             }
         }
         Class::Pcontrol => {
@@ -149,6 +139,7 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
             ticks: now,
         });
         registry.add_world(group, session);
+        tracer.log.set_ranks(size);
     }
     tracer.define(clock::anchor());
     if session.is_none() {

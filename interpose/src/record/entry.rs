@@ -3,8 +3,9 @@
 use rankscope_rawlog::event::{self, Envelope, NOBODY, handle_difference};
 use rankscope_rawlog::functions::{Class, Role};
 
-use super::{Scratch, volume};
+use super::{Scratch, lists, volume};
 use crate::mpi::Arguments;
+use crate::os::shielded;
 use crate::thread::Thread;
 
 /// Leaves the entry's record in `call.words`, and makes sure that the call will return statuses.
@@ -20,16 +21,16 @@ pub fn describe(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) 
         }
         Receive | PartitionedReceive | Probe => {
             event::Arguments::Receive { from: source(thread, arguments) }.encode(entry, words);
-            arguments.provide_statuses(Role::Status, 1, &mut call.statuses);
+            arguments.provide_statuses(1, &mut call.statuses);
         }
         SendReceive => {
             let (to, from) = (destination(thread, arguments), source(thread, arguments));
             event::Arguments::SendReceive { to, bytes: sent_bytes(thread, arguments, to), from }
                 .encode(entry, words);
-            arguments.provide_statuses(Role::Status, 1, &mut call.statuses);
+            arguments.provide_statuses(1, &mut call.statuses);
         }
         MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest => {
-            requests(arguments, call)
+            requests(thread, arguments, call)
         }
         _ => describe_other(thread, arguments, call),
     }
@@ -60,18 +61,33 @@ fn sent_bytes(thread: &mut Thread, arguments: &Arguments, to: Envelope) -> u64 {
 }
 
 #[inline(always)]
-fn requests(arguments: &Arguments, call: &mut Scratch) {
-    event::Arguments::None.encode(call.entry, &mut call.words);
+fn requests(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     call.handles.clear();
-    let mut previous = 0;
-    for index in 0..arguments.length() {
-        let Some(handle) = arguments.request(index) else { break };
-        call.words.push(handle_difference(previous, handle));
-        call.handles.push(handle);
-        previous = handle;
+    call.handles.extend((0..arguments.length()).map_while(|index| arguments.request(index)));
+    if has_changing_list(arguments, call) {
+        let address = arguments.word(Role::Handles).unwrap_or(0);
+        thread.lists.change_to(address, &call.handles).encode(call.entry, &mut call.words);
+    } else {
+        event::Arguments::None.encode(call.entry, &mut call.words);
+        let mut previous = 0;
+        for &handle in &call.handles {
+            call.words.push(handle_difference(previous, handle));
+            previous = handle;
+        }
     }
-    arguments.provide_statuses(Role::Status, 1, &mut call.statuses);
-    arguments.provide_statuses(Role::Statuses, call.handles.len(), &mut call.statuses);
+    if let (Class::FreeRequest, Some(&request)) = (arguments.function.class, call.handles.first()) {
+        thread.tracer.plans.remove(request);
+    }
+    arguments.provide_statuses(call.handles.len(), &mut call.statuses);
+}
+
+/// A long list, of which the call may complete few or none.
+#[inline(always)]
+pub fn has_changing_list(arguments: &Arguments, call: &Scratch) -> bool {
+    let takes_some = arguments.has(Role::Index) || arguments.has(Role::Outcount);
+    arguments.has(Role::Length)
+        && (takes_some || arguments.function.is_poll())
+        && call.handles.len() >= lists::LONG
 }
 
 #[inline(never)]
@@ -104,13 +120,13 @@ fn describe_other(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch
             let count = if moves_data { arguments.count(Role::Count).unwrap_or(1) } else { 0 };
             if arguments.has(Role::Group) && object != 0 {
                 group.extend(
-                    epoch_group(arguments)
+                    shielded(|| epoch_group(arguments))
                         .unwrap_or_default()
                         .into_iter()
                         .filter_map(|rank| u64::try_from(rank).ok()),
                 );
             }
-            arguments.provide_statuses(Role::Status, 1, &mut call.statuses);
+            arguments.provide_statuses(1, &mut call.statuses);
             event::Arguments::Access {
                 object,
                 target,

@@ -4,6 +4,7 @@ use rankscope_rawlog::event::{Completion, Exit};
 use rankscope_rawlog::functions::{Class, Role};
 
 use crate::mpi::{Arguments, Status};
+use crate::os::shielded;
 
 /// Leaves the exit's record in `words`. Returns whether the call was a poll that found nothing.
 #[inline(always)]
@@ -16,7 +17,7 @@ pub fn describe(
 ) -> bool {
     words.clear();
     if code != 0 {
-        describe_failure(words, arguments, handles, code);
+        shielded(|| describe_failure(words, arguments, handles, code));
         return false;
     }
     words.extend_from_slice(&Exit::words(0, made_handle(arguments).unwrap_or(made)));
@@ -113,6 +114,8 @@ fn describe_failure(words: &mut Vec<u64>, arguments: &Arguments, handles: &[u64]
                     failed: class != 0 && class != abi.err_truncate,
                     ..completion(index, &status)
                 });
+            } else if arguments.request(index) == Some(0) {
+                push(Completion::freed(index));
             }
         });
     } else if class == abi.err_truncate {

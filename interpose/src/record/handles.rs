@@ -8,6 +8,7 @@ use rankscope_rawlog::definition::Neighbours;
 use super::registry::CommInfo;
 use crate::cache::{Cache, Epoch};
 use crate::mpi::Handle;
+use crate::os::shielded;
 use crate::thread::Thread;
 use crate::tracer::lock;
 
@@ -53,6 +54,7 @@ impl Thread {
         let tracer = self.tracer;
         let slot = &mut self.handles.neighbours[comm.id as usize % 16];
         slot.take_if(|near| near.comm != comm.id);
-        slot.get_or_insert_with(|| lock(&tracer.registry).neighbours(tracer, handle, comm)).clone()
+        let look_up = || shielded(|| lock(&tracer.registry).neighbours(tracer, handle, comm));
+        slot.get_or_insert_with(look_up).clone()
     }
 }

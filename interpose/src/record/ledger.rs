@@ -2,7 +2,7 @@
 //! counts beside each call, so that whatever is left still matches. This mode takes a lock.
 
 use rankscope_rawlog::event::{
-    Arguments, Completion, Entry, Envelope, Event, Exit, Marker, Tallied, handles,
+    Arguments, Completion, Entry, Envelope, Event, Exit, Marker, Tallied,
 };
 use rankscope_rawlog::functions::{Class, FUNCTIONS, Function, Mode, Role};
 use rustc_hash::FxHashMap;
@@ -14,13 +14,14 @@ use crate::thread::Thread;
 /// Past this many channels, new ones go uncounted and their matches count as uncertain.
 const MAX_CHANNELS: usize = 1 << 15;
 
+const WITHOUT_STATUS: Completion =
+    Completion { index: 0, cancelled: false, failed: false, source: -1, tag: 0, bytes: 0 };
+
 #[derive(Default)]
 pub struct Ledger {
     counts: FxHashMap<(Tallied, Envelope), u64>,
     /// The receives in progress, by request.
     receives: FxHashMap<u64, Envelope>,
-    /// The entry record of the call that made each persistent send or receive.
-    plans: FxHashMap<u64, Vec<u64>>,
 }
 
 fn decode(record: &[u64]) -> Option<(Entry, Arguments<'_>)> {
@@ -32,12 +33,18 @@ fn decode(record: &[u64]) -> Option<(Entry, Arguments<'_>)> {
     }
 }
 
+fn is_plain_transfer(entry: Entry) -> bool {
+    let class = FUNCTIONS[usize::from(entry.function)].class;
+    matches!(class, Class::Send(_) | Class::Receive) && class != Class::Send(Mode::Partitioned)
+}
+
 impl Ledger {
     pub fn write_entry(&mut self, thread: &mut Thread, function: &Function, call: &mut Scratch) {
         let started: &[u64] = if function.class == Class::Start { &call.handles } else { &[] };
         let plans: Vec<_> = started
             .iter()
-            .filter_map(|handle| Some((*handle, self.plans.get(handle)?.clone())))
+            .filter_map(|&handle| Some((handle, thread.tracer.plans.entry(handle)?)))
+            .filter(|(_, plan)| decode(plan).is_some_and(|(entry, _)| is_plain_transfer(entry)))
             .collect();
         // The call that made a persistent request may be dropped by now, so it is stated again.
         for (handle, plan) in &plans {
@@ -78,9 +85,6 @@ impl Ledger {
         if matches!(function.class, Class::Wait | Class::Test | Class::FreeRequest) {
             call.receives.extend(call.handles.iter().map(|handle| self.receives.remove(handle)));
         }
-        if function.class == Class::FreeRequest {
-            call.handles.iter().for_each(|handle| drop(self.plans.remove(handle)));
-        }
     }
 
     /// Call with the exit's record in `thread.words`, before it is written.
@@ -94,18 +98,14 @@ impl Ledger {
         let record = std::mem::take(&mut thread.words);
         if let (Some((_, arguments)), Some(exit)) = (decode(&call.words), Exit::from_words(&record))
         {
-            self.settle(thread, function, arguments, exit, &mut call.receives, now);
-            let partitioned = matches!(
-                function.class,
-                Class::Send(Mode::Partitioned) | Class::PartitionedReceive
+            self.settle(
+                thread,
+                function,
+                arguments,
+                exit,
+                (&call.handles, &mut call.receives),
+                now,
             );
-            if function.has(Role::NewPlan)
-                && function.is_point_to_point()
-                && !partitioned
-                && exit.error == 0
-            {
-                self.plans.insert(exit.made, call.words.clone());
-            }
         }
         thread.words = record;
     }
@@ -116,7 +116,7 @@ impl Ledger {
         function: &Function,
         arguments: Arguments,
         exit: Exit,
-        taken: &mut [Option<Envelope>],
+        (handles, taken): (&[u64], &mut [Option<Envelope>]),
         now: u64,
     ) {
         let mut received = |ledger: &mut Self, from: Envelope, status: Completion| {
@@ -141,19 +141,21 @@ impl Ledger {
             // A freed receive still takes a message. With a wildcard there is no telling which.
             Arguments::Handles(_) if function.class == Class::FreeRequest => {
                 for from in taken.iter().flatten().filter(|from| from.tag >= 0) {
-                    received(self, *from, Completion { source: -1, ..Completion::default() });
+                    received(self, *from, WITHOUT_STATUS);
                 }
             }
-            Arguments::Handles(differences) => {
+            Arguments::Handles(_) | Arguments::ChangedList { .. } => {
                 for status in exit.completions() {
                     if let Some(from) = taken.get_mut(status.index).and_then(Option::take) {
-                        received(self, from, status);
+                        let is_known = status.is_freed() && from.tag >= 0;
+                        received(self, from, if is_known { WITHOUT_STATUS } else { status });
                     }
                 }
                 self.receives.extend(
-                    handles(differences)
+                    handles
+                        .iter()
                         .zip(taken)
-                        .filter_map(|(handle, from)| Some((handle, (*from)?))),
+                        .filter_map(|(&handle, from)| Some((handle, (*from)?))),
                 );
             }
             _ => {}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rankscope_rawlog::definition::{
     COMM_SELF, COMM_WORLD, Comm, Neighbours, Object, ObjectKind, Origin, Run,
 };
+use rankscope_rawlog::secrets::mask_file_name;
 use rustc_hash::FxHashMap;
 
 use super::handles::OBJECTS;
@@ -191,8 +192,9 @@ impl Registry {
         comm: u32,
         name: &[u8],
     ) -> u32 {
-        let id = self.next_id();
-        tracer.define(Object { id, kind, comm, name: String::from_utf8_lossy(name).into_owned() });
+        let (id, name) =
+            (self.next_id(), mask_file_name(&String::from_utf8_lossy(name)).into_owned());
+        tracer.define(Object { id, kind, comm, name });
         self.objects.insert(handle, id);
         OBJECTS.advance();
         id

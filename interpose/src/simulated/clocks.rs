@@ -38,11 +38,13 @@ pub fn start() {
             }))
         };
     }
-    let _ = os::spawn_quiet_thread("rankscope-clock", || {
-        while SIMULATOR.get().is_some_and(|simulator| simulator.with(|it| it.report())) {
-            std::thread::sleep(REPORT_EVERY);
-        }
+    os::background::start("rankscope-clock", || {
+        while simulator_reports() && os::background::rest(REPORT_EVERY) {}
     });
+}
+
+fn simulator_reports() -> bool {
+    SIMULATOR.get().is_some_and(|simulator| simulator.with(|it| it.report()))
 }
 
 /// MPI's own threads cannot be told from the program's, so only the one that calls MPI counts.

@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use rankscope_rawlog::conductor::{Act, Frame, Reply};
 
+use crate::os::out_of_the_way;
+
 pub struct Link {
     stream: UnixStream,
     unsent: Vec<u8>,
@@ -27,7 +29,7 @@ pub fn await_reply(socket: RawFd, at_most: Duration) -> bool {
 impl Link {
     pub fn connect(path: &Path) -> Option<Self> {
         Some(Self {
-            stream: UnixStream::connect(path).ok()?,
+            stream: out_of_the_way(UnixStream::connect(path).ok()?.into()).into(),
             unsent: Vec::new(),
             unread: Vec::new(),
         })

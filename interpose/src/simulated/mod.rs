@@ -32,7 +32,7 @@ use crate::mpi::Arguments;
 use crate::os::{self, clock};
 use crate::tracer::Tracer;
 
-static SIMULATOR: OnceLock<Simulator> = OnceLock::new();
+static SIMULATOR: OnceLock<&Simulator> = OnceLock::new();
 /// The thread that is in a simulated call, and the one that made the last; else 0.
 static CALLER: AtomicUsize = AtomicUsize::new(0);
 static OWNER: AtomicUsize = AtomicUsize::new(0);
@@ -96,7 +96,7 @@ pub extern "C-unwind" fn simulated(symbol: usize, frame: Frame) -> Returned {
         return dispatch(symbol, frame);
     }
     let (_inside, function) = (Inside::enter(sp), entrance.function());
-    let simulator = match SIMULATOR.get().filter(|_| !crate::lifecycle::is_forked()) {
+    let simulator = match SIMULATOR.get().copied().filter(|_| !crate::lifecycle::is_forked()) {
         Some(simulator) if function.name == "MPI_Wtime" => {
             return around(symbol, &frame, |_| Returned::seconds(simulator.read_clock()));
         }
@@ -125,10 +125,13 @@ fn start(symbol: usize, frame: &Frame) -> Returned {
     let returned = around(symbol, frame, |next| {
         let returned = frame.forward(next);
         let tracer = Tracer::installed().filter(|_| returned.word as i32 == 0);
-        if let Some(simulator) = os::keeping_errno(|| Simulator::connect(tracer?)) {
-            SIMULATOR.get_or_init(|| simulator);
+        if let Some(simulator) = os::on_own_stack(|| Simulator::connect(tracer?).map(Box::new)) {
+            SIMULATOR.get_or_init(|| Box::leak(simulator));
             OWNER.store(this_thread(), SeqCst);
-            clocks::start();
+            os::shielded(|| {
+                crate::lifecycle::take_over_folder();
+                clocks::start();
+            });
         }
         returned
     });

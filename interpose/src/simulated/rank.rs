@@ -14,7 +14,7 @@ use super::stopwatch::Stopwatch;
 use super::transfers::Requests;
 use super::{OWNER, this_thread};
 use crate::mpi::Mpi;
-use crate::os::clock;
+use crate::os::{clock, on_own_stack};
 use crate::tracer::{Tracer, lock};
 
 /// A rank that waits for a reply keeps MPI moving, at these intervals.
@@ -113,7 +113,7 @@ impl Simulator {
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Rank) -> T) -> T {
-        work(&mut lock(&self.rank))
+        on_own_stack(|| work(&mut lock(&self.rank)))
     }
 
     /// Returns what was found, unless the simulation has ended.
@@ -125,7 +125,7 @@ impl Simulator {
         })?;
         let mut pause = PAUSES[0];
         loop {
-            if await_reply(socket, pause) {
+            if on_own_stack(|| await_reply(socket, pause)) {
                 if let Some(found) = self.with(Rank::read_replies)? {
                     return Some(found);
                 }

@@ -82,17 +82,18 @@ impl Rule {
     #[inline]
     pub fn caller(self, of: Registers, stack: &Stack) -> Option<Registers> {
         let at = |base: usize, offset: i32| base.wrapping_add_signed(offset as isize);
+        let read = |address| stack.read(address, of.sp);
         let sp = match self.base {
             Base::Sp(offset) => at(of.sp, offset),
             Base::Fp(offset) => at(of.fp, offset),
-            Base::AtFp(offset) => stack.read(at(of.fp, offset))?,
+            Base::AtFp(offset) => read(at(of.fp, offset))?,
         };
         let fp = match (self.base, self.saved_fp) {
-            (Base::AtFp(_), _) => stack.read(of.fp)?,
-            (_, Some(offset)) => stack.read(at(sp, offset))?,
+            (Base::AtFp(_), _) => read(of.fp)?,
+            (_, Some(offset)) => read(at(sp, offset))?,
             (_, None) => of.fp,
         };
-        Some(Registers { pc: stack.read(at(sp, self.return_address))?, sp, fp })
+        Some(Registers { pc: read(at(sp, self.return_address))?, sp, fp })
             .filter(|caller| caller.sp > of.sp && caller.pc != 0)
     }
 }

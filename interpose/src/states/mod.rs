@@ -10,6 +10,7 @@ use rankscope_rawlog::event::Marker;
 
 use crate::linking::objects;
 use crate::mpi::{Family, Handle};
+use crate::os::shielded;
 use crate::thread::Thread;
 use crate::tracer::{Tracer, lock};
 
@@ -71,7 +72,9 @@ pub fn stop(tracer: &Tracer) {
 pub fn sample(thread: &mut Thread) {
     if let Some(States::MpiT(variables)) = thread.tracer.states.get()
         && let Ok(mut variables) = variables.try_lock()
+        && variables.is_due()
     {
-        variables.sample(|gauge, value| thread.mark(Marker::State { peruse: false, gauge, value }));
+        let mark = |gauge, value| thread.mark(Marker::State { peruse: false, gauge, value });
+        shielded(|| variables.sample(mark));
     }
 }

@@ -112,11 +112,12 @@ impl Variables {
         }
     }
 
+    pub fn is_due(&self) -> bool {
+        clock::ticks() >= self.next_sample && !self.watched.is_empty()
+    }
+
     pub fn sample(&mut self, mut changed: impl FnMut(Gauge, i64)) {
         let start = clock::ticks();
-        if start < self.next_sample || self.watched.is_empty() {
-            return;
-        }
         let mut totals = [0; 2];
         for watched in &mut self.watched {
             // SAFETY: the buffer has room for the count that the handle was allocated with.

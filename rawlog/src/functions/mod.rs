@@ -6,7 +6,7 @@ mod table;
 pub use table::FUNCTIONS;
 
 use crate::definition::{ObjectKind, Origin};
-use crate::event::coded_enum;
+use crate::event::{Exit, coded_enum};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -168,6 +168,13 @@ impl Function {
     #[inline(always)]
     pub fn is_poll(&self) -> bool {
         matches!(self.class, Class::Test | Class::Peek) || self.has(Role::Flag)
+    }
+
+    /// Whether a call with this exit took its thread no further: an empty poll, or a trivial query.
+    #[inline]
+    pub fn is_idle(&self, exit: Option<Exit>) -> bool {
+        (self.is_poll() || self.is_trivial())
+            && exit.is_none_or(|exit| exit.completions().next().is_none())
     }
 
     /// Sends, receives, or handles their requests.

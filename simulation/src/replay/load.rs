@@ -50,6 +50,14 @@ impl Replay {
     }
 
     pub fn of(trace: &Trace) -> Result<Self, SimulationError> {
+        if trace.meta().totals_from_ns().is_some() {
+            let cause = "it has only totals for the end of the run, which cannot be replayed";
+            return Err(SimulationError::file(
+                trace.dir(),
+                cause,
+                "record fewer steps, or onto a larger disk",
+            ));
+        }
         let (mut it, meta, functions) = (Self::empty(trace)?, trace.meta(), known_functions());
         let (read, messages) =
             rayon::join(|| it.read_calls(trace, &functions), || read_messages(trace));

@@ -106,9 +106,13 @@ fn unmerged_logs_in_a_read_only_folder_open() {
 #[test]
 fn every_released_format_opens_whole() {
     let sandbox = Sandbox::sharing();
-    for format in 1..=rankscope_trace::FORMAT_VERSION {
+    let tables = (1..=rankscope_trace::FORMAT_VERSION).map(|version| format!("format-{version}"));
+    let logs = (2..=rankscope_rawlog::block::LOG_VERSION).map(|version| format!("log-{version}"));
+    for format in tables.chain(logs) {
         for dropped in ["raw", "meta.json"] {
-            sandbox.run(&format!("rm -rf trace; cp -r $PROJECT/tests/traces/format-{format} trace; rm -r trace/{dropped}"));
+            sandbox.run(&format!(
+                "rm -rf trace; cp -r $PROJECT/tests/traces/{format} trace; rm -r trace/{dropped}"
+            ));
             let trace = sandbox.open("trace");
             assert_eq!((trace.calls.len(), &trace.summary["complete"]), (2 * 902, &true.into()));
             let sizes: Vec<_> = trace.messages.iter().map(|message| message.bytes).collect();

@@ -158,6 +158,11 @@ fn the_rank_that_died_is_named() {
         ] {
             let run = sandbox.watch(&format!("{} ./app dies {how}", mpi.run(3)));
             assert!(run.status != 0, "{run:?}");
+            // Its launcher kills all ranks at once, and returns what it does after Ctrl-C.
+            if mpi.is_intel() && last == "last words" && how != "exit" {
+                assert!(sandbox.check("trace").0["notes"].to_string().contains("a rank's crash"));
+                continue;
+            }
             let expected = json!({"ranks": [1], "sites": [line(last)], "waiting_ranks": [0, 2]});
             sandbox.check("trace").assert_kinds(&["rank_died"]).assert_problem(0, expected, &[]);
         }

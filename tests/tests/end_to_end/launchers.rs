@@ -26,7 +26,7 @@ fn through_ssh(mpi: &Mpi) -> String {
         }
         // On UCX's TCP transport it hangs, traced or not.
         (false, false) => {
-            "-launcher ssh -launcher-exec $PROGRAMS/ssh -localhost 127.0.0.1 -genv MPIR_CVAR_CH4_NETMOD ofi -hosts"
+            "-launcher ssh -launcher-exec $PROGRAMS/ssh -localhost 127.0.0.1 -genv MPIR_CVAR_CH4_NETMOD ofi -ppn 1 -hosts"
         }
     };
     format!("{} {flags} 127.0.0.2,127.0.0.5,127.0.0.9", mpi.run(3))
@@ -92,8 +92,8 @@ fn slurms_export_list_gains_the_tracers_variables() {
     let sandbox = Sandbox::default();
     for (given, expected) in [
         ("ALL", "ALL"),
-        ("NONE", "LD_PRELOAD,RANKSCOPE_DIR"),
-        ("A,B=1", "A,B=1,LD_PRELOAD,RANKSCOPE_DIR"),
+        ("NONE", "LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN"),
+        ("A,B=1", "A,B=1,LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN"),
     ] {
         let run = sandbox.run(&format!(
             "SLURM_EXPORT_ENV={given} rankscope record -- printenv SLURM_EXPORT_ENV"

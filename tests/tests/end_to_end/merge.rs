@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::manual::blocks;
 
-const SAME_TABLES: &str = "diff -r -x raw -x .lock";
+const SAME_TABLES: &str = "diff -r -x raw -x '.run-*'";
 
 /// Leaves the same logs in `trace` and, merged by one process, in `serial`.
 fn with_ring(calls: u64, ranks: u32, hosts: u32) -> (Sandbox, RingLogs) {

@@ -83,11 +83,12 @@ fn a_full_or_read_only_disk_costs_one_warning() {
                 "mkdir -p disk; unshare -rm sh -ec 'mount -t tmpfs -o {options} none disk; {} {ring}; {then}'",
                 mpi.run(2)
             ));
-            assert_ring_result(&run, 50_000, 1);
+            // With room for totals, only the trace has the warning.
+            assert_ring_result(&run, 50_000, usize::from(options != "size=1m"));
         }
         let trace = sandbox.open("trace");
         assert!(
-            trace.summary["complete"] == false && trace.warns("recording ended early"),
+            trace.summary["messages"]["count"] == 100_000 && trace.warns("only totals"),
             "{:?}",
             trace.meta().warnings
         );
@@ -98,7 +99,7 @@ fn a_full_or_read_only_disk_costs_one_warning() {
                 mpi.run(2)
             ));
             assert_ring_result(&run, 50_000, 1);
-            assert_eq!(run.stderr.contains("incomplete"), options == "size=1m", "{}", run.stderr);
+            assert_eq!(run.stderr.contains("only totals"), options == "size=1m", "{}", run.stderr);
         }
     }
 }

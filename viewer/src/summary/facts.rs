@@ -52,7 +52,12 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     }
     facts.push(("Messages", messages(&profile.messages)));
     let MessageTotals { uncertain, untraced, .. } = profile.messages;
-    for (count, what) in [(uncertain, "paired by a guess"), (untraced, "received untraced")] {
+    let unseen = if profile.totals_from_s.is_some() {
+        "only counted, not matched"
+    } else {
+        "received untraced"
+    };
+    for (count, what) in [(uncertain, "paired by a guess"), (untraced, unseen)] {
         if count > 0 {
             facts.push(("", format!("{} {what}", format::count(count))));
         }

@@ -91,8 +91,11 @@ pub fn problem(
     let mut places = BTreeMap::<_, Vec<_>>::new();
     for call in ranks.iter().filter_map(|&rank| last_call(rank)) {
         let is_inside = call.duration_ns.is_none() || call.function == "MPI_Abort";
+        let may_be_later = context.meta.ranks[call.rank.index()].may_lack_last_calls
+            && call.function != "MPI_Abort";
+        let seen = if may_be_later { "last seen " } else { "" };
         let place =
-            format!("{} {}", if is_inside { "in" } else { "after" }, context.describe(&call));
+            format!("{seen}{} {}", if is_inside { "in" } else { "after" }, context.describe(&call));
         places.entry(place).or_default().push(call.rank);
     }
     text.extend(places.keys().filter(|_| places.len() == 1).map(|place| format!(", {place}")));
@@ -136,6 +139,7 @@ pub fn doubt(context: &Context) -> Option<String> {
         (context.meta.exit_status?, context.meta.mpi_library.contains("Open MPI"));
     let cause = match is_open_mpi {
         true => (status == 1).then_some("a rank's failure")?,
+        false if status == 255 && context.meta.mpi_library.contains("Intel") => "a rank's crash",
         false => OTHERS_STOPPED.contains(&status).then_some("a fatal MPI error of that class")?,
     };
     Some(format!(

@@ -98,7 +98,9 @@ impl Wait {
                 }
             }
         }
-        let polls_nothing = blocked.polls && !open.iter().any(|it| is_awaited(&it));
+        let knows_requests = context.meta.ranks[blocked.call.rank.index()].totals_from_ns.is_none();
+        let polls_nothing =
+            blocked.polls && knows_requests && !open.iter().any(|it| is_awaited(&it));
         let takes_any = match blocked.polls {
             true => {
                 !function.ends_with("all")

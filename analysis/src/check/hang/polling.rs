@@ -33,6 +33,8 @@ struct Row {
 pub struct Polls {
     recent: VecDeque<Row>,
     since_ns: i64,
+    /// The start and the number of some of the polls, ever fewer as the loop goes on.
+    marks: Vec<(i64, u64)>,
 }
 
 pub struct Loop {
@@ -52,6 +54,13 @@ impl Polls {
             (poll.end_ns().unwrap_or(start_ns), poll.duration_ns.unwrap_or(0));
         if self.recent.is_empty() {
             self.since_ns = start_ns;
+            self.marks.clear();
+        }
+        let is_due = |&(ns, _): &(i64, u64)| {
+            start_ns.saturating_sub(ns) > ns.saturating_sub(self.since_ns) / 8
+        };
+        if self.marks.last().is_none_or(is_due) {
+            self.marks.push((start_ns, call));
         }
         self.recent.push_back(Row { call, start_ns, end_ns, inside_ns, count });
         while self.recent.len() > FEW_ROWS
@@ -77,7 +86,11 @@ impl Polls {
         let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1)
             && load.min(1.0) - (1.0 - gaps_ns / span_ns as f64) < LOAD_IN_GAPS;
         let from_ns = last.end_ns.saturating_sub(patience_ns.max(LEAST_BLOCKED_NS));
-        let first_call = self.recent.iter().find(|it| it.end_ns >= from_ns)?.call;
+        let recent_call = self.recent.iter().find(|it| it.end_ns >= from_ns)?.call;
+        // The tracer logs each polled request anew only when the loop's age has doubled.
+        let census_ns = self.since_ns.saturating_add(last.end_ns.saturating_sub(self.since_ns) / 4);
+        let census_call = self.marks.iter().rfind(|mark| mark.0 <= census_ns)?.1;
+        let first_call = recent_call.min(census_call);
         (count > 2.0 && span_ns >= LEAST_BLOCKED_NS && goes_on && is_idle)
             .then_some(Loop { since_ns: self.since_ns, first_call })
     }

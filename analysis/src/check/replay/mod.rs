@@ -48,13 +48,18 @@ pub fn check(
     let orders =
         |name: &str| ["MPI_Win_lock", "MPI_Win_post"].iter().any(|it| name.starts_with(it));
     let is_one_sided = context.meta.functions.iter().any(|it| orders(&it.name));
+    let has_totals = context.meta.totals_from_ns().is_some();
     let notes = [
         (
             !has_finished && checked.problems.is_empty(),
             "Unsafe sends are looked for only in a run that finished.",
         ),
         (
-            !has_every_call,
+            has_totals,
+            "The end of the run has only totals, so message races were not looked for, and other problems may go unseen.",
+        ),
+        (
+            !has_every_call && !has_totals,
             "Calls are missing from the trace, or it is imported, so message races were not looked for, and other problems may go unseen.",
         ),
         (

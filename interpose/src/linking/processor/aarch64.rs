@@ -105,8 +105,39 @@ unsafe extern "C-unwind" fn call_with(words: &[usize; 14], function: usize) -> R
     )
 }
 
+/// # Safety
+/// `top` must be the end of a stack that nothing else uses.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_on_stack(
+    argument: *mut (),
+    function: extern "C-unwind" fn(*mut ()),
+    top: usize,
+) {
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, -16]!",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x29, sp",
+        ".cfi_def_cfa_register x29",
+        "mov sp, x2",
+        "blr x1",
+        "mov sp, x29",
+        ".cfi_def_cfa_register sp",
+        "ldp x29, x30, [sp], 16",
+        ".cfi_def_cfa_offset 0",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+pub const ADDRESS_RELOCATIONS: [u32; 2] = [R_AARCH64_ABS64, R_AARCH64_GLOB_DAT];
+const R_AARCH64_ABS64: u32 = 257;
+const R_AARCH64_GLOB_DAT: u32 = 1025;
+
 #[inline(always)]
-pub fn thread_word() -> *mut usize {
+pub fn thread_words() -> *mut usize {
     let address;
     // SAFETY: reads the symbol's offset and the thread pointer.
     unsafe {
@@ -117,7 +148,7 @@ pub fn thread_word() -> *mut usize {
             "add {0}, {0}, {1}",
             out(reg) address,
             out(reg) _,
-            options(nostack, pure, nomem),
+            options(nostack, nomem),
         );
     }
     address

@@ -88,13 +88,45 @@ pub unsafe fn call(function: usize, count: usize, w: impl Fn(usize) -> usize) ->
     }
 }
 
-/// The address of this thread's copy of the symbol `rankscope_thread`.
+/// Calls `function(argument)` with the stack pointer at `top`. Unwinders find their way back.
+///
+/// # Safety
+/// `top` must be the end of a stack that nothing else uses.
+#[unsafe(naked)]
+pub unsafe extern "C-unwind" fn call_on_stack(
+    argument: *mut (),
+    function: extern "C-unwind" fn(*mut ()),
+    top: usize,
+) {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// The relocations that put a symbol's address into data.
+pub const ADDRESS_RELOCATIONS: [u32; 2] = [R_X86_64_64, R_X86_64_GLOB_DAT];
+const R_X86_64_64: u32 = 1;
+const R_X86_64_GLOB_DAT: u32 = 6;
+
+/// The address of this thread's copy of the symbol `rankscope_thread`. Not pure: a user-level
+/// thread may come back from a call on another thread of the kernel.
 #[inline(always)]
-pub fn thread_word() -> *mut usize {
+pub fn thread_words() -> *mut usize {
     let address;
     // SAFETY: reads the symbol's offset and the thread pointer.
     unsafe {
-        std::arch::asm!("mov {0}, fs:[0]", "add {0}, [rip + rankscope_thread@GOTTPOFF]", out(reg) address, options(nostack, pure, nomem));
+        std::arch::asm!("mov {0}, fs:[0]", "add {0}, [rip + rankscope_thread@GOTTPOFF]", out(reg) address, options(nostack, nomem));
     }
     address
 }

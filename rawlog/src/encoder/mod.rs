@@ -1,7 +1,11 @@
 //! Writes records into a block. Programs repeat themselves, so a record that the block already
 //! holds is written as its number, and a typical call takes four to six bytes.
 
-use crate::wire::{self, FIRST_SHAPE, FOLD, FOLD_BYTES, LITERAL, PREFIX};
+mod polls;
+
+pub use self::polls::Poll;
+use self::polls::Run;
+use crate::wire::{self, FIRST_SHAPE, LITERAL, PREFIX};
 
 /// The most words in one record; longer lists start with [`Encoder::write_prefix`].
 pub const MAX_WORDS: usize = 256;
@@ -24,8 +28,6 @@ struct Slot {
     start: u32,
     words: u32,
     shape: u32,
-    /// The last run of polls in which this shape came back empty.
-    empty_in_run: u32,
 }
 
 /// Where and when a record was written.
@@ -41,21 +43,6 @@ pub struct Written {
     repeated: bool,
 }
 
-/// Empty polls with nothing between them.
-#[derive(Default)]
-struct Run {
-    id: u32,
-    /// The function and site of the last poll that was written in full.
-    caller: [u64; 2],
-    /// Where its exit ends, and when.
-    fold_at: usize,
-    fold_from: u64,
-    end: usize,
-    last_return: u64,
-    count: u32,
-    inside: u32,
-}
-
 pub struct Encoder {
     length: usize,
     ticks: u64,
@@ -69,7 +56,7 @@ pub struct Encoder {
 impl Encoder {
     pub fn new(ticks: u64) -> Self {
         let slots = Box::new([Slot::default(); 1 << SLOT_BITS]);
-        let run = Run { end: usize::MAX, ..Run::default() };
+        let run = Run::default();
         Self { length: 0, ticks, block: 0, shapes: 0, slots, remembered: Vec::new(), run }
     }
 
@@ -80,7 +67,7 @@ impl Encoder {
         self.shapes = 0;
         self.slots.fill(Slot::default());
         self.remembered.clear();
-        self.run.end = usize::MAX;
+        self.run = Run::default();
     }
 
     #[inline(always)]
@@ -146,61 +133,14 @@ impl Encoder {
         page.commit(self.length);
     }
 
-    /// Ends a poll that found nothing. If this run of polls has seen the same one, its entry is
-    /// taken back and it is only counted; otherwise `exit` is written. `caller` identifies the
-    /// function and the site, and a gap above `max_gap` ticks starts a new run.
-    #[inline]
-    pub fn write_empty_poll(
-        &mut self,
-        page: &mut impl Page,
-        entry: Written,
-        caller: [u64; 2],
-        exit: &[u64],
-        now: u64,
-        max_gap: u64,
-    ) {
-        let now = now.max(self.ticks);
-        let alone = entry.block == self.block && entry.end as usize == self.length;
-        let run = &mut self.run;
-        let continues =
-            alone && run.end == entry.start as usize && entry.ticks - run.last_return <= max_gap;
-        let seen = entry.repeated && self.slots[entry.slot as usize].empty_in_run == run.id;
-        if continues
-            && seen
-            && run.caller == caller
-            && now - run.fold_from <= u32::MAX.into()
-            && run.count < u32::MAX
-        {
-            run.count += 1;
-            run.inside += (now - entry.ticks) as u32;
-            // The entry is dropped first: a new fold record overwrites it.
-            page.commit(run.end);
-            let record = &mut page.payload()[run.fold_at..][..FOLD_BYTES];
-            record[0] = FOLD as u8;
-            record[5..9].copy_from_slice(&((now - run.fold_from) as u32).to_le_bytes());
-            record[9..].copy_from_slice(&run.inside.to_le_bytes());
-            record[1..5].copy_from_slice(&run.count.to_le_bytes());
-            (run.end, run.last_return) = (run.fold_at + FOLD_BYTES, now);
-            (self.length, self.ticks) = (run.end, now);
-            page.commit(self.length);
-            return;
+    /// Takes back the last record, so that the next new shape gets its number.
+    fn retract(&mut self, last: Written) {
+        self.length = last.start as usize;
+        if !last.repeated {
+            let slot = std::mem::take(&mut self.slots[usize::from(last.slot)]);
+            self.remembered.truncate(self.remembered.len() - slot.words as usize);
+            self.shapes -= 1;
         }
-        let id = if continues { run.id } else { run.id.wrapping_add(1).max(1) };
-        if alone {
-            self.slots[entry.slot as usize].empty_in_run = id;
-        }
-        self.write(page, exit, || now);
-        let end = self.length;
-        self.run = Run {
-            id,
-            caller,
-            fold_at: end,
-            fold_from: now,
-            end,
-            last_return: now,
-            count: 0,
-            inside: 0,
-        };
     }
 
     #[inline(never)]
@@ -208,8 +148,7 @@ impl Encoder {
         self.slots[index] = Slot::default();
         if self.remembered.len() < MAX_REMEMBERED_WORDS {
             let start = self.remembered.len() as u32;
-            self.slots[index] =
-                Slot { start, words: words.len() as u32, shape: self.shapes, empty_in_run: 0 };
+            self.slots[index] = Slot { start, words: words.len() as u32, shape: self.shapes };
             self.remembered.extend_from_slice(words);
         }
         self.shapes += 1;

@@ -1,0 +1,31 @@
+//! Where the threads of an unfinished rank are, once its log keeps only totals. Their open blocks
+//! still show that, and a hang is found from it.
+
+use crate::logs::{Cursor, Item, LoggedCall, ProcessLog};
+
+pub struct LastCall {
+    pub thread: u32,
+    pub call: LoggedCall,
+    pub arguments: Vec<u64>,
+    pub has_returned: bool,
+}
+
+/// Each thread's last call that got it anywhere, and the polls after it, in the order of time.
+pub fn of(log: &ProcessLog, from_ticks: u64) -> Vec<LastCall> {
+    let mut all = Vec::new();
+    for (&thread, blocks) in &log.threads {
+        let (mut cursor, first) = (Cursor::over_last_block(blocks), all.len());
+        while cursor.peek().is_some() {
+            let (Item::Call(call), arguments, exit) = cursor.take() else { continue };
+            if call.depth == 0 && !call.is_idle(exit, &log.defined) {
+                all.truncate(first);
+            }
+            if call.start >= from_ticks && !call.entry.hidden {
+                let (call, arguments) = (call.clone(), arguments.to_vec());
+                all.push(LastCall { thread, call, arguments, has_returned: exit.is_some() });
+            }
+        }
+    }
+    all.sort_by_key(|last| last.call.start);
+    all
+}
