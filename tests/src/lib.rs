@@ -18,6 +18,10 @@ pub use sandbox::{Finished, Running, Sandbox, built, project_dir, wait_until};
 
 pub const LAMMPS_MELT: &str = "/usr/share/lammps/examples/melt/in.melt";
 
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
