@@ -92,8 +92,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
                 () if log.exited => Ending::Exited,
                 () => Ending::Killed,
             },
-            has_every_call: !(facts.hid_calls || facts.damaged)
-                && !log.defined.is_profile()
+            has_every_call: !(facts.hid_calls || facts.damaged || log.defined.is_profile())
                 && log.defined.totals_from.is_none()
                 && log.kept_from.is_none()
                 && log.defined.stopped.is_none(),

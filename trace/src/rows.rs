@@ -43,7 +43,7 @@ impl FileName {
 
 impl From<&str> for FileName {
     fn from(name: &str) -> Self {
-        Self(Label::from(&*mask_file_name(name)))
+        Self(Label::from(&mask_file_name(name)))
     }
 }
 
