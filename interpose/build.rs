@@ -80,6 +80,4 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     // Exit handlers, thread destructors and the heartbeat outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    // Another library's constructor may test a weak symbol, which ours must have corrected by then.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,initfirst");
 }
