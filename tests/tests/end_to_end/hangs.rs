@@ -158,13 +158,19 @@ fn the_rank_that_died_is_named() {
         ] {
             let run = sandbox.watch(&format!("{} ./app dies {how}", mpi.run(3)));
             assert!(run.status != 0, "{run:?}");
-            // Its launcher kills all ranks at once, and returns what it does after Ctrl-C.
-            if mpi.is_intel() && last == "last words" && how != "exit" {
-                assert!(sandbox.check("trace").0["notes"].to_string().contains("a rank's crash"));
+            // These launchers may kill all ranks at once, and return what a stopped job does.
+            let is_ambiguous = match how {
+                "kill" => mpi.is_intel() || (mpi.is_open_mpi && !mpi.is_debians()),
+                "crash" => mpi.is_intel(),
+                _ => false,
+            };
+            let checked = sandbox.check("trace");
+            if is_ambiguous && checked.problems().is_empty() {
+                assert!(checked.0["notes"].to_string().contains("a rank's crash"), "{}", checked.0);
                 continue;
             }
             let expected = json!({"ranks": [1], "sites": [line(last)], "waiting_ranks": [0, 2]});
-            sandbox.check("trace").assert_kinds(&["rank_died"]).assert_problem(0, expected, &[]);
+            checked.assert_kinds(&["rank_died"]).assert_problem(0, expected, &[]);
         }
     });
 }

@@ -138,6 +138,9 @@ pub fn doubt(context: &Context) -> Option<String> {
     let (status, is_open_mpi) =
         (context.meta.exit_status?, context.meta.mpi_library.contains("Open MPI"));
     let cause = match is_open_mpi {
+        true if status == 137 && context.meta.mpi_library.contains("v5.") => {
+            "a rank's crash or kill"
+        }
         true => (status == 1).then_some("a rank's failure")?,
         false if status == 255 && context.meta.mpi_library.contains("Intel") => "a rank's crash",
         false => OTHERS_STOPPED.contains(&status).then_some("a fatal MPI error of that class")?,
