@@ -307,7 +307,8 @@ pub fn all_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
         [Meta::FILE, STAGING_DIR]
             .map(|name| dir.join(name))
             .into_iter()
-            .filter(|path| has_logs(dir) || path.exists()),
+            .filter(|path| has_logs(dir) || path.exists())
+            .filter(|path| !(path.ends_with(Meta::FILE) && has_foreign_meta(dir))),
     );
     for table in TABLES {
         files.extend(parts_in(&dir.join(table))?);

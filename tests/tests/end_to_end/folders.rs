@@ -91,6 +91,7 @@ fn a_preloaded_run_spares_tables_and_files_that_it_could_not_make_again() {
     // The program may write that file itself, and logs may be copied in.
     sandbox.run(&format!("{} && cp expected later/meta.json", preloaded("later")));
     assert_eq!(sandbox.json("rankscope summary --json later")["messages"]["count"], 14);
+    sandbox.run(&format!("rankscope record --force -o later -- {launch} ./app ring 7"));
     sandbox.run("cmp expected later/meta.json && cp -r later/raw trace");
     sandbox.refuse("rankscope summary trace", "another run");
     sandbox.run("diff -r -x raw before trace");
