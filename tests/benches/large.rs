@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::{Event, KeyCode};
 use rankscope_tests::{Ring, project_dir};
 use rankscope_trace::Trace;
-use rankscope_viewer::terminal::{PATIENCE, Palette, Subject, Viewer};
+use rankscope_views::terminal::{PATIENCE, Palette, Subject, Viewer};
 use ratatui::backend::CrosstermBackend;
 use ratatui::layout::Rect;
 use ratatui::{Terminal, TerminalOptions, Viewport};

@@ -5,10 +5,11 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::thread;
 
+use rankscope_calls::Origin;
 use rankscope_rawlog::block::{BLOCK_BYTES, DEFINITIONS, FIRST_THREAD, HEADER_BYTES, Header};
 use rankscope_rawlog::definition::{
-    Anchor, COMM_WORLD, Comm, Definition, End, Frame, FunctionName, Module, Origin, Process, Run,
-    Shutdown, Site, World,
+    Anchor, COMM_WORLD, Comm, Definition, End, Frame, FunctionName, Module, Process, Run, Shutdown,
+    Site, World,
 };
 use rankscope_rawlog::event::{
     Arguments, Completion, Entry, Envelope, Exit, NOBODY, handle_difference,

@@ -64,13 +64,13 @@ impl Recorded {
     }
 
     pub fn warns(&self, text: &str) -> bool {
-        self.meta().warnings.iter().any(|warning| warning.contains(text))
+        self.meta().warnings.iter().any(|warning| warning.to_string().contains(text))
     }
 
     /// Every rank finished, nothing is partial, and each message was received after it was sent.
     #[track_caller]
     pub fn assert_whole(&self) {
-        assert_eq!(self.meta().warnings, [""; 0]);
+        assert_eq!(self.meta().warnings, []);
         assert!(
             self.summary["complete"] == true && self.summary["messages"]["unmatched"] == 0,
             "{}",

@@ -73,7 +73,8 @@ fn seeded_keys_give_one_result_and_the_closed_forms_traffic() {
 #[test]
 fn check_tells_the_unsafe_variants_from_the_safe_ones() {
     let sandbox = Sandbox::default();
-    let source = fs::read_to_string(project_dir().join("workloads/src/sort/exchange.rs")).unwrap();
+    let source =
+        fs::read_to_string(project_dir().join("workloads/programs/src/sort/exchange.rs")).unwrap();
     for mpi in Mpi::DEBIAN {
         let sort =
             |variant, keys| format!("{} sort --variant {variant} --keys {keys}", mpi.workloads(4));

@@ -1,0 +1,125 @@
+//! Where the time and the bytes went: totals by function, call site, region, rank and pair.
+
+mod calls;
+mod counters;
+mod functions;
+pub mod histogram;
+mod matrix;
+mod messages;
+mod ranks;
+mod regions;
+mod totals;
+
+use rankscope_trace::{Host, Rank, Trace, TraceError};
+use serde::Serialize;
+
+pub use calls::UnfinishedCall;
+pub use counters::Counters;
+pub use functions::{Cost, FunctionRow, SiteRow};
+pub use matrix::Matrix;
+pub use messages::{MessageTotals, PairRow, Traffic};
+
+pub use ranks::RankRow;
+use ranks::RankTally;
+pub use regions::RegionRow;
+
+use rankscope_query::names::Names;
+use rankscope_query::scan::fold_chunks;
+use rankscope_query::seconds;
+use rankscope_query::selection::{Scope, Selected};
+
+/// Serialised, this is the output of `summary --json`: users' scripts depend on the names.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Profile {
+    pub format_version: u32,
+    pub programs: Vec<String>,
+    pub ranks: usize,
+    pub complete: bool,
+    pub filtered: bool,
+    /// Recorded with `--profile`, so there are no pairs, and no message was matched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub profile_only: bool,
+    /// When the first rank's log had used its share of the disk. The pairs end there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals_from_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selection: Option<Selected>,
+    pub duration_s: f64,
+    /// [`RankRow::mpi_share`] of all ranks together.
+    pub mpi_share: Option<f64>,
+    pub functions: Vec<FunctionRow>,
+    pub sites: Vec<SiteRow>,
+    pub regions: Vec<RegionRow>,
+    pub per_rank: Vec<RankRow>,
+    pub messages: MessageTotals,
+    pub pairs: Vec<PairRow>,
+    pub never_returned: Vec<UnfinishedCall>,
+    pub clocks: Vec<ClockRow>,
+    pub warnings: Vec<rankscope_trace::Warning>,
+}
+
+/// A host's [`rankscope_trace::ClockFit`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ClockRow {
+    pub host: String,
+    pub offset_s: f64,
+    pub drift_ppm: f64,
+    pub uncertainty_s: Option<f64>,
+}
+
+impl Profile {
+    pub fn of(trace: &Trace) -> Result<Self, TraceError> {
+        Self::within(trace, &Scope::everything())
+    }
+
+    /// A call counts if any of it is selected, with that part of its time. A message counts if
+    /// it was sent in the selected time, by or to a selected rank.
+    pub fn within(trace: &Trace, scope: &Scope) -> Result<Self, TraceError> {
+        let meta = trace.meta();
+        let names = Names::of(trace)?;
+        let mut tallies: Vec<_> = (0..)
+            .zip(&meta.ranks)
+            .map(|(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank))))
+            .collect();
+        let mut sums = calls::sum(trace, &names, scope, &mut tallies)?;
+        let mut regions = regions::sum(trace, scope, &mut tallies)?;
+        let (mut messages, pairs) = messages::sum(trace, scope)?;
+        totals::add(trace, scope, &mut tallies, (&mut sums, &mut regions, &mut messages))?;
+        let (functions, sites) = functions::rows(&sums, &names);
+        let mut per_rank = ranks::rows(meta, &tallies);
+        per_rank.retain(|row| scope.has(row.rank));
+        let selected_ns = |row: &RankRow| scope.mask(row.rank).overlap(meta.begin_ns, meta.end_ns);
+        Ok(Self {
+            format_version: meta.format_version,
+            programs: meta.programs.clone(),
+            ranks: meta.ranks.len(),
+            complete: meta.complete,
+            filtered: meta.filtered,
+            profile_only: meta.profile_only,
+            totals_from_s: meta.totals_from_ns().map(seconds),
+            selection: scope.selected.clone(),
+            duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
+            mpi_share: ranks::overall_share(&per_rank),
+            functions,
+            sites,
+            regions: regions.into_rows(),
+            per_rank,
+            messages,
+            pairs,
+            never_returned: sums.unfinished,
+            clocks: meta.hosts.iter().map(ClockRow::of).collect(),
+            warnings: meta.warnings.clone(),
+        })
+    }
+}
+
+impl ClockRow {
+    fn of(host: &Host) -> Self {
+        Self {
+            host: host.name.clone(),
+            offset_s: seconds(host.clock.offset_ns),
+            drift_ppm: host.clock.drift_ppm,
+            uncertainty_s: host.clock.uncertainty_ns.map(seconds),
+        }
+    }
+}

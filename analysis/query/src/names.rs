@@ -1,0 +1,129 @@
+//! What the names and ids in the `calls` table stand for.
+
+use rankscope_text::format::caller;
+use rankscope_trace::rows::SiteFrame;
+use rankscope_trace::{Category, Function, Label, Trace, TraceError};
+use rustc_hash::FxHashMap;
+
+/// A function at a line of the program, as one small number.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Point(pub u32);
+
+/// What a thread passes besides MPI calls. They are numbered before the trace's functions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Landmark {
+    Start,
+    End,
+    Unknown,
+    Unfinished,
+    Fork,
+    Idle,
+    Barrier,
+    Critical,
+    Taskwait,
+    NotRunning,
+}
+
+const LANDMARKS: [&str; 10] = [
+    "the start",
+    "the end",
+    "an unknown call",
+    "a call that never returned",
+    "OpenMP parallel",
+    "OpenMP parallel",
+    "OpenMP barrier",
+    "OpenMP critical",
+    "OpenMP taskwait",
+    "a state other than running",
+];
+
+pub struct Names {
+    functions: Vec<Function>,
+    function_numbers: FxHashMap<Label, u32>,
+    /// Each with the number of its location. Inlining gives one line several sites.
+    sites: FxHashMap<u32, (SiteFrame, u32)>,
+    /// The first stands for an unknown one.
+    locations: Vec<Option<(String, SiteFrame)>>,
+}
+
+impl Names {
+    pub fn of(trace: &Trace) -> Result<Self, TraceError> {
+        let (mut sites, mut locations, mut numbers) =
+            (FxHashMap::default(), vec![None], FxHashMap::default());
+        trace.table::<SiteFrame>()?.scan(None, |frame| {
+            if frame.depth == 0 {
+                let number = *numbers.entry((frame.file, frame.location())).or_insert_with(|| {
+                    locations.push(Some((frame.location(), *frame)));
+                    locations.len() as u32 - 1
+                });
+                sites.insert(frame.site, (*frame, number));
+            }
+        })?;
+        let landmarks =
+            LANDMARKS.map(|name| Function { name: name.into(), category: Category::Other });
+        let functions = [&landmarks[..], &trace.meta().functions].concat();
+        let function_numbers =
+            functions.iter().map(|it| it.name).zip(0..).skip(LANDMARKS.len()).collect();
+        Ok(Self { functions, function_numbers, sites, locations })
+    }
+
+    pub fn category(&self, function: Label) -> Category {
+        self.functions[self.function_number(function) as usize].category
+    }
+
+    /// The user's line that made the call.
+    pub fn frame(&self, site: Option<u32>) -> Option<SiteFrame> {
+        Some(self.sites.get(&site?)?.0)
+    }
+
+    pub fn function_number(&self, function: Label) -> u32 {
+        self.function_numbers.get(&function).copied().unwrap_or(Landmark::Unknown as u32)
+    }
+
+    pub fn point(&self, function: Label, site: Option<u32>) -> Point {
+        self.at(self.function_number(function), site)
+    }
+
+    pub fn landmark(&self, landmark: Landmark, site: Option<u32>) -> Point {
+        self.at(landmark as u32, site)
+    }
+
+    fn at(&self, function: u32, site: Option<u32>) -> Point {
+        let location = site.and_then(|site| self.sites.get(&site)).map_or(0, |site| site.1);
+        let first = location.checked_mul(self.functions.len() as u32).filter(|&it| it < 1 << 31);
+        Point(first.unwrap_or(0) + function)
+    }
+
+    pub fn function(&self, point: Point) -> Function {
+        self.functions[point.0 as usize % self.functions.len()]
+    }
+
+    pub fn is(&self, point: Point, landmark: Landmark) -> bool {
+        point.0 as usize % self.functions.len() == landmark as usize
+    }
+
+    pub fn is_mpi(&self, point: Point) -> bool {
+        point.0 as usize % self.functions.len() >= LANDMARKS.len()
+    }
+
+    /// Such as `halo.c:88`.
+    pub fn location(&self, point: Point) -> Option<&str> {
+        Some(&self.site_of(point)?.0)
+    }
+
+    /// Such as `MPI_Send (halo.c:88)`, or without a line `MPI_Send (exchange, app+0x1234)`.
+    pub fn describe(&self, point: Point) -> String {
+        let name = self.function(point).name;
+        match self.site_of(point) {
+            Some((site, SiteFrame { line: None, function: Some(function), .. })) => {
+                format!("{name} ({}, {site})", caller(function))
+            }
+            Some((site, _)) => format!("{name} ({site})"),
+            None => name.to_string(),
+        }
+    }
+
+    fn site_of(&self, point: Point) -> Option<&(String, SiteFrame)> {
+        self.locations.get(point.0 as usize / self.functions.len())?.as_ref()
+    }
+}

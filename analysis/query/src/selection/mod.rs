@@ -1,0 +1,173 @@
+//! The part of a trace that a result covers.
+
+mod mask;
+mod ranks;
+mod time;
+
+use rankscope_text::format::nanoseconds;
+use rankscope_trace::rows::Region;
+use rankscope_trace::{Meta, Rank, Trace, TraceError};
+use serde::Serialize;
+
+pub use self::mask::Mask;
+pub use self::ranks::RankSet;
+pub use self::time::{Moment, parse_duration};
+use crate::{Window, seconds};
+
+const LISTED_REGIONS: usize = 12;
+
+/// As the user gave it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Selection {
+    pub start: Option<Moment>,
+    pub end: Option<Moment>,
+    pub ranks: Option<RankSet>,
+    pub region: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SelectionError {
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error(
+        "nothing lies between {start} and {end}\nfix: choose a start before the end, within {run}"
+    )]
+    NoTime { start: String, end: String, run: String },
+    #[error("there is no rank {rank}\nfix: choose ranks below {ranks}")]
+    NoSuchRank { rank: u32, ranks: usize },
+    #[error("there is no region `{name}` in that part of the trace\nfix: {fix}")]
+    NoSuchRegion { name: String, fix: String },
+}
+
+/// For JSON.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Selected {
+    pub start_s: f64,
+    pub end_s: f64,
+    pub ranks: Option<String>,
+    pub region: Option<String>,
+}
+
+/// A selection, applied to a trace.
+pub struct Scope {
+    pub window: Window,
+    pub ranks: Option<RankSet>,
+    /// `None` if nothing was selected.
+    pub selected: Option<Selected>,
+    everywhere: Mask,
+    /// By rank, if a region was named.
+    regions: Vec<Mask>,
+}
+
+impl Scope {
+    /// From the first return of `MPI_Init` to the last entry of `MPI_Finalize`.
+    pub fn run(meta: &Meta) -> Window {
+        Window::new(meta.begin_ns, meta.end_ns)
+    }
+
+    /// With start-up and shutdown.
+    pub fn whole(meta: &Meta) -> Window {
+        let logs = meta.ranks.iter().filter(|info| info.host.is_some());
+        let logs = logs.map(|info| Window::new(info.from_ns, info.to_ns));
+        logs.fold(Self::run(meta).hull(Window::new(0, meta.last_ns)), Window::hull)
+    }
+
+    pub fn everything() -> Self {
+        Self { selected: None, ..Self::of_window(Window::new(i64::MIN, i64::MAX), None) }
+    }
+
+    pub fn of_window(window: Window, ranks: Option<RankSet>) -> Self {
+        let (start_s, end_s) = (seconds(window.start_ns), seconds(window.end_ns));
+        let selected = Some(Selected {
+            start_s,
+            end_s,
+            ranks: ranks.as_ref().map(RankSet::to_string),
+            region: None,
+        });
+        Self { window, ranks, selected, everywhere: Mask::of([window]), regions: Vec::new() }
+    }
+
+    /// An end that was not selected is that of `default`.
+    pub fn new(
+        trace: &Trace,
+        selection: &Selection,
+        default: Window,
+    ) -> Result<Self, SelectionError> {
+        let (meta, Selection { start, end, ranks, region }) = (trace.meta(), selection);
+        let (run, whole) = (Self::run(meta), Self::whole(meta));
+        let start_ns = start.map_or(default.start_ns, |moment| moment.within(run));
+        let end_ns = end.map_or(default.end_ns, |moment| moment.within(run));
+        let window = Window::new(start_ns, end_ns);
+        let visible = window.intersection(whole);
+        if (start.is_some() || end.is_some()) && visible.length_ns() == 0 {
+            let [start, end] =
+                [start_ns.max(whole.start_ns), end_ns.min(whole.end_ns)].map(nanoseconds);
+            let run = format!("the trace's {}", nanoseconds(whole.end_ns));
+            return Err(SelectionError::NoTime { start, end, run });
+        }
+        if let Some(rank) =
+            ranks.as_ref().map(RankSet::last).filter(|&it| it as usize >= meta.ranks.len())
+        {
+            return Err(SelectionError::NoSuchRank { rank, ranks: meta.ranks.len() });
+        }
+        let mut scope = Self::of_window(
+            if start.is_some() || end.is_some() { visible } else { window },
+            ranks.clone(),
+        );
+        let shown = |it| Selected {
+            start_s: seconds(visible.start_ns),
+            end_s: seconds(visible.end_ns),
+            region: region.clone(),
+            ..it
+        };
+        scope.selected = scope.selected.filter(|_| *selection != Selection::default()).map(shown);
+        if let Some(name) = region {
+            scope.regions = scope.masks_of_region(trace, name)?;
+        }
+        Ok(scope)
+    }
+
+    pub fn has(&self, rank: Rank) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank.0))
+    }
+
+    /// The selected time of a rank, whether or not the rank is selected.
+    pub fn mask(&self, rank: Rank) -> &Mask {
+        self.regions.get(rank.index()).unwrap_or(&self.everywhere)
+    }
+
+    /// A rank is in a region while any of its threads is.
+    fn masks_of_region(&self, trace: &Trace, name: &str) -> Result<Vec<Mask>, SelectionError> {
+        let (mut spans, mut others) = (vec![Vec::new(); trace.meta().ranks.len()], Vec::new());
+        let mut found = false;
+        trace.table::<Region>()?.scan(
+            Some(&["rank", "name", "kind", "start_ns", "duration_ns"]),
+            |region| {
+                let span =
+                    Window::lasting(region.start_ns, region.duration_ns).intersection(self.window);
+                if region.name == name {
+                    found |= span.length_ns() > 0 && self.has(region.rank);
+                    spans
+                        .get_mut(region.rank.index())
+                        .into_iter()
+                        .for_each(|spans| spans.push(span));
+                } else if region.kind == Region::USER
+                    && others.len() < LISTED_REGIONS
+                    && !others.contains(&region.name)
+                {
+                    others.push(region.name);
+                }
+            },
+        )?;
+        let names: Vec<_> = others.iter().map(|name| format!("`{name}`")).collect();
+        let fix = match names.is_empty() {
+            _ if found => return Ok(spans.into_iter().map(Mask::of).collect()),
+            _ if spans.iter().any(|spans| !spans.is_empty()) => {
+                "select more time or more ranks".to_owned()
+            }
+            true => "mark regions in the program, as `rankscope include c` shows".to_owned(),
+            false => format!("name one of {}", names.join(", ")),
+        };
+        Err(SelectionError::NoSuchRegion { name: name.to_owned(), fix })
+    }
+}

@@ -1,0 +1,102 @@
+//! Adds up stretches, column by column and in any order.
+
+use super::layer::Stretch;
+use super::{Activity, Class};
+use rankscope_query::{Grid, Window};
+
+/// Past this many classes in a column, a new one replaces the smallest.
+const CLASSES: usize = 6;
+
+/// Times are parts of the column's width, summed over its lanes.
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    pub parts: [(Class, f32); CLASSES],
+    /// In anything but computation or idling.
+    pub busy: f32,
+    /// OpenMP workers inside parallel regions.
+    pub awake: f32,
+    pub subject: f32,
+    pub longest_ns: f32,
+}
+
+impl Cell {
+    #[inline]
+    pub fn add_part(&mut self, class: Class, part: f32) {
+        let mut smallest = 0;
+        for at in 0..CLASSES {
+            if self.parts[at].0 == class || self.parts[at].1 == 0.0 {
+                self.parts[at] = (class, self.parts[at].1 + part);
+                return;
+            }
+            if self.parts[at].1 < self.parts[smallest].1 {
+                smallest = at;
+            }
+        }
+        if part > self.parts[smallest].1 {
+            self.parts[smallest] = (class, part);
+        }
+    }
+}
+
+pub struct Cells {
+    pub grid: Grid,
+    columns_per_ns: f64,
+    pub cells: Vec<Cell>,
+}
+
+impl Cells {
+    pub fn new(grid: Grid) -> Self {
+        Self {
+            grid,
+            columns_per_ns: 1.0 / grid.column_ns(),
+            cells: vec![Cell::default(); grid.columns],
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, stretch: &Stretch) {
+        let density = f32::from(stretch.density) / f32::from(u16::MAX);
+        let is_awake = stretch.class == Class::state(Activity::Computation);
+        self.cover(stretch.extent, |cell, part| {
+            let part = part * density;
+            if is_awake {
+                cell.awake += part;
+                return;
+            }
+            cell.add_part(stretch.class, part);
+            if !stretch.class.is_inside_call() {
+                cell.busy += part;
+            }
+            if stretch.is_subject {
+                cell.subject += part;
+                cell.longest_ns = cell.longest_ns.max(stretch.extent.length_ns() as f32 * density);
+            }
+        });
+    }
+
+    /// Visits each cell that the window touches, with how much of it.
+    #[inline]
+    pub fn cover(&mut self, window: Window, mut visit: impl FnMut(&mut Cell, f32)) {
+        self.cover_columns(window, |cells, column, part| visit(&mut cells[column], part));
+    }
+
+    #[inline]
+    pub fn cover_columns(
+        &mut self,
+        window: Window,
+        mut visit: impl FnMut(&mut [Cell], usize, f32),
+    ) {
+        let position =
+            |time_ns: i64| (time_ns - self.grid.window.start_ns) as f64 * self.columns_per_ns;
+        let (from, to) = (position(window.start_ns).max(0.0), position(window.end_ns));
+        let mut column = from as i64;
+        while (column as usize) < self.cells.len() && (column as f64) < to {
+            let part = (to.min(column as f64 + 1.0) - from.max(column as f64)) as f32;
+            // Rounding can leave a sliver in a neighbour.
+            if part > 1e-12 {
+                visit(&mut self.cells, column as usize, part);
+            }
+            column += 1;
+        }
+    }
+}

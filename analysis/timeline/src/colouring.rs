@@ -1,0 +1,111 @@
+//! What the colours of a timeline stand for.
+
+use rankscope_trace::{Label, Rank};
+use serde::{Deserialize, Serialize};
+
+use super::{Activity, Timeline};
+use rankscope_profile::histogram::{octave, octave_start};
+use rankscope_query::names::Point;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Colouring {
+    #[default]
+    State,
+    Function,
+    Site,
+    Size,
+    /// The length of the computation between two calls.
+    Computation,
+    WaitCause,
+}
+
+/// What a stretch of time counts as: a kind in the top bits, and a number within it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Class(u32);
+
+const KIND_SHIFT: u32 = 29;
+const STATE: u32 = 0;
+const UNCOLOURED: u32 = 1;
+const FUNCTION: u32 = 2;
+const SITE: u32 = 3;
+const SIZE: u32 = 4;
+const DURATION: u32 = 5;
+const CAUSE: u32 = 6;
+
+/// Sizes and durations are classed by powers of 8 and 10.
+const OCTAVES_PER_SIZE: u32 = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Meaning {
+    State(Activity),
+    /// A call that the colouring or the filter leaves out.
+    Uncoloured,
+    /// A function or a site, with a small number that stays the same.
+    Named(String, u32),
+    /// From this many bytes, with its step on the scale.
+    Size(u64, u32),
+    /// From this many nanoseconds, with its step on the scale.
+    Duration(i64, u32),
+    Cause(Rank),
+}
+
+impl Class {
+    pub(super) const UNCOLOURED: Self = Self::new(UNCOLOURED, 0);
+
+    const fn new(kind: u32, number: u32) -> Self {
+        Self(kind << KIND_SHIFT | number & ((1 << KIND_SHIFT) - 1))
+    }
+
+    pub fn state(activity: Activity) -> Self {
+        Self::new(STATE, activity.layer() as u32)
+    }
+
+    pub(super) fn function(number: u32) -> Self {
+        Self::new(FUNCTION, number)
+    }
+
+    pub(super) fn site(point: Point) -> Self {
+        Self::new(SITE, point.0)
+    }
+
+    pub(super) fn size(bytes: u64) -> Self {
+        Self::new(SIZE, (octave(bytes).max(1) - 1) / OCTAVES_PER_SIZE)
+    }
+
+    pub(super) fn duration(ns: i64) -> Self {
+        Self::new(DURATION, ns.max(1).ilog10())
+    }
+
+    pub(super) fn cause(rank: Rank) -> Self {
+        Self::new(CAUSE, rank.0)
+    }
+
+    /// A wait lies inside a call, whose time is counted already.
+    pub(super) fn is_inside_call(self) -> bool {
+        self.0 >> KIND_SHIFT == CAUSE
+    }
+}
+
+impl Timeline {
+    pub fn meaning(&self, class: Class) -> Meaning {
+        let number = class.0 & ((1 << KIND_SHIFT) - 1);
+        match class.0 >> KIND_SHIFT {
+            STATE => Meaning::State(Activity::ALL[number as usize]),
+            FUNCTION => Meaning::Named(self.function_name(number).to_string(), number),
+            SITE => {
+                let (point, name) = (Point(number), self.function_name(number));
+                let site = self.names.location(point).unwrap_or("no site");
+                Meaning::Named(format!("{site} {}", name.trim_start_matches("MPI_")), number)
+            }
+            SIZE => Meaning::Size(octave_start(number * OCTAVES_PER_SIZE + 1), number),
+            DURATION => Meaning::Duration(10_i64.pow(number), number),
+            CAUSE => Meaning::Cause(Rank(number)),
+            _ => Meaning::Uncoloured,
+        }
+    }
+
+    pub(super) fn function_name(&self, number: u32) -> Label {
+        self.names.function(Point(number)).name
+    }
+}

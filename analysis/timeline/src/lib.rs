@@ -1,0 +1,89 @@
+//! The queries behind the timeline view.
+//!
+//! Opening reads no rows. A rank's part of a table is indexed when it is first asked for. Zoomed-out
+//! queries read that index's summaries; zoomed-in ones read rows through a bounded cache.
+
+mod activity;
+mod cells;
+mod colouring;
+mod layer;
+mod messages;
+mod raster;
+mod search;
+mod spot;
+mod store;
+mod strip;
+mod summary;
+mod tracks;
+
+use std::sync::Arc;
+
+use rankscope_trace::rows::{Call, Message, Region};
+use rankscope_trace::{Table, Trace, TraceError};
+
+pub use self::activity::Activity;
+pub use self::colouring::{Class, Colouring, Meaning};
+pub use self::layer::Layer;
+pub use self::messages::Flight;
+pub use self::raster::Raster;
+pub use self::spot::Spot;
+use self::store::Store;
+pub use self::strip::{Mix, Shade, Strip};
+use self::tracks::States;
+pub use self::tracks::{Series, Track};
+use rankscope_query::names::Names;
+use rankscope_query::selection::Scope;
+use rankscope_query::{Lanes, Window};
+
+/// A lane and a moment of it.
+pub type Position = (usize, i64);
+
+/// Queries name a lane by its index in [`Lanes::all`]. Several threads may ask at once.
+pub struct Timeline {
+    lanes: Arc<Lanes>,
+    names: Arc<Names>,
+    run: Window,
+    extent: Window,
+    call_table: Arc<Table<Call>>,
+    region_table: Arc<Table<Region>>,
+    calls: Store<Call>,
+    regions: Store<Region, u64>,
+    messages: Store<Message>,
+    states: States,
+}
+
+impl Timeline {
+    pub fn open(trace: &Trace) -> Result<Self, TraceError> {
+        let (meta, ranks) = (trace.meta(), trace.meta().ranks.len());
+        let (lanes, run) = (Lanes::of(meta), Scope::run(meta));
+        let recorded = lanes.all().iter().map(|lane| lane.recorded);
+        let extent = recorded.fold(run.hull(Window::new(0, meta.last_ns.max(1))), Window::hull);
+        let (call_table, region_table) = (Arc::new(trace.table()?), Arc::new(trace.table()?));
+        Ok(Self {
+            lanes: lanes.into(),
+            names: Names::of(trace)?.into(),
+            run: if run.length_ns() > 0 { run } else { extent },
+            extent,
+            calls: Store::of_table(Arc::clone(&call_table), ranks, |_| ()),
+            regions: Store::of_table(Arc::clone(&region_table), ranks, spot::teams),
+            messages: Store::of_table(trace.table()?.into(), ranks, |_| ()),
+            states: States::open(trace)?,
+            call_table,
+            region_table,
+        })
+    }
+
+    pub fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    /// The run without start-up and shutdown, or the whole trace if that leaves nothing.
+    pub fn run(&self) -> Window {
+        self.run
+    }
+
+    /// The whole trace; never empty.
+    pub fn extent(&self) -> Window {
+        self.extent
+    }
+}

@@ -1,0 +1,135 @@
+//! The messages in flight during a window, and the two ends of one.
+
+use rankscope_trace::rows::{Call, Message};
+use rankscope_trace::{Rank, TraceError};
+use rayon::prelude::*;
+
+use super::store::Timed;
+use super::{Position, Timeline};
+use rankscope_query::Window;
+use rankscope_query::filter::Filter;
+
+/// A receive may be posted this many pieces before its message is sent.
+const PIECES_AHEAD: usize = 3;
+/// Under a filter, this many messages are looked at before it gives up.
+const MOST_TESTED: usize = 1 << 20;
+
+/// A message that was received.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Flight {
+    pub from: Position,
+    pub to: Position,
+}
+
+impl Timeline {
+    /// The messages that these ranks receive; `None` if there are more than `limit`.
+    pub fn flights(
+        &self,
+        receivers: &[Rank],
+        window: Window,
+        filter: &Filter,
+        limit: usize,
+    ) -> Result<Option<Vec<Flight>>, TraceError> {
+        let (mut pieces, mut surely) = (Vec::new(), 0);
+        for &rank in receivers {
+            for piece in self.messages.pieces(rank)?.filter(|piece| piece.extent.overlaps(window)) {
+                let inside = piece.extent.intersection(window).length_ns() as f64
+                    / piece.extent.length_ns() as f64;
+                // Messages come in bursts, so only a large part of a piece says much about their number.
+                surely += if inside == 1.0 {
+                    piece.len()
+                } else {
+                    (piece.len() as f64 * inside * inside) as usize / 8
+                };
+                pieces.push(piece);
+            }
+            if surely > if filter.tests_calls() { MOST_TESTED } else { limit + limit / 2 + 8 } {
+                return Ok(None);
+            }
+        }
+        let is_shown = |it: &&Message| {
+            it.recv_ns.is_some()
+                && it.extent().overlaps(window)
+                && !self.lanes.of_rank(it.src).is_empty()
+                && filter.passes_message([it.src.0, it.dst.0], it.tag, it.bytes)
+        };
+        let mut found = Vec::new();
+        for batch in pieces.chunks(2 * rayon::current_num_threads()) {
+            for rows in batch.par_iter().map(|piece| self.messages.rows(piece)).collect::<Vec<_>>()
+            {
+                found.extend(rows?.iter().filter(is_shown));
+            }
+            if found.len() > limit {
+                return Ok(None);
+            }
+        }
+        found.iter().map(|message| self.flight(message)).collect::<Result<_, _>>().map(Some)
+    }
+
+    /// Where the call's message was sent or received; of several received, the last to be sent.
+    pub fn other_end(&self, call: &Call) -> Result<Option<Position>, TraceError> {
+        let (number, mut incoming) = (Some(call.call), None::<Message>);
+        let later =
+            self.messages.pieces(call.rank)?.filter(|piece| piece.extent.end_ns > call.start_ns);
+        for (ahead, piece) in later.enumerate() {
+            if ahead < PIECES_AHEAD || piece.extent.overlaps(call.extent()) {
+                let rows = self.messages.rows(piece)?;
+                let own =
+                    rows.iter().filter(|it| it.recv_call == number || it.recv_done_call == number);
+                incoming = own
+                    .copied()
+                    .chain(incoming)
+                    .filter(|it| !self.lanes.of_rank(it.src).is_empty())
+                    .max_by_key(|it| it.send_ns);
+            }
+        }
+        if let Some(message) = incoming {
+            return Ok(Some(self.flight(&message)?.from));
+        }
+        let mut outgoing = None;
+        if let Some(peer) = call.peer.and_then(|peer| u32::try_from(peer).ok()) {
+            self.messages.visit(Rank(peer), call.extent(), |it| {
+                outgoing = outgoing
+                    .or((it.src == call.rank && it.send_call == number && it.recv_ns.is_some())
+                        .then_some(*it));
+            })?;
+        }
+        outgoing.map(|message| Ok(self.flight(&message)?.to)).transpose()
+    }
+
+    /// It arrives in the last moment of the call that completed its receive.
+    fn flight(&self, message: &Message) -> Result<Flight, TraceError> {
+        let position = |rank, number: Option<u64>, time_ns| {
+            let (lanes, moment) = (self.lanes.of_rank(rank), Window::lasting(time_ns, Some(1)));
+            let mut thread = 0;
+            if lanes.len() > 1 {
+                self.calls.visit(rank, moment, |call| {
+                    thread = if Some(call.call) == number { call.thread } else { thread }
+                })?;
+            }
+            Ok(((lanes.start + thread as usize).min(lanes.end - 1), moment.start_ns))
+        };
+        let arrival_ns = message.recv_ns.unwrap_or(message.send_ns).saturating_sub(1);
+        Ok(Flight {
+            from: position(message.src, message.send_call, message.send_ns)?,
+            to: position(message.dst, message.recv_done_call, arrival_ns)?,
+        })
+    }
+}
+
+impl Timed for Message {
+    const SCANNED: &[&str] = &["dst", "send_ns", "recv_ns"];
+
+    fn rank(&self) -> Rank {
+        self.dst
+    }
+
+    fn thread(&self) -> u32 {
+        0
+    }
+
+    fn extent(&self) -> Window {
+        let recv_ns = self.recv_ns.unwrap_or(self.send_ns);
+        Window::new(self.send_ns.min(recv_ns), self.send_ns.max(recv_ns).saturating_add(1))
+    }
+}

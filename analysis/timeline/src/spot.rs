@@ -1,0 +1,205 @@
+//! What one thread was doing at one moment.
+
+use std::cmp::Reverse;
+
+use rankscope_trace::rows::{Call, Region, SiteFrame};
+use rankscope_trace::{Label, Rank, TraceError};
+
+use super::store::Timed;
+use super::{Activity, Timeline};
+use rankscope_profile::Counters;
+use rankscope_query::{Lane, Window};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Spot {
+    pub activity: Activity,
+    /// The call or region; for computation, the time between the calls and regions around it.
+    pub extent: Window,
+    /// The innermost call, if the activity is MPI.
+    pub call: Option<Call>,
+    /// The call's line or, for computation, that of the call that ends it.
+    pub frame: Option<SiteFrame>,
+    /// For computation: measured from the previous call to the next.
+    pub counters: Counters,
+    /// The user's regions and an imported state, outermost first.
+    pub regions: Vec<Label>,
+    /// When the thread's nearest calls before and after this moment start.
+    pub previous_call_ns: Option<i64>,
+    pub next_call_ns: Option<i64>,
+}
+
+impl Timeline {
+    pub fn spot(&self, index: usize, time_ns: i64) -> Result<Spot, TraceError> {
+        let lane = self.lanes.all()[index];
+        let moment = Window::lasting(time_ns, Some(1));
+        let next = self.next_call(lane, time_ns)?;
+        let mut spot = Spot {
+            activity: Activity::Unrecorded,
+            extent: moment,
+            call: None,
+            frame: None,
+            counters: Counters::default(),
+            regions: Vec::new(),
+            previous_call_ns: self.last_call(lane, time_ns, |_| true)?.map(|call| call.start_ns),
+            next_call_ns: next.map(|call| call.start_ns),
+        };
+        if !lane.recorded.contains(time_ns) {
+            return Ok(spot);
+        }
+
+        let (mut user_regions, mut states) = (Vec::new(), Vec::new());
+        self.regions.visit(lane.rank, moment, |region| {
+            let is_named = region.kind == Region::USER || region.kind == Region::STATE;
+            if is_named && region.thread == lane.thread {
+                user_regions.push(*region);
+            }
+            states.extend(state_of(region, lane));
+        })?;
+        user_regions.sort_by_key(|region| (region.start_ns, Reverse(region.extent().end_ns)));
+        spot.regions = user_regions.iter().map(|region| region.name).collect();
+        let region = states.into_iter().max_by_key(|(activity, _)| activity.layer());
+
+        match (self.call_at(lane, moment)?, region) {
+            (Some(call), _) if region.is_none_or(|(activity, _)| activity != Activity::Flush) => {
+                spot.activity = Activity::Mpi(self.names.category(call.function));
+                spot.extent = call.extent().intersection(lane.recorded);
+                spot.frame = self.names.frame(call.site);
+                spot.call = Some(call);
+            }
+            (_, Some((activity, extent))) if activity != Activity::Computation => {
+                spot.activity = activity;
+                spot.extent = extent.intersection(lane.recorded);
+            }
+            (_, None)
+                if lane.thread > 0
+                    && self
+                        .regions
+                        .pieces(lane.rank)?
+                        .any(|piece| piece.summary & 1 << (lane.thread % 64) != 0) =>
+            {
+                spot.activity = Activity::Idle;
+                spot.extent = self.gap(lane, time_ns, next)?;
+            }
+            _ => {
+                spot.activity = Activity::Computation;
+                spot.extent = self.gap(lane, time_ns, next)?;
+                let ending = next.filter(|call| call.start_ns == spot.extent.end_ns);
+                spot.frame = ending.and_then(|call| self.names.frame(call.site));
+                spot.counters = next.as_ref().map(Counters::before).unwrap_or_default();
+            }
+        }
+        Ok(spot)
+    }
+
+    fn call_at(&self, lane: Lane, moment: Window) -> Result<Option<Call>, TraceError> {
+        let mut innermost = None;
+        self.calls.visit(lane.rank, moment, |call| {
+            if call.thread == lane.thread {
+                innermost = Some(*call);
+            }
+        })?;
+        Ok(innermost)
+    }
+
+    fn next_call(&self, lane: Lane, time_ns: i64) -> Result<Option<Call>, TraceError> {
+        let later = self
+            .calls
+            .pieces(lane.rank)?
+            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.end_ns > time_ns);
+        self.calls.search(later, |calls| {
+            calls.iter().find(|call| call.thread == lane.thread && call.start_ns > time_ns).copied()
+        })
+    }
+
+    fn last_call(
+        &self,
+        lane: Lane,
+        before_ns: i64,
+        wanted: impl Fn(&Call) -> bool,
+    ) -> Result<Option<Call>, TraceError> {
+        let earlier = self
+            .calls
+            .pieces(lane.rank)?
+            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.start_ns < before_ns);
+        self.calls.search(earlier.rev(), |calls| {
+            let on_thread = calls.iter().filter(|call| call.thread == lane.thread);
+            on_thread.copied().rfind(|call| call.start_ns < before_ns && wanted(call))
+        })
+    }
+
+    /// The time around `time_ns` in which no call or state of the thread begins or ends.
+    fn gap(&self, lane: Lane, time_ns: i64, next: Option<Call>) -> Result<Window, TraceError> {
+        let previous = self.last_call(lane, time_ns, |call| call.depth == 0)?;
+        let mut gap = lane.recorded.intersection(Window::new(
+            previous.map_or(i64::MIN, |call| call.extent().end_ns),
+            next.map_or(i64::MAX, |call| call.start_ns),
+        ));
+        // A worker that makes no call has all of its regions in that gap, so the search widens.
+        let mut reach_ns = 1_i64 << 10;
+        loop {
+            let near = Window::new(time_ns - reach_ns, time_ns + reach_ns);
+            self.regions.visit(lane.rank, gap.intersection(near), |region| {
+                if let Some((_, extent)) = state_of(region, lane) {
+                    for edge_ns in [extent.start_ns, extent.end_ns] {
+                        if edge_ns <= time_ns {
+                            gap.start_ns = gap.start_ns.max(edge_ns);
+                        } else {
+                            gap.end_ns = gap.end_ns.min(edge_ns);
+                        }
+                    }
+                }
+            })?;
+            if near.hull(gap) == near {
+                return Ok(gap);
+            }
+            reach_ns *= 2;
+        }
+    }
+}
+
+/// One bit for each thread with a parallel region, modulo 64.
+pub(super) fn teams(regions: &[Region]) -> u64 {
+    let parallel =
+        regions.iter().filter(|it| it.name == Region::PARALLEL && it.kind == Region::OPENMP);
+    parallel.fold(0, |bits, region| bits | 1 << (region.thread % 64))
+}
+
+/// The state that a region gives this lane, if any. A pause covers every thread.
+fn state_of(region: &Region, lane: Lane) -> Option<(Activity, Window)> {
+    let activity = Activity::of_region(region.kind, region.name)?;
+    (region.thread == lane.thread || activity == Activity::Paused)
+        .then(|| (activity, region.extent()))
+}
+
+impl Timed for Call {
+    const SCANNED: &[&str] =
+        &["rank", "thread", "function", "start_ns", "duration_ns", "span_ns", "depth"];
+
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    fn extent(&self) -> Window {
+        Window::lasting(self.start_ns, self.span_ns.or(self.duration_ns))
+    }
+}
+
+impl Timed for Region {
+    const SCANNED: &[&str] = &["rank", "thread", "name", "kind", "start_ns", "duration_ns"];
+
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    fn extent(&self) -> Window {
+        Window::lasting(self.start_ns, self.duration_ns)
+    }
+}

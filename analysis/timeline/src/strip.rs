@@ -1,0 +1,151 @@
+//! One row of the timeline across a window.
+
+use std::ops::Range;
+
+use rankscope_trace::{Label, TraceError};
+use rayon::prelude::*;
+
+use super::cells::{Cell, Cells};
+use super::{Activity, Class, Layer, Timeline};
+use rankscope_query::Grid;
+
+/// Fewer columns have no room for a name.
+const WIDE_COLUMNS: f64 = 4.0;
+/// Rounding must not let a class show through one that fills the same time inside it.
+const TIE: f32 = 1e-4;
+/// In a row of many lanes, summaries may be this many columns wide, so that few rows are read.
+const MOST_BLUR: usize = 4;
+
+/// What a column of a row holds.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Shade {
+    /// What took most of it.
+    pub class: Class,
+    /// The part of the recorded time that the colouring is about; `None` if none was recorded.
+    pub share: Option<f32>,
+    /// The longest such event that touches it.
+    pub longest_ns: f32,
+    pub mix: Mix,
+}
+
+/// A column as two parts.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Mix {
+    /// Of the calls and regions, the one that took most.
+    pub busiest: Class,
+    /// The part that they all took.
+    pub busy: f32,
+    /// Most of what is left: computation, idling or unrecorded time.
+    pub rest: Activity,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Strip {
+    pub shades: Vec<Shade>,
+    /// In a row of one lane, the calls that fill several columns.
+    pub wide_calls: Vec<(Range<usize>, Label)>,
+}
+
+impl Timeline {
+    /// The cost depends on the columns and the lanes, and hardly on the number of calls.
+    pub fn strip(&self, layer: &Layer, lanes: &[usize], grid: Grid) -> Result<Strip, TraceError> {
+        let (mut cells, mut wide_calls) = (Cells::new(grid), Vec::new());
+        // The recorded time of each column: of OpenMP workers, and of other threads.
+        let mut recorded = vec![[0.0_f32; 2]; grid.columns];
+        let coarsest_ns = grid.column_ns() * lanes.len().isqrt().min(MOST_BLUR) as f64;
+        for lane in lanes.iter().map(|&index| self.lanes.all()[index]) {
+            let mut is_worker = false;
+            for piece in
+                layer.store.pieces(lane.rank)?.filter(|piece| piece.summary.thread == lane.thread)
+            {
+                is_worker |= piece.summary.has_parallel_region();
+                if !piece.extent.overlaps(grid.window)
+                    || piece.summary.add_to(&mut cells, piece.extent, coarsest_ns)
+                {
+                    continue;
+                }
+                for stretch in
+                    layer.store.rows(piece)?.iter().filter(|it| it.extent.overlaps(grid.window))
+                {
+                    cells.add(stretch);
+                    let shown = stretch.extent.intersection(grid.window);
+                    if stretch.function > 0
+                        && lanes.len() == 1
+                        && shown.length_ns() as f64 >= WIDE_COLUMNS * coarsest_ns
+                    {
+                        let [from, to] = [shown.start_ns, shown.end_ns]
+                            .map(|ns| grid.position(ns).round() as usize);
+                        wide_calls.push((from..to, self.function_name(stretch.function.into())));
+                    }
+                }
+            }
+            cells.cover_columns(lane.recorded, |_, column, part| {
+                recorded[column][usize::from(!is_worker)] += part
+            });
+        }
+        let shades = cells
+            .cells
+            .iter()
+            .zip(recorded)
+            .map(|(cell, recorded)| shade(cell, recorded, lanes.len() as f32));
+        Ok(Strip { shades: shades.collect(), wide_calls })
+    }
+
+    /// [`Shade::share`] of all lanes together.
+    pub fn shares(&self, layer: &Layer, grid: Grid) -> Result<Vec<Option<f32>>, TraceError> {
+        let lanes = Vec::from_iter(0..self.lanes.all().len());
+        let groups = lanes
+            .par_chunks(MOST_BLUR * MOST_BLUR)
+            .map(|lanes| Ok((self.strip(layer, lanes, grid)?, lanes.len() as f32)));
+        let groups = groups.collect::<Result<Vec<_>, TraceError>>()?;
+        let mean = |column: usize| {
+            let parts = groups
+                .iter()
+                .filter_map(|(strip, lanes)| Some((strip.shades[column].share? * lanes, *lanes)));
+            parts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(sum, lanes)| sum / lanes)
+        };
+        Ok((0..grid.columns).map(mean).collect())
+    }
+}
+
+/// Computation and idling are what is left of the recorded time.
+fn shade(cell: &Cell, [of_workers, of_others]: [f32; 2], lanes: f32) -> Shade {
+    let recorded = of_workers + of_others;
+    let sum = |wanted: fn(Class) -> bool| {
+        cell.parts.iter().filter(|part| wanted(part.0)).map(|part| part.1).sum::<f32>()
+    };
+    let paused =
+        sum(|class| class == Class::state(Activity::Paused)) * of_workers / recorded.max(TIE);
+    let awake = (of_others + cell.awake + paused).max(cell.busy).min(recorded);
+    let rest = [
+        (Activity::Unrecorded, lanes - recorded),
+        (Activity::Idle, recorded - awake),
+        (Activity::Computation, awake - cell.busy),
+    ];
+    let waited = sum(Class::is_inside_call);
+    // Nested regions of one name add up to more than the column.
+    let parts = cell.parts.map(|(class, part)| {
+        (class, if class == Class::UNCOLOURED { part - waited } else { part }.min(recorded))
+    });
+    let all =
+        || rest.map(|(activity, part)| (Class::state(activity), part)).into_iter().chain(parts);
+    let most = all().map(|part| part.1).fold(0.0, f32::max);
+    Shade {
+        class: all()
+            .filter(|part| part.1 >= most - TIE)
+            .map(|part| part.0)
+            .max()
+            .unwrap_or_default(),
+        share: (recorded > 0.0).then(|| (cell.subject / recorded).min(1.0)),
+        longest_ns: cell.longest_ns,
+        mix: Mix {
+            busiest: parts.into_iter().reduce(larger).unwrap_or_default().0,
+            busy: (cell.busy / lanes).min(1.0),
+            rest: rest.into_iter().reduce(larger).map_or(Activity::Unrecorded, |part| part.0),
+        },
+    }
+}
+
+fn larger<T>(a: (T, f32), b: (T, f32)) -> (T, f32) {
+    if b.1 > a.1 { b } else { a }
+}

@@ -1,0 +1,181 @@
+//! The values inside the MPI library, as step functions of time.
+
+use rankscope_trace::rows::{State, StateSource};
+use rankscope_trace::{Label, Rank, Trace, TraceError};
+
+use super::Timeline;
+use super::store::{Store, Timed};
+use rankscope_query::{Grid, Window};
+
+/// The series are those of the first ranks, since reading all would hold up the first frame.
+const SAMPLED_RANKS: u32 = 8;
+/// More than fit under the cursor.
+const MOST_VALUES: usize = 24;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Series {
+    pub source: StateSource,
+    pub name: Label,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Track {
+    pub series: Series,
+    /// The highest value in each column, so that a brief spike stays visible; `None` before the
+    /// first value and outside the rank's log.
+    pub peaks: Vec<Option<i64>>,
+}
+
+impl Track {
+    pub fn peak(&self) -> Option<i64> {
+        self.peaks.iter().copied().max().flatten()
+    }
+}
+
+/// Consecutive values of one series.
+#[derive(Clone, Copy)]
+struct Run {
+    series: Series,
+    first_ns: i64,
+    last_ns: i64,
+    peak: i64,
+    last: i64,
+}
+
+impl Run {
+    fn of(state: &State) -> Self {
+        let &State { source, name, time_ns, value, .. } = state;
+        let series = Series { source, name };
+        Self { series, first_ns: time_ns, last_ns: time_ns, peak: value, last: value }
+    }
+}
+
+pub struct States {
+    /// A piece's summary has a run for each series in it.
+    store: Store<State, Vec<Run>>,
+    series: Vec<Series>,
+}
+
+impl States {
+    pub fn open(trace: &Trace) -> Result<Self, TraceError> {
+        let table = trace.table::<State>()?;
+        let mut series = Vec::new();
+        for chunk in table.chunks().iter().filter(|chunk| chunk.ranks.start().0 < SAMPLED_RANKS) {
+            table.scan_chunk(chunk, Some(&["source", "name"]), |states| {
+                series.extend(summarise(states).iter().map(|run| run.series));
+            })?;
+        }
+        series.sort_unstable_by_key(|series| (series.source as u8, series.name));
+        series.dedup();
+        Ok(Self {
+            store: Store::of_table(table.into(), trace.meta().ranks.len(), summarise),
+            series,
+        })
+    }
+
+    /// Visits the series' values up to the window's end. Pieces are read only where their
+    /// summary is too coarse for the grid.
+    fn visit(
+        &self,
+        (rank, series): (Rank, Series),
+        grid: Grid,
+        mut visit: impl FnMut(Run),
+    ) -> Result<(), TraceError> {
+        let Window { start_ns, end_ns } = grid.window;
+        for piece in self.store.pieces(rank)?.filter(|piece| piece.extent.start_ns < end_ns) {
+            let Some(&run) = piece.summary.iter().find(|run| run.series == series) else {
+                continue;
+            };
+            let brief = (run.last_ns.saturating_sub(run.first_ns) as f64) < grid.column_ns() / 2.0;
+            let inside = grid.window.contains(run.first_ns) && grid.window.contains(run.last_ns);
+            if run.last_ns < start_ns || (brief && inside) {
+                visit(run);
+            } else {
+                let rows = self.store.rows(piece)?;
+                let of_series = rows.iter().map(Run::of).filter(|run| run.series == series);
+                of_series.filter(|run| run.first_ns < end_ns).for_each(&mut visit);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn summarise(states: &[State]) -> Vec<Run> {
+    let mut runs: Vec<Run> = Vec::new();
+    for next in states.iter().map(Run::of) {
+        match runs.iter_mut().find(|run| run.series == next.series) {
+            Some(run) => {
+                *run = Run { first_ns: run.first_ns, peak: run.peak.max(next.peak), ..next }
+            }
+            None => runs.push(next),
+        }
+    }
+    runs
+}
+
+impl Timeline {
+    /// Measured ones first, derived ones last.
+    pub fn series(&self) -> &[Series] {
+        &self.states.series
+    }
+
+    pub fn track(&self, lane: usize, series: Series, grid: Grid) -> Result<Track, TraceError> {
+        let lane = self.lanes.all()[lane];
+        let mut peaks = vec![None; grid.columns];
+        let (mut held, mut held_from) = (None, 0);
+        self.states.visit((lane.rank, series), grid, |run| {
+            if run.last_ns >= grid.window.start_ns {
+                let reached = grid.position(run.first_ns).ceil() as usize;
+                raise(&mut peaks, held_from..reached, held);
+                held_from = grid.column(run.last_ns);
+                raise(&mut peaks, grid.column(run.first_ns)..held_from + 1, Some(run.peak));
+            }
+            held = Some(run.last);
+        })?;
+        raise(&mut peaks, held_from..grid.position(lane.recorded.end_ns).ceil() as usize, held);
+        Ok(Track { series, peaks })
+    }
+
+    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>, TraceError> {
+        let imported = self.series().iter().filter(|it| it.source == StateSource::Imported);
+        let value = |&series: &Series| {
+            Some(self.value_at(lane, series, time_ns).transpose()?.map(|it| (series.name, it)))
+        };
+        imported.filter_map(value).take(MOST_VALUES).collect()
+    }
+
+    pub fn value_at(
+        &self,
+        lane: usize,
+        series: Series,
+        time_ns: i64,
+    ) -> Result<Option<i64>, TraceError> {
+        let grid = Grid { window: Window::lasting(time_ns, Some(1)), columns: 1 };
+        let lane = self.lanes.all()[lane];
+        let mut value = None;
+        self.states.visit((lane.rank, series), grid, |run| value = Some(run.last))?;
+        Ok(value.filter(|_| lane.recorded.contains(time_ns)))
+    }
+}
+
+fn raise(peaks: &mut [Option<i64>], columns: std::ops::Range<usize>, value: Option<i64>) {
+    for peak in peaks.iter_mut().take(columns.end).skip(columns.start) {
+        *peak = value.max(*peak);
+    }
+}
+
+impl Timed for State {
+    const SCANNED: &[&str] = &["rank", "time_ns", "source", "name", "value"];
+
+    fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    fn thread(&self) -> u32 {
+        self.thread
+    }
+
+    fn extent(&self) -> Window {
+        Window::lasting(self.time_ns, Some(1))
+    }
+}

@@ -1,0 +1,205 @@
+//! The result. Serialised, it is the output of `analyze --json`: users' scripts depend on the names.
+
+use std::collections::BTreeMap;
+
+use rankscope_trace::{Category, Label, Rank};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::ledger::Sum;
+use super::path::CriticalPath;
+use super::{Efficiency, Facts, Finding, Iterations, WaitKind, findings};
+use rankscope_graph::Code;
+use rankscope_query::seconds;
+use rankscope_query::selection::Selected;
+
+const MOST_WAIT_ROWS: usize = 20_000;
+const MOST_CODE_ROWS: usize = 50;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Diagnosis {
+    pub ranks: usize,
+    pub complete: bool,
+    pub selection: Option<Selected>,
+    pub duration_s: f64,
+    /// With no latency and no limit to the bandwidth.
+    pub ideal_duration_s: f64,
+    /// Before the first return of `MPI_Init`, and after the last entry of `MPI_Finalize`.
+    pub startup_s: f64,
+    pub shutdown_s: f64,
+    pub findings: Vec<Finding>,
+    pub efficiency: Option<Efficiency>,
+    /// Without those in `MPI_Finalize`. The longest first, like the other lists of times.
+    pub waits: Vec<WaitRow>,
+    /// The time of the rows that did not fit in `waits`.
+    pub waits_omitted_s: f64,
+    pub wait_kinds: Vec<KindRow>,
+    pub critical_path: Vec<PathRow>,
+    pub critical_path_code: Vec<CodeRow>,
+    pub iterations: Option<Iterations>,
+    pub per_rank: Vec<RankTimes>,
+    pub notes: Vec<String>,
+    pub warnings: Vec<rankscope_trace::Warning>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct WaitRow {
+    pub kind: WaitKind,
+    pub rank: Rank,
+    pub cause_rank: Rank,
+    pub time_s: f64,
+    pub count: u64,
+    pub function: Label,
+    pub site: Option<String>,
+    /// The code on the cause's rank that has the largest part in it, and the site at its end.
+    pub cause: String,
+    pub cause_site: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct KindRow {
+    pub kind: WaitKind,
+    pub time_s: f64,
+    pub count: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct PathRow {
+    pub rank: Rank,
+    pub time_s: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct CodeRow {
+    pub code: String,
+    pub time_s: f64,
+}
+
+/// Over the rank's threads.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RankTimes {
+    pub rank: Rank,
+    pub useful_s: f64,
+    pub waited_s: f64,
+    /// The waiting of the selected ranks that it caused.
+    pub caused_s: f64,
+    pub shutdown_wait_s: f64,
+}
+
+impl Diagnosis {
+    pub(super) fn new(facts: &Facts, path: &CriticalPath, iterations: Option<Iterations>) -> Self {
+        let (waits, waits_omitted_s) = wait_rows(facts);
+        let (mut by_rank, mut by_code) = (BTreeMap::new(), BTreeMap::new());
+        for (cause, ns) in &path.times_ns {
+            *by_rank.entry(facts.rank(cause.lane)).or_default() += ns;
+            *by_code.entry(cause.code).or_default() += ns;
+        }
+        let mut by_name = BTreeMap::new();
+        for (&code, ns) in &by_code {
+            let what = if code.from().is_some() { "computation" } else { "time" };
+            *by_name.entry(format!("{what} {}", facts.describe(code))).or_default() += ns;
+        }
+        let [startup_s, shutdown_s] = lifecycle_s(facts);
+        Self {
+            ranks: facts.meta.ranks.len(),
+            complete: facts.meta.complete,
+            selection: facts.scope.selected.clone(),
+            duration_s: seconds(facts.runtime_ns),
+            ideal_duration_s: seconds(facts.ideal_ns.min(facts.runtime_ns)),
+            startup_s,
+            shutdown_s,
+            findings: findings::find(facts, &by_code, iterations.as_ref()),
+            efficiency: Efficiency::of(facts),
+            waits,
+            waits_omitted_s,
+            wait_kinds: kind_rows(facts),
+            critical_path: longest_first(by_rank)
+                .map(|(rank, time_s)| PathRow { rank, time_s })
+                .collect(),
+            critical_path_code: longest_first(by_name)
+                .take(MOST_CODE_ROWS)
+                .map(|(code, time_s)| CodeRow { code, time_s })
+                .collect(),
+            iterations,
+            per_rank: rank_times(facts),
+            notes: facts.notes(),
+            warnings: facts.meta.warnings.clone(),
+        }
+    }
+}
+
+fn longest_first<K>(times_ns: BTreeMap<K, i64>) -> impl Iterator<Item = (K, f64)> {
+    let mut times = Vec::from_iter(times_ns);
+    times.sort_by_key(|(_, ns)| -ns);
+    times.into_iter().map(|(key, ns)| (key, seconds(ns)))
+}
+
+/// Before the run and after it, on the rank that took longest.
+fn lifecycle_s(facts: &Facts) -> [f64; 2] {
+    let logs = || facts.selected.iter().map(|&lane| facts.lanes.all()[lane].recorded);
+    let before = logs().map(|log| facts.meta.begin_ns.saturating_sub(log.start_ns)).max();
+    let after =
+        logs().map(|log| log.end_ns.saturating_sub(facts.meta.end_ns)).max().filter(|&ns| ns > 1);
+    [before, after].map(|ns| seconds(ns.unwrap_or(0).max(0)))
+}
+
+fn wait_rows(facts: &Facts) -> (Vec<WaitRow>, f64) {
+    let mut sums = FxHashMap::<_, (Sum, (f64, Code))>::default();
+    for (key, sum) in facts.selected_waits().filter(|(key, _)| key.kind != WaitKind::WaitAtFinalize)
+    {
+        let row = (key.kind, facts.rank(key.lane), facts.rank(key.cause.lane), key.point);
+        let (total, main) = sums.entry(row).or_insert((Sum::default(), (0.0, key.cause.code)));
+        total.add(sum);
+        *main = if sum.ns > main.0 { (sum.ns, key.cause.code) } else { *main };
+    }
+    let mut sums = Vec::from_iter(sums);
+    sums.sort_unstable_by(|a, b| b.1.0.ns.total_cmp(&a.1.0.ns).then(a.0.cmp(&b.0)));
+    let omitted = sums.split_off(sums.len().min(MOST_WAIT_ROWS));
+    let site = |point| facts.names.location(point).map(str::to_owned);
+    let rows =
+        sums.into_iter().map(|((kind, rank, cause_rank, point), (sum, (_, code)))| WaitRow {
+            kind,
+            rank,
+            cause_rank,
+            time_s: sum.ns / 1e9,
+            count: sum.count,
+            function: facts.names.function(point).name,
+            site: site(point),
+            cause: facts.describe(code),
+            cause_site: site(code.to()),
+        });
+    (rows.collect(), omitted.iter().fold(0.0, |all, (_, (sum, _))| all + sum.ns / 1e9))
+}
+
+fn kind_rows(facts: &Facts) -> Vec<KindRow> {
+    let mut sums = BTreeMap::<_, Sum>::new();
+    facts.selected_waits().for_each(|(key, sum)| sums.entry(key.kind).or_default().add(sum));
+    sums.remove(&WaitKind::WaitAtFinalize);
+    let mut rows: Vec<_> = sums
+        .into_iter()
+        .map(|(kind, sum)| KindRow { kind, time_s: sum.ns / 1e9, count: sum.count })
+        .collect();
+    rows.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    rows
+}
+
+fn rank_times(facts: &Facts) -> Vec<RankTimes> {
+    let mut rows = BTreeMap::new();
+    for &lane in &facts.selected {
+        let rank = facts.rank(lane as u32);
+        let empty =
+            RankTimes { rank, useful_s: 0.0, waited_s: 0.0, caused_s: 0.0, shutdown_wait_s: 0.0 };
+        rows.entry(rank).or_insert(empty).useful_s += seconds(facts.steps.lanes[lane].useful_ns());
+    }
+    for (key, sum) in facts.selected_waits() {
+        let is_shutdown = facts.names.function(key.point).category == Category::Lifecycle;
+        if let Some(row) = rows.get_mut(&facts.rank(key.lane)) {
+            *(if is_shutdown { &mut row.shutdown_wait_s } else { &mut row.waited_s }) +=
+                sum.ns / 1e9;
+        }
+        if let Some(row) = rows.get_mut(&facts.rank(key.cause.lane)).filter(|_| !is_shutdown) {
+            row.caused_s += sum.ns / 1e9;
+        }
+    }
+    rows.into_values().collect()
+}

@@ -1,0 +1,116 @@
+//! Recognises another tool's trace by its first bytes.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rankscope_merge::folder;
+use rankscope_outputs::trace_folder::IMPORTED;
+use rankscope_trace::{Meta, Trace, TraceError};
+
+use crate::{FormatError, otf2, paraver};
+
+/// Raised when a file would import differently, so that kept imports are made again.
+const IMPORTER_VERSION: u32 = 1;
+const OTF2_MAGIC: &[u8] = b"OTF2";
+
+pub enum Source {
+    Paraver(PathBuf),
+    /// The anchor file.
+    Otf2(PathBuf),
+}
+
+impl Source {
+    /// `path` may also be a folder with one such trace. `None` for anything else.
+    pub fn find(path: &Path) -> Result<Option<Self>, FormatError> {
+        if path.is_dir() {
+            return if folder::holds_trace(path) { Ok(None) } else { Self::find_in(path) };
+        }
+        let (named, mut start) = (Self::by_name(path), Vec::new());
+        // A pipe can be read only once, and is no trace.
+        let read = match path.is_file() {
+            true => File::open(path).and_then(|file| file.take(16).read_to_end(&mut start)),
+            false => fs::metadata(path).map(|_| 0),
+        };
+        match read {
+            Err(cause) if named.is_some() => Err(TraceError::read(path, cause).into()),
+            _ if start.get(2..).is_some_and(|it| it.starts_with(OTF2_MAGIC)) => {
+                Ok(Some(Self::Otf2(path.into())))
+            }
+            _ if paraver::begins(&start) => Ok(Some(Self::Paraver(path.into()))),
+            _ => Ok(named),
+        }
+    }
+
+    fn by_name(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_lowercase();
+        match () {
+            () if name.ends_with(".otf2") => Some(Self::Otf2(path.into())),
+            () if name.ends_with(".prv") || name.ends_with(".prv.gz") => {
+                Some(Self::Paraver(path.into()))
+            }
+            () => None,
+        }
+    }
+
+    fn find_in(dir: &Path) -> Result<Option<Self>, FormatError> {
+        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+        let visible =
+            entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+        let mut found: Vec<_> = visible.filter_map(|entry| Self::by_name(&entry.path())).collect();
+        if found.len() > 1 {
+            let name = |it: &Self| {
+                it.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
+            };
+            let mut names: Vec<_> = found.iter().map(name).collect();
+            names.sort();
+            let cause =
+                format!("holds {} traces: {}", names.len(), names[..names.len().min(8)].join(", "));
+            return Err(FormatError::file(dir, cause, "name the file of the one that you want"));
+        }
+        Ok(found.pop())
+    }
+
+    pub fn path(&self) -> &Path {
+        let (Self::Paraver(path) | Self::Otf2(path)) = self;
+        path
+    }
+
+    pub fn files(&self) -> [PathBuf; 3] {
+        let [first, second] = match self {
+            Self::Paraver(path) => ["pcf", "row"].map(|kind| paraver::companion(path, kind)),
+            Self::Otf2(path) => ["def", ""].map(|kind| path.with_extension(kind)),
+        };
+        [self.path().to_owned(), first, second]
+    }
+
+    /// Changes when the files do. An import keeps it as its `raw_fingerprint`.
+    pub fn fingerprint(&self) -> String {
+        let state = |path: PathBuf| {
+            let file =
+                fs::metadata(path).map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
+            format!(" {:x?}", file.unwrap_or_default())
+        };
+        let states: String = self.files().map(state).concat();
+        format!("{IMPORTED} {IMPORTER_VERSION}{states}")
+    }
+
+    /// Writes a trace into a folder that holds none.
+    pub fn import(&self, dir: &Path) -> Result<Trace, FormatError> {
+        let raw_fingerprint = self.fingerprint();
+        let meta = match self {
+            Self::Paraver(path) => paraver::import(path, dir),
+            Self::Otf2(path) => otf2::import(path, dir),
+        };
+        Meta { raw_fingerprint, ..meta? }.write(dir)?;
+        Ok(Trace::open(dir)?)
+    }
+
+    /// The trace in `dir`, if it is this one as it is now.
+    pub fn imported_in(&self, dir: &Path) -> Option<Trace> {
+        Trace::open(dir)
+            .ok()
+            .filter(|it| it.meta().raw_fingerprint == self.fingerprint() && it.verify().is_ok())
+    }
+}

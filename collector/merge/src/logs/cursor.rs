@@ -1,0 +1,267 @@
+//! Reads one thread's stream as whole calls, in the order of their entries.
+
+use std::collections::btree_map;
+use std::ops::Range;
+
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_whole_call};
+use rankscope_rawlog::{Decoder, Record};
+
+use super::blocks::Block;
+use super::process::{Definitions, ThreadLog};
+
+#[derive(Clone, Default)]
+pub struct LoggedCall {
+    pub entry: Entry,
+    pub start: u64,
+    /// When the first of a folded run returned.
+    pub end: u64,
+    pub depth: u32,
+    /// The further polls folded into this one: how many, the ticks inside them, and the last return.
+    pub folded: Option<(u32, u32, u64)>,
+    pub counters: Option<Box<[Option<u64>; 4]>>,
+    pub tallies: Vec<Marker>,
+    arguments: Range<usize>,
+    /// Empty if it never returned.
+    exit: Range<usize>,
+}
+
+impl LoggedCall {
+    pub fn is_idle(&self, exit: Option<Exit>, defined: &Definitions) -> bool {
+        let function =
+            defined.functions.get(&self.entry.function.into()).and_then(|function| function.known);
+        function.is_some_and(|function| rankscope_rawlog::event::is_idle(function, exit))
+    }
+}
+
+pub enum Item {
+    Call(LoggedCall),
+    /// Damage appears as [`Marker::Lost`].
+    Marker(Marker, u64),
+}
+
+impl Item {
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        match self {
+            Self::Call(call) => call.start,
+            Self::Marker(_, ticks) => *ticks,
+        }
+    }
+}
+
+pub struct Cursor<'a> {
+    blocks: btree_map::Range<'a, u32, Block>,
+    expected: Option<u32>,
+    ends_early: bool,
+    decoder: Decoder,
+    /// The first record of a block may be the tail of one whose start is lost.
+    skip_record: bool,
+    batch: Batch,
+    taken: usize,
+    /// A call with nothing in or around it, whose words are still the decoder's.
+    plain: Item,
+    has_plain: bool,
+    /// Bytes of the log, since the reader last took them.
+    pub loaded: u64,
+}
+
+#[derive(Default)]
+struct Batch {
+    items: Vec<Item>,
+    words: Vec<u64>,
+    /// The calls that have not returned yet, outermost first.
+    open: Vec<usize>,
+    counters: Option<Box<[Option<u64>; 4]>>,
+    ticks: u64,
+}
+
+impl<'a> Cursor<'a> {
+    /// With `start_dropped`, missing first blocks are no damage.
+    pub fn new(log: &'a ThreadLog, start_dropped: bool) -> Self {
+        Self::over(log.blocks.range(..), (!start_dropped).then_some(0), log.ends_early)
+    }
+
+    pub fn over_last_block(log: &'a ThreadLog) -> Self {
+        let stream = if log.later.is_empty() { &log.blocks } else { &log.later };
+        let last = stream.last_key_value().map_or(0, |(&sequence, _)| sequence);
+        Self::over(stream.range(last..), None, false)
+    }
+
+    fn over(
+        blocks: btree_map::Range<'a, u32, Block>,
+        expected: Option<u32>,
+        ends_early: bool,
+    ) -> Self {
+        let ticks = blocks.clone().next().map_or(0, |(_, block)| block.ticks());
+        Self {
+            blocks,
+            expected,
+            ends_early,
+            decoder: Decoder::default(),
+            skip_record: false,
+            batch: Batch { ticks, ..Batch::default() },
+            taken: 0,
+            plain: Item::Call(LoggedCall::default()),
+            has_plain: false,
+            loaded: 0,
+        }
+    }
+
+    /// No item comes earlier than this. Known without reading a block.
+    pub fn start_ticks(&self) -> u64 {
+        self.batch.ticks
+    }
+
+    #[inline(always)]
+    pub fn peek(&mut self) -> Option<u64> {
+        if !self.has_plain && self.taken == self.batch.items.len() {
+            self.has_plain = self.read_plain().is_some();
+            if !self.has_plain {
+                self.refill();
+            }
+        }
+        if self.has_plain {
+            Some(self.plain.ticks())
+        } else {
+            self.batch.items.get(self.taken).map(Item::ticks)
+        }
+    }
+
+    #[inline(always)]
+    fn read_plain(&mut self) -> Option<()> {
+        let Item::Call(call) = &mut self.plain else { return None };
+        (!self.skip_record && self.batch.counters.is_none()).then_some(())?;
+        let [(entry, start), (exit, end)] = self.decoder.next_pair(is_whole_call)?;
+        let words = &self.decoder.words()[entry.start..][..2];
+        (call.entry, call.start, call.end) = (Entry::from_words(words[0], words[1]), start, end);
+        (call.arguments, call.exit, self.batch.ticks) = (entry.start + 2..entry.end, exit, end);
+        Some(())
+    }
+
+    /// The item that [`Self::peek`] saw, and for a call the words of its arguments and its exit.
+    #[inline(always)]
+    pub fn take(&mut self) -> (&Item, &[u64], Option<Exit<'_>>) {
+        let (item, words) = if std::mem::take(&mut self.has_plain) {
+            (&self.plain, self.decoder.words())
+        } else {
+            self.taken += 1;
+            (&self.batch.items[self.taken - 1], &self.batch.words[..])
+        };
+        match item {
+            Item::Call(call) => {
+                (item, &words[call.arguments.clone()], Exit::from_words(&words[call.exit.clone()]))
+            }
+            Item::Marker(..) => (item, &[], None),
+        }
+    }
+
+    /// Reads on to the end of the next outermost call or marker.
+    #[inline(never)]
+    fn refill(&mut self) {
+        self.batch.items.clear();
+        self.batch.words.clear();
+        self.taken = 0;
+        while self.batch.items.is_empty()
+            || !self.batch.open.is_empty()
+            || self.decoder.fold_is_next()
+        {
+            match self.decoder.next_record() {
+                Ok(Some(_)) if std::mem::take(&mut self.skip_record) => {}
+                Ok(Some(record)) => self.batch.add(record),
+                // A block that was cut off, or copied while it was written, may end inside a record.
+                Ok(None) | Err(_) => {
+                    if !self.next_block() {
+                        self.batch.open.clear();
+                        return;
+                    }
+                }
+            }
+        }
+    }
+
+    fn next_block(&mut self) -> bool {
+        while let Some((&sequence, block)) = self.blocks.next() {
+            let Some(block) = block.load() else {
+                self.expected.get_or_insert(sequence);
+                self.ends_early |= self.blocks.clone().next().is_none();
+                continue;
+            };
+            let after_gap = sequence != self.expected.unwrap_or(0);
+            if after_gap && self.expected.is_some() {
+                self.batch.lose();
+            }
+            self.expected = Some(if block.cut_off { sequence } else { sequence.saturating_add(1) });
+            self.ends_early |= block.cut_off;
+            self.skip_record = after_gap;
+            self.loaded += block.payload.len() as u64;
+            self.decoder.start_block(block.payload, block.ticks, after_gap);
+            return true;
+        }
+        if std::mem::take(&mut self.ends_early) {
+            self.batch.lose();
+        }
+        false
+    }
+}
+
+impl Batch {
+    #[inline]
+    fn add(&mut self, record: Record) {
+        let (words, ticks) = match record {
+            Record::Words { words, ticks } => (words, ticks),
+            Record::Fold { count, inside_ticks, ticks } => {
+                if let Some(Item::Call(call)) = self.items.last_mut() {
+                    call.folded = Some((count, inside_ticks, ticks));
+                }
+                self.ticks = ticks;
+                return;
+            }
+        };
+        self.ticks = ticks;
+        match Event::decode(words) {
+            Some(Event::Entry(entry, arguments)) => {
+                let counters = self.counters.take_if(|_| !entry.hidden);
+                let (depth, arguments) = (self.open.len() as u32, self.keep(arguments));
+                self.open.push(self.items.len());
+                self.items.push(Item::Call(LoggedCall {
+                    entry,
+                    start: ticks,
+                    end: ticks,
+                    depth,
+                    counters,
+                    arguments,
+                    ..LoggedCall::default()
+                }));
+            }
+            Some(Event::Exit(words)) => {
+                let exit = self.keep(words);
+                if let Some(Item::Call(call)) = self.open.pop().map(|index| &mut self.items[index])
+                {
+                    (call.exit, call.end) = (exit, ticks);
+                }
+            }
+            Some(Event::Marker(Marker::Abandoned)) => drop(self.open.pop()),
+            Some(Event::Marker(Marker::Counters(values))) => self.counters = Some(Box::new(values)),
+            Some(Event::Marker(tally @ Marker::Tally { .. })) => {
+                if let Some(Item::Call(call)) =
+                    self.open.last().map(|&index| &mut self.items[index])
+                {
+                    call.tallies.push(tally);
+                }
+            }
+            Some(Event::Marker(marker)) => self.items.push(Item::Marker(marker, ticks)),
+            None => {}
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, words: &[u64]) -> Range<usize> {
+        self.words.extend_from_slice(words);
+        self.words.len() - words.len()..self.words.len()
+    }
+
+    fn lose(&mut self) {
+        self.open.clear();
+        self.items.push(Item::Marker(Marker::Lost, self.ticks));
+    }
+}

@@ -1,0 +1,268 @@
+//! One process's definitions, and where its threads' blocks are.
+
+use std::collections::BTreeMap;
+
+use rankscope_calls::{Class, FUNCTIONS};
+use rankscope_job::alive::BEAT_EVERY;
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
+use rankscope_rawlog::definition::{
+    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, Sum,
+    Totals, World,
+};
+use rankscope_rawlog::files::{OPEN, RING};
+use rankscope_rawlog::{Decoder, Record};
+use rankscope_trace::Label;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::{self, Stream};
+use super::{LogFile, Shelf};
+use crate::MergeError;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(from = "Label", into = "Label")]
+pub struct Function {
+    pub name: Label,
+    /// `None` for a function that only a newer tracer knows.
+    pub known: Option<&'static rankscope_calls::Function>,
+}
+
+impl From<Label> for Function {
+    fn from(name: Label) -> Self {
+        Self { name, known: rankscope_calls::find(&name).map(|id| &FUNCTIONS[id]) }
+    }
+}
+
+impl From<Function> for Label {
+    fn from(function: Function) -> Self {
+        function.name
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Definitions {
+    pub world: Option<World>,
+    pub last_anchor: Option<Anchor>,
+    pub load: Option<Load>,
+    pub functions: FxHashMap<u32, Function>,
+    pub modules: FxHashMap<u32, Module>,
+    pub sites: Vec<Site>,
+    pub comms: Vec<Comm>,
+    pub neighbours: Vec<Neighbours>,
+    pub objects: Vec<Object>,
+    pub region_names: FxHashMap<u32, Label>,
+    /// When the call that shut MPI down was entered.
+    pub shutdown: Option<u64>,
+    pub stopped: Option<Stopped>,
+    pub notes: Vec<String>,
+    /// By their number; `None` unless the program was instrumented.
+    pub races: Option<BTreeMap<u32, Race>>,
+    /// Under `--profile`, or since `totals_from`.
+    pub totals: Vec<Totals>,
+    /// When the log had used its share of the disk.
+    pub totals_from: Option<u64>,
+    /// How often the open blocks were copied to the disk, unless they were mapped.
+    pub copy_interval_ns: Option<u64>,
+    pub job_id: Option<String>,
+    process: Option<Process>,
+    final_blocks: Option<Vec<u32>>,
+    damaged: bool,
+}
+
+pub struct ThreadLog {
+    pub blocks: Stream,
+    /// Those that began after the change to totals: the open one at most.
+    pub later: Stream,
+    /// Blocks after these were lost.
+    pub ends_early: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ProcessLog {
+    pub process: Process,
+    pub defined: Definitions,
+    pub files: Vec<LogFile>,
+    /// Only where the files were read; see [`Self::with_blocks`].
+    #[serde(skip)]
+    pub threads: BTreeMap<u32, ThreadLog>,
+    pub event_bytes: u64,
+    pub running: bool,
+    /// The process ran its exit handlers.
+    pub exited: bool,
+    /// The size limit dropped what came before these ticks.
+    pub kept_from: Option<u64>,
+    /// Known to be damaged even before its events are read.
+    pub damaged: bool,
+}
+
+impl ProcessLog {
+    /// `None` if not even the first definition can be read.
+    pub fn read(files: &[LogFile], shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+        let open_file = files.iter().find(|file| file.is(OPEN));
+        let running = open_file.is_some_and(|file| file.is_being_written);
+        let mut streams = BTreeMap::new();
+        // The open file first: a block that leaves it meanwhile is then found in the log.
+        for file in open_file.into_iter().chain(files.iter().filter(|file| !file.is(OPEN))) {
+            blocks::index(shelf.locate(file), running && file.is(OPEN), &mut streams)?;
+        }
+        let mut defined = Definitions::default();
+        defined.read(&streams.remove(&DEFINITIONS).unwrap_or_default());
+        let damaged = defined.damaged;
+        defined.read(&streams.remove(&HEARTBEAT).unwrap_or_default());
+        let Some(process) = defined.process.take() else { return Ok(None) };
+
+        // The totals cover the open blocks too.
+        if defined.is_profile() {
+            streams.clear();
+        } else if defined.totals_from.is_none() {
+            // A running process has made the change while its files were read.
+            defined.totals.clear();
+        }
+        let has_ring = defined.totals_from.is_none() && files.iter().any(|file| file.is(RING));
+        let tail_lost = defined.final_blocks.is_none() && open_file.is_none();
+        let exited = defined.final_blocks.is_some();
+        let final_blocks = defined.final_blocks.take().unwrap_or_default();
+        let thread_lost = (FIRST_THREAD..)
+            .zip(&final_blocks)
+            .any(|(stream, &count)| count > 0 && !streams.contains_key(&stream));
+        let mut threads = BTreeMap::new();
+        for (stream, blocks) in streams {
+            let (blocks, later): (Stream, Stream) = blocks.into_iter().partition(|(_, block)| {
+                defined.totals_from.is_none_or(|from| block.ticks() < from)
+            });
+            let thread = stream - FIRST_THREAD;
+            let expected = final_blocks.get(thread as usize).copied().unwrap_or(0);
+            let ends_early = tail_lost
+                || blocks
+                    .last_key_value()
+                    .is_some_and(|(&last, _)| last.saturating_add(1) < expected);
+            threads.insert(thread, ThreadLog { blocks, later, ends_early });
+        }
+        let first_blocks = threads.values().filter_map(|thread| thread.blocks.first_key_value());
+        let kept_from = first_blocks
+            .filter(|&(&sequence, _)| has_ring && sequence > 0)
+            .map(|(_, block)| block.ticks())
+            .max();
+        let damaged = damaged || tail_lost || (thread_lost && !has_ring);
+        let event_bytes =
+            threads.values().flat_map(|it| it.blocks.values()).map(|it| it.bytes()).sum();
+        let files = files.to_vec();
+        Ok(Some(Self {
+            process,
+            defined,
+            files,
+            threads,
+            event_bytes,
+            running,
+            exited,
+            kept_from,
+            damaged,
+        }))
+    }
+
+    /// Reads it again if another rank of the merge has only told of it.
+    pub fn with_blocks(&self, shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+        if self.event_bytes == 0 || !self.threads.is_empty() {
+            return Ok(None);
+        }
+        let log = Self::read(&self.files, shelf)?;
+        log.map(Some).ok_or_else(|| MergeError::Unreadable(shelf.name(&self.files[0])))
+    }
+
+    pub fn tried_to_start_mpi(&self) -> bool {
+        let is_init =
+            |function: &Function| function.known.is_some_and(|known| known.class == Class::Init);
+        self.defined.functions.values().any(is_init)
+    }
+
+    /// How much of its end a killed process may not have saved.
+    pub fn unsaved_ns(&self) -> Option<u64> {
+        let is_killed = !self.exited && !self.running && self.defined.shutdown.is_none();
+        let between_totals = self.defined.totals_from.map(|_| BEAT_EVERY.as_nanos() as u64);
+        between_totals.or(self.defined.copy_interval_ns).filter(|_| is_killed)
+    }
+
+    pub fn last_anchor(&self) -> &Anchor {
+        self.defined.last_anchor.as_ref().unwrap_or(&self.process.anchor)
+    }
+}
+
+impl Definitions {
+    /// Such a log begins with empty totals.
+    pub fn is_profile(&self) -> bool {
+        self.totals.iter().any(|totals| totals.ticks == 0)
+    }
+
+    /// The last totals that have all their parts, and their time.
+    pub fn newest_totals(&self) -> Option<(u64, impl Iterator<Item = &Sum>)> {
+        let at = |ticks| self.totals.iter().filter(move |it| it.ticks == ticks);
+        let whole = self.totals.iter().filter(|it| at(it.ticks).count() == it.parts as usize);
+        let ticks = whole.map(|it| it.ticks).max()?;
+        Some((ticks, at(ticks).flat_map(|it| &it.sums)))
+    }
+
+    fn read(&mut self, stream: &Stream) {
+        let (mut decoder, mut expected) = (Decoder::default(), 0);
+        for (&sequence, block) in stream {
+            let Some(block) = block.load() else {
+                self.damaged = true;
+                continue;
+            };
+            self.damaged |= sequence != expected || block.cut_off;
+            decoder.start_block(block.payload, block.ticks, sequence != expected);
+            expected = sequence.saturating_add(1);
+            while let Ok(Some(Record::Words { words, .. })) = decoder.next_record() {
+                if let Some(definition) = Definition::from_words(words) {
+                    self.add(definition);
+                }
+            }
+        }
+    }
+
+    fn add(&mut self, definition: Definition) {
+        match definition {
+            Definition::Process(process) => self.process = Some(process),
+            Definition::Anchor(anchor) => {
+                self.last_anchor = self
+                    .last_anchor
+                    .take()
+                    .filter(|last| last.ticks > anchor.ticks)
+                    .or(Some(anchor));
+            }
+            Definition::Load(load) => {
+                self.load = self.load.take().filter(|last| last.ticks > load.ticks).or(Some(load));
+            }
+            Definition::World(world) => {
+                // With sessions, MPI can start again after it was shut down.
+                self.shutdown = None;
+                self.world.get_or_insert(world);
+            }
+            Definition::FunctionName(function) => {
+                self.functions.insert(function.id, Label::from(&function.name).into());
+            }
+            Definition::Module(module) => drop(self.modules.insert(module.id, module)),
+            Definition::Site(site) => self.sites.push(site),
+            Definition::Comm(comm) => self.comms.push(comm),
+            Definition::Neighbours(neighbours) => self.neighbours.push(neighbours),
+            Definition::Object(object) => self.objects.push(object),
+            Definition::RegionName(region) => {
+                self.region_names.insert(region.id, region.name.as_str().into());
+            }
+            Definition::Shutdown(shutdown) => self.shutdown = Some(shutdown.ticks),
+            Definition::Stopped(stopped) => self.stopped = Some(stopped),
+            Definition::Note(note) => self.notes.push(note.text),
+            Definition::Instrumented(_) => drop(self.races.get_or_insert_default()),
+            Definition::Race(race) => {
+                let known = self.races.get_or_insert_default().entry(race.id);
+                let known = known.or_insert_with(|| race.clone());
+                (known.count, known.first) = (race.count, race.first);
+            }
+            Definition::Totals(totals) => self.totals.push(totals),
+            Definition::TotalsFrom(from) => self.totals_from = Some(from.ticks),
+            Definition::Unmapped(unmapped) => self.copy_interval_ns = Some(unmapped.interval_ns),
+            Definition::Job(job) => self.job_id = Some(job.id),
+            Definition::Alive(_) => {}
+            Definition::End(end) => self.final_blocks = Some(end.blocks),
+        }
+    }
+}

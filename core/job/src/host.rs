@@ -1,0 +1,71 @@
+//! Facts about the host and the process, from `/proc` and `/sys`. Any of them may be missing.
+
+use std::fs;
+
+use rankscope_rawlog::definition::Cache;
+use rankscope_text::parse_bytes;
+use rankscope_text::secrets::mask_command_line;
+
+fn text(path: &str) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().to_owned()
+}
+
+pub fn name() -> String {
+    text("/proc/sys/kernel/hostname")
+}
+
+pub fn boot_id() -> String {
+    text("/proc/sys/kernel/random/boot_id")
+}
+
+/// Without its secrets.
+pub fn command_line() -> String {
+    const KEPT_CHARS: usize = 4096;
+    // Masked before it is cut, since half of a secret may no longer look like one.
+    let line: String = text("/proc/thread-self/cmdline").chars().take(4 * KEPT_CHARS).collect();
+    mask_command_line(line.trim_end_matches('\0')).chars().take(KEPT_CHARS).collect()
+}
+
+pub fn cpus_online() -> u32 {
+    let length = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        (last.parse::<u32>().ok()? + 1).checked_sub(first.parse().ok()?)
+    };
+    text("/sys/devices/system/cpu/online").split(',').filter_map(length).sum()
+}
+
+/// The processors that this thread may run on, such as `0-3,8`.
+pub fn cpu_binding() -> String {
+    let status = text("/proc/thread-self/status");
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
+        .unwrap_or_default()
+        .trim()
+        .to_owned()
+}
+
+pub fn data_caches() -> Vec<Cache> {
+    let cache = |index| {
+        let field = |name| text(&format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}"));
+        (field("type") != "Instruction").then_some(())?;
+        Some(Cache {
+            level: field("level").parse().ok()?,
+            bytes: parse_bytes(&field("size")).ok()?,
+        })
+    };
+    (0..6).filter_map(cache).collect()
+}
+
+/// The absolute path of the file mapped at `address`, whatever the working folder has become.
+pub fn file_mapped_at(address: usize) -> Option<Vec<u8>> {
+    fs::read("/proc/thread-self/maps").ok()?.split(|&byte| byte == b'\n').find_map(|line| {
+        let (start, end) =
+            str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
+        (usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+            .contains(&address)
+            .then_some(())?;
+        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+        Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
+    })
+}

@@ -1,0 +1,290 @@
+//! The records of the definitions stream: facts about the process, and what the numbers in its
+//! events stand for. They are never paused, filtered or dropped.
+//!
+//! Readers skip unknown kinds and extra fields, so either may be added without a new version.
+
+use rankscope_calls::{ObjectKind, Origin, coded_enum};
+
+use crate::fields::{Field, Words};
+
+macro_rules! structs {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl Field for $name {
+            fn put(&self, out: &mut Vec<u64>) {
+                $(self.$field.put(out);)*
+            }
+            fn take(words: &mut Words) -> Option<Self> {
+                Some(Self { $($field: Field::take(words)?,)* })
+            }
+        }
+    )*};
+}
+
+macro_rules! definitions {
+    ($($code:literal $name:ident,)*) => {
+        #[derive(Debug, Clone, PartialEq, Eq)]
+        pub enum Definition { $($name($name),)* }
+
+        $(impl From<$name> for Definition {
+            fn from(definition: $name) -> Self {
+                Self::$name(definition)
+            }
+        })*
+
+        impl Definition {
+            pub fn to_words(&self) -> Vec<u64> {
+                let mut out = Vec::new();
+                match self { $(Self::$name(definition) => { out.push($code); definition.put(&mut out) })* }
+                out
+            }
+
+            pub fn from_words(words: &[u64]) -> Option<Self> {
+                let mut words = words.iter();
+                match words.next()? { $($code => Field::take(&mut words).map(Self::$name),)* _ => None }
+            }
+        }
+    };
+}
+
+definitions! {
+    0 Process,
+    1 Anchor,
+    2 World,
+    3 FunctionName,
+    4 Module,
+    5 Site,
+    6 Comm,
+    7 Neighbours,
+    8 Object,
+    9 RegionName,
+    10 Shutdown,
+    11 Stopped,
+    12 Note,
+    13 End,
+    14 Load,
+    15 Instrumented,
+    16 Race,
+    17 Totals,
+    18 Alive,
+    19 TotalsFrom,
+    20 Unmapped,
+    21 Job,
+}
+
+/// The numbers of the predefined communicators.
+pub const COMM_WORLD: u32 = 1;
+pub const COMM_SELF: u32 = 2;
+
+coded_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+    Summed {
+        /// Its number is the function's.
+        Call,
+        /// Its number is that of its name.
+        Region,
+        /// Point-to-point sends.
+        Messages,
+        /// The number of threads, and the most time that any of them spent in calls.
+        Busiest,
+        Paused,
+        /// Calls whose bytes are unknown, since another thread made their persistent requests.
+        ForeignStarts,
+        /// Its ticks are those of the last call that was no empty poll.
+        LastProgress,
+    }
+}
+
+impl Run {
+    pub const OWN_WORLD: u32 = 0;
+    pub const UNKNOWN: u32 = u32::MAX;
+}
+
+structs! {
+    /// Always the first definition.
+    Process {
+        host: String,
+        boot_id: String,
+        pid: u32,
+        command: String,
+        mpi_library: String,
+        cpus_online: u32,
+        caches: Vec<Cache>,
+        /// What the launcher says, for a process that never gets through `MPI_Init`; else -1.
+        launcher_rank: i32,
+        launcher_size: i32,
+        launcher_job: String,
+        /// Ticks are the cycle counter's, and otherwise monotonic nanoseconds.
+        cycle_counter: bool,
+        anchor: Anchor,
+        /// The wall clock at `anchor`.
+        unix_ns: u64,
+        /// The ticks between two readings of the clock in a row.
+        clock_cost: u64,
+        states_asked: bool,
+    }
+    Cache {
+        level: u32,
+        bytes: u64,
+    }
+    /// Two clocks read at one moment. The newest also says how long the process lived.
+    Anchor {
+        ticks: u64,
+        monotonic_ns: u64,
+    }
+    /// The processor time that the process used between its last two heartbeats.
+    Load {
+        ticks: u64,
+        cpu_ns: u64,
+        elapsed_ns: u64,
+    }
+    /// Written when MPI is up.
+    World {
+        rank: u32,
+        size: u32,
+        spawned: bool,
+        cpus: String,
+        ticks: u64,
+    }
+    FunctionName {
+        id: u32,
+        name: String,
+    }
+    Module {
+        id: u32,
+        path: Vec<u8>,
+        build_id: Vec<u8>,
+        /// Size and modification time stand in where there is no build ID.
+        bytes: u64,
+        modified_s: u64,
+    }
+    Site {
+        id: u32,
+        /// Innermost first. The collector drops the frames of language bindings that it recognises.
+        frames: Vec<Frame>,
+        /// How many frames to keep after that.
+        depth: u32,
+    }
+    Frame {
+        module: u32,
+        /// A return address, less the module's load address.
+        offset: u64,
+    }
+    Comm {
+        id: u32,
+        origin: Origin,
+        created_by: String,
+        parent: u32,
+        /// Tells concurrent creations apart: a tag, or the hash of a string tag or port; 0 if none.
+        tag: u64,
+        /// The process's own rank in it.
+        rank: u32,
+        local: Vec<Run>,
+        /// Empty unless it is an intercommunicator.
+        remote: Vec<Run>,
+        entered: u64,
+        returned: u64,
+    }
+    /// `count` members whose ranks are `first`, `first + stride`, and so on.
+    Run {
+        /// The group that those are ranks of: [`Run::OWN_WORLD`], the number of a bridge whose
+        /// remote group it is, or [`Run::UNKNOWN`].
+        within: u32,
+        first: u32,
+        count: u32,
+        stride: i32,
+    }
+    Neighbours {
+        comm: u32,
+        sources: Vec<i32>,
+        destinations: Vec<i32>,
+    }
+    Object {
+        id: u32,
+        kind: ObjectKind,
+        comm: u32,
+        name: String,
+    }
+    RegionName {
+        id: u32,
+        name: String,
+    }
+    /// MPI was shut down, by a call entered at `ticks`.
+    Shutdown {
+        ticks: u64,
+    }
+    /// Recording ended while the program ran on.
+    Stopped {
+        ticks: u64,
+        reason: String,
+    }
+    /// Something that the user should know about this log.
+    Note {
+        text: String,
+    }
+    /// The program looks for data races from here on.
+    Instrumented {
+        ticks: u64,
+    }
+    /// The data races between two places. A later record with the same `id` updates the last two fields.
+    Race {
+        id: u32,
+        earlier: RacingAccess,
+        later: RacingAccess,
+        ticks: u64,
+        count: u64,
+        first: bool,
+    }
+    RacingAccess {
+        site: u32,
+        is_write: bool,
+        /// The MPI function whose buffer it is; else empty.
+        call: String,
+    }
+    /// A sign of life.
+    Alive {
+        /// Names the kernel and the namespace in which `pid` has a meaning; empty if unknown.
+        pid_space: String,
+        pid: u32,
+        /// Tells it from a later process with its number.
+        started: u64,
+        unix_ns: u64,
+    }
+    /// The rank had used its share of the disk, so what began at `ticks` or later is in [`Totals`].
+    TotalsFrom {
+        ticks: u64,
+    }
+    /// The open blocks are copied to the disk at this interval, so a kill loses that much.
+    Unmapped {
+        interval_ns: u64,
+    }
+    /// The scheduler's name for the job.
+    Job {
+        id: String,
+    }
+    /// A part of all that has happened until `ticks`, under `--profile` or since [`TotalsFrom`]. The
+    /// newest whole one counts.
+    Totals {
+        ticks: u64,
+        part: u32,
+        parts: u32,
+        sums: Vec<Sum>,
+    }
+    Sum {
+        kind: Summed,
+        id: u32,
+        site: u32,
+        count: u64,
+        ticks: u64,
+        bytes: u64,
+    }
+    /// The last record of a process that exited normally.
+    End {
+        /// The number of blocks that each thread wrote.
+        blocks: Vec<u32>,
+    }
+}

@@ -1,0 +1,17 @@
+//! The format of a process's log, which the tracer writes and the collector reads.
+//!
+//! A log is a set of [`block`]s, each of which belongs to one stream and decodes alone. A block
+//! holds timed records, which are lists of integers ([`Encoder`], [`Decoder`]). A thread's stream
+//! holds [`event`]s; one more stream holds the [`definition`]s that events refer to by number.
+
+pub mod block;
+mod decoder;
+pub mod definition;
+mod encoder;
+pub mod event;
+pub mod fields;
+pub mod files;
+mod wire;
+
+pub use decoder::{Decoder, Malformed, Record};
+pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, untimed_payload};

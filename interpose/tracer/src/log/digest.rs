@@ -1,0 +1,230 @@
+//! Adds up each full block instead of storing it: under `--profile`, and once the log has used its
+//! share of the disk.
+
+use rankscope_calls::{Class, FUNCTIONS};
+use rankscope_rawlog::block::Header;
+use rankscope_rawlog::definition::{Sum, Summed, Totals};
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker, Scope};
+use rankscope_rawlog::{Decoder, Record};
+use rustc_hash::FxHashMap;
+
+use super::payloads::Payloads;
+
+/// So many fit in a block, however large their numbers.
+const SUMS_IN_PART: usize = 800;
+/// A program that never ends its regions must not take unbounded memory.
+const MOST_OPEN_REGIONS: usize = 1024;
+
+/// Count, ticks and bytes, by kind, number and site.
+#[derive(Clone, Default)]
+struct Sums(FxHashMap<(Summed, u32, u32), [u64; 3]>);
+
+impl Sums {
+    fn add(&mut self, key: (Summed, u32, u32), values: [u64; 3]) {
+        let sums = self.0.entry(key).or_default();
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum = sum.wrapping_add(value));
+    }
+}
+
+#[derive(Clone, Default)]
+struct Thread {
+    next_block: u32,
+    /// The calls in progress, with their start and where their words begin in `arguments`.
+    open: Vec<(Entry, u64, usize)>,
+    arguments: Vec<u64>,
+    /// With its start.
+    last_returned: (Entry, u64),
+    regions: Vec<(u32, u64)>,
+    /// As [`Digest::from`].
+    from: u64,
+    payloads: Payloads,
+    busy_ticks: u64,
+    last_progress: u64,
+}
+
+/// What the totals must know of the time before them.
+#[derive(Default)]
+pub struct Past {
+    pub is_paused: bool,
+    /// The entry record of the call that made each persistent request.
+    pub plans: FxHashMap<u64, Vec<u64>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Digest {
+    /// What began before these ticks is in the log, and is left out.
+    pub from: u64,
+    /// What each thread starts with.
+    first_payloads: Payloads,
+    sums: Sums,
+    /// By stream.
+    threads: FxHashMap<u32, (Decoder, Thread)>,
+    ended_threads: u64,
+    /// Of the busiest of those.
+    busy_ticks: u64,
+    last_progress: u64,
+    /// When MPI was shut down. What is open then ends there.
+    pub shutdown: Option<u64>,
+}
+
+impl Digest {
+    pub fn new(from: u64, past: Past) -> Self {
+        let mut digest = Self { from, ..Self::default() };
+        if past.is_paused {
+            digest.sums.add(PAUSED, [1, from.wrapping_neg(), 0]);
+        }
+        for (request, record) in past.plans {
+            if let Some(Event::Entry(entry, arguments)) = Event::decode(&record) {
+                let (function, exit) =
+                    (&FUNCTIONS[usize::from(entry.function)], Exit::words(0, request));
+                digest.first_payloads.of(function, arguments, Exit::from_words(&exit));
+            }
+        }
+        digest
+    }
+
+    pub fn add(&mut self, header: Header, payload: Vec<u8>) {
+        let (decoder, thread) = self.threads.entry(header.stream).or_insert_with(|| {
+            let payloads = self.first_payloads.clone();
+            (Decoder::default(), Thread { from: self.from, payloads, ..Thread::default() })
+        });
+        if header.sequence < thread.next_block {
+            return;
+        }
+        thread.next_block = header.sequence + 1;
+        decoder.start_block(payload, header.ticks, false);
+        while let Ok(Some(record)) = decoder.next_record() {
+            thread.add(record, &mut self.sums);
+        }
+    }
+
+    /// What is still open has lasted until `now`.
+    pub fn end_thread(&mut self, stream: u32, now: u64) {
+        let Some((_, mut thread)) = self.threads.remove(&stream) else { return };
+        while !thread.open.is_empty() {
+            thread.leave(None, now, &mut self.sums);
+        }
+        thread.end_regions(0, now, &mut self.sums);
+        self.busy_ticks = self.busy_ticks.max(thread.busy_ticks);
+        self.last_progress = self.last_progress.max(thread.last_progress);
+        self.ended_threads += 1;
+    }
+
+    /// The totals as they would be if the process ended now, with these blocks open.
+    pub fn totals(&self, open: Vec<(Header, Vec<u8>)>, now: impl FnOnce() -> u64) -> Vec<Totals> {
+        let mut last = self.clone();
+        open.into_iter().for_each(|(header, payload)| last.add(header, payload));
+        let stamp = now();
+        let now = self.shutdown.unwrap_or(stamp);
+        Vec::from_iter(last.threads.keys().copied())
+            .into_iter()
+            .for_each(|it| last.end_thread(it, now));
+        last.sums.add((Summed::Busiest, 0, 0), [last.ended_threads, last.busy_ticks, 0]);
+        last.sums.add((Summed::LastProgress, 0, 0), [0, last.last_progress, 0]);
+        if last.sums.0.get(&PAUSED).is_some_and(|[open, ..]| *open == 1) {
+            last.sums.add(PAUSED, [0, now, 0]);
+        }
+        let sum = |((kind, id, site), [count, ticks, bytes]): (_, [u64; 3])| Sum {
+            kind,
+            id,
+            site,
+            count,
+            ticks,
+            bytes,
+        };
+        let sums = Vec::from_iter(last.sums.0.into_iter().map(sum));
+        let parts = sums.len().div_ceil(SUMS_IN_PART) as u32;
+        let part =
+            |(part, sums): (u32, &[Sum])| Totals { ticks: stamp, part, parts, sums: sums.to_vec() };
+        (0..).zip(sums.chunks(SUMS_IN_PART)).map(part).collect()
+    }
+}
+
+/// Any thread may end a pause, and blocks come in any order, so this takes each start away and adds
+/// each end. Its count is 1 during a pause.
+const PAUSED: (Summed, u32, u32) = (Summed::Paused, 0, 0);
+
+impl Thread {
+    fn add(&mut self, record: Record, sums: &mut Sums) {
+        let (words, ticks) = match record {
+            Record::Words { words, ticks } => (words, ticks),
+            Record::Fold { count, inside_ticks, .. } => {
+                return self.count(
+                    self.last_returned,
+                    [count.into(), inside_ticks.into(), 0],
+                    sums,
+                );
+            }
+        };
+        match Event::decode(words) {
+            Some(Event::Entry(entry, arguments)) => {
+                self.open.push((entry, ticks, self.arguments.len()));
+                self.arguments.extend_from_slice(arguments);
+            }
+            Some(Event::Exit(words)) => self.leave(Exit::from_words(words), ticks, sums),
+            Some(Event::Marker(Marker::Abandoned)) => {
+                let start = self.open.last().map_or(ticks, |it| it.1);
+                self.leave(None, start, sums);
+            }
+            Some(Event::Marker(Marker::Enter { scope: Scope::User, key, .. }))
+                if self.regions.len() < MOST_OPEN_REGIONS =>
+            {
+                self.regions.push((key as u32, ticks));
+            }
+            Some(Event::Marker(Marker::Leave { scope: Scope::User, key })) => {
+                // It began in a block that only the log has.
+                if self.regions.is_empty() && self.from > 0 {
+                    self.regions.push((key as u32, 0));
+                }
+                let place = self.regions.iter().rposition(|it| it.0 == key as u32);
+                self.end_regions(place.unwrap_or(self.regions.len()), ticks, sums);
+            }
+            Some(Event::Marker(Marker::Paused(_))) if ticks < self.from => {}
+            Some(Event::Marker(Marker::Paused(true))) => {
+                sums.add(PAUSED, [1, ticks.wrapping_neg(), 0])
+            }
+            Some(Event::Marker(Marker::Paused(false))) => sums.add(PAUSED, [u64::MAX, ticks, 0]),
+            _ => {}
+        }
+    }
+
+    fn end_regions(&mut self, from: usize, now: u64, sums: &mut Sums) {
+        for (name, start) in self.regions.drain(from..).filter(|_| now >= self.from) {
+            let (count, ticks) =
+                (u64::from(start >= self.from), now.saturating_sub(start.max(self.from)));
+            sums.add((Summed::Region, name, 0), [count, ticks, 0]);
+        }
+    }
+
+    fn leave(&mut self, exit: Option<Exit>, now: u64, sums: &mut Sums) {
+        let Some((entry, start, first)) = self.open.pop() else { return };
+        let function = &FUNCTIONS[usize::from(entry.function)];
+        let moved = self.payloads.of(function, &self.arguments[first..], exit);
+        self.arguments.truncate(first);
+        self.last_returned = (entry, start);
+        if !rankscope_rawlog::event::is_idle(function, exit) {
+            self.last_progress = exit.map_or(start, |_| now);
+        }
+        if start < self.from {
+            return;
+        }
+        self.count((entry, start), [1, now.saturating_sub(start), moved.bytes], sums);
+        if moved.is_foreign {
+            sums.add((Summed::ForeignStarts, 0, 0), [1, 0, 0]);
+        }
+        if moved.messages > 0 && !entry.hidden {
+            sums.add((Summed::Messages, 0, 0), [moved.messages, 0, moved.message_bytes]);
+        }
+    }
+
+    fn count(&mut self, (entry, start): (Entry, u64), values: [u64; 3], sums: &mut Sums) {
+        if entry.hidden || start < self.from {
+            return;
+        }
+        sums.add((Summed::Call, entry.function.into(), entry.site), values);
+        let class = FUNCTIONS[usize::from(entry.function)].class;
+        if self.open.is_empty() && !matches!(class, Class::Init | Class::Finalize | Class::Abort) {
+            self.busy_ticks += values[1];
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! The log as all threads share it, behind one lock. Call it [shielded](crate::os::shielded).
+
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use rankscope_job::launcher;
+use rankscope_job::settings::Settings;
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD};
+use rankscope_rawlog::definition::{Definition, Job, Load, Process, Totals, Unmapped};
+use rankscope_rawlog::files::{self, LOG, OPEN, RING};
+
+use super::budget::Budget;
+use super::digest::Past;
+use super::open_file::{COPY_EVERY, OpenBlocks};
+use super::sealed_file::SealedFile;
+use super::state::State;
+use super::store::{BLOCK, Files, Keep, Store};
+use super::writer::BlockWriter;
+use super::{LogError, unique_name};
+use crate::os::clock;
+use crate::os::files::{FileSystem, GuardedFile};
+use crate::tracer::lock;
+
+pub struct Log {
+    files: &'static Files,
+    needs_sync: bool,
+    state: Mutex<State>,
+}
+
+impl Log {
+    /// A log in a `local` folder, which other users may share, is private until it moves to `raw`.
+    pub fn create(
+        raw: &Path,
+        local: Option<&Path>,
+        process: Process,
+        settings: &Settings,
+    ) -> io::Result<Self> {
+        let (dir, mode) = local.map_or((raw, 0o777), |local| (local, 0o700));
+        let budget = Budget::new(raw, local, settings.disk_percent);
+        fs::DirBuilder::new().recursive(true).mode(mode).create(dir)?;
+        let path = dir.join(unique_name(LOG));
+        Self::create_at(&path, mode & 0o666, budget, process, settings).inspect_err(|_| {
+            for extension in [LOG, OPEN, RING] {
+                let _ = fs::remove_file(path.with_extension(extension));
+            }
+        })
+    }
+
+    fn create_at(
+        path: &Path,
+        mode: u32,
+        budget: Budget,
+        process: Process,
+        settings: &Settings,
+    ) -> io::Result<Self> {
+        // A block of definitions, a thread's, and the totals.
+        if budget.first_share() < 3 * BLOCK {
+            return Err(io::Error::other("a rank's share of the free space is less than 192 KiB"));
+        }
+        let files = Box::leak(Box::new(Files {
+            path: path.to_owned(),
+            mode,
+            open: GuardedFile::create(&path.with_extension(OPEN), mode)?,
+            sealed: GuardedFile::create(path, mode)?,
+            ring: OnceLock::new(),
+        }));
+        // The limit also covers the definitions and the block that is open at the end.
+        let keep = match settings.limit_bytes.map(|bytes| bytes - 2 * BLOCK) {
+            _ if settings.profile => Keep::Totals(Box::default()),
+            Some(bytes) if settings.keep_latest => Keep::Latest { slots: bytes / BLOCK, stored: 0 },
+            limit => Keep::First { limit: limit.unwrap_or(u64::MAX) },
+        };
+        if !matches!(keep, Keep::First { .. }) {
+            files.ring()?;
+        }
+        let (sealed, mut open) = (SealedFile::new(&files.sealed), OpenBlocks::new(&files.open));
+        let mut state = State {
+            definitions: BlockWriter::new(open.take()?, DEFINITIONS),
+            store: Store { files, sealed, open, keep, budget, has_failed: false },
+            alive: rankscope_job::alive::this_process(),
+            beats: 0,
+            blocks: Vec::new(),
+            is_closed: false,
+        };
+        let first: [Option<Definition>; _] = [
+            Some(process.into()),
+            launcher::schedulers_job().map(|id| Job { id }.into()),
+            settings
+                .profile
+                .then(|| Totals { ticks: 0, part: 0, parts: 1, sums: Vec::new() }.into()),
+            (!state.store.open.are_mapped)
+                .then(|| Unmapped { interval_ns: COPY_EVERY.as_nanos() as u64 }.into()),
+        ];
+        first.into_iter().flatten().try_for_each(|definition| state.define(definition))?;
+        state.beat(None)?;
+        let needs_sync = files.open.file_system() == FileSystem::Shared;
+        Ok(Self { files, needs_sync, state: state.into() })
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&mut State) -> io::Result<T>) -> Result<T, LogError> {
+        let mut state = lock(&self.state);
+        work(&mut state).map_err(|cause| {
+            state.store.has_failed = true;
+            cause.downcast().unwrap_or_else(|cause| {
+                LogError::Write(
+                    self.files.path.parent().unwrap_or(&self.files.path).to_owned(),
+                    cause,
+                )
+            })
+        })
+    }
+
+    pub fn set_ranks(&self, ranks: u32) {
+        lock(&self.state).store.budget.set_ranks(ranks);
+    }
+
+    pub fn define(&self, definition: Definition) -> Result<(), LogError> {
+        self.write(|state| state.define(definition))
+    }
+
+    /// Stores the writer's block, and begins the next. `past` is asked for if totals begin here.
+    pub(super) fn store(
+        &self,
+        writer: &mut BlockWriter,
+        past: impl Fn() -> Past,
+    ) -> Result<(), LogError> {
+        let is_stored = self.write(|state| {
+            let (header, payload) = writer.committed();
+            // Another thread may still be running while the process exits.
+            let is_stored = !state.is_closed && state.store_events(header, payload, past)?;
+            if is_stored {
+                state.store.open.forget(header.stream);
+                writer.next_block();
+            }
+            Ok(is_stored)
+        })?;
+        is_stored.then_some(()).ok_or(LogError::LimitReached)
+    }
+
+    pub(super) fn new_thread(&self, past: impl Fn() -> Past) -> Result<BlockWriter, LogError> {
+        self.write(|state| {
+            if !state.store.open.has_idle() {
+                state.store.check_room(BLOCK)?;
+                state.make_room(2 * BLOCK, past)?;
+            }
+            let block = state.store.open.take()?;
+            state.blocks.push(0);
+            Ok(BlockWriter::new(block, FIRST_THREAD + state.blocks.len() as u32 - 1))
+        })
+    }
+
+    /// Takes back the empty block of a thread that has ended.
+    pub(super) fn recycle(&self, writer: BlockWriter) {
+        let (state, stream) = (&mut *lock(&self.state), writer.header.stream);
+        state.blocks[(stream - FIRST_THREAD) as usize] = writer.header.sequence;
+        state.store.open.forget(stream);
+        state.store.open.give_back(writer.block);
+        if let Keep::Totals(digest) = &mut state.store.keep {
+            digest.end_thread(stream, clock::ticks());
+        }
+    }
+
+    pub(super) fn is_mapped(&self) -> bool {
+        lock(&self.state).store.open.are_mapped
+    }
+
+    pub(super) fn copy_open_blocks(&self) {
+        lock(&self.state).store.open.copy_changed();
+    }
+
+    /// A kill loses nothing that came before this. False once the log is closed.
+    pub fn beat(&self, load: Option<Load>) -> bool {
+        let mut state = lock(&self.state);
+        if !state.is_closed {
+            let _ = state.beat(load);
+        }
+        !state.is_closed
+    }
+
+    /// Lets other hosts see what was written.
+    pub fn sync(&self) {
+        let Files { sealed, open, ring, .. } = self.files;
+        [sealed, open]
+            .into_iter()
+            .chain(ring.get())
+            .filter(|_| self.needs_sync)
+            .for_each(GuardedFile::sync);
+    }
+
+    /// Moves all open blocks into the `.rslog` file. Other threads may still be running.
+    pub fn close(&self) {
+        let Some(mut state) = self.lock_unless_stuck() else { return };
+        let is_whole = state.close().is_ok() && !state.store.has_failed;
+        if is_whole {
+            self.needs_sync.then(|| self.files.sealed.sync());
+            let _ = fs::remove_file(self.files.path.with_extension(OPEN));
+            if matches!(state.store.keep, Keep::Totals(_)) {
+                let _ = fs::remove_file(self.files.path.with_extension(RING));
+            }
+        } else {
+            state.store.open.copy_changed();
+        }
+        state.is_closed = true;
+    }
+
+    /// The handler of a fault in the lock's holder may call `exit`.
+    fn lock_unless_stuck(&self) -> Option<MutexGuard<'_, State>> {
+        const PATIENCE_MS: u32 = 10_000;
+        let pause = |_| thread::sleep(Duration::from_millis(1));
+        (0..PATIENCE_MS)
+            .take_while(|_| !self.state.is_poisoned())
+            .find_map(|_| self.state.try_lock().map_err(pause).ok())
+    }
+
+    pub fn move_into(&self, dir: &Path) -> io::Result<()> {
+        let paths = [RING, OPEN, LOG].map(|extension| self.files.path.with_extension(extension));
+        paths.iter().filter(|path| path.exists()).try_for_each(|path| files::move_into(path, dir))
+    }
+}

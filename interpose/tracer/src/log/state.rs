@@ -1,0 +1,146 @@
+//! The steps in a log's life: definitions, full blocks, the change to totals, heartbeats, the end.
+
+use std::io;
+
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header};
+use rankscope_rawlog::definition::{Alive, Definition, End, Load, TotalsFrom};
+use rankscope_rawlog::untimed_payload;
+
+use super::digest::{Digest, Past};
+use super::sealed_file::write_sealed;
+use super::store::{BLOCK, Keep, Store};
+use super::totals;
+use super::writer::BlockWriter;
+use crate::os::clock;
+
+pub struct State {
+    pub definitions: BlockWriter,
+    pub store: Store,
+    pub alive: Alive,
+    pub beats: u32,
+    /// How many blocks each thread that has ended wrote; 0 for the others.
+    pub blocks: Vec<u32>,
+    pub is_closed: bool,
+}
+
+impl State {
+    pub fn define(&mut self, definition: Definition) -> io::Result<()> {
+        if let Keep::Totals(digest) = &mut self.store.keep {
+            match &definition {
+                // A program may make these without end.
+                Definition::Comm(_) | Definition::Neighbours(_) | Definition::Object(_) => {
+                    return Ok(());
+                }
+                Definition::World(_) => digest.shutdown = None,
+                Definition::Shutdown(shutdown) => digest.shutdown = Some(shutdown.ticks),
+                _ => {}
+            }
+        }
+        let mut result = Ok(());
+        self.definitions.write_long(
+            &definition.to_words(),
+            || 0,
+            |writer| {
+                result = self
+                    .store
+                    .check_room(BLOCK)
+                    .and_then(|()| self.store.append_definitions(writer));
+                result.is_ok()
+            },
+        );
+        result
+    }
+
+    /// False if the user's limit is reached.
+    pub fn store_events(
+        &mut self,
+        header: Header,
+        payload: &[u8],
+        past: impl Fn() -> Past,
+    ) -> io::Result<bool> {
+        self.make_room(payload.len() as u64, &past)?;
+        match self.try_store_events(header, payload) {
+            Err(cause) if is_full(&cause) && matches!(self.store.keep, Keep::First { .. }) => {
+                self.give_back_space(past()).map_err(|_| cause)?;
+                self.try_store_events(header, payload)
+            }
+            result => result,
+        }
+    }
+
+    /// Definitions go first, so that any prefix of the file can be read.
+    fn try_store_events(&mut self, header: Header, payload: &[u8]) -> io::Result<bool> {
+        self.store.append_definitions(&mut self.definitions)?;
+        self.store.keep_block(header, payload)
+    }
+
+    /// Changes to totals if so many more bytes would leave too little of the rank's share.
+    pub fn make_room(&mut self, bytes: u64, past: impl Fn() -> Past) -> io::Result<()> {
+        if !matches!(self.store.keep, Keep::First { .. }) || self.store.has_room_to_spare(bytes) {
+            return Ok(());
+        }
+        self.begin_totals(Digest::new(clock::ticks(), past()))
+    }
+
+    fn begin_totals(&mut self, digest: Digest) -> io::Result<()> {
+        let ticks = digest.from;
+        self.store.keep = Keep::Totals(Box::new(digest));
+        self.define(TotalsFrom { ticks }.into())
+    }
+
+    /// The disk is full after all: it has a quota that it does not tell, or others have filled it.
+    /// The later part of the log becomes totals, so that the program can write again.
+    fn give_back_space(&mut self, past: Past) -> io::Result<()> {
+        let sealed = &mut self.store.sealed;
+        let allowed = self.store.budget.part_of(sealed.bytes).min(sealed.bytes - sealed.bytes / 8);
+        let mark = sealed.last_mark_within(allowed.saturating_sub(self.store.open.bytes()));
+        let mut digest = Digest::new(mark.ticks, past);
+        sealed.thin_out(mark, |header, payload| {
+            if header.stream != DEFINITIONS {
+                digest.add(header, payload.to_vec());
+            }
+            header.stream == DEFINITIONS || header.ticks < mark.ticks
+        })?;
+        self.begin_totals(digest)
+    }
+
+    pub fn beat(&mut self, load: Option<Load>) -> io::Result<()> {
+        let (turn, store) = (self.beats % 2, &mut self.store);
+        self.beats = self.beats.wrapping_add(1);
+        store.open.copy_changed();
+        if let (Keep::Totals(digest), Some(ring)) = (&store.keep, store.ring_for_totals()) {
+            totals::save(ring, turn, digest.totals(store.open.of_threads(), clock::ticks));
+        }
+        let facts = [clock::anchor().into(), rankscope_job::alive::renewed(&self.alive).into()]
+            .into_iter()
+            .chain(load.map(Definition::from));
+        let payload = untimed_payload(facts.map(|fact: Definition| fact.to_words()));
+        let offset = u64::from(turn) * HEARTBEAT_BYTES as u64;
+        write_sealed(&store.files.open, offset, Header::open(HEARTBEAT, turn, 0), &payload)
+    }
+
+    pub fn close(&mut self) -> io::Result<()> {
+        self.define(clock::anchor().into())?;
+        self.store.append_definitions(&mut self.definitions)?;
+        for (header, payload) in self.store.open.of_threads() {
+            self.blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
+            match self.store.keep {
+                Keep::Totals(_) => drop(self.store.keep_block(header, &payload)?),
+                _ => self.store.sealed.append(header, &payload)?,
+            }
+        }
+        if let Keep::Totals(digest) = &self.store.keep {
+            digest
+                .totals(Vec::new(), clock::ticks)
+                .into_iter()
+                .try_for_each(|part| self.define(part.into()))?;
+            self.blocks.fill(0);
+        }
+        self.define(End { blocks: self.blocks.clone() }.into())?;
+        self.store.append_definitions(&mut self.definitions)
+    }
+}
+
+fn is_full(cause: &io::Error) -> bool {
+    matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}

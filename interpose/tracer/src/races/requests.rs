@@ -1,0 +1,140 @@
+//! Follows nonblocking operations from their start to their completion. Meanwhile each is a
+//! *transfer*, which accesses its buffers concurrently with every thread.
+
+use std::sync::Arc;
+
+use rankscope_calls::{Class, Role};
+use rankscope_detector_interface::LOCAL_CHANNEL;
+use rustc_hash::FxHashMap;
+
+use super::Watcher;
+use super::operation::{Awaited, Operation, Source};
+use crate::mpi::Arguments;
+use crate::record::for_each_completion;
+use crate::tracer::lock;
+
+/// Several operations may have one handle: MPI gives the same to all that completed at once, and
+/// may reuse one before its last holder has got here. The first completion ends all their transfers.
+#[derive(Default)]
+struct Active {
+    holders: usize,
+    transfers: Vec<u64>,
+    awaited: Vec<Awaited>,
+}
+
+#[derive(Default)]
+pub struct Requests {
+    active: FxHashMap<u64, Active>,
+    /// What each persistent request does when it is started.
+    pub plans: FxHashMap<u64, Arc<Operation>>,
+}
+
+pub fn handles(arguments: &Arguments) -> Vec<u64> {
+    (0..arguments.length()).map_while(|index| arguments.request(index)).collect()
+}
+
+impl Requests {
+    /// A call that may complete the request keeps these, so that they are never another holder's.
+    pub fn lend(&mut self, handle: u64) -> Vec<Awaited> {
+        self.active
+            .get_mut(&handle)
+            .map(|active| std::mem::take(&mut active.awaited))
+            .unwrap_or_default()
+    }
+
+    fn take_back(&mut self, handle: u64, awaited: Vec<Awaited>) {
+        if let Some(active) = self.active.get_mut(&handle) {
+            active.awaited.extend(awaited);
+        }
+    }
+
+    fn awaits(&self, handle: u64, test: fn(&Source) -> bool) -> bool {
+        self.active
+            .get(&handle)
+            .is_some_and(|active| active.awaited.iter().any(|awaited| test(&awaited.from)))
+    }
+}
+
+impl Watcher {
+    pub(super) fn begin_request(&self, handle: u64, operation: &Operation, awaited: Awaited) {
+        let has_buffers = !(operation.reads.is_empty() && operation.writes.is_empty());
+        let transfer = has_buffers.then(|| (self.detector.begin_transfer)()).filter(|&id| id != 0);
+        if let Some(transfer) = transfer {
+            self.touch(operation, false, transfer, usize::MAX);
+            self.touch(operation, true, transfer, usize::MAX);
+        }
+        let mut requests = lock(&self.requests);
+        let active = requests.active.entry(handle).or_default();
+        active.holders += 1;
+        active.transfers.extend(transfer);
+        if !matches!(awaited.from, Source::Nobody) {
+            active.awaited.push(awaited);
+        }
+    }
+
+    /// Gives the buffers back to the thread. With `released`, the request is no longer active.
+    fn end_transfers(&self, handle: u64, released: bool) {
+        let (mut requests, channel) = (lock(&self.requests), LOCAL_CHANNEL | handle);
+        let Some(active) = requests.active.get_mut(&handle) else { return };
+        active
+            .transfers
+            .drain(..)
+            .for_each(|transfer| (self.detector.end_transfer)(transfer, channel));
+        active.holders -= usize::from(released);
+        (self.detector.receive)(channel, active.holders == 0);
+        if active.holders == 0 {
+            requests.active.remove(&handle);
+        }
+    }
+
+    /// After a failure, any of the requests may have ended.
+    pub(super) fn complete(
+        &self,
+        arguments: &Arguments,
+        handles: &[u64],
+        mut lent: Vec<Vec<Awaited>>,
+        succeeded: bool,
+    ) {
+        let mut end = |index: usize, completion| {
+            self.end_transfers(handles[index], true);
+            lent[index].drain(..).for_each(|awaited| self.conclude(awaited, completion));
+        };
+        if succeeded {
+            for_each_completion(arguments, handles, |completion| {
+                end(completion.index, Some(completion))
+            });
+        } else {
+            (0..handles.len()).for_each(|index| end(index, None));
+        }
+        let mut requests = lock(&self.requests);
+        handles.iter().zip(lent).for_each(|(&handle, awaited)| requests.take_back(handle, awaited));
+    }
+
+    /// The program has learnt of a completion, but its label belongs to the wait that follows.
+    pub(super) fn peek(&self, arguments: &Arguments) {
+        let answer = arguments.int_at(Role::Flag, 0).or(arguments.int_at(Role::Outcount, 0));
+        for handle in handles(arguments).into_iter().filter(|_| answer > Some(0)) {
+            self.end_transfers(handle, false);
+            if lock(&self.requests).awaits(handle, |_| true) {
+                (self.detector.receive_unlabelled)();
+            }
+        }
+    }
+
+    /// A cancelled send leaves a label without a message, and so does a freed receive.
+    pub(super) fn give_up(&self, arguments: &Arguments) {
+        let Some(handle) = arguments.request(0) else { return };
+        let receives =
+            lock(&self.requests).awaits(handle, |from| matches!(from, Source::Message { .. }));
+        let frees = arguments.function.class == Class::FreeRequest;
+        if receives == frees {
+            self.lose_step();
+        }
+        if frees {
+            let awaited = lock(&self.requests).lend(handle);
+            awaited.into_iter().for_each(|awaited| self.conclude(awaited, None));
+            lock(&self.requests).plans.remove(&handle);
+            self.end_transfers(handle, true);
+        }
+    }
+}

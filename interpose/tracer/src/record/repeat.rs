@@ -1,0 +1,153 @@
+//! A short cut for the most frequent calls. The same argument bits from the same place give the
+//! same entry record, so the thread remembers the record's number and skips every lookup.
+
+use rankscope_calls::Role;
+use rankscope_rawlog::Written;
+use rankscope_rawlog::event::Exit;
+
+use super::exit;
+use crate::cache::ANY_CHANGE;
+use crate::mpi::Arguments;
+use crate::os::clock;
+use crate::thread::{OpenCall, Thread};
+
+const SLOT_BITS: u32 = 8;
+/// Far above the epochs that a run can reach.
+const BLOCK_SHIFT: u32 = 40;
+
+type Key = [u64; 6];
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Slot {
+    key: Key,
+    /// The epoch and the block in which the rest is true.
+    stamp: u64,
+    symbol: u32,
+    shape: u32,
+    /// The last exit of this call, as its length and words, and its number.
+    exit: [u64; 7],
+    exit_shape: u32,
+}
+
+/// A call that is taking the short cut.
+#[derive(Clone, Copy)]
+pub struct Repeat {
+    slot: u8,
+    /// Its request, if it has one.
+    pub handle: u64,
+}
+
+pub struct Memo([Slot; 1 << SLOT_BITS]);
+
+impl Default for Memo {
+    fn default() -> Self {
+        Self([Slot::default(); _])
+    }
+}
+
+/// Everything that the entry of a function with a plain entry depends on.
+#[inline(always)]
+fn key(arguments: &Arguments) -> Option<Key> {
+    // Garbage in the upper half of a word can only cause a miss.
+    let word = |role| arguments.word(role).unwrap_or(0) as u64;
+    let int = |role| u64::from(arguments.int(role).unwrap_or(0).cast_unsigned());
+    Some([
+        arguments.caller().pc as u64,
+        if arguments.has(Role::Handles) { arguments.request(0)? } else { word(Role::Comm) },
+        word(Role::Type),
+        word(Role::Count),
+        int(Role::Dest) | int(Role::Root) | int(Role::Tag) << 32,
+        int(Role::Source) | int(Role::RecvTag) << 32,
+    ])
+}
+
+#[inline(always)]
+fn index(key: &Key) -> usize {
+    let hash =
+        key[0] ^ key[1] << 9 ^ key[3] << 20 ^ key[4].rotate_left(14) ^ key[5].rotate_left(17);
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
+}
+
+#[inline(always)]
+fn stamp(epoch: u64, block: u32) -> u64 {
+    epoch ^ u64::from(block) << BLOCK_SHIFT
+}
+
+/// `epoch` must have been read before the entry was worked out.
+#[inline(always)]
+pub fn remember(
+    thread: &mut Thread,
+    arguments: &Arguments,
+    symbol: usize,
+    epoch: u64,
+    entry: Written,
+) {
+    if arguments.function.has_plain_entry()
+        && let Some(key) = key(arguments)
+    {
+        thread.memo.0[index(&key)] = Slot {
+            key,
+            stamp: stamp(epoch, entry.block),
+            symbol: symbol as u32,
+            shape: entry.shape,
+            ..Slot::default()
+        };
+    }
+}
+
+/// Writes the entry if it is remembered.
+#[inline(always)]
+pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Option<Repeat> {
+    let key = key(arguments)?;
+    let slot = &thread.memo.0[index(&key)];
+    let current = slot.stamp == stamp(ANY_CHANGE.now(), thread.stream.roomy_block()?);
+    if !current || slot.symbol != symbol as u32 || thread.repeating | thread.open.len() != 0 {
+        return None;
+    }
+    // Word by word: a wider comparison would have to wait for the key to reach memory.
+    if slot.key.iter().zip(key).any(|(&a, b)| a != b) {
+        return None;
+    }
+    (thread.repeating, thread.repeating_pc) = (arguments.caller().sp, arguments.caller().pc);
+    thread.stream.repeat(slot.shape, clock::ticks);
+    Some(Repeat { slot: index(&key) as u8, handle: key[1] })
+}
+
+/// Writes the exit of a call that succeeded. False if that takes more than the usual.
+#[inline(always)]
+pub fn end(thread: &mut Thread, arguments: &Arguments, call: Repeat) -> bool {
+    let now = clock::ticks();
+    let slot = &mut thread.memo.0[usize::from(call.slot)];
+    let current = thread
+        .stream
+        .roomy_block()
+        .is_some_and(|block| slot.stamp == stamp(ANY_CHANGE.now(), block));
+    if !current || thread.repeating != arguments.caller().sp {
+        return false;
+    }
+    thread.repeating = 0;
+    let [head, made] = Exit::words(0, exit::made_handle(arguments).unwrap_or(0));
+    let mut exit = [2, head, made, 0, 0, 0, 0];
+    exit::for_each_completion(arguments, &[call.handle], |completion| {
+        let [index, source, tag, bytes] = completion.words();
+        exit = [6, head, made, index, source, tag, bytes];
+    });
+    let compared = if arguments.has(Role::Status) { exit.len() } else { 3 };
+    if slot.exit.iter().zip(exit).take(compared).all(|(&a, b)| a == b) {
+        thread.stream.repeat(slot.exit_shape, || now);
+    } else {
+        slot.exit = exit;
+        slot.exit_shape = thread.stream.write_short(&slot.exit[1..][..exit[0] as usize], now);
+    }
+    true
+}
+
+/// Leaves a call that began on the short cut to the long way, as when another nests in it.
+#[inline(always)]
+pub fn hand_over(thread: &mut Thread) {
+    if thread.repeating != 0 {
+        let sp = std::mem::take(&mut thread.repeating);
+        thread.open.push(OpenCall { sp, pc: thread.repeating_pc, logged: true });
+    }
+}

@@ -1,0 +1,104 @@
+//! What part a loaded object plays in the program.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+use rankscope_job::host;
+use rankscope_rawlog::definition::Module;
+use rustc_hash::FxHashMap;
+
+use crate::linking::exports::{KINDS, Kind, NAMES};
+use crate::linking::objects::Object;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Part {
+    #[default]
+    Program,
+    /// Built by rustc: the `mpi` crate's frames lie between the user's line and the call.
+    RustProgram,
+    /// A program that has another PMPI tool linked into it.
+    ProgramWithTool,
+    /// Another PMPI tool's library.
+    Tool,
+    /// MPI's Fortran or C++ interface.
+    Binding,
+    /// The MPI library, its plug-ins, or the tracer.
+    Mpi,
+}
+
+const BINDINGS: [&str; 8] = [
+    "_mpifh",
+    "_usempi",
+    "libmpi_cxx",
+    "libmpifort",
+    "libmpichfort",
+    "libmpichf90",
+    "libmpicxx",
+    "libmpichcxx",
+];
+const PLUG_INS: [&str; 3] = ["mca_", "libmca_", "libopen-"];
+
+pub struct LoadedModule {
+    pub definition: Module,
+    pub part: Part,
+    /// The MPI function that another tool wraps at each address.
+    pub wrappers: FxHashMap<usize, u16>,
+}
+
+impl LoadedModule {
+    pub fn describe(object: &Object, address: usize) -> Self {
+        let path = host::file_mapped_at(address).unwrap_or_else(|| object.name.to_vec());
+        let file = File::open(OsStr::from_bytes(&path)).ok();
+        let metadata = file.as_ref().and_then(|file| file.metadata().ok());
+        let (bytes, modified_s) =
+            metadata.map_or((0, 0), |metadata| (metadata.len(), metadata.mtime() as u64));
+        let name = String::from_utf8_lossy(object.file_name());
+        let mut wrappers = FxHashMap::default();
+        let part = if BINDINGS.iter().any(|part| name.contains(part))
+            || name.starts_with("libmpi_abi_fort")
+        {
+            Part::Binding
+        } else if object.lookup("PMPI_Init").is_some()
+            || PLUG_INS.iter().any(|start| name.starts_with(start))
+        {
+            Part::Mpi
+        } else {
+            wrappers.extend(NAMES.iter().zip(KINDS).filter_map(|(name, kind)| match kind {
+                Kind::Mpi(entrance) => Some((object.lookup(name)?, entrance.id)),
+                Kind::Gomp(_) => None,
+            }));
+            match (wrappers.is_empty(), name.is_empty()) {
+                (false, true) => Part::ProgramWithTool,
+                (false, false) => Part::Tool,
+                _ if file.as_ref().and_then(built_by_rustc) == Some(true) => Part::RustProgram,
+                _ => Part::Program,
+            }
+        };
+        let build_id = object.build_id().unwrap_or_default().to_vec();
+        Self { definition: Module { id: 0, path, build_id, bytes, modified_s }, part, wrappers }
+    }
+}
+
+/// Compilers sign the `.comment` section, which is not loaded: the small, unallocated string sections.
+fn built_by_rustc(file: &File) -> Option<bool> {
+    const MERGED_STRINGS: u64 = 0x30;
+    let read = |offset: u64, length: u64| {
+        let mut bytes = vec![0; length as usize];
+        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    };
+    let word = |bytes: &[u8], at: usize| Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?));
+    let header = read(0, 64)?;
+    let sections =
+        read(word(&header, 40)?, 64 * u64::from(u16::from_le_bytes([header[60], header[61]])))?;
+    let signed = |section: &[u8]| {
+        let text = read(
+            word(section, 24)?,
+            word(section, 32)
+                .filter(|&size| size < 4096 && word(section, 8) == Some(MERGED_STRINGS))?,
+        )?;
+        Some(text.windows(13).any(|window| window == b"rustc version"))
+    };
+    Some(sections.chunks_exact(64).any(|section| signed(section) == Some(true)))
+}

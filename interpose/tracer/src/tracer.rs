@@ -1,0 +1,129 @@
+//! The state that all threads of a traced process share. None of it is locked on the hot path.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rankscope_calls::FUNCTIONS;
+use rankscope_job::settings::Settings;
+use rankscope_rawlog::definition::{FunctionName, Note, RegionName, Stopped};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::cache::ANY_CHANGE;
+use crate::lifecycle;
+use crate::log::{Log, LogError};
+use crate::mpi::Mpi;
+use crate::os::{clock, shielded};
+use crate::record::{Ledger, Plans, Registry};
+use crate::sites::Catalogue;
+use crate::states::States;
+
+static TRACER: OnceLock<Tracer> = OnceLock::new();
+static RECORDING: AtomicBool = AtomicBool::new(false);
+
+pub struct Tracer {
+    pub settings: Settings,
+    pub mpi: Mpi,
+    pub log: Log,
+    /// When the log began.
+    pub first_ticks: u64,
+    pub paused: AtomicBool,
+    pub registry: Mutex<Registry>,
+    pub sites: Mutex<Catalogue>,
+    pub plans: Plans,
+    /// Kept only when old blocks get dropped.
+    pub ledger: Option<Mutex<Ledger>>,
+    pub states: OnceLock<States>,
+    region_names: Mutex<FxHashMap<Vec<u8>, u32>>,
+    notes: Mutex<FxHashSet<String>>,
+}
+
+/// A panic ends the recording, so poisoned data is never relied on.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Tracer {
+    pub fn install(settings: Settings, mpi: Mpi, log: Log, first_ticks: u64) {
+        TRACER.get_or_init(|| Self {
+            paused: settings.paused.into(),
+            ledger: (settings.keep_latest && settings.limit_bytes.is_some() && !settings.profile)
+                .then(Mutex::default),
+            settings,
+            mpi,
+            log,
+            first_ticks,
+            registry: Mutex::default(),
+            sites: Mutex::default(),
+            plans: Plans::default(),
+            states: OnceLock::new(),
+            region_names: Mutex::default(),
+            notes: Mutex::default(),
+        });
+        RECORDING.store(true, Release);
+    }
+
+    pub fn installed() -> Option<&'static Self> {
+        TRACER.get()
+    }
+
+    #[inline(always)]
+    pub fn recording() -> Option<&'static Self> {
+        TRACER.get().filter(|_| RECORDING.load(Acquire))
+    }
+
+    /// Ends the recording without a word. Safe in a forked child.
+    pub fn silence() {
+        RECORDING.store(false, Release);
+        ANY_CHANGE.advance();
+    }
+
+    #[inline(always)]
+    pub fn is_paused(&self) -> bool {
+        self.paused.load(Relaxed)
+    }
+
+    /// Ends the recording, and says why in the log.
+    #[cold]
+    pub fn stop(&self, cause: &LogError) {
+        shielded(|| {
+            if RECORDING.swap(false, Release) {
+                Self::silence();
+                let _ = self
+                    .log
+                    .define(Stopped { ticks: clock::ticks(), reason: cause.to_string() }.into());
+                if !matches!(cause, LogError::LimitReached) {
+                    lifecycle::warn(&format!("{cause}; the program runs on untraced"));
+                }
+            }
+        });
+    }
+
+    pub fn define(&self, definition: impl Into<rankscope_rawlog::definition::Definition>) {
+        let _ =
+            shielded(|| self.log.define(definition.into()).inspect_err(|cause| self.stop(cause)));
+    }
+
+    /// Tells the reader of the trace, once.
+    pub fn note(&self, text: &str) {
+        if shielded(|| lock(&self.notes).insert(text.to_owned())) {
+            self.define(Note { text: text.to_owned() });
+        }
+    }
+
+    pub fn name_function(&self, id: u16) {
+        self.define(FunctionName {
+            id: id.into(),
+            name: FUNCTIONS[usize::from(id)].name.to_owned(),
+        });
+    }
+
+    pub fn region_id(&self, name: &[u8]) -> u32 {
+        let mut ids = lock(&self.region_names);
+        let next = ids.len() as u32 + 1;
+        *ids.entry(name.to_vec()).or_insert_with(|| {
+            self.define(RegionName { id: next, name: String::from_utf8_lossy(name).into_owned() });
+            next
+        })
+    }
+}

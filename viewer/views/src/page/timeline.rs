@@ -1,0 +1,132 @@
+//! The timeline as the data that the page's script draws.
+//!
+//! A row is a string of runs of equal cells. A run is a letter for its busiest class, a letter for
+//! its rest and its busy level, and its length if that is above 1.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::ops::Range;
+
+use rankscope_text::format::seconds;
+use rankscope_timeline::{Activity, Class, Meaning, Mix, Raster, Timeline};
+use rankscope_trace::{Category, Meta};
+use serde::Serialize;
+
+use super::limited;
+use crate::terminal::palette::{name, picture_colour};
+
+const LETTERS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+/// A cell is busy for so many sixteenths.
+const LEVELS: usize = 16;
+const RESTS: [Activity; 3] = [Activity::Computation, Activity::Idle, Activity::Unrecorded];
+const PAPER: [u8; 3] = [255; 3];
+
+pub struct TimelinePart {
+    pub json: String,
+    /// Colours for CSS, and names.
+    pub legend: Vec<(String, &'static str)>,
+    pub resolution: String,
+}
+
+#[derive(Serialize)]
+struct Data {
+    start_s: f64,
+    end_s: f64,
+    columns: usize,
+    levels: usize,
+    rests: [Ink; 3],
+    classes: Vec<Ink>,
+    labels: Vec<String>,
+    rows: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Ink {
+    name: String,
+    colour: [u8; 3],
+}
+
+impl TimelinePart {
+    pub fn new(meta: &Meta, timeline: &Timeline, raster: &Raster) -> Self {
+        let cells = || raster.rows.iter().flat_map(|row| &row.1);
+        let mut counts = BTreeMap::<Class, usize>::new();
+        cells()
+            .filter(|mix| level(mix) > 0)
+            .for_each(|mix| *counts.entry(mix.busiest).or_default() += 1);
+        let mut classes = Vec::from_iter(counts.keys().copied());
+        classes.sort_by_key(|class| std::cmp::Reverse(counts[class]));
+        // The last letter is for all the others.
+        classes.truncate(LETTERS.len() - 1);
+        let other =
+            || (Activity::Mpi(Category::Other), name(Activity::Mpi(Category::Other)).to_owned());
+        let meaning = |&class: &Class| match timeline.meaning(class) {
+            Meaning::State(activity) => (activity, name(activity).to_owned()),
+            Meaning::Named(name, _) => {
+                let function =
+                    meta.functions.iter().find(|function| function.name == name.as_str());
+                (
+                    Activity::Mpi(function.map_or(Category::Other, |it| it.category)),
+                    limited(&name, 60),
+                )
+            }
+            _ => other(),
+        };
+        let meanings: Vec<_> =
+            classes.iter().map(meaning).chain((counts.len() > classes.len()).then(other)).collect();
+        let is_shown = |activity: &Activity| {
+            meanings.iter().any(|it| it.0 == *activity)
+                || cells().any(|mix| mix.rest == *activity && level(mix) < LEVELS)
+        };
+        let key = |activity| Some((picture_colour(activity)?, name(activity)));
+        let legend = Activity::ALL.into_iter().filter(is_shown).filter_map(key);
+        let legend =
+            legend.map(|([r, g, b], name)| (format!("#{r:02x}{g:02x}{b:02x}"), name)).collect();
+        let ink =
+            |(activity, name)| Ink { name, colour: picture_colour(activity).unwrap_or(PAPER) };
+        let data = Data {
+            start_s: raster.grid.window.start_ns as f64 / 1e9,
+            end_s: raster.grid.window.end_ns as f64 / 1e9,
+            columns: raster.grid.columns,
+            levels: LEVELS,
+            rests: RESTS.map(|activity| ink((activity, name(activity).to_owned()))),
+            classes: meanings.into_iter().map(ink).collect(),
+            labels: raster.rows.iter().map(|row| label(timeline, &row.0)).collect(),
+            rows: raster.rows.iter().map(|row| encoded(&row.1, &classes)).collect(),
+        };
+        let json = serde_json::to_string(&data).unwrap_or_default();
+        Self { json, legend, resolution: seconds(raster.grid.column_ns() / 1e9) }
+    }
+}
+
+fn level(mix: &Mix) -> usize {
+    (mix.busy * LEVELS as f32).round() as usize
+}
+
+fn encoded(cells: &[Mix], classes: &[Class]) -> String {
+    let letters = |mix: &Mix| {
+        let class = classes.iter().position(|&class| class == mix.busiest).unwrap_or(classes.len());
+        let rest = RESTS.iter().position(|&rest| rest == mix.rest).unwrap_or(0);
+        let (class, rest) =
+            (if level(mix) == 0 { 0 } else { class }, if level(mix) == LEVELS { 0 } else { rest });
+        [class, rest * (LEVELS + 1) + level(mix)].map(|number| char::from(LETTERS[number]))
+    };
+    let mut text = String::new();
+    for run in Vec::from_iter(cells.iter().map(letters)).chunk_by(PartialEq::eq) {
+        text.extend(run[0]);
+        if run.len() > 1 {
+            let _ = write!(text, "{}", run.len());
+        }
+    }
+    text
+}
+
+fn label(timeline: &Timeline, lanes: &Range<usize>) -> String {
+    let [first, last] = [lanes.start, lanes.end - 1].map(|at| timeline.lanes().all()[at]);
+    match lanes.len() {
+        _ if first.rank != last.rank => format!("{}–{}", first.rank, last.rank),
+        1 if timeline.lanes().of_rank(first.rank).len() > 1 => {
+            format!("{}.{}", first.rank, first.thread)
+        }
+        _ => first.rank.to_string(),
+    }
+}
