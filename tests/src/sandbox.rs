@@ -248,7 +248,7 @@ print(time.time() - start, memory, file=open(\".measured\", \"w\"))'";
             _ => "mpicc",
         };
         self.run(&format!(
-            r#"{} -g -O1 -I"$PROJECT/include" -o app "$PROGRAMS/{source}" {flags} -fopenmp -lm"#,
+            r#"{} -g -O1 -I"$PROJECT/interpose/include" -o app "$PROGRAMS/{source}" {flags} -fopenmp -lm"#,
             mpi.tool(compiler)
         ));
     }

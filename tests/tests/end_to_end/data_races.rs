@@ -171,7 +171,7 @@ fn messages_order_threads_and_pending_buffers_count_as_accessed() {
 fn correct_programs_keep_their_results_and_get_every_label() {
     let sandbox = Sandbox::with_timeout(TIMEOUT_S);
     for mpi in Mpi::all() {
-        let compiler = format!("{} -I$PROJECT/include", mpi.tool("mpicc"));
+        let compiler = format!("{} -I$PROJECT/interpose/include", mpi.tool("mpicc"));
         instrument(&sandbox, &compiler, "whole_api.c");
         for case in ["collectives", "one_sided"] {
             assert_eq!(record(&sandbox, &format!("{} ./app {case}", mpi.run(3))).1, []);
