@@ -80,7 +80,7 @@ impl Algorithm {
             Flow::Scatter => Self::Scatter(differ),
             Flow::Allgather => Self::Allgather,
             Flow::Alltoall => Self::Alltoall,
-            Flow::Allreduce => Self::Allreduce,
+            Flow::Allreduce | Flow::Scan | Flow::Exscan => Self::Allreduce,
             Flow::ReduceScatter => Self::ReduceScatter,
             Flow::NeighbourAllgather | Flow::NeighbourAlltoall => Self::Neighbours,
         })

@@ -292,6 +292,12 @@ impl Completion {
         Self { index, cancelled: true, failed: true, ..Self::default() }
     }
 
+    /// Nothing was transferred.
+    #[inline(always)]
+    pub fn is_void(&self) -> bool {
+        self.cancelled || self.failed
+    }
+
     #[inline]
     pub fn is_freed(&self) -> bool {
         self.cancelled && self.failed

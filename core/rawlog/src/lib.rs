@@ -11,7 +11,9 @@ mod encoder;
 pub mod event;
 pub mod fields;
 pub mod files;
+pub mod payload;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};
 pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, untimed_payload};
+pub use wire::{unzigzag, zigzag};

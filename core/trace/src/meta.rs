@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+pub use rankscope_calls::Category;
 use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
@@ -152,27 +153,6 @@ pub enum Ending {
 pub struct Function {
     pub name: Label,
     pub category: Category,
-}
-
-/// What a rank is doing while it is inside a function.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Category {
-    Send,
-    /// Receives and blocking probes.
-    Receive,
-    SendReceive,
-    Wait,
-    /// Tests and nonblocking probes.
-    Poll,
-    Collective,
-    Barrier,
-    OneSided,
-    Io,
-    /// Start-up and shutdown.
-    Lifecycle,
-    #[serde(other)]
-    Other,
 }
 
 /// The first key. Its value covers all after it but white space, which a copy or an editor may change.

@@ -132,9 +132,9 @@ fn blocks(context: &Context, part: &Part) -> impl Iterator<Item = u64> + use<> {
     let has_one_count =
         function.filter(|it| !it.has(Role::SendCounts) && !it.has(Role::RecvCounts));
     let [out, into] = match has_one_count.map(|function| function.class) {
-        Some(Class::Collective(Flow::Broadcast | Flow::Reduce | Flow::Allreduce)) => {
-            [Some(sent.max(received)), None]
-        }
+        Some(Class::Collective(
+            Flow::Broadcast | Flow::Reduce | Flow::Allreduce | Flow::Scan | Flow::Exscan,
+        )) => [Some(sent.max(received)), None],
         Some(Class::Collective(Flow::Gather)) => [Some(sent), is_root.then_some(received / size)],
         Some(Class::Collective(Flow::Scatter)) => [is_root.then_some(sent / size), Some(received)],
         Some(Class::Collective(Flow::Allgather)) => [Some(sent), Some(received / size)],

@@ -128,7 +128,7 @@ impl Flows<'_> {
                 self.send(input, [root]);
                 self.receive(output.filter(|_| rank == root), all);
             }
-            Flow::Allreduce => {
+            Flow::Allreduce | Flow::Scan | Flow::Exscan => {
                 let [input, output] = self.operands(Role::Type, count, count);
                 let name = arguments.function.name.to_ascii_lowercase();
                 let (to, from) = if name.contains("scan") {

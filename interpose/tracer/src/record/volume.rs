@@ -129,7 +129,7 @@ pub fn of_collective(
             of.blocks(if arguments.is_in_place(Role::SendBuf) { RECV } else { SEND }, peers),
             of.blocks(RECV, peers),
         ),
-        (Flow::Allreduce, _) => (of.block(BOTH, 0), of.block(BOTH, 0)),
+        (Flow::Allreduce | Flow::Scan | Flow::Exscan, _) => (of.block(BOTH, 0), of.block(BOTH, 0)),
         (Flow::ReduceScatter, _) => (of.blocks(RECV, comm.size), of.block(RECV, comm.rank)),
         (_, Some(near)) => (
             of.blocks_of_neighbours(SEND, &near.destinations),
