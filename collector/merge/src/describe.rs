@@ -1,28 +1,26 @@
 //! Writes `meta.json`'s account of a run, with a warning for everything that is partial.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use rankscope_rawlog::definition::Summed;
+use std::collections::BTreeMap;
 
 use rankscope_calls::ObjectKind;
 use rankscope_calls::{Class, Flow};
 use rankscope_trace::rows::Matching;
-use rankscope_trace::{Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+use rankscope_trace::{
+    Cache, Category, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo, Warning,
+};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data_races::data_races;
 use crate::identity::symbols::makes_openmp_tasks;
-use crate::logs::ProcessLog;
+
 use crate::matching::Outcome;
 use crate::replay::RankFacts;
 use crate::run::Run;
+use crate::warnings::warnings;
 
-const ENDED_EARLY: &str = "recording ended early, because";
-
-/// Whether the tracer gave this warning already, while the program ran.
-pub fn tracer_has_said(warning: &rankscope_trace::Warning) -> bool {
-    warning.to_string().contains(&format!("{ENDED_EARLY} cannot write"))
+pub fn tracer_has_said(warning: &Warning) -> bool {
+    warning.was_printed_by_tracer()
 }
 
 /// What replaying and matching found out.
@@ -113,9 +111,7 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
         };
     }
     let end_ns = ends.into_iter().max().unwrap_or(0);
-    let warnings =
-        totals_warning(&ranks).into_iter().chain(warnings(run, findings)).map(Into::into).collect();
-    Meta {
+    let meta = Meta {
         format_version: FORMAT_VERSION,
         complete: ranks.iter().all(|rank| rank.complete) && run.unreadable.is_empty(),
         start_unix_ns: run.clocks.start_unix_ns,
@@ -140,9 +136,9 @@ pub fn describe(run: &Run, findings: &Findings) -> Meta {
             .map(|(name, category)| Function { name, category })
             .collect(),
         receives_without_send: findings.receives_without_send,
-        warnings,
         ..Meta::default()
-    }
+    };
+    Meta { warnings: warnings(run, findings, &meta), ..meta }
 }
 
 fn hosts(run: &Run) -> Vec<Host> {
@@ -183,112 +179,6 @@ pub fn category(function: &rankscope_calls::Function) -> Category {
         NewObject(_) | FreeObject(_) | Access(_) => Category::OneSided,
         _ => Category::Other,
     }
-}
-
-/// Why a rank's log is not the whole story, if it is not.
-fn shortfall(log: Option<&ProcessLog>, facts: &RankFacts) -> Option<String> {
-    let Some(log) = log else {
-        return Some("no log (not preloaded, unable to write one, or writing to a folder that was not gathered); calls there are missing".to_owned());
-    };
-    Some(match (&log.defined.stopped, log.defined.shutdown) {
-        _ if facts.damaged => "the log is damaged or cut off; calls are missing, and matches after the gap are uncertain".to_owned(),
-        (Some(stopped), None) => format!("{ENDED_EARLY} {}; later calls are missing", stopped.reason),
-        (None, None) if log.running => "still running; the numbers cover the run so far".to_owned(),
-        (None, None) => "ended without finishing MPI_Finalize (killed, aborted or crashed); the numbers cover the run until then".to_owned(),
-        (_, Some(_)) => return None,
-    })
-}
-
-fn totals_warning(ranks: &[RankInfo]) -> Option<String> {
-    let first_s = ranks.iter().filter_map(|rank| rank.totals_from_ns).min()? as f64 / 1e9;
-    let affected =
-        Vec::from_iter((0..ranks.len()).filter(|&rank| ranks[rank].totals_from_ns.is_some()));
-    Some(format!(
-        "{}: only totals from {first_s:.3} s on, since the logs had used their share of the free disk space; \
-         `summary` counts the later calls, and the other commands show that time as paused",
-        rank_list(&affected)
-    ))
-}
-
-fn warnings(run: &Run, findings: &Findings) -> Vec<String> {
-    let mut by_text: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (rank, (log, facts)) in run.numbering.logs.iter().zip(&findings.ranks).enumerate() {
-        let limited = log
-            .as_ref()
-            .and_then(|log| log.kept_from)
-            .map(|_| "the size limit dropped the earlier calls".to_owned());
-        let misnested = (facts.misnested_regions > 0)
-            .then(|| "regions were not ended in the reverse order of their beginning, or began before MPI_Init".to_owned());
-        let unsaved = log.as_ref().and_then(|log| log.unsaved_ns()).map(|ns| {
-            format!("the calls of the last {} ms may be missing, so one that seems never to have returned may have", ns / 1_000_000)
-        });
-        for text in
-            [shortfall(log.as_deref(), facts), limited, misnested, unsaved].into_iter().flatten()
-        {
-            by_text.entry(text).or_default().push(rank);
-        }
-    }
-    let mut warnings: Vec<_> =
-        by_text.iter().map(|(text, ranks)| format!("{}: {text}", rank_list(ranks))).collect();
-    warnings.extend(run.unreadable.first().map(|path| match run.unreadable.len() - 1 {
-        0 => format!("{} is empty, or damaged from its start", path.display()),
-        more => format!(
-            "{} and {more} more logs are empty, or damaged from their start",
-            path.display()
-        ),
-    }));
-    let unaligned = run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none());
-    let counted = [
-        (
-            if run.numbering.jobs > 1 { run.numbering.jobs as u64 } else { 0 },
-            "separate jobs wrote to this folder; their ranks are numbered one job after the other",
-        ),
-        (
-            findings.bypassed as u64,
-            "processes called MPI without passing through the tracer, as through dlsym",
-        ),
-        (
-            findings.ranks.iter().map(|facts| facts.outside).sum(),
-            "sends and receives involve processes outside the trace, and are not in `messages`",
-        ),
-        (
-            run.numbering
-                .traced()
-                .filter_map(|(_, log)| log.defined.newest_totals())
-                .flat_map(|it| it.1)
-                .filter(|it| it.kind == Summed::ForeignStarts)
-                .map(|it| it.count)
-                .sum(),
-            "calls started persistent requests that another thread made; their bytes and messages are missing",
-        ),
-        (
-            findings.uncertain,
-            "messages were matched by an order that is not certain; see the column `matching`",
-        ),
-        (
-            findings.backward,
-            "messages appear to arrive before they were sent: the hosts' clocks could not be fully aligned",
-        ),
-        (
-            if run.is_profile() { 0 } else { unaligned.count() as u64 },
-            "hosts exchanged no traffic in both directions with the rest; their times rest on their wall clocks",
-        ),
-    ];
-    warnings.extend(
-        counted
-            .into_iter()
-            .filter(|&(count, _)| count > 0)
-            .map(|(count, text)| format!("{count} {text}")),
-    );
-    warnings.extend(
-        run.numbering
-            .traced()
-            .flat_map(|(_, log)| &log.defined.notes)
-            .cloned()
-            .collect::<BTreeSet<_>>(),
-    );
-    warnings.extend(run.sites.warnings.iter().cloned());
-    warnings
 }
 
 /// Such as `rank 3` or `ranks 0-2, 7`.

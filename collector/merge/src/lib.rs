@@ -21,6 +21,7 @@ pub mod raw;
 mod replay;
 mod run;
 mod together;
+mod warnings;
 mod work;
 
 pub use describe::{category, rank_list, tracer_has_said};

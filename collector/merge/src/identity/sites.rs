@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::ranks::Numbering;
-use super::symbols::Symbols;
+use super::symbols::{Symbols, Unusable};
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.
 const BINDING_PREFIXES: [&str; 7] =
@@ -18,7 +18,8 @@ pub struct Sites {
     /// By rank, from the process's number to the trace's.
     pub local: Vec<FxHashMap<u32, u32>>,
     pub rows: Vec<SiteFrame>,
-    pub warnings: Vec<String>,
+    /// The modules that have offsets only.
+    pub unresolved: Vec<(Label, Unusable)>,
 }
 
 #[derive(Default)]
@@ -56,8 +57,8 @@ impl Sites {
                 .filter_map(|site| Some((site.id, resolver.site(site, &modules)?)))
                 .collect();
         }
-        let warnings = resolver.symbols.into_iter().filter_map(|symbols| symbols.problem).collect();
-        Self { local, rows: resolver.rows, warnings }
+        let unresolved = resolver.symbols.iter().filter_map(Symbols::problem).collect();
+        Self { local, rows: resolver.rows, unresolved }
     }
 }
 

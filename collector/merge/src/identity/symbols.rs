@@ -12,14 +12,30 @@ use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 use rankscope_rawlog::definition::Module;
 use rankscope_trace::Label;
 use rankscope_trace::rows::SiteFrame;
+use serde::{Deserialize, Serialize};
+
+/// Why a module's file gives no names.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Unusable {
+    Unreadable,
+    Changed,
+}
 
 pub struct Symbols {
     module: Label,
     /// Sorted by address.
     functions: Vec<(Range<u64>, String)>,
     debug_info: Option<Loader>,
-    /// Why there are offsets only.
-    pub problem: Option<String>,
+    problem: Option<Unusable>,
+}
+
+/// Opening a pipe would block.
+fn open(path: &Path) -> Option<ReadCache<File>> {
+    File::open(path.is_file().then_some(path)?).ok().map(ReadCache::new)
+}
+
+pub fn build_id(path: &Path) -> Option<Vec<u8>> {
+    Some(object::File::parse(&open(path)?).ok()?.build_id().ok()??.to_vec())
 }
 
 /// A file that cannot be read may do so too.
@@ -27,10 +43,10 @@ pub fn makes_openmp_tasks(module: &Module) -> bool {
     const MAKERS: [&str; 3] = ["GOMP_task", "GOMP_taskloop", "__kmpc_omp_task_alloc"];
     let path = Path::new(OsStr::from_bytes(&module.path));
     let search = || {
-        let cache = ReadCache::new(File::open(path.is_file().then_some(path)?).ok()?);
+        let cache = open(path)?;
         let file = object::File::parse(&cache).ok()?;
-        let mut symbols = file.dynamic_symbols();
-        Some(symbols.any(|it| it.is_undefined() && it.name().is_ok_and(|it| MAKERS.contains(&it))))
+        let imports = file.dynamic_symbols().filter(ObjectSymbol::is_undefined);
+        Some(imports.filter_map(|symbol| symbol.name().ok()).any(|name| MAKERS.contains(&name)))
     };
     search().unwrap_or(true)
 }
@@ -44,28 +60,24 @@ impl Symbols {
             debug_info: None,
             problem: None,
         };
-        if let Err(cause) = symbols.read(path, module) {
-            let fix = "put the file that ran back there, and run `rankscope merge --force`";
-            symbols.problem = Some(format!(
-                "{} {cause}, so its call sites are offsets; for lines, {fix}",
-                path.display()
-            ));
-        }
+        symbols.problem = symbols.read(path, module).err();
         symbols
     }
 
-    fn read(&mut self, path: &Path, module: &Module) -> Result<(), &'static str> {
-        const UNREADABLE: &str = "cannot be read";
-        let metadata =
-            path.metadata().ok().filter(|metadata| metadata.is_file()).ok_or(UNREADABLE)?;
-        let cache = ReadCache::new(File::open(path).map_err(|_| UNREADABLE)?);
-        let file = object::File::parse(&cache).map_err(|_| UNREADABLE)?;
+    pub fn problem(&self) -> Option<(Label, Unusable)> {
+        Some((self.module, self.problem?))
+    }
+
+    fn read(&mut self, path: &Path, module: &Module) -> Result<(), Unusable> {
+        let metadata = path.metadata().map_err(|_| Unusable::Unreadable)?;
+        let cache = open(path).ok_or(Unusable::Unreadable)?;
+        let file = object::File::parse(&cache).map_err(|_| Unusable::Unreadable)?;
         let unchanged = match module.build_id.as_slice() {
             [] => (metadata.len(), metadata.mtime() as u64) == (module.bytes, module.modified_s),
             recorded => file.build_id().ok().flatten() == Some(recorded),
         };
         if !unchanged {
-            return Err("has changed since the run");
+            return Err(Unusable::Changed);
         }
         let functions = file
             .symbols()
@@ -128,17 +140,13 @@ impl Symbols {
 }
 
 /// Where debuggers look. The build ID must agree, or the lines could be another build's.
-fn separate_debug_file(path: &Path, link: Option<&Path>, build_id: &[u8]) -> Option<PathBuf> {
-    let hex: String = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+fn separate_debug_file(path: &Path, link: Option<&Path>, id: &[u8]) -> Option<PathBuf> {
+    let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
     let (first, rest) = hex.split_at_checked(2)?;
     let beside = link
         .into_iter()
         .flat_map(|name| [path.with_file_name(name), path.with_file_name(".debug").join(name)]);
-    let same_build = |candidate: &PathBuf| {
-        let cache = ReadCache::new(File::open(candidate).ok().filter(|_| candidate.is_file())?);
-        Some(object::File::parse(&cache).ok()?.build_id().ok()?? == build_id)
-    };
     beside
         .chain([format!("/usr/lib/debug/.build-id/{first}/{rest}.debug").into()])
-        .find(|candidate| same_build(candidate) == Some(true))
+        .find(|candidate| build_id(candidate).as_deref() == Some(id))
 }

@@ -1,0 +1,104 @@
+//! Warns of everything that is partial or uncertain about a run.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankscope_job::conductor::REAL_TIMES;
+use rankscope_rawlog::definition::Summed;
+use rankscope_trace::{Meta, Warning};
+
+use crate::describe::Findings;
+use crate::identity::symbols::Unusable;
+use crate::logs::ProcessLog;
+use crate::replay::RankFacts;
+use crate::run::Run;
+
+/// How a log's reason for stopping begins, if its disk refused it.
+const WRITE_FAILED: &str = "cannot write";
+
+/// What is wrong with one rank, in the order of the warnings.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Problem<'a> {
+    OnlyTotals,
+    Killed,
+    NoLog,
+    Stopped(&'a str),
+    Misnested,
+    Running,
+    Unsaved(Reverse<u64>),
+    Damaged,
+    StartDropped,
+}
+
+fn problems<'a>(log: Option<&'a ProcessLog>, facts: &RankFacts) -> Vec<Problem<'a>> {
+    let Some(log) = log else { return vec![Problem::NoLog] };
+    let ending = match &log.defined.stopped {
+        _ if facts.damaged => Some(Problem::Damaged),
+        _ if log.defined.shutdown.is_some() => None,
+        Some(stopped) => Some(Problem::Stopped(&stopped.reason)),
+        None if log.running => Some(Problem::Running),
+        None => Some(Problem::Killed),
+    };
+    let others = [
+        log.defined.totals_from.map(|_| Problem::OnlyTotals),
+        log.kept_from.map(|_| Problem::StartDropped),
+        (facts.misnested_regions > 0).then_some(Problem::Misnested),
+        log.unsaved_ns().map(Reverse).map(Problem::Unsaved),
+    ];
+    ending.into_iter().chain(others.into_iter().flatten()).collect()
+}
+
+fn of_ranks(run: &Run, findings: &Findings, meta: &Meta) -> Vec<Warning> {
+    let mut affected = BTreeMap::<Problem, Vec<u32>>::new();
+    for (rank, (log, facts)) in (0..).zip(run.numbering.logs.iter().zip(&findings.ranks)) {
+        for problem in problems(log.as_deref(), facts) {
+            affected.entry(problem).or_default().push(rank);
+        }
+    }
+    let from_ns = meta.totals_from_ns().unwrap_or(0);
+    let warning = |(problem, ranks)| match problem {
+        Problem::OnlyTotals => Warning::OnlyTotals { ranks, from_ns },
+        Problem::Killed => Warning::Killed(ranks),
+        Problem::NoLog => Warning::NoLog(ranks),
+        Problem::Stopped(reason) => {
+            let write_failed = reason.starts_with(WRITE_FAILED);
+            Warning::RecordingStopped { ranks, reason: reason.to_owned(), write_failed }
+        }
+        Problem::Misnested => Warning::MisnestedRegions(ranks),
+        Problem::Running => Warning::StillRunning(ranks),
+        Problem::Unsaved(Reverse(ns)) => Warning::LastCallsUnsaved { ranks, ns },
+        Problem::Damaged => Warning::DamagedLog(ranks),
+        Problem::StartDropped => Warning::StartDropped(ranks),
+    };
+    affected.into_iter().map(warning).collect()
+}
+
+pub fn warnings(run: &Run, findings: &Findings, meta: &Meta) -> Vec<Warning> {
+    let mut all = of_ranks(run, findings, meta);
+    if let [first, more @ ..] = &run.unreadable[..] {
+        all.push(Warning::UnreadableLogs { first: first.display().to_string(), more: more.len() });
+    }
+    let definitions = || run.numbering.traced().map(|(_, log)| &log.defined);
+    let sums =
+        definitions().filter_map(|defined| defined.newest_totals()).flat_map(|(_, sums)| sums);
+    let foreign_starts = sums.filter(|sum| sum.kind == Summed::ForeignStarts);
+    let unaligned = run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none());
+    let counted: [(u64, fn(u64) -> Warning); _] = [
+        (if run.numbering.jobs > 1 { run.numbering.jobs as u64 } else { 0 }, Warning::SeveralJobs),
+        (findings.bypassed as u64, Warning::TracerBypassed),
+        (findings.ranks.iter().map(|facts| facts.outside).sum(), Warning::PeersOutsideTrace),
+        (foreign_starts.map(|sum| sum.count).sum(), Warning::ForeignStarts),
+        (findings.uncertain, Warning::UncertainMatches),
+        (findings.backward, Warning::BackwardMessages),
+        (if run.is_profile() { 0 } else { unaligned.count() as u64 }, Warning::UnalignedHosts),
+    ];
+    all.extend(counted.into_iter().filter(|(count, _)| *count > 0).map(|(count, of)| of(count)));
+    for text in definitions().flat_map(|defined| &defined.notes).cloned().collect::<BTreeSet<_>>() {
+        all.push(if text == REAL_TIMES { Warning::RealTimes } else { Warning::Note { text } });
+    }
+    for &(path, problem) in &run.sites.unresolved {
+        let has_changed = problem == Unusable::Changed;
+        all.push(Warning::NoSymbols { path: path.to_string(), has_changed });
+    }
+    all
+}
