@@ -5,21 +5,13 @@ use std::fs;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use crate::host;
 use rankscope_rawlog::definition::Alive;
+
+use crate::host;
+use crate::process::ProcessStat;
 
 /// Well below the second that Open MPI lets the other ranks live after one has died.
 pub const BEAT_EVERY: Duration = Duration::from_millis(250);
-
-/// The fields of a process's `stat` file, from its state on.
-pub fn status(process: &str) -> Option<Vec<String>> {
-    let text = fs::read(format!("/proc/{process}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&text);
-    Some(text.rsplit_once(')')?.1.split_whitespace().map(str::to_owned).collect())
-}
-
-const THREADS: usize = 17;
-const STARTED: usize = 19;
 
 fn own_pid_space() -> &'static str {
     static SPACE: OnceLock<Option<String>> = OnceLock::new();
@@ -35,7 +27,7 @@ fn own_pid_space() -> &'static str {
 }
 
 pub fn this_process() -> Alive {
-    let started = status("self").and_then(|fields| fields.get(STARTED)?.parse().ok());
+    let started = ProcessStat::own().map(|stat| stat.started);
     let pid_space = started.map(|_| own_pid_space().to_owned()).unwrap_or_default();
     Alive { pid_space, pid: std::process::id(), started: started.unwrap_or(0), unix_ns: 0 }
 }
@@ -51,8 +43,7 @@ pub fn is_on_this_host(sign: &Alive) -> bool {
 
 /// Whether the process still runs; `None` if `/proc` does not show its number.
 pub fn look_up(sign: &Alive) -> Option<bool> {
-    let fields = status(&sign.pid.to_string())?;
-    // The first thread may end before the others.
-    let has_ended = fields.first()? == "Z" && fields.get(THREADS)? == "1";
-    Some(!has_ended && fields.get(STARTED)?.parse() == Ok(sign.started))
+    let stat = ProcessStat::of(sign.pid)?;
+    let has_ended = stat.is_zombie && stat.threads == 1;
+    Some(!has_ended && stat.started == sign.started)
 }

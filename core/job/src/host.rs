@@ -37,22 +37,16 @@ pub fn cpus_online() -> u32 {
 /// The processors that this thread may run on, such as `0-3,8`.
 pub fn cpu_binding() -> String {
     let status = text("/proc/thread-self/status");
-    status
-        .lines()
-        .find_map(|line| line.strip_prefix("Cpus_allowed_list:"))
-        .unwrap_or_default()
-        .trim()
-        .to_owned()
+    let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    list.unwrap_or_default().trim().to_owned()
 }
 
 pub fn data_caches() -> Vec<Cache> {
     let cache = |index| {
         let field = |name| text(&format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}"));
         (field("type") != "Instruction").then_some(())?;
-        Some(Cache {
-            level: field("level").parse().ok()?,
-            bytes: parse_bytes(&field("size")).ok()?,
-        })
+        let bytes = parse_bytes(&field("size")).ok()?;
+        Some(Cache { level: field("level").parse().ok()?, bytes })
     };
     (0..6).filter_map(cache).collect()
 }
@@ -60,11 +54,9 @@ pub fn data_caches() -> Vec<Cache> {
 /// The absolute path of the file mapped at `address`, whatever the working folder has become.
 pub fn file_mapped_at(address: usize) -> Option<Vec<u8>> {
     fs::read("/proc/thread-self/maps").ok()?.split(|&byte| byte == b'\n').find_map(|line| {
-        let (start, end) =
-            str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
-        (usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-            .contains(&address)
-            .then_some(())?;
+        let range = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?;
+        let mut ends = range.split('-').map(|end| usize::from_str_radix(end, 16).ok());
+        (ends.next()??..ends.next()??).contains(&address).then_some(())?;
         let path = &line[line.iter().position(|&byte| byte == b'/')?..];
         Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
     })

@@ -1,7 +1,8 @@
 //! What MPI launchers tell a process through its environment.
 
-use std::env;
-use std::fs;
+use std::{env, fs};
+
+use crate::process::ProcessStat;
 
 const RANK: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID"];
@@ -32,12 +33,9 @@ fn is_command_of_a_shell() -> bool {
         return false;
     }
     // An interactive shell gives each command a process group of its own.
-    let is_typed = || {
-        let fields = crate::alive::status("self")?;
-        let (group, terminal) = (fields.get(2)?, fields.get(4)?);
-        Some(group.parse().ok() != task && terminal != "0")
-    };
-    size() == Some(1) || (env::var_os("SLURM_PTY_PORT").is_some() && is_typed() == Some(true))
+    let is_typed = |stat: ProcessStat| Some(stat.group) != task && stat.has_terminal;
+    let is_under_pty = env::var_os("SLURM_PTY_PORT").is_some();
+    size() == Some(1) || (is_under_pty && ProcessStat::own().is_some_and(is_typed))
 }
 
 pub fn size() -> Option<u32> {
@@ -82,8 +80,7 @@ fn hydra_job() -> Option<String> {
         if let (Some(port), Some(group)) = (after("--control-port"), after("--pgid")) {
             return Some(format!("{port}/{group}"));
         }
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        pid = status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()?;
+        pid = ProcessStat::of(pid)?.parent;
     }
     None
 }

@@ -6,4 +6,5 @@ pub mod claim;
 pub mod conductor;
 pub mod host;
 pub mod launcher;
+pub mod process;
 pub mod settings;

@@ -47,16 +47,6 @@ pub struct Settings {
 impl Settings {
     /// The error names the variable, the cause and the fix.
     pub fn from_env() -> Result<Self, String> {
-        fn read<T>(
-            name: &str,
-            parse: impl Fn(&str) -> Result<T, String>,
-        ) -> Result<Option<T>, String> {
-            let text = env::var_os(name).unwrap_or_default();
-            match text.to_string_lossy().trim() {
-                "" => Ok(None),
-                text => parse(text).map(Some).map_err(|cause| format!("{name}={text}: {cause}")),
-            }
-        }
         Ok(Self {
             filter: read(FILTER, Filter::parse)?.unwrap_or_default(),
             fold: read(FOLD, parse_switch)?.unwrap_or(true),
@@ -70,6 +60,14 @@ impl Settings {
             profile: read(PROFILE, parse_switch)?.unwrap_or(false),
             paused: read(PAUSED, parse_switch)?.unwrap_or(false),
         })
+    }
+}
+
+fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    let text = env::var_os(name).unwrap_or_default();
+    match text.to_string_lossy().trim() {
+        "" => Ok(None),
+        text => parse(text).map(Some).map_err(|cause| format!("{name}={text}: {cause}")),
     }
 }
 
@@ -103,7 +101,7 @@ pub fn parse_percent(text: &str) -> Result<u64, String> {
 
 pub fn parse_limit(text: &str) -> Result<u64, String> {
     match parse_bytes(text)? {
-        MIN_LIMIT_BYTES.. => parse_bytes(text),
+        bytes @ MIN_LIMIT_BYTES.. => Ok(bytes),
         _ => Err(format!("the least limit is {}K", MIN_LIMIT_BYTES >> 10)),
     }
 }
@@ -141,10 +139,10 @@ impl Filter {
                     "`{item}` names no MPI function; write, for example, MPI_Send,MPI_Wait* or -MPI_Test*"
                 ));
             }
-            for (recorded, _) in
-                filter.0.iter_mut().zip(FUNCTIONS).filter(|(_, function)| chosen(function))
-            {
-                *recorded = !item.starts_with('-');
+            for (recorded, function) in filter.0.iter_mut().zip(FUNCTIONS) {
+                if chosen(function) {
+                    *recorded = !item.starts_with('-');
+                }
             }
         }
         Ok(filter)

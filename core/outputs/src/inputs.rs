@@ -4,12 +4,8 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub fn is_same_file(first: &Metadata, second: &Metadata) -> bool {
-    (first.dev(), first.ino()) == (second.dev(), second.ino())
-}
-
 pub fn leads_to(path: &Path, wanted: &Metadata) -> bool {
-    fs::metadata(path).is_ok_and(|found| is_same_file(&found, wanted))
+    fs::metadata(path).is_ok_and(|found| (found.dev(), found.ino()) == (wanted.dev(), wanted.ino()))
 }
 
 /// Whether replacing `output` would replace one of the inputs, or something in one that is a folder.
@@ -31,9 +27,6 @@ pub fn would_be_replaced(inputs: &[PathBuf], output: &Path) -> bool {
 }
 
 fn folder_holds(folder: &Path, wanted: &Metadata) -> bool {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|entry| leads_to(&entry.path(), wanted))
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| leads_to(&entry.path(), wanted))
 }

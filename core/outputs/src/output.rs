@@ -1,23 +1,66 @@
-//! Writes what was claimed. A draft is a private folder beside the output, so what is made in it
-//! gets the usual permissions, and one rename puts it in place.
+//! Claims outputs, and writes them. A draft is a private folder beside the output, so what is made
+//! in it gets the usual permissions, and one rename puts it in place.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::place::{Place, folder_of, nearest_existing, open_stream};
+use crate::OutputError;
+use crate::place::{Place, check_writable, folder_of, nearest_existing, open_stream};
+use crate::rule::{Kind, Rule, refuse_a_file};
 use crate::temporary::{self, TempFolder};
-use crate::{Kind, OutputError, Rule};
 
 const DRAFT_PREFIX: &str = ".rankscope-draft-";
 
+impl Rule {
+    /// A file in a folder that exists.
+    pub fn file(&mut self, path: &Path, kind: Kind) -> Result<Output, OutputError> {
+        let output = self.claim(path, kind)?;
+        if let Place::Path(target) = &output.place {
+            check_writable(folder_of(target)).map_err(OutputError::unwritable(path))?;
+        }
+        Ok(output)
+    }
+
+    /// Files that appear together in `dir`, which is made for them if it is missing.
+    pub fn files_in(
+        &mut self,
+        dir: &Path,
+        names: impl IntoIterator<Item = (OsString, Kind)>,
+    ) -> Result<OutputSet, OutputError> {
+        refuse_a_file(dir)?;
+        let shown = dir.strip_prefix(".").unwrap_or(dir);
+        let claim = |(name, kind)| self.claim(&shown.join(name), kind);
+        let outputs = names.into_iter().map(claim).collect::<Result<Vec<_>, _>>()?;
+        if outputs.iter().any(|output| output.place != Place::Stream) {
+            check_writable(nearest_existing(dir)).map_err(OutputError::unwritable(dir))?;
+        }
+        Ok(OutputSet { dir: dir.to_owned(), outputs })
+    }
+
+    /// The folder for an import or a prediction.
+    pub fn derived_trace(&mut self, dir: &Path) -> Result<TraceOutput, OutputError> {
+        let place = self.check_trace(dir)?;
+        self.note_claim(dir, &place)?;
+        check_writable(nearest_existing(dir)).map_err(OutputError::unwritable(dir))?;
+        Ok(TraceOutput { dir: dir.to_owned(), rule: self.clone() })
+    }
+
+    fn claim(&mut self, path: &Path, kind: Kind) -> Result<Output, OutputError> {
+        let place = self.check(path, kind)?;
+        self.note_claim(path, &place)?;
+        Ok(Output { path: path.to_owned(), place, kind, rule: self.clone() })
+    }
+}
+
 /// A file that the [`Rule`] allows.
 pub struct Output {
-    pub(crate) path: PathBuf,
-    pub(crate) place: Place,
-    pub(crate) kind: Kind,
-    pub(crate) rule: Rule,
+    path: PathBuf,
+    place: Place,
+    kind: Kind,
+    rule: Rule,
 }
 
 impl Output {
@@ -74,8 +117,8 @@ fn replace(target: &Path, draft: &Path) -> io::Result<()> {
 
 /// Files of one folder that the [`Rule`] allows.
 pub struct OutputSet {
-    pub(crate) dir: PathBuf,
-    pub(crate) outputs: Vec<Output>,
+    dir: PathBuf,
+    outputs: Vec<Output>,
 }
 
 impl OutputSet {
@@ -119,8 +162,8 @@ impl OutputSet {
 
 /// A folder for a trace that the [`Rule`] allows.
 pub struct TraceOutput {
-    pub(crate) dir: PathBuf,
-    pub(crate) rule: Rule,
+    dir: PathBuf,
+    rule: Rule,
 }
 
 impl TraceOutput {

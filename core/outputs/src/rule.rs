@@ -1,13 +1,13 @@
 //! Decides what may be replaced.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::place::{Place, check_writable, folder_of, nearest_existing};
+use crate::place::{Place, check_writable};
 use crate::trace_folder::{self, Holding};
-use crate::{Output, OutputError, OutputSet, TraceOutput, inputs, marks};
+use crate::{OutputError, inputs, marks};
 
+const IS_INPUT: &str = "it is an input of this command, which is never replaced";
 const OTHER_NAME: &str = "pick another name";
 const OTHER_FOLDER: &str = "give -o another folder";
 
@@ -49,46 +49,7 @@ impl Rule {
         self.reading(trace_folder::own_names().map(|name| dir.join(name)))
     }
 
-    /// A file in a folder that exists.
-    pub fn file(&mut self, path: &Path, kind: Kind) -> Result<Output, OutputError> {
-        let output = self.claim(path, kind)?;
-        if let Place::Path(target) = &output.place {
-            check_writable(folder_of(target)).map_err(OutputError::unwritable(path))?;
-        }
-        Ok(output)
-    }
-
-    /// Files that appear together in `dir`, which is made for them if it is missing.
-    pub fn files_in(
-        &mut self,
-        dir: &Path,
-        names: impl IntoIterator<Item = (OsString, Kind)>,
-    ) -> Result<OutputSet, OutputError> {
-        refuse_a_file(dir)?;
-        let shown = dir.strip_prefix(".").unwrap_or(dir);
-        let claim = |(name, kind)| self.claim(&shown.join(name), kind);
-        let outputs = names.into_iter().map(claim).collect::<Result<Vec<_>, _>>()?;
-        if outputs.iter().any(|output| output.place != Place::Stream) {
-            check_writable(nearest_existing(dir)).map_err(OutputError::unwritable(dir))?;
-        }
-        Ok(OutputSet { dir: dir.to_owned(), outputs })
-    }
-
-    /// The folder for an import or a prediction.
-    pub fn derived_trace(&mut self, dir: &Path) -> Result<TraceOutput, OutputError> {
-        let place = self.check_trace(dir)?;
-        self.note_claim(dir, &place)?;
-        check_writable(nearest_existing(dir)).map_err(OutputError::unwritable(dir))?;
-        Ok(TraceOutput { dir: dir.to_owned(), rule: self.clone() })
-    }
-
-    fn claim(&mut self, path: &Path, kind: Kind) -> Result<Output, OutputError> {
-        let place = self.check(path, kind)?;
-        self.note_claim(path, &place)?;
-        Ok(Output { path: path.to_owned(), place, kind, rule: self.clone() })
-    }
-
-    fn note_claim(&mut self, path: &Path, place: &Place) -> Result<(), OutputError> {
+    pub(crate) fn note_claim(&mut self, path: &Path, place: &Place) -> Result<(), OutputError> {
         let Place::Path(target) = place else { return Ok(()) };
         if self.claimed.contains(target) {
             let cause = "two outputs would go there";
@@ -104,7 +65,7 @@ impl Rule {
         if names_folder && !matches!(kind, Kind::DataFolder(_)) {
             return refuse("this is a folder, and the output is a file");
         } else if inputs::would_be_replaced(&self.inputs, path) {
-            return refuse("it is an input of this command, which is never replaced");
+            return refuse(IS_INPUT);
         }
         let place = place_outside_traces(path)?;
         let (Place::Path(_), Ok(found)) = (&place, fs::metadata(path)) else { return Ok(place) };
@@ -138,10 +99,7 @@ impl Rule {
             self.input_traces.iter().any(|input| trace_folder::is_unmarked_prediction(dir, input))
         };
         match trace_folder::holding(dir) {
-            _ if is_input => {
-                let cause = "it is an input of this command, which is never replaced";
-                Err(OutputError::refused(dir, cause, OTHER_FOLDER))
-            }
+            _ if is_input => Err(OutputError::refused(dir, IS_INPUT, OTHER_FOLDER)),
             Holding::Nothing => Ok(place),
             Holding::InTheWay(file) => {
                 Err(OutputError::refused(&file, "the new trace would replace it", OTHER_FOLDER))
@@ -166,7 +124,7 @@ impl Rule {
     }
 }
 
-fn refuse_a_file(dir: &Path) -> Result<(), OutputError> {
+pub(crate) fn refuse_a_file(dir: &Path) -> Result<(), OutputError> {
     if dir.exists() && !dir.is_dir() {
         let cause = "this is a file, and the output is a folder";
         return Err(OutputError::refused(dir, cause, OTHER_NAME));

@@ -104,15 +104,10 @@ impl Drop for TempFolder {
     }
 }
 
-/// For a command that handles signals itself, before its first folder. It calls [`remove_all`] or
+/// For a command that handles signals itself, before its first folder. It calls
 /// [`end_by_signal`] when one is to end it.
 pub fn leave_signals_to_caller() {
     registry().signals_are_handled = true;
-}
-
-/// Takes a lock, so it is for a thread that waits for signals, and not for a handler.
-pub fn remove_all() {
-    registry().remove_all();
 }
 
 /// For the end of `main`. A thread that then makes or drops a folder waits for the process to end.
@@ -122,7 +117,8 @@ pub fn remove_all_and_close() {
     mem::forget(registry);
 }
 
-/// Removes all folders, and ends the process as the signal would have.
+/// Removes all folders, and ends the process as the signal would have. It takes a lock, so it is
+/// for a thread that waits for signals, and not for a handler.
 pub fn end_by_signal(signal: i32) {
     // Held to the end, so that no thread makes another folder, or reports the loss of its own.
     let mut registry = registry();

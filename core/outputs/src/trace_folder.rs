@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use rankscope_rawlog::files::{self, LOCAL_DIR_NOTE, META_FILE, RAW_DIR};
 use serde::Deserialize;
 
+use crate::place::folder_of;
+
 /// The folder of each table.
 pub const TABLES: [&str; 11] = [
     "calls",
@@ -71,7 +73,13 @@ pub fn holding(dir: &Path) -> Holding {
     }
 }
 
-fn has_logs(dir: &Path) -> bool {
+/// Recorded or derived, and perhaps damaged.
+pub fn holds_trace(dir: &Path) -> bool {
+    has_logs(dir) || our_meta(dir).is_some()
+}
+
+/// In its own folder, or still on the hosts that ran it.
+pub fn has_logs(dir: &Path) -> bool {
     dir.join(RAW_DIR).join(LOCAL_DIR_NOTE).exists() || files::has_logs(dir)
 }
 
@@ -124,9 +132,7 @@ pub fn own_names() -> impl Iterator<Item = &'static str> {
 pub(crate) fn owner(path: &Path) -> Option<&Path> {
     let is_own = |name: &OsStr| own_names().any(|own| name == own);
     path.ancestors()
-        .map_while(|part| Some((part.file_name()?, crate::place::folder_of(part))))
-        .find(|&(name, dir)| {
-            is_own(name) && matches!(holding(dir), Holding::Derived | Holding::Recorded)
-        })
+        .map_while(|part| Some((part.file_name()?, folder_of(part))))
+        .find(|&(name, dir)| is_own(name) && holds_trace(dir))
         .map(|(_, dir)| dir)
 }

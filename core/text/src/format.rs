@@ -2,13 +2,14 @@
 
 /// Text from a trace, made safe for a terminal: control and direction characters become escapes.
 pub fn printable(text: &str) -> String {
-    let reorders_text = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let reorders_text =
+        |letter| matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || reorders_text(c) {
-            safe.extend(c.escape_default());
+    for letter in text.chars() {
+        if letter.is_control() || reorders_text(letter) {
+            safe.extend(letter.escape_default());
         } else {
-            safe.push(c);
+            safe.push(letter);
         }
     }
     safe
@@ -18,8 +19,8 @@ pub fn printable(text: &str) -> String {
 pub fn caller(name: &str) -> &str {
     let Some(close) = name.rfind(')') else { return name };
     let mut depth = 0;
-    for (at, c) in name[..=close].char_indices().rev() {
-        depth += i32::from(c == ')') - i32::from(c == '(');
+    for (at, letter) in name[..=close].char_indices().rev() {
+        depth += i32::from(letter == ')') - i32::from(letter == '(');
         if depth == 0 {
             return if at == 0 || name[close..].contains("::") { name } else { &name[..at] };
         }

@@ -1,11 +1,14 @@
-//! Text as people read and type it: numbers, sizes, files in their encodings, and secrets to hide.
+//! Text as people read and type it: numbers, sizes, times, files in their encodings, and
+//! secrets to hide.
 
 #[cfg(feature = "decode")]
 mod decode;
+mod duration;
 pub mod format;
 pub mod secrets;
 mod size;
 
 #[cfg(feature = "decode")]
 pub use decode::{decode, decoding};
+pub use duration::{parse_duration, parse_duration_or_seconds};
 pub use size::parse_bytes;

@@ -3,8 +3,8 @@
 /// Reads `4096`, `64K`, `1.5 GiB` or `10MB`. As for `dd`, only `kB`, `MB`, `GB` and `TB` are decimal.
 pub fn parse_bytes(text: &str) -> Result<u64, String> {
     let text = text.trim().to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = text.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
+    let number = &text[..text.len() - unit.len()];
     let scale = || match unit.trim_start().as_bytes() {
         [] | [b'b'] => Some(1),
         [prefix, rest @ ..] => {
