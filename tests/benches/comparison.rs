@@ -26,14 +26,14 @@ fn main() {
             times_s.push(sandbox.measure(&command).1[0]);
         }
     }
-    let [untraced_s, own_s, peer_s] = times_s.map(|it| median(&it));
+    let [untraced_s, own_s, peer_s] = times_s.map(|times| median(&times));
     let turns = [(); 3].map(|()| {
         sandbox.run("rm -f trace/meta.json");
         let (summary, own) = sandbox.measure("rankscope summary --json trace");
         assert_eq!(summary.json()["messages"]["count"], 2 * ROUNDS);
         [own, sandbox.measure("sh -c 'otf2-print app_trace/eztrace_log.otf2 > /dev/null'").1]
     });
-    let [own, peer] = [0, 1].map(|tool| [0, 1].map(|at| median(&turns.map(|it| it[tool][at]))));
+    let [own, peer] = [0, 1].map(|tool| [0, 1].map(|at| median(&turns.map(|turn| turn[tool][at]))));
     let per_call = |dir: &str, suffix| bytes_below(&sandbox.path(dir), suffix) as f64 / CALLS;
 
     println!("| | rankscope | EZTrace | Ratio |\n|---|--:|--:|--:|");

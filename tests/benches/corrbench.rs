@@ -26,9 +26,10 @@ fn main() {
     let (sandbox, mpi, mut rows) = (Sandbox::default(), Mpi::OPEN_MPI, BTreeMap::<_, Row>::new());
     for folder in FOLDERS {
         let mut paths: Vec<PathBuf> =
-            fs::read_dir(root.join(folder)).unwrap().map(|it| it.unwrap().path()).collect();
-        paths.retain(|it| {
-            it.extension().is_some_and(|it| it == "c") && it.to_string_lossy().contains(&only)
+            fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths.retain(|path| {
+            path.extension().is_some_and(|extension| extension == "c")
+                && path.to_string_lossy().contains(&only)
         });
         paths.sort();
         for path in paths {
@@ -56,7 +57,7 @@ fn main() {
             );
             let status = sandbox.start(&record).wait().status;
             let checked = sandbox.path("trace/meta.json").exists().then(|| sandbox.check("trace"));
-            let kinds = checked.as_ref().map(|it| it.kinds()).unwrap_or_default();
+            let kinds = checked.as_ref().map(|checked| checked.kinds()).unwrap_or_default();
             eprintln!("{folder}/{name}: status {status}, {kinds:?}");
             if let Some(kind) = kinds.iter().find(|&&kind| kind != "rank_died").or(kinds.first()) {
                 *row.found.entry((*kind).to_owned()).or_default() += 1;

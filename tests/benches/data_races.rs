@@ -78,8 +78,8 @@ fn measure(sandbox: &Sandbox, tool: &Tool, program: &Path) -> Option<Outcome> {
         // Clang 14's sanitizer cannot start under the address randomisation of newer kernels.
         let run = sandbox.run(&format!(
             "rm -rf trace; library=$(rankscope preload); start=$EPOCHREALTIME
-             timeout -s KILL {LIMIT_S} setarch -R env OMP_NUM_THREADS={THREADS} {environment} ./app >/dev/null
-             echo $? $start $EPOCHREALTIME"
+             timeout -s KILL {LIMIT_S} setarch -R env OMP_NUM_THREADS={THREADS} {environment} ./app >/dev/null || status=$?
+             echo ${{status:-0}} $start $EPOCHREALTIME"
         ));
         let numbers: Vec<f64> =
             run.stdout.split_whitespace().map(|word| word.parse().unwrap()).collect();
@@ -115,7 +115,8 @@ fn cell(outcome: &Option<Outcome>) -> String {
 
 fn print_scores(rows: &[Row]) {
     // Only race-free programs are timed, since Archer looks up source lines while a racy one runs.
-    let time = |outcome: &Option<Outcome>| outcome.as_ref().filter(|it| !it.crashed)?.seconds;
+    let time =
+        |outcome: &Option<Outcome>| outcome.as_ref().filter(|outcome| !outcome.crashed)?.seconds;
     let all_ended =
         |row: &&Row| row.tools.iter().chain([&row.plain]).all(|outcome| time(outcome).is_some());
     let timed: Vec<_> = rows.iter().filter(|row| !row.has_race).filter(all_ended).collect();
@@ -135,7 +136,7 @@ fn print_scores(rows: &[Row]) {
         });
         let crashes = rows
             .iter()
-            .filter(|row| row.tools[index].as_ref().is_some_and(|it| it.crashed))
+            .filter(|row| row.tools[index].as_ref().is_some_and(|outcome| outcome.crashed))
             .count();
         let times = timed.iter().filter_map(|row| time(&row.tools[index]).zip(time(&row.plain)));
         let mean =

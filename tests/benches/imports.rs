@@ -70,7 +70,8 @@ fn write_prv(path: &Path, bytes: u64, counters: &[u64]) -> std::io::Result<()> {
 fn main() {
     let sandbox = Sandbox::with_timeout(1800);
     let measure = |command: &str| sandbox.measure(command).1;
-    let gigabytes: f64 = std::env::var("RANKSCOPE_PRV_GB").map_or(5.0, |it| it.parse().unwrap());
+    let gigabytes: f64 =
+        std::env::var("RANKSCOPE_PRV_GB").map_or(5.0, |text| text.parse().unwrap());
     for counters in [0, 2, 8] {
         write_prv(&sandbox.path("run.prv"), (gigabytes * 1e9) as u64, &COUNTERS[..counters])
             .unwrap();

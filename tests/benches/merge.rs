@@ -24,7 +24,7 @@ fn main() {
             |command: &str| sandbox.measure(&format!("prlimit --nofile=1024 {command}")).1;
         let merges = Vec::from_iter((0..turns).map(|_| measure("rankscope merge --force trace")));
         let [merge_s, merge_mib] =
-            [0, 1].map(|at| median(&Vec::from_iter(merges.iter().map(|it| it[at]))));
+            [0, 1].map(|at| median(&Vec::from_iter(merges.iter().map(|merge| merge[at]))));
         let [floor_s, _] = measure("find trace -type f -exec cksum {} +");
         let [analyze_s, analyze_mib] = measure("rankscope analyze trace");
         let [merged, analyzed] =

@@ -15,15 +15,15 @@ impl Bench {
             "{prefix} --force -o trace -- {} {transport} {program}",
             Mpi::OPEN_MPI.run(2)
         ));
-        let (command, key) = machine.map_or(("summary".to_owned(), "duration_s"), |it| {
-            (format!("predict --machine {it}"), "predicted_s")
+        let (command, key) = machine.map_or(("summary".to_owned(), "duration_s"), |machine| {
+            (format!("predict --machine {machine}"), "predicted_s")
         });
         self.0.json(&format!("rankscope {command} --json trace"))[key].as_f64().unwrap()
     }
 
     fn calibrate(&self, name: &str, transport: &str) {
         self.0.run(&format!(
-            "set -e; {} {transport} {WORKLOADS} pingpong --max-bytes 4M --json > {name}.json
+            "{} {transport} {WORKLOADS} pingpong --max-bytes 4M --json > {name}.json
              printf '[network]\\nsend_share = 0.5\\nreceive_share = 0.5\\n' > {name}.toml
              rankscope fit {name}.json --save {name}.toml",
             Mpi::OPEN_MPI.run(2)
@@ -42,7 +42,8 @@ impl Bench {
 fn errors(ratios: &[f64]) -> String {
     let [least, greatest] =
         [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick).unwrap());
-    let [middle, least, greatest] = [median(ratios), least, greatest].map(|it| 100.0 * (it - 1.0));
+    let [middle, least, greatest] =
+        [median(ratios), least, greatest].map(|ratio| 100.0 * (ratio - 1.0));
     format!("{middle:+.0}%, from {least:+.0}% to {greatest:+.0}%")
 }
 
@@ -63,11 +64,12 @@ fn main() {
     };
     let turns = Vec::from_iter((0..TURNS).map(turn));
     for (at, (name, _)) in programs.iter().enumerate() {
-        let each = |of: fn([f64; 3]) -> f64| Vec::from_iter(turns.iter().map(|it| of(it[at])));
-        let (real_s, slower) = (median(&each(|it| it[2])), median(&each(|it| it[2] / it[0])));
+        let each = |of: fn([f64; 3]) -> f64| Vec::from_iter(turns.iter().map(|turn| of(turn[at])));
+        let (real_s, slower) =
+            (median(&each(|times| times[2])), median(&each(|times| times[2] / times[0])));
         println!(
             "{name}: {real_s:.3} s on TCP, {slower:.2} times shared memory; error {}",
-            errors(&each(|it| it[1] / it[2]))
+            errors(&each(|times| times[1] / times[2]))
         );
     }
 
@@ -94,7 +96,8 @@ fn main() {
                 8192 / kibibytes
             )
         };
-        let [combining, plain] = ["torus", "straightforward"].map(|it| bench.to_tcp(&program(it)));
+        let [combining, plain] =
+            ["torus", "straightforward"].map(|algorithm| bench.to_tcp(&program(algorithm)));
         println!(
             "{kibibytes:>5} KiB: measured {:.2}, predicted {:.2}",
             combining[2] / plain[2],

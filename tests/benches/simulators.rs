@@ -38,8 +38,8 @@ fn write_for_simgrid(sandbox: &Sandbox, trace: &Recorded) {
         r#"<?xml version='1.0'?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd"><platform version="4.1">{cluster}</platform>"#
     );
     for (name, text) in [
-        ("ranks", list(|it| format!("{it}.txt\n"))),
-        ("hosts", list(|it| format!("n{it}\n"))),
+        ("ranks", list(|rank| format!("{rank}.txt\n"))),
+        ("hosts", list(|rank| format!("n{rank}\n"))),
         ("platform.xml", platform),
     ] {
         fs::write(sandbox.path(name), text).unwrap();

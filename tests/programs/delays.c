@@ -181,16 +181,6 @@ CASE(chain) {
     END;
 }
 
-/* Ten even steps of the given milliseconds; with a third argument, that step takes 300 ms more. */
-CASE(steps) {
-    for (int step = 0; step < 10; step++) {
-        rankscope_begin(step < 5 ? "early" : "late");
-        usleep(1000 * atoi(arguments[2]) + (arguments[3] && step == atoi(arguments[3])) * 300000);
-        MPI_Allreduce(data, data + 1, 1, MPI_INT, MPI_SUM, WORLD);
-        rankscope_end(step < 5 ? "early" : "late");
-    }
-}
-
 /* Inside a region with the name that is given. */
 CASE(named) {
     rankscope_begin(arguments[2]);

@@ -46,7 +46,9 @@ impl Checked {
             assert_eq!(&problem[key], value, "{key} of {problem:#}");
         }
         let words = json!([problem["text"], problem["details"]]).to_string();
-        phrases.iter().for_each(|it| assert!(words.contains(it), "no `{it}` in {problem:#}"));
+        phrases
+            .iter()
+            .for_each(|phrase| assert!(words.contains(phrase), "no `{phrase}` in {problem:#}"));
         self
     }
 }

@@ -116,7 +116,7 @@ impl Ring {
         let mut collectives = TableWriter::create(dir, part).unwrap();
         let functions = FUNCTIONS.map(|(name, _)| Label::from(name));
         for (number, iteration) in
-            ranks.flat_map(|rank| (0..self.iterations).map(move |it| (rank, it)))
+            ranks.flat_map(|rank| (0..self.iterations).map(move |iteration| (rank, iteration)))
         {
             let (rank, first) = (Rank(number), (CALLS.len() * iteration) as u64);
             let peers = [self.ranks - 1, 1].map(|step| (number + step) % self.ranks);

@@ -163,7 +163,8 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}"))
     }
 
-    /// Starts a bash command under a timeout. `$PROGRAMS` is the folder of the test programs.
+    /// Starts a bash script, which stops at its first failure, under a timeout. `$PROGRAMS` is the
+    /// folder of the test programs.
     pub fn start(&self, script: &str) -> Running {
         let number = self.commands.fetch_add(1, Ordering::Relaxed);
         let outputs = ["out", "err"].map(|stream| self.path(&format!(".{number}.{stream}")));
@@ -173,7 +174,7 @@ impl Sandbox {
         )
         .unwrap();
         let child = Command::new("timeout")
-            .args(["-k", "10", &self.timeout_s.to_string(), "bash", "-c", script])
+            .args(["-k", "10", &self.timeout_s.to_string(), "bash", "-ec", script])
             .current_dir(self.dir.path())
             .envs(ENVIRONMENT)
             .env("PATH", path)
@@ -223,8 +224,9 @@ subprocess.run(sys.argv[1:], check=True)
 memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 print(time.time() - start, memory, file=open(\".measured\", \"w\"))'";
         let finished = self.run(&format!("sync; {MEASURE} {command}"));
-        let numbers =
-            Vec::from_iter(self.read(".measured").split_whitespace().map(|it| it.parse().unwrap()));
+        let numbers = Vec::from_iter(
+            self.read(".measured").split_whitespace().map(|number| number.parse().unwrap()),
+        );
         (finished, numbers.try_into().unwrap())
     }
 

@@ -47,10 +47,13 @@ fn its_phases_and_the_devices_time_are_regions() {
         ),
     );
     let mut own = Vec::from_iter(
-        trace.table::<Region>().into_iter().filter(|it| it.rank.0 == 1 && it.kind == "user"),
+        trace
+            .table::<Region>()
+            .into_iter()
+            .filter(|region| region.rank.0 == 1 && region.kind == "user"),
     );
-    own.sort_by_key(|it| it.start_ns);
-    let names = Vec::from_iter(own.iter().map(|it| &*it.name)).join(", ");
+    own.sort_by_key(|region| region.start_ns);
+    let names = Vec::from_iter(own.iter().map(|region| &*region.name)).join(", ");
     assert_eq!(
         names,
         "splitters, multisplit, upload, device, download, exchange, radix sort, upload, device, download"

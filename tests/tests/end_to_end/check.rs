@@ -42,7 +42,11 @@ fn what_is_left_over_or_disagrees_is_reported() {
                 &["tag 5"],
             );
         for (rank, name) in [(0, "leaked send"), (1, "leaked receive")] {
-            let leak = checked.problems().iter().find(|it| it["ranks"] == json!([rank])).unwrap();
+            let leak = checked
+                .problems()
+                .iter()
+                .find(|problem| problem["ranks"] == json!([rank]))
+                .unwrap();
             assert_eq!(json!([leak["sites"][0], leak["count"]]), json!([line(name), 1]));
         }
         check(&sandbox, &mpi, 2, "disagree")

@@ -18,7 +18,7 @@ fn with_logs(rounds: u32) -> Sandbox {
 fn each_reading_command_gives_one_clear_error() {
     let sandbox = with_logs(10);
     sandbox.run(
-        r#"set -e; mkdir empty; touch file; cp -r logs blank; truncate -s 0 blank/raw/*.rslog
+        r#"mkdir empty; touch file; cp -r logs blank; truncate -s 0 blank/raw/*.rslog
         rankscope merge logs; rm -r logs/raw
         for name in newer cut lost garbled; do cp -r logs $name; done
         sed -i 's/"format_version": 1/"format_version": 99/' newer/meta.json
@@ -52,16 +52,12 @@ fn each_reading_command_gives_one_clear_error() {
 #[test]
 fn cut_or_corrupt_logs_never_give_a_wrong_match() {
     let sandbox = with_logs(30_000);
-    let mut seed = 1u64;
-    let mut draw = |below: usize| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (seed >> 33) as usize % below
-    };
+    let mut random = fastrand::Rng::with_seed(1);
     for trial in 0..12 {
         sandbox.run("rm -rf trace; cp -r logs trace");
         let path = &rankscope_rawlog::files::list(&sandbox.path("trace/raw")).unwrap()[trial % 2];
         let mut bytes = fs::read(path).unwrap();
-        let at = draw(bytes.len());
+        let at = random.usize(..bytes.len());
         if trial % 3 == 0 {
             bytes.truncate(at)
         } else {

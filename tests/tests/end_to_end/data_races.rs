@@ -101,7 +101,7 @@ fn objects_and_shared_libraries_are_built_in_steps() {
     let sandbox = Sandbox::with_timeout(TIMEOUT_S);
     for compiler in ["gcc", "clang"] {
         let steps = sandbox.run(&format!(
-            "set -e; cc='rankscope instrument {compiler} -Werror -fopenmp'
+            "cc='rankscope instrument {compiler} -Werror -fopenmp'
              $cc -O1 -fPIC -Dmain=run -c $PROGRAMS/races.c
              $cc -shared -Wl,--no-undefined races.o -o libraces.so
              echo 'int run(int, char **); int main(int n, char **v) {{ return run(n, v); }}' |

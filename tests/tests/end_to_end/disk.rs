@@ -140,7 +140,7 @@ fn a_full_btrfs_kills_no_rank() {
     let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "growth.c", "");
     let run = sandbox.run(&format!(
-        "set -e; truncate -s 24M image; mkfs.btrfs -q --mixed image >&2; mkdir disk
+        "truncate -s 24M image; mkfs.btrfs -q --mixed image >&2; mkdir disk
         unshare -m bash -ec 'mount -o loop image disk
         {} rankscope record -o disk/trace -- ./app then_write 3000000 result &
         until [ $(find disk -name \"*.rslog\" -size +1 | wc -l) = 2 ]; do sleep 0.01; done

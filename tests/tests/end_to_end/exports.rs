@@ -41,8 +41,10 @@ pub fn otf2_print(sandbox: &Sandbox, arguments: &str) -> (BTreeMap<String, usize
     let (mut kinds, mut calls) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     for line in run.stdout.lines() {
         *kinds.entry(line.split(' ').next().unwrap().to_owned()).or_default() += 1;
-        if let Some(name) =
-            line.split('"').nth(1).filter(|it| line.starts_with("ENTER") && it.starts_with("MPI_"))
+        if let Some(name) = line
+            .split('"')
+            .nth(1)
+            .filter(|name| line.starts_with("ENTER") && name.starts_with("MPI_"))
         {
             *calls.entry(name).or_default() += 1;
         }
@@ -60,7 +62,8 @@ fn assert_peers_agree(sandbox: &Sandbox, trace: &Recorded) {
     export_all(sandbox, "");
     let (calls, messages) = (rows_by_function(&trace.calls), trace.messages.len());
     let threads: u32 = trace.meta().ranks.iter().map(|rank| rank.threads).sum();
-    let barriers = trace.table::<Region>().iter().filter(|it| it.name == Region::BARRIER).count();
+    let barriers =
+        trace.table::<Region>().iter().filter(|region| region.name == Region::BARRIER).count();
 
     let (kinds, entered, warnings) = otf2_print(sandbox, "-A -Werror otf2/traces.otf2");
     let lines = |names: &[&str]| names.iter().filter_map(|&name| kinds.get(name)).sum::<usize>();
@@ -102,21 +105,45 @@ fn import(sandbox: &Sandbox, path: &str) -> Recorded {
 /// Calls are compared by thread and start, since two threads' calls at one moment have no order.
 fn assert_comes_back(sandbox: &Sandbox, trace: &Recorded) {
     let lines = |trace: &Recorded| {
-        let numbered: BTreeMap<_, _> =
-            trace.calls.iter().map(|it| ((it.rank, it.call), (it.thread, it.start_ns))).collect();
+        let numbered: BTreeMap<_, _> = trace
+            .calls
+            .iter()
+            .map(|call| ((call.rank, call.call), (call.thread, call.start_ns)))
+            .collect();
         let link = |rank, call: Option<u64>| call.map(|call| numbered[&(rank, call)]);
-        let calls = trace.calls.iter().map(|it| {
-            let site = trace.stack(it).first().map(|frame| frame.location());
-            format!("{:?} {site:?}", Call { call: 0, site: None, comm: None, object: None, ..*it })
+        let calls = trace.calls.iter().map(|call| {
+            let site = trace.stack(call).first().map(|frame| frame.location());
+            format!(
+                "{:?} {site:?}",
+                Call { call: 0, site: None, comm: None, object: None, ..*call }
+            )
         });
-        let messages = trace.messages.iter().map(|it| {
-            let links = [link(it.src, it.send_call), link(it.dst, it.recv_done_call)];
-            format!("{:?}", (it.src, it.dst, it.send_ns, it.recv_ns, it.tag, it.bytes, links))
-        });
-        let parts = trace.table::<Collective>().into_iter().map(|it| {
+        let messages = trace.messages.iter().map(|message| {
+            let links =
+                [link(message.src, message.send_call), link(message.dst, message.recv_done_call)];
             format!(
                 "{:?}",
-                (it.rank, link(it.rank, Some(it.call)), it.instance, it.root, it.bytes_sent)
+                (
+                    message.src,
+                    message.dst,
+                    message.send_ns,
+                    message.recv_ns,
+                    message.tag,
+                    message.bytes,
+                    links
+                )
+            )
+        });
+        let parts = trace.table::<Collective>().into_iter().map(|part| {
+            format!(
+                "{:?}",
+                (
+                    part.rank,
+                    link(part.rank, Some(part.call)),
+                    part.instance,
+                    part.root,
+                    part.bytes_sent
+                )
             )
         });
         let mut all: Vec<_> = calls.chain(messages).chain(parts).collect();
@@ -138,7 +165,7 @@ fn a_pause_shifts_no_collective_and_a_filter_stays_known() {
         sandbox.record("--functions -MPI_Recv", &format!("{} ./app pause_in_turn", mpi.run(2)));
     export_all(&sandbox, "");
     let instances = |trace: &Recorded| {
-        Vec::from_iter(trace.table::<Collective>().iter().map(|it| (it.rank, it.instance)))
+        Vec::from_iter(trace.table::<Collective>().iter().map(|part| (part.rank, part.instance)))
     };
     for path in ["out.prv", "otf2"] {
         let back = import(&sandbox, path);
@@ -177,7 +204,8 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
             .unwrap(),
     )
     .unwrap();
-    let (calls, bytes) = (trace.calls.len(), trace.messages.iter().map(|it| it.bytes).sum::<u64>());
+    let (calls, bytes) =
+        (trace.calls.len(), trace.messages.iter().map(|message| message.bytes).sum::<u64>());
     assert_eq!(totals, json!([calls, bytes, calls, trace.messages.len(), 4, 4, bytes, 4]));
 }
 
@@ -206,12 +234,14 @@ fn random_traffic_comes_back_and_a_cut_keeps_what_lies_inside() {
     let [from_ns, to_ns] = [own.len() / 4, own.len() * 3 / 4].map(|index| own[index].start_ns);
     export_all(&sandbox, &format!("--start {from_ns}ns --end {to_ns}ns --ranks 1-2"));
     let has = |rank: rankscope_trace::Rank| (1..=2).contains(&rank.0);
-    let calls = trace
-        .calls
-        .iter()
-        .filter(|it| has(it.rank) && it.start_ns <= to_ns && it.end_ns().unwrap() >= from_ns);
-    let inside = |it: &&Message| {
-        has(it.src) && has(it.dst) && it.send_ns >= from_ns && it.recv_ns.unwrap() <= to_ns
+    let calls = trace.calls.iter().filter(|call| {
+        has(call.rank) && call.start_ns <= to_ns && call.end_ns().unwrap() >= from_ns
+    });
+    let inside = |message: &&Message| {
+        has(message.src)
+            && has(message.dst)
+            && message.send_ns >= from_ns
+            && message.recv_ns.unwrap() <= to_ns
     };
     let (calls, messages) = (
         rows_by_function(&Vec::from_iter(calls.copied())),
@@ -246,7 +276,7 @@ fn an_odd_name_stays_text_and_nothing_is_overwritten() {
     }
     for path in ["out.prv", "otf2"] {
         assert!(
-            import(&sandbox, path).table::<Region>().iter().any(|it| it.name == ODD_NAME),
+            import(&sandbox, path).table::<Region>().iter().any(|region| region.name == ODD_NAME),
             "{path}"
         );
     }

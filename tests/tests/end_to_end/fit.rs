@@ -54,7 +54,8 @@ fn a_ping_pong_trace_gives_models_a_prediction_and_plots() {
     assert!(models.iter().any(|model| model["name"] == fit["best"]), "{fit}");
     for model in models {
         let segments = model["segments"].as_array().unwrap();
-        let segment = segments.iter().rfind(|it| it["from_bytes"].as_u64() <= Some(1024)).unwrap();
+        let segment =
+            segments.iter().rfind(|segment| segment["from_bytes"].as_u64() <= Some(1024)).unwrap();
         let number = |key| segment[key].as_f64().unwrap();
         let expected = number("latency_s") + 1024.0 / number("bandwidth_bytes_per_s");
         assert!((model["predicted_s"].as_f64().unwrap() / expected - 1.0).abs() < 1e-9, "{model}");

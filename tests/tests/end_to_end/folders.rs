@@ -24,7 +24,7 @@ pub fn rounds_in_default_folders(sandbox: &Sandbox) -> Vec<usize> {
 #[test]
 fn a_run_that_traces_nothing_costs_no_trace() {
     let (sandbox, launch) = with_app();
-    sandbox.run(&format!("set -e; rankscope record -o trace -- {launch} ./app ring 3; cp -r trace before; echo nodes = 1 > one.toml; echo cores_per_node = 1 >> one.toml"));
+    sandbox.run(&format!("rankscope record -o trace -- {launch} ./app ring 3; cp -r trace before; echo nodes = 1 > one.toml; echo cores_per_node = 1 >> one.toml"));
     for command in [
         format!("record --force -o trace -- {launch} ./typo"),
         format!("record --force -o trace --local scratch --emulate -- {launch} true"),

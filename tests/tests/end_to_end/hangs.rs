@@ -38,7 +38,7 @@ fn the_cycle_is_told_from_those_who_only_wait() {
                 .meta()
                 .ranks
                 .iter()
-                .all(|it| it.ending != rankscope_trace::Ending::Running)
+                .all(|rank| rank.ending != rankscope_trace::Ending::Running)
         );
     });
 }
@@ -135,7 +135,7 @@ fn a_running_job_and_a_killed_one_are_explained() {
                 && sandbox.check("trace").0["stalled"] == true
         });
         let pids: Vec<_> =
-            sandbox.open("trace").meta().ranks.iter().map(|it| it.pid.to_string()).collect();
+            sandbox.open("trace").meta().ranks.iter().map(|rank| rank.pid.to_string()).collect();
         sandbox.attempt(&format!("kill -KILL {}", pids.join(" ")));
         job.wait();
         sandbox.check("trace").assert_kinds(&["deadlock"]).assert_problem(

@@ -68,8 +68,9 @@ fn real_paraver_traces_have_their_counts() {
                 "calls",
             ],
         );
-        let (meta, bytes) = (trace.meta(), trace.messages.iter().map(|it| it.bytes).sum::<u64>());
-        let threads: u32 = meta.ranks.iter().map(|it| it.threads).sum();
+        let (meta, bytes) =
+            (trace.meta(), trace.messages.iter().map(|message| message.bytes).sum::<u64>());
+        let threads: u32 = meta.ranks.iter().map(|rank| rank.threads).sum();
         let found = json!([
             meta.programs.len(),
             meta.ranks.len(),
@@ -81,7 +82,10 @@ fn real_paraver_traces_have_their_counts() {
         ]);
         assert_eq!(found, json!(keys.map(|key| &expected[key])));
         assert!(
-            trace.messages.iter().all(|it| it.send_call.is_some() && it.recv_done_call.is_some())
+            trace
+                .messages
+                .iter()
+                .all(|message| message.send_call.is_some() && message.recv_done_call.is_some())
         );
     }
 }
@@ -116,8 +120,10 @@ fn real_otf2_traces_have_their_counts() {
             sandbox.open("trace"),
             ["ranks", "send_events", "send_bytes", "recv_events", "collective_end_events", "calls"],
         );
-        let (meta, bytes) = (trace.meta(), trace.messages.iter().map(|it| it.bytes).sum::<u64>());
-        let matched = trace.messages.iter().filter(|it| it.matching == Matching::Matched).count();
+        let (meta, bytes) =
+            (trace.meta(), trace.messages.iter().map(|message| message.bytes).sum::<u64>());
+        let matched =
+            trace.messages.iter().filter(|message| message.matching == Matching::Matched).count();
         let found = json!([
             meta.ranks.len(),
             trace.messages.len(),
@@ -152,7 +158,10 @@ fn eztraces_lammps_has_its_sends_and_no_invented_receive() {
         (sandbox.open("trace"), otf2_print(&sandbox, "lmp_trace/eztrace_log.otf2"));
     assert_eq!((trace.messages.len(), json!(trace.counts())), (kinds["MPI_SEND"], entered));
     assert!(
-        trace.messages.iter().all(|it| it.matching == Matching::Untraced && it.recv_ns.is_none())
+        trace
+            .messages
+            .iter()
+            .all(|message| message.matching == Matching::Untraced && message.recv_ns.is_none())
     );
     assert!(
         trace.warns("no completion") && trace.warns("duplicate"),
@@ -179,7 +188,7 @@ fn a_typed_trace_reads_the_same_however_it_was_saved() {
         clean
             .table::<State>()
             .iter()
-            .map(|it| (it.name.as_str(), it.time_ns, it.value))
+            .map(|state| (state.name.as_str(), state.time_ns, state.value))
             .collect::<Vec<_>>(),
         [("event 777", 5000, 12)]
     );
@@ -217,14 +226,15 @@ fn collectives_of_a_cut_trace_are_lined_up_or_left_unpaired() {
                 start + 4
             )
         };
-        let calls: String = (1..5).map(|it| call(1, 10 * it) + &call(2, 10 * it + late)).collect();
+        let calls: String =
+            (1..5).map(|step| call(1, 10 * step) + &call(2, 10 * step + late)).collect();
         import(
             &sandbox,
             &(TYPED[..TYPED.find("1:1:1:1:1:0").unwrap()].to_owned() + &call(1, 0) + &calls),
         )
     };
     assert_eq!(
-        Vec::from_iter(trace(2).table::<Collective>().iter().map(|it| it.instance)),
+        Vec::from_iter(trace(2).table::<Collective>().iter().map(|part| part.instance)),
         [0, 1, 2, 3, 4, 1, 2, 3, 4]
     );
     let apart = trace(5);

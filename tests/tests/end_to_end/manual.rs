@@ -9,7 +9,7 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = fs::read_to_string(project_dir().join(page)).unwrap();
     text.split(&format!("```{language}\n"))
         .skip(1)
-        .map(|it| it.split("```").next().unwrap().to_owned())
+        .map(|block| block.split("```").next().unwrap().to_owned())
         .collect()
 }
 
@@ -17,13 +17,17 @@ pub fn blocks(page: &str, language: &str) -> Vec<String> {
 fn every_command_in_the_manual_runs() {
     let sandbox = Sandbox::default();
     sandbox.run("$PROGRAMS/manual-setting");
-    let names = fs::read_dir(project_dir().join("docs")).unwrap().map(|it| it.unwrap().file_name());
-    let pages = names.map(|it| format!("docs/{}", it.display())).filter(|it| it.ends_with(".md"));
+    let names =
+        fs::read_dir(project_dir().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let pages =
+        names.map(|name| format!("docs/{}", name.display())).filter(|page| page.ends_with(".md"));
     let mut commands = 0;
     for page in pages.chain(["README.md".to_owned()]) {
         sandbox.run("rm -rf page; cp -r given page");
         // The scripts are what runs this test.
-        for line in blocks(&page, "sh").concat().lines().filter(|it| !it.starts_with("scripts/")) {
+        for line in
+            blocks(&page, "sh").concat().lines().filter(|line| !line.starts_with("scripts/"))
+        {
             let clearing = if line.contains("-o trace") { "rm -r trace" } else { "" };
             sandbox.run(&format!("PATH=$PWD/bin:$PATH; cd page; {clearing}\n{line}"));
             commands += 1;

@@ -70,7 +70,8 @@ fn ranks_share_a_merge_and_write_the_same_tables() {
         let twice = sandbox.run(&format!(
             "{launch} sh -ec 'rankscope merge --force trace; rankscope merge trace'"
         ));
-        let states = Vec::from_iter(twice.stdout.lines().map(|it| it.split(';').next().unwrap()));
+        let states =
+            Vec::from_iter(twice.stdout.lines().map(|line| line.split(';').next().unwrap()));
         assert_eq!(states, ["trace: merged", "trace: up to date"]);
         sandbox.run(&format!("{SAME_TABLES} serial trace"));
         sandbox.refuse(&format!("{launch} rankscope merge missing"), "no such folder");
@@ -91,7 +92,7 @@ fn local_logs_outlive_a_damaged_pack_and_a_gather_during_the_merge() {
     let (sandbox, ring) = with_ring(3_000_000, 8, 2);
     let merge = format!("{} rankscope merge trace", Mpi::MPICH.run(2));
     sandbox.run(
-        "set -e; mkdir local; mv trace/raw/node1* local; printf $PWD/local > trace/raw/local-dir
+        "mkdir local; mv trace/raw/node1* local; printf $PWD/local > trace/raw/local-dir
         cp -r local copy; rankscope gather trace copy; truncate -s 2000 trace/raw/*.rspack",
     );
     let running = sandbox.start(&merge);
@@ -116,7 +117,7 @@ fn four_hosts_record_to_their_own_disks_and_merge_from_there() {
     let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "basics.c", "");
     let launch = |ranks: usize| {
-        let hosts = [2, 3, 4, 5].map(|it| format!("10.0.0.{it}:{}", ranks / 4)).join(",");
+        let hosts = [2, 3, 4, 5].map(|host| format!("10.0.0.{host}:{}", ranks / 4)).join(",");
         let flags = "--mca plm_rsh_agent $PROGRAMS/ssh --mca plm_rsh_no_tree_spawn 1 --mca btl self,tcp --bind-to none";
         format!("{} {flags} --host {hosts}", mpi.run(ranks))
     };
@@ -161,9 +162,9 @@ fn an_early_receive_does_not_load_the_messages_before_its_own() {
     // Held in memory, these would take 100 MiB more.
     assert!(peak_mib(2_000_000) - peak_mib(100_000) < 20.0);
     let messages = sandbox.open("trace").messages;
-    assert!(messages.iter().all(|it| it.matching == Matching::Matched));
+    assert!(messages.iter().all(|message| message.matching == Matching::Matched));
     let expected = [4].into_iter().chain((0..100_000).map(|round| 1 + round % 251));
-    assert!(messages.iter().map(|it| it.bytes).eq(expected));
+    assert!(messages.iter().map(|message| message.bytes).eq(expected));
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn with_inputs() -> Sandbox {
     sandbox.compile(&Mpi::OPEN_MPI, "basics.c", "");
     sandbox.record("", &format!("{} ./app ring 20", Mpi::OPEN_MPI.run(2)));
     sandbox.run(
-        "set -e; rankscope export trace --to paraver -o in.prv; rankscope export trace --to otf2 -o archive
+        "rankscope export trace --to paraver -o in.prv; rankscope export trace --to otf2 -o archive
          printf 'bytes,us\\n0,2\\n4000,6\\n64000,66\\n' > times.csv; echo 'cpu_speed = 2.0' > m.toml",
     );
     sandbox
@@ -53,8 +53,8 @@ fn our_own_pictures_are_replaced_and_others_need_force() {
             let refused = sandbox.attempt(&format!("{command} {name}"));
             assert!(refused.status == 2 && refused.stderr.contains("--force"), "{refused:?}");
             sandbox.run(&format!(
-                "set -e; cmp {name} theirs; {command} {name} --force; echo stale >> {name}
-                 {command} {name}; ! grep -q stale {name}"
+                "cmp {name} theirs; {command} {name} --force; echo stale >> {name}
+                 {command} {name}; if grep -q stale {name}; then exit 1; fi"
             ));
         }
     }
@@ -65,7 +65,7 @@ fn the_first_releases_unmarked_pictures_are_known() {
     // The folder has the first bytes of each.
     let sandbox = Sandbox::sharing();
     sandbox.run(
-        "set -e; cp $PROJECT/tests/pictures/*.{svg,png} .; for name in *.svg *.png; do
+        "cp $PROJECT/tests/pictures/*.{svg,png} .; for name in *.svg *.png; do
            rankscope schedule --nodes 8 --jobs 20 --gantt $name; grep -q rankscope $name; done",
     );
 }
@@ -74,7 +74,7 @@ fn the_first_releases_unmarked_pictures_are_known() {
 fn an_input_is_never_replaced_under_any_name() {
     let sandbox = with_inputs();
     sandbox.run(
-        "set -e; ln -s in.prv link; ln in.row hard; ln trace/calls/part-*0.parquet table.svg; mkdir sub
+        "ln -s in.prv link; ln in.row hard; ln trace/calls/part-*0.parquet table.svg; mkdir sub
          for name in times.csv m.toml; do ln -s $name $name.svg; done
          rankscope view trace --keys $'vview.json\\n' --export first.svg; ln view.json view.svg",
     );
@@ -107,7 +107,7 @@ fn an_input_is_never_replaced_under_any_name() {
 fn a_recorded_trace_is_never_replaced_or_written_into() {
     let sandbox = with_inputs();
     sandbox.run(&format!(
-        "set -e; cp -r trace bare; rm -r bare/raw; cp -r bare damaged; truncate -s 400 damaged/meta.json
+        "cp -r trace bare; rm -r bare/raw; cp -r bare damaged; truncate -s 400 damaged/meta.json
          rankscope simulate --machine m.toml -o simulated -- {} ./app ring 5; ln -s bare/meta.json link.svg",
         Mpi::OPEN_MPI.run(2)
     ));
@@ -181,7 +181,7 @@ fn refusals_come_before_the_work() {
 fn links_permissions_and_pipes_stay_what_they_are() {
     let sandbox = with_inputs();
     sandbox.run(
-        "set -e; umask 022; ln -s real.html link.html; rankscope report trace -o link.html
+        "umask 022; ln -s real.html link.html; rankscope report trace -o link.html
          test $(stat -c %a real.html) = 644; chmod 640 real.html; rankscope report trace -o link.html
          test -L link.html; test $(stat -c %a real.html) = 640
          mkfifo pipe; cat pipe > piped & rankscope export trace --to perfetto -o pipe; wait; test -p pipe

@@ -46,10 +46,15 @@ fn recorded_programs_take_their_closed_forms_and_become_traces() {
                 && result.warns("prediction")
                 && result.meta().hosts.len() == 4
         );
-        assert!(result.messages.iter().all(|it| it.recv_ns.unwrap() - it.send_ns >= 1_000_000_000));
+        assert!(
+            result
+                .messages
+                .iter()
+                .all(|message| message.recv_ns.unwrap() - message.send_ns >= 1_000_000_000)
+        );
         assert_near(&predicted(&sandbox, "predicted --machine slow.toml"), latencies, 0.01);
     }
-    sandbox.run("set -e; for command in analyze check 'view --export v.svg' 'report -o r.html' 'export --to otf2 -o o'; do rankscope $command predicted; done");
+    sandbox.run("for command in analyze check 'view --export v.svg' 'report -o r.html' 'export --to otf2 -o o'; do rankscope $command predicted; done");
     sandbox.run(
         "rankscope predict trace --machine slow.toml --plot sweep.svg; grep -q Bandwidth sweep.svg",
     );
@@ -91,7 +96,7 @@ fn random_traffic_replays_without_a_forced_wait_on_a_fitted_machine() {
         assert!(!notes.contains("no end") && !notes.contains("deadlock"), "{source}: {notes}");
         let result = sandbox.open("predicted");
         assert!(
-            result.calls.is_sorted_by_key(|it| (it.rank, it.start_ns))
+            result.calls.is_sorted_by_key(|call| (call.rank, call.start_ns))
                 && result.counts() == trace.counts()
         );
         for it in &result.messages {

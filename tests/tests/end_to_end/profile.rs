@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 /// All that does not depend on timing.
 fn counts(summary: &Value) -> BTreeSet<String> {
     let rows = |table: &str| summary[table].as_array().unwrap().iter();
-    let sites = rows("sites").filter(|it| it["category"] != "poll");
-    let sites = sites.map(|it| json!([it["function"], it["site"], it["calls"], it["bytes"]]));
+    let sites = rows("sites").filter(|site| site["category"] != "poll");
+    let sites =
+        sites.map(|site| json!([site["function"], site["site"], site["calls"], site["bytes"]]));
     let regions = rows("regions")
-        .filter(|it| it["kind"] == "user")
-        .map(|it| json!([it["name"], it["count"]]));
-    sites.chain(regions).map(|it| it.to_string()).collect()
+        .filter(|region| region["kind"] == "user")
+        .map(|region| json!([region["name"], region["count"]]));
+    sites.chain(regions).map(|row| row.to_string()).collect()
 }
 
 #[test]
@@ -31,8 +32,9 @@ fn its_totals_are_those_of_a_whole_trace() {
                 let [whole, profile] =
                     ["", "--profile"].map(|flag| sandbox.record(flag, &command).1);
                 assert_eq!(counts(&profile.summary), counts(&whole.summary), "{case}");
-                let sent = whole.messages.iter().filter(|it| it.send_call.is_some());
-                let (count, bytes) = (sent.clone().count(), sent.map(|it| it.bytes).sum::<u64>());
+                let sent = whole.messages.iter().filter(|message| message.send_call.is_some());
+                let (count, bytes) =
+                    (sent.clone().count(), sent.map(|message| message.bytes).sum::<u64>());
                 let messages = &profile.summary["messages"];
                 assert!(
                     messages["count"] == count && messages["bytes"] == bytes,
@@ -74,7 +76,7 @@ fn its_size_is_constant_and_it_survives_a_kill() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["name"] == name)
+            .find(|function| function["name"] == name)
             .cloned()
             .unwrap_or_default()
     };
@@ -83,7 +85,7 @@ fn its_size_is_constant_and_it_survives_a_kill() {
     };
     wait_until("the running job shows its wait", || waited_s() > Some(1.5));
     let pids =
-        Vec::from_iter(job.stdout().lines().map(|it| it.split(' ').next().unwrap().to_owned()));
+        Vec::from_iter(job.stdout().lines().map(|line| line.split(' ').next().unwrap().to_owned()));
     sandbox.attempt(&format!("kill -KILL {}", pids.join(" ")));
     job.wait();
     let summary = sandbox.open("killed").summary;
@@ -91,5 +93,8 @@ fn its_size_is_constant_and_it_survives_a_kill() {
         summary["complete"] == false && function(&summary, "MPI_Send")["calls"] == 60_000,
         "{summary}"
     );
-    assert!(summary["mpi_share"].as_f64().is_some_and(|it| (0.5..=1.0).contains(&it)), "{summary}");
+    assert!(
+        summary["mpi_share"].as_f64().is_some_and(|share| (0.5..=1.0).contains(&share)),
+        "{summary}"
+    );
 }

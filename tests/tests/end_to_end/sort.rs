@@ -27,7 +27,7 @@ fn every_safe_variant_agrees_with_the_standard_sort() {
     let sandbox = Sandbox::default();
     for mpi in Mpi::DEBIAN {
         for (ranks, (turn, variant)) in
-            (1..=8).flat_map(|n| SAFE.iter().enumerate().map(move |it| (n, it)))
+            (1..=8).flat_map(|n| SAFE.iter().enumerate().map(move |variant| (n, variant)))
         {
             // The serial variants use one rank in any case, and MPICH is slow on crowded cores.
             if (turn >= 4 && ranks > 2) || (!mpi.is_open_mpi && ranks > 3 && ranks % 4 != turn) {

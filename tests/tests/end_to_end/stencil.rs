@@ -36,7 +36,7 @@ fn the_trace_shows_the_closed_forms_rounds_and_volume() {
             assert_eq!([&row["rounds"], &row["volume"]], [rounds, volume], "{arguments}");
             assert_eq!(
                 [&traced["count"], &traced["bytes"]],
-                [rounds, 8 * volume].map(|it| it * 5 * ranks)
+                [rounds, 8 * volume].map(|amount| amount * 5 * ranks)
             );
         }
     }

@@ -1,13 +1,17 @@
-//! 200 seeded mishaps. After each, a command gives the right numbers, a warning, or one clear error.
+//! 200 seeded mishaps. After each, a command gives the right numbers, one clear error, or a warning
+//! and the numbers of a part of the run.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use rankscope_tests::{Finished, Mpi, Sandbox};
+use serde_json::Value;
+
+const ROUNDS: u64 = 12_000;
 
 struct Trials {
     sandbox: Sandbox,
-    seed: u64,
+    random: fastrand::Rng,
     /// Of the undamaged trace.
     expected: [String; 2],
 }
@@ -16,9 +20,45 @@ const READERS: [&str; 2] = ["summary --json", "analyze --json"];
 
 fn files_below(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else { return vec![path.to_owned()] };
-    let mut files = Vec::from_iter(entries.flat_map(|it| files_below(&it.unwrap().path())));
+    let mut files = Vec::from_iter(entries.flat_map(|entry| files_below(&entry.unwrap().path())));
     files.sort();
     files
+}
+
+fn rows<'a>(result: &'a Value, key: &str) -> &'a [Value] {
+    result[key].as_array().unwrap()
+}
+
+fn calls(summary: &Value, function: &str) -> u64 {
+    let row = rows(summary, "functions").iter().find(|row| row["name"] == function);
+    row.map_or(0, |row| row["calls"].as_u64().unwrap())
+}
+
+fn is_clear_error(run: &Finished) -> bool {
+    run.status == 2 && run.count_in_stderr("error:") == 1 && run.stderr.contains("fix:")
+}
+
+/// It says that it is partial, and holds nothing that the whole run does not.
+fn is_part_of(part: &Value, whole: &Value) -> bool {
+    let rows_are_within = |key: &str, names: &[&str], amounts: &[&str]| {
+        let is_within = |row: &Value, whole: &Value| {
+            // A damaged log may leave another pair of readings to convert the clock by.
+            let limit = |amount: &str| {
+                whole[amount].as_f64().unwrap() * if amount.ends_with("_s") { 1.05 } else { 1.0 }
+            };
+            names.iter().all(|&name| row[name] == whole[name])
+                && amounts.iter().all(|&amount| row[amount].as_f64().unwrap() <= limit(amount))
+        };
+        whole[key].is_null()
+            || rows(part, key)
+                .iter()
+                .all(|row| rows(whole, key).iter().any(|of_whole| is_within(row, of_whole)))
+    };
+    let is_diagnosis = !whole["waits"].is_null();
+    part["complete"] == false
+        && rows_are_within("functions", &["name"], &["calls", "bytes"])
+        && rows_are_within("pairs", &["src", "dst"], &["count", "bytes"])
+        && (!is_diagnosis || rows_are_within("per_rank", &["rank"], &["waited_s"]))
 }
 
 impl Trials {
@@ -27,20 +67,23 @@ impl Trials {
         let sandbox = Sandbox::sharing();
         sandbox.compile(&Mpi::OPEN_MPI, "basics.c", "");
         sandbox.run(&format!(
-            "set -e; {} rankscope record -o logs -- ./app ring 12000
+            "{} rankscope record -o logs -- ./app ring {ROUNDS}
             cp -r logs merged; cp -r logs copy; rankscope gather packed copy",
             Mpi::OPEN_MPI.run(3)
         ));
-        let expected = READERS.map(|it| sandbox.run(&format!("rankscope {it} merged")).stdout);
-        Self { sandbox, seed, expected }
+        let expected =
+            READERS.map(|reader| sandbox.run(&format!("rankscope {reader} merged")).stdout);
+        let trials = Self { sandbox, random: fastrand::Rng::with_seed(seed), expected };
+        assert_eq!(calls(&trials.whole(0), "MPI_Send"), 3 * ROUNDS);
+        trials
     }
 
     fn draw(&mut self, below: usize) -> usize {
-        self.seed = self
-            .seed
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.seed >> 33) as usize % below
+        self.random.usize(..below)
+    }
+
+    fn whole(&self, reader: usize) -> Value {
+        serde_json::from_str(&self.expected[reader]).unwrap()
     }
 
     fn damage(&mut self, files: &[PathBuf]) -> String {
@@ -60,9 +103,9 @@ impl Trials {
     /// Returns whether it noticed something.
     fn judge(&self, reader: usize, run: &Finished, mishap: &str) -> bool {
         let is_honest = match run.status {
-            0 => run.stdout == self.expected[reader] || run.stderr.contains("warning:"),
-            2 => run.count_in_stderr("error:") == 1 && run.stderr.contains("fix:"),
-            _ => false,
+            0 if run.stdout == self.expected[reader] => true,
+            0 => run.stderr.contains("warning:") && is_part_of(&run.json(), &self.whole(reader)),
+            _ => is_clear_error(run),
         };
         assert!(is_honest, "{mishap}: {run:?}");
         run.stdout != self.expected[reader]
@@ -87,15 +130,28 @@ fn cut_and_flipped_logs_and_tables_are_noticed() {
             &[".rs"]
         };
         let mut files = files_below(&trials.sandbox.path("trace"));
-        files.retain(|path| wanted.iter().any(|it| path.to_string_lossy().contains(it)));
+        files.retain(|path| wanted.iter().any(|part| path.to_string_lossy().contains(part)));
         let (mishap, reader) = (trials.damage(&files), trial / 4 % 2);
         let logs = || {
             Vec::from_iter(
-                files_below(&trials.sandbox.path("trace/raw")).iter().map(|it| fs::read(it).ok()),
+                files_below(&trials.sandbox.path("trace/raw"))
+                    .iter()
+                    .map(|path| fs::read(path).ok()),
             )
         };
         let before = logs();
-        noticed += usize::from(trials.judge(reader, &trials.read(reader), &mishap));
+        let run = trials.read(reader);
+        noticed += usize::from(trials.judge(reader, &run, &mishap));
+        match source {
+            "merged" if keeps_logs => {
+                assert!(run.status == 2 || run.stdout == trials.expected[reader])
+            }
+            // The two other logs are whole.
+            "logs" if reader == 0 => {
+                assert!(calls(&run.json(), "MPI_Send") >= 2 * ROUNDS, "{mishap}")
+            }
+            _ => {}
+        }
         assert!(logs() == before, "{mishap}");
     }
     assert!(noticed > 70, "only {noticed} trials did any harm");
@@ -107,7 +163,7 @@ fn killed_merges_and_full_disks_lose_nothing() {
     for trial in 0..25 {
         let delay_ms = trials.draw(40);
         trials.sandbox.attempt(&format!(
-            "rm -rf trace; cp -r {} trace; rankscope merge --force trace & sleep 0.{delay_ms:03}; kill -KILL $!; wait",
+            "rm -rf trace; cp -r {} trace; rankscope merge --force trace & sleep 0.{delay_ms:03}; kill -KILL $! || true; wait",
             ["logs", "merged"][trial % 2]
         ));
         assert_eq!(trials.read(0).stdout, trials.expected[0], "killed after {delay_ms} ms");
@@ -140,7 +196,15 @@ fn killed_jobs_keep_what_they_did() {
             Mpi::OPEN_MPI.run(2)
         ));
         let run = trials.read(0);
-        trials.judge(0, &run, &format!("killed after {delay_ms} ms"));
-        assert!(run.status == 2 || run.json()["complete"] == false, "{run:?}");
+        if is_clear_error(&run) {
+            continue;
+        }
+        // Each round of each of the two ranks makes one call of each kind.
+        let summary = run.json();
+        let counts =
+            ["MPI_Irecv", "MPI_Send", "MPI_Wait"].map(|function| calls(&summary, function));
+        let spread = counts.iter().max().unwrap() - counts.iter().min().unwrap();
+        let is_partial = summary["complete"] == false && run.stderr.contains("warning:");
+        assert!(is_partial && spread <= 4, "killed after {delay_ms} ms: {run:?}");
     }
 }
