@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::process::{Command, Stdio};
 
+use rankscope_text::decode;
+
 const NO_LINKING: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "-r"];
 
 #[derive(Clone, Copy)]
@@ -40,10 +42,11 @@ pub fn family(command: &[OsString]) -> Option<Family> {
 pub fn expanded(arguments: &[OsString]) -> Vec<String> {
     let expand = |word: &OsString| {
         let word = word.to_string_lossy().into_owned();
-        match word.strip_prefix('@').and_then(|path| fs::read_to_string(path).ok()) {
-            Some(text) => {
-                text.split_whitespace().map(|word| word.trim_matches(['"', '\'']).into()).collect()
-            }
+        match word.strip_prefix('@').and_then(|path| fs::read(path).ok()) {
+            Some(bytes) => decode(&bytes)
+                .split_whitespace()
+                .map(|word| word.trim_matches(['"', '\'']).into())
+                .collect(),
             None => vec![word],
         }
     };

@@ -96,7 +96,7 @@ pub fn cached(source: &Source) -> Result<Trace> {
         Some(trace) => trace,
         None => {
             forget_unused(&cache);
-            if path.metadata().is_ok_and(|it| it.len() > LARGE_BYTES) {
+            if path.metadata().is_ok_and(|file| file.len() > LARGE_BYTES) {
                 let text = format!(
                     "{} into {}; `rankscope import` takes another place",
                     path.display(),
@@ -108,7 +108,8 @@ pub fn cached(source: &Source) -> Result<Trace> {
             import(source, &Rule::new(true).derived_trace(&dir)?)?
         }
     };
-    let _ = fs::File::open(&dir).and_then(|it| it.set_modified(std::time::SystemTime::now()));
+    let _ =
+        fs::File::open(&dir).and_then(|folder| folder.set_modified(std::time::SystemTime::now()));
     Ok(trace)
 }
 
@@ -124,8 +125,11 @@ fn remove_if_damaged(dir: &Path) {
 
 fn forget_unused(cache: &Path) {
     for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
-        let age =
-            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        let age = entry
+            .metadata()
+            .and_then(|about| about.modified())
+            .ok()
+            .and_then(|time| time.elapsed().ok());
         if age > Some(KEPT_FOR) {
             let _ = fs::remove_dir_all(entry.path());
         }

@@ -15,7 +15,7 @@ mod traces;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
     analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, predict,
     preload, report, schedule, shell, summary, view,
@@ -114,8 +114,8 @@ fn main() -> ExitCode {
         Command::Preload(args) => preload::run(&args).map(done),
         Command::Include(args) => include::run(&args).map(done),
         Command::Doctor(args) => doctor::run(&args).map(done),
-        Command::Completions(args) => shell::completions(&args).map(done),
-        Command::ManPages(args) => shell::man_pages(&args).map(done),
+        Command::Completions(args) => shell::completions(&args, Cli::command()).map(done),
+        Command::ManPages(args) => shell::man_pages(&args, Cli::command()).map(done),
     };
     // Threads that are still running drop nothing.
     temporary::remove_all_and_close();

@@ -1,6 +1,7 @@
 //! What a program's file says about whether it can be traced.
 
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,13 @@ pub fn is_launcher(word: &OsStr) -> bool {
 /// Launchers also look in the working folder.
 pub fn find(word: &OsStr) -> Option<PathBuf> {
     which::which(word).or_else(|_| which::which(Path::new(".").join(word))).ok()
+}
+
+pub fn cannot_run(program: &OsStr, cause: &dyn Display) -> anyhow::Error {
+    anyhow::anyhow!(
+        "{}: cannot run it: {cause}\nfix: check its name, its permissions and the PATH",
+        program.display()
+    )
 }
 
 pub fn obstacle(path: &Path) -> Option<Obstacle> {

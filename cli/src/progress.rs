@@ -19,11 +19,13 @@ pub fn showing<T>(meter: &Meter, work: impl FnOnce() -> T) -> T {
     let (finish, finished) = mpsc::channel::<()>();
     let show = move || {
         let is_terminal =
-            io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|it| it != "dumb");
+            io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
         let (mut pause, start, mut is_shown) = (QUIET_FOR, Instant::now(), false);
         while finished.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
             pause = if is_terminal { ON_TERMINAL } else { LONGEST_IN_LOG.min(2 * pause) };
-            let Some(line) = meter.reading().map(|it| line(&it, start.elapsed())) else { continue };
+            let Some(line) = meter.reading().map(|reading| line(&reading, start.elapsed())) else {
+                continue;
+            };
             output::to_stderr(&if is_terminal {
                 format!("{CLEAR_LINE}{line}")
             } else {

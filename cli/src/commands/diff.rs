@@ -40,7 +40,7 @@ struct Verdict {
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').parse::<f64>().ok();
-    number.filter(|it| it.is_finite() && *it >= 0.0).ok_or("write it as 5 or 2.5%")
+    number.filter(|percent| percent.is_finite() && *percent >= 0.0).ok_or("write it as 5 or 2.5%")
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {

@@ -51,7 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
     let result = json!({"tables": name, "ranks": meta.ranks.len(), "complete": meta.complete, "rows": meta.rows, "warnings": meta.warnings});
     output::print_result(args.json, &result, || {
         let [calls, messages] =
-            ["calls", "messages"].map(|it| count(meta.rows.get(it).copied().unwrap_or(0)));
+            ["calls", "messages"].map(|table| count(meta.rows.get(table).copied().unwrap_or(0)));
         format!(
             "{}: imported; ranks: {}, calls: {calls}, messages: {messages}\nNext: rankscope view {}\n",
             printable(&name),

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use object::{Object, ObjectSymbol};
 
 use crate::compiler::{self, Family, Product};
 use crate::library::unpack_for_compiler;
+use crate::programs::cannot_run;
 
 const DETECTOR: &[u8] = include_bytes!(env!("RANKSCOPE_DETECTOR_OBJECT"));
 
@@ -38,10 +39,7 @@ pub struct Args {
 /// Returns only if the compiler could not take over the process.
 pub fn run(args: &Args) -> Result<ExitCode> {
     let name = args.command[0].to_string_lossy();
-    let cannot_run = |cause: &dyn std::fmt::Display| {
-        anyhow!("{name}: cannot run it: {cause}\nfix: check its name, its permissions and the PATH")
-    };
-    which::which(&args.command[0]).map_err(|_| cannot_run(&"no such program"))?;
+    which::which(&args.command[0]).map_err(|_| cannot_run(&args.command[0], &"no such program"))?;
     let arguments = compiler::expanded(&args.command[1..]);
     arguments.iter().try_for_each(|flag| refuse_conflict(flag))?;
     let Some(family) = compiler::family(&args.command) else {
@@ -71,7 +69,7 @@ pub fn run(args: &Args) -> Result<ExitCode> {
         Product::SharedLibrary => _ = command.arg("-Wl,-z,undefs"),
         Product::Nothing | Product::Objects => {}
     }
-    Err(cannot_run(&command.exec()))
+    Err(cannot_run(&args.command[0], &command.exec()))
 }
 
 fn refuse_conflict(flag: &str) -> Result<()> {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use rankscope_outputs::{Kind, OutputError, Rule};
 
-use crate::{Cli, output};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(after_help = "For bash, put this in ~/.bashrc: source <(rankscope completions bash)")]
@@ -16,9 +16,9 @@ pub struct CompletionArgs {
     shell: Shell,
 }
 
-pub fn completions(args: &CompletionArgs) -> Result<()> {
+pub fn completions(args: &CompletionArgs, mut program: Command) -> Result<()> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "rankscope", &mut script);
+    clap_complete::generate(args.shell, &mut program, "rankscope", &mut script);
     output::print(&String::from_utf8_lossy(&script))
 }
 
@@ -31,8 +31,8 @@ pub struct ManArgs {
     force: bool,
 }
 
-pub fn man_pages(ManArgs { dir, force }: &ManArgs) -> Result<()> {
-    let mut program = Cli::command().disable_help_subcommand(true);
+pub fn man_pages(ManArgs { dir, force }: &ManArgs, program: Command) -> Result<()> {
+    let mut program = program.disable_help_subcommand(true);
     program.build();
     let commands = program.get_subcommands().filter(|command| !command.is_hide_set());
     let pages: Vec<_> = commands.chain([&program]).cloned().map(Man::new).collect();

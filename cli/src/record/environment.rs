@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use anyhow::Result;
 use rankscope_job::settings;
 
-use super::Args;
+use super::args::Args;
 use super::folder::Claimed;
 use crate::library;
 

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::Args;
+use super::args::Args;
 use super::folder::Claimed;
 use crate::programs::{self, Obstacle};
 

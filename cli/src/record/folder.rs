@@ -19,7 +19,7 @@ use rankscope_merge::{Lock, folder, liveness};
 use rankscope_outputs::trace_folder::{Holding, holding, own_names};
 use rankscope_rawlog::files::{self, BYPASSED, EMULATION_NOTE, LOCAL_DIR_NOTE, has_logs};
 
-use super::Args;
+use super::args::Args;
 use crate::output;
 
 /// Held by a `record` in front of the launcher, until it has merged.
@@ -62,7 +62,7 @@ pub struct Claimed {
 
 pub fn claim(args: &Args, is_rank: bool) -> Result<Claimed, Unusable> {
     let run = name_of_run(is_rank);
-    let Some(dir) = &args.output else { return claim_default(args, &run, is_rank) };
+    let Some(dir) = &args.job.output else { return claim_default(args, &run, is_rank) };
     // One `record` may run another.
     if let Some(outer) = env::var(settings::RUN).ok().and_then(|run| Claimed::found(dir, &run)) {
         return Ok(outer);
@@ -102,11 +102,11 @@ fn claim_named(args: &Args, dir: &Path, run: &str, is_rank: bool) -> Result<Clai
         ),
         // A job on another host that has just failed must not stand in the way of --force.
         _ if is_recorded_now(dir)
-            || is_claimed(dir, if args.force { Duration::ZERO } else { STARTING }) =>
+            || is_claimed(dir, if args.job.force { Duration::ZERO } else { STARTING }) =>
         {
             refuse("a running job is being recorded there", "pick another folder with -o")
         }
-        Holding::Derived | Holding::Recorded if !args.force => refuse(
+        Holding::Derived | Holding::Recorded if !args.job.force => refuse(
             "already holds a trace",
             "pick another folder with -o, or pass --force to replace it",
         ),
@@ -120,23 +120,17 @@ fn claim_default(args: &Args, run: &str, is_rank: bool) -> Result<Claimed, Unusa
     let usual = Path::new(DEFAULT_DIR);
     let own = PathBuf::from(format!("{DEFAULT_DIR}-{}{run:.8}", job.unwrap_or_default()));
     let start = Instant::now();
-    // `Some(None)` once the lock has been waited for long enough.
-    let found = || {
-        let claimed = Claimed::found(usual, run).or_else(|| Claimed::found(&own, run));
-        (claimed.is_some() || start.elapsed() > PATIENCE).then_some(claimed)
-    };
-    let lock = match Lock::take_unless(Path::new(CHOOSING_LOCK), found)? {
-        Err(Some(claimed)) => return Ok(claimed),
-        lock => lock.ok(),
-    };
-    // `None` if the job needs a folder of its own.
-    let set_aside = match holding(usual) {
-        Holding::InTheWay(_) => None,
-        _ if lock.is_none() || may_be_in_use(usual) => None,
-        Holding::Derived | Holding::Recorded if !args.force => set_aside(usual).map(Some),
-        _ => Some(None),
-    };
-    let Some(set_aside) = set_aside else {
+    let found = || Claimed::found(usual, run).or_else(|| Claimed::found(&own, run));
+    let gives_up = || (start.elapsed() > PATIENCE || found().is_some()).then_some(());
+    let lock = Lock::take_unless(Path::new(CHOOSING_LOCK), gives_up)?.ok();
+    if let Some(claimed) = lock.is_none().then(found).flatten() {
+        return Ok(claimed);
+    }
+    let held = holding(usual);
+    let is_free = lock.is_some() && !matches!(held, Holding::InTheWay(_)) && !may_be_in_use(usual);
+    let must_move = matches!(held, Holding::Derived | Holding::Recorded) && !args.job.force;
+    let set_aside = (is_free && must_move).then(|| set_aside(usual)).flatten();
+    if !is_free || (must_move && set_aside.is_none()) {
         if lock.is_some() || launcher::rank().unwrap_or(0) == 0 {
             output::report(
                 "note",
@@ -147,7 +141,7 @@ fn claim_default(args: &Args, run: &str, is_rank: bool) -> Result<Claimed, Unusa
             Unusable::Refused(_) => io::Error::from(io::ErrorKind::AlreadyExists).into(),
             unwritable => unwritable,
         });
-    };
+    }
     if let Some(name) = &set_aside {
         output::report("note", &format!("the earlier trace is now in {}", name.display()));
     }

@@ -7,10 +7,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use rankscope_job::settings;
 use rankscope_merge::{folder, raw};
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_simulation::Machine;
@@ -18,8 +16,9 @@ use rankscope_simulation::live::{Failure, Server, Simulated};
 use rankscope_trace::{Trace, TraceError};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
+use super::args::{self, JobArgs};
 use super::folder::Claimed;
-use super::{rank_in_launcher, record, watchdog};
+use super::recording::record;
 use crate::{output, traces};
 
 #[derive(clap::Args)]
@@ -30,24 +29,14 @@ pub struct Args {
     /// The machine file, as `fit --save` begins it
     #[arg(long, value_name = "FILE")]
     machine: PathBuf,
-    /// The folder for the trace [default: rankscope-trace, after its earlier trace has moved aside]
-    #[arg(short, long, value_name = "DIR", env = settings::DIR, hide_env_values = true)]
-    output: Option<PathBuf>,
-    /// Replace the trace that the folder holds, once this run has traced something
-    #[arg(long)]
-    force: bool,
-    /// Print the summary as JSON
-    #[arg(long)]
-    json: bool,
-    /// Explain the hang and end the job, with status 124, if no rank gets on for this long
-    #[arg(long, value_name = "SECONDS", value_parser = watchdog::parse_timeout)]
-    hang_timeout: Option<Duration>,
+    #[command(flatten)]
+    job: JobArgs,
     /// The launcher and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -> Result<ExitCode> {
+pub fn run(Args { machine, job, command }: Args) -> Result<ExitCode> {
     let machine = Machine::read(&machine)?;
     let private = TempFolder::new("rankscope-");
     let (server, _private) = private.and_then(|dir| Ok((Server::open(dir.path())?, dir))).map_err(|cause| {
@@ -55,9 +44,8 @@ pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -
         anyhow!("{}: cannot make a socket there: {cause}\nfix: set TMPDIR to a short path on a local disk", dir.display())
     })?;
     let conductor = Some(server.path().to_owned());
-    let args =
-        super::Args { output, force, json, hang_timeout, command, conductor, ..Default::default() };
-    if rank_in_launcher(&args).is_some() {
+    let args = args::Args { job, command, conductor, ..Default::default() };
+    if args.rank_in_launcher().is_some() {
         bail!(
             "simulate keeps one clock for the whole job, so it does not work inside the launcher\nfix: put it in front, as in `rankscope simulate --machine FILE -- mpirun ./app`"
         );
@@ -84,7 +72,7 @@ pub fn run(Args { machine, output, force, json, hang_timeout, command }: Args) -
             conductor = Some(scope.spawn(conduct));
         });
         has_ended.store(true, SeqCst);
-        (recording, conductor.and_then(|it| it.join().ok()))
+        (recording, conductor.and_then(|thread| thread.join().ok()))
     });
     let recording = recording?;
     Ok(match result {

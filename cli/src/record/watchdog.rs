@@ -12,7 +12,6 @@ use rankscope_merge::Progress;
 use rankscope_merge::folder::merge_elsewhere;
 use rankscope_merge::raw::has_room_for_tables;
 use rankscope_outputs::temporary::TempFolder;
-use rankscope_query::selection::Moment;
 use rankscope_text::format::seconds;
 use rankscope_trace::{Ending, Rank};
 use rustix::process::Pid;
@@ -28,13 +27,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const REST: u32 = 10;
 /// After a rank has died, its launcher gets this long to end the job with the rank's own status.
 const LAUNCHERS_TURN: Duration = Duration::from_secs(5);
-
-pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    match text.parse() {
-        Ok(Moment::At(ns @ 1..)) => Ok(Duration::from_nanos(ns.cast_unsigned())),
-        _ => Err("not a time above 0; write it as 60, 60s or 5min"),
-    }
-}
 
 pub struct Watchdog {
     stop: Sender<()>,
@@ -82,8 +74,8 @@ fn await_hang(dir: &Path, timeout: Duration, stopped: &Receiver<()>) -> Option<C
                     quiet_since = Instant::now();
                     None
                 }
-                Ok(Verdict::Hung(it)) => {
-                    return (stopped.try_recv() == Err(TryRecvError::Empty)).then_some(it);
+                Ok(Verdict::Hung(hang)) => {
+                    return (stopped.try_recv() == Err(TryRecvError::Empty)).then_some(hang);
                 }
                 Ok(Verdict::Undecided) => None,
                 Ok(Verdict::Excused(why)) => Some(why.to_owned()),
@@ -118,7 +110,7 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
     };
     let trace = merge_elsewhere(dir, tables.path())?;
     let (checked, ranks) = (check(&trace, MOST_REPLAYED_ASIDE)?, &trace.meta().ranks);
-    let has_dead = ranks.iter().any(|it| matches!(it.ending, Ending::Killed | Ending::Exited));
+    let has_dead = ranks.iter().any(|rank| matches!(rank.ending, Ending::Killed | Ending::Exited));
     let is_alive = |rank: &Rank| ranks[rank.index()].ending == Ending::Running;
     // A script may start a job after one that hung or died.
     let holds_up_a_rank = |problem: &Problem| {
@@ -127,7 +119,7 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
     };
     Ok(match () {
         () if checked.complete || (has_dead && overdue < LAUNCHERS_TURN) => Verdict::Undecided,
-        () if ranks.iter().all(|it| it.ending != Ending::Running) => {
+        () if ranks.iter().all(|rank| rank.ending != Ending::Running) => {
             Verdict::Excused("no rank is left")
         }
         () if checked.stalled || checked.problems.iter().any(holds_up_a_rank) => {
