@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
 
 use crate::rows::FileName;
@@ -31,7 +31,7 @@ pub trait Value: Copy + Default {
 }
 
 /// A field of a row: a value, or an optional one.
-pub trait Column: Copy {
+pub trait Field: Copy {
     type Value: Value;
     const NULLABLE: bool;
     fn blank() -> Self;
@@ -39,7 +39,7 @@ pub trait Column: Copy {
     fn from_cell(cell: Option<Self::Value>) -> Option<Self>;
 }
 
-impl<V: Value> Column for V {
+impl<V: Value> Field for V {
     type Value = V;
     const NULLABLE: bool = false;
     fn blank() -> Self {
@@ -53,7 +53,7 @@ impl<V: Value> Column for V {
     }
 }
 
-impl<V: Value> Column for Option<V> {
+impl<V: Value> Field for Option<V> {
     type Value = V;
     const NULLABLE: bool = true;
     fn blank() -> Self {
@@ -64,6 +64,29 @@ impl<V: Value> Column for Option<V> {
     }
     fn from_cell(cell: Option<V>) -> Option<Self> {
         Some(cell)
+    }
+}
+
+/// The columns that were read of some consecutive rows.
+pub struct Batch(pub(crate) RecordBatch);
+
+impl Batch {
+    /// Does nothing if the column was not read.
+    pub fn fill<R, F: Field>(
+        &self,
+        column: &'static str,
+        rows: &mut [R],
+        set: impl Fn(&mut R, F),
+    ) -> Result<(), &'static str> {
+        let Some(array) = self.0.column_by_name(column) else { return Ok(()) };
+        let mut rows = rows.iter_mut();
+        let mut well_formed = true;
+        F::Value::decode(array, |cell| match (rows.next(), F::from_cell(cell)) {
+            (Some(row), Some(value)) => set(row, value),
+            _ => well_formed = false,
+        })
+        .filter(|()| well_formed)
+        .ok_or(column)
     }
 }
 

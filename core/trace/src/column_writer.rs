@@ -15,7 +15,7 @@ use parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
 use zstd::bulk::Compressor;
 
-use crate::column::{Cell, Column, Value};
+use crate::column::{Cell, Field, Value};
 use crate::encodings;
 use crate::table::Packing;
 
@@ -58,7 +58,7 @@ impl ColumnWriter {
 
     /// All but a row group's last batch must be whole words of the bitmap.
     #[inline]
-    pub fn add<R, C: Column>(&mut self, rows: &[R], field: impl Fn(&R) -> C) {
+    pub fn add<R, C: Field>(&mut self, rows: &[R], field: impl Fn(&R) -> C) {
         self.rows += rows.len();
         for rows in rows.chunks(WORD_ROWS) {
             let Some(first) = rows.iter().find_map(|row| field(row).into_cell()) else {

@@ -25,6 +25,11 @@ pub enum TraceError {
          fix: set TMPDIR to a folder with about 20 bytes free for each call"
     )]
     Scratch { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path}: was recorded with --profile, which keeps totals and no single calls\n\
+         fix: read it with `rankscope summary`, or record it again without that flag"
+    )]
+    ProfileOnly { path: PathBuf },
 }
 
 impl TraceError {

@@ -7,6 +7,7 @@ mod column;
 mod column_writer;
 mod encodings;
 mod error;
+mod folder;
 mod meta;
 pub mod polls;
 mod race;
@@ -14,17 +15,22 @@ mod reader;
 pub mod rows;
 mod seal;
 mod table;
+mod view;
 mod warning;
 mod writer;
 
+#[doc(hidden)]
+pub use column::Batch;
 pub use column::Cell;
 pub use error::TraceError;
+pub use folder::{Trace, TraceFolder};
 pub use meta::{Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 pub use race::{Access, DataRace};
-pub use reader::{Chunk, Table, Trace};
-pub use rows::Rank;
-pub use table::Row;
+pub use reader::{Chunk, Table};
+pub use rows::{Rank, TraceWriter};
+pub use table::{Row, TableVisitor};
 /// An interned string: `Copy`, and compared and hashed in constant time.
 pub use ustr::Ustr as Label;
+pub use view::{Column, Has, Stored, View};
 pub use warning::{Facts, Warning};
-pub use writer::{TableWriter, write_table};
+pub use writer::{Part, TableWriter, write_table};

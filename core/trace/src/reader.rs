@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::marker::PhantomData;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,64 +14,13 @@ use parquet::arrow::arrow_reader::{
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
+use rayon::prelude::*;
 
-use crate::rows::{
-    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State, Total,
-};
 use crate::seal::{self, RowGroup};
-use crate::{Meta, Rank, Row, TraceError};
+use crate::{Batch, Has, Rank, Row, Stored, TraceError, View};
 
 /// Rows are filled in column by column, so a batch must fit in a cache.
 const BATCH_ROWS: usize = 1 << 10;
-
-/// A merged trace.
-pub struct Trace {
-    dir: PathBuf,
-    meta: Meta,
-}
-
-impl Trace {
-    pub fn open(dir: &Path) -> Result<Self, TraceError> {
-        Ok(Self { dir: dir.to_owned(), meta: Meta::read(dir)? })
-    }
-
-    /// The folder that holds the tables.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    pub fn meta(&self) -> &Meta {
-        &self.meta
-    }
-
-    /// Checks that every table has its files, and that none is cut short.
-    pub fn verify(&self) -> Result<(), TraceError> {
-        self.table::<Call>()?;
-        self.table::<Message>()?;
-        self.table::<Collective>()?;
-        self.table::<Region>()?;
-        self.table::<State>()?;
-        self.table::<SiteFrame>()?;
-        self.table::<Members>()?;
-        self.table::<Partner>()?;
-        self.table::<Pending>()?;
-        self.table::<Total>()?;
-        self.table::<Object>().map(drop)
-    }
-
-    /// Reads the index of the table whose rows are `R`.
-    pub fn table<R: Row>(&self) -> Result<Table<R>, TraceError> {
-        let dir = self.dir.join(R::TABLE);
-        let table = Table::open(&dir)?;
-        match self.meta.rows.get(R::TABLE) {
-            Some(&expected) if expected != table.rows() => Err(TraceError::damaged(
-                &dir,
-                format!("it has {} rows, but {} says {expected}", table.rows(), Meta::FILE),
-            )),
-            _ => Ok(table),
-        }
-    }
-}
 
 /// Up to 65,536 consecutive rows of a table.
 #[derive(Debug, Clone)]
@@ -79,6 +28,8 @@ pub struct Chunk {
     file: usize,
     row_group: usize,
     checksum: Option<u32>,
+    /// How many rows of the table come before.
+    pub first_row: u64,
     pub rows: usize,
     /// Bounds of [`Row::RANK_COLUMN`]; everything where there is none.
     pub ranks: RangeInclusive<Rank>,
@@ -86,15 +37,25 @@ pub struct Chunk {
     pub times_ns: RangeInclusive<i64>,
 }
 
-pub struct Table<R> {
-    files: Vec<(PathBuf, ArrowReaderMetadata)>,
-    chunks: Vec<Chunk>,
-    row: PhantomData<R>,
+impl Chunk {
+    pub fn may_hold(&self, ranks: &Range<u32>) -> bool {
+        self.ranks.start().0 < ranks.end && self.ranks.end().0 >= ranks.start
+    }
+}
+
+/// An open table, whose rows are read as `V`.
+#[derive(Clone)]
+pub struct Table<V> {
+    files: Arc<[(PathBuf, ArrowReaderMetadata)]>,
+    chunks: Arc<[Chunk]>,
+    columns: Vec<&'static str>,
+    view: PhantomData<V>,
 }
 
 impl<R: Row> Table<R> {
-    fn open(dir: &Path) -> Result<Self, TraceError> {
-        let mut table = Self { files: Vec::new(), chunks: Vec::new(), row: PhantomData };
+    pub(crate) fn open(dir: &Path) -> Result<Self, TraceError> {
+        let mut files = Vec::new();
+        let mut chunks = Vec::<Chunk>::new();
         for path in parquet_files(dir)? {
             let file = File::open(&path).map_err(|cause| TraceError::read(&path, cause))?;
             let (footer, checksums) =
@@ -104,8 +65,9 @@ impl<R: Row> Table<R> {
             for (row_group, group) in footer.metadata().row_groups().iter().enumerate() {
                 let ranks = bounds(group, R::RANK_COLUMN.as_slice());
                 let rank = |bound: &i64| Rank((*bound).clamp(0, u32::MAX.into()) as u32);
-                table.chunks.push(Chunk {
-                    file: table.files.len(),
+                chunks.push(Chunk {
+                    file: files.len(),
+                    first_row: chunks.last().map_or(0, |last| last.first_row + last.rows as u64),
                     row_group,
                     checksum: checksums.get(row_group).copied(),
                     rows: group.num_rows().max(0) as usize,
@@ -113,9 +75,41 @@ impl<R: Row> Table<R> {
                     times_ns: bounds(group, R::TIME_COLUMNS),
                 });
             }
-            table.files.push((path, footer));
+            files.push((path, footer));
         }
-        Ok(table)
+        Ok(Self {
+            files: files.into(),
+            chunks: chunks.into(),
+            columns: R::COLUMNS.to_vec(),
+            view: PhantomData,
+        })
+    }
+}
+
+impl<V: View> Table<V> {
+    /// Other columns of the same chunks, without opening the files again.
+    pub fn view<W: View<Row = V::Row>>(&self) -> Table<W> {
+        Table {
+            files: self.files.clone(),
+            chunks: self.chunks.clone(),
+            columns: W::COLUMNS.to_vec(),
+            view: PhantomData,
+        }
+    }
+
+    /// Spares reading a column that this run has no use for. Its field is then zero or `None`.
+    pub fn only_if<C: Stored>(mut self, is_needed: bool, _column: C) -> Self
+    where
+        V: Has<C>,
+    {
+        self.columns.retain(|&name| is_needed || name != C::NAME);
+        self
+    }
+
+    /// The table without the other chunks, which their bounds rule out.
+    pub fn with_chunks(&self, mut is_wanted: impl FnMut(&Chunk) -> bool) -> Self {
+        let chunks = self.chunks.iter().filter(|chunk| is_wanted(chunk)).cloned().collect();
+        Self { chunks, ..self.clone() }
     }
 
     /// In the order of the rows.
@@ -127,13 +121,74 @@ impl<R: Row> Table<R> {
         self.chunks.iter().map(|chunk| chunk.rows as u64).sum()
     }
 
-    /// Visits a chunk's rows in batches. With `columns`, only those are read, which is much
-    /// faster; the other fields keep their defaults, as do those that an older trace lacks.
+    /// Visits a chunk's rows in order. A column that an older trace lacks is zero or `None`.
+    pub fn for_each_batch(&self, chunk: &Chunk, visit: impl FnMut(&[V])) -> Result<(), TraceError> {
+        self.scan_chunk(chunk, None, visit)
+    }
+
+    pub fn for_each_in(&self, chunk: &Chunk, mut visit: impl FnMut(&V)) -> Result<(), TraceError> {
+        self.for_each_batch(chunk, |rows| rows.iter().for_each(&mut visit))
+    }
+
+    /// Visits every row in order.
+    pub fn for_each(&self, mut visit: impl FnMut(&V)) -> Result<(), TraceError> {
+        self.chunks.iter().try_for_each(|chunk| self.for_each_in(chunk, &mut visit))
+    }
+
+    /// Stops at the first error.
+    pub fn try_for_each<E: From<TraceError>>(
+        &self,
+        mut visit: impl FnMut(&V) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.chunks.iter().try_for_each(|chunk| self.read(chunk)?.iter().try_for_each(&mut visit))
+    }
+
+    pub fn read(&self, chunk: &Chunk) -> Result<Vec<V>, TraceError> {
+        let mut rows = Vec::new();
+        self.for_each_batch(chunk, |batch| rows.extend_from_slice(batch))?;
+        Ok(rows)
+    }
+
+    /// For rare rows: reads only the columns of `Key` unless the chunk has one.
+    pub fn read_where<Key>(
+        &self,
+        chunk: &Chunk,
+        is_wanted: impl Fn(&Key) -> bool,
+    ) -> Result<Vec<V>, TraceError>
+    where
+        Key: View<Row = V::Row> + for<'a> From<&'a V>,
+    {
+        let mut has_any = false;
+        self.view()
+            .for_each_batch(chunk, |keys| has_any = has_any || keys.iter().any(&is_wanted))?;
+        let mut rows = Vec::new();
+        if has_any {
+            self.for_each_batch(chunk, |batch| {
+                rows.extend(batch.iter().filter(|&row| is_wanted(&row.into())))
+            })?;
+        }
+        Ok(rows)
+    }
+
+    /// Digests chunks in parallel and combines the digests in the table's order. Only a few digests
+    /// exist at a time, so memory does not grow with the table.
+    pub fn fold_chunks<Digest: Send>(
+        &self,
+        digest: impl Fn(&Chunk) -> Result<Digest, TraceError> + Sync,
+        mut combine: impl FnMut(Digest),
+    ) -> Result<(), TraceError> {
+        for chunks in self.chunks.chunks(4 * rayon::current_num_threads()) {
+            let digests: Vec<_> = chunks.par_iter().map(&digest).collect();
+            digests.into_iter().try_for_each(|digest| digest.map(&mut combine))?;
+        }
+        Ok(())
+    }
+
     pub fn scan_chunk(
         &self,
         chunk: &Chunk,
         columns: Option<&[&str]>,
-        mut visit: impl FnMut(&[R]),
+        mut visit: impl FnMut(&[V]),
     ) -> Result<(), TraceError> {
         let (path, footer) = &self.files[chunk.file];
         let file = File::open(path).map_err(|cause| TraceError::read(path, cause))?;
@@ -143,7 +198,7 @@ impl<R: Row> Table<R> {
         let is_needed = |&leaf: &usize| {
             let column = group.column(leaf);
             let nulls = column.statistics().and_then(Statistics::null_count_opt);
-            columns.is_none_or(|names| names.contains(&column.column_descr().name()))
+            columns.unwrap_or(&self.columns).contains(&column.column_descr().name())
                 && nulls != Some(chunk.rows as u64)
         };
         let mask = ProjectionMask::leaves(
@@ -159,8 +214,8 @@ impl<R: Row> Table<R> {
         let mut rows = Vec::new();
         for batch in batches {
             let batch = batch.map_err(|cause| TraceError::damaged(path, cause))?;
-            rows.resize(batch.num_rows(), R::default());
-            R::fill(&mut rows, &batch).map_err(|column| {
+            rows.resize(batch.num_rows(), V::default());
+            V::fill(&mut rows, &Batch(batch)).map_err(|column| {
                 TraceError::damaged(path, format!("unexpected values in column `{column}`"))
             })?;
             visit(&rows);
@@ -172,7 +227,7 @@ impl<R: Row> Table<R> {
         &self,
         chunk: &Chunk,
         columns: Option<&[&str]>,
-    ) -> Result<Vec<R>, TraceError> {
+    ) -> Result<Vec<V>, TraceError> {
         let mut rows = Vec::new();
         self.scan_chunk(chunk, columns, |batch| rows.extend_from_slice(batch))?;
         Ok(rows)
@@ -182,7 +237,7 @@ impl<R: Row> Table<R> {
     pub fn scan(
         &self,
         columns: Option<&[&str]>,
-        mut visit: impl FnMut(&R),
+        mut visit: impl FnMut(&V),
     ) -> Result<(), TraceError> {
         self.chunks.iter().try_for_each(|chunk| {
             self.scan_chunk(chunk, columns, |rows| rows.iter().for_each(&mut visit))
@@ -190,14 +245,14 @@ impl<R: Row> Table<R> {
     }
 
     /// For the tables that do not grow with the length of the run.
-    pub fn read_all(&self) -> Result<Vec<R>, TraceError> {
+    pub fn read_all(&self) -> Result<Vec<V>, TraceError> {
         let mut rows = Vec::new();
-        self.scan(None, |row| rows.push(*row))?;
+        self.for_each(|row| rows.push(*row))?;
         Ok(rows)
     }
 }
 
-/// A missing folder is an empty table; [`Trace::table`] notices if rows were expected.
+/// A missing folder is an empty table; `TraceFolder::table` notices if rows were expected.
 fn parquet_files(dir: &Path) -> Result<Vec<PathBuf>, TraceError> {
     let entries = match fs::read_dir(dir) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-pub use rankscope_outputs::trace_folder::TABLES;
 use rankscope_text::secrets::mask_file_name;
 use serde::{Deserialize, Serialize};
 
 use crate::Label;
 use crate::column::named_enum;
-use crate::table::table;
+use crate::polls::SPIN_GAP_NS;
+use crate::table::tables;
 
 /// A rank of `MPI_COMM_WORLD`: the only kind that tables and output hold.
 #[derive(
@@ -47,49 +47,211 @@ impl From<&str> for FileName {
     }
 }
 
-table! {
+tables! {
     /// An MPI call. Sorted by rank, then start.
-    Call in "calls", rank: Some("rank"), times: ["start_ns"];
-    rank: Rank => Dictionary,
-    thread: u32 => Dictionary,
-    /// Its number on that rank, from 0 and without gaps.
-    call: u64 => Delta,
-    function: Label => Dictionary,
-    start_ns: i64 => Delta,
-    /// `None` if it never returned. For folded polls, the time inside all of them.
-    duration_ns: Option<i64> => Dictionary,
-    /// 1, or the length of a folded run of empty polls.
-    count: u64 => Dictionary,
-    /// For folded polls, from the first one's entry to the last one's return.
-    span_ns: Option<i64> => Plain,
-    /// Payload sent or written; for a call that sends none, what it received or read.
-    bytes: u64 => Dictionary,
-    /// The world rank named as destination, source, root or target, or [`ANY`].
-    peer: Option<i32> => Dictionary,
-    tag: Option<i32> => Dictionary,
-    comm: Option<u32> => Dictionary,
-    /// The window or file, in the `objects` table.
-    object: Option<u32> => Dictionary,
-    /// Where it was called, in the `sites` table.
-    site: Option<u32> => Dictionary,
-    /// Above 0 for a call that a callback made inside another call.
-    depth: u32 => Dictionary,
-    /// The error class, if it failed.
-    error: Option<i32> => Dictionary,
-    /// The thread's CPU time in the computation before this call, if recorded.
-    cpu_ns: Option<u64> => Plain,
-    /// Context switches in the computation before this call, if recorded.
-    context_switches: Option<u64> => Plain,
-    /// Instructions in the computation before this call, if recorded.
-    instructions: Option<u64> => Plain,
-    /// Cycles in the computation before this call, if recorded.
-    cycles: Option<u64> => Plain,
-}
+    Call in calls by rank at start_ns {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        /// Its number on that rank, from 0 and without gaps.
+        call: u64 => Delta,
+        function: Label => Dictionary,
+        start_ns: i64 => Delta,
+        /// `None` if it never returned. For folded polls, the time inside all of them.
+        duration_ns: Option<i64> => Dictionary,
+        /// 1, or the length of a folded run of empty polls.
+        count: u64 => Dictionary,
+        /// For folded polls, from the first one's entry to the last one's return.
+        span_ns: Option<i64> => Plain,
+        /// Payload sent or written; for a call that sends none, what it received or read.
+        bytes: u64 => Dictionary,
+        /// The world rank named as destination, source, root or target, or [`ANY`].
+        peer: Option<i32> => Dictionary,
+        tag: Option<i32> => Dictionary,
+        comm: Option<u32> => Dictionary,
+        /// The window or file, in the `objects` table.
+        object: Option<u32> => Dictionary,
+        /// Where it was called, in the `sites` table.
+        site: Option<u32> => Dictionary,
+        /// Above 0 for a call that a callback made inside another call.
+        depth: u32 => Dictionary,
+        /// The error class, if it failed.
+        error: Option<i32> => Dictionary,
+        /// The thread's CPU time in the computation before this call, if recorded.
+        cpu_ns: Option<u64> => Plain,
+        /// Context switches in the computation before this call, if recorded.
+        context_switches: Option<u64> => Plain,
+        /// Instructions in the computation before this call, if recorded.
+        instructions: Option<u64> => Plain,
+        /// Cycles in the computation before this call, if recorded.
+        cycles: Option<u64> => Plain,
+    } => {
+        /// When the call, or the last poll of a folded run, returned.
+        fn end_ns(start_ns, duration_ns, span_ns) -> Option<i64> {
+            span_ns.or(duration_ns).map(|length| start_ns.saturating_add(length))
+        }
+        /// The computation between the polls of a folded run.
+        fn computing_ns(duration_ns, span_ns, count) -> i64 {
+            let between = span_ns.zip(duration_ns).map(|(span, inside)| span.saturating_sub(inside));
+            between.filter(|&ns| ns > 0 && ns / count.max(1).cast_signed() > SPIN_GAP_NS).unwrap_or(0)
+        }
+    }
 
-impl Call {
-    /// When the call, or the last poll of a folded run, returned.
-    pub fn end_ns(&self) -> Option<i64> {
-        self.span_ns.or(self.duration_ns).map(|length| self.start_ns.saturating_add(length))
+    /// A point-to-point message. Sorted by destination, then in the order of posting the receives;
+    /// those without a receive come last.
+    Message in messages by dst at send_ns, recv_ns {
+        src: Rank => Dictionary,
+        dst: Rank => Dictionary,
+        tag: i32 => Dictionary,
+        comm: u32 => Dictionary,
+        bytes: u64 => Dictionary,
+        /// When the send call was entered.
+        send_ns: i64 => Delta,
+        /// When the call that completed the receive returned.
+        recv_ns: Option<i64> => Delta,
+        /// The call on `src` that posted the send. Each link is `None` if that call was not recorded.
+        send_call: Option<u64> => Delta,
+        /// The call on `src` that completed the send.
+        send_done_call: Option<u64> => Delta,
+        /// MPI gave other requests the same handle, so a later call may have completed this one.
+        send_done_guessed: bool => Plain,
+        /// The call on `dst` that posted the receive.
+        recv_call: Option<u64> => Delta,
+        /// The call on `dst` that completed the receive.
+        recv_done_call: Option<u64> => Delta,
+        /// The `MPI_Probe` or `MPI_Iprobe` on `dst` that found it for the receive.
+        probe_call: Option<u64> => Delta,
+        mode: SendMode => Dictionary,
+        any_source: bool => Plain,
+        any_tag: bool => Plain,
+        matching: Matching => Dictionary,
+    }
+
+    /// One rank's part in a collective. Sorted by rank. Rows with the same `comm`, `persistent`
+    /// and `instance` are one operation.
+    Collective in collectives by rank {
+        rank: Rank => Dictionary,
+        comm: u32 => Dictionary,
+        /// For a start of a persistent collective, the `instance` of the call that created it.
+        persistent: Option<u64> => Dictionary,
+        /// How many collectives on this communicator, or starts of this request, came before.
+        instance: u64 => Delta,
+        function: Label => Dictionary,
+        call: u64 => Delta,
+        /// The call that completed it.
+        done_call: Option<u64> => Delta,
+        root: Option<Rank> => Dictionary,
+        bytes_sent: u64 => Dictionary,
+        bytes_received: u64 => Dictionary,
+    }
+
+    /// A named stretch of one thread's time. Sorted by rank. A thread's regions of one kind nest.
+    Region in regions by rank at start_ns {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        name: Label => Dictionary,
+        /// [`Region::USER`], [`Region::OPENMP`], [`Region::TRACER`] or [`Region::STATE`].
+        kind: Label => Dictionary,
+        start_ns: i64 => Delta,
+        /// `None` if it never ended.
+        duration_ns: Option<i64> => Plain,
+        site: Option<u32> => Dictionary,
+    } => {
+        /// `None` if it never ended.
+        fn end_ns(start_ns, duration_ns) -> Option<i64> {
+            duration_ns.map(|length| start_ns.saturating_add(length))
+        }
+    }
+
+    /// A value inside the MPI library, from this time on. Sorted by rank within each file, and by
+    /// time for each rank, source and name.
+    State in states by rank at time_ns {
+        rank: Rank => Delta,
+        thread: u32 => Delta,
+        time_ns: i64 => Delta,
+        source: StateSource => Dictionary,
+        /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
+        /// [`State::TRANSFERS`].
+        name: Label => Dictionary,
+        value: i64 => Delta,
+    }
+
+    /// A frame of a call site's stack. Sorted by site, then depth.
+    #[derive(Serialize, Deserialize)]
+    SiteFrame in sites {
+        site: u32 => Plain,
+        /// 0 is the user's line that made the call, 1 its caller, and so on.
+        depth: u32 => Plain,
+        function: Option<Label> => Dictionary,
+        file: Option<Label> => Dictionary,
+        line: Option<u32> => Plain,
+        module: Label => Dictionary,
+        /// The return address, as an address in the module's file; 0 in an imported trace.
+        offset: u64 => Plain,
+    }
+
+    /// A strided run of a communicator's members: from `position` on, its ranks are the world
+    /// ranks `first`, `first + stride`, and so on.
+    Members in communicators {
+        comm: u32 => Plain,
+        created_by: Label => Dictionary,
+        parent: Option<u32> => Plain,
+        /// 1 for the second group of an intercommunicator.
+        side: u32 => Plain,
+        position: u32 => Plain,
+        count: u32 => Plain,
+        /// `None` for processes outside the trace.
+        first: Option<Rank> => Plain,
+        stride: i32 => Plain,
+    }
+
+    /// A rank that a neighbourhood collective or a one-sided epoch involves. Sorted by rank.
+    Partner in partners by rank {
+        rank: Rank => Plain,
+        /// The communicator whose topology this is.
+        comm: Option<u32> => Plain,
+        /// The `MPI_Win_start` or `MPI_Win_post` whose group this is.
+        call: Option<u64> => Plain,
+        /// Data flows from `rank` to `peer`.
+        outgoing: bool => Plain,
+        peer: Rank => Plain,
+    }
+
+    /// A window or a file.
+    Object in objects {
+        object: u32 => Plain,
+        /// `window` or `file`.
+        kind: Label => Dictionary,
+        comm: u32 => Plain,
+        /// A file's name, as the program gave it.
+        name: Option<FileName> => Dictionary,
+    }
+
+    /// An operation that was begun, and neither completed nor freed where its rank's log ends.
+    /// Sorted by rank, then call.
+    Pending in pending by rank {
+        rank: Rank => Plain,
+        /// The call that began it.
+        call: u64 => Plain,
+        kind: PendingKind => Dictionary,
+        /// A world rank or [`ANY`]; `None` for `MPI_PROC_NULL` and for a process outside the trace.
+        peer: Option<i32> => Plain,
+        tag: Option<i32> => Plain,
+        comm: Option<u32> => Plain,
+        /// The last call that waited or polled for it.
+        awaited_by: Option<u64> => Plain,
+        /// MPI gave several requests one handle, so the open one may be any from this call on.
+        mixed_since: Option<u64> => Plain,
+    }
+
+    /// What `record --profile` keeps of a rank, in place of the other tables' rows. Sorted by rank.
+    Total in totals by rank {
+        rank: Rank => Dictionary,
+        kind: TotalKind => Dictionary,
+        name: Label => Dictionary,
+        site: Option<u32> => Dictionary,
+        count: u64 => Plain,
+        time_ns: i64 => Plain,
+        bytes: u64 => Plain,
     }
 }
 
@@ -116,70 +278,6 @@ named_enum! {
         /// The receive lies outside what was recorded.
         Untraced = "untraced",
     }
-}
-
-table! {
-    /// A point-to-point message. Sorted by destination, then in the order of posting the receives;
-    /// those without a receive come last.
-    Message in "messages", rank: Some("dst"), times: ["send_ns", "recv_ns"];
-    src: Rank => Dictionary,
-    dst: Rank => Dictionary,
-    tag: i32 => Dictionary,
-    comm: u32 => Dictionary,
-    bytes: u64 => Dictionary,
-    /// When the send call was entered.
-    send_ns: i64 => Delta,
-    /// When the call that completed the receive returned.
-    recv_ns: Option<i64> => Delta,
-    /// The call on `src` that posted the send. Each link is `None` if that call was not recorded.
-    send_call: Option<u64> => Delta,
-    /// The call on `src` that completed the send.
-    send_done_call: Option<u64> => Delta,
-    /// MPI gave other requests the same handle, so a later call may have completed this one.
-    send_done_guessed: bool => Plain,
-    /// The call on `dst` that posted the receive.
-    recv_call: Option<u64> => Delta,
-    /// The call on `dst` that completed the receive.
-    recv_done_call: Option<u64> => Delta,
-    /// The `MPI_Probe` or `MPI_Iprobe` on `dst` that found it for the receive.
-    probe_call: Option<u64> => Delta,
-    mode: SendMode => Dictionary,
-    any_source: bool => Plain,
-    any_tag: bool => Plain,
-    matching: Matching => Dictionary,
-}
-
-table! {
-    /// One rank's part in a collective. Sorted by rank. Rows with the same `comm`, `persistent`
-    /// and `instance` are one operation.
-    Collective in "collectives", rank: Some("rank"), times: [];
-    rank: Rank => Dictionary,
-    comm: u32 => Dictionary,
-    /// For a start of a persistent collective, the `instance` of the call that created it.
-    persistent: Option<u64> => Dictionary,
-    /// How many collectives on this communicator, or starts of this request, came before.
-    instance: u64 => Delta,
-    function: Label => Dictionary,
-    call: u64 => Delta,
-    /// The call that completed it.
-    done_call: Option<u64> => Delta,
-    root: Option<Rank> => Dictionary,
-    bytes_sent: u64 => Dictionary,
-    bytes_received: u64 => Dictionary,
-}
-
-table! {
-    /// A named stretch of one thread's time. Sorted by rank. A thread's regions of one kind nest.
-    Region in "regions", rank: Some("rank"), times: ["start_ns"];
-    rank: Rank => Dictionary,
-    thread: u32 => Dictionary,
-    name: Label => Dictionary,
-    /// [`Region::USER`], [`Region::OPENMP`], [`Region::TRACER`] or [`Region::STATE`].
-    kind: Label => Dictionary,
-    start_ns: i64 => Delta,
-    /// `None` if it never ended.
-    duration_ns: Option<i64> => Plain,
-    site: Option<u32> => Dictionary,
 }
 
 impl Region {
@@ -214,20 +312,6 @@ named_enum! {
     }
 }
 
-table! {
-    /// A value inside the MPI library, from this time on. Sorted by rank within each file, and by
-    /// time for each rank, source and name.
-    State in "states", rank: Some("rank"), times: ["time_ns"];
-    rank: Rank => Delta,
-    thread: u32 => Delta,
-    time_ns: i64 => Delta,
-    source: StateSource => Dictionary,
-    /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
-    /// [`State::TRANSFERS`].
-    name: Label => Dictionary,
-    value: i64 => Delta,
-}
-
 impl State {
     /// Receives that no message has matched yet.
     pub const POSTED_QUEUE: &str = "posted_queue";
@@ -235,21 +319,6 @@ impl State {
     pub const UNEXPECTED_QUEUE: &str = "unexpected_queue";
     pub const ACTIVE_REQUESTS: &str = "active_requests";
     pub const TRANSFERS: &str = "transfers";
-}
-
-table! {
-    /// A frame of a call site's stack. Sorted by site, then depth.
-    #[derive(Serialize, Deserialize)]
-    SiteFrame in "sites", rank: None, times: [];
-    site: u32 => Plain,
-    /// 0 is the user's line that made the call, 1 its caller, and so on.
-    depth: u32 => Plain,
-    function: Option<Label> => Dictionary,
-    file: Option<Label> => Dictionary,
-    line: Option<u32> => Plain,
-    module: Label => Dictionary,
-    /// The return address, as an address in the module's file; 0 in an imported trace.
-    offset: u64 => Plain,
 }
 
 impl SiteFrame {
@@ -264,46 +333,6 @@ impl SiteFrame {
     }
 }
 
-table! {
-    /// A strided run of a communicator's members: from `position` on, its ranks are the world
-    /// ranks `first`, `first + stride`, and so on.
-    Members in "communicators", rank: None, times: [];
-    comm: u32 => Plain,
-    created_by: Label => Dictionary,
-    parent: Option<u32> => Plain,
-    /// 1 for the second group of an intercommunicator.
-    side: u32 => Plain,
-    position: u32 => Plain,
-    count: u32 => Plain,
-    /// `None` for processes outside the trace.
-    first: Option<Rank> => Plain,
-    stride: i32 => Plain,
-}
-
-table! {
-    /// A rank that a neighbourhood collective or a one-sided epoch involves. Sorted by rank.
-    Partner in "partners", rank: Some("rank"), times: [];
-    rank: Rank => Plain,
-    /// The communicator whose topology this is.
-    comm: Option<u32> => Plain,
-    /// The `MPI_Win_start` or `MPI_Win_post` whose group this is.
-    call: Option<u64> => Plain,
-    /// Data flows from `rank` to `peer`.
-    outgoing: bool => Plain,
-    peer: Rank => Plain,
-}
-
-table! {
-    /// A window or a file.
-    Object in "objects", rank: None, times: [];
-    object: u32 => Plain,
-    /// `window` or `file`.
-    kind: Label => Dictionary,
-    comm: u32 => Plain,
-    /// A file's name, as the program gave it.
-    name: Option<FileName> => Dictionary,
-}
-
 named_enum! {
     PendingKind {
         Send = "send",
@@ -313,24 +342,6 @@ named_enum! {
         #[default]
         Other = "other",
     }
-}
-
-table! {
-    /// An operation that was begun, and neither completed nor freed where its rank's log ends.
-    /// Sorted by rank, then call.
-    Pending in "pending", rank: Some("rank"), times: [];
-    rank: Rank => Plain,
-    /// The call that began it.
-    call: u64 => Plain,
-    kind: PendingKind => Dictionary,
-    /// A world rank or [`ANY`]; `None` for `MPI_PROC_NULL` and for a process outside the trace.
-    peer: Option<i32> => Plain,
-    tag: Option<i32> => Plain,
-    comm: Option<u32> => Plain,
-    /// The last call that waited or polled for it.
-    awaited_by: Option<u64> => Plain,
-    /// MPI gave several requests one handle, so the open one may be any from this call on.
-    mixed_since: Option<u64> => Plain,
 }
 
 named_enum! {
@@ -346,16 +357,4 @@ named_enum! {
         Mpi = "mpi",
         Paused = "paused",
     }
-}
-
-table! {
-    /// What `record --profile` keeps of a rank, in place of the other tables' rows. Sorted by rank.
-    Total in "totals", rank: Some("rank"), times: [];
-    rank: Rank => Dictionary,
-    kind: TotalKind => Dictionary,
-    name: Label => Dictionary,
-    site: Option<u32> => Dictionary,
-    count: u64 => Plain,
-    time_ns: i64 => Plain,
-    bytes: u64 => Plain,
 }

@@ -1,5 +1,6 @@
 //! Writes one Parquet file of a table.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use zstd::bulk::Compressor;
 
 use crate::column_writer::ColumnWriter;
 use crate::seal::seal;
-use crate::{Row, TraceError};
+use crate::{Row, Trace, TraceError};
 
 /// Small enough to decode within a frame of the viewer, and for 16 bits to index a dictionary.
 const CHUNK_ROWS: u64 = 1 << 16;
@@ -37,7 +38,7 @@ impl<R: Row> TableWriter<R> {
     pub fn create(trace_dir: &Path, part: usize) -> Result<Self, TraceError> {
         let dir = trace_dir.join(R::TABLE);
         fs::create_dir_all(&dir).map_err(|cause| TraceError::write(&dir, cause))?;
-        let path = dir.join(format!("part-{part:06}.parquet"));
+        let path = part_path::<R>(trace_dir, part);
         let file = File::options()
             .read(true)
             .write(true)
@@ -125,6 +126,82 @@ pub fn write_table<R: Row>(
     let mut writer = TableWriter::create(trace_dir, 0)?;
     rows.into_iter().try_for_each(|row| writer.push(row))?;
     writer.finish()
+}
+
+/// One table's file of a [`TraceWriter`](crate::TraceWriter), made at its first row. It keeps its
+/// first error until it is finished.
+pub struct Part<R> {
+    trace_dir: PathBuf,
+    number: usize,
+    writer: Option<Result<TableWriter<R>, TraceError>>,
+}
+
+impl<R: Row> Part<R> {
+    pub(crate) fn new(trace_dir: &Path, number: usize) -> Self {
+        Self { trace_dir: trace_dir.to_owned(), number, writer: None }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, row: R) {
+        self.push_with(|| row);
+    }
+
+    /// Spares a large row a copy.
+    #[inline(always)]
+    pub fn push_with(&mut self, row: impl FnOnce() -> R) {
+        if self.writer.is_none() {
+            self.create();
+        }
+        if let Some(Ok(writer)) = &mut self.writer
+            && let Err(cause) = writer.push_with(row)
+        {
+            self.writer = Some(Err(cause));
+        }
+    }
+
+    pub fn extend(&mut self, rows: impl IntoIterator<Item = R>) {
+        rows.into_iter().for_each(|row| self.push(row));
+    }
+
+    /// Copies the table of `source`, but for the rows that `change` drops.
+    pub fn copy(
+        &mut self,
+        source: &Trace,
+        mut change: impl FnMut(R) -> Option<R>,
+    ) -> Result<(), TraceError> {
+        self.leave_empty();
+        source.table()?.for_each(|&row| self.extend(change(row)))
+    }
+
+    /// Counts as written, so that `copy_rest` passes it over.
+    pub fn leave_empty(&mut self) {
+        if self.is_untouched() {
+            self.create();
+        }
+    }
+
+    pub(crate) fn is_untouched(&self) -> bool {
+        self.writer.is_none()
+    }
+
+    #[cold]
+    fn create(&mut self) {
+        self.writer = Some(TableWriter::create(&self.trace_dir, self.number));
+    }
+
+    pub(crate) fn finish(mut self, rows: &mut BTreeMap<String, u64>) -> Result<(), TraceError> {
+        // Part 0 always exists, so that even an empty table has a schema.
+        if self.number == 0 && !part_path::<R>(&self.trace_dir, 0).exists() {
+            self.leave_empty();
+        }
+        *rows.entry(R::TABLE.to_owned()).or_default() +=
+            self.writer.map_or(Ok(0), |writer| writer?.finish())?;
+        Ok(())
+    }
+}
+
+fn part_path<R: Row>(trace_dir: &Path, part: usize) -> PathBuf {
+    trace_dir.join(R::TABLE).join(format!("part-{part:06}.parquet"))
 }
 
 /// Short matches in noisy times cost more than they save.

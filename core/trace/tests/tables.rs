@@ -1,9 +1,12 @@
+use std::collections::BTreeMap;
 use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rankscope_trace::rows::{Call, Matching, Message, State};
-use rankscope_trace::{FORMAT_VERSION, Meta, Rank, Trace, TraceError, write_table};
+use rankscope_trace::rows::{self, Call, Matching, Message, State};
+use rankscope_trace::{
+    FORMAT_VERSION, Meta, Rank, Trace, TraceError, TraceWriter, view, write_table,
+};
 use tempfile::TempDir;
 
 fn calls(count: u64) -> impl Iterator<Item = Call> {
@@ -34,18 +37,48 @@ fn rows_come_back_and_chunks_know_their_bounds() {
     assert!(table.read_all().unwrap().into_iter().eq(calls(100_000)));
     let last = &table.chunks()[1];
     assert_eq!((last.ranks.clone(), last.times_ns.clone()), (Rank(1)..=Rank(1), 655_360..=999_990));
-    let projected = table.read_chunk(last, Some(&["call"])).unwrap();
-    assert_eq!(projected[0], Call { call: 65_536, ..Call::default() });
+    assert_eq!(last.first_row, 65_536);
+    assert_eq!(table.with_chunks(|chunk| chunk.may_hold(&(0..1))).rows(), 65_536);
+}
+
+view! { Numbered of calls { call } }
+view! { Timed of calls { call, start_ns, duration_ns, span_ns } with end_ns }
+
+#[test]
+fn a_view_has_its_columns_and_what_follows_from_them() {
+    let (_dir, trace) = trace_of(10);
+    let table = trace.table::<Timed>().unwrap();
+    let chunk = &table.chunks()[0].clone();
+    let found = table.read_where(chunk, |row: &Numbered| row.call >= 7).unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(Timed::end_ns)), [None, Some(83), Some(93)]);
+    let table = table.only_if(false, rows::calls::start_ns).only_if(true, rows::calls::call);
+    assert_eq!(table.read(chunk).unwrap()[9], Timed { start_ns: 0, ..found[2] });
+}
+
+#[test]
+fn a_new_trace_gets_every_table() {
+    let (_dir, source) = trace_of(10);
+    for (source, calls) in [(Some(&source), 10), (None, 0)] {
+        let dir = TempDir::new().unwrap();
+        let mut writer = TraceWriter::new(dir.path(), 0);
+        writer.states.extend([State::default(); 3]);
+        source.map(|source| writer.copy_rest(source)).transpose().unwrap();
+        let mut rows = BTreeMap::new();
+        writer.finish(&mut rows).unwrap();
+        assert!(
+            rows.keys().all(|table| dir.path().join(table).join("part-000000.parquet").exists())
+        );
+        assert_eq!((rows.len(), rows["calls"], rows["states"]), (rows::TABLES.len(), calls, 3));
+        Meta { rows, ..Meta::default() }.write(dir.path()).unwrap();
+        Trace::open(dir.path()).unwrap().verify().unwrap();
+    }
 }
 
 #[test]
 fn a_column_of_nulls_alone_still_gives_its_rows() {
     let (_dir, trace) = trace_of(10);
-    let table = trace.table::<Call>().unwrap();
-    assert_eq!(
-        table.read_chunk(&table.chunks()[0], Some(&["cycles"])).unwrap(),
-        [Call::default(); 10]
-    );
+    view! { Cycles of calls { cycles } }
+    assert_eq!(trace.table::<Cycles>().unwrap().read_all().unwrap(), [Cycles { cycles: None }; 10]);
 }
 
 #[test]
