@@ -11,21 +11,18 @@ struct Share {
 }
 
 #[derive(Debug, Clone)]
-pub struct Label {
+pub struct DvLabel {
     id: u32,
     share: Share,
     /// Its own entry is the thread's version.
     vector: Vector,
 }
 
-impl Label {
+impl DvLabel {
     /// For the thread that a rank starts with.
     pub fn first() -> Self {
-        Self::starting(
-            Stamp { id: 0, version: 1 },
-            Share { first: 0, stride: 2 },
-            Vector::default(),
-        )
+        let share = Share { first: 0, stride: 2 };
+        Self::starting(Stamp { id: 0, version: 1 }, share, Vector::default())
     }
 
     /// For a thread that starts after `past` with a spare identifier, which is all of its share.

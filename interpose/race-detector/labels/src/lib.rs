@@ -1,17 +1,17 @@
 //! DV (distributed vector) labels, after So-Hee Park.
 //!
-//! A thread's [`Label`] holds its identifier, its share of the rank's identifiers, and a [`Vector`]
+//! A thread's [`DvLabel`] holds its identifier, its share of the rank's identifiers, and a [`Vector`]
 //! with the latest version that it knows of each identifier. An event is remembered by its
 //! [`Stamp`] alone, and happens before a thread's present exactly if the thread's vector
 //! [covers](Vector::covers) the stamp.
 //!
 //! | Event | Rule |
 //! |---|---|
-//! | start | [`Label::first`] has its rank's whole share, and version 1. |
-//! | fork | [`Label::child`] takes a part of the share, and that part's first identifier with its next version. |
-//! | join | The parent [receives](Label::receive) each child's vector. |
-//! | send, unlock | [`Label::send`] passes the vector on, then raises the version. |
-//! | receive, lock | [`Label::receive`] takes the element-wise maximum, then raises the version. |
+//! | start | [`DvLabel::first`] has its rank's whole share, and version 1. |
+//! | fork | [`DvLabel::child`] takes a part of the share, and that part's first identifier with its next version. |
+//! | join | The parent [receives](DvLabel::receive) each child's vector. |
+//! | send, unlock | [`DvLabel::send`] passes the vector on, then raises the version. |
+//! | receive, lock | [`DvLabel::receive`] takes the element-wise maximum, then raises the version. |
 //!
 //! A fork may reuse identifiers because the parent has joined all their earlier holders. Whatever
 //! is not joined by its parent, such as a task, takes one of the [`Spares`].
@@ -20,7 +20,7 @@ mod label;
 mod spares;
 mod vector;
 
-pub use label::Label;
+pub use label::DvLabel;
 pub use spares::{Spare, Spares};
 pub use vector::Vector;
 

@@ -36,12 +36,9 @@ impl Spares {
             stamp: Stamp { version: last.version.max(past.version_of(last.id)) + 1, ..last },
             exact,
         };
-        let known = self.returned.iter().rev().take(TRIED).position(|&last| past.covers(last));
-        if let Some(age) = known {
-            return self
-                .returned
-                .remove(self.returned.len() - 1 - age)
-                .map(|last| next(last, true));
+        let mut latest = (0..self.returned.len()).rev().take(TRIED);
+        if let Some(known) = latest.find(|&index| past.covers(self.returned[index])) {
+            return self.returned.remove(known).map(|last| next(last, true));
         }
         if self.issued >= self.plenty
             && let Some(last) = self.returned.pop_front()

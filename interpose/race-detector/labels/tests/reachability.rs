@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rankscope_labels::{Label, Spares, Stamp, Vector};
+use rankscope_labels::{DvLabel, Spares, Stamp, Vector};
 
 const RANKS: u32 = 3;
 const LOCKS: usize = 2;
@@ -32,7 +32,7 @@ struct Past {
 
 struct Thread {
     rank: u32,
-    label: Label,
+    label: DvLabel,
     node: usize,
     parent: Option<usize>,
     is_task: bool,
@@ -70,7 +70,7 @@ impl Run {
             accesses: Vec::new(),
             answers: Vec::new(),
         };
-        (0..RANKS).for_each(|rank| run.start(rank, Label::first(), vec![], None, false));
+        (0..RANKS).for_each(|rank| run.start(rank, DvLabel::first(), vec![], None, false));
         for &(choice, step) in program {
             let running: Vec<_> = (0..run.threads.len()).filter(|&t| run.threads[t].runs).collect();
             run.step(running[choice % running.len()], step);
@@ -81,7 +81,7 @@ impl Run {
     fn start(
         &mut self,
         rank: u32,
-        label: Label,
+        label: DvLabel,
         after: Vec<usize>,
         parent: Option<usize>,
         is_task: bool,
@@ -95,7 +95,7 @@ impl Run {
         let spare = self.spares[rank as usize].take(&past.vector).expect("programs are short");
         self.start(
             rank,
-            Label::apart(spare.stamp, past.vector),
+            DvLabel::apart(spare.stamp, past.vector),
             past.nodes,
             parent,
             parent.is_none(),

@@ -6,10 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rankscope_detector_interface::{ATTACH, Attach, Finding, Reporter, VERSION};
-
-use crate::hooks::mpi::DETECTOR;
-use crate::thread;
+use rankscope_detector_interface::{Finding, Reporter};
 
 static REPORTER: OnceLock<&Reporter> = OnceLock::new();
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -19,32 +16,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The first call makes its thread the rank's first.
-pub fn start() {
-    static TRIED: AtomicBool = AtomicBool::new(false);
-    if TRIED.swap(true, Relaxed) {
-        return;
-    }
-    // SAFETY: the tracer's symbol has this type in every version.
-    let attach: Option<Attach> =
-        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, ATTACH.as_ptr())) };
-    let Some(reporter) = attach.and_then(|attach| attach(VERSION, &DETECTOR)) else {
-        // SAFETY: only drops the message of the failed search, which is not the program's.
-        unsafe { libc::dlerror() };
-        return;
-    };
+pub fn start(reporter: &'static Reporter) {
     REPORTER.get_or_init(|| reporter);
-    std::panic::set_hook(Box::new(|_| {}));
     RUNNING.store(true, Relaxed);
-    thread::begin_first();
-    // SAFETY: the handler only stores to memory.
-    unsafe { libc::pthread_atfork(None, None, Some(forked)) };
-}
-
-/// The child may have inherited locks that nobody will release.
-extern "C" fn forked() {
-    RUNNING.store(false, Relaxed);
-    thread::detach();
 }
 
 #[inline(always)]
@@ -68,9 +42,14 @@ pub fn warn(text: &CStr) {
     REPORTER.get().inspect(|reporter| unsafe { (reporter.warn)(text.as_ptr()) });
 }
 
+/// Returns whether it was running.
+pub fn stop_silently() -> bool {
+    RUNNING.swap(false, Relaxed)
+}
+
 /// Going on with a gap in the order would give false alarms.
 pub fn stop(reason: &CStr) {
-    if RUNNING.swap(false, Relaxed) {
+    if stop_silently() {
         warn(reason);
     }
 }

@@ -8,6 +8,8 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use libc::dl_phdr_info;
+
 pub const PAGE: usize = 4096;
 
 /// Goes around the program's allocator, which may be instrumented, and around our own `free`.
@@ -54,17 +56,11 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
 
 /// Zeroed memory that costs nothing until it is touched.
 pub fn reserve(bytes: usize) -> Option<usize> {
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: a new mapping, which overlaps nothing.
     keeping_errno(|| unsafe {
-        let start = libc::mmap(
-            std::ptr::null_mut(),
-            bytes,
-            libc::PROT_READ | libc::PROT_WRITE,
-            flags,
-            -1,
-            0,
-        );
+        let start = libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0);
         (start != libc::MAP_FAILED).then(|| {
             libc::madvise(start, bytes, libc::MADV_DONTDUMP);
             libc::madvise(start, bytes, libc::MADV_HUGEPAGE);
@@ -77,9 +73,9 @@ pub fn reserve(bytes: usize) -> Option<usize> {
 ///
 /// # Safety
 /// They must come from [`reserve`].
-pub unsafe fn discard(pages: Range<usize>) {
+pub unsafe fn discard(start: usize, bytes: usize) {
     // SAFETY: up to the caller.
-    keeping_errno(|| unsafe { libc::madvise(pages.start as _, pages.len(), libc::MADV_DONTNEED) });
+    keeping_errno(|| unsafe { libc::madvise(start as _, bytes, libc::MADV_DONTNEED) });
 }
 
 /// For a thread other than the first, this includes its thread-local variables.
@@ -103,11 +99,7 @@ pub fn own_thread() -> usize {
 /// The thread-local variables of the program and its start-up libraries end where the thread's
 /// descriptor begins. The first call must come from the first thread, at start-up.
 pub fn own_thread_locals() -> Range<usize> {
-    unsafe extern "C" fn add(
-        info: *mut libc::dl_phdr_info,
-        _: usize,
-        lowest: *mut c_void,
-    ) -> c_int {
+    unsafe extern "C" fn add(info: *mut dl_phdr_info, _: usize, lowest: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and `lowest` is the variable below.
         let (block, lowest) = unsafe { ((*info).dlpi_tls_data as usize, &mut *lowest.cast()) };
         if block != 0 {

@@ -6,12 +6,12 @@ use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
 
-use rankscope_labels::{Label, Vector};
+use rankscope_labels::{DvLabel, Vector};
 
 use crate::findings::Counters;
-use crate::history;
+
 use crate::order::{Runner, Strand, Team, objects};
-use crate::{detector, os};
+use crate::{detector, history, os};
 
 pub struct Thread {
     pub runner: Runner,
@@ -98,23 +98,28 @@ pub fn with_strand<T>(work: impl FnOnce(&mut Strand) -> T) -> Option<T> {
     with(|thread| work(thread.runner.strand()))
 }
 
+/// For a lock, an atomic variable or a thread's end, at `address`.
+pub fn release(address: usize) {
+    with_strand(|strand| objects::with(address, |past| strand.label.send(past)));
+}
+
+pub fn acquire(address: usize) {
+    with_strand(|strand| objects::if_known(address, |past| strand.label.receive(past)));
+}
+
 pub fn detach() {
     set_word(std::ptr::null_mut());
 }
 
 fn attach(runner: Runner) {
     let counters = Counters::default();
-    set_word(Box::into_raw(Box::new(Thread {
-        runner,
-        counters,
-        forked: Vec::new(),
-        words: Vec::new(),
-    })));
+    let thread = Thread { runner, counters, forked: Vec::new(), words: Vec::new() };
+    set_word(Box::into_raw(Box::new(thread)));
 }
 
 pub fn begin_first() {
     attach(Runner::new(Vector::default()));
-    with_runner(|runner| runner.enter(Box::new(Strand::new(Label::first(), false)), 0));
+    with_runner(|runner| runner.enter(Box::new(Strand::new(DvLabel::first(), false)), 0));
 }
 
 /// For a new thread, which starts after `past`.

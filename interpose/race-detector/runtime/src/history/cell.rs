@@ -67,10 +67,8 @@ impl Snapshot {
     #[inline(always)]
     pub fn entry(&self, slot: u32) -> Entry {
         // SAFETY: both types are 32 bytes of plain data.
-        Entry(
-            unsafe { std::mem::transmute::<[__m128i; 2], [u64; SLOTS]>(self.0) }
-                [slot as usize % SLOTS],
-        )
+        let entries: [u64; SLOTS] = unsafe { std::mem::transmute(self.0) };
+        Entry(entries[slot as usize % SLOTS])
     }
 
     #[inline(always)]

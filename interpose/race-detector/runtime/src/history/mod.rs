@@ -5,86 +5,23 @@
 
 mod cell;
 mod entry;
-mod places;
-mod shadow;
+pub mod places;
+pub mod shadow;
+#[cfg(test)]
+mod tests;
 
-use cell::{ALL, Cell, SLOTS, Slots, for_each};
+pub use cell::Cell;
+use cell::{ALL, SLOTS, Slots, for_each};
 use entry::Pattern;
 pub use entry::{ATOMIC, Entry, LAST_VERSION, READ, WRITE};
-pub use places::place_of;
 use rankscope_labels::Vector;
-use shadow::WORD;
 pub use shadow::forget;
 
-use crate::findings;
-use crate::thread::{self, Thread};
-
-/// An access by the program. `kind` is [`READ`] or [`WRITE`], perhaps with [`ATOMIC`].
+/// Checks `new`, which comes after `past`, against the cell, and adds it. False, with nothing added,
+/// if `race` answers so for a racing entry, or if another thread got to an empty cell first.
 #[inline(always)]
-pub fn access(address: usize, bytes: usize, kind: u64, place: usize) {
-    let Some(epoch) = thread::epoch() else { return };
-    if bytes <= WORD
-        && address % WORD + bytes <= WORD
-        && let Some(cell) = shadow::existing(address)
-    {
-        let new = Entry::new(epoch, kind, address % WORD, bytes);
-        if !cell.any(new.stand_ins()) {
-            first_in_epoch(address, new, place, cell);
-        }
-    } else {
-        access_range(address, bytes, kind, place);
-    }
-}
-
-/// The common case needs no allocation: a known place, and no race.
-#[inline(never)]
-fn first_in_epoch(address: usize, new: Entry, place: usize, cell: &Cell) {
-    let done = thread::briefly(
-        #[inline(always)]
-        |thread| {
-            thread.runner.note_stack_use();
-            let past = thread.runner.past_if_ready(address)?;
-            let new = new.at(places::known_number(place as u64)?);
-            (renew(cell, new, past) || update(cell, new, past, |_| false)).then_some(())
-        },
-    );
-    if done == Some(None) {
-        let (offset, bytes) = new.span();
-        access_range(address - address % WORD + offset, bytes, new.kind(), place);
-    }
-}
-
-#[inline(never)]
-fn access_range(start: usize, bytes: usize, kind: u64, place: usize) {
-    thread::with(|thread| check_range(thread, None, start, bytes, kind, place as u64));
-}
-
-/// The access is the thread's own, unless `transfer` is the epoch of a pending call.
-pub fn check_range(
-    thread: &mut Thread,
-    transfer: Option<u64>,
-    start: usize,
-    bytes: usize,
-    kind: u64,
-    place: u64,
-) {
-    let Some(own) = thread.runner.prepare_access(start) else { return };
-    let (epoch, number) = (transfer.unwrap_or(own), places::number(place));
-    let (past, end) = (thread.runner.strand().label.vector(), start.saturating_add(bytes));
-    let mut address = start;
-    while address < end {
-        let Some(cell) = shadow::created(address) else { return };
-        let length = (WORD - address % WORD).min(end - address);
-        let new = Entry::new(epoch, kind, address % WORD, length);
-        let new = new.at(number);
-        let report = |old| {
-            findings::race(&mut thread.counters, old, new, past);
-            true
-        };
-        if cell.any(new.stand_ins()) || renew(cell, new, past) || update(cell, new, past, report) {
-            address += length;
-        }
-    }
+pub fn add(cell: &Cell, new: Entry, past: &Vector, race: impl FnMut(Entry) -> bool) -> bool {
+    renew(cell, new, past) || update(cell, new, past, race)
 }
 
 /// The short cut for a loop that comes round again: `new` races with nothing, and takes the slot of
@@ -107,8 +44,6 @@ fn renew(cell: &Cell, new: Entry, past: &Vector) -> bool {
     like.map(|slot| cell.store(slot, new)).is_some()
 }
 
-/// Checks `new` against the cell, and adds it. False, with nothing added, if `race` answers so for
-/// a racing entry, or if another thread got to an empty cell first.
 #[inline(always)]
 fn update(cell: &Cell, new: Entry, past: &Vector, mut race: impl FnMut(Entry) -> bool) -> bool {
     let old = cell.snapshot();
@@ -117,7 +52,8 @@ fn update(cell: &Cell, new: Entry, past: &Vector, mut race: impl FnMut(Entry) ->
     if empty == ALL {
         return cell.claim(new);
     }
-    let (mut concurrent, mut go_on): (Slots, _) = (0, true);
+    let mut concurrent: Slots = 0;
+    let mut go_on = true;
     for_each(ALL & !(empty | old.matching(new.same_identifier())), |slot| {
         let entry = old.entry(slot);
         if !past.covers(entry.stamp()) {
@@ -128,7 +64,8 @@ fn update(cell: &Cell, new: Entry, past: &Vector, mut race: impl FnMut(Entry) ->
     if !go_on {
         return false;
     }
-    let (mut entry, alike) = (new, old.matching(new.same_but_for_bytes()));
+    let alike = old.matching(new.same_but_for_bytes());
+    let mut entry = new;
     for_each(alike, |slot| entry.0 |= old.entry(slot).0);
     let needless = alike | old.matching(new.superseded()) & !(concurrent | empty);
     let room = match (needless, empty) {

@@ -53,30 +53,24 @@ pub fn forget(memory: Range<usize>) {
         let end = memory.end.min((start | (REGION - 1)).saturating_add(1));
         if let Some(first) = existing(start) {
             let first = std::ptr::from_ref(first) as usize;
-            let shadow = first..first + (end - start).next_multiple_of(WORD) * SCALE;
-            // SAFETY: these are cells of one region.
-            unsafe { clear(shadow) };
+            let words = (end - start).div_ceil(WORD);
+            // SAFETY: these are cells of one region, and all shadows come from `reserve`.
+            unsafe { clear(std::slice::from_raw_parts(first as *const Cell, words)) };
         }
         start = end;
     }
 }
 
 /// # Safety
-/// `shadow` must be whole cells.
-unsafe fn clear(shadow: Range<usize>) {
-    let zero = |part: Range<usize>| {
-        // SAFETY: up to the caller.
-        let cells = unsafe {
-            std::slice::from_raw_parts(part.start as *const Cell, part.len() / size_of::<Cell>())
-        };
-        cells.iter().for_each(Cell::clear);
-    };
-    if shadow.len() < DISCARD_FROM {
-        return zero(shadow);
+/// The cells must come from [`os::reserve`].
+unsafe fn clear(cells: &[Cell]) {
+    if size_of_val(cells) < DISCARD_FROM {
+        return cells.iter().for_each(Cell::clear);
     }
-    let pages = shadow.start.next_multiple_of(PAGE)..shadow.end - shadow.end % PAGE;
-    zero(shadow.start..pages.start);
-    zero(pages.end..shadow.end);
-    // SAFETY: all shadows come from `reserve`.
-    unsafe { os::discard(pages) };
+    let (before, rest) =
+        cells.split_at(cells.as_ptr().addr().wrapping_neg() % PAGE / size_of::<Cell>());
+    let (pages, after) = rest.as_chunks::<{ PAGE / size_of::<Cell>() }>();
+    before.iter().chain(after).for_each(Cell::clear);
+    // SAFETY: up to the caller.
+    unsafe { os::discard(pages.as_ptr() as usize, size_of_val(pages)) };
 }

@@ -1,50 +1,48 @@
 //! The calls that `-fsanitize=thread` puts before each plain access.
 
-use super::with_caller;
-use crate::detector;
-use crate::history::{self, READ, WRITE};
-
-#[unsafe(no_mangle)]
-extern "C" fn __tsan_init() {
-    crate::os::keeping_errno(detector::start);
-}
+use super::call::with_caller;
+use crate::access;
+use crate::history::{READ, WRITE};
 
 extern "C" fn fixed<const BYTES: usize, const KIND: u64>(address: usize, caller: usize) {
     if BYTES == 16 {
-        history::access(address, 8, KIND, caller);
-        history::access(address.wrapping_add(8), 8, KIND, caller);
+        access::check(address, 8, KIND, caller);
+        access::check(address.wrapping_add(8), 8, KIND, caller);
     } else {
-        history::access(address, BYTES, KIND, caller);
+        access::check(address, BYTES, KIND, caller);
     }
 }
 
 macro_rules! sizes {
     ($($bytes:literal)*) => {$(
-        with_caller!(concat!("__tsan_read", $bytes), "rsi", fixed::<$bytes, READ>);
-        with_caller!(concat!("__tsan_write", $bytes), "rsi", fixed::<$bytes, WRITE>);
-        with_caller!(concat!("__tsan_unaligned_read", $bytes), "rsi", fixed::<$bytes, READ>);
-        with_caller!(concat!("__tsan_unaligned_write", $bytes), "rsi", fixed::<$bytes, WRITE>);
+        with_caller! { "__tsan_read", "rsi": $bytes => fixed::<$bytes, READ>; }
+        with_caller! { "__tsan_write", "rsi": $bytes => fixed::<$bytes, WRITE>; }
+        with_caller! { "__tsan_unaligned_read", "rsi": $bytes => fixed::<$bytes, READ>; }
+        with_caller! { "__tsan_unaligned_write", "rsi": $bytes => fixed::<$bytes, WRITE>; }
     )*};
 }
 sizes!(1 2 4 8 16);
 
 extern "C" fn range<const KIND: u64>(start: usize, bytes: usize, caller: usize) {
     if bytes > 0 {
-        history::access(start, bytes, KIND, caller);
+        access::check(start, bytes, KIND, caller);
     }
 }
-with_caller!("__tsan_read_range", "rdx", range::<READ>);
-with_caller!("__tsan_write_range", "rdx", range::<WRITE>);
 
 /// Destructors store the pointer that is there already, which harms nobody.
 unsafe extern "C" fn set_virtual_table(slot: *const usize, table: usize, caller: usize) {
     // SAFETY: the program is about to write there.
     if unsafe { slot.read_volatile() } != table {
-        history::access(slot as usize, 8, WRITE, caller);
+        access::check(slot as usize, 8, WRITE, caller);
     }
 }
-with_caller!("__tsan_vptr_update", "rdx", set_virtual_table);
-with_caller!("__tsan_vptr_read", "rsi", fixed::<8, READ>);
+
+with_caller! { "__tsan_", "rdx":
+    "read_range" => range::<READ>;
+    "write_range" => range::<WRITE>;
+    "vptr_update" => set_virtual_table;
+}
+with_caller! { "__tsan_", "rsi": "vptr_read" => fixed::<8, READ>; }
 
 /// Reports have no call stacks. Objects from `rankscope instrument` do not call these.
 #[unsafe(no_mangle)]
@@ -53,18 +51,14 @@ extern "C" fn __tsan_func_entry() {}
 #[unsafe(no_mangle)]
 extern "C" fn __tsan_func_exit() {}
 
-extern "C" fn copy(to: usize, from: usize, bytes: usize, caller: usize) {
-    range::<READ>(from, bytes, caller);
-    range::<WRITE>(to, bytes, caller);
-}
-
 unsafe extern "C" {
     fn __real_memmove(to: usize, from: usize, bytes: usize) -> usize;
     fn __real_memset(to: usize, byte: i32, bytes: usize) -> usize;
 }
 
 unsafe extern "C" fn memmove(to: usize, from: usize, bytes: usize, caller: usize) -> usize {
-    copy(to, from, bytes, caller);
+    range::<READ>(from, bytes, caller);
+    range::<WRITE>(to, bytes, caller);
     // SAFETY: this is the program's call.
     unsafe { __real_memmove(to, from, bytes) }
 }
@@ -84,9 +78,7 @@ std::arch::global_asm!(
     ".popsection",
 );
 
-with_caller!("__wrap_memcpy", "rcx", memmove);
-with_caller!("__wrap_memmove", "rcx", memmove);
-with_caller!("__wrap_memset", "rcx", memset);
-with_caller!("__tsan_memcpy", "rcx", memmove);
-with_caller!("__tsan_memmove", "rcx", memmove);
-with_caller!("__tsan_memset", "rcx", memset);
+with_caller! { "", "rcx":
+    "__wrap_memcpy" "__wrap_memmove" "__tsan_memcpy" "__tsan_memmove" => memmove;
+    "__wrap_memset" "__tsan_memset" => memset;
+}

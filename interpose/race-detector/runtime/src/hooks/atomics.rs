@@ -7,10 +7,11 @@ use std::arch::asm;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
-use super::{Call, W, hooks, with_caller};
-use crate::history::{self, ATOMIC, READ, WRITE};
+use super::call::{Call, W, hooks, with_caller};
+use crate::access;
+use crate::history::{ATOMIC, READ, WRITE};
 use crate::order::objects;
-use crate::thread::with_strand;
+use crate::thread::{self, with_strand};
 
 /// Until the first fence, relaxed operations order nothing and need no lookup.
 static ANY_FENCE: AtomicBool = AtomicBool::new(false);
@@ -33,9 +34,9 @@ impl Order {
 }
 
 fn before_store(address: usize, bytes: usize, order: Order, caller: usize) {
-    history::access(address, bytes, ATOMIC | WRITE, caller);
+    access::check(address, bytes, ATOMIC | WRITE, caller);
     if order.releases() {
-        objects::release(address);
+        thread::release(address);
     } else if ANY_FENCE.load(Relaxed) {
         with_strand(|strand| {
             strand.fenced.as_ref().map(|fenced| objects::with(address, |past| past.merge(fenced)))
@@ -45,10 +46,27 @@ fn before_store(address: usize, bytes: usize, order: Order, caller: usize) {
 
 fn after_load(address: usize, order: Order) {
     if order.acquires() {
-        objects::acquire(address);
+        thread::acquire(address);
     } else if ANY_FENCE.load(Relaxed) {
         with_strand(|strand| objects::if_known(address, |past| strand.glimpsed.merge(past)));
     }
+}
+
+fn updating<T>(
+    address: usize,
+    bytes: usize,
+    order: Order,
+    caller: usize,
+    work: impl FnOnce() -> T,
+) -> T {
+    // The update itself comes after what it acquires.
+    if order.acquires() {
+        thread::acquire(address);
+    }
+    before_store(address, bytes, order, caller);
+    let result = work();
+    after_load(address, order);
+    result
 }
 
 fn note_fence(order: Order) {
@@ -116,7 +134,7 @@ macro_rules! width {
             extern "C" fn load(variable: &$atomic, order: Order, caller: usize) -> $value {
                 let value = variable.load(SeqCst);
                 after_load(address(variable), order);
-                history::access(address(variable), BYTES, ATOMIC | READ, caller);
+                access::check(address(variable), BYTES, ATOMIC | READ, caller);
                 value
             }
 
@@ -131,22 +149,6 @@ macro_rules! width {
             extern "C" fn store(variable: &$atomic, value: $value, order: Order, caller: usize) {
                 before_store(address(variable), BYTES, order, caller);
                 replace(variable, |_| value);
-            }
-
-            fn updating<T>(
-                variable: &$atomic,
-                order: Order,
-                caller: usize,
-                work: impl FnOnce() -> T,
-            ) -> T {
-                // The update itself comes after what it acquires.
-                if order.acquires() {
-                    objects::acquire(address(variable));
-                }
-                before_store(address(variable), BYTES, order, caller);
-                let result = work();
-                after_load(address(variable), order);
-                result
             }
 
             extern "C" fn update<const OPERATION: char>(
@@ -164,7 +166,7 @@ macro_rules! width {
                     '!' => !(old & operand),
                     _ => operand,
                 };
-                updating(variable, order, caller, || replace(variable, change))
+                updating(address(variable), BYTES, order, caller, || replace(variable, change))
             }
 
             extern "C" fn exchange_if(
@@ -175,52 +177,25 @@ macro_rules! width {
                 caller: usize,
             ) -> i32 {
                 let exchange = || variable.compare_exchange(*expected, new, SeqCst, SeqCst);
-                updating(variable, order, caller, exchange)
-                    .map_err(|found| *expected = found)
-                    .is_ok()
-                    .into()
+                let outcome = updating(address(variable), BYTES, order, caller, exchange);
+                outcome.map_err(|found| *expected = found).is_ok().into()
             }
 
-            with_caller!(concat!("__tsan_atomic", $bits, "_load"), "rdx", load);
-            with_caller!(concat!("__tsan_atomic", $bits, "_store"), $after_value, store);
-            with_caller!(concat!("__tsan_atomic", $bits, "_exchange"), $after_value, update::<'='>);
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_fetch_add"),
-                $after_value,
-                update::<'+'>
-            );
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_fetch_sub"),
-                $after_value,
-                update::<'-'>
-            );
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_fetch_and"),
-                $after_value,
-                update::<'&'>
-            );
-            with_caller!(concat!("__tsan_atomic", $bits, "_fetch_or"), $after_value, update::<'|'>);
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_fetch_xor"),
-                $after_value,
-                update::<'^'>
-            );
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_fetch_nand"),
-                $after_value,
-                update::<'!'>
-            );
+            with_caller! { concat!("__tsan_atomic", $bits), "rdx": "_load" => load; }
+            with_caller! { concat!("__tsan_atomic", $bits), $after_value:
+                "_store" => store;
+                "_exchange" => update::<'='>;
+                "_fetch_add" => update::<'+'>;
+                "_fetch_sub" => update::<'-'>;
+                "_fetch_and" => update::<'&'>;
+                "_fetch_or" => update::<'|'>;
+                "_fetch_xor" => update::<'^'>;
+                "_fetch_nand" => update::<'!'>;
+            }
             // The caller takes the place of the order for a failure, which is never the stronger one.
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_compare_exchange_strong"),
-                $after_exchange,
-                exchange_if
-            );
-            with_caller!(
-                concat!("__tsan_atomic", $bits, "_compare_exchange_weak"),
-                $after_exchange,
-                exchange_if
-            );
+            with_caller! { concat!("__tsan_atomic", $bits), $after_exchange:
+                "_compare_exchange_strong" "_compare_exchange_weak" => exchange_if;
+            }
 
             pub extern "C" fn exchange_value(
                 variable: &$atomic,
@@ -242,10 +217,12 @@ width!(int, 32, AtomicU32, u32, "rcx", "r8");
 width!(long, 64, AtomicU64, u64, "rcx", "r8");
 width!(double_long, 128, AtomicU128, u128, "r8", "r9");
 
-with_caller!("__tsan_atomic8_compare_exchange_val", "r8", byte::exchange_value);
-with_caller!("__tsan_atomic16_compare_exchange_val", "r8", short::exchange_value);
-with_caller!("__tsan_atomic32_compare_exchange_val", "r8", int::exchange_value);
-with_caller!("__tsan_atomic64_compare_exchange_val", "r8", long::exchange_value);
+with_caller! { "__tsan_atomic", "r8":
+    "8_compare_exchange_val" => byte::exchange_value;
+    "16_compare_exchange_val" => short::exchange_value;
+    "32_compare_exchange_val" => int::exchange_value;
+    "64_compare_exchange_val" => long::exchange_value;
+}
 
 /// No register is left for the caller, so this access has no site.
 #[unsafe(no_mangle)]

@@ -2,10 +2,11 @@
 //! starts and ends in the detector.
 
 use std::sync::Arc;
+use std::{mem, ptr};
 
-use super::gnu::if_gnu;
-use super::{Call, W, hooks};
-use crate::order::{Strand, Task, events};
+use super::call::{Call, W, hooks};
+use super::openmp::watches_gnu;
+use crate::order::{Runner, Strand, Task};
 use crate::thread::{self, with_runner, with_strand};
 use crate::{history, os};
 
@@ -26,7 +27,7 @@ struct Header {
     written: usize,
     body: W,
     /// The program's function that copies the data, if any, and its argument.
-    copy: W,
+    own_copy: W,
     source: W,
     /// Where the data lies behind the header, and its size.
     offset: usize,
@@ -39,16 +40,14 @@ struct Header {
 /// # Safety
 /// The runtime passes room for header and data, and what [`launch`] gave it.
 unsafe extern "C-unwind" fn copy(to: *mut Header, from: &Header) {
-    // SAFETY: see above; `copy` has this type.
+    // SAFETY: see above; `own_copy` has this type.
     unsafe {
         to.write(*from);
         if !from.is_loop && from.written > 0 {
             (from.source as *mut W).write(from.words[0]);
         }
-        std::mem::transmute::<W, extern "C-unwind" fn(W, W)>(from.copy)(
-            to as W + from.offset,
-            from.source,
-        );
+        let own_copy: extern "C-unwind" fn(W, W) = mem::transmute(from.own_copy);
+        own_copy(to as W + from.offset, from.source);
         with_strand(|parent| (*from.task).origin.leave(&mut parent.label));
     }
 }
@@ -65,29 +64,21 @@ unsafe extern "C-unwind" fn run(header: *mut Header) {
             Arc::increment_strong_count(task);
         }
         let frames = os::stack_pointer();
-        with_runner(|runner| Arc::from_raw(task).begin(runner, frames));
-        std::mem::transmute::<W, extern "C-unwind" fn(W)>(body)(data);
+        with_runner(|runner| runner.begin_task(Arc::from_raw(task), frames));
+        mem::transmute::<W, extern "C-unwind" fn(W)>(body)(data);
         history::forget(data..data + bytes);
-        with_runner(Task::end);
+        with_runner(Runner::end_task);
     }
 }
 
 /// `GOMP_task` and `GOMP_taskloop` both start with body, data, copy function, size and alignment.
-fn launch(mut call: Call, task: *const Task, is_loop: bool, written: usize) {
+unsafe fn launch(mut call: Call, task: *const Task, is_loop: bool, written: usize) {
     let [body, source, own_copy, bytes, alignment, ..] = call.arguments;
     let alignment = alignment.max(align_of::<Header>());
     let offset = size_of::<Header>().next_multiple_of(alignment);
-    let mut header = Header {
-        words: [0; 3],
-        written,
-        body,
-        copy: own_copy,
-        source,
-        offset,
-        bytes,
-        task,
-        is_loop,
-    };
+    let words = [0; 3];
+    let mut header =
+        Header { words, written, body, own_copy, source, offset, bytes, task, is_loop };
     // As the detector's own work, these copies are no accesses.
     let fill = || {
         let mut room = vec![0u8; offset + bytes + alignment];
@@ -95,28 +86,19 @@ fn launch(mut call: Call, task: *const Task, is_loop: bool, written: usize) {
         // SAFETY: `room` holds header and data. A loop's source starts like its data.
         unsafe {
             if is_loop {
-                std::ptr::copy(
-                    source as *const u8,
-                    header.words.as_mut_ptr().cast(),
-                    bytes.min(24),
-                );
+                ptr::copy(source as *const u8, header.words.as_mut_ptr().cast(), bytes.min(24));
             }
             (start as *mut Header).write(header);
             if own_copy == 0 && bytes > 0 {
-                std::ptr::copy(source as *const u8, (start + offset) as *mut u8, bytes);
+                ptr::copy(source as *const u8, (start + offset) as *mut u8, bytes);
             }
         }
         (room, start)
     };
     let (_room, start) = thread::unwatched(fill);
     let copy = if own_copy == 0 { 0 } else { copy as *const () as W };
-    call.arguments[..5].copy_from_slice(&[
-        run as *const () as W,
-        start,
-        copy,
-        offset + bytes,
-        alignment,
-    ]);
+    let in_place = [run as *const () as W, start, copy, offset + bytes, alignment];
+    call.arguments[..5].copy_from_slice(&in_place);
     call.forward();
 }
 
@@ -138,15 +120,15 @@ unsafe fn add_dependences(task: &Task, parent: &mut Strand, list: *const W) {
                     (address, kind != DEPEND_IN)
                 }
             };
-            task.depend(parent, address, writes);
+            parent.context.add_dependence(task, address, writes);
         }
     }
 }
 
-fn task(call: Call) -> W {
+unsafe fn task(call: Call) -> W {
     let [_, data, _, _, _, deferrable, flags, dependences, ..] = call.arguments;
     let Some(task) = with_strand(|parent| {
-        let task = Task::create(parent, deferrable as u8 == 0, flags & FINAL != 0);
+        let task = parent.create_task(deferrable as u8 == 0, flags & FINAL != 0);
         if flags & DEPEND != 0 {
             // SAFETY: the flag says that there is a list.
             unsafe { add_dependences(&task, parent, dependences as *const W) };
@@ -155,58 +137,47 @@ fn task(call: Call) -> W {
     }) else {
         return call.forward();
     };
-    launch(call, Arc::into_raw(task), false, usize::from(flags & DETACH != 0 && data != 0));
+    let has_event = flags & DETACH != 0 && data != 0;
+    // SAFETY: this is `GOMP_task`, and the task gives the reference up.
+    unsafe { launch(call, Arc::into_raw(task), false, has_event.into()) };
     0
 }
 
-fn taskloop(call: Call) -> W {
+unsafe fn taskloop(call: Call) -> W {
     let flags = call.arguments[5];
     let Some(task) = with_strand(|parent| {
         if flags & NO_GROUP == 0 {
-            parent.open_group();
+            parent.context.open_group();
         }
-        Task::create(parent, flags & LOOP_IF == 0, flags & FINAL != 0)
+        parent.create_task(flags & LOOP_IF == 0, flags & FINAL != 0)
     }) else {
         return call.forward();
     };
-    launch(call, Arc::as_ptr(&task), true, 2);
+    // SAFETY: this is `GOMP_taskloop`, and the reference outlives its tasks.
+    unsafe { launch(call, Arc::as_ptr(&task), true, 2) };
     if flags & NO_GROUP == 0 {
         with_strand(Strand::close_group);
     } else {
         // Nothing tells when the last of its tasks has begun.
-        std::mem::forget(task);
+        mem::forget(task);
     }
     0
 }
 
-fn then(call: Call, step: fn(&mut Strand)) -> W {
-    let result = call.forward();
-    with_strand(step);
-    result
-}
-
-fn wait_for_dependences(call: Call) -> W {
-    let result = call.forward();
-    with_strand(|strand| {
-        let empty = Task::create(strand, true, false);
+unsafe fn wait_for_dependences(call: Call) -> W {
+    call.forward_then(|strand| {
+        let empty = strand.create_task(true, false);
         // SAFETY: the only argument is such a list.
         unsafe { add_dependences(&empty, strand, call.arguments[0] as *const W) };
         strand.label.receive(&empty.past());
-    });
-    result
+    })
 }
 
-fn fulfil(call: Call) -> W {
-    with_strand(|strand| events::fulfil(&mut strand.label));
-    call.forward()
-}
-
-hooks! { "":
-    omp_fulfill_event omp_fulfill_event_ => fulfil;
-    GOMP_task => |call| if_gnu(call, task);
-    GOMP_taskloop GOMP_taskloop_ull => |call| if_gnu(call, taskloop);
-    GOMP_taskwait => |call| if_gnu(call, |call| then(call, Strand::after_taskwait));
-    GOMP_taskwait_depend => |call| if_gnu(call, wait_for_dependences);
-    GOMP_taskgroup_start => |call| if_gnu(call, |call| then(call, Strand::open_group));
-    GOMP_taskgroup_end => |call| if_gnu(call, |call| then(call, Strand::close_group));
+hooks! { "" if watches_gnu:
+    GOMP_task => task;
+    GOMP_taskloop GOMP_taskloop_ull => taskloop;
+    GOMP_taskwait => |call| call.forward_then(Strand::after_taskwait);
+    GOMP_taskwait_depend => wait_for_dependences;
+    GOMP_taskgroup_start => |call| call.forward_then(|strand| strand.context.open_group());
+    GOMP_taskgroup_end => |call| call.forward_then(Strand::close_group);
 }

@@ -3,12 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::gnu::{begin_ordered, bind_to_thread, end_ordered};
-use super::{Call, W, hooks};
+use super::call::{Call, W, hooks};
 use crate::detector::{self, lock};
 use crate::history;
-use crate::order::objects;
-use crate::thread::with_strand;
+use crate::thread::{self, with_strand};
 
 /// The function that copies each `taskloop`'s private variables, by the body of its tasks.
 static COPIERS: Mutex<BTreeMap<W, W>> = Mutex::new(BTreeMap::new());
@@ -37,7 +35,7 @@ unsafe extern "C-unwind" fn copy_task(to: W, from: W, is_last: W) {
     }
 }
 
-fn taskloop(mut call: Call) -> W {
+unsafe fn taskloop(mut call: Call) -> W {
     let [_, _, pattern, .., copier, _] = call.arguments;
     // In a forked child, the lock may be held for ever.
     if copier != 0 && detector::is_running() {
@@ -61,13 +59,13 @@ fn allocate_task(call: Call) -> W {
 fn reduce(call: Call) -> W {
     let method = ignoring_accesses(|| call.forward_int());
     if method == 1 {
-        objects::acquire(call.arguments[6]);
+        thread::acquire(call.arguments[6]);
     }
     method
 }
 
 fn end_reduce(call: Call) -> W {
-    objects::release(call.arguments[2]);
+    thread::release(call.arguments[2]);
     call.forward()
 }
 
@@ -79,7 +77,4 @@ hooks! { "":
         => |call| ignoring_accesses(|| call.forward());
     __kmpc_reduce __kmpc_reduce_nowait => reduce;
     __kmpc_end_reduce __kmpc_end_reduce_nowait => end_reduce;
-    __kmpc_ordered __kmpc_doacross_wait => begin_ordered;
-    __kmpc_end_ordered __kmpc_doacross_post => end_ordered;
-    __kmpc_task_reduction_get_th_data __kmpc_threadprivate_cached => bind_to_thread;
 }

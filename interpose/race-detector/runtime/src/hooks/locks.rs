@@ -1,6 +1,6 @@
 //! Locks of every kind: OpenMP's, critical sections, and those of POSIX and C++.
 
-use super::{Call, W, hooks};
+use super::call::{Call, W, hooks};
 use crate::order::objects;
 use crate::thread;
 
@@ -10,12 +10,12 @@ const ATOMIC_FALLBACK: usize = 2;
 
 fn acquiring(call: &Call, lock: usize) -> W {
     let result = call.forward();
-    objects::acquire(lock);
+    thread::acquire(lock);
     result
 }
 
 fn releasing(call: &Call, lock: usize) -> W {
-    objects::release(lock);
+    thread::release(lock);
     call.forward()
 }
 
@@ -30,13 +30,17 @@ fn release(call: Call) -> W {
 fn acquire_if(call: &Call, succeeded: fn(W) -> bool) -> W {
     let result = call.forward_int();
     if succeeded(result) {
-        objects::acquire(call.arguments[0]);
+        thread::acquire(call.arguments[0]);
     }
     result
 }
 
+fn forget(lock: usize) {
+    thread::with(|_| objects::remove(lock));
+}
+
 fn destroy(call: Call) -> W {
-    objects::destroy(call.arguments[0]);
+    forget(call.arguments[0]);
     call.forward()
 }
 
@@ -53,23 +57,23 @@ fn wait_for_condition(call: Call) -> W {
     if thread::with(|_| objects::if_known(mutex, |_| {})).flatten().is_none() {
         return call.forward();
     }
-    objects::release(mutex);
+    thread::release(mutex);
     acquiring(&call, mutex)
 }
 
-fn meet(call: Call) -> W {
-    objects::release(call.arguments[0]);
+fn wait_at_barrier(call: Call) -> W {
+    thread::release(call.arguments[0]);
     acquire(call)
 }
 
 /// The routine takes no argument, so the thread remembers what it stands for.
 fn once(mut call: Call) -> W {
     thread_local!(static PENDING: std::cell::Cell<[W; 2]> = const { std::cell::Cell::new([0; 2]) });
-    extern "C-unwind" fn run() {
+    unsafe extern "C-unwind" fn run() {
         let [control, routine] = PENDING.get();
         // SAFETY: this is the routine that the program passed.
         unsafe { std::mem::transmute::<W, extern "C-unwind" fn()>(routine)() };
-        objects::release(control);
+        thread::release(control);
     }
     PENDING.set([call.arguments[0], call.arguments[1]]);
     call.arguments[1] = run as *const () as W;
@@ -87,9 +91,9 @@ macro_rules! annotations {
 }
 
 annotations! {
-    __tsan_acquire __tsan_mutex_post_lock => objects::acquire;
-    __tsan_release __tsan_mutex_pre_unlock => objects::release;
-    __tsan_mutex_destroy => objects::destroy;
+    __tsan_acquire __tsan_mutex_post_lock => thread::acquire;
+    __tsan_release __tsan_mutex_pre_unlock => thread::release;
+    __tsan_mutex_destroy => forget;
     __tsan_mutex_create __tsan_mutex_pre_lock __tsan_mutex_post_unlock __tsan_mutex_pre_signal
     __tsan_mutex_post_signal => |_| {};
 }
@@ -117,7 +121,7 @@ hooks! { "__wrap_":
     pthread_spin_lock pthread_spin_trylock sem_wait sem_trywait sem_timedwait => |call| acquire_if(&call, |code| code == 0);
     pthread_mutex_unlock pthread_rwlock_unlock pthread_spin_unlock mtx_unlock sem_post __cxa_guard_release => release;
     pthread_mutex_destroy pthread_rwlock_destroy => destroy;
-    pthread_barrier_wait => meet;
+    pthread_barrier_wait => wait_at_barrier;
     pthread_once => once;
     __cxa_guard_acquire => acquire;
 }

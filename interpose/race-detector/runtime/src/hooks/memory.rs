@@ -4,12 +4,14 @@ use std::ffi::c_void;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Call, Next, W, hooks};
+use super::call::{Call, Next, W, hooks};
 use crate::{detector, history};
 
-fn forget_block(block: W) {
+/// # Safety
+/// `block` must be null, or a live block of the program's allocator.
+unsafe fn forget_block(block: W) {
     if block != 0 && detector::is_running() {
-        // SAFETY: the program is about to free this block.
+        // SAFETY: up to the caller.
         history::forget(block..block + unsafe { libc::malloc_usable_size(block as *mut c_void) });
     }
 }
@@ -24,9 +26,11 @@ unsafe extern "C" fn free(block: W) {
         }
         NEXT.find();
     }
-    forget_block(block);
-    // SAFETY: this is the program's call.
-    unsafe { std::mem::transmute::<W, unsafe extern "C" fn(W)>(NEXT.address())(block) }
+    // SAFETY: this is the program's call, which is about to free the block.
+    unsafe {
+        forget_block(block);
+        std::mem::transmute::<W, unsafe extern "C" fn(W)>(NEXT.address())(block)
+    }
 }
 
 std::arch::global_asm!(
@@ -38,8 +42,9 @@ std::arch::global_asm!(
     sym free,
 );
 
-fn reallocate(call: Call) -> W {
-    forget_block(call.arguments[0]);
+unsafe fn reallocate(call: Call) -> W {
+    // SAFETY: the program is about to free this block.
+    unsafe { forget_block(call.arguments[0]) };
     call.forward()
 }
 
@@ -50,7 +55,7 @@ fn unmap(call: Call) -> W {
 }
 
 /// OpenMP's allocators keep pools of their own, so their blocks lose their history when handed out.
-fn allocate(call: Call, bytes: W) -> W {
+fn allocate(call: &Call, bytes: W) -> W {
     let block = call.forward();
     if block != 0 {
         history::forget(block..block + bytes);
@@ -59,10 +64,10 @@ fn allocate(call: Call, bytes: W) -> W {
 }
 
 hooks! { "":
-    omp_alloc => |call @ Call { arguments: [bytes, ..], .. }| allocate(call, bytes);
-    omp_aligned_alloc __kmpc_alloc => |call @ Call { arguments: [_, bytes, ..], .. }| allocate(call, bytes);
-    __kmpc_aligned_alloc => |call @ Call { arguments: [_, _, bytes, ..], .. }| allocate(call, bytes);
-    omp_calloc => |call @ Call { arguments: [count, bytes, ..], .. }| allocate(call, count.wrapping_mul(bytes));
+    omp_alloc => |call| allocate(&call, call.arguments[0]);
+    omp_aligned_alloc __kmpc_alloc => |call| allocate(&call, call.arguments[1]);
+    __kmpc_aligned_alloc => |call| allocate(&call, call.arguments[2]);
+    omp_calloc => |call| allocate(&call, call.arguments[0].wrapping_mul(call.arguments[1]));
     realloc => reallocate;
 }
 

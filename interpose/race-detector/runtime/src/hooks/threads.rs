@@ -2,8 +2,8 @@
 
 use rankscope_labels::Vector;
 
-use super::{Call, W, hooks};
-use crate::order::objects;
+use super::call::{Call, W, hooks};
+
 use crate::thread::{self, with_strand};
 
 struct Start {
@@ -12,7 +12,7 @@ struct Start {
     past: Vector,
 }
 
-extern "C-unwind" fn run(start: Box<Start>) -> W {
+unsafe extern "C-unwind" fn run(start: Box<Start>) -> W {
     // Nothing may be left to drop, since `pthread_exit` unwinds through this frame.
     let Start { routine, argument, past } = *{ start };
     thread::begin(past);
@@ -41,7 +41,7 @@ fn create(mut call: Call) -> W {
 fn join(call: Call) -> W {
     let code = call.forward_int();
     if code == 0 {
-        objects::acquire(call.arguments[0]);
+        thread::acquire(call.arguments[0]);
     }
     code
 }

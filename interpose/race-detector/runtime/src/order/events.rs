@@ -3,17 +3,17 @@
 
 use std::sync::OnceLock;
 
-use rankscope_labels::{Label, Vector};
+use rankscope_labels::{DvLabel, Vector};
 
-use super::Meeting;
+use super::SyncPoint;
 
-static FULFILLED: OnceLock<Meeting> = OnceLock::new();
+static FULFILLED: OnceLock<SyncPoint> = OnceLock::new();
 
-pub fn fulfil(label: &mut Label) {
-    FULFILLED.get_or_init(Meeting::default).leave(label);
+pub fn fulfil(label: &mut DvLabel) {
+    FULFILLED.get_or_init(SyncPoint::default).leave(label);
 }
 
-pub fn pick_up(label: &mut Label) {
+pub fn pick_up(label: &mut DvLabel) {
     FULFILLED.get().inspect(|events| events.pick_up(label));
 }
 

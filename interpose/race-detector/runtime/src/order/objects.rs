@@ -7,7 +7,6 @@ use rankscope_labels::Vector;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::detector::lock;
-use crate::thread::with_strand;
 
 /// A prime, so that every stride spreads over all of them.
 const SHARDS: usize = 251;
@@ -23,14 +22,6 @@ pub fn if_known<T>(address: usize, work: impl FnOnce(&Vector) -> T) -> Option<T>
     lock(&OBJECTS[address % SHARDS]).get(&address).map(work)
 }
 
-pub fn release(address: usize) {
-    with_strand(|strand| with(address, |past| strand.label.send(past)));
-}
-
-pub fn acquire(address: usize) {
-    with_strand(|strand| if_known(address, |past| strand.label.receive(past)));
-}
-
-pub fn destroy(address: usize) {
-    crate::thread::with(|_| drop(lock(&OBJECTS[address % SHARDS]).remove(&address)));
+pub fn remove(address: usize) {
+    lock(&OBJECTS[address % SHARDS]).remove(&address);
 }

@@ -6,12 +6,16 @@
 //! thread's other bound strands.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rankscope_labels::Vector;
 
-use super::Strand;
+use super::{Strand, Task, Team};
 use crate::history::{self, Entry};
 use crate::{detector, os};
+
+/// More than the detector's frames take, between the runtime's and [`Runner::begin_member`].
+const OWN_FRAMES_BYTES: usize = 2048;
 
 pub struct Runner {
     /// The current strand's stamp, as history entries have it; 0 while accesses are not checked.
@@ -48,10 +52,6 @@ impl Runner {
         self.current.get_or_insert_with(|| Box::new(Strand::apart(self.origin.clone())))
     }
 
-    pub fn current(&mut self) -> Option<&mut Strand> {
-        self.current.as_deref_mut()
-    }
-
     /// Follows every change to the label.
     pub fn refresh(&mut self) {
         self.epoch = self.current.as_mut().filter(|strand| !strand.unwatched).map_or(0, |strand| {
@@ -86,6 +86,48 @@ impl Runner {
         if let Some(strand) = self.current.as_mut().filter(|strand| !strand.bound) {
             strand.bound = true;
             strand.label.receive(&self.bound_past);
+        }
+    }
+
+    pub fn begin_member(&mut self, team: Arc<Team>, index: u32, size: u32) {
+        let mut member = match team.origin.child(index, size) {
+            Some(label) => Strand::new(label, false),
+            None => Strand::apart(team.origin.vector().clone()),
+        };
+        member.context.team = Some(team);
+        member.context.may_defer = size != 1;
+        // A worker has no frame of the program's yet, and the first member follows its parent.
+        let frames = if index == 0 { 0 } else { os::stack_pointer() + OWN_FRAMES_BYTES };
+        self.enter(Box::new(member), frames);
+    }
+
+    pub fn end_member(&mut self) {
+        if self.current.as_ref().is_some_and(|strand| strand.context.team.is_some())
+            && let Some(member) = self.leave()
+            && let Some(team) = &member.context.team
+        {
+            team.barrier(member.context.phase).leave_last(&member.label);
+        }
+    }
+
+    /// Its body's frames will lie below `frames`.
+    pub fn begin_task(&mut self, task: Arc<Task>, frames: usize) {
+        let mut past = task.past();
+        // The undeferred tasks of a loop follow each other.
+        if let Some(parent) = self.current.as_mut().filter(|_| task.undeferred) {
+            parent.label.send(&mut past);
+        }
+        let mut strand = Box::new(Strand::apart(past));
+        strand.context = task.context();
+        self.enter(strand, frames);
+    }
+
+    pub fn end_task(&mut self) {
+        let Some(strand) = self.leave() else { return };
+        let Some(task) = &strand.context.task else { return };
+        task.complete(&strand.label);
+        if let Some(parent) = self.current.as_mut().filter(|_| task.undeferred) {
+            parent.label.receive(strand.label.vector());
         }
     }
 

@@ -1,22 +1,17 @@
-//! A sequence of accesses with a label, and what OpenMP keeps for each of its tasks.
+//! A sequence of accesses with a label.
 
 use std::sync::Arc;
 
-use rankscope_labels::{Label, Vector};
+use rankscope_labels::{DvLabel, Vector};
 
-use super::task::{Offspring, Task};
-use super::{Team, spares};
+use super::task::{Task, TaskContext};
+use super::{SyncPoint, Team, events, spares};
 use crate::history::LAST_VERSION;
 
 pub struct Strand {
-    pub label: Label,
+    pub label: DvLabel,
     holds_spare: bool,
-    pub team: Option<Arc<Team>>,
-    /// How many of the team's barriers lie behind it.
-    pub phase: usize,
-    /// What it runs, if it is an explicit task.
-    pub task: Option<Arc<Task>>,
-    pub offspring: Offspring,
+    pub context: TaskContext,
     /// It has used something that belongs to the thread which runs it.
     pub bound: bool,
     /// OpenMP or MPI may be combining a reduction, under an order that it does not report.
@@ -28,14 +23,11 @@ pub struct Strand {
 }
 
 impl Strand {
-    pub fn new(label: Label, holds_spare: bool) -> Self {
+    pub fn new(label: DvLabel, holds_spare: bool) -> Self {
         Self {
             label,
             holds_spare,
-            team: None,
-            phase: 0,
-            task: None,
-            offspring: Offspring::default(),
+            context: TaskContext::default(),
             bound: false,
             unwatched: false,
             fenced: None,
@@ -45,7 +37,7 @@ impl Strand {
 
     /// With an identifier of its own.
     pub fn apart(past: Vector) -> Self {
-        Self::new(Label::apart(spares::take_or_stop(&past), past), true)
+        Self::new(DvLabel::apart(spares::take_or_stop(&past), past), true)
     }
 
     pub fn renew_if_worn_out(&mut self) {
@@ -53,6 +45,38 @@ impl Strand {
             self.label.rename(spares::take_or_stop(self.label.vector()));
             self.holds_spare = true;
         }
+    }
+
+    pub fn create_task(&mut self, undeferred: bool, is_final: bool) -> Arc<Task> {
+        Arc::new(self.context.create_task(&mut self.label, undeferred, is_final))
+    }
+
+    pub fn after_taskwait(&mut self) {
+        self.context.after_taskwait(&mut self.label);
+    }
+
+    pub fn close_group(&mut self) {
+        self.context.close_group(&mut self.label);
+    }
+
+    pub fn reach_barrier(&mut self) {
+        let phase = self.context.phase;
+        self.leave_at(|team| team.barrier(phase));
+    }
+
+    pub fn pass_barrier(&mut self) {
+        let phase = self.context.phase;
+        self.pick_up_at(|team| team.barrier(phase));
+        events::pick_up(&mut self.label);
+        self.context.phase += 1;
+    }
+
+    pub fn leave_at(&mut self, point: impl Fn(&Team) -> &SyncPoint) {
+        self.context.team.as_ref().inspect(|team| point(team).leave(&mut self.label));
+    }
+
+    pub fn pick_up_at(&mut self, point: impl Fn(&Team) -> &SyncPoint) {
+        self.context.team.as_ref().inspect(|team| point(team).pick_up(&mut self.label));
     }
 }
 

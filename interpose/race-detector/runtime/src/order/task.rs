@@ -2,66 +2,87 @@
 
 use std::sync::{Arc, Mutex};
 
-use rankscope_labels::Vector;
+use rankscope_labels::{DvLabel, Vector};
 use rustc_hash::FxHashMap;
 
-use super::{Meeting, Runner, Strand, Team, events};
+use super::{SyncPoint, Team, events};
 use crate::detector::lock;
 
-/// What a strand keeps about the tasks that it creates.
+/// What OpenMP keeps for each task, implicit or explicit, and hands down to those that it creates.
 #[derive(Default)]
-pub struct Offspring {
-    children: Option<Arc<Meeting>>,
+pub struct TaskContext {
+    pub team: Option<Arc<Team>>,
+    /// How many of the team's barriers lie behind it.
+    pub phase: usize,
+    /// What it runs, if it is an explicit task.
+    pub task: Option<Arc<Task>>,
+    /// Unless it is final or in a team of one.
+    pub may_defer: bool,
+    children: Option<Arc<SyncPoint>>,
     /// The task groups that it has opened, innermost last.
-    groups: Vec<Arc<Meeting>>,
+    groups: Vec<Arc<SyncPoint>>,
     /// By the address in a `depend` clause.
     dependences: FxHashMap<usize, Arc<Dependence>>,
-    /// In a final task or a team of one, no task is deferred.
-    pub run_at_once: bool,
 }
 
 #[derive(Default)]
 struct Dependence {
-    writers: Meeting,
-    readers: Meeting,
+    writers: SyncPoint,
+    readers: SyncPoint,
 }
 
 /// A task, or all tasks of one `taskloop`.
 pub struct Task {
-    pub origin: Meeting,
+    pub origin: SyncPoint,
     team: Option<Arc<Team>>,
     phase: usize,
-    siblings: Arc<Meeting>,
-    group: Option<Arc<Meeting>>,
+    siblings: Arc<SyncPoint>,
+    group: Option<Arc<SyncPoint>>,
     /// With whether the task writes it.
     dependences: Mutex<Vec<(Arc<Dependence>, bool)>>,
     pub undeferred: bool,
-    children_run_at_once: bool,
+    may_defer: bool,
+}
+
+impl TaskContext {
+    /// `creator` is the label that goes with this context.
+    pub fn create_task(&mut self, creator: &mut DvLabel, undeferred: bool, is_final: bool) -> Task {
+        let task = Task {
+            origin: SyncPoint::default(),
+            team: self.team.clone(),
+            phase: self.phase,
+            group: self.groups.last().or_else(|| self.task.as_ref()?.group.as_ref()).cloned(),
+            siblings: self.children.get_or_insert_default().clone(),
+            dependences: Mutex::default(),
+            undeferred: undeferred || !self.may_defer,
+            may_defer: self.may_defer && !is_final,
+        };
+        task.origin.leave(creator);
+        task
+    }
+
+    pub fn add_dependence(&mut self, child: &Task, address: usize, writes: bool) {
+        let dependence = self.dependences.entry(address).or_default();
+        lock(&child.dependences).push((dependence.clone(), writes));
+    }
+
+    pub fn after_taskwait(&mut self, waiter: &mut DvLabel) {
+        self.children.as_ref().inspect(|children| children.pick_up(waiter));
+        events::pick_up(waiter);
+        self.dependences.clear();
+    }
+
+    pub fn open_group(&mut self) {
+        self.groups.push(Arc::default());
+    }
+
+    pub fn close_group(&mut self, waiter: &mut DvLabel) {
+        self.groups.pop().inspect(|group| group.pick_up(waiter));
+        events::pick_up(waiter);
+    }
 }
 
 impl Task {
-    pub fn create(parent: &mut Strand, undeferred: bool, is_final: bool) -> Arc<Self> {
-        let at_once = parent.offspring.run_at_once || parent.team.is_none();
-        let inherited = || parent.task.as_ref()?.group.clone();
-        let task = Self {
-            origin: Meeting::default(),
-            team: parent.team.clone(),
-            phase: parent.phase,
-            group: parent.offspring.groups.last().cloned().or_else(inherited),
-            siblings: parent.offspring.children.get_or_insert_default().clone(),
-            dependences: Mutex::default(),
-            undeferred: undeferred || at_once,
-            children_run_at_once: is_final || at_once,
-        };
-        task.origin.leave(&mut parent.label);
-        Arc::new(task)
-    }
-
-    pub fn depend(&self, parent: &mut Strand, address: usize, writes: bool) {
-        let dependence = parent.offspring.dependences.entry(address).or_default();
-        lock(&self.dependences).push((dependence.clone(), writes));
-    }
-
     /// Its creation, and the tasks that it depends on. Those that depend on it have not run yet.
     pub fn past(&self) -> Vector {
         let mut past = Vector::default();
@@ -76,49 +97,19 @@ impl Task {
         past
     }
 
-    /// Its body's frames will lie below `frames`.
-    pub fn begin(self: Arc<Self>, runner: &mut Runner, frames: usize) {
-        let mut past = self.past();
-        // The undeferred tasks of a loop follow each other.
-        if let Some(parent) = runner.current().filter(|_| self.undeferred) {
-            parent.label.send(&mut past);
+    pub fn context(self: Arc<Self>) -> TaskContext {
+        let Self { phase, may_defer, .. } = *self;
+        let team = self.team.clone();
+        TaskContext { team, phase, may_defer, task: Some(self), ..TaskContext::default() }
+    }
+
+    /// Leaves its `last` label wherever something may wait for it.
+    pub fn complete(&self, last: &DvLabel) {
+        for (dependence, writes) in lock(&self.dependences).iter() {
+            if *writes { &dependence.writers } else { &dependence.readers }.leave_last(last);
         }
-        let mut strand = Box::new(Strand::apart(past));
-        (strand.team, strand.phase) = (self.team.clone(), self.phase);
-        strand.offspring.run_at_once = self.children_run_at_once;
-        strand.task = Some(self);
-        runner.enter(strand, frames);
-    }
-
-    /// Ends the task that the thread is running.
-    pub fn end(runner: &mut Runner) {
-        let Some(strand) = runner.leave() else { return };
-        let (Some(task), label) = (&strand.task, &strand.label) else { return };
-        for (dependence, writes) in lock(&task.dependences).iter() {
-            if *writes { &dependence.writers } else { &dependence.readers }.leave_last(label);
-        }
-        task.siblings.leave_last(label);
-        task.group.as_ref().inspect(|group| group.leave_last(label));
-        task.team.as_ref().inspect(|team| team.barrier(task.phase).leave_last(label));
-        if let Some(parent) = runner.current().filter(|_| task.undeferred) {
-            parent.label.receive(label.vector());
-        }
-    }
-}
-
-impl Strand {
-    pub fn after_taskwait(&mut self) {
-        self.offspring.children.as_ref().inspect(|children| children.pick_up(&mut self.label));
-        events::pick_up(&mut self.label);
-        self.offspring.dependences.clear();
-    }
-
-    pub fn open_group(&mut self) {
-        self.offspring.groups.push(Arc::default());
-    }
-
-    pub fn close_group(&mut self) {
-        self.offspring.groups.pop().inspect(|group| group.pick_up(&mut self.label));
-        events::pick_up(&mut self.label);
+        self.siblings.leave_last(last);
+        self.group.as_ref().inspect(|group| group.leave_last(last));
+        self.team.as_ref().inspect(|team| team.barrier(self.phase).leave_last(last));
     }
 }

@@ -3,6 +3,7 @@
 //! Where order travels without a label, the rank turns *cautious*: from then on each receive comes
 //! after everything that the rank has sent. Its labels pass the caution on, since they may lack
 //! something. That can hide races, but never invents one.
+#![allow(unsafe_code)]
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -13,10 +14,11 @@ use std::sync::{LazyLock, Mutex};
 use rankscope_detector_interface::{Detector, LOCAL_CHANNEL, Words};
 use rankscope_labels::Vector;
 
+use crate::access::check_range;
 use crate::detector::{self, lock};
 use crate::findings;
-use crate::history::{self, Entry, READ, WRITE};
-use crate::order::{Meeting, spares};
+use crate::history::{Entry, READ, WRITE};
+use crate::order::{SyncPoint, spares};
 use crate::thread::{self, with_strand};
 
 pub static DETECTOR: Detector = Detector {
@@ -32,7 +34,7 @@ pub static DETECTOR: Detector = Detector {
     flush,
 };
 
-static SENT: LazyLock<Meeting> = LazyLock::new(Meeting::default);
+static SENT: LazyLock<SyncPoint> = LazyLock::new(SyncPoint::default);
 static CAUTIOUS: AtomicBool = AtomicBool::new(false);
 static CHANNELS: Mutex<BTreeMap<u64, Vector>> = Mutex::new(BTreeMap::new());
 
@@ -122,9 +124,9 @@ extern "C" fn end_transfer(transfer: u64, channel: u64) {
 }
 
 extern "C" fn access(transfer: u64, start: usize, bytes: usize, write: bool, place: u64) {
-    let (transfer, kind) =
-        (Some(transfer).filter(|&epoch| epoch != 0), if write { WRITE } else { READ });
-    thread::with(|thread| history::check_range(thread, transfer, start, bytes, kind, place));
+    let transfer = Some(transfer).filter(|&epoch| epoch != 0);
+    let kind = if write { WRITE } else { READ };
+    thread::with(|thread| check_range(thread, transfer, start, bytes, kind, place));
 }
 
 extern "C" fn ignore_accesses(ignore: bool) {

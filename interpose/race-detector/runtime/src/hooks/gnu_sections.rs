@@ -7,32 +7,33 @@
 
 use std::cell::Cell;
 
-use super::gnu::{TEAM_SIZE, THREAD_NUMBER, ask, if_gnu};
-use super::{Call, W, hooks};
+use super::call::{Call, W, hooks};
+use super::openmp::{place_in_team, watches_gnu};
 
 // The section that the thread has been given, but has not started. They count from 1.
-thread_local!(static GIVEN: Cell<Option<W>> = const { Cell::new(None) });
+thread_local!(static GIVEN: Cell<Option<u32>> = const { Cell::new(None) });
 
-pub fn replace_next(section: Option<W>) -> Option<W> {
+pub fn replace_next(section: Option<u32>) -> Option<u32> {
     GIVEN.replace(section)
 }
 
 fn start(call: Call) -> W {
-    let (count, offered) = (call.arguments[0] as u32 as W, call.forward_int());
-    let (own, size) = (ask(&THREAD_NUMBER) + 1, ask(&TEAM_SIZE));
+    let count = call.arguments[0] as u32;
+    let offered = call.forward() as u32;
+    let [index, size] = place_in_team();
     GIVEN.set((offered > size).then_some(offered));
-    if own <= count { own } else { 0 }
+    if index < count { index as W + 1 } else { 0 }
 }
 
 fn next(call: Call) -> W {
     GIVEN.take().unwrap_or_else(|| {
-        let size = ask(&TEAM_SIZE);
-        let mut offers = std::iter::repeat_with(|| call.forward_int());
+        let [_, size] = place_in_team();
+        let mut offers = std::iter::repeat_with(|| call.forward() as u32);
         offers.find(|&section| section == 0 || section > size).unwrap_or(0)
-    })
+    }) as W
 }
 
-hooks! { "":
-    GOMP_sections_start GOMP_sections2_start => |call| if_gnu(call, start);
-    GOMP_sections_next => |call| if_gnu(call, next);
+hooks! { "" if watches_gnu:
+    GOMP_sections_start GOMP_sections2_start => start;
+    GOMP_sections_next => next;
 }

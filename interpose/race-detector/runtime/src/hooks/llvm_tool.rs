@@ -1,11 +1,13 @@
 //! LLVM's OpenMP runtime reports teams and tasks through the tool interface (OMPT).
 
 use std::ffi::{c_char, c_int};
+use std::mem;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use super::W;
+use super::attach::attach;
+use super::call::W;
 use crate::order::{Runner, Strand, Task, Team};
 use crate::thread::{self, with_runner, with_strand};
 use crate::{detector, history};
@@ -25,13 +27,12 @@ struct Tool {
 }
 
 static TOOL: Tool = Tool { initialize, finalize, data: AtomicU64::new(0) };
-static TASK_INFO: OnceLock<Option<TaskInfo>> = OnceLock::new();
-static TASK_MEMORY: OnceLock<Option<TaskMemory>> = OnceLock::new();
+static INQUIRIES: OnceLock<(Option<TaskInfo>, Option<TaskMemory>)> = OnceLock::new();
 
 /// A runtime takes only one tool, and asks the program before the tracer.
 #[unsafe(no_mangle)]
 extern "C" fn ompt_start_tool() -> Option<&'static Tool> {
-    detector::start();
+    attach();
     detector::is_running().then_some(&TOOL)
 }
 
@@ -49,17 +50,14 @@ unsafe extern "C" fn initialize(lookup: Lookup) -> c_int {
     // SAFETY: the numbers and the signatures are those of OpenMP 5.0.
     unsafe {
         let set_callback: Option<SetCallback> =
-            std::mem::transmute(lookup(c"ompt_set_callback".as_ptr()));
+            mem::transmute(lookup(c"ompt_set_callback".as_ptr()));
         let Some(set_callback) = set_callback else { return 0 };
         for (event, callback) in callbacks {
             set_callback(event, callback);
         }
-        TASK_INFO.get_or_init(|| {
-            std::mem::transmute::<W, Option<TaskInfo>>(lookup(c"ompt_get_task_info".as_ptr()))
-        });
-        TASK_MEMORY.get_or_init(|| {
-            std::mem::transmute::<W, Option<TaskMemory>>(lookup(c"ompt_get_task_memory".as_ptr()))
-        });
+        let task_info: Option<TaskInfo> = mem::transmute(lookup(c"ompt_get_task_info".as_ptr()));
+        let memory: Option<TaskMemory> = mem::transmute(lookup(c"ompt_get_task_memory".as_ptr()));
+        INQUIRIES.get_or_init(|| (task_info, memory));
     }
     1
 }
@@ -71,7 +69,7 @@ type TeamWord = *const Team;
 
 extern "C" fn parallel_begin(_task: W, _frame: W, word: &mut TeamWord) {
     let team = thread::with(|thread| {
-        thread.forked.push(Team::fork(thread.runner.strand()));
+        thread.forked.push(Team::fork(&thread.runner.strand().label));
         thread.forked.last().map(Arc::as_ptr)
     });
     *word = team.flatten().unwrap_or(std::ptr::null());
@@ -79,7 +77,9 @@ extern "C" fn parallel_begin(_task: W, _frame: W, word: &mut TeamWord) {
 
 /// The runtime may have given the team's word to another thread's team already.
 extern "C" fn parallel_end() {
-    thread::with(|thread| thread.forked.pop().map(|team| team.join(thread.runner.strand())));
+    thread::with(|thread| {
+        thread.forked.pop().map(|team| team.join(&mut thread.runner.strand().label))
+    });
 }
 
 /// The word of an explicit task. That of an implicit one stays null.
@@ -98,25 +98,25 @@ enum Stage {
     Parked(Box<Strand>),
 }
 
-extern "C" fn implicit_task(
+unsafe extern "C" fn implicit_task(
     endpoint: c_int,
     team: Option<&TeamWord>,
     task: Option<&mut W>,
     size: u32,
     index: u32,
 ) {
-    if endpoint == BEGIN
-        && let Some(task) = task
-    {
+    if endpoint != BEGIN {
+        with_runner(Runner::end_member);
+        return;
+    }
+    if let Some(task) = task {
         *task = 0;
     }
     // A thread's own initial task has no team. Those of a `teams` construct have one.
-    if endpoint != BEGIN {
-        with_runner(Team::end_member);
-    } else if let Some(&team) = team.filter(|team| !team.is_null()) {
+    if let Some(&team) = team.filter(|team| !team.is_null()) {
         // SAFETY: the reference of `parallel_begin` lasts until the region ends.
-        let team = std::mem::ManuallyDrop::new(unsafe { Arc::from_raw(team) });
-        with_runner(|runner| team.begin_member(runner, index, size));
+        let team = mem::ManuallyDrop::new(unsafe { Arc::from_raw(team) });
+        with_runner(|runner| runner.begin_member(Arc::clone(&team), index, size));
     }
 }
 
@@ -127,7 +127,7 @@ const REDUCTION: c_int = 7;
 extern "C" fn sync_region(kind: c_int, endpoint: c_int) {
     with_strand(|strand| match (kind, endpoint == BEGIN) {
         (TASKWAIT, false) => strand.after_taskwait(),
-        (TASKGROUP, true) => strand.open_group(),
+        (TASKGROUP, true) => strand.context.open_group(),
         (TASKWAIT | TASKGROUP | REDUCTION, _) => {}
         (_, true) => strand.reach_barrier(),
         (_, false) => strand.pass_barrier(),
@@ -145,11 +145,11 @@ extern "C" fn task_create(_parent: W, _frame: W, word: &mut TaskWord, flags: u32
     const UNDEFERRED: u32 = 1 << 27;
     const FINAL: u32 = 1 << 29;
     let progress = with_strand(|parent| {
-        let task = Task::create(parent, flags & UNDEFERRED != 0, flags & FINAL != 0);
+        let task = parent.create_task(flags & UNDEFERRED != 0, flags & FINAL != 0);
         Box::new(Progress { stage: Stage::Created(task), memory: 0..0 })
     });
     // The old word is no pointer of ours.
-    std::mem::forget(std::mem::replace(word, progress));
+    mem::forget(mem::replace(word, progress));
 }
 
 #[repr(C)]
@@ -160,13 +160,15 @@ struct Dependence {
 
 unsafe extern "C" fn dependences(word: &TaskWord, list: *const Dependence, count: c_int) {
     const IN: c_int = 1;
-    if let (Some(Stage::Created(task)), 1..) =
-        (word.as_ref().map(|progress| &progress.stage), count)
+    if let Some(Progress { stage: Stage::Created(task), .. }) = word.as_deref()
+        && count > 0
     {
         // SAFETY: the runtime passes that many.
         let list = unsafe { std::slice::from_raw_parts(list, count as usize) };
         with_strand(|parent| {
-            list.iter().for_each(|on| task.depend(parent, on.address, on.kind != IN))
+            for on in list {
+                parent.context.add_dependence(task, on.address, on.kind != IN);
+            }
         });
     }
 }
@@ -201,15 +203,15 @@ unsafe extern "C" fn task_schedule(prior: *mut TaskWord, status: c_int, next: *m
 
 /// False if the thread merely returns to a task that it had suspended.
 fn run(runner: &mut Runner, progress: &mut Progress) -> bool {
-    match std::mem::replace(&mut progress.stage, Stage::Running) {
+    match mem::replace(&mut progress.stage, Stage::Running) {
         Stage::Created(task) => {
             progress.memory = memory_of_current_task();
             history::forget(progress.memory.clone());
             let frames = if task.undeferred { 0 } else { frames_of_current_task() };
-            task.begin(runner, frames);
+            runner.begin_task(task, frames);
         }
         Stage::Parked(strand) => {
-            let undeferred = strand.task.as_ref().is_some_and(|task| task.undeferred);
+            let undeferred = strand.context.task.as_ref().is_some_and(|task| task.undeferred);
             runner.enter(strand, if undeferred { 0 } else { frames_of_current_task() })
         }
         Stage::Running => return false,
@@ -222,17 +224,18 @@ fn finish(runner: &mut Runner, progress: Progress, only_waited: bool) {
     match progress.stage {
         Stage::Created(task) if only_waited => runner.strand().label.receive(&task.past()),
         Stage::Created(_) => {}
-        Stage::Running => Task::end(runner),
+        Stage::Running => runner.end_task(),
         Stage::Parked(strand) => {
             runner.enter(strand, 0);
-            Task::end(runner);
+            runner.end_task();
         }
     }
 }
 
 /// The runtime's frame that calls the body of a deferred task; 0 if it does not say.
 fn frames_of_current_task() -> usize {
-    let (Some(Some(task_info)), mut frames) = (TASK_INFO.get(), std::ptr::null()) else { return 0 };
+    let Some((Some(task_info), _)) = INQUIRIES.get() else { return 0 };
+    let mut frames = std::ptr::null();
     // SAFETY: the runtime skips null answers, and its description starts with that frame's address.
     unsafe {
         task_info(0, 0, 0, &mut frames, 0, 0);
@@ -245,7 +248,7 @@ fn memory_of_current_task() -> Range<usize> {
     /// The compiler's code also touches the fields before the private variables.
     const DESCRIPTOR_BYTES: usize = 40;
     let (mut start, mut bytes) = (0, 0);
-    if let Some(Some(task_memory)) = TASK_MEMORY.get() {
+    if let Some((_, Some(task_memory))) = INQUIRIES.get() {
         // SAFETY: both are writable.
         unsafe { task_memory(&mut start, &mut bytes, 0) };
     }
