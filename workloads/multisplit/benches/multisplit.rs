@@ -76,19 +76,23 @@ fn main() {
             };
             [
                 // The others allocate what they need, so this does too.
-                time(&mut |it| cpu.sort([it], [&mut room(KEYS)]).unwrap()),
-                time(&mut |it| cpu.sort([it], [&mut spare]).unwrap()),
-                time(&mut |it| it.sort_unstable()),
-                time(&mut |it| match threads {
-                    1 => it
+                time(&mut |keys| cpu.sort([keys], [&mut room(KEYS)]).unwrap()),
+                time(&mut |keys| cpu.sort([keys], [&mut spare]).unwrap()),
+                time(&mut |keys| keys.sort_unstable()),
+                time(&mut |keys| match threads {
+                    1 => keys
                         .radix_sort_builder()
                         .with_parallel(false)
                         .with_single_threaded_tuner()
                         .sort(),
-                    _ => it.radix_sort_unstable(),
+                    _ => keys.radix_sort_unstable(),
                 }),
-                time(&mut |it| {
-                    if threads == 1 { it.voracious_sort() } else { it.voracious_mt_sort(threads) }
+                time(&mut |keys| {
+                    if threads == 1 {
+                        keys.voracious_sort()
+                    } else {
+                        keys.voracious_mt_sort(threads)
+                    }
                 }),
             ]
         });

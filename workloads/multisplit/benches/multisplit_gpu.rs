@@ -48,7 +48,7 @@ fn table<const N: usize>(gpu: &Gpu, keys: &[u32], turns: usize) -> Result<(), Er
 }
 
 fn main() -> Result<(), Error> {
-    let Ok(gpu) = Gpu::open(0, std::env::args().any(|it| it == "--software")) else {
+    let Ok(gpu) = Gpu::open(0, std::env::args().any(|flag| flag == "--software")) else {
         println!(
             "There is no GPU, so nothing was measured. --software tries the benchmark on a software driver."
         );

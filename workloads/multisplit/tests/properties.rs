@@ -15,33 +15,34 @@ type Pairs = [Vec<u32>; 2];
 fn inputs(length: usize) -> [Pairs; 4] {
     let mut random = Rng::with_seed(length as u64);
     let kinds: [fn(&mut Rng) -> u32; 4] = [
-        |it| it.u32(..),
-        |it| if it.u8(..) < 250 { 77 } else { it.u32(..) },
-        |it| it.u32(u32::MAX - 70_000..),
-        |it| it.u32(..) >> it.u32(..32),
+        |random| random.u32(..),
+        |random| if random.u8(..) < 250 { 77 } else { random.u32(..) },
+        |random| random.u32(u32::MAX - 70_000..),
+        |random| random.u32(..) >> random.u32(..32),
     ];
     kinds.map(|key| [(0..length).map(|_| key(&mut random)).collect(), (0..length as u32).collect()])
 }
 
 fn around(sizes: &[usize]) -> Vec<usize> {
-    sizes.iter().flat_map(|it| it - 1..=it + 1).collect()
+    sizes.iter().flat_map(|size| size - 1..=size + 1).collect()
 }
 
 fn sorted_by([keys, values]: &Pairs, by: impl Fn(u32) -> u32) -> Pairs {
     let mut values = values.clone();
-    values.sort_by_key(|&it| by(keys[it as usize]));
-    [values.iter().map(|&it| keys[it as usize]).collect(), values]
+    values.sort_by_key(|&row| by(keys[row as usize]));
+    [values.iter().map(|&row| keys[row as usize]).collect(), values]
 }
 
 fn expected(input: &Pairs, buckets: u32) -> (Pairs, Vec<usize>) {
     let split = sorted_by(input, |key| key / 3 % buckets);
-    let offsets =
-        (0..=buckets).map(|it| split[0].partition_point(|key| key / 3 % buckets < it)).collect();
+    let offsets = (0..=buckets)
+        .map(|bucket| split[0].partition_point(|key| key / 3 % buckets < bucket))
+        .collect();
     (split, offsets)
 }
 
 fn slices(pairs: &mut Pairs) -> [&mut [u32]; 2] {
-    pairs.each_mut().map(|it| &mut it[..])
+    pairs.each_mut().map(|column| &mut column[..])
 }
 
 fn device() -> Gpu {

@@ -5,6 +5,12 @@ use rankscope_outputs::OutputError;
 pub const BAD_USE: u8 = 2;
 const FAILED: u8 = 1;
 
+pub type Result<T, E = WorkloadError> = std::result::Result<T, E>;
+
+pub fn bad_use(cause: impl Into<String>, fix: impl Into<String>) -> WorkloadError {
+    WorkloadError::BadUse { cause: cause.into(), fix: fix.into() }
+}
+
 /// When one rank has an error, all have one, so none is left waiting. Only rank 0's is printed.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkloadError {
@@ -28,10 +34,6 @@ pub enum WorkloadError {
 }
 
 impl WorkloadError {
-    pub fn bad_use(cause: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::BadUse { cause: cause.into(), fix: fix.into() }
-    }
-
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::WrongResult(_) | Self::Output(_) => FAILED,

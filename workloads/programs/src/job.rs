@@ -1,15 +1,15 @@
 //! What all ranks of a job do together, whatever the workload.
 
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use mpi::Rank;
 use mpi::collective::SystemOperation;
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::{Communicator, CommunicatorCollectives, Equivalence};
-use rankscope_text::format;
+use rankscope_job::host::cpus_online;
 
-use crate::error::WorkloadError;
+use crate::error::{Result, WorkloadError, bad_use};
 
 /// The rank that prints.
 pub const ROOT: Rank = 0;
@@ -35,11 +35,12 @@ pub fn greatest<T: Equivalence + Copy>(world: &SimpleCommunicator, own: T) -> T 
     result
 }
 
+pub fn on_any_rank(world: &SimpleCommunicator, holds: bool) -> bool {
+    greatest(world, i32::from(holds)) > 0
+}
+
 /// An error on any rank becomes one on all.
-pub fn agree<T>(
-    world: &SimpleCommunicator,
-    own: Result<T, WorkloadError>,
-) -> Result<T, WorkloadError> {
+pub fn agree<T>(world: &SimpleCommunicator, own: Result<T>) -> Result<T> {
     let status = greatest(world, own.as_ref().err().map_or(0, |error| error.exit_status().into()));
     own.and_then(|value| match status {
         0i32 => Ok(value),
@@ -50,8 +51,8 @@ pub fn agree<T>(
 /// Runs `work` on rank 0 alone.
 pub fn on_root<T>(
     world: &SimpleCommunicator,
-    work: impl FnOnce() -> Result<T, WorkloadError>,
-) -> Result<Option<T>, WorkloadError> {
+    work: impl FnOnce() -> Result<T>,
+) -> Result<Option<T>> {
     agree(world, (world.rank() == ROOT).then(work).transpose())
 }
 
@@ -59,8 +60,8 @@ pub fn on_root<T>(
 pub fn on_some<T>(
     world: &SimpleCommunicator,
     members: impl Fn(Rank) -> bool,
-    work: impl FnOnce(&SimpleCommunicator) -> Result<T, WorkloadError>,
-) -> Result<Option<T>, WorkloadError> {
+    work: impl FnOnce(&SimpleCommunicator) -> Result<T>,
+) -> Result<Option<T>> {
     if (0..world.size()).all(&members) {
         return work(world).map(Some);
     }
@@ -71,11 +72,7 @@ pub fn on_some<T>(
 }
 
 /// The numbers of ranks to measure on: those given, or else the powers of two and the job's size.
-pub fn team_sizes(
-    world: &SimpleCommunicator,
-    given: &[Rank],
-    least: Rank,
-) -> Result<Vec<Rank>, WorkloadError> {
+pub fn team_sizes(world: &SimpleCommunicator, given: &[Rank], least: Rank) -> Result<Vec<Rank>> {
     let all = world.size();
     let mut sizes = given.to_vec();
     if sizes.is_empty() {
@@ -88,71 +85,16 @@ pub fn team_sizes(
     Ok(sizes)
 }
 
-pub fn require_ranks(world: &SimpleCommunicator, needed: Rank) -> Result<(), WorkloadError> {
-    match world.size() {
-        ranks if ranks < needed => Err(WorkloadError::bad_use(
-            format!("this needs {needed} ranks, and the job has {ranks}"),
-            format!("start it with `mpirun -n {needed}`"),
-        )),
-        _ => Ok(()),
+pub fn require_ranks(world: &SimpleCommunicator, needed: Rank) -> Result<()> {
+    let ranks = world.size();
+    if ranks < needed {
+        let cause = format!("this needs {needed} ranks, and the job has {ranks}");
+        return Err(bad_use(cause, format!("start it with `mpirun -n {needed}`")));
     }
+    Ok(())
 }
 
 /// Whether a host has more of the ranks than it has processors.
 pub fn is_crowded(world: &SimpleCommunicator) -> bool {
-    let on_host = world.split_shared(0).size() as u32;
-    greatest(world, i32::from(on_host > rankscope_job::host::cpus_online())) > 0
-}
-
-pub const CROWDED: &str = "Ranks outnumber processors, so the times include waiting for one.";
-
-/// A vector whose pages are all in memory. If any rank cannot have its own, all ranks get an error
-/// that blames `option`.
-pub fn allocate<T: Clone>(
-    world: &SimpleCommunicator,
-    length: usize,
-    fill: T,
-    option: &str,
-) -> Result<Vec<T>, WorkloadError> {
-    let mut buffer = Vec::new();
-    // An empty vector of bytes has the address 1, which is Open MPI's `MPI_IN_PLACE`.
-    let refused = buffer.try_reserve_exact(length.max(1)).is_err();
-    let bytes = (length as u64).saturating_mul(size_of::<T>() as u64);
-    refuse_memory(world, refused.then_some(bytes), option)?;
-    buffer.resize(length, fill);
-    Ok(buffer)
-}
-
-/// Linux grants more memory than it has, and kills a rank that then uses it. This refuses first.
-pub fn require_memory(
-    world: &SimpleCommunicator,
-    bytes_per_rank: u64,
-    option: &str,
-) -> Result<(), WorkloadError> {
-    let needed = bytes_per_rank.saturating_mul(world.split_shared(0).size() as u64);
-    refuse_memory(
-        world,
-        installed_bytes().filter(|&bytes| bytes < needed).and(Some(needed)),
-        option,
-    )
-}
-
-fn refuse_memory(
-    world: &SimpleCommunicator,
-    missing: Option<u64>,
-    option: &str,
-) -> Result<(), WorkloadError> {
-    match greatest(world, missing.unwrap_or(0) as f64) as u64 {
-        0 => Ok(()),
-        bytes => Err(WorkloadError::bad_use(
-            format!("a host cannot provide {} of memory", format::bytes(bytes)),
-            format!("lower {option}"),
-        )),
-    }
-}
-
-fn installed_bytes() -> Option<u64> {
-    let text = fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = text.split("MemTotal:").nth(1)?.split_whitespace().next()?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
+    on_any_rank(world, world.split_shared(0).size() as u32 > cpus_online())
 }

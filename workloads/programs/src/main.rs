@@ -2,6 +2,7 @@
 
 mod error;
 mod job;
+mod memory;
 mod output;
 mod quantity;
 mod random;
@@ -18,8 +19,8 @@ use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 
-use crate::error::WorkloadError;
-use crate::output::Format;
+use crate::error::Result;
+use crate::output::{Format, Printer};
 use crate::synthetic::{collectives, pingpong, ring, stream};
 
 /// MPI programs to trace and to calibrate with. Start them with mpirun.
@@ -62,7 +63,9 @@ fn main() -> ExitCode {
     };
     // Some libraries take locks above the lowest level, which would show in every latency.
     let threading = match &arguments {
-        Ok(Arguments { workload: Workload::Stencil(options), .. }) if options.is_threaded() => {
+        Ok(Arguments { workload: Workload::Stencil(options), .. })
+            if options.solver.threads > 1 =>
+        {
             Threading::Funneled
         }
         Ok(Arguments { workload: Workload::BucketSort(_), .. }) => Threading::Funneled,
@@ -93,16 +96,16 @@ fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-fn run(world: &SimpleCommunicator, arguments: &Arguments) -> Result<(), WorkloadError> {
-    let out = arguments.format.printer(world);
+fn run(world: &SimpleCommunicator, arguments: &Arguments) -> Result<()> {
+    let out = Printer::new(world, arguments.format);
     match &arguments.workload {
-        Workload::Sort(options) => out.print(sort::run(world, options)?),
-        Workload::BucketSort(options) => out.print(Some(sort::bucket::run(world, options)?)),
+        Workload::Sort(options) => sort::run(world, options, &out),
+        Workload::BucketSort(options) => out.print(sort::bucket::run(world, options)?),
         Workload::Sweep(options) => sort::sweep::run(world, options, &out),
         Workload::Stencil(options) => stencil::run(world, options, &out),
-        Workload::Pingpong(options) => out.print(Some(pingpong::run(world, options)?)),
-        Workload::Stream(options) => out.print(Some(stream::run(world, options)?)),
-        Workload::Ring(options) => out.print(Some(ring::run(world, options)?)),
-        Workload::Collectives(options) => out.print(Some(collectives::run(world, options)?)),
+        Workload::Pingpong(options) => out.print(pingpong::run(world, options)?),
+        Workload::Stream(options) => out.print(stream::run(world, options)?),
+        Workload::Ring(options) => out.print(ring::run(world, options)?),
+        Workload::Collectives(options) => out.print(collectives::run(world, options)?),
     }
 }

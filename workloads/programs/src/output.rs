@@ -7,13 +7,16 @@ use mpi::traits::Communicator;
 use rankscope_display::table::{self, Column};
 use serde::Serialize;
 
-use crate::error::WorkloadError;
+use crate::error::Result;
 use crate::job::ROOT;
 
 pub trait Report: Serialize {
     fn text(&self) -> String;
+
     /// The rows of the CSV.
-    fn records(&self) -> impl Iterator<Item = impl Serialize>;
+    fn records(&self) -> impl Iterator<Item = impl Serialize> {
+        [self].into_iter()
+    }
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -27,18 +30,16 @@ pub struct Format {
     csv: bool,
 }
 
-impl Format {
-    pub fn printer(self, world: &SimpleCommunicator) -> Printer {
-        Printer((world.rank() == ROOT).then_some(self))
-    }
-}
-
 /// Silent on all ranks but 0.
 pub struct Printer(Option<Format>);
 
 impl Printer {
-    pub fn print(&self, report: Option<impl Report>) -> Result<(), WorkloadError> {
-        let (Some(format), Some(report)) = (self.0, report) else { return Ok(()) };
+    pub fn new(world: &SimpleCommunicator, format: Format) -> Self {
+        Self((world.rank() == ROOT).then_some(format))
+    }
+
+    pub fn print(&self, report: impl Report) -> Result<()> {
+        let Some(format) = self.0 else { return Ok(()) };
         let text = match format {
             Format { json: true, .. } => {
                 serde_json::to_string_pretty(&report).map_err(io::Error::from)? + "\n"
@@ -61,17 +62,25 @@ fn csv(report: &impl Report) -> io::Result<String> {
     Ok(String::from_utf8_lossy(writer.get_ref()).replacen(",time_s,", ",seconds,", 1))
 }
 
+/// A column, and how a row fills it.
+pub type Field<Row> = (Column, fn(&Row) -> String);
+
 /// All but the table starts with `#`, so that `rankscope fit` and plotting tools pass over it.
-pub fn commented_table(
-    title: &str,
-    columns: &[Column],
-    rows: impl Iterator<Item = Vec<String>>,
-    notes: &[String],
-) -> String {
-    let mut lines = vec![format!("# {title}")];
-    lines.extend(table::lines(columns, &rows.collect::<Vec<_>>(), usize::from(u16::MAX)));
-    lines.extend(notes.iter().map(|note| format!("# {note}")));
-    lines.join("\n") + "\n"
+pub fn commented_table<Row>(title: &str, fields: &[Field<Row>], rows: &[Row]) -> String {
+    let columns = Vec::from_iter(fields.iter().map(|field| field.0));
+    let cells = |row| fields.iter().map(|(_, cell)| cell(row)).collect();
+    let lines = table::lines(&columns, &Vec::from_iter(rows.iter().map(cells)), u16::MAX.into());
+    format!("# {title}\n{}\n", lines.join("\n"))
+}
+
+/// To follow a [`commented_table`].
+pub fn crowding_note(oversubscribed: bool) -> &'static str {
+    let note = "# Ranks outnumber processors, so the times include waiting for one.\n";
+    if oversubscribed { note } else { "" }
+}
+
+pub fn milliseconds(seconds: f64) -> String {
+    format!("{:.3} ms", seconds * 1e3)
 }
 
 /// A name and its value on each line.

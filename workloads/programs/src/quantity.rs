@@ -18,8 +18,8 @@ pub fn count(text: &str) -> Result<u64, String> {
         .iter()
         .find_map(|(letter, power)| Some(digits.strip_suffix(*letter)?.to_owned() + power));
     // `1.000` may be one or a thousand.
-    let number = Some(scaled.unwrap_or(digits)).filter(|it| it.contains('e') || !it.contains('.'));
-    number
+    Some(scaled.unwrap_or(digits))
+        .filter(|number| number.contains('e') || !number.contains('.'))
         .and_then(|number| number.parse::<f64>().ok())
         .filter(|number| number.fract() == 0.0 && (0.0..LARGEST_COUNT).contains(number))
         .map(|number| number as u64)

@@ -1,4 +1,9 @@
-use crate::{MAX_DIMENSIONS, MAX_OFFSETS, MAX_VOLUME};
+/// The most dimensions of a torus.
+pub const MAX_DIMENSIONS: usize = 16;
+/// The most offsets in a neighbourhood.
+pub const MAX_OFFSETS: usize = 1 << 16;
+/// The most hops that the offsets may add up to, for [`Algorithm::Torus`](crate::Algorithm::Torus).
+pub const MAX_VOLUME: u64 = 1 << 21;
 
 /// Bad arguments. When an [`Exchange`](crate::Exchange) cannot be made, every rank gets an error.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -59,12 +59,9 @@ impl Message {
 
         let first = joined.first().copied().unwrap_or(Run { address: 0, length: 0 });
         let derived = (joined.len() > 1).then(|| {
-            let (lengths, displacements): (Vec<_>, Vec<_>) = joined
-                .iter()
-                .map(|run| {
-                    (run.length as Count, run.address.wrapping_sub(first.address) as Address)
-                })
-                .unzip();
+            let displacement = |run: &Run| run.address.wrapping_sub(first.address) as Address;
+            let displacements = Vec::from_iter(joined.iter().map(displacement));
+            let lengths = Vec::from_iter(joined.iter().map(|run| run.length as Count));
             UserDatatype::heterogeneous_indexed(&lengths, &displacements, element)
         });
         let (count, datatype) = match &derived {

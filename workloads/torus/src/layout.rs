@@ -6,8 +6,8 @@ use crate::{Block, Error};
 
 /// Its blocks to receive overlap nowhere, and each is as long as the block that is sent to it.
 pub struct Layout {
-    send: Vec<Block>,
-    receive: Vec<Block>,
+    pub send: Vec<Block>,
+    pub receive: Vec<Block>,
     /// The least lengths of the buffers.
     pub send_end: usize,
     pub receive_end: usize,
@@ -50,14 +50,6 @@ impl Layout {
         let end = |blocks| runs(blocks).map(|run| run.end).max().unwrap_or(0);
         let (send_end, receive_end) = (end(&send), end(&receive));
         Ok(Self { send, receive, send_end, receive_end, fits_in_place })
-    }
-
-    pub fn send(&self, index: usize) -> &Block {
-        &self.send[index]
-    }
-
-    pub fn receive(&self, index: usize) -> &Block {
-        &self.receive[index]
     }
 
     pub fn lengths(&self) -> Vec<usize> {

@@ -22,8 +22,8 @@ mod transport;
 mod tuning;
 
 pub use block::Block;
-pub use error::Error;
+pub use error::{Error, MAX_DIMENSIONS, MAX_OFFSETS, MAX_VOLUME};
 pub use exchange::Exchange;
-pub use neighbourhood::{MAX_DIMENSIONS, MAX_OFFSETS, Neighbourhood};
-pub use schedule::{Algorithm, Collective, MAX_VOLUME, Place, Round, Schedule, Transfer};
+pub use neighbourhood::Neighbourhood;
+pub use schedule::{Algorithm, Collective, Place, Round, Schedule, Transfer};
 pub use torus::Torus;

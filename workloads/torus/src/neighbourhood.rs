@@ -1,10 +1,4 @@
-use crate::Error;
-use crate::error::{check_dimensions, check_same_dimensions};
-
-/// The most dimensions of a torus.
-pub const MAX_DIMENSIONS: usize = 16;
-/// The most offsets in a neighbourhood.
-pub const MAX_OFFSETS: usize = 1 << 16;
+use crate::error::{Error, MAX_OFFSETS, check_dimensions, check_same_dimensions};
 
 /// A list of offsets from a rank to its neighbours. They may repeat, and may be zero.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -3,11 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
-use crate::neighbourhood::is_zero;
-use crate::{Error, Neighbourhood};
-
-/// The most hops that the offsets may add up to, for [`Algorithm::Torus`].
-pub const MAX_VOLUME: u64 = 1 << 21;
+use crate::error::{Error, MAX_VOLUME};
+use crate::neighbourhood::{Neighbourhood, is_zero};
 
 /// What is exchanged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -185,7 +182,8 @@ impl Schedule {
         }
         let (mut moves, mut reached) = (Vec::new(), HashMap::new());
         for (index, route) in routes.enumerate() {
-            let (mut position, mut from) = (vec![0; neighbourhood.dimensions()], Place::Send(0));
+            let mut position = vec![0; neighbourhood.dimensions()];
+            let mut from = Place::Send(0);
             for hop in route {
                 position[hop.dimension] += hop.step;
                 from = *reached.entry((from, hop.dimension, hop.step)).or_insert_with(|| {

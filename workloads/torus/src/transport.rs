@@ -45,7 +45,8 @@ pub fn allocate<T: Copy + Default>(length: usize) -> Result<Vec<T>, Error> {
 
 impl<T: Equivalence + Copy + Default> Transport<T> {
     pub fn new(schedule: Schedule, layout: &Layout) -> Result<Self, Error> {
-        let (mut end, lengths) = (0, layout.lengths());
+        let lengths = layout.lengths();
+        let mut end = 0;
         let place = |&index: &usize| {
             end += lengths[index];
             Block::from(end - lengths[index]..end)
@@ -89,8 +90,8 @@ impl<T: Equivalence + Copy + Default> Transport<T> {
     fn bind(&self, torus: &Torus, layout: &Layout, addresses: Addresses) -> Binding {
         let runs = |place| {
             let (base, block) = match place {
-                Place::Send(index) => (addresses[0], layout.send(index)),
-                Place::Receive(index) => (addresses[1], layout.receive(index)),
+                Place::Send(index) => (addresses[0], &layout.send[index]),
+                Place::Receive(index) => (addresses[1], &layout.receive[index]),
                 Place::Scratch(index) => (addresses[2], &self.scratch_blocks[index]),
             };
             let address = move |index| base + index * size_of::<T>();
@@ -100,13 +101,15 @@ impl<T: Equivalence + Copy + Default> Transport<T> {
             let end = |peer, place: fn(&Transfer) -> Place| {
                 Message::new::<T>(peer, &self.element, transfers.iter().map(place).flat_map(runs))
             };
-            (end(torus.rank_at(shift), |it| it.from), end(torus.rank_behind(shift), |it| it.to))
+            let sent = end(torus.rank_at(shift), |transfer| transfer.from);
+            (sent, end(torus.rank_behind(shift), |transfer| transfer.to))
         };
         let stage = |rounds: &Vec<Round>| {
             let (sends, receives) = rounds.iter().map(both_ends).unzip();
             Stage::new(sends, receives)
         };
-        let copy = |it: &Transfer| [it.from, it.to].map(|place| runs(place).collect());
+        let copy =
+            |&Transfer { from, to }: &Transfer| [from, to].map(|place| runs(place).collect());
         Binding {
             addresses,
             stages: self.schedule.stages.iter().map(stage).collect(),
@@ -144,10 +147,8 @@ unsafe fn copy<T: Copy>(from: &[Run], to: &[Run]) {
                 source = sources.next().expect("both ends of a transfer are equally long");
             }
             let length = source.length.min(target.length);
-            let (read, write) = (
-                ptr::with_exposed_provenance::<T>(source.address),
-                ptr::with_exposed_provenance_mut(target.address),
-            );
+            let read = ptr::with_exposed_provenance::<T>(source.address);
+            let write = ptr::with_exposed_provenance_mut(target.address);
             // SAFETY: the elements lie within one run of each list.
             unsafe { ptr::copy_nonoverlapping(read, write, length) };
             for run in [&mut source, &mut target] {

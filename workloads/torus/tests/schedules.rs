@@ -25,7 +25,7 @@ fn play(
     for stage in &schedule.stages {
         let transfers = || stage.iter().flat_map(|round| &round.transfers);
         let mut used: HashSet<_> = transfers().map(|transfer| transfer.from).collect();
-        assert!(transfers().all(|it| used.insert(it.to) && !matches!(it.to, Place::Send(_))));
+        assert!(transfers().all(|step| used.insert(step.to) && !matches!(step.to, Place::Send(_))));
         for round in stage {
             for transfer in &round.transfers {
                 let (way, block) = &held[&transfer.from];

@@ -17,7 +17,7 @@ pub fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
 pub fn medians<const N: usize>(turns: usize, mut turn: impl FnMut() -> [f64; N]) -> [f64; N] {
     let all = Vec::from_iter((0..turns).map(|_| turn()));
     std::array::from_fn(|case| {
-        let mut own = Vec::from_iter(all.iter().map(|it| it[case]));
+        let mut own = Vec::from_iter(all.iter().map(|turn| turn[case]));
         own.sort_by(f64::total_cmp);
         own[turns / 2]
     })

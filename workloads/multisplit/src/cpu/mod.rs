@@ -1,6 +1,7 @@
 //! The processor's path. Each thread counts its slice of the keys, and then scatters it.
 
 pub mod pages;
+mod parts;
 mod sort;
 mod split;
 mod stage;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, check_buckets, check_lengths, offsets};
+use crate::buckets::{Error, check_buckets, check_lengths, offsets};
 
 /// By default it uses rayon's current threads.
 #[derive(Clone, Default)]
@@ -25,21 +26,16 @@ pub struct Cpu {
 impl fmt::Display for Cpu {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let threads = self.threads();
-        write!(
-            out,
-            "CPU, {threads} thread{}, {}",
-            if threads == 1 { "" } else { "s" },
-            vector::name()
-        )
+        let plural = if threads == 1 { "" } else { "s" };
+        write!(out, "CPU, {threads} thread{plural}, {}", vector::name())
     }
 }
 
 impl Cpu {
     /// One thread is the caller's own, and so is any number that cannot be started.
     pub fn with_threads(threads: usize) -> Self {
-        let pool = (threads > 1)
-            .then(|| ThreadPoolBuilder::new().num_threads(threads).build().ok())
-            .flatten();
+        let start = || ThreadPoolBuilder::new().num_threads(threads).build().ok();
+        let pool = if threads > 1 { start() } else { None };
         Self { threads: Some(if pool.is_some() { threads } else { 1 }), pool: pool.map(Arc::new) }
     }
 
@@ -63,7 +59,8 @@ impl Cpu {
         bucket_of: impl Fn(u32) -> u32 + Sync,
     ) -> Result<Vec<usize>, Error> {
         check_buckets(buckets)?;
-        check_lengths(from.iter().map(|it| it.len()).chain(to.iter().map(|it| it.len())))?;
+        let room = to.iter().map(|column| column.len());
+        check_lengths(from.iter().map(|column| column.len()).chain(room))?;
         self.run(|threads| split::split(from, to, buckets, &bucket_of, threads))
     }
 
@@ -73,7 +70,7 @@ impl Cpu {
         columns: [&mut [u32]; N],
         spare: [&mut [u32]; N],
     ) -> Result<(), Error> {
-        check_lengths(columns.iter().chain(&spare).map(|it| it.len()))?;
+        check_lengths(columns.iter().chain(&spare).map(|column| column.len()))?;
         self.run(|threads| sort::sort(columns, spare, false, threads))
     }
 
@@ -91,23 +88,8 @@ impl Cpu {
         });
         split::check(&keys[keys.len().saturating_sub(1)..], buckets, &bucket_of)?;
         let below = |bucket| keys.partition_point(|&key| bucket_of(key) < bucket);
-        Ok(offsets((0..buckets as u32).map(|it| below(it + 1).saturating_sub(below(it)))))
+        Ok(offsets(
+            (0..buckets as u32).map(|bucket| below(bucket + 1).saturating_sub(below(bucket))),
+        ))
     }
-}
-
-/// On this thread alone if `threads` is 1.
-fn map_each<T: Send, R: Send>(
-    items: Vec<T>,
-    threads: usize,
-    work: impl Fn(T) -> R + Sync + Send,
-) -> Vec<R> {
-    match threads {
-        1 => items.into_iter().map(work).collect(),
-        _ => items.into_par_iter().with_max_len(1).map(work).collect(),
-    }
-}
-
-/// Takes the first `length` rows off the columns.
-fn take<'a, const N: usize>(columns: &mut [&'a mut [u32]; N], length: usize) -> [&'a mut [u32]; N] {
-    columns.each_mut().map(|it| it.split_off_mut(..length).unwrap_or_default())
 }

@@ -9,14 +9,11 @@ pub fn room(length: usize) -> Vec<u32> {
     let mut words = vec![0; length];
     let skipped = words.as_ptr().align_offset(HUGE_PAGE).min(length);
     let pages = &mut words[skipped..];
+    let bytes = size_of_val(pages) / HUGE_PAGE * HUGE_PAGE;
     #[cfg(target_os = "linux")]
     // SAFETY: the memory is ours, and this advice does not change its contents.
     unsafe {
-        libc::madvise(
-            pages.as_mut_ptr().cast(),
-            size_of_val(pages) / HUGE_PAGE * HUGE_PAGE,
-            libc::MADV_HUGEPAGE,
-        )
+        libc::madvise(pages.as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE)
     };
     words
 }

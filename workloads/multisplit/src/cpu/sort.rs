@@ -1,15 +1,14 @@
 //! Multisplits on the leading bits until a bucket fits in a cache, and finishes it there from the
 //! last bits on.
 
+use super::parts::{Columns, map_each, take};
 use super::split::split;
-use super::{map_each, take, vector};
-use crate::Error;
+use super::vector;
+use crate::buckets::Error;
 
 /// The words that are sorted without a further multisplit.
 const IN_CACHE: usize = 1 << 18;
 const INSERTED: usize = 48;
-
-type Columns<'a, const N: usize> = [&'a mut [u32]; N];
 
 /// The sorted rows end up in `other` if `moves`, and else in `own`.
 pub fn sort<const N: usize>(
@@ -26,18 +25,10 @@ pub fn sort<const N: usize>(
     }
     let shift = bits.saturating_sub(8);
     let digit = move |key: u32| key.wrapping_sub(least) >> shift & 0xff;
-    let offsets = split(
-        own.each_ref().map(|it| &**it),
-        other.each_mut().map(|it| &mut **it),
-        256,
-        &digit,
-        threads,
-    )?;
-    let buckets = Vec::from_iter(
-        offsets
-            .windows(2)
-            .map(|it| (take(&mut other, it[1] - it[0]), take(&mut own, it[1] - it[0]))),
-    );
+    let from = own.each_ref().map(|column| &**column);
+    let offsets = split(from, other.each_mut().map(|column| &mut **column), 256, &digit, threads)?;
+    let lengths = offsets.windows(2).map(|ends| ends[1] - ends[0]);
+    let buckets = lengths.map(|rows| (take(&mut other, rows), take(&mut own, rows))).collect();
     let sort_bucket = |(bucket, room): (Columns<N>, _)| {
         let threads = if bucket[0].len() > length / 8 { threads } else { 1 };
         sort(bucket, room, !moves, threads)
@@ -50,7 +41,7 @@ fn range(keys: &[u32]) -> (u32, u32) {
     let of = |keys: &[u32]| {
         let (least, greatest) = vector::widest(
             #[inline(always)]
-            || keys.iter().fold((u32::MAX, 0), |it, &key| (it.0.min(key), it.1.max(key))),
+            || keys.iter().fold((u32::MAX, 0), |(low, high), &key| (low.min(key), high.max(key))),
         );
         (least, u32::BITS - greatest.saturating_sub(least).leading_zeros())
     };
@@ -97,7 +88,7 @@ fn sort_in_cache<'a, const N: usize>(
 fn count<const DIGITS: usize>(keys: &[u32], least: u32, counts: &mut [[u32; 256]; 4]) {
     for key in keys {
         let digits = key.wrapping_sub(least).to_le_bytes();
-        (0..DIGITS).for_each(|it| counts[it][usize::from(digits[it])] += 1);
+        (0..DIGITS).for_each(|digit| counts[digit][usize::from(digits[digit])] += 1);
     }
 }
 
@@ -109,10 +100,11 @@ fn distribute<const N: usize>(
     digit: impl Fn(u32) -> u8,
 ) {
     let length = from[0].len();
-    let (from, mut to) =
-        (from.each_ref().map(|it| &it[..length]), to.each_mut().map(|it| &mut it[..length]));
+    let from = from.each_ref().map(|column| &column[..length]);
+    let mut to = to.each_mut().map(|column| &mut column[..length]);
     for row in 0..length {
-        let (words, next) = (from.map(|it| it[row]), &mut next[usize::from(digit(from[0][row]))]);
+        let words = from.map(|column| column[row]);
+        let next = &mut next[usize::from(digit(from[0][row]))];
         let place = std::mem::replace(next, *next + 1) as usize;
         to.iter_mut().zip(words).for_each(|(to, word)| to[place] = word);
     }
@@ -120,7 +112,7 @@ fn distribute<const N: usize>(
 
 fn insertion_sort<const N: usize>(columns: &mut Columns<N>) {
     for row in 1..columns[0].len() {
-        let place = columns[0][..row].partition_point(|&it| it <= columns[0][row]);
-        columns.iter_mut().for_each(|it| it[place..=row].rotate_right(1));
+        let place = columns[0][..row].partition_point(|&key| key <= columns[0][row]);
+        columns.iter_mut().for_each(|column| column[place..=row].rotate_right(1));
     }
 }

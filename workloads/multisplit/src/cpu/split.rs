@@ -1,8 +1,9 @@
 //! The two passes. Both first work out the buckets of a tile, in a loop that vectorises.
 
+use super::parts::{map_each, take};
 use super::stage::Stage;
-use super::{map_each, take, vector};
-use crate::{Error, MOST_BUCKETS, offsets};
+use super::vector;
+use crate::buckets::{Error, MOST_BUCKETS, offsets};
 
 const TILE: usize = 1536;
 /// A thread is not worth fewer keys.
@@ -13,7 +14,8 @@ const FEW_TO_COUNT: usize = 32;
 type Counts = [usize; MOST_BUCKETS];
 
 pub fn check(keys: &[u32], buckets: usize, bucket_of: &impl Fn(u32) -> u32) -> Result<(), Error> {
-    let wrong = keys.iter().map(|&key| (key, bucket_of(key))).find(|it| it.1 as usize >= buckets);
+    let mut all = keys.iter().map(|&key| (key, bucket_of(key)));
+    let wrong = all.find(|&(_, bucket)| bucket as usize >= buckets);
     wrong.map_or(Ok(()), |(key, bucket)| Err(Error::OutOfRange { key, bucket, buckets }))
 }
 
@@ -49,11 +51,11 @@ fn count(keys: &[u32], buckets: usize, bucket_of: &impl Fn(u32) -> u32) -> Resul
         }
         let (groups, rest) = tile[..keys.len()].as_chunks::<4>();
         for group in groups {
-            (0..4).for_each(|it| tables[it][usize::from(group[it])] += 1);
+            (0..4).for_each(|table| tables[table][usize::from(group[table])] += 1);
         }
-        rest.iter().for_each(|&it| tables[0][usize::from(it)] += 1);
+        rest.iter().for_each(|&bucket| tables[0][usize::from(bucket)] += 1);
     }
-    Ok(std::array::from_fn(|bucket| tables.iter().map(|it| it[bucket]).sum()))
+    Ok(std::array::from_fn(|bucket| tables.iter().map(|table| table[bucket]).sum()))
 }
 
 #[inline(always)]
@@ -79,29 +81,25 @@ pub fn split<const N: usize>(
     bucket_of: &(impl Fn(u32) -> u32 + Sync),
     threads: usize,
 ) -> Result<Vec<usize>, Error> {
-    let (length, step) =
-        (from[0].len(), from[0].len().div_ceil(threads).max(LEAST_SLICE).next_multiple_of(TILE));
-    let slices = Vec::from_iter(
-        (0..length).step_by(step).map(|start| from.map(|it| &it[start..length.min(start + step)])),
-    );
+    let length = from[0].len();
+    let step = length.div_ceil(threads).max(LEAST_SLICE).next_multiple_of(TILE);
+    let slice = |start: usize| from.map(|column| &column[start..length.min(start + step)]);
+    let slices = Vec::from_iter((0..length).step_by(step).map(slice));
     let threads = slices.len().max(1);
-    let counts = map_each(slices.clone(), threads, |it| {
+    let counts = map_each(slices.clone(), threads, |slice| {
         vector::widest(
             #[inline(always)]
-            || count(it[0], buckets, bucket_of),
+            || count(slice[0], buckets, bucket_of),
         )
     });
     let counts: Vec<Counts> = counts.into_iter().collect::<Result<_, _>>()?;
     // Each thread gets its own part of each bucket, so no write can land elsewhere.
-    let mut jobs = Vec::from_iter(
-        slices.into_iter().map(|it| (it, [(); N].map(|()| Vec::with_capacity(buckets)))),
-    );
+    let job = |slice| (slice, [(); N].map(|()| Vec::with_capacity(buckets)));
+    let mut jobs = Vec::from_iter(slices.into_iter().map(job));
     for bucket in 0..buckets {
         for ((_, parts), counts) in jobs.iter_mut().zip(&counts) {
-            parts
-                .iter_mut()
-                .zip(take(&mut to, counts[bucket]))
-                .for_each(|(parts, part)| parts.push(part));
+            let taken = take(&mut to, counts[bucket]);
+            parts.iter_mut().zip(taken).for_each(|(parts, part)| parts.push(part));
         }
     }
     let results = map_each(jobs, threads, |(from, to)| {
@@ -111,5 +109,5 @@ pub fn split<const N: usize>(
         )
     });
     results.into_iter().collect::<Result<(), _>>()?;
-    Ok(offsets((0..buckets).map(|bucket| counts.iter().map(|it| it[bucket]).sum())))
+    Ok(offsets((0..buckets).map(|bucket| counts.iter().map(|own| own[bucket]).sum())))
 }

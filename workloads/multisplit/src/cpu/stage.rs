@@ -2,7 +2,7 @@
 //! saves reading what they replace.
 
 use super::vector::{self, Avx512, LANES};
-use crate::MOST_BUCKETS;
+use crate::buckets::MOST_BUCKETS;
 
 /// Up to here, picking each bucket's words out of a vector beats moving them one by one.
 const FEW_TO_PICK: usize = 8;
@@ -33,20 +33,12 @@ impl<'a> Stage<'a> {
         let (round, full) = if parts.len() <= 64 { (256, 64) } else { (192, 32) };
         // An odd number of lines spreads the stretches over a cache's sets.
         let stride = round + full + LANES;
-        let skips = std::array::from_fn(|it| {
-            parts.get(it).map_or(0, |it| it.as_ptr().addr() / 4 % LANES) as u8
-        });
-        let ends = std::array::from_fn(|it| (it * stride) as u32 + u32::from(skips[it]));
-        Self {
-            buffers: Box::new(Buffers([0; _])),
-            round,
-            full,
-            stride,
-            ends,
-            skips,
-            parts,
-            has_overflowed: false,
-        }
+        let skip = |part: &&mut [u32]| (part.as_ptr().addr() / 4 % LANES) as u8;
+        let skips = std::array::from_fn(|bucket| parts.get(bucket).map_or(0, skip));
+        let ends =
+            std::array::from_fn(|bucket| (bucket * stride) as u32 + u32::from(skips[bucket]));
+        let buffers = Box::new(Buffers([0; _]));
+        Self { buffers, round, full, stride, ends, skips, parts, has_overflowed: false }
     }
 
     #[inline(always)]
@@ -60,11 +52,11 @@ impl<'a> Stage<'a> {
                 None => add_each(&mut self.buffers, &mut self.ends, buckets, words),
             }
             for first in (0..self.parts.len()).step_by(32) {
-                let is_full = |it: usize| {
-                    self.ends[(first + it) % MOST_BUCKETS]
-                        >= ((first + it) * self.stride + self.full) as u32
+                let is_full = |bit: usize| {
+                    self.ends[(first + bit) % MOST_BUCKETS]
+                        >= ((first + bit) * self.stride + self.full) as u32
                 };
-                let mut full = (0..32).fold(0_u32, |all, it| all | u32::from(is_full(it)) << it);
+                let mut full = (0..32).fold(0_u32, |all, bit| all | u32::from(is_full(bit)) << bit);
                 while full != 0 {
                     self.write_lines(first + full.trailing_zeros() as usize);
                     full &= full - 1;
@@ -114,7 +106,7 @@ impl<'a> Stage<'a> {
     /// False unless each bucket got just what was counted.
     pub fn finish(mut self) -> bool {
         (0..self.parts.len()).for_each(|bucket| self.write(bucket, self.ends[bucket] as usize));
-        !self.has_overflowed && self.parts.iter().all(|it| it.is_empty())
+        !self.has_overflowed && self.parts.iter().all(|part| part.is_empty())
     }
 }
 

@@ -91,7 +91,7 @@ pub fn count_each<const N: usize>(buckets: &[u8; N], keys: &[u32], counts: &mut 
         }
         return;
     }
-    buckets.iter().for_each(|&it| counts[usize::from(it)] += 1);
+    buckets.iter().for_each(|&bucket| counts[usize::from(bucket)] += 1);
 }
 
 /// Copies the words of one bucket to the start of `to`, and returns their number. It may write a whole vector.
@@ -119,7 +119,7 @@ pub fn pick(
     words
         .iter()
         .zip(buckets)
-        .filter(|it| *it.1 == bucket)
+        .filter(|&(_, &own)| own == bucket)
         .zip(to)
         .map(|((&word, _), to)| *to = word)
         .count()

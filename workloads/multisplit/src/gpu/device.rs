@@ -10,10 +10,20 @@ use wgpu::{
     Adapter, AdapterInfo, Backends, CommandEncoder, DeviceType, Features, InstanceDescriptor,
 };
 
-use super::plan::Kernels;
-use crate::Error;
+use crate::buckets::Error;
 
 const NEEDED: Features = Features::SUBGROUP.union(Features::SUBGROUP_BARRIER);
+
+pub(super) struct Kernels {
+    pub layout: wgpu::BindGroupLayout,
+    /// Count, scan and scatter.
+    pub pipelines: [wgpu::ComputePipeline; 3],
+    pub buckets: usize,
+    pub tile: usize,
+}
+
+/// wgpu reports an error on the thread that caused it.
+type Failures = Mutex<HashMap<ThreadId, String>>;
 
 pub struct Gpu {
     pub(super) device: wgpu::Device,
@@ -21,8 +31,7 @@ pub struct Gpu {
     pub(super) info: AdapterInfo,
     /// The radix sort's, for keys and for pairs.
     pub(super) digit_plans: [OnceLock<Kernels>; 2],
-    /// wgpu reports an error on the thread that caused it.
-    failure: Arc<Mutex<HashMap<ThreadId, String>>>,
+    failures: Arc<Failures>,
 }
 
 impl fmt::Display for Gpu {
@@ -47,38 +56,30 @@ impl Gpu {
             ..InstanceDescriptor::new_without_display_handle()
         });
         let mut adapters = block_on(instance.enumerate_adapters(Backends::VULKAN));
-        let merit = |it: &Adapter| match it.get_info().device_type {
-            _ if !it.features().contains(NEEDED) => 0,
+        let merit = |adapter: &Adapter| match adapter.get_info().device_type {
+            _ if !adapter.features().contains(NEEDED) => 0,
             DeviceType::Cpu => u8::from(allows_software),
             DeviceType::DiscreteGpu => 3,
             _ => 2,
         };
-        let best = adapters.iter().map(merit).max().filter(|&it| it > 0).ok_or(Error::NoDevice)?;
-        adapters.retain(|it| merit(it) == best);
+        let best =
+            adapters.iter().map(merit).max().filter(|&best| best > 0).ok_or(Error::NoDevice)?;
+        adapters.retain(|adapter| merit(adapter) == best);
         let adapter = &adapters[turn % adapters.len()];
         let wishes = wgpu::DeviceDescriptor {
             required_features: NEEDED,
             required_limits: adapter.limits(),
             ..Default::default()
         };
-        let (device, queue) = block_on(adapter.request_device(&wishes))
-            .map_err(|it| Error::Device(it.to_string()))?;
-        let failure = Arc::<Mutex<HashMap<ThreadId, String>>>::default();
-        let shared = failure.clone();
+        let (device, queue) = block_on(adapter.request_device(&wishes)).map_err(failed)?;
+        let failures = Arc::<Failures>::default();
+        let shared = failures.clone();
         device.on_uncaptured_error(Arc::new(move |error| {
-            shared
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(thread::current().id())
-                .or_insert(error.to_string());
+            let mut failures = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            failures.entry(thread::current().id()).or_insert(error.to_string());
         }));
-        Ok(Self {
-            device,
-            queue,
-            info: adapter.get_info(),
-            digit_plans: Default::default(),
-            failure,
-        })
+        let info = adapter.get_info();
+        Ok(Self { device, queue, info, digit_plans: Default::default(), failures })
     }
 
     pub fn is_software(&self) -> bool {
@@ -87,11 +88,8 @@ impl Gpu {
 
     /// What has gone wrong on this thread since the last look.
     pub(super) fn check(&self, kind: fn(String) -> Error) -> Result<(), Error> {
-        self.failure
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .remove(&thread::current().id())
-            .map_or(Ok(()), |it| Err(kind(it)))
+        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+        failures.remove(&thread::current().id()).map_or(Ok(()), |cause| Err(kind(cause)))
     }
 
     /// Returns when the device has done it.
@@ -99,9 +97,11 @@ impl Gpu {
         let mut encoder = self.device.create_command_encoder(&Default::default());
         record(&mut encoder);
         self.queue.submit([encoder.finish()]);
-        self.device
-            .poll(wgpu::PollType::wait_indefinitely())
-            .map_err(|it| Error::Device(it.to_string()))?;
+        self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
         self.check(Error::Device)
     }
+}
+
+pub(super) fn failed(cause: impl ToString) -> Error {
+    Error::Device(cause.to_string())
 }

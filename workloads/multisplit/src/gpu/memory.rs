@@ -4,8 +4,8 @@ use std::sync::mpsc;
 
 use wgpu::{Buffer, BufferDescriptor, BufferUsages, CommandEncoder, MapMode};
 
-use super::Gpu;
-use crate::{Error, check_lengths};
+use super::device::{Gpu, failed};
+use crate::buckets::{Error, check_lengths};
 
 /// Keeps a place in the last tile within 32 bits.
 const MOST_KEYS: u64 = 1 << 31;
@@ -25,13 +25,10 @@ impl Gpu {
     }
 
     fn buffer(&self, words: usize, usage: BufferUsages) -> Buffer {
-        let (size, usage) = (4 * words.max(4) as u64, usage | BufferUsages::COPY_DST);
-        self.device.create_buffer(&BufferDescriptor {
-            label: None,
-            size,
-            usage,
-            mapped_at_creation: false,
-        })
+        let size = 4 * words.max(4) as u64;
+        let usage = usage | BufferUsages::COPY_DST;
+        let wishes = BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+        self.device.create_buffer(&wishes)
     }
 
     pub(super) fn storage(&self, words: usize) -> Buffer {
@@ -54,12 +51,10 @@ impl Gpu {
     }
 
     pub fn upload<const N: usize>(&self, from: [&[u32]; N]) -> Result<Columns<N>, Error> {
-        let columns = self.allocate(check_lengths(from.iter().map(|it| it.len()))?)?;
-        columns
-            .buffers
-            .iter()
-            .zip(from)
-            .for_each(|(to, from)| self.queue.write_buffer(to, 0, bytemuck::cast_slice(from)));
+        let columns = self.allocate(check_lengths(from.iter().map(|column| column.len()))?)?;
+        for (to, from) in columns.buffers.iter().zip(from) {
+            self.queue.write_buffer(to, 0, bytemuck::cast_slice(from));
+        }
         self.run(|_| {}).map(|()| columns)
     }
 
@@ -68,7 +63,7 @@ impl Gpu {
         from: &Columns<N>,
         to: [&mut [u32]; N],
     ) -> Result<(), Error> {
-        check_lengths(to.iter().map(|it| it.len()).chain([from.length]))?;
+        check_lengths(to.iter().map(|column| column.len()).chain([from.length]))?;
         from.buffers.iter().zip(to).try_for_each(|(from, to)| self.run_and_read(|_| {}, from, to))
     }
 
@@ -79,10 +74,9 @@ impl Gpu {
     ) -> Result<(), Error> {
         let bytes = 4 * check_lengths([from.length, to.length].into_iter())? as u64;
         self.run(|encoder| {
-            from.buffers
-                .iter()
-                .zip(&to.buffers)
-                .for_each(|(from, to)| encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes))
+            for (from, to) in from.buffers.iter().zip(&to.buffers) {
+                encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes);
+            }
         })
     }
 
@@ -92,8 +86,8 @@ impl Gpu {
         from: &Buffer,
         to: &mut [u32],
     ) -> Result<(), Error> {
-        let (copy, (sender, mapped)) =
-            (self.buffer(to.len(), BufferUsages::MAP_READ), mpsc::channel());
+        let copy = self.buffer(to.len(), BufferUsages::MAP_READ);
+        let (sender, mapped) = mpsc::channel();
         self.run(|encoder| {
             record(encoder);
             encoder.copy_buffer_to_buffer(from, 0, &copy, 0, size_of_val(to) as u64);
@@ -101,10 +95,9 @@ impl Gpu {
                 _ = sender.send(result)
             });
         })?;
-        let failed = |cause: &dyn ToString| Error::Device(cause.to_string());
-        mapped.recv().map_err(|it| failed(&it))?.map_err(|it| failed(&it))?;
-        let (bytes, to) =
-            (copy.get_mapped_range(..).map_err(|it| failed(&it))?, bytemuck::cast_slice_mut(to));
+        mapped.recv().map_err(failed)?.map_err(failed)?;
+        let bytes = copy.get_mapped_range(..).map_err(failed)?;
+        let to = bytemuck::cast_slice_mut(to);
         to.copy_from_slice(&bytes[..to.len()]);
         Ok(())
     }

@@ -2,9 +2,9 @@
 
 use wgpu::{BindGroupEntry, Buffer, BufferUsages, CommandEncoder};
 
-use super::plan::Kernels;
+use super::device::Kernels;
 use super::{Columns, Form, Gpu, Plan};
-use crate::{Error, MOST_BUCKETS, check_lengths, offsets};
+use crate::buckets::{Error, MOST_BUCKETS, check_lengths, offsets};
 
 /// The kernels' `Totals`.
 const TOTALS: usize = MOST_BUCKETS + 3;
@@ -29,7 +29,9 @@ impl Gpu {
             )?;
         }
         match totals {
-            [.., 0, _, _] => Ok(offsets(totals[..kernels.buckets].iter().map(|&it| it as usize))),
+            [.., 0, _, _] => {
+                Ok(offsets(totals[..kernels.buckets].iter().map(|&keys| keys as usize)))
+            }
             [.., key, bucket] => Err(Error::OutOfRange { key, bucket, buckets: kernels.buckets }),
         }
     }
@@ -40,11 +42,13 @@ impl Gpu {
         columns: &mut Columns<N>,
         spare: &mut Columns<N>,
     ) -> Result<(), Error> {
-        let kernels = match self.digit_plans[N - 1].get() {
+        let compiled = &self.digit_plans[N - 1];
+        let kernels = match compiled.get() {
             Some(kernels) => kernels,
-            None => self
-                .plan::<N>(DIGIT, MOST_BUCKETS, Form::Block)
-                .map(|it| self.digit_plans[N - 1].get_or_init(|| it.0))?,
+            None => {
+                let Plan(kernels) = self.plan::<N>(DIGIT, MOST_BUCKETS, Form::Block)?;
+                compiled.get_or_init(|| kernels)
+            }
         };
         if check_lengths([columns.length, spare.length].into_iter())? == 0 {
             return Ok(());
@@ -75,33 +79,22 @@ impl Gpu {
         let table = self.filled(table, BufferUsages::STORAGE);
         let job = self.filled(&[from.length as u32, tiles], BufferUsages::UNIFORM);
         // Without values, the keys stand in for them, and the kernels leave those bindings alone.
-        let buffers = [
-            &from.buffers[0],
-            &from.buffers[N - 1],
-            &table,
-            &to.buffers[0],
-            &to.buffers[N - 1],
-            counts,
-            totals,
-            &job,
-        ];
-        let entries = Vec::from_iter(
-            (0..)
-                .zip(buffers)
-                .map(|(binding, it)| BindGroupEntry { binding, resource: it.as_entire_binding() }),
-        );
+        let [inputs, outputs] = [from, to].map(|side| [&side.buffers[0], &side.buffers[N - 1]]);
+        let buffers =
+            inputs.into_iter().chain([&table]).chain(outputs).chain([counts, totals, &job]);
+        let entry = |(binding, resource)| BindGroupEntry { binding, resource };
+        let entries = Vec::from_iter((0..).zip(buffers.map(Buffer::as_entire_binding)).map(entry));
         let bound = self.device.create_bind_group(&wgpu::BindGroupDescriptor {
             label: None,
             layout: &kernels.layout,
             entries: &entries,
         });
         let rows = tiles.div_ceil(self.device.limits().max_compute_workgroups_per_dimension);
-        let (grid, mut pass) =
-            ([tiles.div_ceil(rows), rows], encoder.begin_compute_pass(&Default::default()));
+        let grid = [tiles.div_ceil(rows), rows];
+        let grids = [grid, [kernels.buckets as u32, 1], grid];
+        let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_bind_group(0, &bound, &[]);
-        for (pipeline, [across, down]) in
-            kernels.pipelines.iter().zip([grid, [kernels.buckets as u32, 1], grid])
-        {
+        for (pipeline, [across, down]) in kernels.pipelines.iter().zip(grids) {
             pass.set_pipeline(pipeline);
             pass.dispatch_workgroups(across, down, 1);
         }

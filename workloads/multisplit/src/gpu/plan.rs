@@ -1,12 +1,9 @@
 //! Compiles the kernels around a bucket function.
 
-use wgpu::{
-    BindGroupLayout, BindGroupLayoutEntry, BindingType, BufferBindingType, ComputePipeline,
-    ShaderStages,
-};
+use wgpu::{BindGroupLayoutEntry, BindingType, BufferBindingType, ShaderStages};
 
-use super::Gpu;
-use crate::{Error, check_buckets};
+use super::device::{Gpu, Kernels};
+use crate::buckets::{Error, check_buckets};
 
 /// In a workgroup, if they are of the device's smallest size.
 const SUBGROUPS: u32 = 8;
@@ -21,14 +18,6 @@ pub enum Form {
     Warp,
     /// The whole workgroup does, which gives the longest runs.
     Block,
-}
-
-pub(super) struct Kernels {
-    pub layout: BindGroupLayout,
-    /// Count, scan and scatter.
-    pub pipelines: [ComputePipeline; 3],
-    pub buckets: usize,
-    pub tile: usize,
 }
 
 /// A compiled multisplit of `N` columns.
@@ -104,8 +93,9 @@ impl Gpu {
             .saturating_sub(3 * subgroups * buckets);
         // A software driver takes seconds to compile so many copies of each step.
         let items = (room / threads).clamp(1, if self.is_software() { 2 } else { MOST_ITEMS });
-        let lanes =
-            [0, 32, 64, 96].map(|it| if greatest > it { "0xffffffffu" } else { "0u" }).join(", ");
+        let lanes = [0, 32, 64, 96]
+            .map(|first| if greatest > first { "0xffffffffu" } else { "0u" })
+            .join(", ");
         let (reorders, whole_block) = (form != Form::Direct, form == Form::Block);
         let mut source = format!(
             "{function}
@@ -113,7 +103,7 @@ impl Gpu {
             const LANES = vec4u({lanes}); const REORDERS = {reorders}; const WHOLE_BLOCK = {whole_block}; const HAS_VALUES = {has_values};\n"
         );
         for line in include_str!("kernels.wgsl").lines() {
-            match line.trim().strip_prefix("EACH(").and_then(|it| it.strip_suffix(");")) {
+            match line.trim().strip_prefix("EACH(").and_then(|rest| rest.strip_suffix(");")) {
                 Some(step) => source.extend((0..items).map(|item| format!("{step}({item}u);"))),
                 None => source.push_str(line),
             }

@@ -5,9 +5,10 @@ use std::io::Read;
 use std::path::Path;
 
 use rankscope_outputs::Output;
+use rankscope_text::decode;
 use rankscope_text::format::printable;
 
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const LONGEST_QUOTE: usize = 40;
@@ -15,7 +16,7 @@ const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 /// Between thousands, and never between keys.
 const GROUP_MARKS: [char; 5] = ['_', '\'', '’', '\u{a0}', '\u{202f}'];
 
-pub fn read(path: &Path) -> Result<Vec<i64>, WorkloadError> {
+pub fn read(path: &Path) -> Result<Vec<i64>> {
     let mut bytes = Vec::new();
     let outcome = File::open(path).and_then(|file| match file.metadata()?.len() {
         length if length > MAX_FILE_BYTES => Ok(length),
@@ -24,20 +25,16 @@ pub fn read(path: &Path) -> Result<Vec<i64>, WorkloadError> {
     let (cause, fix) = match outcome {
         Err(cause) => (cause.to_string(), "name a text file that rank 0 may read"),
         Ok(length) if length > MAX_FILE_BYTES => ("it is over 1 GiB".into(), "sort fewer keys"),
-        Ok(_) => match parse(&encoding_rs::UTF_8.decode(&bytes).0) {
+        Ok(_) => match parse(&decode(&bytes)) {
             Ok(keys) => return Ok(keys),
             Err(problem) => problem,
         },
     };
-    Err(about(path, &cause, fix))
+    Err(bad_use(printable(&format!("{}: {cause}", path.display())), fix))
 }
 
-pub fn write(output: &Output, keys: &[i64]) -> Result<(), WorkloadError> {
+pub fn write(output: &Output, keys: &[i64]) -> Result<()> {
     Ok(output.write_with(|file| keys.iter().try_for_each(|key| writeln!(file, "{key}")))?)
-}
-
-fn about(path: &Path, cause: &str, fix: &str) -> WorkloadError {
-    WorkloadError::bad_use(printable(&format!("{}: {cause}", path.display())), fix)
 }
 
 /// The error is a cause and a fix.
@@ -68,10 +65,8 @@ fn parse(text: &str) -> Result<Vec<i64>, (String, &'static str)> {
             return Err((cause, "keep only the keys, as whole numbers"));
         }
     }
-    for (line, number) in lines()
-        .take_while(is_heading)
-        .filter(|(line, _)| words(line).any(|it| whole_number(it).is_some()))
-    {
+    let has_number = |&(line, _): &(&str, usize)| words(line).filter_map(whole_number).count() > 0;
+    for (line, number) in lines().take_while(is_heading).filter(has_number) {
         eprintln!("warning: line {number}, `{}`, is taken for a heading", printable(&quote(line)));
     }
     let mut with_commas = rows().filter(|(line, _)| line.contains(',')).peekable();
@@ -90,10 +85,10 @@ fn parse(text: &str) -> Result<Vec<i64>, (String, &'static str)> {
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    let parts = |c: char| {
-        (c.is_whitespace() && !GROUP_MARKS.contains(&c))
-            || SEPARATORS.contains(&c)
-            || "[]()\"\u{feff}\u{1a}".contains(c)
+    let parts = |letter: char| {
+        (letter.is_whitespace() && !GROUP_MARKS.contains(&letter))
+            || SEPARATORS.contains(&letter)
+            || "[]()\"\u{feff}\u{1a}".contains(letter)
     };
     line.split(parts).map(|word| word.trim_matches(GROUP_MARKS)).filter(|word| !word.is_empty())
 }

@@ -6,6 +6,7 @@ use mpi::Rank;
 use mpi::traits::Equivalence;
 use rankscope_multisplit::Cpu;
 
+use crate::error::{Result, bad_use};
 use crate::random::scramble;
 
 /// Seeded keys have 32 bits, and those from a file 64.
@@ -41,6 +42,13 @@ pub struct Layout {
 impl Layout {
     pub fn new(keys: u64, ranks: Rank) -> Self {
         Self { keys, block: keys.div_ceil(ranks as u64) }
+    }
+
+    /// `most` is what a rank may come to hold.
+    pub fn require_countable(&self, most: u64) -> Result<()> {
+        let cause = format!("a rank's {} keys do not fit in one MPI message", self.block);
+        let refusal = |_| bad_use(cause, "sort fewer keys, or start more ranks");
+        i32::try_from(most).map(drop).map_err(refusal)
     }
 
     /// The positions in the whole sequence of a rank's real keys, before and after the sort.

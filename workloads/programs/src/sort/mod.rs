@@ -24,13 +24,12 @@ use self::keys::{Key, Order, Seeded};
 use self::report::{SortReport, Summary};
 use self::sorter::Sorter;
 use self::variant::Variant;
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 use crate::job::{self, ROOT};
+use crate::output::Printer;
 use crate::quantity::{count, positive_count};
 
 const MOST_KEYS_IN_STEPS: u64 = 256;
-/// From here on, a quadratic sort takes about a minute.
-const SLOW_QUADRATIC_KEYS: u64 = 300_000;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -66,16 +65,11 @@ pub struct Options {
     steps: bool,
 }
 
-pub fn run(
-    world: &SimpleCommunicator,
-    options: &Options,
-) -> Result<Option<SortReport>, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options, out: &Printer) -> Result<()> {
     let &Options { variant, seed, order, steps, .. } = options;
     if variant == Variant::BucketSort {
-        return Err(WorkloadError::bad_use(
-            "the bucket sort has options of its own",
-            "run `rankscope-workloads bucket-sort`",
-        ));
+        let cause = "the bucket sort has options of its own";
+        return Err(bad_use(cause, "run `rankscope-workloads bucket-sort`"));
     }
     let mut rule = Rule::new(options.force).reading(&options.input);
     let output = match &options.output {
@@ -83,7 +77,7 @@ pub fn run(
         None => None,
     };
     let takes_part = |rank| rank == ROOT || !variant.is_serial();
-    job::on_some(world, takes_part, |team| {
+    let report = job::on_some(world, takes_part, |team| {
         if let Some(path) = &options.input {
             let keys = job::on_root(team, || file::read(path))?;
             let count = job::greatest(team, keys.as_ref().map_or(0, Vec::len) as i64);
@@ -101,7 +95,8 @@ pub fn run(
         let mut sorter = Sorter::new(team, keys)?;
         sorter.generate(&Seeded { keys, seed, order, max_key });
         sort(team, sorter, options, output)
-    })
+    })?;
+    report.map_or(Ok(()), |report| out.print(report))
 }
 
 /// Only rank 0 has the `output`.
@@ -110,14 +105,15 @@ fn sort<K: Key>(
     mut sorter: Sorter<K>,
     options: &Options,
     output: Option<Output>,
-) -> Result<SortReport, WorkloadError> {
-    let (variant, keys) = (options.variant, sorter.layout.keys);
+) -> Result<SortReport> {
+    let variant = options.variant;
+    let keys = sorter.layout.keys;
     if options.steps && keys > MOST_KEYS_IN_STEPS {
         let cause = format!("--steps shows at most {MOST_KEYS_IN_STEPS} keys, not {keys}");
-        return Err(WorkloadError::bad_use(cause, "sort fewer keys, or leave it out"));
+        return Err(bad_use(cause, "sort fewer keys, or leave it out"));
     }
-    warn_if_slow(variant, keys);
-    let sorted = sorter.sort_again_and_again(variant, options.steps, options.repeats)?;
+    variant.warn_if_slow(keys);
+    let sorted = sorter.median_sort(variant, options.steps, options.repeats)?;
     if options.output.is_some() {
         let keys = sorter.gather().concat();
         job::on_root(team, || output.map_or(Ok(()), |output| file::write(&output, &keys)))?;
@@ -133,11 +129,4 @@ fn sort<K: Key>(
         checksum: format!("{:016x}", sorted.checksum),
     };
     Ok(SortReport { summary, steps: sorted.steps })
-}
-
-fn warn_if_slow(variant: Variant, keys: u64) {
-    if variant.is_quadratic() && keys > SLOW_QUADRATIC_KEYS {
-        let comparisons = (keys as f64).powi(2) / 2.0;
-        eprintln!("warning: this variant makes {comparisons:.0e} comparisons, which takes long");
-    }
 }

@@ -2,7 +2,7 @@ use serde::Serialize;
 
 use super::sorter::Step;
 use super::variant::Variant;
-use crate::output::{Report, facts, name_of};
+use crate::output::{Report, facts, milliseconds, name_of};
 
 #[derive(Serialize)]
 pub struct SortReport {
@@ -27,17 +27,17 @@ pub struct Summary {
 
 impl Report for SortReport {
     fn text(&self) -> String {
-        let it = &self.summary;
-        let seed = it.seed.map_or("from a file".into(), |seed| format!("seed {seed}"));
+        let summary = &self.summary;
+        let seed = summary.seed.map_or("from a file".into(), |seed| format!("seed {seed}"));
         self.steps_text()
             + &facts(&[
-                ("variant", name_of(&it.variant)),
-                ("ranks", it.ranks.to_string()),
-                ("keys", format!("{} ({seed})", it.keys)),
-                ("time", format!("{:.3} ms", it.time_s * 1e3)),
-                ("local sort", format!("{:.3} ms", it.local_sort_s * 1e3)),
+                ("variant", name_of(&summary.variant)),
+                ("ranks", summary.ranks.to_string()),
+                ("keys", format!("{} ({seed})", summary.keys)),
+                ("time", milliseconds(summary.time_s)),
+                ("local sort", milliseconds(summary.local_sort_s)),
                 ("verified", "in order, and the same keys".to_owned()),
-                ("checksum", it.checksum.clone()),
+                ("checksum", summary.checksum.clone()),
             ])
     }
 

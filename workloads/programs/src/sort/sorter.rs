@@ -11,8 +11,9 @@ use super::keys::{Key, Layout, Seeded};
 use super::variant::Variant;
 use super::verify::{self, Digest};
 use super::{exchange, phase, serial};
-use crate::error::WorkloadError;
+use crate::error::Result;
 use crate::job::{self, ROOT};
+use crate::memory;
 
 /// The times are the slowest rank's, without making and verifying the keys.
 pub struct Sorted {
@@ -47,17 +48,15 @@ impl Sorter<'_, u32> {
 }
 
 impl<'t, K: Key> Sorter<'t, K> {
-    pub fn new(team: &'t SimpleCommunicator, keys: u64) -> Result<Self, WorkloadError> {
+    pub fn new(team: &'t SimpleCommunicator, keys: u64) -> Result<Self> {
         let layout = Layout::new(keys, team.size());
-        if i32::try_from(layout.block).is_err() {
-            let cause = format!("a rank's {} keys do not fit in one MPI message", layout.block);
-            return Err(WorkloadError::bad_use(cause, "sort fewer keys, or start more ranks"));
-        }
+        layout.require_countable(layout.block)?;
         let received = if team.size() > 1 { layout.block } else { 0 };
-        job::require_memory(team, (2 * layout.block + received) * size_of::<K>() as u64, "--keys")?;
-        let allocate = |length: u64| job::allocate(team, length as usize, K::PADDING, "--keys");
-        let (block, theirs, merged) =
-            (allocate(layout.block)?, allocate(received)?, allocate(layout.block)?);
+        memory::require(team, (2 * layout.block + received) * size_of::<K>() as u64, "--keys")?;
+        let allocate = |length: u64| memory::allocate(team, length as usize, K::PADDING, "--keys");
+        let block = allocate(layout.block)?;
+        let theirs = allocate(received)?;
+        let merged = allocate(layout.block)?;
         Ok(Self { team, layout, block, theirs, merged })
     }
 
@@ -84,15 +83,16 @@ impl<'t, K: Key> Sorter<'t, K> {
     }
 
     /// Each time from the same input. Returns the sort with the median time.
-    pub fn sort_again_and_again(
+    pub fn median_sort(
         &mut self,
         variant: Variant,
         keeps_steps: bool,
         repeats: u64,
-    ) -> Result<Sorted, WorkloadError> {
-        let (input, mut all) = ((repeats > 1).then(|| self.block.clone()), Vec::new());
+    ) -> Result<Sorted> {
+        let input = (repeats > 1).then(|| self.block.clone());
+        let mut all = Vec::new();
         for _ in 0..repeats {
-            input.iter().for_each(|it| self.block.copy_from_slice(it));
+            input.iter().for_each(|keys| self.block.copy_from_slice(keys));
             all.push(self.sort(variant, keeps_steps)?);
         }
         all.sort_by(|a, b| a.time_s.total_cmp(&b.time_s));
@@ -100,8 +100,9 @@ impl<'t, K: Key> Sorter<'t, K> {
     }
 
     /// A serial variant needs a team of one.
-    pub fn sort(&mut self, variant: Variant, keeps_steps: bool) -> Result<Sorted, WorkloadError> {
-        let (team, before) = (self.team, self.digest());
+    pub fn sort(&mut self, variant: Variant, keeps_steps: bool) -> Result<Sorted> {
+        let team = self.team;
+        let before = self.digest();
         let mut steps = Vec::new();
         let mut keep = |name: &str, blocks: &dyn Fn() -> Vec<Vec<i64>>| {
             if keeps_steps {
@@ -137,8 +138,7 @@ impl<'t, K: Key> Sorter<'t, K> {
             keep("phase", &|| self.gather());
         }
         let time_s = job::greatest(team, start.elapsed().as_secs_f64());
-        let checksum = verify::check(&before.of_all_ranks(team), &self.digest().of_all_ranks(team))
-            .map_err(|fault| WorkloadError::WrongResult(fault.into()))?;
+        let checksum = verify::checksum(team, before, self.digest())?;
         Ok(Sorted { time_s, local_sort_s: job::greatest(team, local_sort_s), checksum, steps })
     }
 

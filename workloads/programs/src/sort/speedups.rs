@@ -7,8 +7,8 @@ use rankscope_text::format::{count, seconds, without_zeros};
 use serde::Serialize;
 
 use super::variant::Variant;
-use crate::job::CROWDED;
-use crate::output::{Report, commented_table, name_of};
+
+use crate::output::{Field, Report, commented_table, crowding_note, name_of};
 
 const RANKS: Scale =
     Scale { title: "Ranks", spacing: Spacing::Powers(2.0), label: |ranks| ranks.to_string() };
@@ -20,7 +20,7 @@ const TIME: Scale = Scale {
 const SPEEDUP: Scale = Scale {
     title: "Speed-up over one rank",
     spacing: Spacing::Powers(2.0),
-    label: |it| it.to_string(),
+    label: |factor| factor.to_string(),
 };
 
 #[derive(Serialize)]
@@ -44,24 +44,20 @@ pub struct Run {
 
 impl Report for Speedups {
     fn text(&self) -> String {
-        let numbers = ["keys", "ranks", "time_ms", "speed-up", "scaling", "efficiency"].map(Number);
-        let row = |run: &Run| {
-            vec![
-                name_of(&run.variant),
-                run.keys.to_string(),
-                run.ranks.to_string(),
-                format!("{:.3}", run.time_s * 1e3),
-                format!("{:.*}", if run.speedup < 0.1 { 4 } else { 2 }, run.speedup),
-                format!("{:.2}", run.scaling),
-                format!("{:.0}%", run.efficiency * 100.0),
-            ]
-        };
-        commented_table(
-            "Median times. Speed-up is over std, and scaling over the same variant on one rank",
-            &[&[Text("variant")], &numbers[..]].concat(),
-            self.runs.iter().map(row),
-            &Vec::from_iter(self.oversubscribed.then(|| CROWDED.to_owned())),
-        )
+        let fields: [Field<Run>; _] = [
+            (Text("variant"), |run| name_of(&run.variant)),
+            (Number("keys"), |run| run.keys.to_string()),
+            (Number("ranks"), |run| run.ranks.to_string()),
+            (Number("time_ms"), |run| format!("{:.3}", run.time_s * 1e3)),
+            (Number("speed-up"), |run| {
+                format!("{:.*}", if run.speedup < 0.1 { 4 } else { 2 }, run.speedup)
+            }),
+            (Number("scaling"), |run| format!("{:.2}", run.scaling)),
+            (Number("efficiency"), |run| format!("{:.0}%", run.efficiency * 100.0)),
+        ];
+        let title =
+            "Median times. Speed-up is over std, and scaling over the same variant on one rank";
+        commented_table(title, &fields, &self.runs) + crowding_note(self.oversubscribed)
     }
 
     fn records(&self) -> impl Iterator<Item = impl Serialize> {
@@ -74,11 +70,11 @@ impl Speedups {
         let curves = self.runs.chunk_by(|a, b| (a.variant, a.keys) == (b.variant, b.keys));
         let (baselines, curves): (Vec<_>, Vec<_>) =
             curves.partition(|runs| runs[0].variant == Variant::Std);
+        let curves = || (0..).map(Style::DotsOnLine).zip(&curves);
         let panel = |y, value: fn(&Run) -> f64| {
             let points =
                 |runs: &[Run]| runs.iter().map(|run| (run.ranks.into(), value(run))).collect();
-            let lines =
-                curves.iter().enumerate().map(|(at, runs)| (Style::DotsOnLine(at), points(runs)));
+            let lines = curves().map(|(style, runs)| (style, points(runs)));
             let series =
                 lines.chain(baselines.iter().map(|runs| (Style::Dots, points(runs)))).collect();
             Panel { x: RANKS, y, series, marks: Vec::new(), labels_on_top: true }
@@ -87,11 +83,7 @@ impl Speedups {
         let most = self.runs.iter().map(|run| f64::from(run.ranks)).fold(1.0, f64::max);
         speedups.series.insert(0, (Style::Guide, vec![(1.0, 1.0), (most, most)]));
         let name = |run: &Run| format!("{}, {} keys", name_of(&run.variant), count(run.keys));
-        let mut legend: Vec<_> = curves
-            .iter()
-            .enumerate()
-            .map(|(at, runs)| (Style::DotsOnLine(at), name(&runs[0])))
-            .collect();
+        let mut legend = Vec::from_iter(curves().map(|(style, runs)| (style, name(&runs[0]))));
         legend.extend([(Style::Dots, "std".to_owned()), (Style::Guide, "Ideal".to_owned())]);
         Figure { panels: [panel(TIME, |run| run.time_s), speedups], below: None, legend }
     }

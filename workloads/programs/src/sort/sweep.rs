@@ -13,7 +13,7 @@ use super::keys::{Order, Seeded};
 use super::sorter::Sorter;
 use super::speedups::{Run, Speedups};
 use super::variant::Variant;
-use crate::error::WorkloadError;
+use crate::error::Result;
 use crate::job;
 use crate::output::Printer;
 use crate::quantity::positive_count;
@@ -22,13 +22,8 @@ use crate::timing::Timing;
 #[derive(clap::Args)]
 pub struct Options {
     /// The variants to time, beside `std`
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_enum,
-        value_delimiter = ',',
-        default_value = "sendrecv,bucket-sort"
-    )]
+    #[arg(long, value_name = "LIST", value_enum, value_delimiter = ',')]
+    #[arg(default_value = "sendrecv,bucket-sort")]
     variant: Vec<Variant>,
     /// The numbers of ranks, besides 1 [default: 1, 2, 4, … and all]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = value_parser!(Rank).range(1..))]
@@ -51,11 +46,7 @@ pub struct Options {
     force: bool,
 }
 
-pub fn run(
-    world: &SimpleCommunicator,
-    options: &Options,
-    out: &Printer,
-) -> Result<(), WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options, out: &Printer) -> Result<()> {
     let claim =
         || Ok(PictureFile::claim_if_named(options.plot.as_deref(), &mut Rule::new(options.force))?);
     let plot = if options.plot.is_some() { job::on_root(world, claim)?.flatten() } else { None };
@@ -81,7 +72,7 @@ pub fn run(
     let Some(oversubscribed) = oversubscribed.filter(|_| !runs.is_empty()) else { return Ok(()) };
     let table = Speedups { oversubscribed, runs };
     let figure = table.figure();
-    out.print(Some(table))?;
+    out.print(table)?;
     Ok(plot.map_or(Ok(()), |file| figure.write(&file))?)
 }
 
@@ -91,26 +82,14 @@ fn time_cases(
     cases: &[(Variant, Rank)],
     input: &Seeded,
     repeats: u64,
-) -> Result<Vec<Run>, WorkloadError> {
+) -> Result<Vec<Run>> {
     let mut timings = vec![Timing::default(); cases.len()];
-    for _ in 0..repeats {
+    for repeat in 0..repeats {
         for (&(variant, ranks), timing) in cases.iter().zip(&mut timings) {
-            job::on_some(
-                world,
-                |rank| rank < ranks,
-                |team| {
-                    if variant == Variant::BucketSort {
-                        let device = Device::open(team, Choice::Cpu, 1)?;
-                        timing.add(1, bucket::sort(team, &device, input, 0.0)?.time_s);
-                        return Ok(());
-                    }
-                    let mut sorter = Sorter::new(team, input.keys)?;
-                    sorter.generate(input);
-                    super::warn_if_slow(variant, if timing.runs == 0 { input.keys } else { 0 });
-                    timing.add(1, sorter.sort(variant, false)?.time_s);
-                    Ok(())
-                },
-            )?;
+            let time = |team: &SimpleCommunicator| time_once(team, variant, input, repeat == 0);
+            if let Some(time_s) = job::on_some(world, |rank| rank < ranks, time)? {
+                timing.add(1, time_s);
+            }
         }
     }
     if timings[0].runs == 0 {
@@ -124,4 +103,21 @@ fn time_cases(
         Run { variant, keys: input.keys, ranks, time_s, speedup, scaling, efficiency }
     };
     Ok(cases.iter().zip(&timings).map(run).collect())
+}
+
+fn time_once(
+    team: &SimpleCommunicator,
+    variant: Variant,
+    input: &Seeded,
+    warns: bool,
+) -> Result<f64> {
+    if variant == Variant::BucketSort {
+        return Ok(bucket::sort(team, &Device::open(team, Choice::Cpu, 1)?, input, 0.0)?.time_s);
+    }
+    let mut sorter = Sorter::new(team, input.keys)?;
+    sorter.generate(input);
+    if warns {
+        variant.warn_if_slow(input.keys);
+    }
+    Ok(sorter.sort(variant, false)?.time_s)
 }

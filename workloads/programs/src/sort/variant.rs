@@ -1,5 +1,8 @@
 use serde::Serialize;
 
+/// From here on, a quadratic sort takes about a minute.
+const SLOW_QUADRATIC_KEYS: u64 = 300_000;
+
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Variant {
@@ -29,6 +32,15 @@ pub enum Variant {
 impl Variant {
     pub fn is_quadratic(self) -> bool {
         matches!(self, Self::Bubble | Self::OddEven)
+    }
+
+    pub fn warn_if_slow(self, keys: u64) {
+        if self.is_quadratic() && keys > SLOW_QUADRATIC_KEYS {
+            let comparisons = (keys as f64).powi(2) / 2.0;
+            eprintln!(
+                "warning: this variant makes {comparisons:.0e} comparisons, which takes long"
+            );
+        }
     }
 
     pub fn is_serial(self) -> bool {

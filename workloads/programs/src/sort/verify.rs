@@ -4,6 +4,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
 use super::keys::Key;
+use crate::error::{Result, WorkloadError};
 use crate::random::scramble;
 
 const WORDS: usize = 6;
@@ -33,7 +34,7 @@ impl Digest {
         }
     }
 
-    pub fn of_all_ranks(&self, world: &SimpleCommunicator) -> Vec<Self> {
+    fn of_all_ranks(&self, world: &SimpleCommunicator) -> Vec<Self> {
         let &Self { count, in_order, first, last, multiset, sequence } = self;
         let own: [u64; WORDS] =
             [count, in_order.into(), first as u64, last as u64, multiset, sequence];
@@ -51,8 +52,13 @@ impl Digest {
     }
 }
 
-/// Returns the checksum of the sorted sequence, or what is wrong with it.
-pub fn check(before: &[Digest], after: &[Digest]) -> Result<u64, &'static str> {
+/// Returns the checksum of the sorted sequence.
+pub fn checksum(team: &SimpleCommunicator, before: Digest, after: Digest) -> Result<u64> {
+    check(&before.of_all_ranks(team), &after.of_all_ranks(team))
+        .map_err(|fault| WorkloadError::WrongResult(fault.into()))
+}
+
+fn check(before: &[Digest], after: &[Digest]) -> Result<u64, &'static str> {
     let sum = |digests: &[Digest], field: fn(&Digest) -> u64| {
         digests.iter().map(field).fold(0, u64::wrapping_add)
     };

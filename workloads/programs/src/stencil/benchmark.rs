@@ -7,18 +7,18 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use rankscope_torus::{Algorithm, Neighbourhood, Schedule};
 
-use super::Options;
-use super::contender::{Contender, Course, Method};
 use super::graph::Graph;
+use super::options::Options;
 use super::report::{Comparison, Measurement, crossover};
-use crate::error::WorkloadError;
-use crate::job;
+use super::trial::{Method, Prepared, Trial};
+use crate::error::Result;
 use crate::timing::{self, Effort};
+use crate::{job, memory};
 
 /// In sets of blocks: the two buffers, and scratch space for each algorithm and for auto's trials.
 const BUFFERS: usize = 8;
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Comparison, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Comparison> {
     let neighbourhood = options.shape.neighbourhood()?;
     let torus = options.shape.torus(world)?;
     let methods = methods(options, &neighbourhood);
@@ -26,35 +26,37 @@ pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Comparison, 
     blocks.sort_unstable();
     blocks.dedup();
     let bytes = BUFFERS * neighbourhood.len() * blocks[blocks.len() - 1];
-    job::require_memory(world, bytes as u64, "--block")?;
-    let graph = methods.contains(&Method::Mpi).then(|| Graph::new(world, &torus, &neighbourhood));
+    memory::require(world, bytes as u64, "--block")?;
+    let mpi = methods.iter().position(|&method| method == Method::Mpi);
+    let graph = mpi.map(|_| Graph::new(world, &torus, &neighbourhood));
 
+    // The checked exchange is one of those asked for, and their warm-up.
+    let effort = match options.iterations {
+        Some(iterations) => Effort::Runs(iterations - 1),
+        None => Effort::Budget(Duration::from_millis(options.ms_per_size.into())),
+    };
     let mut measurements = Vec::new();
     for block in blocks {
-        let mut course = Course::new(world, &torus, &neighbourhood, options.collective, block)?;
-        let contenders = methods.iter().map(|&method| course.enter(method, graph.as_ref()));
-        let mut contenders = contenders.collect::<Result<Vec<_>, _>>()?;
-        // The checked exchange is one of those asked for, and their warm-up.
-        let effort = match options.iterations {
-            Some(iterations) => Effort::Runs(iterations - 1),
-            None => Effort::Budget(Duration::from_millis(options.ms_per_size.into())),
-        };
+        let mut trial = Trial::new(world, &torus, &neighbourhood, options.collective, block)?;
+        let all_prepared = methods.iter().map(|&method| trial.prepare(method, graph.as_ref()));
+        let mut all_prepared = all_prepared.collect::<Result<Vec<_>, _>>()?;
         let mut first_times = Vec::new();
-        for (&method, contender) in methods.iter().zip(&mut contenders) {
-            first_times.push(course.verify(method, contender)?);
+        for (&method, prepared) in methods.iter().zip(&mut all_prepared) {
+            first_times.push(trial.verify(method, prepared)?);
         }
         let mut timings = timing::compare(world, methods.len(), effort, |case, runs| {
-            timing::time(runs, || course.run(&mut contenders[case]))
+            timing::time(runs, || trial.run(&mut all_prepared[case]))
         });
-        for (timing, seconds) in timings.iter_mut().zip(first_times).filter(|(it, _)| it.runs == 0)
-        {
-            timing.add(1, seconds);
+        for (timing, seconds) in timings.iter_mut().zip(first_times) {
+            if timing.runs == 0 {
+                timing.add(1, seconds);
+            }
         }
-        let mpi_s = methods.iter().position(|&it| it == Method::Mpi).map(|at| timings[at].time_s());
-        for ((&test, contender), timing) in methods.iter().zip(&contenders).zip(&timings) {
-            let ours = match contender {
-                Contender::Ours(exchange) => Some(exchange),
-                Contender::Mpi(_) => None,
+        let mpi_s = mpi.map(|index| timings[index].time_s());
+        for ((&test, prepared), timing) in methods.iter().zip(&all_prepared).zip(&timings) {
+            let ours = match prepared {
+                Prepared::Ours(exchange) => Some(exchange),
+                Prepared::Mpi(_) => None,
             };
             measurements.push(Measurement {
                 test,
@@ -62,9 +64,11 @@ pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Comparison, 
                 bytes: block,
                 time_s: timing.time_s(),
                 speedup: mpi_s.map(|mpi_s| mpi_s / timing.time_s()),
-                rounds: ours.map(|it| it.schedule().rounds()),
-                volume: ours.map(|it| it.schedule().volume()),
-                chosen: ours.filter(|_| test == Method::Auto).map(|it| it.algorithm().to_string()),
+                rounds: ours.map(|ours| ours.schedule().rounds()),
+                volume: ours.map(|ours| ours.schedule().volume()),
+                chosen: ours
+                    .filter(|_| test == Method::Auto)
+                    .map(|ours| ours.algorithm().to_string()),
                 repetitions: timing.runs,
             });
         }

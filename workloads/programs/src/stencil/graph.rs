@@ -21,8 +21,9 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(world: &SimpleCommunicator, torus: &Torus, neighbourhood: &Neighbourhood) -> Self {
-        let sources: Vec<_> = neighbourhood.offsets().map(|it| torus.rank_behind(it)).collect();
-        let targets: Vec<_> = neighbourhood.offsets().map(|it| torus.rank_at(it)).collect();
+        let sources: Vec<_> =
+            neighbourhood.offsets().map(|offset| torus.rank_behind(offset)).collect();
+        let targets: Vec<_> = neighbourhood.offsets().map(|offset| torus.rank_at(offset)).collect();
         let degree = sources.len() as i32;
         // SAFETY: both arrays have `degree` entries, the statics are constants, and the new
         // communicator has no other owner.
@@ -47,7 +48,7 @@ impl Graph {
         let numbers: Vec<u8> = (0..=degree).flat_map(i32::to_ne_bytes).collect();
         let mut received = numbers.clone();
         graph.run(Collective::Alltoall, size_of::<i32>(), &numbers, &mut received);
-        graph.reverses_parallel_edges = job::greatest(world, i32::from(received != numbers)) > 0;
+        graph.reverses_parallel_edges = job::on_any_rank(world, received != numbers);
         graph
     }
 
@@ -57,8 +58,8 @@ impl Graph {
                 Collective::Alltoall => (mpi_sys::MPI_Neighbor_alltoall, self.sources.len()),
                 Collective::Allgather => (mpi_sys::MPI_Neighbor_allgather, 1),
             };
-        let (send, receive) =
-            (&send[..block * blocks_sent], &mut receive[..block * self.sources.len()]);
+        let send = &send[..block * blocks_sent];
+        let receive = &mut receive[..block * self.sources.len()];
         let count = i32::try_from(block).expect("the block size was checked");
         let (byte, graph) = (u8::equivalent_datatype().as_raw(), self.communicator.as_raw());
         // SAFETY: the slices were just cut to the lengths that the call uses.

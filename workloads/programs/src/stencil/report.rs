@@ -5,10 +5,10 @@ use rankscope_display::table::Column::{Number, Text};
 use rankscope_text::format::round_bytes;
 use serde::Serialize;
 
-use super::contender::{Method, Operation};
 use super::shape::joined;
-use crate::job::CROWDED;
-use crate::output::{Report, commented_table, name_of};
+use super::trial::{Method, Operation};
+
+use crate::output::{Field, Report, commented_table, crowding_note, name_of};
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -53,10 +53,8 @@ pub fn crossover(measurements: &[Measurement]) -> Option<Crossover> {
     let mut result = Crossover { wins_at_bytes: None, loses_from_bytes: None };
     for rows in measurements.chunk_by(|a, b| a.bytes == b.bytes) {
         let best = |methods: &[Method]| {
-            rows.iter()
-                .filter(|row| methods.contains(&row.test))
-                .map(|row| row.time_s)
-                .reduce(f64::min)
+            let own = rows.iter().filter(|row| methods.contains(&row.test));
+            own.map(|row| row.time_s).reduce(f64::min)
         };
         if best(&[Method::Torus, Method::TorusDirect])? < best(&[Method::Straightforward])? {
             result = Crossover { wins_at_bytes: Some(rows[0].bytes), loses_from_bytes: None };
@@ -68,39 +66,29 @@ pub fn crossover(measurements: &[Measurement]) -> Option<Crossover> {
 }
 
 impl Crossover {
-    fn sentence(&self) -> String {
+    fn note(&self) -> String {
         let size = |bytes: Option<usize>| bytes.map(|bytes| round_bytes(bytes as u64));
         let verdict = match (size(self.wins_at_bytes), size(self.loses_from_bytes)) {
             (Some(wins), Some(loses)) => format!("wins at {wins} and loses from {loses}"),
             (Some(wins), None) => format!("wins at {wins}, the largest size measured"),
             (None, _) => "loses at every size measured".to_owned(),
         };
-        format!("Against straightforward, combining {verdict}.")
+        format!("# Against straightforward, combining {verdict}.\n")
     }
 }
 
 impl Report for Comparison {
     fn text(&self) -> String {
-        let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
-        let row = |it: &Measurement| {
-            vec![
-                name_of(&it.test),
-                it.bytes.to_string(),
-                format!("{:.3}", it.time_s * 1e6),
-                it.speedup.map(|speedup| format!("{speedup:.2}")).unwrap_or_default(),
-                or_dash(it.rounds.map(|rounds| rounds.to_string())),
-                or_dash(it.volume.map(|volume| volume.to_string())),
-                it.chosen.clone().unwrap_or_default(),
-            ]
-        };
-        let numbers = ["bytes", "time_us", "speed-up", "rounds", "volume"].map(Number);
-        let reverses = "This MPI delivers several blocks from one rank in reverse order; the check allows for it.";
-        let notes = [
-            Some("Each algorithm delivered the expected bytes.".to_owned()),
-            self.crossover.as_ref().map(Crossover::sentence),
-            (self.mpi_reverses_parallel_edges == Some(true)).then(|| reverses.to_owned()),
-            self.oversubscribed.then(|| CROWDED.to_owned()),
+        let fields: [Field<Measurement>; _] = [
+            (Text("test"), |row| name_of(&row.test)),
+            (Number("bytes"), |row| row.bytes.to_string()),
+            (Number("time_us"), |row| format!("{:.3}", row.time_s * 1e6)),
+            (Number("speed-up"), |row| row.speedup.map_or("".into(), |gain| format!("{gain:.2}"))),
+            (Number("rounds"), |row| row.rounds.map_or("-".into(), |rounds| rounds.to_string())),
+            (Number("volume"), |row| row.volume.map_or("-".into(), |volume| volume.to_string())),
+            (Text("chosen"), |row| row.chosen.clone().unwrap_or_default()),
         ];
+        let reverses = "# This MPI delivers several blocks from one rank in reverse order; the check allows for it.\n";
         let title = format!(
             "{} with {} offsets ({}) on a {} torus: time of one exchange",
             name_of(&self.collective),
@@ -108,12 +96,11 @@ impl Report for Comparison {
             self.neighbourhood,
             joined(&self.extents)
         );
-        commented_table(
-            &title,
-            &[&[Text("test")], &numbers[..], &[Text("chosen")]].concat(),
-            self.measurements.iter().map(row),
-            &notes.into_iter().flatten().collect::<Vec<_>>(),
-        )
+        commented_table(&title, &fields, &self.measurements)
+            + "# Each algorithm delivered the expected bytes.\n"
+            + &self.crossover.as_ref().map(Crossover::note).unwrap_or_default()
+            + if self.mpi_reverses_parallel_edges == Some(true) { reverses } else { "" }
+            + crowding_note(self.oversubscribed)
     }
 
     fn records(&self) -> impl Iterator<Item = impl Serialize> {

@@ -6,9 +6,9 @@ use mpi::traits::Communicator;
 use rankscope_torus::{Neighbourhood, Torus};
 use serde::Serialize;
 
-use super::contender::{Course, Method, Operation};
 use super::graph::Graph;
-use crate::error::WorkloadError;
+use super::trial::{Method, Operation, Trial};
+use crate::error::Result;
 use crate::output::Report;
 use crate::random::Random;
 
@@ -24,8 +24,9 @@ pub struct Passed {
     verified: bool,
 }
 
-pub fn run(world: &SimpleCommunicator, cases: u64, seed: u64) -> Result<Passed, WorkloadError> {
-    let (mut random, mut exchanges) = (Random(seed), 0);
+pub fn run(world: &SimpleCommunicator, cases: u64, seed: u64) -> Result<Passed> {
+    let mut random = Random(seed);
+    let mut exchanges = 0;
     for case in 0..cases {
         let dimensions = 1 + case as usize % 4;
         let torus = Torus::new(world, &extents(&mut random, world.size(), dimensions))?;
@@ -33,13 +34,13 @@ pub fn run(world: &SimpleCommunicator, cases: u64, seed: u64) -> Result<Passed, 
         let graph = Graph::new(world, &torus, &neighbourhood);
         let block = BLOCKS[random.below(BLOCKS.len())];
         for &operation in Operation::value_variants() {
-            let mut course = Course::new(world, &torus, &neighbourhood, operation, block)?;
+            let mut trial = Trial::new(world, &torus, &neighbourhood, operation, block)?;
             for &method in Method::value_variants() {
                 if method != Method::Auto || case < CASES_WITH_AUTO {
-                    let mut contender = course.enter(method, Some(&graph))?;
+                    let mut prepared = trial.prepare(method, Some(&graph))?;
                     // The second run uses what the first one built.
                     for _ in 0..2 {
-                        course.verify(method, &mut contender)?;
+                        trial.verify(method, &mut prepared)?;
                         exchanges += 1;
                     }
                 }
@@ -77,9 +78,5 @@ impl Report for Passed {
         format!(
             "All {exchanges} exchanges on {cases} neighbourhoods delivered the expected bytes.\n"
         )
-    }
-
-    fn records(&self) -> impl Iterator<Item = impl Serialize> {
-        [self].into_iter()
     }
 }

@@ -72,12 +72,11 @@ impl Shape {
     }
 
     pub fn neighbourhood(&self) -> Result<Neighbourhood, Error> {
+        let dimensions = self.dimensions();
         match (&self.offsets, self.neighbourhood) {
-            (Some(offsets), _) => Neighbourhood::new(self.dimensions(), offsets),
-            (None, Family::Moore) => Neighbourhood::moore(self.dimensions(), self.radius),
-            (None, Family::VonNeumann) => {
-                Neighbourhood::von_neumann(self.dimensions(), self.radius)
-            }
+            (Some(offsets), _) => Neighbourhood::new(dimensions, offsets),
+            (None, Family::Moore) => Neighbourhood::moore(dimensions, self.radius),
+            (None, Family::VonNeumann) => Neighbourhood::von_neumann(dimensions, self.radius),
         }
     }
 
@@ -86,8 +85,8 @@ impl Shape {
     }
 }
 
-pub fn joined<T: ToString>(extents: &[T]) -> String {
-    extents.iter().map(T::to_string).collect::<Vec<_>>().join("x")
+pub fn joined(extents: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(extents.into_iter().map(|extent| extent.to_string())).join("x")
 }
 
 #[cfg(test)]

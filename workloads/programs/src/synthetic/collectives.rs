@@ -4,11 +4,12 @@ use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Root};
 
-use super::Teams;
+use super::ranks::Teams;
 use super::report::{Measurement, Measurements};
 use super::sizes::Sizes;
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 use crate::job::{self, ROOT};
+use crate::memory;
 use crate::output::name_of;
 use crate::timing::{self, Effort};
 
@@ -40,7 +41,7 @@ pub struct Options {
     teams: Teams,
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements> {
     let mut counts: Vec<_> =
         options.sizes.list(1 << 20)?.iter().map(|bytes| bytes.div_ceil(ELEMENT)).collect();
     counts.dedup();
@@ -60,7 +61,7 @@ fn measure(
     test: Test,
     counts: &[usize],
     effort: Effort,
-) -> Result<Vec<Measurement>, WorkloadError> {
+) -> Result<Vec<Measurement>> {
     let ranks = team.size() as usize;
     let (parts_sent, parts_received) = match test {
         Test::Scatter => (ranks, 1),
@@ -70,16 +71,16 @@ fn measure(
     };
     let largest = counts[counts.len() - 1];
     let bytes = largest * ELEMENT * (parts_sent + parts_received);
-    job::require_memory(team, bytes as u64, "--max-bytes")?;
+    memory::require(team, bytes as u64, "--max-bytes")?;
     if i32::try_from(largest * parts_sent.max(parts_received)).is_err() {
         let cause = format!("the parts of {ranks} ranks are more than MPI can count");
-        return Err(WorkloadError::bad_use(cause, "lower --max-bytes"));
+        return Err(bad_use(cause, "lower --max-bytes"));
     }
-    let send = job::allocate(team, largest * parts_sent, 1.0, "--max-bytes")?;
-    let mut receive = job::allocate(team, largest * parts_received, 1.0, "--max-bytes")?;
+    let send = memory::allocate(team, largest * parts_sent, 1.0, "--max-bytes")?;
+    let mut receive = memory::allocate(team, largest * parts_received, 1.0, "--max-bytes")?;
     let timings = timing::compare(team, counts.len(), effort, |case, runs| {
-        let (send, receive) =
-            (&send[..counts[case] * parts_sent], &mut receive[..counts[case] * parts_received]);
+        let send = &send[..counts[case] * parts_sent];
+        let receive = &mut receive[..counts[case] * parts_received];
         // Without the barrier, a root would run ahead and overlap one call with the next.
         let alone = |_| {
             team.barrier();
@@ -93,8 +94,9 @@ fn measure(
 }
 
 fn call(team: &SimpleCommunicator, test: Test, send: &[Element], receive: &mut [Element]) {
-    let (root, is_root, sum) =
-        (team.process_at_rank(ROOT), team.rank() == ROOT, SystemOperation::sum());
+    let root = team.process_at_rank(ROOT);
+    let is_root = team.rank() == ROOT;
+    let sum = SystemOperation::sum();
     match test {
         Test::Allreduce => team.all_reduce_into(send, receive, sum),
         Test::Bcast => root.broadcast_into(receive),

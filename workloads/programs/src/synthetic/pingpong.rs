@@ -1,18 +1,31 @@
 //! Rank 0 and a partner bounce messages of growing size; the other ranks sleep.
 
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::Communicator;
+use std::time::{Duration, Instant};
+
+use mpi::Tag;
+use mpi::topology::{Process, SimpleCommunicator};
+use mpi::traits::{Communicator, Destination, Source};
 
 use super::pool::{Buffers, Pool, past_all_caches};
+use super::ranks::Pair;
 use super::report::{Measurement, Measurements};
 use super::sizes::Sizes;
-use super::{Pair, rally};
-use crate::error::WorkloadError;
+use crate::error::Result;
 use crate::job::{self, ROOT};
 use crate::timing::Timing;
 
 /// Each size is visited this often, so that a busy moment on the machine spoils none entirely.
 const SWEEPS: u32 = 5;
+
+/// The tag ends the round trips of one size, so that a trace holds only measured messages.
+const MORE: Tag = 0;
+const LAST: Tag = 1;
+
+/// Round trips are timed in batches this long, which hides the cost of reading the clock.
+const SHORTEST_BATCH: Duration = Duration::from_micros(20);
+
+/// More would only swell a trace.
+const ENOUGH_ROUND_TRIPS: u64 = 1000;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -28,7 +41,7 @@ pub struct Options {
     pair: Pair,
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements> {
     let past_caches = || job::greatest(world, past_all_caches() as i64) as usize;
     let sizes = options.sizes.list(if options.past_caches { past_caches() } else { 8 << 20 })?;
     let budget = options.sizes.budget() / SWEEPS;
@@ -40,8 +53,8 @@ pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements
             for _ in 0..SWEEPS {
                 for (&bytes, timing) in sizes.iter().zip(&mut timings) {
                     match pair.rank() {
-                        ROOT => rally::serve(peer, &mut pool, bytes, budget, timing),
-                        _ => rally::answer(peer, &mut pool, bytes),
+                        ROOT => ping(peer, &mut pool, bytes, budget, timing),
+                        _ => pong(peer, &mut pool, bytes),
                     }
                 }
             }
@@ -53,4 +66,44 @@ pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements
     })?;
     let title = format!("Ping-pong of ranks 0 and {}: half a round trip", options.pair.partner);
     Ok(Measurements::new(title, rows, false))
+}
+
+/// Rank 0's side: warms up, then times batches of round trips until `budget` is spent.
+fn ping(peer: &Process, pool: &mut Pool, bytes: usize, budget: Duration, timing: &mut Timing) {
+    let mut time_batch = |round_trips: u64, final_tag: Tag| {
+        let start = Instant::now();
+        for remaining in (0..round_trips).rev() {
+            peer.send_with_tag(&*pool.next(bytes), if remaining == 0 { final_tag } else { MORE });
+            peer.receive_into(pool.next(bytes));
+        }
+        start.elapsed()
+    };
+    // The first trip may open the connection. Finding the batch length warms up the rest.
+    time_batch(1, MORE);
+    let mut batch = 1;
+    while time_batch(batch, MORE) < SHORTEST_BATCH {
+        batch *= 2;
+    }
+    let (mut spent, mut round_trips) = (Duration::ZERO, 0);
+    loop {
+        round_trips += batch;
+        let tag = if spent < budget && round_trips < ENOUGH_ROUND_TRIPS { MORE } else { LAST };
+        let elapsed = time_batch(batch, tag);
+        spent += elapsed;
+        timing.add(batch, elapsed.as_secs_f64() / 2.0);
+        if tag == LAST {
+            return;
+        }
+    }
+}
+
+/// The partner's side.
+fn pong(peer: &Process, pool: &mut Pool, bytes: usize) {
+    loop {
+        let tag = peer.receive_into(pool.next(bytes)).tag();
+        peer.send_with_tag(&*pool.next(bytes), tag);
+        if tag == LAST {
+            return;
+        }
+    }
 }

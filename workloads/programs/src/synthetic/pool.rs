@@ -3,8 +3,8 @@
 use mpi::topology::SimpleCommunicator;
 use rankscope_job::host::data_caches;
 
-use crate::error::WorkloadError;
-use crate::job;
+use crate::error::Result;
+use crate::memory;
 
 /// NetPIPE's.
 const ALIGNMENT: usize = 16 << 10;
@@ -35,17 +35,13 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(
-        team: &SimpleCommunicator,
-        buffers: Buffers,
-        largest: usize,
-    ) -> Result<Self, WorkloadError> {
+    pub fn new(team: &SimpleCommunicator, buffers: Buffers, largest: usize) -> Result<Self> {
         let length = match buffers {
             Buffers::Warm => largest,
             Buffers::Cold => past_all_caches().max(2 * (largest + SLOT_STEP)),
         };
-        job::require_memory(team, length as u64, "--max-bytes")?;
-        let memory = job::allocate(team, length + ALIGNMENT, b'p', "--max-bytes")?;
+        memory::require(team, length as u64, "--max-bytes")?;
+        let memory = memory::allocate(team, length + ALIGNMENT, b'p', "--max-bytes")?;
         Ok(Self { memory, buffers, slot: 0 })
     }
 

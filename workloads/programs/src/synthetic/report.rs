@@ -5,8 +5,7 @@ use rankscope_display::table::Column::{Number, Text};
 use rankscope_job::host::data_caches;
 use serde::Serialize;
 
-use crate::job::CROWDED;
-use crate::output::{Report, commented_table};
+use crate::output::{Field, Report, commented_table, crowding_note};
 use crate::timing::Timing;
 
 #[derive(Serialize)]
@@ -37,43 +36,33 @@ pub struct Measurement {
 
 impl Measurement {
     pub fn new(test: &str, ranks: Rank, bytes: usize, timing: &Timing) -> Self {
+        let test = test.to_owned();
         let time_s = timing.time_s();
         let bandwidth_bytes_per_s = bytes as f64 / time_s;
-        Self {
-            test: test.into(),
-            ranks,
-            bytes,
-            time_s,
-            bandwidth_bytes_per_s,
-            repetitions: timing.runs,
-        }
+        Self { test, ranks, bytes, time_s, bandwidth_bytes_per_s, repetitions: timing.runs }
     }
 }
 
 impl Measurements {
     pub fn new(title: String, measurements: Vec<Measurement>, oversubscribed: bool) -> Self {
         let caches = data_caches().into_iter();
-        let caches = caches.map(|it| Cache { level: it.level.into(), bytes: it.bytes }).collect();
-        Self { title, caches, oversubscribed, measurements }
+        let caches = caches.map(|cache| Cache { level: cache.level.into(), bytes: cache.bytes });
+        Self { title, caches: caches.collect(), oversubscribed, measurements }
     }
 }
 
 impl Report for Measurements {
     fn text(&self) -> String {
-        let numbers = ["ranks", "bytes", "time_us", "MB/s", "repetitions"].map(Number);
-        let row = |it: &Measurement| {
-            vec![
-                it.test.clone(),
-                it.ranks.to_string(),
-                it.bytes.to_string(),
-                format!("{:.3}", it.time_s * 1e6),
-                format!("{:.1}", it.bandwidth_bytes_per_s / 1e6),
-                it.repetitions.to_string(),
-            ]
-        };
-        let notes = Vec::from_iter(self.oversubscribed.then(|| CROWDED.to_owned()));
-        let columns = [&[Text("test")], &numbers[..]].concat();
-        commented_table(&self.title, &columns, self.measurements.iter().map(row), &notes)
+        let fields: [Field<Measurement>; _] = [
+            (Text("test"), |row| row.test.clone()),
+            (Number("ranks"), |row| row.ranks.to_string()),
+            (Number("bytes"), |row| row.bytes.to_string()),
+            (Number("time_us"), |row| format!("{:.3}", row.time_s * 1e6)),
+            (Number("MB/s"), |row| format!("{:.1}", row.bandwidth_bytes_per_s / 1e6)),
+            (Number("repetitions"), |row| row.repetitions.to_string()),
+        ];
+        commented_table(&self.title, &fields, &self.measurements)
+            + crowding_note(self.oversubscribed)
     }
 
     fn records(&self) -> impl Iterator<Item = impl Serialize> {

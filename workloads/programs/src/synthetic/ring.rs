@@ -6,12 +6,12 @@ use mpi::point_to_point::send_receive_into;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 
-use super::Teams;
+use super::ranks::Teams;
 use super::report::{Measurement, Measurements};
 use super::sizes::Sizes;
-use crate::error::WorkloadError;
-use crate::job;
+use crate::error::Result;
 use crate::timing::{self, Effort};
+use crate::{job, memory};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,16 +21,16 @@ pub struct Options {
     teams: Teams,
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements> {
     let sizes = options.sizes.list(1 << 20)?;
     let largest = sizes[sizes.len() - 1];
     let rows = options.teams.run(world, |ring| {
         let (rank, ranks) = (ring.rank(), ring.size());
         let [next, previous] =
             [1, ranks - 1].map(|step| ring.process_at_rank((rank + step) % ranks));
-        job::require_memory(ring, 2 * largest as u64, "--max-bytes")?;
-        let mut outgoing = job::allocate(ring, largest, b'r', "--max-bytes")?;
-        let mut incoming = job::allocate(ring, largest, b'r', "--max-bytes")?;
+        memory::require(ring, 2 * largest as u64, "--max-bytes")?;
+        let mut outgoing = memory::allocate(ring, largest, b'r', "--max-bytes")?;
+        let mut incoming = memory::allocate(ring, largest, b'r', "--max-bytes")?;
         let effort = Effort::Budget(options.sizes.budget());
         let timings = timing::compare(ring, sizes.len(), effort, |case, runs| {
             let bytes = sizes[case];

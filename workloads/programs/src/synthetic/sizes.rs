@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::value_parser;
 
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 use crate::quantity::message_bytes;
 
 #[derive(clap::Args)]
@@ -22,12 +22,12 @@ pub struct Sizes {
 
 impl Sizes {
     /// Ascending, and never empty.
-    pub fn list(&self, default_max: usize) -> Result<Vec<usize>, WorkloadError> {
-        let (min, max) =
-            (self.min_bytes, self.max_bytes.unwrap_or(default_max.max(self.min_bytes)));
+    pub fn list(&self, default_max: usize) -> Result<Vec<usize>> {
+        let min = self.min_bytes;
+        let max = self.max_bytes.unwrap_or(default_max.max(min));
         if min > max {
             let cause = format!("--min-bytes {min} is above --max-bytes {max}");
-            return Err(WorkloadError::bad_use(cause, "lower the one or raise the other"));
+            return Err(bad_use(cause, "lower the one or raise the other"));
         }
         Ok(half_octaves(min, max))
     }

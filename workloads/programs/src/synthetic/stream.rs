@@ -5,11 +5,12 @@ use mpi::request::multiple_scope;
 use mpi::topology::{Process, SimpleCommunicator};
 use mpi::traits::{Communicator, Destination, Source};
 
-use super::Pair;
+use super::ranks::Pair;
 use super::report::{Measurement, Measurements};
 use super::sizes::Sizes;
-use crate::error::WorkloadError;
-use crate::job::{self, ROOT};
+use crate::error::Result;
+use crate::job::ROOT;
+use crate::memory;
 use crate::timing::{self, Effort};
 
 /// Large messages get a shorter window, since each receive needs memory of its own.
@@ -26,12 +27,12 @@ pub struct Options {
     pair: Pair,
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Measurements> {
     let sizes = options.sizes.list(8 << 20)?;
     let window = |bytes: usize| (WINDOW_BYTES / bytes.max(1)).clamp(1, options.window.into());
     let rows = options.pair.run(world, |pair, peer| {
         let length = sizes.iter().map(|&bytes| bytes.max(1) * window(bytes)).fold(0, usize::max);
-        let mut memory = job::allocate(pair, length, b's', "--max-bytes")?;
+        let mut memory = memory::allocate(pair, length, b's', "--max-bytes")?;
         let effort = Effort::Budget(options.sizes.budget());
         let timings = timing::compare(pair, sizes.len(), effort, |case, runs| {
             let (bytes, messages) = (sizes[case], window(sizes[case]));

@@ -9,7 +9,7 @@ use rankscope_multisplit::{Cpu, Error, MOST_BUCKETS};
 #[cfg(feature = "gpu")]
 use super::gpu::Gpu;
 use super::splitters::Splitters;
-use crate::error::WorkloadError;
+use crate::error::Result;
 use crate::job;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -39,11 +39,7 @@ impl fmt::Display for Device {
 }
 
 impl Device {
-    pub fn open(
-        team: &SimpleCommunicator,
-        choice: Choice,
-        threads: usize,
-    ) -> Result<Self, WorkloadError> {
+    pub fn open(team: &SimpleCommunicator, choice: Choice, threads: usize) -> Result<Self> {
         let on_host = team.split_shared(0).rank() as usize;
         let buckets = (2 * team.size() as usize - 1).min(MOST_BUCKETS);
         let opened = match choice {
@@ -75,14 +71,14 @@ impl Device {
         splitters: &Splitters,
         keys: &mut [u32],
         to: &mut [u32],
-    ) -> Result<Vec<usize>, WorkloadError> {
-        let (buckets, to) = (splitters.buckets(), &mut to[..keys.len()]);
+    ) -> Result<Vec<usize>> {
+        let buckets = splitters.buckets();
+        let to = &mut to[..keys.len()];
         if buckets > MOST_BUCKETS {
             self.sort(keys, to)?;
             to.copy_from_slice(keys);
-            return Ok((0..=buckets as u32)
-                .map(|it| to.partition_point(|&key| splitters.bucket_of(key) < it))
-                .collect());
+            let start = |bucket| to.partition_point(|&key| splitters.bucket_of(key) < bucket);
+            return Ok((0..=buckets as u32).map(start).collect());
         }
         Ok(match (self, &splitters.keys[..]) {
             // Without a search, it vectorises.
@@ -97,7 +93,7 @@ impl Device {
         })
     }
 
-    pub fn sort(&self, keys: &mut [u32], spare: &mut [u32]) -> Result<(), WorkloadError> {
+    pub fn sort(&self, keys: &mut [u32], spare: &mut [u32]) -> Result<()> {
         let length = keys.len();
         match self {
             Self::Cpu(cpu) => cpu.sort([keys], [&mut spare[..length]])?,

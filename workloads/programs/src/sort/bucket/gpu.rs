@@ -46,8 +46,8 @@ impl Gpu {
         keys: &[u32],
         to: &mut [u32],
     ) -> Result<Vec<usize>, Error> {
-        let (device, table) =
-            (&self.device, [&[splitters.keys.len() as u32], &splitters.keys[..]].concat());
+        let device = &self.device;
+        let table = [&[splitters.keys.len() as u32], &splitters.keys[..]].concat();
         let from = named(c"upload", || device.upload([keys]))?;
         let mut split = device.allocate(keys.len())?;
         let offsets =

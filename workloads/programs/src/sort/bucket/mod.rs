@@ -7,6 +7,7 @@ mod report;
 mod splitters;
 
 use std::ffi::CStr;
+use std::mem;
 use std::time::Instant;
 
 use mpi::Count;
@@ -20,10 +21,10 @@ use self::report::BucketReport;
 use self::splitters::{Splitters, sum_of_earlier};
 use super::keys::{Layout, Order, Seeded};
 use super::verify::{self, Digest};
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 use crate::quantity::count;
 use crate::random::scramble;
-use crate::{job, region};
+use crate::{job, memory, region};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,17 +52,13 @@ pub struct Options {
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|it| (0.0..=1.0).contains(it)).ok_or("not a number from 0 to 1")
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("not a number from 0 to 1")
 }
 
-pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<BucketReport, WorkloadError> {
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<BucketReport> {
     let &Options { keys, seed, order, max_key, equal, device, threads } = options;
-    sort(
-        world,
-        &Device::open(world, device, threads.into())?,
-        &Seeded { keys, seed, order, max_key },
-        equal,
-    )
+    let device = Device::open(world, device, threads.into())?;
+    sort(world, &device, &Seeded { keys, seed, order, max_key }, equal)
 }
 
 /// The times are the slowest rank's, without making and verifying the keys.
@@ -70,66 +67,60 @@ pub fn sort(
     device: &Device,
     input: &Seeded,
     equal: f64,
-) -> Result<BucketReport, WorkloadError> {
-    let (layout, rank) = (Layout::new(input.keys, team.size()), team.rank());
+) -> Result<BucketReport> {
+    let layout = Layout::new(input.keys, team.size());
     // A rank may get more than its share.
     let most = layout.block + layout.block / 8;
-    if most > Count::MAX as u64 {
-        let cause = format!("a rank's {} keys do not fit in one MPI message", layout.block);
-        return Err(WorkloadError::bad_use(cause, "sort fewer keys, or start more ranks"));
-    }
-    job::require_memory(team, 2 * most * size_of::<u32>() as u64, "--keys")?;
+    layout.require_countable(most)?;
+    memory::require(team, 2 * most * size_of::<u32>() as u64, "--keys")?;
     let (mut keys, mut spare) = (room(most as usize + 1), room(most as usize + 1));
     spare.fill(1);
     let is_equal = |at: u64| (scramble(!at) as f64) < equal * u64::MAX as f64 || equal == 1.0;
+    let key = |at| if is_equal(at) { input.max_key / 2 } else { input.key(at) };
     keys.clear();
-    keys.extend(
-        layout
-            .positions(rank)
-            .map(|at| if is_equal(at) { input.max_key / 2 } else { input.key(at) }),
-    );
+    keys.extend(layout.positions(team.rank()).map(key));
     let before = Digest::of(&keys, 0);
 
     team.barrier();
-    let (start, mut times_s) = (Instant::now(), Vec::new());
-    let mut phase = |name: &CStr, work: &mut dyn FnMut() -> Result<(), WorkloadError>| {
-        let begun = Instant::now();
-        let result = region::named(name, work);
-        times_s.push(begun.elapsed().as_secs_f64());
-        job::agree(team, result)
-    };
-    let (mut splitters, mut offsets) = (Splitters::default(), Vec::new());
-    phase(c"splitters", &mut || {
-        splitters = Splitters::sample(team, &keys, layout.block);
-        Ok(())
-    })?;
-    phase(c"multisplit", &mut || {
-        device.split(&splitters, &mut keys, &mut spare).map(|it| offsets = it)
-    })?;
-    phase(c"exchange", &mut || exchange(team, &splitters.cuts(team, &offsets), &spare, &mut keys))?;
+    let start = Instant::now();
+    let sample = || Ok(Splitters::sample(team, &keys, layout.block));
+    let (splitters, splitters_s) = phase(team, c"splitters", sample)?;
+    let split = || device.split(&splitters, &mut keys, &mut spare);
+    let (offsets, multisplit_s) = phase(team, c"multisplit", split)?;
+    let send = || exchange(team, &splitters.cuts(team, &offsets), &spare, &mut keys);
+    let ((), exchange_s) = phase(team, c"exchange", send)?;
     spare.resize(spare.len().max(keys.len()), 0);
-    phase(c"radix sort", &mut || device.sort(&mut keys, &mut spare))?;
+    let ((), radix_sort_s) = phase(team, c"radix sort", || device.sort(&mut keys, &mut spare))?;
     let time_s = job::greatest(team, start.elapsed().as_secs_f64());
 
     let after = Digest::of(&keys, sum_of_earlier(team, &[keys.len() as u64])[0]);
-    let checksum = verify::check(&before.of_all_ranks(team), &after.of_all_ranks(team))
-        .map_err(|fault| WorkloadError::WrongResult(fault.into()))?;
-    let [splitters_s, multisplit_s, exchange_s, radix_sort_s] =
-        [0, 1, 2, 3].map(|it| job::greatest(team, times_s[it]));
+    let checksum = verify::checksum(team, before, after)?;
     Ok(BucketReport {
         device: device.to_string(),
         ranks: team.size(),
         keys: input.keys,
         seed: input.seed,
         time_s,
-        splitters_s,
-        multisplit_s,
-        exchange_s,
-        radix_sort_s,
+        splitters_s: job::greatest(team, splitters_s),
+        multisplit_s: job::greatest(team, multisplit_s),
+        exchange_s: job::greatest(team, exchange_s),
+        radix_sort_s: job::greatest(team, radix_sort_s),
         imbalance: job::greatest(team, keys.len() as f64).max(1.0) / layout.block.max(1) as f64,
         verified: true,
         checksum: format!("{checksum:016x}"),
     })
+}
+
+/// Runs `work` as a region, and gives this rank's seconds with its result.
+fn phase<T>(
+    team: &SimpleCommunicator,
+    name: &CStr,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<(T, f64)> {
+    let start = Instant::now();
+    let result = region::named(name, work);
+    let seconds = start.elapsed().as_secs_f64();
+    Ok((job::agree(team, result)?, seconds))
 }
 
 /// Rank `r` gets `from[cuts[r]..cuts[r + 1]]`.
@@ -138,20 +129,18 @@ fn exchange(
     cuts: &[usize],
     from: &[u32],
     to: &mut Vec<u32>,
-) -> Result<(), WorkloadError> {
-    let sent = Vec::from_iter(cuts.windows(2).map(|it| (it[1] - it[0]) as Count));
+) -> Result<()> {
+    let sent = Vec::from_iter(cuts.windows(2).map(|ends| (ends[1] - ends[0]) as Count));
     let mut received = vec![0; sent.len()];
     team.all_to_all_into(&sent[..], &mut received[..]);
-    let total: u64 = received.iter().map(|&it: &Count| it as u64).sum();
+    let total: u64 = received.iter().map(|&count: &Count| count as u64).sum();
     if job::greatest(team, total as f64) > f64::from(Count::MAX) {
-        return Err(WorkloadError::bad_use(
-            "a rank's share does not fit in one MPI message",
-            "start more ranks",
-        ));
+        let cause = "a rank's share does not fit in one MPI message";
+        return Err(bad_use(cause, "start more ranks"));
     }
     to.resize(total as usize, 0);
     let starts = |counts: &[Count]| {
-        Vec::from_iter(counts.iter().scan(0, |sum, it| Some(std::mem::replace(sum, *sum + it))))
+        Vec::from_iter(counts.iter().scan(0, |sum, count| Some(mem::replace(sum, *sum + count))))
     };
     team.all_to_all_varcount_into(
         &Partition::new(from, &sent[..], starts(&sent)),

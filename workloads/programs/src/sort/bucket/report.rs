@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use crate::output::{Report, facts};
+use crate::output::{Report, facts, milliseconds};
 
 #[derive(Serialize)]
 pub struct BucketReport {
@@ -22,23 +22,18 @@ pub struct BucketReport {
 
 impl Report for BucketReport {
     fn text(&self) -> String {
-        let time = |seconds: f64| format!("{:.3} ms", seconds * 1e3);
         facts(&[
             ("device", self.device.clone()),
             ("ranks", self.ranks.to_string()),
             ("keys", format!("{} (seed {})", self.keys, self.seed)),
-            ("time", time(self.time_s)),
-            ("splitters", time(self.splitters_s)),
-            ("multisplit", time(self.multisplit_s)),
-            ("exchange", time(self.exchange_s)),
-            ("radix sort", time(self.radix_sort_s)),
+            ("time", milliseconds(self.time_s)),
+            ("splitters", milliseconds(self.splitters_s)),
+            ("multisplit", milliseconds(self.multisplit_s)),
+            ("exchange", milliseconds(self.exchange_s)),
+            ("radix sort", milliseconds(self.radix_sort_s)),
             ("imbalance", format!("{:.3} times an even share on the fullest rank", self.imbalance)),
             ("verified", "in order, and the same keys".to_owned()),
             ("checksum", self.checksum.clone()),
         ])
-    }
-
-    fn records(&self) -> impl Iterator<Item = impl Serialize> {
-        [self].into_iter()
     }
 }

@@ -10,7 +10,7 @@ use std::hint::black_box;
 use rankscope_torus::Torus;
 
 use super::openmp;
-use crate::error::WorkloadError;
+use crate::error::{Result, bad_use};
 
 const SIGMA: f64 = 0.01;
 /// They leave f without a symmetry that could hide swapped halos.
@@ -25,19 +25,15 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(torus: &Torus, cells: usize) -> Result<Self, WorkloadError> {
+    pub fn new(torus: &Torus, cells: usize) -> Result<Self> {
         let Ok(extents) = <[i32; 3]>::try_from(torus.extents()) else {
-            return Err(WorkloadError::bad_use(
-                "the solver has three dimensions",
-                "give three --extents",
-            ));
+            return Err(bad_use("the solver has three dimensions", "give three --extents"));
         };
         let angles = extents.map(|extent| TAU / (f64::from(extent) * cells as f64));
         let waves = array::from_fn(|axis| {
             let first = torus.coordinates()[axis] as usize * cells;
-            (first..first + cells)
-                .map(|at| (angles[axis] * at as f64 + PHASES[axis]).cos())
-                .collect()
+            let wave = |at| (angles[axis] * at as f64 + PHASES[axis]).cos();
+            (first..first + cells).map(wave).collect()
         });
         let sum_of_27: f64 = angles.iter().map(|angle| 1.0 + 2.0 * angle.cos()).product();
         Ok(Self { cells, waves, contraction: (sum_of_27 - 1.0) / 26.0 / (1.0 + SIGMA) })
@@ -62,7 +58,8 @@ impl Grid {
     }
 
     fn sweep_plane(&self, x: usize, current: &[f64], next: &mut [f64]) -> f64 {
-        let (side, mut change) = (self.cells + 2, 0.0);
+        let side = self.cells + 2;
+        let mut change = 0.0;
         let mut column_sums = vec![0.0; side];
         for (y, updated) in next.chunks_mut(side).skip(1).take(self.cells).enumerate() {
             let rows: [_; 9] = array::from_fn(|at| self.row(current, x + at / 3, y + at % 3));
@@ -95,6 +92,6 @@ impl Grid {
             let cells = self.row(values, x + 1, y + 1)[1..].iter().zip(&self.waves[2]);
             cells.map(move |(cell, wave)| (cell / amplitude - weight * wave).abs())
         });
-        differences.map(|it| if it.is_nan() { f64::INFINITY } else { it }).fold(0.0, f64::max)
+        differences.map(|gap| if gap.is_nan() { f64::INFINITY } else { gap }).fold(0.0, f64::max)
     }
 }

@@ -6,7 +6,6 @@ mod openmp;
 use std::mem;
 use std::time::Instant;
 
-use clap::value_parser;
 use mpi::Rank;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
@@ -15,53 +14,16 @@ use rankscope_torus::{Algorithm, Block, Exchange, Neighbourhood};
 use serde::Serialize;
 
 use self::grid::Grid;
+use super::options::{Options, Solver};
 use super::shape::joined;
-use crate::error::WorkloadError;
-use crate::job;
+use crate::error::{Result, WorkloadError, bad_use};
 use crate::output::{Report, facts};
-use crate::region;
+use crate::{job, memory, region};
 
 const DEFAULT_ITERATIONS: u64 = 100;
 const ITERATIONS_TO_CONVERGE: u64 = 10_000;
 /// Of the difference from the closed form, relative to the solution's amplitude.
 const ROUNDING_ERROR: f64 = 1e-10;
-
-#[derive(clap::Args)]
-#[group(id = "solver")]
-#[command(next_help_heading = "Jacobi solver")]
-pub struct Options {
-    /// Instead of timing exchanges, run a 27-point Jacobi solver on them
-    #[arg(long, conflicts_with_all = [
-        "block", "ms_per_size", "collective", "neighbourhood", "radius", "offsets", "dimensions",
-    ])]
-    pub jacobi: bool,
-    /// Each rank holds a cube with this many cells along an edge
-    #[arg(long, value_name = "N", default_value_t = 48, requires = "jacobi")]
-    #[arg(value_parser = value_parser!(u16).range(1..))]
-    cells: u16,
-    /// Stop once no cell changes by more than this, or after 10,000 iterations
-    #[arg(long, value_name = "X", requires = "jacobi", value_parser = tolerance)]
-    tolerance: Option<f64>,
-    /// One rank computes this many times as long as the others
-    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, requires = "jacobi", value_parser = factor)]
-    imbalance: f64,
-    /// That rank [default: the last]
-    #[arg(long, value_name = "RANK", requires = "imbalance")]
-    #[arg(value_parser = value_parser!(Rank).range(0..Rank::MAX.into()))]
-    slow_rank: Option<Rank>,
-    /// OpenMP threads on each rank
-    #[arg(long, value_name = "N", default_value_t = 1, requires = "jacobi")]
-    #[arg(value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: u16,
-}
-
-fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|it| *it > 0.0).ok_or("give a number above 0, such as 1e-6")
-}
-
-fn factor(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|it| (1.0..=1000.0).contains(it)).ok_or("give a number from 1 to 1000")
-}
 
 #[derive(Serialize)]
 pub struct Solution {
@@ -79,19 +41,16 @@ pub struct Solution {
     verified: bool,
 }
 
-pub fn run(
-    world: &SimpleCommunicator,
-    options: &super::Options,
-) -> Result<Solution, WorkloadError> {
-    let Options { cells, tolerance, imbalance, slow_rank, threads, .. } = options.solver;
+pub fn run(world: &SimpleCommunicator, options: &Options) -> Result<Solution> {
+    let Solver { cells, tolerance, imbalance, slow_rank, threads, .. } = options.solver;
     let slow_rank = slow_rank.unwrap_or(world.size() - 1);
     job::require_ranks(world, slow_rank + 1)?;
     let work = if world.rank() == slow_rank { imbalance } else { 1.0 };
     let torus = options.shape.torus(world)?;
     let grid = Grid::new(&torus, cells.into())?;
-    job::require_memory(world, 2 * (grid.length() * size_of::<f64>()) as u64, "--cells")?;
-    let mut current = job::allocate(world, grid.length(), 0.0, "--cells")?;
-    let mut next = job::allocate(world, grid.length(), 0.0, "--cells")?;
+    memory::require(world, 2 * (grid.length() * size_of::<f64>()) as u64, "--cells")?;
+    let mut current = memory::allocate(world, grid.length(), 0.0, "--cells")?;
+    let mut next = memory::allocate(world, grid.length(), 0.0, "--cells")?;
     let neighbourhood = Neighbourhood::moore(3, 1)?;
     let (edges, halos) = Block::halos(&[cells.into(); 3], &neighbourhood)?;
     let mut exchange =
@@ -99,13 +58,12 @@ pub fn run(
 
     world.barrier();
     let start = Instant::now();
-    let (mut iterations, mut last_change, mut exchange_s) = (0, f64::INFINITY, 0.0);
+    let mut iterations = 0;
+    let mut last_change = f64::INFINITY;
+    let mut exchange_s = 0.0;
     let has_converged = |change| tolerance.is_some_and(|tolerance| change <= tolerance);
-    let most = options.iterations.unwrap_or(if tolerance.is_some() {
-        ITERATIONS_TO_CONVERGE
-    } else {
-        DEFAULT_ITERATIONS
-    });
+    let default = if tolerance.is_some() { ITERATIONS_TO_CONVERGE } else { DEFAULT_ITERATIONS };
+    let most = options.iterations.unwrap_or(default);
     while iterations < most && !has_converged(last_change) {
         let entered = Instant::now();
         region::named(c"halo", || exchange.run_in_place(&mut current))?;
@@ -121,13 +79,12 @@ pub fn run(
     if error > ROUNDING_ERROR {
         return Err(WorkloadError::WrongResult(format!("it is {error:e} off the closed form")));
     }
-    let sides: Vec<_> =
-        torus.extents().iter().map(|&it| i64::from(it) * i64::from(cells)).collect();
+    let sides = torus.extents().iter().map(|&ranks| i64::from(ranks) * i64::from(cells));
     Ok(Solution {
         algorithm: exchange.algorithm().to_string(),
         ranks: world.size(),
         threads,
-        grid: joined(&sides),
+        grid: joined(sides),
         iterations,
         time_s,
         exchange_s: -job::greatest(world, -exchange_s),
@@ -138,20 +95,19 @@ pub fn run(
     })
 }
 
-fn algorithm(options: &super::Options) -> Result<Algorithm, WorkloadError> {
+fn algorithm(options: &Options) -> Result<Algorithm> {
     let algorithm = match options.algorithm[..] {
         [] => Some(Algorithm::Auto),
         [method] => method.algorithm(),
         _ => None,
     };
     let fix = "name one of straightforward, torus, torus-direct and auto";
-    algorithm.ok_or_else(|| {
-        WorkloadError::bad_use("the solver runs on one of the torus's algorithms", fix)
-    })
+    algorithm.ok_or_else(|| bad_use("the solver runs on one of the torus's algorithms", fix))
 }
 
 impl Report for Solution {
     fn text(&self) -> String {
+        let above = if self.converged == Some(false) { ", above the tolerance" } else { "" };
         facts(&[
             ("algorithm", self.algorithm.clone()),
             ("ranks", self.ranks.to_string()),
@@ -160,19 +116,8 @@ impl Report for Solution {
             ("iterations", self.iterations.to_string()),
             ("time", seconds(self.time_s)),
             ("exchanges", seconds(self.exchange_s)),
-            (
-                "last change",
-                format!(
-                    "{:.3e}{}",
-                    self.last_change,
-                    if self.converged == Some(false) { ", above the tolerance" } else { "" }
-                ),
-            ),
+            ("last change", format!("{:.3e}{above}", self.last_change)),
             ("verified", format!("within {:.1e} of the closed form", self.error)),
         ])
-    }
-
-    fn records(&self) -> impl Iterator<Item = impl Serialize> {
-        [self].into_iter()
     }
 }

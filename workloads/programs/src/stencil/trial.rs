@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::graph::Graph;
 use super::shape::joined;
-use crate::error::WorkloadError;
+use crate::error::{Result, WorkloadError};
 use crate::output::name_of;
 use crate::random::scramble;
-use crate::{job, timing};
+use crate::{job, memory, timing};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -57,13 +57,14 @@ impl Operation {
     }
 }
 
-pub enum Contender<'a> {
+/// A method that is ready to run on a [`Trial`].
+pub enum Prepared<'a> {
     Mpi(&'a Graph),
     Ours(Box<Exchange<'a, u8>>),
 }
 
 /// One collective with one block size, and its buffers.
-pub struct Course<'a> {
+pub struct Trial<'a> {
     world: &'a SimpleCommunicator,
     torus: &'a Torus,
     neighbourhood: &'a Neighbourhood,
@@ -73,73 +74,61 @@ pub struct Course<'a> {
     receive: Vec<u8>,
 }
 
-impl<'a> Course<'a> {
+impl<'a> Trial<'a> {
     pub fn new(
         world: &'a SimpleCommunicator,
         torus: &'a Torus,
         neighbourhood: &'a Neighbourhood,
         operation: Operation,
         block: usize,
-    ) -> Result<Self, WorkloadError> {
+    ) -> Result<Self> {
         let sent = if operation == Operation::Alltoall { neighbourhood.len() } else { 1 };
-        let mut send = job::allocate(world, sent * block, 0, "--block")?;
+        let mut send = memory::allocate(world, sent * block, 0, "--block")?;
         for (index, bytes) in send.chunks_mut(block.max(1)).enumerate() {
-            bytes
-                .iter_mut()
-                .zip(pattern(world.rank(), index))
-                .for_each(|(slot, byte)| *slot = byte);
+            let pattern = pattern(world.rank(), index);
+            bytes.iter_mut().zip(pattern).for_each(|(slot, byte)| *slot = byte);
         }
-        let receive = job::allocate(world, neighbourhood.len() * block, 0, "--block")?;
+        let receive = memory::allocate(world, neighbourhood.len() * block, 0, "--block")?;
         Ok(Self { world, torus, neighbourhood, operation, block, send, receive })
     }
 
     /// `graph` is needed for [`Method::Mpi`].
-    pub fn enter(
-        &self,
-        method: Method,
-        graph: Option<&'a Graph>,
-    ) -> Result<Contender<'a>, WorkloadError> {
+    pub fn prepare(&self, method: Method, graph: Option<&'a Graph>) -> Result<Prepared<'a>> {
         let Some(algorithm) = method.algorithm() else {
-            return Ok(Contender::Mpi(graph.expect("the caller made one")));
+            return Ok(Prepared::Mpi(graph.expect("the caller made one")));
         };
         let make = match self.operation {
             Operation::Alltoall => Exchange::alltoall,
             Operation::Allgather => Exchange::allgather,
         };
-        Ok(Contender::Ours(Box::new(make(self.torus, self.neighbourhood, self.block, algorithm)?)))
+        Ok(Prepared::Ours(Box::new(make(self.torus, self.neighbourhood, self.block, algorithm)?)))
     }
 
-    pub fn run(&mut self, contender: &mut Contender) {
+    pub fn run(&mut self, prepared: &mut Prepared) {
         let (send, receive) = (&self.send, &mut self.receive);
-        match contender {
-            Contender::Mpi(graph) => {
+        match prepared {
+            Prepared::Mpi(graph) => {
                 graph.run(self.operation.collective(), self.block, send, receive)
             }
-            Contender::Ours(exchange) => exchange.run(send, receive).expect("the buffers fit it"),
+            Prepared::Ours(exchange) => exchange.run(send, receive).expect("the buffers fit it"),
         }
     }
 
     /// Exchanges once into a cleared buffer, checks every byte on every rank, and gives the time.
-    pub fn verify(
-        &mut self,
-        method: Method,
-        contender: &mut Contender,
-    ) -> Result<f64, WorkloadError> {
+    pub fn verify(&mut self, method: Method, prepared: &mut Prepared) -> Result<f64> {
         self.receive.fill(0);
-        let elapsed = timing::time(1, || self.run(contender));
-        if let Contender::Mpi(graph) = contender {
+        let elapsed = timing::time(1, || self.run(prepared));
+        if let Prepared::Mpi(graph) = prepared {
             graph.restore_order(self.block, &mut self.receive);
         }
         let blocks = self.receive.chunks(self.block.max(1));
         let is_right =
-            self.neighbourhood.offsets().zip(blocks).enumerate().all(|(index, (offset, bytes))| {
+            self.neighbourhood.offsets().enumerate().zip(blocks).all(|((index, offset), bytes)| {
                 let sent = if self.operation == Operation::Alltoall { index } else { 0 };
-                bytes
-                    .iter()
-                    .copied()
-                    .eq(pattern(self.torus.rank_behind(offset), sent).take(self.block))
+                let expected = pattern(self.torus.rank_behind(offset), sent);
+                expected.take(self.block).eq(bytes.iter().copied())
             });
-        if job::greatest(self.world, i32::from(!is_right)) == 0 {
+        if !job::on_any_rank(self.world, !is_right) {
             return Ok(job::greatest(self.world, elapsed.as_secs_f64()));
         }
         Err(WorkloadError::WrongResult(format!(
