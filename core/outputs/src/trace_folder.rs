@@ -6,24 +6,11 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
 use rankscope_rawlog::files::{self, LOCAL_DIR_NOTE, META_FILE, RAW_DIR};
+use rankscope_schema::TABLES;
 use serde::Deserialize;
 
 use crate::place::folder_of;
 
-/// The folder of each table.
-pub const TABLES: [&str; 11] = [
-    "calls",
-    "messages",
-    "collectives",
-    "regions",
-    "states",
-    "sites",
-    "communicators",
-    "partners",
-    "objects",
-    "pending",
-    "totals",
-];
 /// How the `raw_fingerprint` of an import begins.
 pub const IMPORTED: &str = "import";
 /// The `raw_fingerprint` of a prediction.

@@ -1,12 +1,36 @@
 //! How each field type of a row is stored in a column.
 
+use std::convert::identity;
 use std::sync::LazyLock;
 
-use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::datatypes::{ArrowPrimitiveType, DataType, Int32Type, Int64Type};
+use parquet::basic::Type;
 
-use crate::rows::FileName;
-use crate::{Label, Rank};
+use crate::Label;
+use crate::values::{FileName, Rank};
+
+/// How a column of integers is packed. Each column takes the one that was smallest on real traces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Packing {
+    /// Few distinct values.
+    Dictionary,
+    /// Each value is close to the one before.
+    Delta,
+    Plain,
+}
+
+/// How a column is stored.
+pub struct Layout {
+    pub name: &'static str,
+    pub stored_as: Type,
+    pub is_nullable: bool,
+    pub packing: Packing,
+}
+
+impl Layout {
+    pub const fn of<F: Field>(name: &'static str, packing: Packing) -> Self {
+        Self { name, stored_as: F::Value::TYPE, is_nullable: F::NULLABLE, packing }
+    }
+}
 
 /// A value, whatever its column.
 #[derive(Clone, Copy)]
@@ -16,9 +40,31 @@ pub enum Cell {
     Text(&'static str),
 }
 
+/// One column of a batch of rows, as it is stored. Nulls have no place among the values.
+#[derive(Default)]
+pub struct Cells {
+    /// No row is null.
+    pub is_full: bool,
+    /// If some are: 0 for each of those, and 1 for the others.
+    pub levels: Vec<i16>,
+    pub flags: Vec<bool>,
+    /// Integers, or indexes into `texts`.
+    pub narrow: Vec<i32>,
+    pub wide: Vec<i64>,
+    pub texts: Vec<Label>,
+}
+
+impl Cells {
+    /// Looks at each distinct text once.
+    pub fn parse<T: Copy>(&self, parse: fn(Label) -> Option<T>) -> impl Iterator<Item = Option<T>> {
+        let parsed = Vec::from_iter(self.texts.iter().copied().map(parse));
+        self.narrow.iter().map(move |&index| *parsed.get(index as usize)?)
+    }
+}
+
 /// A value that a column can hold. Integers are signed on disk, since Spark has no others.
 pub trait Value: Copy + Default {
-    fn data_type() -> DataType;
+    const TYPE: Type;
     fn cell(self) -> Cell;
     /// What is stored, or for a text, a number that stands for it.
     fn word(self) -> i64;
@@ -26,8 +72,8 @@ pub trait Value: Copy + Default {
     fn blank() -> Self {
         Self::default()
     }
-    /// Visits each element in turn; `None` if the array holds anything but this type's values.
-    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()>;
+    /// `None` for what is no value of this type.
+    fn decode(cells: &Cells) -> impl Iterator<Item = Option<Self>>;
 }
 
 /// A field of a row: a value, or an optional one.
@@ -67,64 +113,36 @@ impl<V: Value> Field for Option<V> {
     }
 }
 
-/// The columns that were read of some consecutive rows.
-pub struct Batch(pub(crate) RecordBatch);
-
-impl Batch {
-    /// Does nothing if the column was not read.
-    pub fn fill<R, F: Field>(
-        &self,
-        column: &'static str,
-        rows: &mut [R],
-        set: impl Fn(&mut R, F),
-    ) -> Result<(), &'static str> {
-        let Some(array) = self.0.column_by_name(column) else { return Ok(()) };
-        let mut rows = rows.iter_mut();
-        let mut well_formed = true;
-        F::Value::decode(array, |cell| match (rows.next(), F::from_cell(cell)) {
-            (Some(row), Some(value)) => set(row, value),
-            _ => well_formed = false,
-        })
-        .filter(|()| well_formed)
-        .ok_or(column)
-    }
-}
-
 macro_rules! integer_value {
-    ($($value:ty: $arrow:ty, $data_type:ident, $store:expr, $load:expr;)*) => {$(
+    ($($value:ty: $type:ident in $cells:ident, $store:expr, $load:expr;)*) => {$(
         impl Value for $value {
-            fn data_type() -> DataType {
-                DataType::$data_type
-            }
+            const TYPE: Type = Type::$type;
             #[inline]
             fn cell(self) -> Cell {
                 Cell::Integer(self.word())
             }
             #[inline]
             fn word(self) -> i64 {
-                let store: fn(Self) -> <$arrow as ArrowPrimitiveType>::Native = $store;
-                store(self).into()
+                $store(self).into()
             }
-            fn decode(array: &dyn Array, mut visit: impl FnMut(Option<Self>)) -> Option<()> {
-                array.as_primitive_opt::<$arrow>()?.iter().for_each(|cell| visit(cell.map($load)));
-                Some(())
+            #[inline]
+            fn decode(cells: &Cells) -> impl Iterator<Item = Option<Self>> {
+                cells.$cells.iter().copied().map($load).map(Some)
             }
         }
     )*};
 }
 
 integer_value! {
-    i32: Int32Type, Int32, |value| value, |stored| stored;
-    u32: Int32Type, Int32, u32::cast_signed, i32::cast_unsigned;
-    Rank: Int32Type, Int32, |rank| rank.0.cast_signed(), |stored| Rank(stored.cast_unsigned());
-    i64: Int64Type, Int64, |value| value, |stored| stored;
-    u64: Int64Type, Int64, u64::cast_signed, i64::cast_unsigned;
+    i32: INT32 in narrow, identity, identity;
+    u32: INT32 in narrow, u32::cast_signed, i32::cast_unsigned;
+    Rank: INT32 in narrow, |rank: Rank| rank.0.cast_signed(), |stored| Rank(stored.cast_unsigned());
+    i64: INT64 in wide, identity, identity;
+    u64: INT64 in wide, u64::cast_signed, i64::cast_unsigned;
 }
 
 impl Value for bool {
-    fn data_type() -> DataType {
-        DataType::Boolean
-    }
+    const TYPE: Type = Type::BOOLEAN;
     fn cell(self) -> Cell {
         Cell::Flag(self)
     }
@@ -132,88 +150,63 @@ impl Value for bool {
     fn word(self) -> i64 {
         self.into()
     }
-    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
-        array.as_boolean_opt()?.iter().for_each(visit);
-        Some(())
+    #[inline]
+    fn decode(cells: &Cells) -> impl Iterator<Item = Option<Self>> {
+        cells.flags.iter().copied().map(Some)
     }
 }
 
-/// Plain strings to other readers; a dictionary here, so that each is looked at once per batch.
 impl Value for Label {
-    fn data_type() -> DataType {
-        DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
-    }
-
+    const TYPE: Type = Type::BYTE_ARRAY;
     fn cell(self) -> Cell {
         Cell::Text(self.as_str())
     }
-
     #[inline]
     fn word(self) -> i64 {
         self.as_char_ptr().addr() as i64
     }
-
     /// Interning takes a lock, even for the empty string.
     #[inline]
     fn blank() -> Self {
         static EMPTY: LazyLock<Label> = LazyLock::new(Label::default);
         *EMPTY
     }
-
-    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
-        decode_names(array, |name| Some(Label::from(name)), visit)
+    #[inline]
+    fn decode(cells: &Cells) -> impl Iterator<Item = Option<Self>> {
+        cells.narrow.iter().map(|&index| cells.texts.get(index as usize).copied())
     }
 }
 
 impl Value for FileName {
-    fn data_type() -> DataType {
-        Label::data_type()
-    }
+    const TYPE: Type = Type::BYTE_ARRAY;
     fn cell(self) -> Cell {
         self.0.cell()
     }
     fn word(self) -> i64 {
         self.0.word()
     }
-    fn decode(array: &dyn Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
-        decode_names(array, |name| Some(Self::from(name)), visit)
+    fn decode(cells: &Cells) -> impl Iterator<Item = Option<Self>> {
+        cells.parse(|name| Some(name.as_str().into()))
     }
 }
 
-pub fn decode_names<T: Copy>(
-    array: &dyn Array,
-    parse: impl Fn(&str) -> Option<T>,
-    mut visit: impl FnMut(Option<T>),
-) -> Option<()> {
-    let dictionary = array.as_dictionary_opt::<Int32Type>()?;
-    let names = dictionary.values().as_string_opt::<i32>()?;
-    let parsed: Vec<Option<T>> = names.iter().map(|name| name.and_then(&parse)).collect();
-    for key in dictionary.keys() {
-        visit(match key {
-            Some(key) => Some((*parsed.get(key as usize)?)?),
-            None => None,
-        });
-    }
-    Some(())
-}
-
-/// Declares an enum that is stored by name.
-macro_rules! named_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+/// Defines enums that are stored by name.
+macro_rules! named_enums {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* })+) => {$(
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
         pub enum $name { $($(#[$variant_doc])* $variant,)* }
 
         impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $text,)* }
             }
         }
 
         impl $crate::column::Value for $name {
-            fn data_type() -> arrow::datatypes::DataType {
-                <$crate::Label as $crate::column::Value>::data_type()
-            }
+            const TYPE: parquet::basic::Type = parquet::basic::Type::BYTE_ARRAY;
             fn cell(self) -> $crate::Cell {
                 $crate::Cell::Text(self.name())
             }
@@ -221,11 +214,11 @@ macro_rules! named_enum {
             fn word(self) -> i64 {
                 self as i64
             }
-            fn decode(array: &dyn arrow::array::Array, visit: impl FnMut(Option<Self>)) -> Option<()> {
-                let parse = |name: &str| match name { $($text => Some(Self::$variant),)* _ => None };
-                $crate::column::decode_names(array, parse, visit)
+            #[inline]
+            fn decode(cells: &$crate::column::Cells) -> impl Iterator<Item = Option<Self>> {
+                cells.parse(|name| match name.as_str() { $($text => Some(Self::$variant),)* _ => None })
             }
         }
-    };
+    )+};
 }
-pub(crate) use named_enum;
+pub(crate) use named_enums;

@@ -15,9 +15,8 @@ use parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
 use zstd::bulk::Compressor;
 
-use crate::column::{Cell, Field, Value};
+use crate::column::{Cell, Field, Packing, Value};
 use crate::encodings;
-use crate::table::Packing;
 
 /// As many rows as a word of the bitmap covers.
 const WORD_ROWS: usize = 64;
@@ -80,10 +79,10 @@ impl ColumnWriter {
     #[inline(never)]
     fn add_values<V: Value>(&mut self, values: &[V]) {
         if self.packing != Packing::Dictionary {
-            return self.values.extend(values.iter().map(|it| it.word()));
+            return self.values.extend(values.iter().map(|value| value.word()));
         }
         let (mut indexes, first) = ([0; WORD_ROWS], values[0].word());
-        if values.iter().fold(0, |differences, it| differences | it.word() ^ first) == 0 {
+        if values.iter().fold(0, |differences, value| differences | value.word() ^ first) == 0 {
             indexes.fill(self.index_of(values[0]));
         } else {
             indexes
@@ -159,9 +158,10 @@ impl ColumnWriter {
     }
 
     fn bounds(&self) -> Statistics {
-        let (least, greatest) =
-            (self.values.iter().copied().min(), self.values.iter().copied().max());
-        let (nulls, narrow) = (Some((self.rows - self.count()) as u64), |it: i64| it as i32);
+        let least = self.values.iter().copied().min();
+        let greatest = self.values.iter().copied().max();
+        let nulls = Some((self.rows - self.count()) as u64);
+        let narrow = |bound: i64| bound as i32;
         match self.description.physical_type() {
             Type::INT64 => Statistics::int64(least, greatest, None, nulls, false),
             _ => Statistics::int32(least.map(narrow), greatest.map(narrow), None, nulls, false),

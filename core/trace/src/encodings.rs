@@ -49,8 +49,8 @@ pub fn dictionary_indexes(indexes: &[u16], entries: usize, out: &mut Vec<u8>) {
     packed_run(indexes.len(), out);
     let end = out.len() + bytes * indexes.len().next_multiple_of(8);
     match bytes {
-        1 => out.extend(indexes.iter().map(|&it| it as u8)),
-        _ => out.extend(indexes.iter().flat_map(|it| it.to_le_bytes())),
+        1 => out.extend(indexes.iter().map(|&index| index as u8)),
+        _ => out.extend(indexes.iter().flat_map(|index| index.to_le_bytes())),
     }
     out.resize(end, 0);
 }
@@ -63,14 +63,14 @@ pub fn plain_flags(values: &[i64], out: &mut Vec<u8>) {
 
 pub fn plain_integers(values: &[i64], is_wide: bool, out: &mut Vec<u8>) {
     match is_wide {
-        true => out.extend(values.iter().flat_map(|it| it.to_le_bytes())),
-        false => out.extend(values.iter().flat_map(|&it| (it as i32).to_le_bytes())),
+        true => out.extend(values.iter().flat_map(|value| value.to_le_bytes())),
+        false => out.extend(values.iter().flat_map(|&value| (value as i32).to_le_bytes())),
     }
 }
 
 /// `DELTA_BINARY_PACKED`, whose sums wrap around at the column's own width.
 pub fn deltas(values: &[i64], is_wide: bool, out: &mut Vec<u8>) {
-    [DELTA_BLOCK, MINIBLOCKS, values.len()].into_iter().for_each(|it| varint(it as u64, out));
+    [DELTA_BLOCK, MINIBLOCKS, values.len()].into_iter().for_each(|size| varint(size as u64, out));
     zigzag(values.first().copied().unwrap_or(0), out);
     let mut block = [0; DELTA_BLOCK];
     for (before, after) in
@@ -80,22 +80,23 @@ pub fn deltas(values: &[i64], is_wide: bool, out: &mut Vec<u8>) {
             let wide = after.wrapping_sub(*before);
             *step = if is_wide { wide } else { (wide as i32).into() };
         }
-        let least = block[..after.len()].iter().fold(i64::MAX, |least, &it| least.min(it));
+        let least = block[..after.len()].iter().fold(i64::MAX, |least, &step| least.min(step));
         block[after.len()..].fill(least);
         block.iter_mut().for_each(|step| *step = step.wrapping_sub(least));
         zigzag(least, out);
         let miniblocks = block.as_chunks::<MINIBLOCK>().0;
         let width = |at: usize| {
-            (71 - miniblocks[at].iter().fold(0, |all, it| all | it).leading_zeros()) as usize / 8
+            (71 - miniblocks[at].iter().fold(0, |all, step| all | step).leading_zeros()) as usize
+                / 8
         };
         let widths: [usize; MINIBLOCKS] = std::array::from_fn(width);
         out.extend(widths.map(|bytes| 8 * bytes as u8));
-        for (steps, bytes) in miniblocks.iter().zip(widths).filter(|it| it.1 > 0) {
+        for (steps, bytes) in miniblocks.iter().zip(widths).filter(|&(_, bytes)| bytes > 0) {
             match bytes {
-                1 => out.extend_from_slice(&steps.map(|it| it as u8)),
-                2 => {
-                    out.extend_from_slice(steps.map(|it| (it as u16).to_le_bytes()).as_flattened())
-                }
+                1 => out.extend_from_slice(&steps.map(|step| step as u8)),
+                2 => out.extend_from_slice(
+                    steps.map(|step| (step as u16).to_le_bytes()).as_flattened(),
+                ),
                 _ => {
                     // Each whole word is partly overwritten by the next.
                     let mut packed = [0; 8 * MINIBLOCK];

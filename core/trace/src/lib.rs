@@ -4,6 +4,7 @@
 //! nothing here needs a trace to fit in memory.
 
 mod column;
+mod column_reader;
 mod column_writer;
 mod encodings;
 mod error;
@@ -15,22 +16,24 @@ mod reader;
 pub mod rows;
 mod seal;
 mod table;
+mod values;
 mod view;
 mod warning;
 mod writer;
 
-#[doc(hidden)]
-pub use column::Batch;
 pub use column::Cell;
+#[doc(hidden)]
+pub use column_reader::Batch;
 pub use error::TraceError;
 pub use folder::{Trace, TraceFolder};
 pub use meta::{Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
 pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table};
-pub use rows::{Rank, TraceWriter};
-pub use table::{Row, TableVisitor};
+pub use rows::TraceWriter;
+pub use table::TableVisitor;
 /// An interned string: `Copy`, and compared and hashed in constant time.
 pub use ustr::Ustr as Label;
-pub use view::{Column, Has, Stored, View};
+pub use values::Rank;
+pub use view::{Column, Has, Row, Stored, View};
 pub use warning::{Facts, Warning};
 pub use writer::{Part, TableWriter, write_table};

@@ -6,16 +6,13 @@ use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{ParquetMetaData, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
+use parquet::schema::types::TypePtr;
 use rayon::prelude::*;
 
+use crate::column::Layout;
+use crate::column_reader::ColumnReader;
 use crate::seal::{self, RowGroup};
 use crate::{Batch, Has, Rank, Row, Stored, TraceError, View};
 
@@ -46,7 +43,7 @@ impl Chunk {
 /// An open table, whose rows are read as `V`.
 #[derive(Clone)]
 pub struct Table<V> {
-    files: Arc<[(PathBuf, ArrowReaderMetadata)]>,
+    files: Arc<[(PathBuf, ParquetMetaData)]>,
     chunks: Arc<[Chunk]>,
     columns: Vec<&'static str>,
     view: PhantomData<V>,
@@ -60,9 +57,10 @@ impl<R: Row> Table<R> {
             let file = File::open(&path).map_err(|cause| TraceError::read(&path, cause))?;
             let (footer, checksums) =
                 seal::read_footer(&file).map_err(|cause| TraceError::damaged(&path, cause))?;
-            let footer = with_dictionaries::<R>(footer)
-                .map_err(|cause| TraceError::damaged(&path, cause))?;
-            for (row_group, group) in footer.metadata().row_groups().iter().enumerate() {
+            if let Some(column) = R::LAYOUT.iter().find(|column| has_other_type(&footer, column)) {
+                return Err(unexpected_values(&path, column.name));
+            }
+            for (row_group, group) in footer.row_groups().iter().enumerate() {
                 let ranks = bounds(group, R::RANK_COLUMN.as_slice());
                 let rank = |bound: &i64| Rank((*bound).clamp(0, u32::MAX.into()) as u32);
                 chunks.push(Chunk {
@@ -190,37 +188,14 @@ impl<V: View> Table<V> {
         columns: Option<&[&str]>,
         mut visit: impl FnMut(&[V]),
     ) -> Result<(), TraceError> {
+        let columns =
+            self.columns.iter().filter(|name| columns.is_none_or(|names| names.contains(name)));
         let (path, footer) = &self.files[chunk.file];
-        let file = File::open(path).map_err(|cause| TraceError::read(path, cause))?;
-        let group = footer.metadata().row_group(chunk.row_group);
-        let bytes = RowGroup::read(&file, group, chunk.checksum)
-            .map_err(|cause| TraceError::damaged(path, cause))?;
-        let is_needed = |&leaf: &usize| {
-            let column = group.column(leaf);
-            let nulls = column.statistics().and_then(Statistics::null_count_opt);
-            columns.unwrap_or(&self.columns).contains(&column.column_descr().name())
-                && nulls != Some(chunk.rows as u64)
-        };
-        let mask = ProjectionMask::leaves(
-            footer.parquet_schema(),
-            (0..group.num_columns()).filter(is_needed),
-        );
-        let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, footer.clone())
-            .with_row_groups(vec![chunk.row_group])
-            .with_projection(mask)
-            .with_batch_size(BATCH_ROWS)
-            .build()
-            .map_err(|cause| TraceError::damaged(path, cause))?;
         let mut rows = Vec::new();
-        for batch in batches {
-            let batch = batch.map_err(|cause| TraceError::damaged(path, cause))?;
-            rows.resize(batch.num_rows(), V::default());
-            V::fill(&mut rows, &Batch(batch)).map_err(|column| {
-                TraceError::damaged(path, format!("unexpected values in column `{column}`"))
-            })?;
-            visit(&rows);
-        }
-        Ok(())
+        decode(path, footer, chunk, &Vec::from_iter(columns.copied()), &mut |batch, count| {
+            rows.resize(count, V::default());
+            V::fill(&mut rows, batch).map(|()| visit(&rows))
+        })
     }
 
     pub fn read_chunk(
@@ -271,20 +246,53 @@ fn parquet_files(dir: &Path) -> Result<Vec<PathBuf>, TraceError> {
     Ok(paths)
 }
 
-/// Asks for strings as dictionaries.
-fn with_dictionaries<R: Row>(footer: ParquetMetaData) -> Result<ArrowReaderMetadata, ParquetError> {
-    let plain = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?;
-    let ours = R::fields();
-    let retype =
-        |stored: &Arc<Field>| match ours.iter().find(|(field, _)| field.name() == stored.name()) {
-            Some((field, _)) => Field::clone(stored).with_data_type(field.data_type().clone()),
-            None => Field::clone(stored),
-        };
-    let schema = Schema::new(plain.schema().fields().iter().map(retype).collect::<Vec<_>>());
-    ArrowReaderMetadata::try_new(
-        plain.metadata().clone(),
-        ArrowReaderOptions::new().with_schema(Arc::new(schema)),
-    )
+/// Fills in some number of rows. The error is the name of a malformed column.
+type Fill<'a> = &'a mut dyn FnMut(&Batch, usize) -> Result<(), &'static str>;
+
+fn decode(
+    path: &Path,
+    footer: &ParquetMetaData,
+    chunk: &Chunk,
+    names: &[&'static str],
+    fill: Fill,
+) -> Result<(), TraceError> {
+    let file = File::open(path).map_err(|cause| TraceError::read(path, cause))?;
+    let group = footer.row_group(chunk.row_group);
+    let bytes = RowGroup::read(&file, group, chunk.checksum)
+        .map_err(|cause| TraceError::damaged(path, cause))?;
+    let bytes = Arc::new(bytes);
+    let damaged = |cause| TraceError::damaged(path, cause);
+    let reader = |&name| {
+        let column =
+            group.columns().iter().find(|column| column.column_path().parts() == [name])?;
+        let nulls = column.statistics().and_then(Statistics::null_count_opt);
+        (nulls != Some(chunk.rows as u64))
+            .then(|| ColumnReader::new(name, column, bytes.clone(), chunk.rows))
+    };
+    let mut batch =
+        Batch(names.iter().filter_map(reader).collect::<Result<_, _>>().map_err(damaged)?);
+    for first in (0..chunk.rows).step_by(BATCH_ROWS) {
+        let rows = BATCH_ROWS.min(chunk.rows - first);
+        batch.0.iter_mut().try_for_each(|column| column.advance(rows)).map_err(damaged)?;
+        fill(&batch, rows).map_err(|column| unexpected_values(path, column))?;
+    }
+    Ok(())
+}
+
+fn has_other_type(footer: &ParquetMetaData, column: &Layout) -> bool {
+    let is_other =
+        |stored: &&TypePtr| stored.is_group() || stored.get_physical_type() != column.stored_as;
+    footer
+        .file_metadata()
+        .schema()
+        .get_fields()
+        .iter()
+        .filter(is_other)
+        .any(|stored| stored.name() == column.name)
+}
+
+fn unexpected_values(path: &Path, column: &str) -> TraceError {
+    TraceError::damaged(path, format!("unexpected values in column `{column}`"))
 }
 
 fn bounds(group: &RowGroupMetaData, names: &[&str]) -> RangeInclusive<i64> {

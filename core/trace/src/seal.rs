@@ -52,7 +52,8 @@ fn extent(group: &RowGroupMetaData) -> Range<u64> {
 
 /// For a file that has just been closed.
 pub fn seal(file: &File, metadata: &ParquetMetaData) -> io::Result<()> {
-    let ((start, footer), mut seal) = (footer(file)?, Vec::new());
+    let (start, footer) = footer(file)?;
+    let mut seal = Vec::new();
     for group in metadata.row_groups() {
         seal.extend(crc32fast::hash(&read(file, extent(group))?).to_le_bytes());
     }
@@ -63,16 +64,17 @@ pub fn seal(file: &File, metadata: &ParquetMetaData) -> io::Result<()> {
 
 /// The footer, and the row groups' checksums. A file that another program wrote has none.
 pub fn read_footer(file: &File) -> io::Result<(ParquetMetaData, Vec<u32>)> {
-    let ((start, footer), mut checksums) = (footer(file)?, Vec::new());
+    let (start, footer) = footer(file)?;
+    let mut checksums = Vec::new();
     if let Some(mut end) =
-        read_before(file, start, 12).ok().filter(|it| it.ends_with(MAGIC)).map(Bytes::from)
+        read_before(file, start, 12).ok().filter(|end| end.ends_with(MAGIC)).map(Bytes::from)
     {
         let (groups, expected) = (end.get_u32_le(), end.get_u32_le());
         let seal = read_before(file, start - 8, 4 * u64::from(groups) + 4)?;
         if crc32fast::hash(&[&seal[..], &footer].concat()) != expected {
             return Err(damaged("its footer has the wrong checksum"));
         }
-        checksums.extend(seal.chunks(4).take(groups as usize).map(|mut it| it.get_u32_le()));
+        checksums.extend(seal.chunks(4).take(groups as usize).map(|mut word| word.get_u32_le()));
     }
     let metadata =
         ParquetMetaDataReader::decode_metadata(&footer[..footer.len() - TAIL_BYTES as usize]);
@@ -87,11 +89,11 @@ pub struct RowGroup {
 
 impl RowGroup {
     pub fn read(file: &File, group: &RowGroupMetaData, checksum: Option<u32>) -> io::Result<Self> {
-        let (start, bytes) = (extent(group).start, read(file, extent(group))?);
-        if checksum.is_some_and(|it| it != crc32fast::hash(&bytes)) {
+        let bytes = read(file, extent(group))?;
+        if checksum.is_some_and(|stored| stored != crc32fast::hash(&bytes)) {
             return Err(damaged("some of its rows have the wrong checksum"));
         }
-        Ok(Self { start, bytes: bytes.into() })
+        Ok(Self { start: extent(group).start, bytes: bytes.into() })
     }
 
     fn inside(&self, offset: u64) -> Result<u64> {

@@ -1,50 +1,10 @@
-//! Derives each table's row, schema and conversions, and the list of tables, from one declaration.
+//! Derives each table's row, schema and conversions from its declaration.
 
-use crate::column::{Cell, Field, Value};
-use crate::column_writer::ColumnWriter;
-use crate::{Rank, TraceError, View};
-
-/// How a column of integers is packed. Each column takes the one that was smallest on real traces.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Packing {
-    /// Few distinct values.
-    Dictionary,
-    /// Each value is close to the one before.
-    Delta,
-    Plain,
-}
-
-/// A whole row of one of a trace's tables.
-pub trait Row: View<Row = Self> {
-    /// The table's folder.
-    const TABLE: &'static str;
-    /// The column of ranks that the rows are sorted by, if they are.
-    const RANK_COLUMN: Option<&'static str>;
-    /// The columns of times that say which part of the run a chunk covers.
-    const TIME_COLUMNS: &'static [&'static str];
-
-    /// The value in [`Self::RANK_COLUMN`].
-    fn rank(&self) -> Option<Rank>;
-    /// In the order of [`View::COLUMNS`].
-    fn for_each_cell(&self, visit: impl FnMut(Option<Cell>));
-
-    #[doc(hidden)]
-    fn fields() -> Vec<(arrow::datatypes::Field, Packing)>;
-    #[doc(hidden)]
-    fn add_to_columns(rows: &[Self], columns: &mut [ColumnWriter]);
-}
+use crate::{Row, TraceError};
 
 /// Work that is done for every table; see [`for_each_table`](crate::rows::for_each_table).
 pub trait TableVisitor {
     fn visit<R: Row>(&mut self) -> Result<(), TraceError>;
-}
-
-pub(crate) fn field<C: Field>(name: &str) -> arrow::datatypes::Field {
-    arrow::datatypes::Field::new(name, C::Value::data_type(), C::NULLABLE)
-}
-
-pub(crate) fn cell<C: Field>(field: C) -> Option<Cell> {
-    field.into_cell().map(Value::cell)
 }
 
 macro_rules! tables {
@@ -57,9 +17,6 @@ macro_rules! tables {
             fn $derived:ident($($source:ident),+) -> $derived_type:ty $body:block
         )+})?
     )+) => {
-        /// The folder of each table.
-        pub const TABLES: [&str; [$(stringify!($table),)+].len()] = [$(stringify!($table),)+];
-
         pub fn for_each_table(visitor: &mut impl $crate::TableVisitor) -> Result<(), $crate::TraceError> {
             $(visitor.visit::<$row>()?;)+
             Ok(())
@@ -152,6 +109,9 @@ macro_rules! tables {
                 const TABLE: &'static str = stringify!($table);
                 const RANK_COLUMN: Option<&'static str> = $crate::table::optional!($(stringify!($rank))?);
                 const TIME_COLUMNS: &'static [&'static str] = &[$($(stringify!($time),)+)?];
+                const LAYOUT: &'static [$crate::column::Layout] = &[
+                    $($crate::column::Layout::of::<$type>(stringify!($column), $crate::column::Packing::$packing),)+
+                ];
 
                 #[inline]
                 fn rank(&self) -> Option<$crate::Rank> {
@@ -159,11 +119,7 @@ macro_rules! tables {
                 }
 
                 fn for_each_cell(&self, mut visit: impl FnMut(Option<$crate::Cell>)) {
-                    $(visit($crate::table::cell(self.$column));)+
-                }
-
-                fn fields() -> Vec<(arrow::datatypes::Field, $crate::table::Packing)> {
-                    vec![$(($crate::table::field::<$type>(stringify!($column)), $crate::table::Packing::$packing),)+]
+                    $(visit($crate::column::Field::into_cell(self.$column).map($crate::column::Value::cell));)+
                 }
 
                 fn add_to_columns(rows: &[Self], columns: &mut [$crate::column_writer::ColumnWriter]) {

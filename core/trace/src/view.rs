@@ -1,7 +1,9 @@
 //! Typed rows. A reader declares the columns that it wants, and gets a struct with no others.
 
-use crate::Row;
-use crate::column::{Batch, Field};
+use crate::Rank;
+use crate::column::{Cell, Field, Layout};
+use crate::column_reader::Batch;
+use crate::column_writer::ColumnWriter;
 
 /// A column of a table, such as `calls::rank`, or one derived from others, such as `calls::end_ns`.
 pub trait Column {
@@ -33,6 +35,26 @@ pub trait View: Copy + Default + Send + Sync + 'static {
     /// The error is the name of a malformed column.
     #[doc(hidden)]
     fn fill(rows: &mut [Self], batch: &Batch) -> Result<(), &'static str>;
+}
+
+/// A whole row of one of a trace's tables.
+pub trait Row: View<Row = Self> {
+    /// The table's folder.
+    const TABLE: &'static str;
+    /// The column of ranks that the rows are sorted by, if they are.
+    const RANK_COLUMN: Option<&'static str>;
+    /// The columns of times that say which part of the run a chunk covers.
+    const TIME_COLUMNS: &'static [&'static str];
+    #[doc(hidden)]
+    const LAYOUT: &'static [Layout];
+
+    /// The value in [`Self::RANK_COLUMN`].
+    fn rank(&self) -> Option<Rank>;
+    /// In the order of [`View::COLUMNS`].
+    fn for_each_cell(&self, visit: impl FnMut(Option<Cell>));
+
+    #[doc(hidden)]
+    fn add_to_columns(rows: &[Self], columns: &mut [ColumnWriter]);
 }
 
 /// Declares a struct with some columns of a table. The derived columns after `with` become methods.

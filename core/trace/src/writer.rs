@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use arrow::datatypes::Schema;
-use parquet::arrow::ArrowSchemaConverter;
+use parquet::basic::{LogicalType, Repetition, Type};
 use parquet::errors::ParquetError;
 use parquet::file::writer::SerializedFileWriter;
-use parquet::schema::types::ColumnDescPtr;
+use parquet::schema::types::{self, ColumnDescPtr, SchemaDescriptor};
 use zstd::bulk::Compressor;
 
+use crate::column::Layout;
 use crate::column_writer::ColumnWriter;
 use crate::seal::seal;
 use crate::{Row, Trace, TraceError};
@@ -46,16 +47,13 @@ impl<R: Row> TableWriter<R> {
             .truncate(true)
             .open(&path)
             .map_err(|cause| TraceError::write(&path, cause))?;
-        let (fields, packings): (Vec<_>, Vec<_>) = R::fields().into_iter().unzip();
-        let schema = ArrowSchemaConverter::new()
-            .convert(&Schema::new(fields))
-            .map_err(|cause| failed(&path, cause))?;
-        let column = |(column, packing): (&ColumnDescPtr, _)| {
+        let schema = schema(R::LAYOUT).map_err(|cause| failed(&path, cause))?;
+        let column = |(column, layout): (&ColumnDescPtr, &Layout)| {
             let has_bounds =
-                R::RANK_COLUMN.iter().chain(R::TIME_COLUMNS).any(|&it| it == column.name());
-            ColumnWriter::new(column.clone(), packing, has_bounds)
+                R::RANK_COLUMN.iter().chain(R::TIME_COLUMNS).any(|&name| name == column.name());
+            ColumnWriter::new(column.clone(), layout.packing, has_bounds)
         };
-        let columns = schema.columns().iter().zip(packings).map(column).collect();
+        let columns = schema.columns().iter().zip(R::LAYOUT).map(column).collect();
         let file = SerializedFileWriter::new(file, schema.root_schema_ptr(), Default::default())
             .map_err(|cause| failed(&path, cause))?;
         let zstd = compressor().map_err(|cause| TraceError::write(&path, cause))?;
@@ -202,6 +200,25 @@ impl<R: Row> Part<R> {
 
 fn part_path<R: Row>(trace_dir: &Path, part: usize) -> PathBuf {
     trace_dir.join(R::TABLE).join(format!("part-{part:06}.parquet"))
+}
+
+fn schema(columns: &[Layout]) -> Result<SchemaDescriptor, ParquetError> {
+    let field = |column: &Layout| {
+        types::Type::primitive_type_builder(column.name, column.stored_as)
+            .with_repetition(if column.is_nullable {
+                Repetition::OPTIONAL
+            } else {
+                Repetition::REQUIRED
+            })
+            .with_logical_type(
+                (column.stored_as == Type::BYTE_ARRAY).then_some(LogicalType::String),
+            )
+            .build()
+            .map(Arc::new)
+    };
+    let fields = columns.iter().map(field).collect::<Result<_, _>>()?;
+    let root = types::Type::group_type_builder("arrow_schema").with_fields(fields).build()?;
+    Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
 /// Short matches in noisy times cost more than they save.

@@ -1,11 +1,16 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use parquet::data_type::{ByteArrayType, DoubleType, Int32Type};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rankscope_trace::rows::{self, Call, Matching, Message, State};
+use rankscope_trace::rows::{self, Call, Matching, Message, SiteFrame, State};
 use rankscope_trace::{
-    FORMAT_VERSION, Meta, Rank, Trace, TraceError, TraceWriter, view, write_table,
+    FORMAT_VERSION, Label, Meta, Rank, Trace, TraceError, TraceFolder, TraceWriter, view,
+    write_table,
 };
 use tempfile::TempDir;
 
@@ -110,22 +115,85 @@ fn every_flipped_bit_is_noticed_or_harmless() {
     let (dir, trace) = trace_of(40);
     let read = || {
         Trace::open(dir.path())
-            .and_then(|it| Ok((it.meta().clone(), it.table::<Call>()?.read_all()?)))
+            .and_then(|trace| Ok((trace.meta().clone(), trace.table::<Call>()?.read_all()?)))
     };
     let expected = (trace.meta().clone(), Vec::from_iter(calls(40)));
-    for path in ["calls/part-000000.parquet", "meta.json"].map(|it| dir.path().join(it)) {
+    for path in ["calls/part-000000.parquet", "meta.json"].map(|name| dir.path().join(name)) {
         let whole = fs::read(&path).unwrap();
         for at in 0..whole.len() {
             let mut bytes = whole.clone();
             bytes[at] ^= 1 << (at % 8);
             fs::write(&path, bytes).unwrap();
-            assert!(read().ok().is_none_or(|it| it == expected), "byte {at} of {path:?}");
+            assert!(read().ok().is_none_or(|found| found == expected), "byte {at} of {path:?}");
         }
         fs::write(&path, whole).unwrap();
     }
     let windows = fs::read_to_string(dir.path().join("meta.json")).unwrap().replace('\n', "\r\n");
     fs::write(dir.path().join("meta.json"), windows).unwrap();
     assert!(read().unwrap() == expected);
+}
+
+/// A table of sites as another program might write it: with fewer columns, in many pages.
+fn foreign_sites(line_type: &str, properties: WriterPropertiesBuilder) -> (TempDir, Trace) {
+    let (dir, trace) = trace_of(0);
+    let schema = format!("message m {{ optional binary file (UTF8); optional {line_type} line; }}");
+    let properties = properties.set_write_batch_size(100).set_data_page_row_count_limit(700);
+    fs::create_dir(dir.path().join("sites")).unwrap();
+    let file = fs::File::create(dir.path().join("sites/data.parquet")).unwrap();
+    let mut file = SerializedFileWriter::new(
+        file,
+        parse_message_type(&schema).unwrap().into(),
+        properties.build().into(),
+    )
+    .unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    let names = Vec::from_iter((0..3000).filter_map(file_name).map(|name| name.as_str().into()));
+    let levels = Vec::from_iter((0..3000).map(|row| file_name(row).is_some().into()));
+    column.typed::<ByteArrayType>().write_batch(&names, Some(&levels), None).unwrap();
+    column.close().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    match line_type {
+        "int32" => column.typed::<Int32Type>().write_batch(&[7; 3000], Some(&[1; 3000]), None),
+        _ => column.typed::<DoubleType>().write_batch(&[7.0; 3000], Some(&[1; 3000]), None),
+    }
+    .unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    file.close().unwrap();
+    (dir, trace)
+}
+
+fn file_name(row: u32) -> Option<Label> {
+    (row % 5 != 1).then(|| format!("é{}.c", row / 2).as_str().into())
+}
+
+#[test]
+fn other_programs_strings_are_read_with_a_dictionary_or_without() {
+    let builder = WriterProperties::builder;
+    let version_2 = || builder().set_writer_version(WriterVersion::PARQUET_2_0);
+    let overflowing = builder().set_dictionary_page_size_limit(1000);
+    let plain = [builder(), version_2()].map(|builder| builder.set_dictionary_enabled(false));
+    for properties in [builder(), version_2(), overflowing].into_iter().chain(plain) {
+        let (_dir, trace) = foreign_sites("int32", properties);
+        let frame = |row| SiteFrame { file: file_name(row), line: Some(7), ..SiteFrame::default() };
+        let read = trace.table::<SiteFrame>().unwrap().read_all().unwrap();
+        assert!(read.into_iter().eq((0..3000).map(frame)));
+    }
+}
+
+#[test]
+fn a_column_of_another_type_is_named() {
+    let (_dir, trace) = foreign_sites("double", WriterProperties::builder());
+    assert!(trace.verify().unwrap_err().to_string().contains("unexpected values in column `line`"));
+}
+
+#[test]
+fn a_profile_is_no_trace() {
+    let dir = TempDir::new().unwrap();
+    Meta { profile_only: true, ..Meta::default() }.write(dir.path()).unwrap();
+    let folder = TraceFolder::open(dir.path()).unwrap();
+    assert!(matches!(folder.with_calls(dir.path()), Err(TraceError::ProfileOnly { .. })));
 }
 
 proptest! {

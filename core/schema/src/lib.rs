@@ -1,0 +1,290 @@
+//! Declares each table of a trace, once. `rankscope_trace` makes the row types, readers and writers
+//! from this. It is a crate of its own so that the tables' names can be had without Parquet.
+//!
+//! `Call in calls by rank at start_ns` names the row's type, the table's folder, the column of ranks
+//! that it is sorted by, and the columns of times that its chunks have bounds for. Each column has a
+//! type and a packing. A function after `=>` is a column that is derived from others when read.
+//!
+//! Times are nanoseconds from the start of the run, on one clock for all ranks.
+
+/// Hands the tables to the macro `$then`.
+#[macro_export]
+macro_rules! with_tables { ($then:ident) => { $then! {
+    /// An MPI call. Sorted by rank, then start.
+    Call in calls by rank at start_ns {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        /// Its number on that rank, from 0 and without gaps.
+        call: u64 => Delta,
+        function: Label => Dictionary,
+        start_ns: i64 => Delta,
+        /// `None` if it never returned. For folded polls, the time inside all of them.
+        duration_ns: Option<i64> => Dictionary,
+        /// 1, or the length of a folded run of empty polls.
+        count: u64 => Dictionary,
+        /// For folded polls, from the first one's entry to the last one's return.
+        span_ns: Option<i64> => Plain,
+        /// Payload sent or written; for a call that sends none, what it received or read.
+        bytes: u64 => Dictionary,
+        /// The world rank named as destination, source, root or target, or [`ANY`].
+        peer: Option<i32> => Dictionary,
+        tag: Option<i32> => Dictionary,
+        comm: Option<u32> => Dictionary,
+        /// The window or file, in the `objects` table.
+        object: Option<u32> => Dictionary,
+        /// Where it was called, in the `sites` table.
+        site: Option<u32> => Dictionary,
+        /// Above 0 for a call that a callback made inside another call.
+        depth: u32 => Dictionary,
+        /// The error class, if it failed.
+        error: Option<i32> => Dictionary,
+        /// The thread's CPU time in the computation before this call, if recorded.
+        cpu_ns: Option<u64> => Plain,
+        /// Context switches in the computation before this call, if recorded.
+        context_switches: Option<u64> => Plain,
+        /// Instructions in the computation before this call, if recorded.
+        instructions: Option<u64> => Plain,
+        /// Cycles in the computation before this call, if recorded.
+        cycles: Option<u64> => Plain,
+    } => {
+        /// When the call, or the last poll of a folded run, returned.
+        fn end_ns(start_ns, duration_ns, span_ns) -> Option<i64> {
+            span_ns.or(duration_ns).map(|length| start_ns.saturating_add(length))
+        }
+        /// The computation between the polls of a folded run.
+        fn computing_ns(duration_ns, span_ns, count) -> i64 {
+            let between = span_ns.zip(duration_ns).map(|(span, inside)| span.saturating_sub(inside));
+            between.filter(|&ns| ns > 0 && ns / count.max(1).cast_signed() > SPIN_GAP_NS).unwrap_or(0)
+        }
+    }
+
+    /// A point-to-point message. Sorted by destination, then in the order of posting the receives;
+    /// those without a receive come last.
+    Message in messages by dst at send_ns, recv_ns {
+        src: Rank => Dictionary,
+        dst: Rank => Dictionary,
+        tag: i32 => Dictionary,
+        comm: u32 => Dictionary,
+        bytes: u64 => Dictionary,
+        /// When the send call was entered.
+        send_ns: i64 => Delta,
+        /// When the call that completed the receive returned.
+        recv_ns: Option<i64> => Delta,
+        /// The call on `src` that posted the send. Each link is `None` if that call was not recorded.
+        send_call: Option<u64> => Delta,
+        /// The call on `src` that completed the send.
+        send_done_call: Option<u64> => Delta,
+        /// MPI gave other requests the same handle, so a later call may have completed this one.
+        send_done_guessed: bool => Plain,
+        /// The call on `dst` that posted the receive.
+        recv_call: Option<u64> => Delta,
+        /// The call on `dst` that completed the receive.
+        recv_done_call: Option<u64> => Delta,
+        /// The `MPI_Probe` or `MPI_Iprobe` on `dst` that found it for the receive.
+        probe_call: Option<u64> => Delta,
+        mode: SendMode => Dictionary,
+        any_source: bool => Plain,
+        any_tag: bool => Plain,
+        matching: Matching => Dictionary,
+    }
+
+    /// One rank's part in a collective. Sorted by rank. Rows with the same `comm`, `persistent`
+    /// and `instance` are one operation.
+    Collective in collectives by rank {
+        rank: Rank => Dictionary,
+        comm: u32 => Dictionary,
+        /// For a start of a persistent collective, the `instance` of the call that created it.
+        persistent: Option<u64> => Dictionary,
+        /// How many collectives on this communicator, or starts of this request, came before.
+        instance: u64 => Delta,
+        function: Label => Dictionary,
+        call: u64 => Delta,
+        /// The call that completed it.
+        done_call: Option<u64> => Delta,
+        root: Option<Rank> => Dictionary,
+        bytes_sent: u64 => Dictionary,
+        bytes_received: u64 => Dictionary,
+    }
+
+    /// A named stretch of one thread's time. Sorted by rank. A thread's regions of one kind nest.
+    Region in regions by rank at start_ns {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        name: Label => Dictionary,
+        /// [`Region::USER`], [`Region::OPENMP`], [`Region::TRACER`] or [`Region::STATE`].
+        kind: Label => Dictionary,
+        start_ns: i64 => Delta,
+        /// `None` if it never ended.
+        duration_ns: Option<i64> => Plain,
+        site: Option<u32> => Dictionary,
+    } => {
+        /// `None` if it never ended.
+        fn end_ns(start_ns, duration_ns) -> Option<i64> {
+            duration_ns.map(|length| start_ns.saturating_add(length))
+        }
+    }
+
+    /// A value inside the MPI library, from this time on. Sorted by rank within each file, and by
+    /// time for each rank, source and name.
+    State in states by rank at time_ns {
+        rank: Rank => Delta,
+        thread: u32 => Delta,
+        time_ns: i64 => Delta,
+        source: StateSource => Dictionary,
+        /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
+        /// [`State::TRANSFERS`].
+        name: Label => Dictionary,
+        value: i64 => Delta,
+    }
+
+    /// A frame of a call site's stack. Sorted by site, then depth.
+    #[derive(Serialize, Deserialize)]
+    SiteFrame in sites {
+        site: u32 => Plain,
+        /// 0 is the user's line that made the call, 1 its caller, and so on.
+        depth: u32 => Plain,
+        function: Option<Label> => Dictionary,
+        file: Option<Label> => Dictionary,
+        line: Option<u32> => Plain,
+        module: Label => Dictionary,
+        /// The return address, as an address in the module's file; 0 in an imported trace.
+        offset: u64 => Plain,
+    }
+
+    /// A strided run of a communicator's members: from `position` on, its ranks are the world
+    /// ranks `first`, `first + stride`, and so on.
+    Members in communicators {
+        comm: u32 => Plain,
+        created_by: Label => Dictionary,
+        parent: Option<u32> => Plain,
+        /// 1 for the second group of an intercommunicator.
+        side: u32 => Plain,
+        position: u32 => Plain,
+        count: u32 => Plain,
+        /// `None` for processes outside the trace.
+        first: Option<Rank> => Plain,
+        stride: i32 => Plain,
+    }
+
+    /// A rank that a neighbourhood collective or a one-sided epoch involves. Sorted by rank.
+    Partner in partners by rank {
+        rank: Rank => Plain,
+        /// The communicator whose topology this is.
+        comm: Option<u32> => Plain,
+        /// The `MPI_Win_start` or `MPI_Win_post` whose group this is.
+        call: Option<u64> => Plain,
+        /// Data flows from `rank` to `peer`.
+        outgoing: bool => Plain,
+        peer: Rank => Plain,
+    }
+
+    /// A window or a file.
+    Object in objects {
+        object: u32 => Plain,
+        /// `window` or `file`.
+        kind: Label => Dictionary,
+        comm: u32 => Plain,
+        /// A file's name, as the program gave it.
+        name: Option<FileName> => Dictionary,
+    }
+
+    /// An operation that was begun, and neither completed nor freed where its rank's log ends.
+    /// Sorted by rank, then call.
+    Pending in pending by rank {
+        rank: Rank => Plain,
+        /// The call that began it.
+        call: u64 => Plain,
+        kind: PendingKind => Dictionary,
+        /// A world rank or [`ANY`]; `None` for `MPI_PROC_NULL` and for a process outside the trace.
+        peer: Option<i32> => Plain,
+        tag: Option<i32> => Plain,
+        comm: Option<u32> => Plain,
+        /// The last call that waited or polled for it.
+        awaited_by: Option<u64> => Plain,
+        /// MPI gave several requests one handle, so the open one may be any from this call on.
+        mixed_since: Option<u64> => Plain,
+    }
+
+    /// What `record --profile` keeps of a rank, in place of the other tables' rows. Sorted by rank.
+    Total in totals by rank {
+        rank: Rank => Dictionary,
+        kind: TotalKind => Dictionary,
+        name: Label => Dictionary,
+        site: Option<u32> => Dictionary,
+        count: u64 => Plain,
+        time_ns: i64 => Plain,
+        bytes: u64 => Plain,
+    }
+}}}
+
+/// The same for the enums that columns hold, which are stored by name.
+#[macro_export]
+macro_rules! with_enums {
+    ($then:ident) => {
+        $then! {
+            SendMode {
+                #[default]
+                Standard = "standard",
+                Synchronous = "synchronous",
+                Buffered = "buffered",
+                Ready = "ready",
+                Partitioned = "partitioned",
+            }
+
+            /// What is known of a message's receive.
+            Matching {
+                #[default]
+                Matched = "matched",
+                /// Paired by order where MPI defines none, or after a gap in a log.
+                Uncertain = "uncertain",
+                /// The destination was traced to its end, and no receive is known to have taken it.
+                Unmatched = "unmatched",
+                /// The receive lies outside what was recorded.
+                Untraced = "untraced",
+            }
+
+            StateSource {
+                Peruse = "peruse",
+                MpiT = "mpi_t",
+                #[default]
+                Derived = "derived",
+                /// A counter or an event value from another tool's trace.
+                Imported = "imported",
+            }
+
+            PendingKind {
+                Send = "send",
+                Receive = "receive",
+                Probe = "probe",
+                Collective = "collective",
+                #[default]
+                Other = "other",
+            }
+
+            TotalKind {
+                /// Calls of one function from one site.
+                #[default]
+                Call = "call",
+                /// One of the user's.
+                Region = "region",
+                /// Point-to-point sends.
+                Messages = "messages",
+                /// The rank's threads, and the most time that any of them spent in calls.
+                Mpi = "mpi",
+                Paused = "paused",
+            }
+        }
+    };
+}
+
+macro_rules! names {
+    ($(
+        $(#[$attribute:meta])*
+        $row:ident in $table:ident $(by $rank:ident)? $(at $($time:ident),+)?
+        { $($columns:tt)+ } $(=> { $($derived:tt)+ })?
+    )+) => {
+        /// The folder of each table.
+        pub const TABLES: [&str; [$(stringify!($table),)+].len()] = [$(stringify!($table),)+];
+    };
+}
+with_tables!(names);
