@@ -2,64 +2,65 @@
 
 use std::path::Path;
 
-use rankscope_trace::rows::{
-    Call, Collective, Members, Message, Object, Partner, Pending, Region, SiteFrame, State, Total,
-};
-use rankscope_trace::{Cell, Rank, Row, Trace, TraceError};
+use rankscope_trace::rows::{Call, Collective, Message, Region, State, for_each_table};
+use rankscope_trace::{Cell, Row, TableVisitor, Trace, TraceError};
 
 use crate::{Cut, Exported};
 
 pub fn export(trace: &Trace, cut: &Cut, dir: &Path) -> Result<Exported, TraceError> {
+    let mut writer = Writer { trace, cut, dir, written: Vec::new() };
     // By rank: the first and the last call in the cut.
-    let (mut kept, writer) = (vec![None::<(u64, u64)>; cut.ranks.len()], Writer { trace, dir });
-    let calls = writer.table(|it: &Call| {
-        let is_in = cut.has_call(it);
+    let mut kept = vec![None::<(u64, u64)>; cut.ranks.len()];
+    let calls = writer.table(|call: &Call| {
+        let is_in = cut.has_call(call);
         if is_in {
-            kept[it.rank.index()].get_or_insert((it.call, it.call)).1 = it.call;
+            kept[call.rank.index()].get_or_insert((call.call, call.call)).1 = call.call;
         }
         is_in
     })?;
-    let has_call = |rank: Rank, call| {
-        cut.has(rank) && kept[rank.index()].is_some_and(|it| (it.0..=it.1).contains(&call))
-    };
-    let messages = writer.table(|it| cut.has_message(it as &Message))?;
-    writer.table(|it: &Collective| has_call(it.rank, it.call))?;
-    writer.table(|it: &Region| {
-        cut.has(it.rank)
-            && cut.touches(it.start_ns, it.duration_ns.map(|ns| it.start_ns.saturating_add(ns)))
+    let messages = writer.table(|message: &Message| cut.has_message(message.into()))?;
+    writer.table(|part: &Collective| {
+        kept[part.rank.index()].is_some_and(|(first, last)| (first..=last).contains(&part.call))
     })?;
-    writer.table(|it: &State| cut.has(it.rank) && cut.touches(it.time_ns, Some(it.time_ns)))?;
-    writer.table(|it: &Partner| cut.has(it.rank))?;
-    writer.table(|it: &Pending| cut.has(it.rank))?;
-    writer.table(|it: &Total| cut.has(it.rank))?;
-    writer.table(|_: &SiteFrame| true)?;
-    writer.table(|_: &Members| true)?;
-    writer.table(|_: &Object| true)?;
+    writer.table(|region: &Region| cut.touches(region.start_ns, region.end_ns()))?;
+    writer.table(|state: &State| cut.touches(state.time_ns, Some(state.time_ns)))?;
+    for_each_table(&mut writer)?;
     Ok(Exported { calls, messages, ..Exported::default() })
 }
 
 struct Writer<'a> {
     trace: &'a Trace,
+    cut: &'a Cut,
     dir: &'a Path,
+    written: Vec<&'static str>,
+}
+
+/// The tables without times.
+impl TableVisitor for Writer<'_> {
+    fn visit<R: Row>(&mut self) -> Result<(), TraceError> {
+        if self.written.contains(&R::TABLE) { Ok(()) } else { self.table(|_: &R| true).map(drop) }
+    }
 }
 
 impl Writer<'_> {
-    /// Returns the number of rows.
-    fn table<R: Row>(&self, mut is_wanted: impl FnMut(&R) -> bool) -> Result<u64, TraceError> {
+    /// Writes the wanted rows of the cut's ranks, and returns their number.
+    fn table<R: Row>(&mut self, mut is_wanted: impl FnMut(&R) -> bool) -> Result<u64, TraceError> {
+        self.written.push(R::TABLE);
         let path = self.dir.join(R::TABLE).with_extension("csv");
         let failed = |cause: csv::Error| TraceError::write(&path, cause.into());
-        let (mut file, table) =
-            (csv::Writer::from_path(&path).map_err(failed)?, self.trace.table::<R>()?);
-        let (mut record, mut rows) = (csv::ByteRecord::new(), 0);
+        let mut file = csv::Writer::from_path(&path).map_err(failed)?;
+        let mut record = csv::ByteRecord::new();
+        let mut rows = 0;
         file.write_record(R::COLUMNS).map_err(failed)?;
-        for chunk in table.chunks() {
-            for row in table.read_chunk(chunk, None)?.iter().filter(|row| is_wanted(row)) {
-                record.clear();
-                row.for_each_cell(|cell| push(&mut record, cell));
-                file.write_byte_record(&record).map_err(failed)?;
-                rows += 1;
+        self.trace.table()?.try_for_each(|row: &R| {
+            if row.rank().is_some_and(|rank| !self.cut.has(rank)) || !is_wanted(row) {
+                return Ok(());
             }
-        }
+            rows += 1;
+            record.clear();
+            row.for_each_cell(|cell| push(&mut record, cell));
+            file.write_byte_record(&record).map_err(failed)
+        })?;
         file.flush().map_err(|cause| TraceError::write(&path, cause))?;
         Ok(rows)
     }

@@ -31,6 +31,7 @@ impl Comm {
 }
 
 /// The first has all ranks. It also stands for a communicator that the trace does not list.
+#[derive(Default)]
 pub struct Comms {
     pub all: Vec<Comm>,
     numbers: FxHashMap<u32, usize>,
@@ -38,27 +39,29 @@ pub struct Comms {
 
 impl Comms {
     pub fn of(trace: &Trace) -> Result<Self, TraceError> {
-        let (ranks, mut listed) = (trace.meta().ranks.len() as u32, BTreeMap::<_, Comm>::new());
-        trace.table::<Members>()?.scan(None, |run| {
-            let (comm, Some(first)) = (listed.entry(run.comm).or_default(), run.first) else {
-                return;
-            };
+        let ranks = trace.meta().ranks.len() as u32;
+        let mut listed = BTreeMap::<_, Comm>::new();
+        trace.table::<Members>()?.for_each(|run| {
+            let Some(first) = run.first else { return };
+            let comm = listed.entry(run.comm).or_default();
             comm.name = run.created_by.to_string();
             let members = (0..i64::from(run.count.min(ranks)))
                 .map(|step| i64::from(first.0) + step * i64::from(run.stride));
-            let traced = members.filter_map(|it| u32::try_from(it).ok()).filter(|&it| it < ranks);
+            let traced =
+                members.filter_map(|rank| u32::try_from(rank).ok()).filter(|&rank| rank < ranks);
             comm.sides[usize::from(run.side > 0)].extend(traced.map(Rank));
         })?;
         let everyone: Vec<_> = (0..ranks).map(Rank).collect();
         let is_world = |comm: &Comm| comm.sides[0] == everyone && !comm.is_inter();
-        let world = listed.iter().find(|it| is_world(it.1)).map(|it| *it.0);
+        let world = listed.iter().find_map(|(&id, comm)| is_world(comm).then_some(id));
         let first = Comm {
             name: "MPI_COMM_WORLD".into(),
             sides: [everyone.clone(), Vec::new()],
             ..Comm::default()
         };
-        let (mut all, mut numbers) = (vec![first], FxHashMap::default());
-        for (id, mut comm) in listed.into_iter().filter(|it| Some(it.0) != world) {
+        let mut all = vec![first];
+        let mut numbers = FxHashMap::default();
+        for (id, mut comm) in listed.into_iter().filter(|&(id, _)| Some(id) != world) {
             if comm.sides[0].is_empty() {
                 comm.sides.swap(0, 1);
             }

@@ -1,21 +1,30 @@
-//! Where an export goes.
+//! Where an export goes, and which writer makes it.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use rankscope_outputs::{Kind, OutputError, OutputSet, Rule};
+use rankscope_trace::Trace;
 use rankscope_trace::rows::TABLES;
 
-use super::Format;
-use crate::{otf2, paraver};
+use super::{Cut, Exported, Walk};
+use crate::{FormatError, csv, otf2, paraver, perfetto};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Paraver,
+    Otf2,
+    Perfetto,
+    Csv,
+}
 
 pub struct Target {
-    pub(super) format: Format,
+    format: Format,
     /// As the user gave it.
-    pub(super) path: PathBuf,
+    path: PathBuf,
     /// The one to open comes first.
-    pub(super) files: OutputSet,
+    files: OutputSet,
 }
 
 impl Target {
@@ -32,6 +41,23 @@ impl Target {
         let files = rule.files_in(if is_folder { path } else { parent }, names(format, path))?;
         Ok(Self { format, path: path.to_owned(), files })
     }
+}
+
+/// Nothing appears until all is written.
+pub fn export(trace: &Trace, cut: &Cut, target: &Target) -> Result<Exported, FormatError> {
+    let files: Vec<_> = target.files.paths().map(Path::to_owned).collect();
+    let folder = target.files.draft()?;
+    let draft = folder.path();
+    let first = &draft.join(files[0].file_name().unwrap_or_default());
+    let mut exported = match target.format {
+        Format::Paraver => paraver::export(&Walk::new(trace, cut, draft)?, first)?,
+        Format::Otf2 => otf2::export(&Walk::new(trace, cut, draft)?, draft, &target.path)?,
+        Format::Perfetto => perfetto::export(&Walk::new(trace, cut, draft)?, first)?,
+        Format::Csv => csv::export(trace, cut, draft)?,
+    };
+    exported.lose(trace.meta().warnings.len() as u64, "the trace's warnings");
+    target.files.publish(&folder)?;
+    Ok(Exported { files, ..exported })
 }
 
 fn names(format: Format, path: &Path) -> Vec<(OsString, Kind)> {

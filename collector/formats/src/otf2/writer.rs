@@ -22,7 +22,7 @@ extern "C" fn always_flush() -> u8 {
 }
 
 fn c_string(bytes: &[u8]) -> CString {
-    CString::new(Vec::from_iter(bytes.iter().map(|&it| if it == 0 { b' ' } else { it })))
+    CString::new(Vec::from_iter(bytes.iter().map(|&byte| if byte == 0 { b' ' } else { byte })))
         .unwrap_or_default()
 }
 
@@ -97,50 +97,50 @@ impl Writer {
 
     #[inline]
     pub fn write(&mut self, location: usize, tick: u64, record: Record) -> Result<(), Failure> {
-        let (it, to, none) = (self.library, self.open[location].1, null_mut());
+        let library = self.library;
+        let writer = self.open[location].1;
+        macro_rules! event {
+            ($function:ident($($argument:expr),*)) => {
+                (library.$function)(writer, null_mut(), tick, $($argument),*)
+            };
+        }
         // SAFETY: the writer and the list are live, and the one array has the length given.
-        it.check(unsafe {
+        library.check(unsafe {
             match record {
-                Record::Begin(name) => (it.EvtWriter_ProgramBegin)(to, none, tick, name, 0, null()),
-                Record::End => (it.EvtWriter_ProgramEnd)(to, none, tick, i64::MAX),
+                Record::Begin(name) => event!(EvtWriter_ProgramBegin(name, 0, null())),
+                Record::End => event!(EvtWriter_ProgramEnd(i64::MAX)),
                 Record::Attribute { id, kind, value } => {
-                    (it.AttributeList_AddAttribute)(self.attributes, id, kind, value)
+                    (library.AttributeList_AddAttribute)(self.attributes, id, kind, value)
                 }
-                Record::Enter(region) => (it.EvtWriter_Enter)(to, self.attributes, tick, region),
-                Record::Leave(region) => (it.EvtWriter_Leave)(to, none, tick, region),
+                Record::Enter(region) => {
+                    (library.EvtWriter_Enter)(writer, self.attributes, tick, region)
+                }
+                Record::Leave(region) => event!(EvtWriter_Leave(region)),
                 Record::Send(Transfer { peer, comm, tag, bytes }, request) => match request {
-                    None => (it.EvtWriter_MpiSend)(to, none, tick, peer, comm, tag, bytes),
-                    Some(request) => {
-                        (it.EvtWriter_MpiIsend)(to, none, tick, peer, comm, tag, bytes, request)
-                    }
+                    None => event!(EvtWriter_MpiSend(peer, comm, tag, bytes)),
+                    Some(request) => event!(EvtWriter_MpiIsend(peer, comm, tag, bytes, request)),
                 },
-                Record::SendDone(request) => {
-                    (it.EvtWriter_MpiIsendComplete)(to, none, tick, request)
-                }
-                Record::Post(request) => (it.EvtWriter_MpiIrecvRequest)(to, none, tick, request),
+                Record::SendDone(request) => event!(EvtWriter_MpiIsendComplete(request)),
+                Record::Post(request) => event!(EvtWriter_MpiIrecvRequest(request)),
                 Record::Receive(Transfer { peer, comm, tag, bytes }, request) => match request {
-                    None => (it.EvtWriter_MpiRecv)(to, none, tick, peer, comm, tag, bytes),
-                    Some(request) => {
-                        (it.EvtWriter_MpiIrecv)(to, none, tick, peer, comm, tag, bytes, request)
-                    }
+                    None => event!(EvtWriter_MpiRecv(peer, comm, tag, bytes)),
+                    Some(request) => event!(EvtWriter_MpiIrecv(peer, comm, tag, bytes, request)),
                 },
-                Record::CollectiveBegin(None) => (it.EvtWriter_MpiCollectiveBegin)(to, none, tick),
-                Record::CollectiveBegin(Some(request)) => {
-                    (it.EvtWriter_NonBlockingCollectiveRequest)(to, none, tick, request)
-                }
+                Record::CollectiveBegin(request) => match request {
+                    None => event!(EvtWriter_MpiCollectiveBegin()),
+                    Some(request) => event!(EvtWriter_NonBlockingCollectiveRequest(request)),
+                },
                 Record::CollectiveEnd(
                     Operation { kind, comm, root, bytes_sent: sent, bytes_received: received },
                     request,
                 ) => match request {
-                    None => (it.EvtWriter_MpiCollectiveEnd)(
-                        to, none, tick, kind, comm, root, sent, received,
-                    ),
-                    Some(request) => (it.EvtWriter_NonBlockingCollectiveComplete)(
-                        to, none, tick, kind, comm, root, sent, received, request,
-                    ),
+                    None => event!(EvtWriter_MpiCollectiveEnd(kind, comm, root, sent, received)),
+                    Some(request) => event!(EvtWriter_NonBlockingCollectiveComplete(
+                        kind, comm, root, sent, received, request
+                    )),
                 },
                 Record::Metric { metric, value: number, .. } => {
-                    (it.EvtWriter_Metric)(to, none, tick, metric, 1, &value::SIGNED, &number)
+                    event!(EvtWriter_Metric(metric, 1, &value::SIGNED, &number))
                 }
                 Record::Cancelled(_) | Record::Measuring(_) | Record::Flush { .. } => {
                     unreachable!("only read")
@@ -150,97 +150,82 @@ impl Writer {
     }
 
     /// String 0 is the empty one.
-    pub fn finish(mut self, definitions: &[Definition]) -> Result<(), Failure> {
-        const PROCESS: u8 = 1;
-        const DECIMAL: u8 = 1;
-        const ASYNCHRONOUS: u8 = 2;
-        const ON_CPU: u8 = 2;
-        let it = self.library;
-        // SAFETY: the archive is open, and each array has the length given.
+    pub fn finish(self, definitions: &[Definition]) -> Result<(), Failure> {
+        let (library, archive) = (self.library, self.archive);
+        // SAFETY: the archive is open until the end, and the writer is its own.
         unsafe {
-            it.check((it.Archive_CloseEvtFiles)(self.archive))?;
-            it.check((it.Archive_CloseDefFiles)(self.archive))?;
-            let to = it.made((it.Archive_GetGlobalDefWriter)(self.archive))?;
-            for definition in definitions {
-                it.check(match *definition {
-                    Definition::Clock { ticks_per_second, first_tick, length, start_unix_ns } => {
-                        (it.GlobalDefWriter_WriteClockProperties)(
-                            to,
-                            ticks_per_second,
-                            first_tick,
-                            length,
-                            start_unix_ns,
-                        )
-                    }
-                    Definition::String(id, ref text) => {
-                        (it.GlobalDefWriter_WriteString)(to, id, c_string(text.as_bytes()).as_ptr())
-                    }
-                    Definition::Attribute { id, name, kind } => {
-                        (it.GlobalDefWriter_WriteAttribute)(to, id, name, 0, kind)
-                    }
-                    Definition::Node { id, name, class, parent } => {
-                        (it.GlobalDefWriter_WriteSystemTreeNode)(to, id, name, class, parent)
-                    }
-                    Definition::Process { id, name, node } => (it
-                        .GlobalDefWriter_WriteLocationGroup)(
-                        to, id, name, PROCESS, node, UNDEFINED,
-                    ),
-                    Definition::Location { id, name, kind, events, process } => {
-                        (it.GlobalDefWriter_WriteLocation)(to, id, name, kind, events, process)
-                    }
-                    Definition::Region { id, name, role, paradigm, file, line } => (it
-                        .GlobalDefWriter_WriteRegion)(
-                        to, id, name, name, 0, role, paradigm, 0, file, line, line,
-                    ),
-                    Definition::Group { id, name, kind, paradigm, flags, ref members } => (it
-                        .GlobalDefWriter_WriteGroup)(
-                        to,
-                        id,
-                        name,
-                        kind,
-                        paradigm,
-                        flags,
-                        members.len() as u32,
-                        members.as_ptr(),
-                    ),
-                    Definition::Comm { id, name, group, second: None } => {
-                        (it.GlobalDefWriter_WriteComm)(to, id, name, group, UNDEFINED, 0)
-                    }
-                    Definition::Comm { id, name, group, second: Some(second) } => (it
-                        .GlobalDefWriter_WriteInterComm)(
-                        to, id, name, group, second, UNDEFINED, 0,
-                    ),
-                    Definition::MetricMember { id, name, mode } => (it
-                        .GlobalDefWriter_WriteMetricMember)(
-                        to,
-                        id,
-                        name,
-                        0,
-                        0,
-                        mode,
-                        value::SIGNED,
-                        DECIMAL,
-                        0,
-                        0,
-                    ),
-                    Definition::MetricClass { id, ref members } => (it
-                        .GlobalDefWriter_WriteMetricClass)(
-                        to,
-                        id,
-                        1,
-                        &members[0],
-                        ASYNCHRONOUS,
-                        ON_CPU,
-                    ),
-                    Definition::SourceLine { id, file, line } => {
-                        (it.GlobalDefWriter_WriteSourceCodeLocation)(to, id, file, line)
-                    }
-                    Definition::MetricInstance { .. } => unreachable!("only read"),
-                })?;
-            }
-            it.check((it.Archive_Close)(std::mem::replace(&mut self.archive, null_mut())))
+            library.check((library.Archive_CloseEvtFiles)(archive))?;
+            library.check((library.Archive_CloseDefFiles)(archive))?;
+            let writer = library.made((library.Archive_GetGlobalDefWriter)(archive))?;
+            definitions.iter().try_for_each(|definition| define(library, writer, definition))?;
+            library.check((library.Archive_Close)(archive))
         }
     }
+}
+
+/// # Safety
+/// `writer` is an open archive's writer of global definitions.
+unsafe fn define(
+    library: &Library,
+    writer: Handle,
+    definition: &Definition,
+) -> Result<(), Failure> {
+    const PROCESS: u8 = 1;
+    const DECIMAL: u8 = 1;
+    const ASYNCHRONOUS: u8 = 2;
+    const ON_CPU: u8 = 2;
+    macro_rules! call {
+        ($function:ident($($argument:expr),*)) => {
+            // SAFETY: the writer is live, and each array has the length given.
+            unsafe { (library.$function)(writer, $($argument),*) }
+        };
+    }
+    library.check(match *definition {
+        Definition::Clock { ticks_per_second: rate, first_tick, length, start_unix_ns } => {
+            call!(GlobalDefWriter_WriteClockProperties(rate, first_tick, length, start_unix_ns))
+        }
+        Definition::String(id, ref text) => {
+            call!(GlobalDefWriter_WriteString(id, c_string(text.as_bytes()).as_ptr()))
+        }
+        Definition::Attribute { id, name, kind } => {
+            call!(GlobalDefWriter_WriteAttribute(id, name, 0, kind))
+        }
+        Definition::Node { id, name, class, parent } => {
+            call!(GlobalDefWriter_WriteSystemTreeNode(id, name, class, parent))
+        }
+        Definition::Process { id, name, node } => {
+            call!(GlobalDefWriter_WriteLocationGroup(id, name, PROCESS, node, UNDEFINED))
+        }
+        Definition::Location { id, name, kind, events, process } => {
+            call!(GlobalDefWriter_WriteLocation(id, name, kind, events, process))
+        }
+        Definition::Region { id, name, role, paradigm, file, line } => {
+            call!(GlobalDefWriter_WriteRegion(
+                id, name, name, 0, role, paradigm, 0, file, line, line
+            ))
+        }
+        Definition::Group { id, name, kind, paradigm, flags, ref members } => {
+            let (count, members) = (members.len() as u32, members.as_ptr());
+            call!(GlobalDefWriter_WriteGroup(id, name, kind, paradigm, flags, count, members))
+        }
+        Definition::Comm { id, name, group, second: None } => {
+            call!(GlobalDefWriter_WriteComm(id, name, group, UNDEFINED, 0))
+        }
+        Definition::Comm { id, name, group, second: Some(second) } => {
+            call!(GlobalDefWriter_WriteInterComm(id, name, group, second, UNDEFINED, 0))
+        }
+        Definition::MetricMember { id, name, mode } => {
+            let kind = value::SIGNED;
+            call!(GlobalDefWriter_WriteMetricMember(id, name, 0, 0, mode, kind, DECIMAL, 0, 0))
+        }
+        Definition::MetricClass { id, ref members } => {
+            call!(GlobalDefWriter_WriteMetricClass(id, 1, &members[0], ASYNCHRONOUS, ON_CPU))
+        }
+        Definition::SourceLine { id, file, line } => {
+            call!(GlobalDefWriter_WriteSourceCodeLocation(id, file, line))
+        }
+        Definition::MetricInstance { .. } => unreachable!("only read"),
+    })
 }
 
 /// An archive that failed is left open: closing it would only write more of what is thrown away.

@@ -1,7 +1,5 @@
 //! An export's nodes, processors, tasks and communicators: its header, and its `.row` file.
 
-use std::fmt::Write;
-
 use chrono::DateTime;
 use rankscope_trace::{Meta, Rank};
 
@@ -17,6 +15,7 @@ struct Task {
 }
 
 /// Each thread has a processor of its own, as with Extrae.
+#[derive(Default)]
 pub struct Layout {
     /// Each with its number of processors.
     nodes: Vec<(String, u64)>,
@@ -24,7 +23,7 @@ pub struct Layout {
 }
 
 fn listed(items: impl Iterator<Item = impl ToString>, separator: &str) -> String {
-    items.map(|it| it.to_string()).collect::<Vec<_>>().join(separator)
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
 impl Layout {
@@ -33,10 +32,9 @@ impl Layout {
             walk.meta.hosts.iter().map(|host| (escaped(&host.name), 0)).collect();
         nodes.extend(nodes.is_empty().then(|| ("node".to_owned(), 0)));
         let task = |rank: Rank| {
-            let (node, threads) = (
-                (walk.meta.ranks[rank.index()].host.unwrap_or(0) as usize).min(nodes.len() - 1),
-                walk.threads(rank),
-            );
+            let host = walk.meta.ranks[rank.index()].host.unwrap_or(0);
+            let node = (host as usize).min(nodes.len() - 1);
+            let threads = walk.threads(rank);
             nodes[node].1 += u64::from(threads);
             Task { node, threads, first_cpu: nodes[node].1 - u64::from(threads) }
         };
@@ -50,68 +48,59 @@ impl Layout {
         Self { nodes, tasks }
     }
 
+    pub fn threads(&self, rank: Rank) -> u32 {
+        self.tasks[rank.index()].threads
+    }
+
     /// Processor, application, task and thread.
     pub fn place(&self, (rank, thread): (Rank, u32)) -> [u64; 4] {
-        [
-            self.tasks[rank.index()].first_cpu + u64::from(thread),
-            1,
-            u64::from(rank.0) + 1,
-            u64::from(thread) + 1,
-        ]
+        let cpu = self.tasks[rank.index()].first_cpu + u64::from(thread);
+        [cpu, 1, u64::from(rank.0) + 1, u64::from(thread) + 1]
     }
 
     /// A communicator's id is its number plus one; the groups of intercommunicators follow.
     pub fn header(&self, meta: &Meta, end_ns: i64, comms: &Comms) -> String {
-        let (mut lines, mut next) = (Vec::new(), comms.all.len() + 1);
+        let mut lines = Vec::new();
+        let mut next = comms.all.len() + 1;
         let line = |id: usize, ranks: &[Rank]| {
-            format!("c:1:{id}:{}:{}\n", ranks.len(), listed(ranks.iter().map(|it| it.0 + 1), ":"))
+            let tasks = listed(ranks.iter().map(|rank| rank.0 + 1), ":");
+            format!("c:1:{id}:{}:{tasks}\n", ranks.len())
         };
         for (id, comm) in (1..).zip(&comms.all) {
             if comm.is_inter() {
                 lines.extend([line(next, &comm.sides[0]), line(next + 1, &comm.sides[1])]);
-                lines.push(format!(
-                    "i:1:{id}:{next}:{}:{}:{}\n",
-                    comm.sides[0][0].0 + 1,
-                    next + 1,
-                    comm.sides[1][0].0 + 1
-                ));
+                let [first, second] = comm.sides.each_ref().map(|side| side[0].0 + 1);
+                lines.push(format!("i:1:{id}:{next}:{first}:{}:{second}\n", next + 1));
                 next += 2;
             } else {
                 lines.push(line(id, &comm.sides[0]));
             }
         }
+        let tasks = self.tasks.iter().map(|task| format!("{}:{}", task.threads, task.node + 1));
         format!(
             "{MAGIC} ({}):{end_ns}_ns:{}({}):1:{}({}),{}\n{}",
             DateTime::from_timestamp_nanos(meta.start_unix_ns).format(DATE),
             self.nodes.len(),
             listed(self.nodes.iter().map(|node| node.1), ","),
             self.tasks.len(),
-            listed(
-                self.tasks.iter().map(|task| format!("{}:{}", task.threads, task.node + 1)),
-                ","
-            ),
+            listed(tasks, ","),
             lines.len(),
             lines.concat()
         )
     }
 
     pub fn rows(&self) -> String {
-        let cpus = self
-            .nodes
-            .iter()
-            .flat_map(|(name, cpus)| (1..=*cpus).map(move |cpu| format!("{cpu}.{name}")));
-        let threads = (1..).zip(&self.tasks).flat_map(|(task, it)| {
-            (1..=it.threads).map(move |thread| format!("THREAD 1.{task}.{thread}"))
+        let mut cpus = Vec::new();
+        for (name, count) in &self.nodes {
+            cpus.extend((1..=*count).map(|cpu| format!("{cpu}.{name}")));
+        }
+        let nodes = self.nodes.iter().map(|(name, _)| name.clone()).collect();
+        let threads = (1..).zip(&self.tasks).flat_map(|(number, task)| {
+            (1..=task.threads).map(move |thread| format!("THREAD 1.{number}.{thread}"))
         });
-        let levels: [(_, Vec<_>); 3] = [
-            ("CPU", cpus.collect()),
-            ("NODE", self.nodes.iter().map(|it| it.0.clone()).collect()),
-            ("THREAD", threads.collect()),
-        ];
-        let mut text = String::new();
-        levels.iter().for_each(|(level, names)| {
-            _ = writeln!(text, "LEVEL {level} SIZE {}\n{}\n", names.len(), names.join("\n"))
-        });
-        text
+        let level = |level, names: Vec<String>| {
+            format!("LEVEL {level} SIZE {}\n{}\n\n", names.len(), names.join("\n"))
+        };
+        [level("CPU", cpus), level("NODE", nodes), level("THREAD", threads.collect())].concat()
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use indexmap::IndexMap;
 use rankscope_trace::Label;
 use rankscope_trace::rows::SiteFrame;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::labels::escaped;
 use super::numbers::{self as number, CALLER_LEVELS, state};
@@ -16,7 +17,7 @@ const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS    
 
 /// Labels with consecutive numbers.
 #[derive(Default)]
-pub struct Numbered(FxHashMap<Label, u64>);
+pub struct Numbered(IndexMap<Label, u64, FxBuildHasher>);
 
 impl Numbered {
     pub fn number(&mut self, label: Label, first: u64) -> u64 {
@@ -24,7 +25,7 @@ impl Numbered {
         *self.0.entry(label).or_insert(next)
     }
 
-    fn labels(&self) -> BTreeMap<u64, &str> {
+    fn labels(&self) -> Vec<(u64, &str)> {
         self.0.iter().map(|(label, &number)| (number, label.as_str())).collect()
     }
 }
@@ -68,13 +69,10 @@ impl Legend {
                 (Some(line), Some(file)) => format!("{line} ({file}, {module})"),
                 _ => format!("0 ({}, {module})", frame.location()),
             };
-            pairs.extend(frame.function.map(|name| {
-                (number::CALLER + level, self.callers.number(name, number::FIRST_CALLER))
-            }));
-            pairs.push((
-                number::CALLER_LINE + level,
-                self.lines.number(line.as_str().into(), number::FIRST_CALLER),
-            ));
+            let caller = frame.function.map(|name| self.callers.number(name, number::FIRST_CALLER));
+            let line = self.lines.number(line.as_str().into(), number::FIRST_CALLER);
+            pairs.extend(caller.map(|caller| (number::CALLER + level, caller)));
+            pairs.push((number::CALLER_LINE + level, line));
             self.levels = self.levels.max(level + 1);
         }
         pairs
@@ -83,21 +81,22 @@ impl Legend {
     pub fn text(&self) -> String {
         let mut text = format!("{PREAMBLE}STATES\n");
         state::NAMES.iter().for_each(|(number, name)| _ = writeln!(text, "{number}    {name}"));
-        let mut block = |colour: u8, types: &[(u64, &str)], values: BTreeMap<u64, &str>| {
+        let mut block = |colour: u8, types: &[(u64, &str)], values: &[(u64, &str)]| {
             text += if types.is_empty() { return } else { "\n\nEVENT_TYPE\n" };
-            types.iter().for_each(|(kind, label)| {
-                _ = writeln!(text, "{colour}    {kind}    {}", escaped(label))
-            });
+            for (kind, label) in types {
+                _ = writeln!(text, "{colour}    {kind}    {}", escaped(label));
+            }
             text += if values.is_empty() { return } else { "VALUES\n0    End\n" };
-            values
-                .iter()
-                .for_each(|(value, label)| _ = writeln!(text, "{value}    {}", escaped(label)));
+            for (value, label) in values {
+                _ = writeln!(text, "{value}    {}", escaped(label));
+            }
         };
         let calls =
             ["MPI Point-to-point", "MPI Collective Comm", "MPI Other", "MPI One-sided", "MPI I/O"];
         for (kind, label) in number::CALLS.zip(calls) {
-            let own = self.functions.iter().filter(|it| it.1.kind == kind);
-            block(9, &[(kind, label)], own.map(|(name, it)| (it.value, name.as_str())).collect());
+            let own = self.functions.iter().filter(|(_, function)| function.kind == kind);
+            let values = own.map(|(name, function)| (function.value, name.as_str()));
+            block(9, &[(kind, label)], &Vec::from_iter(BTreeMap::from_iter(values)));
         }
         let details = [
             "Send Size in MPI Global OP",
@@ -105,47 +104,35 @@ impl Legend {
             "Root in MPI Global OP",
             "Communicator in MPI Global OP",
         ];
-        block(1, &Vec::from_iter((number::BYTES_SENT..).zip(details)), BTreeMap::new());
-        block(
-            1,
-            &Vec::from_iter((number::EXTRA..).zip(Extra::ALL.map(|it| it.1))),
-            BTreeMap::new(),
-        );
-        block(
-            7,
-            &[
-                (number::INSTRUCTIONS, "PAPI_TOT_INS [Instr completed]"),
-                (number::CYCLES, "PAPI_TOT_CYC [Total cycles]"),
-            ],
-            BTreeMap::new(),
-        );
+        block(1, &numbered(number::BYTES_SENT, details), &[]);
+        block(1, &numbered(number::EXTRA, Extra::ALL.map(|(_, label)| label)), &[]);
+        let instructions = (number::INSTRUCTIONS, "PAPI_TOT_INS [Instr completed]");
+        block(7, &[instructions, (number::CYCLES, "PAPI_TOT_CYC [Total cycles]")], &[]);
+        let begin = &[(1, "Begin")];
         block(
             6,
             &[(number::APPLICATION, "Application"), (number::FLUSH, "Flushing Traces")],
-            [(1, "Begin")].into(),
+            begin,
         );
-        block(0, &[(number::PARALLEL, "Parallel (OMP)")], [(3, "REGION (open)")].into());
-        let constructs = [
-            (number::PARALLEL_BODY, "Executed OpenMP parallel function"),
-            (number::BARRIER, "OpenMP barrier"),
-            (number::TASKWAIT, "OMP taskwait"),
-        ];
-        constructs.into_iter().for_each(|construct| block(0, &[construct], [(1, "Begin")].into()));
-        block(0, &[(number::CRITICAL, "OpenMP unnamed-Lock")], [(number::LOCKING, "Lock")].into());
-        block(0, &[(number::USER_FUNCTION, "User function")], self.regions.labels());
+        block(0, &[(number::PARALLEL, "Parallel (OMP)")], &[(3, "REGION (open)")]);
+        block(0, &[(number::PARALLEL_BODY, "Executed OpenMP parallel function")], begin);
+        block(0, &[(number::BARRIER, "OpenMP barrier")], begin);
+        block(0, &[(number::TASKWAIT, "OMP taskwait")], begin);
+        block(0, &[(number::CRITICAL, "OpenMP unnamed-Lock")], &[(number::LOCKING, "Lock")]);
+        block(0, &[(number::USER_FUNCTION, "User function")], &self.regions.labels());
         for (first, what, values) in [
             (number::CALLER, "Caller", &self.callers),
             (number::CALLER_LINE, "Caller line", &self.lines),
         ] {
             let labels: Vec<_> =
                 (1..=self.levels).map(|level| format!("{what} at level {level}")).collect();
-            block(
-                0,
-                &Vec::from_iter((first..).zip(labels.iter().map(String::as_str))),
-                values.labels(),
-            );
+            block(0, &numbered(first, labels.iter().map(String::as_str)), &values.labels());
         }
-        block(0, &Vec::from_iter(self.series.labels()), BTreeMap::new());
+        block(0, &self.series.labels(), &[]);
         text + "\n\n"
     }
+}
+
+fn numbered<'a>(first: u64, labels: impl IntoIterator<Item = &'a str>) -> Vec<(u64, &'a str)> {
+    (first..).zip(labels).collect()
 }

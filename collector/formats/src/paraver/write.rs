@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rankscope_calls::Class;
 use rankscope_trace::rows::{Call, Region};
-use rankscope_trace::{Rank, TraceError};
+use rankscope_trace::{Meta, Rank, TraceError, view};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::companion;
@@ -18,7 +18,12 @@ use crate::export::{Comms, End, Event, Link, Walk, frames, series_name};
 use crate::extras::Extra;
 use crate::sorter::{Batch, Sorter};
 
-#[derive(Default)]
+view! { RegionKind of regions { rank, thread, kind } }
+
+const STATE_RECORD: u64 = 1;
+const EVENT_RECORD: u64 = 2;
+const MESSAGE_RECORD: u64 = 3;
+
 struct Thread {
     /// The innermost last; the first is that between calls and regions.
     states: Vec<u64>,
@@ -26,10 +31,11 @@ struct Thread {
     current: (u64, i64),
 }
 
-struct Writer<'a> {
-    walk: &'a Walk<'a>,
-    layout: &'a Layout,
-    comms: &'a Comms,
+#[derive(Default)]
+struct Writer {
+    meta: Meta,
+    layout: Layout,
+    comms: Comms,
     legend: Legend,
     sites: FxHashMap<u32, Vec<(u64, u64)>>,
     /// The threads of OpenMP's teams.
@@ -46,63 +52,58 @@ struct Writer<'a> {
 }
 
 pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
-    let (layout, comms) = (&Layout::of(walk), &Comms::of(walk.trace)?);
-    let (lines, ends) = (Sorter::create_in(walk.scratch)?, Sorter::create_in(walk.scratch)?);
-    let (mut legend, mut workers) = (Legend::default(), FxHashSet::default());
-    let sites =
-        frames(walk.trace)?.iter().map(|(&site, frames)| (site, legend.site(frames))).collect();
-    walk.trace.table::<Region>()?.scan(Some(&["rank", "thread", "kind"]), |it| {
-        workers.extend((it.kind == Region::OPENMP && it.thread > 0).then_some((it.rank, it.thread)))
-    })?;
-    let (threads, batch, halves, pairs, last_ns, exported, unreceived, with_os_counters) =
-        Default::default();
-    let mut it = Writer {
-        walk,
-        layout,
-        comms,
-        legend,
-        sites,
-        workers,
-        threads,
-        lines: batch,
-        ends: halves,
-        pairs,
-        last_ns,
-        exported,
-        unreceived,
-        with_os_counters,
+    let mut writer = Writer {
+        meta: walk.meta.clone(),
+        layout: Layout::of(walk),
+        comms: Comms::of(walk.trace)?,
+        ..Writer::default()
     };
-    walk.run(|rank, thread, time_ns, event| {
-        it.add((rank, thread), time_ns, event);
-        lines.add_if_full(&mut it.lines)?;
-        ends.add_if_full(&mut it.ends)
+    for (site, frames) in frames(walk.trace)? {
+        writer.sites.insert(site, writer.legend.site(&frames));
+    }
+    walk.trace.table()?.for_each(|&RegionKind { rank, thread, kind }| {
+        writer.workers.extend((kind == Region::OPENMP && thread > 0).then_some((rank, thread)))
     })?;
-    ends.add(&mut it.ends)?;
-    it.join_messages(&ends, &lines)?;
-    lines.add(&mut it.lines)?;
+    let lines = Sorter::create_in(walk.scratch)?;
+    let ends = Sorter::create_in(walk.scratch)?;
+    walk.run(|rank, thread, time_ns, event| {
+        writer.add((rank, thread), time_ns, event);
+        lines.add_if_full(&mut writer.lines)?;
+        ends.add_if_full(&mut writer.ends)
+    })?;
+    ends.add(&mut writer.ends)?;
+    writer.join_messages(&ends, &lines)?;
+    lines.add(&mut writer.lines)?;
 
+    let Writer { layout, comms, legend, mut exported, .. } = writer;
     let failed = |cause: io::Error| TraceError::write(path, cause);
-    let (mut file, mut sorted) =
-        (BufWriter::with_capacity(1 << 20, File::create(path).map_err(failed)?), lines.read(0));
-    file.write_all(layout.header(walk.meta, it.last_ns, comms).as_bytes()).map_err(failed)?;
+    let mut file = BufWriter::with_capacity(1 << 20, File::create(path).map_err(failed)?);
+    file.write_all(layout.header(walk.meta, writer.last_ns, &comms).as_bytes()).map_err(failed)?;
+    let mut sorted = lines.read(0);
     while let Some((_, line)) = sorted.next()? {
         file.write_all(line.rest()).map_err(failed)?;
     }
     file.flush().map_err(failed)?;
-    fs::write(companion(path, "pcf"), it.legend.text()).map_err(failed)?;
+    fs::write(companion(path, "pcf"), legend.text()).map_err(failed)?;
     fs::write(companion(path, "row"), layout.rows()).map_err(failed)?;
 
-    let mut exported = it.exported;
-    exported
-        .lose(it.unreceived + walk.unlinked, "messages whose send or receive is not in the trace");
-    exported.lose(it.with_os_counters, "the CPU time and context switches before calls");
+    let incomplete = writer.unreceived + walk.unlinked;
+    exported.lose(incomplete, "messages whose send or receive is not in the trace");
+    exported.lose(writer.with_os_counters, "the CPU time and context switches before calls");
     exported.lost.push("the communicator of a message, the call that completes a nonblocking send or collective, windows, files, and the sites of regions".to_owned());
     Ok(exported)
 }
 
-fn push_line(lines: &mut Batch, time_ns: i64, fields: impl IntoIterator<Item = u64>) {
+/// Every record begins with its type, a thread's place and a time.
+fn push_line(
+    lines: &mut Batch,
+    record: u64,
+    place: [u64; 4],
+    time_ns: i64,
+    rest: impl IntoIterator<Item = u64>,
+) {
     lines.push(0, (time_ns, 0), |bytes| {
-        for field in fields {
+        for field in [record].into_iter().chain(place).chain([time_ns as u64]).chain(rest) {
             bytes.extend_from_slice(itoa::Buffer::new().format(field.cast_signed()).as_bytes());
             bytes.push(b':');
         }
@@ -111,23 +112,22 @@ fn push_line(lines: &mut Batch, time_ns: i64, fields: impl IntoIterator<Item = u
     });
 }
 
-impl Writer<'_> {
+impl Writer {
     fn add(&mut self, at @ (rank, thread): (Rank, u32), time_ns: i64, event: Event) {
         self.last_ns = self.last_ns.max(time_ns);
         match event {
             Event::Start => {
-                let first_state = |number| match number {
-                    0 => state::RUNNING,
-                    _ if self.workers.contains(&(rank, number)) => state::IDLE,
-                    _ => state::NOT_CREATED,
-                };
-                let thread = |number| Thread {
-                    states: vec![first_state(number)],
-                    current: (state::NOT_CREATED, 0),
-                };
-                self.threads = (0..self.walk.threads(rank)).map(thread).collect();
-                (0..self.walk.threads(rank))
-                    .for_each(|number| self.update_state((rank, number), time_ns));
+                self.threads.clear();
+                for number in 0..self.layout.threads(rank) {
+                    let first = match number {
+                        0 => state::RUNNING,
+                        _ if self.workers.contains(&(rank, number)) => state::IDLE,
+                        _ => state::NOT_CREATED,
+                    };
+                    let current = (state::NOT_CREATED, 0);
+                    self.threads.push(Thread { states: vec![first], current });
+                    self.update_state((rank, number), time_ns);
+                }
                 self.pairs.push((number::APPLICATION, 1));
             }
             Event::Finish => {
@@ -147,29 +147,19 @@ impl Writer<'_> {
         self.update_state(at, time_ns);
         if !self.pairs.is_empty() {
             let pairs = self.pairs.drain(..).flat_map(<[u64; 2]>::from);
-            push_line(
-                &mut self.lines,
-                time_ns,
-                [2].into_iter().chain(self.layout.place(at)).chain([time_ns as u64]).chain(pairs),
-            );
+            push_line(&mut self.lines, EVENT_RECORD, self.layout.place(at), time_ns, pairs);
         }
     }
 
     fn update_state(&mut self, at: (Rank, u32), time_ns: i64) {
         let thread = &mut self.threads[at.1 as usize];
-        let (new, (old, since_ns)) = (thread.states.last().copied(), thread.current);
+        let new = thread.states.last().copied();
+        let (old, since_ns) = thread.current;
         if new != Some(old) {
             thread.current = (new.unwrap_or_default(), time_ns);
             if since_ns < time_ns {
-                push_line(
-                    &mut self.lines,
-                    since_ns,
-                    [1].into_iter().chain(self.layout.place(at)).chain([
-                        since_ns as u64,
-                        time_ns as u64,
-                        old,
-                    ]),
-                );
+                let rest = [time_ns as u64, old];
+                push_line(&mut self.lines, STATE_RECORD, self.layout.place(at), since_ns, rest);
             }
         }
     }
@@ -202,10 +192,8 @@ impl Writer<'_> {
             self.pairs.extend((part.root == Some(call.rank)).then_some((number::IS_ROOT, 1)));
             self.pairs.push((number::COMMUNICATOR, id(part.comm)));
         }
-        self.pairs.extend(
-            Extra::of(self.walk.meta, call, links, call.comm.map(id))
-                .map(|(extra, value)| (number::EXTRA + extra as u64, value)),
-        );
+        let extras = Extra::of(&self.meta, call, links, call.comm.map(id));
+        self.pairs.extend(extras.map(|(extra, value)| (number::EXTRA + extra as u64, value)));
         let counters = [(number::INSTRUCTIONS, call.instructions), (number::CYCLES, call.cycles)];
         self.pairs.extend(counters.into_iter().filter_map(|(kind, count)| Some((kind, count?))));
         self.pairs.extend(call.site.and_then(|site| self.sites.get(&site)).into_iter().flatten());
@@ -217,54 +205,45 @@ impl Writer<'_> {
         self.pairs.push((function.kind, 0));
         let (start_ns, end_ns) = (call.start_ns.max(0) as u64, end_ns as u64);
         for link in links {
-            let &Link::Message(end, number, it) = link else { continue };
+            let &Link::Message(end, number, message) = link else { continue };
             // Extrae's choice of moments.
-            let words = match end {
-                _ if it.recv_ns.is_none() => {
+            let (logical_ns, physical_ns) = match end {
+                _ if message.recv_ns.is_none() => {
                     self.unreceived += u64::from(end == End::Send);
                     continue;
                 }
                 End::Send if function.named.class() == Some(Class::SendReceive) => {
-                    [start_ns, start_ns, it.bytes]
+                    (start_ns, start_ns)
                 }
-                End::Send => [start_ns, end_ns, it.bytes],
+                End::Send | End::Receive => (start_ns, end_ns),
                 End::SendDone => continue,
-                End::Post => {
-                    [if function.named.is_nonblocking() { end_ns } else { start_ns }, 0, 0]
-                }
-                End::Receive => [start_ns, end_ns, i64::from(it.tag).cast_unsigned()],
+                End::Post if function.named.is_nonblocking() => (end_ns, 0),
+                End::Post => (start_ns, 0),
             };
-            self.ends.push_words(
-                0,
-                (number.cast_signed(), end as i64),
-                &[call.rank.0.into(), call.thread.into(), words[0], words[1], words[2]],
-            );
+            let size_or_tag = if end == End::Send { message.bytes } else { message.tag as u64 };
+            let words =
+                [call.rank.0.into(), call.thread.into(), logical_ns, physical_ns, size_or_tag];
+            self.ends.push_words(0, (number.cast_signed(), end as i64), &words);
         }
     }
 
     fn region(&mut self, region: &Region, begins: bool) {
+        let synchronising = |kind, value| (Some((kind, value)), Some(state::SYNCHRONISATION));
         let (event, new) = match (region.kind.as_str(), region.name.as_str()) {
             (Region::OPENMP, Region::PARALLEL) => {
-                self.pairs.extend(
-                    (region.thread == 0).then_some((number::PARALLEL, if begins { 3 } else { 0 })),
-                );
+                let value = if begins { 3 } else { 0 };
+                self.pairs.extend((region.thread == 0).then_some((number::PARALLEL, value)));
                 (Some((number::PARALLEL_BODY, 1)), Some(state::RUNNING))
             }
-            (Region::OPENMP, Region::BARRIER) => {
-                (Some((number::BARRIER, 1)), Some(state::SYNCHRONISATION))
-            }
-            (Region::OPENMP, Region::TASKWAIT) => {
-                (Some((number::TASKWAIT, 1)), Some(state::SYNCHRONISATION))
-            }
-            (Region::OPENMP, Region::CRITICAL) => {
-                (Some((number::CRITICAL, number::LOCKING)), Some(state::SYNCHRONISATION))
-            }
+            (Region::OPENMP, Region::BARRIER) => synchronising(number::BARRIER, 1),
+            (Region::OPENMP, Region::TASKWAIT) => synchronising(number::TASKWAIT, 1),
+            (Region::OPENMP, Region::CRITICAL) => synchronising(number::CRITICAL, number::LOCKING),
             (Region::TRACER, Region::FLUSH) => (Some((number::FLUSH, 1)), None),
             (Region::TRACER, Region::PAUSED) => (None, Some(state::PAUSED)),
-            (Region::STATE, name) => (
-                None,
-                Some(state::NAMES.iter().find(|it| it.1 == name).map_or(state::OTHER, |it| it.0)),
-            ),
+            (Region::STATE, name) => {
+                let known = state::NAMES.iter().find(|&&(_, known)| known == name);
+                (None, Some(known.map_or(state::OTHER, |&(state, _)| state)))
+            }
             _ => (Some((number::USER_FUNCTION, self.legend.regions.number(region.name, 1))), None),
         };
         self.pairs.extend(event.map(|(kind, value)| (kind, if begins { value } else { 0 })));
@@ -276,26 +255,25 @@ impl Writer<'_> {
     }
 
     fn join_messages(&mut self, ends: &Sorter, lines: &Sorter) -> Result<(), TraceError> {
-        let (mut sorted, mut send, mut post) = (ends.read(0), None, None);
-        let place =
-            |[rank, thread, ..]: [u64; 5]| self.layout.place((Rank(rank as u32), thread as u32));
+        let mut sorted = ends.read(0);
+        let (mut send, mut post) = (None, None);
         while let Some(((number, end), mut words)) = sorted.next()? {
-            let words = words.take::<5>();
-            let own =
-                |half: Option<(i64, [u64; 5])>| half.filter(|it| it.0 == number).map(|it| it.1);
+            let [rank, thread, logical_ns, physical_ns, size_or_tag] = words.take();
+            let place = self.layout.place((Rank(rank as u32), thread as u32));
             if end == End::Send as i64 {
-                send = Some((number, words));
+                send = Some((number, place, logical_ns, physical_ns, size_or_tag));
             } else if end == End::Post as i64 {
-                post = Some((number, words));
-            } else if let Some(sender @ [_, _, sent_ns, left_ns, bytes]) = own(send) {
-                let rest = [own(post).unwrap_or(words)[2], words[3], bytes, words[4]];
-                let fields = [3]
-                    .into_iter()
-                    .chain(place(sender))
-                    .chain([sent_ns, left_ns])
-                    .chain(place(words))
-                    .chain(rest);
-                push_line(&mut self.lines, sent_ns.cast_signed(), fields);
+                post = Some((number, logical_ns));
+            } else if let Some((sent, sender, sent_ns, left_ns, bytes)) = send
+                && sent == number
+            {
+                let posted_ns = match post {
+                    Some((posted, posted_ns)) if posted == number => posted_ns,
+                    _ => logical_ns,
+                };
+                let receive = [posted_ns, physical_ns, bytes, size_or_tag];
+                let rest = [left_ns].into_iter().chain(place).chain(receive);
+                push_line(&mut self.lines, MESSAGE_RECORD, sender, sent_ns.cast_signed(), rest);
                 lines.add_if_full(&mut self.lines)?;
                 self.exported.messages += 1;
             }

@@ -1,0 +1,105 @@
+//! Turns a thread's calls, regions and states into events that nest.
+
+use rankscope_trace::rows::{Call, Region, State};
+use rankscope_trace::{Rank, TraceError};
+
+use super::links::Link;
+use super::spool::spooled;
+
+spooled! { Region { rank, thread, name, kind, start_ns, duration_ns, site } }
+spooled! { State { rank, thread, time_ns, source, name, value } }
+
+/// How far out a region looks for a call around it.
+const NESTED: usize = 8;
+
+pub enum Event<'a> {
+    /// The rank's first and last; the last comes for each thread.
+    Start,
+    Finish,
+    Enter(&'a Call, &'a [Link]),
+    /// Also at the end of a call that never returned.
+    Leave(&'a Call, &'a [Link]),
+    Begin(&'a Region),
+    End(&'a Region),
+    Value(&'a State),
+}
+
+pub enum Item {
+    Call(Call, Vec<Link>),
+    Region(Region),
+    Value(State),
+}
+
+impl Item {
+    pub fn thread(&self) -> u32 {
+        match *self {
+            Self::Call(Call { thread, .. }, _)
+            | Self::Region(Region { thread, .. })
+            | Self::Value(State { thread, .. }) => thread,
+        }
+    }
+}
+
+/// Gets a thread, a time, and what happens then.
+pub trait Visit<E>: FnMut(u32, i64, Event) -> Result<(), E> {}
+impl<E, F: FnMut(u32, i64, Event) -> Result<(), E>> Visit<E> for F {}
+
+pub struct Thread {
+    number: u32,
+    /// Each with its end; the innermost last.
+    open: Vec<(i64, Item)>,
+    now_ns: i64,
+}
+
+impl Thread {
+    pub fn new(number: u32) -> Self {
+        Self { number, open: Vec::new(), now_ns: 0 }
+    }
+
+    /// Items come in the order of their starts.
+    pub fn add<E>(
+        &mut self,
+        start_ns: i64,
+        mut end_ns: i64,
+        item: Item,
+        visit: &mut impl Visit<E>,
+    ) -> Result<(), E> {
+        while self.open.last().is_some_and(|&(end_ns, _)| end_ns <= start_ns) {
+            self.close(start_ns, visit)?;
+        }
+        let is_call = |(_, item): &&(i64, Item)| matches!(item, Item::Call(..));
+        if let Item::Call(call, _) = &item {
+            // A call that a callback jumped out of never returned, and yet is over.
+            while self.open.iter().filter(is_call).nth(call.depth as usize).is_some() {
+                self.close(start_ns, visit)?;
+            }
+        } else if let Some((outer_ns, _)) = self.open.iter().rev().take(NESTED).find(is_call) {
+            // Calls keep their times: a region inside one is cut, and one around it is held open.
+            end_ns = end_ns.min(*outer_ns);
+        }
+        self.now_ns = self.now_ns.max(start_ns);
+        match &item {
+            Item::Call(call, links) => visit(self.number, self.now_ns, Event::Enter(call, links))?,
+            Item::Region(region) => visit(self.number, self.now_ns, Event::Begin(region))?,
+            Item::Value(state) => return visit(self.number, self.now_ns, Event::Value(state)),
+        }
+        self.open.push((end_ns, item));
+        Ok(())
+    }
+
+    pub fn finish<E>(mut self, to_ns: i64, visit: &mut impl Visit<E>) -> Result<(), E> {
+        (0..self.open.len()).try_for_each(|_| self.close(i64::MAX, visit))?;
+        visit(self.number, self.now_ns.max(to_ns), Event::Finish)
+    }
+
+    /// Ends the innermost item.
+    fn close<E>(&mut self, latest_ns: i64, visit: &mut impl Visit<E>) -> Result<(), E> {
+        let Some((end_ns, item)) = self.open.pop() else { return Ok(()) };
+        self.now_ns = self.now_ns.max(end_ns.min(latest_ns));
+        match &item {
+            Item::Call(call, links) => visit(self.number, self.now_ns, Event::Leave(call, links)),
+            Item::Region(region) => visit(self.number, self.now_ns, Event::End(region)),
+            Item::Value(_) => Ok(()),
+        }
+    }
+}
