@@ -57,7 +57,7 @@ fn main() {
         }
         return;
     }
-    for (package, name) in [("tracer", "TRACER"), ("libc_clocks", "CLOCKS")] {
+    for (package, name) in [("preload", "TRACER"), ("libc_clocks", "CLOCKS")] {
         build(&format!("rankscope-{}", package.replace('_', "-")), &target_dir, &[]);
         let library =
             target_dir.join(variable("TARGET")).join(format!("tracer/librankscope_{package}.so"));

@@ -1,8 +1,7 @@
 //! What the ranks of a simulated run and their conductor, which keeps the virtual time, say to each
 //! other. Both ends are of one version. A rank goes on without a reply unless its act is a question.
 
-use rankscope_calls::Mode;
-use rankscope_calls::coded_enum;
+use rankscope_calls::{Mode, coded_enum};
 use rankscope_rawlog::fields::{Field, Words};
 
 /// The patience of a call that waits.
@@ -37,7 +36,7 @@ pub trait Frame: Sized {
 
     /// Takes out those that are whole. `None` if one makes no sense.
     fn drain(bytes: &mut Vec<u8>) -> Option<Vec<Self>> {
-        let words = Vec::from_iter(bytes.as_chunks().0.iter().map(|&it| u64::from_le_bytes(it)));
+        let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         let (mut rest, mut frames) = (&words[..], Vec::new());
         while let Some((&length, tail)) = rest.split_first()
             && let Some((own, others)) = tail.split_at_checked(length as usize)

@@ -52,16 +52,9 @@ impl Header {
         let mut bytes = [0; HEADER_BYTES];
         bytes[..3].copy_from_slice(MAGIC);
         bytes[3] = if self.checksum.is_some() { SEALED } else { OPEN };
-        let ticks = [self.ticks as u32, (self.ticks >> 32) as u32];
-        let fields = [
-            self.version,
-            self.stream,
-            self.sequence,
-            ticks[0],
-            ticks[1],
-            self.length,
-            self.checksum.unwrap_or(0),
-        ];
+        let Self { version, stream, sequence, ticks, length, checksum } = *self;
+        let (low, high) = (ticks as u32, (ticks >> 32) as u32);
+        let fields = [version, stream, sequence, low, high, length, checksum.unwrap_or(0)];
         for (place, field) in bytes[4..].chunks_exact_mut(4).zip(fields) {
             place.copy_from_slice(&field.to_le_bytes());
         }
@@ -73,9 +66,7 @@ impl Header {
     /// `None` unless `bytes` starts with an undamaged header. Later versions keep this layout.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let bytes: &[u8; HEADER_BYTES] = bytes.first_chunk()?;
-        let field = |at: usize| {
-            u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
-        };
+        let field = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at / 4]);
         let header = Self {
             version: field(4),
             stream: field(8),

@@ -72,7 +72,7 @@ impl Decoder {
     #[inline(always)]
     fn repeated(&self, at: &mut usize, ticks: &mut u64) -> Option<(Range<usize>, u64)> {
         let shape = wire::get_small(&self.payload, at)?.checked_sub(FIRST_SHAPE)?;
-        let words = self.shapes.get(shape as usize).filter(|it| it.end >= it.start + 2)?.clone();
+        let words = self.shapes.get(shape as usize).filter(|at| at.end >= at.start + 2)?.clone();
         *ticks = ticks.saturating_add(wire::get(&self.payload, at)?);
         Some((words, *ticks))
     }
@@ -137,9 +137,8 @@ impl Decoder {
         let Some(&fields) = self.payload[self.at..].first_chunk::<{ FOLD_BYTES - 1 }>() else {
             return Err(self.give_up());
         };
-        let [count, span, inside_ticks] = [0, 4, 8].map(|at| {
-            u32::from_le_bytes([fields[at], fields[at + 1], fields[at + 2], fields[at + 3]])
-        });
+        let [count, span, inside_ticks] =
+            [0, 1, 2].map(|at| u32::from_le_bytes(fields.as_chunks().0[at]));
         self.at += fields.len();
         self.ticks = self.ticks.saturating_add(span.into());
         Ok(Record::Fold { count, inside_ticks, ticks: self.ticks })

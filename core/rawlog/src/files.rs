@@ -1,5 +1,6 @@
 //! The files of one process, which share a name and differ in their extension.
 
+use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -30,22 +31,13 @@ pub const BYPASSED: &str = "rsbypassed";
 /// The tracer's files in `dir`, sorted. A missing folder has none.
 pub fn list(dir: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(dir) {
-        Err(cause)
-            if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
-        {
-            return Ok(Vec::new());
-        }
+        Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => return Ok(Vec::new()),
         other => other?,
     };
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     // Copies made on macOS come with `._NAME` files beside the real ones.
-    let is_hidden = |path: &Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-    };
-    paths.retain(|path| {
-        !is_hidden(path)
-            && [LOG, OPEN, RING, PACK, BYPASSED].iter().any(|kind| has_kind(path, kind))
-    });
+    paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
+    paths.retain(|path| [LOG, OPEN, RING, PACK, BYPASSED].iter().any(|kind| has_kind(path, kind)));
     paths.sort();
     Ok(paths)
 }

@@ -15,5 +15,7 @@ pub mod payload;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};
-pub use encoder::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, untimed_payload};
+pub use encoder::{
+    Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, parts, untimed_payload,
+};
 pub use wire::{unzigzag, zigzag};

@@ -3,9 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use rankscope_guest::os::shielded;
 use rustc_hash::FxHashMap;
-
-use crate::os::shielded;
 
 /// Advanced whenever a key may have changed its meaning, which empties the caches that follow it.
 pub struct Epoch(AtomicU64);
@@ -13,8 +12,14 @@ pub struct Epoch(AtomicU64);
 /// Advances with every other epoch, and when recording pauses, resumes or ends.
 pub static ANY_CHANGE: Epoch = Epoch::new();
 
+/// Handles are reused after they are freed, and so are the addresses of a library that is closed.
+pub static DATATYPES: Epoch = Epoch::new();
+/// Communicators, windows and files.
+pub static OBJECTS: Epoch = Epoch::new();
+pub static CODE: Epoch = Epoch::new();
+
 impl Epoch {
-    pub const fn new() -> Self {
+    const fn new() -> Self {
         Self(AtomicU64::new(1))
     }
 
@@ -52,11 +57,8 @@ impl<V: Copy> Cache<V> {
         let epoch = epoch.now();
         let index = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - RECENT_BITS);
         let recent = &self.recent[index];
-        if recent.0 == key && recent.1 == epoch {
-            recent.2
-        } else {
-            self.miss(key, epoch, index, find)
-        }
+        let is_hit = recent.0 == key && recent.1 == epoch;
+        if is_hit { recent.2 } else { self.miss(key, epoch, index, find) }
     }
 
     #[cold]

@@ -1,89 +1,127 @@
 //! The wrapper behind every exported symbol. The frequent functions get their own compiled copies
 //! of it, in which all that follows from the table is constant.
+#![allow(unsafe_code)]
 
-use rankscope_calls::Class;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_calls::{Class, Function};
+use rankscope_guest::frame::Frame;
+use rankscope_guest::mpi::{Arguments, ERROR, Entrance};
+use rankscope_guest::processor::Returned;
+use rankscope_guest::{call_with_frame, os};
 
 use crate::cache::ANY_CHANGE;
-use crate::linking::exports::{Entrance, KINDS, Kind, NAMES};
-use crate::linking::routing::Next;
-use crate::linking::thread_word;
-use crate::linking::trampoline::{Frame, Returned};
-use crate::mpi::Arguments;
-use crate::record::repeat;
+use crate::folder::warn;
+use crate::lifecycle;
+use crate::openmp::gnu;
+use crate::record::{self, control, repeat};
+use crate::symbols::{self, COUNT, NAMES, Next};
 use crate::thread::{ThreadCell, with_current};
 use crate::tracer::Tracer;
-use crate::{lifecycle, openmp, os, races, record};
 
-/// `MPI_ERR_OTHER` or its neighbour, `MPI_ERR_INTERN`, in every ABI.
-pub const ERROR: i32 = 16;
+/// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
+pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *mut ()) }; COUNT];
+
+macro_rules! handlers {
+    ($($index:literal $name:ident $kind:expr, $handler:expr, $arguments:literal;)*) => {
+        static HANDLERS: [extern "C-unwind" fn(Frame) -> Returned; COUNT] = [$($handler),*];
+    };
+}
+with_symbols!(handlers);
+
+#[unsafe(naked)]
+extern "C" fn enter() {
+    call_with_frame!(one of HANDLERS)
+}
+
+/// From now on these functions' calls come to `entry` first, so that no other program pays for a
+/// test of whether it is simulated or instrumented.
+///
+/// # Safety
+/// The body of `entry` must be a [`call_with_frame`].
+pub unsafe fn divert(is_wanted: impl Fn(&Function) -> bool, entry: extern "C" fn()) {
+    for (symbol, target) in TARGETS.iter().enumerate() {
+        if symbols::entrance(symbol).is_some_and(|entrance| is_wanted(entrance.function())) {
+            target.store(entry as *mut (), Relaxed);
+        }
+    }
+}
+
+/// Does what would have become of a diverted call.
+pub fn proceed(frame: &Frame) -> Returned {
+    HANDLERS[frame.symbol()](frame.again())
+}
 
 #[inline(never)]
-pub extern "C-unwind" fn dispatch(symbol: usize, frame: Frame) -> Returned {
-    around(symbol, &frame, |next| frame.forward(next))
+pub extern "C-unwind" fn dispatch(frame: Frame) -> Returned {
+    around(&frame, |next| next.call(&frame))
 }
 
 /// Records a call that `perform` carries out.
 #[inline(always)]
-pub fn around(symbol: usize, frame: &Frame, perform: impl FnOnce(Next) -> Returned) -> Returned {
+pub fn around(frame: &Frame, perform: impl FnOnce(Next) -> Returned) -> Returned {
+    let symbol = frame.symbol();
     let next = match Next::cached(symbol).map_or_else(|| first_call(symbol), Route::Traced) {
         Route::Traced(next) => next,
         Route::Direct(next) => return perform(next),
         Route::Missing => return Returned::code(ERROR),
     };
     let Some(tracer) = Tracer::recording() else { return perform(next) };
-    match KINDS[symbol] {
-        Kind::Mpi(entrance) => traced(tracer, symbol, entrance, frame, || perform(next)),
-        Kind::Gomp(scope) => {
-            openmp::gnu::traced(scope, NAMES[symbol] == "GOMP_parallel_reductions", frame, next)
-        }
+    match symbols::arguments(frame, &tracer.mpi) {
+        Some(arguments) => traced(tracer, arguments, || perform(next)),
+        None => gnu::traced(frame, next),
     }
-}
-
-#[inline(always)]
-fn entrance<const ID: u16>(symbol: usize) -> Option<Entrance> {
-    let &Kind::Mpi(entrance) = KINDS.get(symbol)? else { return None };
-    Some(Entrance { id: ID, ..entrance })
 }
 
 #[inline(never)]
-pub extern "C-unwind" fn specialised<const ID: u16>(symbol: usize, frame: Frame) -> Returned {
-    match (Tracer::recording(), entrance::<ID>(symbol), Next::cached(symbol)) {
-        (Some(tracer), Some(entrance), Some(next)) => traced(
-            tracer,
-            symbol,
-            entrance,
-            &frame,
-            #[inline(always)]
-            || frame.forward(next),
-        ),
-        _ => dispatch(symbol, frame),
-    }
+extern "C-unwind" fn specialised<const ID: u16>(frame: Frame) -> Returned {
+    let symbol = frame.symbol();
+    let (Some(tracer), Some(entrance), Some(next)) =
+        (Tracer::recording(), symbols::entrance(symbol), Next::cached(symbol))
+    else {
+        return dispatch(frame);
+    };
+    // SAFETY: this handler is only that of the function's own symbols.
+    let arguments = unsafe { Arguments::new(&frame, Entrance { id: ID, ..entrance }, &tracer.mpi) };
+    traced(
+        tracer,
+        arguments,
+        #[inline(always)]
+        || next.call(&frame),
+    )
 }
 
 /// Takes a short cut if the thread has just made the very same call.
-pub extern "C-unwind" fn repeated<const ID: u16>(symbol: usize, frame: Frame) -> Returned {
-    let (Some(thread), Some(next)) = (thread_word::get(), Next::cached(symbol)) else {
-        return specialised::<ID>(symbol, frame);
+extern "C-unwind" fn repeated<const ID: u16>(frame: Frame) -> Returned {
+    let symbol = frame.symbol();
+    let (Some(thread), Some(next)) = (ThreadCell::existing(), Next::cached(symbol)) else {
+        return specialised::<ID>(frame);
     };
     // The short cut reads no count, so it need not know which form of the function this is.
     let entrance = Entrance { id: ID, large: false, profiling: false };
-    let arguments = Arguments::new(&frame, entrance, thread.mpi);
+    // SAFETY: as in `specialised`.
+    let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
     let Some(call) =
         thread.borrow().and_then(|mut thread| repeat::begin(&mut thread, &arguments, symbol))
     else {
-        return specialised::<ID>(symbol, frame);
+        return specialised::<ID>(frame);
     };
     let mut status = [0; _];
     arguments.provide_status(&mut status);
-    let returned = frame.forward_first(arguments.function.roles, next);
-    let code = returned.word as i32;
+    // SAFETY: the row of a function with a plain entry lists all of its parameters.
+    let returned = unsafe { frame.forward(next.address(), arguments.function.roles) };
     // A user-level thread may have moved to another of the kernel's meanwhile.
-    let has_stayed = thread_word::get().is_some_and(|now| std::ptr::eq(now, thread));
-    if !(code == 0
+    let has_stayed = ThreadCell::existing().is_some_and(|now| std::ptr::eq(now, thread));
+    if !(returned.error() == 0
         && has_stayed
         && thread.borrow().is_some_and(|mut thread| repeat::end(&mut thread, &arguments, call)))
     {
-        end_the_long_way(&Arguments::new(&frame, entrance, thread.mpi), call.handle, code);
+        // Copies, so that the originals can stay in registers.
+        let frame = frame.again();
+        // SAFETY: as above.
+        let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
+        end_the_long_way(&arguments, call.handle, returned.error());
     }
     returned
 }
@@ -97,39 +135,27 @@ fn end_the_long_way(arguments: &Arguments, handle: u64, code: i32) {
     });
 }
 
+/// Each step gets a copy of the arguments, so that the compiler can still tell what they hold.
 #[inline(always)]
 fn traced(
     tracer: &'static Tracer,
-    symbol: usize,
-    entrance: Entrance,
-    frame: &Frame,
+    arguments: Arguments,
     perform: impl FnOnce() -> Returned,
 ) -> Returned {
-    let arguments = Arguments::new(frame, entrance, &tracer.mpi);
     let Some(thread) = ThreadCell::current(tracer) else { return perform() };
-    if arguments.function.class == Class::Pcontrol && record::control::is_region(thread, &arguments)
-    {
+    if arguments.function.class == Class::Pcontrol && control::is_region(thread, &{ arguments }) {
         return Returned::code(0);
     }
     let epoch = ANY_CHANGE.now();
     let call = thread.with(
         #[inline(always)]
-        |thread| {
-            record::begin(thread, &Arguments::new(frame, entrance, &tracer.mpi), symbol, epoch)
-        },
+        |thread| record::begin(thread, &{ arguments }, epoch),
     );
     let returned = perform();
     if let (Some(call), Some(thread)) = (call, ThreadCell::current(tracer)) {
         thread.with(
             #[inline(always)]
-            |thread| {
-                record::end(
-                    thread,
-                    &Arguments::new(frame, entrance, &tracer.mpi),
-                    call,
-                    returned.word as i32,
-                )
-            },
+            |thread| record::end(thread, &{ arguments }, call, returned.error()),
         );
     }
     returned
@@ -147,31 +173,33 @@ enum Route {
 fn first_call(symbol: usize) -> Route {
     os::shielded(|| {
         let Some(next) = Next::find(symbol) else {
-            lifecycle::warn(&format!(
-                "the program called {}, which none of its libraries has",
-                NAMES[symbol]
-            ));
+            warn(&format!("the program called {}, which none of its libraries has", NAMES[symbol]));
             return Route::Missing;
         };
-        let traced = match KINDS[symbol] {
-            Kind::Mpi(_) if lifecycle::is_starting() => return Route::Direct(next),
-            Kind::Mpi(entrance) => lifecycle::start()
-                .filter(|tracer| {
-                    !entrance.function().is_trivial()
-                        || tracer.settings.filter.records(entrance.id.into())
-                })
-                .inspect(|tracer| tracer.name_function(entrance.id))
-                .is_some(),
+        let is_traced = match symbols::entrance(symbol) {
+            Some(_) if lifecycle::is_starting() => return Route::Direct(next),
+            Some(entrance @ Entrance { id, .. }) => {
+                let is_trivial = entrance.function().is_trivial();
+                let wants =
+                    |tracer: &&Tracer| !is_trivial || tracer.settings.filter.records(id.into());
+                lifecycle::start()
+                    .filter(wants)
+                    .inspect(|tracer| tracer.name_function(id))
+                    .is_some()
+            }
             // The race detector's own wrappers would be the sites of all regions.
-            Kind::Gomp(_) if races::is_attached() => false,
-            Kind::Gomp(_) => !openmp::reports_by_itself(next.address()),
+            None => lifecycle::DETECTOR.get().is_none() && !gnu::is_llvms(next.address()),
         };
-        if traced {
+        if is_traced {
             next.remember();
-            Route::Traced(next)
-        } else {
-            next.bypass_tracer();
-            Route::Direct(next)
+            return Route::Traced(next);
         }
+        // From now on the symbol costs one jump, unless it is diverted: other ranks rely on that.
+        let address = next.address() as *mut ();
+        let direct = TARGETS[symbol].compare_exchange(enter as *mut (), address, Relaxed, Relaxed);
+        if direct.is_err_and(|target| target != address) {
+            next.remember();
+        }
+        Route::Direct(next)
     })
 }

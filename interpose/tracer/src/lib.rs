@@ -1,27 +1,34 @@
-//! The preloaded library. It links no MPI and sends no message; it observes calls and appends
-//! records, and leaves all interpretation to the collector.
+//! The tracer. It sends no message; it observes calls and appends records, and leaves all
+//! interpretation to the collector.
 //!
-//! A call arrives at a stub in [`linking`], passes through [`dispatch`], is described by
-//! [`record`] with the help of [`mpi`] and [`sites`], and is written by [`log`]. The
-//! exceptions are an instrumented program, for which [`races`] sends labels, and a [`simulated`] one.
-//!
-//! The tracer is a guest on the program's threads; [`os::shielded`] has the rules for that.
+//! A call of one of the [`symbols`] passes through [`dispatch`], is described by `record` with the
+//! help of [`sites`] and `handles`, and is written by `log`. A module uses only earlier groups.
 
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("the tracer supports Linux on x86-64 and AArch64 only");
+include!(concat!(env!("OUT_DIR"), "/symbols.rs"));
 
+// What is there before a recording.
 mod cache;
-mod dispatch;
-mod lifecycle;
-mod linking;
+pub mod folder;
 mod log;
-mod mpi;
+mod persistent;
+pub mod symbols;
+
+// What a recorded process shares.
+pub mod tracer;
+
+mod handles;
+mod heartbeat;
+pub mod sites;
+
+// What each of its threads keeps, and what is recorded there.
+pub mod thread;
+
 mod openmp;
-mod os;
-mod races;
-mod record;
-mod simulated;
-mod sites;
 mod states;
-mod thread;
-mod tracer;
+
+mod record;
+
+// The ways in.
+pub mod lifecycle;
+
+pub mod dispatch;

@@ -2,21 +2,19 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use rankscope_calls::FUNCTIONS;
+use rankscope_guest::mpi::Mpi;
+use rankscope_guest::os::{clock, lock, shielded};
 use rankscope_job::settings::Settings;
-use rankscope_rawlog::definition::{FunctionName, Note, RegionName, Stopped};
+use rankscope_rawlog::definition::{Definition, FunctionName, Note, RegionName, Stopped};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::ANY_CHANGE;
-use crate::lifecycle;
+use crate::folder::warn;
 use crate::log::{Log, LogError};
-use crate::mpi::Mpi;
-use crate::os::{clock, shielded};
-use crate::record::{Ledger, Plans, Registry};
-use crate::sites::Catalogue;
-use crate::states::States;
+use crate::persistent::PersistentRequests;
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
 static RECORDING: AtomicBool = AtomicBool::new(false);
@@ -28,35 +26,30 @@ pub struct Tracer {
     /// When the log began.
     pub first_ticks: u64,
     pub paused: AtomicBool,
-    pub registry: Mutex<Registry>,
-    pub sites: Mutex<Catalogue>,
-    pub plans: Plans,
-    /// Kept only when old blocks get dropped.
-    pub ledger: Option<Mutex<Ledger>>,
-    pub states: OnceLock<States>,
+    pub(crate) persistent: PersistentRequests,
+    /// Old blocks get dropped, so each call needs its tallies beside it.
+    pub(crate) drops_blocks: bool,
     region_names: Mutex<FxHashMap<Vec<u8>, u32>>,
     notes: Mutex<FxHashSet<String>>,
 }
 
-/// A panic ends the recording, so poisoned data is never relied on.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// Tells the reader of the trace, if it is still being written.
+pub fn note(text: &str) {
+    Tracer::recording().inspect(|tracer| tracer.note(text));
 }
 
 impl Tracer {
     pub fn install(settings: Settings, mpi: Mpi, log: Log, first_ticks: u64) {
         TRACER.get_or_init(|| Self {
             paused: settings.paused.into(),
-            ledger: (settings.keep_latest && settings.limit_bytes.is_some() && !settings.profile)
-                .then(Mutex::default),
+            drops_blocks: settings.keep_latest
+                && settings.limit_bytes.is_some()
+                && !settings.profile,
             settings,
             mpi,
             log,
             first_ticks,
-            registry: Mutex::default(),
-            sites: Mutex::default(),
-            plans: Plans::default(),
-            states: OnceLock::new(),
+            persistent: PersistentRequests::default(),
             region_names: Mutex::default(),
             notes: Mutex::default(),
         });
@@ -89,19 +82,17 @@ impl Tracer {
         shielded(|| {
             if RECORDING.swap(false, Release) {
                 Self::silence();
-                let _ = self
-                    .log
-                    .define(Stopped { ticks: clock::ticks(), reason: cause.to_string() }.into());
+                let stopped = Stopped { ticks: clock::ticks(), reason: cause.to_string() };
+                let _ = self.log.define(stopped.into());
                 if !matches!(cause, LogError::LimitReached) {
-                    lifecycle::warn(&format!("{cause}; the program runs on untraced"));
+                    warn(&format!("{cause}; the program runs on untraced"));
                 }
             }
         });
     }
 
-    pub fn define(&self, definition: impl Into<rankscope_rawlog::definition::Definition>) {
-        let _ =
-            shielded(|| self.log.define(definition.into()).inspect_err(|cause| self.stop(cause)));
+    pub fn define(&self, definition: impl Into<Definition>) {
+        shielded(|| self.log.define(definition.into()).unwrap_or_else(|cause| self.stop(&cause)));
     }
 
     /// Tells the reader of the trace, once.
@@ -112,10 +103,8 @@ impl Tracer {
     }
 
     pub fn name_function(&self, id: u16) {
-        self.define(FunctionName {
-            id: id.into(),
-            name: FUNCTIONS[usize::from(id)].name.to_owned(),
-        });
+        let name = FUNCTIONS[usize::from(id)].name.to_owned();
+        self.define(FunctionName { id: id.into(), name });
     }
 
     pub fn region_id(&self, name: &[u8]) -> u32 {

@@ -160,14 +160,21 @@ fn put_words(bytes: &mut [u8], at: usize, kind: u64, words: &[u64]) -> usize {
     [kind, words.len() as u64].iter().chain(words).fold(at, |at, &word| wire::put(bytes, at, word))
 }
 
+/// Cuts a record of any length into prefixes and a last part, and says which is which.
+pub fn parts(words: &[u64]) -> impl Iterator<Item = (&[u64], bool)> {
+    (1..).zip(words.chunks(MAX_WORDS)).map(|(count, part)| (part, count * MAX_WORDS >= words.len()))
+}
+
 /// The payload of a block whose time is 0, for these records of any length.
 pub fn untimed_payload(records: impl IntoIterator<Item = Vec<u64>>) -> Vec<u8> {
     let (mut payload, mut encoder) = (Vec::new(), Encoder::new(0));
     for words in records {
-        let mut parts = words.chunks(MAX_WORDS);
-        let last = parts.next_back().unwrap_or_default();
-        parts.for_each(|part| encoder.write_prefix(&mut payload, part));
-        encoder.write(&mut payload, last, || 0);
+        for (part, is_last) in parts(&words) {
+            match is_last {
+                true => _ = encoder.write(&mut payload, part, || 0),
+                false => encoder.write_prefix(&mut payload, part),
+            }
+        }
     }
     payload
 }

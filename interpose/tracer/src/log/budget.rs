@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use rankscope_guest::os::disk::Disk;
 use rankscope_job::launcher;
-
-use crate::os::disk::Disk;
 
 struct Place {
     disk: Disk,
@@ -80,5 +79,33 @@ impl Budget {
             self.part_of(free_bytes(place, ranks.into())) / u64::from(ranks)
         };
         self.places.iter().map(share).min().unwrap_or(u64::MAX)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The temporary folder's disk has more than this free.
+    fn budget(local: Option<&Path>, free: [u64; 2]) -> Budget {
+        let mut budget = Budget::new(&std::env::temp_dir(), local, 50);
+        (budget.ranks, budget.ranks_on_host) = (10, Some(2));
+        budget.places.iter_mut().zip(free).for_each(|(place, free)| place.free_at_start = free);
+        budget
+    }
+
+    #[test]
+    fn all_ranks_share_the_trace_folder_and_those_of_a_host_its_disk() {
+        let local = std::env::temp_dir();
+        assert_eq!(budget(None, [40_000, 0]).first_share(), 2000);
+        assert_eq!(budget(None, [40_000, 0]).share(100), 2000);
+        assert_eq!(budget(Some(&local), [40_000, 4000]).first_share(), 1000);
+        assert_eq!(budget(Some(&local), [10_000, 4000]).first_share(), 500);
+    }
+
+    #[test]
+    fn the_share_shrinks_when_the_disk_has_filled() {
+        let mut budget = budget(None, [1 << 62, 0]);
+        assert!(budget.share(0) < budget.first_share());
     }
 }

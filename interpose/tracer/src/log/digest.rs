@@ -1,10 +1,10 @@
 //! Adds up each full block instead of storing it: under `--profile`, and once the log has used its
 //! share of the disk.
 
-use rankscope_calls::{Class, FUNCTIONS};
+use rankscope_calls::{Category, FUNCTIONS};
 use rankscope_rawlog::block::Header;
 use rankscope_rawlog::definition::{Sum, Summed, Totals};
-use rankscope_rawlog::event::{Entry, Event, Exit, Marker, Scope};
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker, Scope, is_idle};
 use rankscope_rawlog::{Decoder, Record};
 use rustc_hash::FxHashMap;
 
@@ -47,7 +47,7 @@ struct Thread {
 pub struct Past {
     pub is_paused: bool,
     /// The entry record of the call that made each persistent request.
-    pub plans: FxHashMap<u64, Vec<u64>>,
+    pub persistent: FxHashMap<u64, Vec<u64>>,
 }
 
 #[derive(Clone, Default)]
@@ -73,10 +73,10 @@ impl Digest {
         if past.is_paused {
             digest.sums.add(PAUSED, [1, from.wrapping_neg(), 0]);
         }
-        for (request, record) in past.plans {
+        for (request, record) in past.persistent {
             if let Some(Event::Entry(entry, arguments)) = Event::decode(&record) {
-                let (function, exit) =
-                    (&FUNCTIONS[usize::from(entry.function)], Exit::words(0, request));
+                let function = &FUNCTIONS[usize::from(entry.function)];
+                let exit = Exit::words(0, request);
                 digest.first_payloads.of(function, arguments, Exit::from_words(&exit));
             }
         }
@@ -116,23 +116,18 @@ impl Digest {
         open.into_iter().for_each(|(header, payload)| last.add(header, payload));
         let stamp = now();
         let now = self.shutdown.unwrap_or(stamp);
-        Vec::from_iter(last.threads.keys().copied())
-            .into_iter()
-            .for_each(|it| last.end_thread(it, now));
+        for stream in Vec::from_iter(last.threads.keys().copied()) {
+            last.end_thread(stream, now);
+        }
         last.sums.add((Summed::Busiest, 0, 0), [last.ended_threads, last.busy_ticks, 0]);
         last.sums.add((Summed::LastProgress, 0, 0), [0, last.last_progress, 0]);
         if last.sums.0.get(&PAUSED).is_some_and(|[open, ..]| *open == 1) {
             last.sums.add(PAUSED, [0, now, 0]);
         }
-        let sum = |((kind, id, site), [count, ticks, bytes]): (_, [u64; 3])| Sum {
-            kind,
-            id,
-            site,
-            count,
-            ticks,
-            bytes,
-        };
-        let sums = Vec::from_iter(last.sums.0.into_iter().map(sum));
+        let mut sums = Vec::new();
+        for ((kind, id, site), [count, ticks, bytes]) in last.sums.0 {
+            sums.push(Sum { kind, id, site, count, ticks, bytes });
+        }
         let parts = sums.len().div_ceil(SUMS_IN_PART) as u32;
         let part =
             |(part, sums): (u32, &[Sum])| Totals { ticks: stamp, part, parts, sums: sums.to_vec() };
@@ -149,11 +144,8 @@ impl Thread {
         let (words, ticks) = match record {
             Record::Words { words, ticks } => (words, ticks),
             Record::Fold { count, inside_ticks, .. } => {
-                return self.count(
-                    self.last_returned,
-                    [count.into(), inside_ticks.into(), 0],
-                    sums,
-                );
+                let values = [count.into(), inside_ticks.into(), 0];
+                return self.count(self.last_returned, values, sums);
             }
         };
         match Event::decode(words) {
@@ -163,7 +155,7 @@ impl Thread {
             }
             Some(Event::Exit(words)) => self.leave(Exit::from_words(words), ticks, sums),
             Some(Event::Marker(Marker::Abandoned)) => {
-                let start = self.open.last().map_or(ticks, |it| it.1);
+                let start = self.open.last().map_or(ticks, |&(_, start, _)| start);
                 self.leave(None, start, sums);
             }
             Some(Event::Marker(Marker::Enter { scope: Scope::User, key, .. }))
@@ -176,7 +168,7 @@ impl Thread {
                 if self.regions.is_empty() && self.from > 0 {
                     self.regions.push((key as u32, 0));
                 }
-                let place = self.regions.iter().rposition(|it| it.0 == key as u32);
+                let place = self.regions.iter().rposition(|&(name, _)| name == key as u32);
                 self.end_regions(place.unwrap_or(self.regions.len()), ticks, sums);
             }
             Some(Event::Marker(Marker::Paused(_))) if ticks < self.from => {}
@@ -190,8 +182,8 @@ impl Thread {
 
     fn end_regions(&mut self, from: usize, now: u64, sums: &mut Sums) {
         for (name, start) in self.regions.drain(from..).filter(|_| now >= self.from) {
-            let (count, ticks) =
-                (u64::from(start >= self.from), now.saturating_sub(start.max(self.from)));
+            let count = u64::from(start >= self.from);
+            let ticks = now.saturating_sub(start.max(self.from));
             sums.add((Summed::Region, name, 0), [count, ticks, 0]);
         }
     }
@@ -202,7 +194,7 @@ impl Thread {
         let moved = self.payloads.of(function, &self.arguments[first..], exit);
         self.arguments.truncate(first);
         self.last_returned = (entry, start);
-        if !rankscope_rawlog::event::is_idle(function, exit) {
+        if !is_idle(function, exit) {
             self.last_progress = exit.map_or(start, |_| now);
         }
         if start < self.from {
@@ -222,8 +214,8 @@ impl Thread {
             return;
         }
         sums.add((Summed::Call, entry.function.into(), entry.site), values);
-        let class = FUNCTIONS[usize::from(entry.function)].class;
-        if self.open.is_empty() && !matches!(class, Class::Init | Class::Finalize | Class::Abort) {
+        let category = FUNCTIONS[usize::from(entry.function)].category();
+        if self.open.is_empty() && category != Category::Lifecycle {
             self.busy_ticks += values[1];
         }
     }

@@ -16,10 +16,8 @@ pub enum LogError {
 impl LogError {
     #[cold]
     pub fn from_panic(panic: Box<dyn Any + Send>) -> Self {
-        let text = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(panic.downcast_ref::<&str>().copied());
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let text = formatted.or(panic.downcast_ref::<&str>().copied());
         Self::Bug(text.unwrap_or_default().to_owned())
     }
 }

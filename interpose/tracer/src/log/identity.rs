@@ -1,26 +1,20 @@
 //! Says which process a log belongs to.
 
-use rankscope_job::host;
-use rankscope_job::launcher;
+use rankscope_guest::os::clock;
 use rankscope_job::settings::Settings;
+use rankscope_job::{host, launcher};
 use rankscope_rawlog::definition::Process;
-
-use crate::os::clock;
 
 /// The rank is not known yet, and process IDs repeat across containers and runs.
 pub fn unique_name(extension: &str) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
     let host: String = host::name().chars().map(plain).collect();
-    format!(
-        "{host}-{}-{:x}.{extension}",
-        std::process::id(),
-        clock::nanoseconds(libc::CLOCK_REALTIME) as u32
-    )
+    let moment = clock::nanoseconds(libc::CLOCK_REALTIME) as u32;
+    format!("{host}-{}-{moment:x}.{extension}", std::process::id())
 }
 
-pub fn describe_process(mpi_library: &str, settings: &Settings) -> Process {
-    // The conductor and the collector must agree on times without a conversion.
-    let cycle_counter = clock::choose(!crate::simulated::is_asked_for());
+pub fn describe_process(mpi_library: &str, settings: &Settings, may_count_cycles: bool) -> Process {
+    let cycle_counter = clock::choose(may_count_cycles);
     let (anchor, unix_ns) = clock::wall_anchor();
     Process {
         host: host::name(),

@@ -4,20 +4,19 @@
 mod budget;
 mod digest;
 mod error;
-mod heartbeat;
 mod identity;
+mod open_block;
 mod open_file;
 mod payloads;
 mod sealed_file;
 mod shared;
 mod state;
 mod store;
-mod stream;
-mod totals;
 mod writer;
 
+pub use digest::Past;
 pub use error::LogError;
-pub use heartbeat::start_heartbeat;
 pub use identity::{describe_process, unique_name};
+pub use open_file::COPY_EVERY;
 pub use shared::Log;
-pub use stream::Stream;
+pub use writer::{BlockWriter, FULL};

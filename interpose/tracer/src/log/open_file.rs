@@ -5,11 +5,11 @@ use std::hash::BuildHasher;
 use std::io;
 use std::time::Duration;
 
+use rankscope_guest::os::files::{FileSystem, GuardedFile};
 use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header};
 use rustc_hash::FxBuildHasher;
 
-use crate::os::files::{FileSystem, GuardedFile};
-use crate::os::open_block::{BlockView, OpenBlock};
+use super::open_block::{BlockView, OpenBlock};
 
 pub const COPY_EVERY: Duration = Duration::from_millis(50);
 /// The heartbeats come before this.

@@ -1,7 +1,8 @@
 //! The bytes of each of a thread's calls, as the `calls` table would have them.
 
-use rankscope_calls::{Class, Function, Role};
-use rankscope_rawlog::event::{self, Arguments, Completion, Exit};
+use rankscope_calls::{Class, Function};
+use rankscope_rawlog::event::{self, Arguments, Exit};
+use rankscope_rawlog::payload;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Default)]
@@ -27,7 +28,7 @@ impl Moved {
 #[derive(Clone, Copy)]
 struct Request {
     /// What each start of a persistent one moves.
-    plan: Option<Moved>,
+    per_start: Option<Moved>,
     receives: bool,
 }
 
@@ -36,10 +37,6 @@ struct Request {
 pub struct Payloads {
     requests: FxHashMap<u64, Request>,
     listed: Vec<u64>,
-}
-
-fn received(status: Completion) -> u64 {
-    if status.cancelled || status.failed { 0 } else { status.bytes }
 }
 
 impl Payloads {
@@ -56,69 +53,147 @@ impl Payloads {
             Arguments::Handles(differences) => {
                 self.listed.clear();
                 self.listed.extend(event::handles(differences));
-                return self.of_requests(function.class, exit);
-            }
-            Arguments::ChangedList { .. } if function.class == Class::Peek => {
-                return Moved::default();
+                return self.of_requests(function, exit);
             }
             Arguments::ChangedList { .. } => {
-                let statuses = exit.into_iter().flat_map(Exit::completions);
-                return Moved::bytes(
-                    statuses.map(|status| self.complete(status.index as u64, status)).sum(),
-                );
+                return self.complete(function, exit, |_, handle| Some(handle as u64));
             }
             Arguments::Collective { sent, received, .. } if function.is_collective() => {
-                (Moved::bytes(if sent > 0 { sent } else { received }), false)
+                (Moved::bytes(payload::of_collective(sent, received)), false)
             }
             Arguments::Access { bytes, .. } => {
-                let status = status.filter(|_| function.has(Role::Status));
-                (Moved::bytes(status.map_or(bytes, |it| it.bytes.min(bytes))), false)
+                (Moved::bytes(payload::of_access(function, bytes, status)), false)
             }
             Arguments::Collective { .. } | Arguments::None => (Moved::default(), false),
         };
         let made = exit.map_or(0, |exit| exit.made);
-        if function.has(Role::NewPlan) {
-            self.requests
-                .insert(made, Request { plan: Some(std::mem::take(&mut moved)), receives });
-        } else if function.has(Role::NewRequest) && receives {
-            self.requests.insert(made, Request { plan: None, receives });
-        } else if function.has(Role::NewRequest) {
+        if function.is_persistent() {
+            let per_start = Some(std::mem::take(&mut moved));
+            self.requests.insert(made, Request { per_start, receives });
+        } else if function.is_nonblocking() && receives {
+            self.requests.insert(made, Request { per_start: None, receives });
+        } else if function.is_nonblocking() {
             self.requests.remove(&made);
-        } else if receives && moved.bytes == 0 {
-            moved.bytes = status.map_or(0, received);
+        } else if let Some(status) = status.filter(|_| receives) {
+            moved.bytes = payload::with_receive(function, moved.bytes, &status);
         }
         moved
     }
 
-    /// Returns the bytes that it received.
-    fn complete(&mut self, handle: u64, status: Completion) -> u64 {
-        let Some(&request) = self.requests.get(&handle) else { return 0 };
-        if request.plan.is_none() {
-            self.requests.remove(&handle);
+    /// `handle_at` turns the list and a completion's index into its request.
+    fn complete(
+        &mut self,
+        function: &Function,
+        exit: Option<Exit>,
+        handle_at: impl Fn(&[u64], usize) -> Option<u64>,
+    ) -> Moved {
+        let mut bytes = 0;
+        let exit = exit.filter(|_| matches!(function.class, Class::Wait | Class::Test));
+        for status in exit.into_iter().flat_map(Exit::completions) {
+            let Some(handle) = handle_at(&self.listed, status.index) else { continue };
+            let Some(&request) = self.requests.get(&handle) else { continue };
+            if request.per_start.is_none() {
+                self.requests.remove(&handle);
+            }
+            if request.receives {
+                bytes = payload::with_receive(function, bytes, &status);
+            }
         }
-        if request.receives { received(status) } else { 0 }
+        Moved::bytes(bytes)
     }
 
-    fn of_requests(&mut self, class: Class, exit: Option<Exit>) -> Moved {
-        let mut all = Moved::default();
-        match class {
-            Class::Start => {
-                all.is_foreign = self.listed.iter().any(|it| !self.requests.contains_key(it));
-                for plan in self.listed.iter().filter_map(|it| self.requests.get(it)?.plan) {
-                    all.bytes += plan.bytes;
-                    all.messages += plan.messages;
-                    all.message_bytes += plan.message_bytes;
+    fn of_requests(&mut self, function: &Function, exit: Option<Exit>) -> Moved {
+        let mut all = self.complete(function, exit, |listed, index| listed.get(index).copied());
+        for handle in &self.listed {
+            match function.class {
+                Class::FreeRequest => _ = self.requests.remove(handle),
+                Class::Start => {
+                    let request = self.requests.get(handle);
+                    let moved = request.and_then(|request| request.per_start).unwrap_or_default();
+                    all.is_foreign |= request.is_none();
+                    all.bytes += moved.bytes;
+                    all.messages += moved.messages;
+                    all.message_bytes += moved.message_bytes;
                 }
+                _ => break,
             }
-            Class::Wait | Class::Test => {
-                for status in exit.into_iter().flat_map(Exit::completions) {
-                    let Some(&handle) = self.listed.get(status.index) else { continue };
-                    all.bytes += self.complete(handle, status);
-                }
-            }
-            Class::FreeRequest => self.listed.iter().for_each(|it| _ = self.requests.remove(it)),
-            _ => {}
         }
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    use rankscope_rawlog::event::{Completion, Entry, Envelope};
+
+    const PEER: Envelope = Envelope { comm: 1, peer: 1, tag: 0 };
+    const RECEIVE: Arguments = Arguments::Receive { from: PEER };
+    /// The one request 7, as its difference from 0.
+    const SEVEN: Arguments = Arguments::Handles(&[14]);
+
+    /// Bytes and messages of a call that makes or completes the request 7.
+    fn call(
+        payloads: &mut Payloads,
+        name: &str,
+        arguments: Arguments,
+        status: Option<Completion>,
+    ) -> [u64; 2] {
+        let (mut entry, mut exit) = (Vec::new(), Exit::words(0, 7).to_vec());
+        arguments.encode(Entry::default(), &mut entry);
+        exit.extend(status.iter().flat_map(Completion::words));
+        let moved =
+            payloads.of(Function::named(name).unwrap(), &entry[2..], Exit::from_words(&exit));
+        [moved.bytes, moved.messages]
+    }
+
+    fn status(bytes: u64) -> Option<Completion> {
+        Some(Completion { bytes, ..Completion::default() })
+    }
+
+    #[test]
+    fn a_receive_counts_where_it_completes_unless_it_was_cancelled() {
+        let payloads = &mut Payloads::default();
+        assert_eq!(call(payloads, "MPI_Probe", RECEIVE, status(40)), [0, 0]);
+        assert_eq!(call(payloads, "MPI_Irecv", RECEIVE, None), [0, 0]);
+        assert_eq!(call(payloads, "MPI_Request_get_status", SEVEN, status(40)), [0, 0]);
+        assert_eq!(call(payloads, "MPI_Wait", SEVEN, status(40)), [40, 0]);
+        assert_eq!(call(payloads, "MPI_Wait", SEVEN, status(40)), [0, 0]);
+        call(payloads, "MPI_Irecv", RECEIVE, None);
+        let cancelled = status(40).map(|status| Completion { cancelled: true, ..status });
+        assert_eq!(call(payloads, "MPI_Wait", SEVEN, cancelled), [0, 0]);
+    }
+
+    #[test]
+    fn a_persistent_send_counts_at_each_start_until_it_is_freed() {
+        let payloads = &mut Payloads::default();
+        assert_eq!(
+            call(payloads, "MPI_Send_init", Arguments::Send { to: PEER, bytes: 24 }, None),
+            [0, 0]
+        );
+        for _ in 0..2 {
+            assert_eq!(call(payloads, "MPI_Start", SEVEN, None), [24, 1]);
+            assert_eq!(call(payloads, "MPI_Wait", SEVEN, status(24)), [0, 0]);
+        }
+        call(payloads, "MPI_Request_free", SEVEN, None);
+        assert_eq!(call(payloads, "MPI_Start", SEVEN, None), [0, 0]);
+    }
+
+    #[test]
+    fn what_goes_out_counts_before_what_comes_in() {
+        let payloads = &mut Payloads::default();
+        for (sent, counted) in [(8, 8), (0, 40)] {
+            let exchange = Arguments::SendReceive { to: PEER, bytes: sent, from: PEER };
+            assert_eq!(call(payloads, "MPI_Sendrecv", exchange, status(40)), [counted, 1]);
+            let gather = Arguments::Collective { comm: 1, root: 0, sent, received: 40 };
+            assert_eq!(call(payloads, "MPI_Gather", gather, None), [counted, 0]);
+        }
+    }
+
+    #[test]
+    fn a_read_ends_at_the_end_of_the_file() {
+        let read = Arguments::Access { object: 3, target: -2, bytes: 100, group: &[] };
+        assert_eq!(call(&mut Payloads::default(), "MPI_File_read", read, status(60)), [60, 0]);
     }
 }

@@ -2,10 +2,9 @@
 
 use std::io;
 
+use rankscope_guest::os::clock;
+use rankscope_guest::os::files::GuardedFile;
 use rankscope_rawlog::block::{HEADER_BYTES, Header};
-
-use crate::os::clock;
-use crate::os::files::GuardedFile;
 
 pub fn write_sealed(
     file: &GuardedFile,

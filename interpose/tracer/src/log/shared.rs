@@ -1,4 +1,4 @@
-//! The log as all threads share it, behind one lock. Call it [shielded](crate::os::shielded).
+//! The log as all threads share it, behind one lock. Call it [shielded](rankscope_guest::os::shielded).
 
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
@@ -6,8 +6,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use rankscope_job::launcher;
+use rankscope_guest::os::files::{FileSystem, GuardedFile};
+use rankscope_guest::os::{clock, lock};
 use rankscope_job::settings::Settings;
+use rankscope_job::{alive, launcher};
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD};
 use rankscope_rawlog::definition::{Definition, Job, Load, Process, Totals, Unmapped};
 use rankscope_rawlog::files::{self, LOG, OPEN, RING};
@@ -20,9 +22,6 @@ use super::state::State;
 use super::store::{BLOCK, Files, Keep, Store};
 use super::writer::BlockWriter;
 use super::{LogError, unique_name};
-use crate::os::clock;
-use crate::os::files::{FileSystem, GuardedFile};
-use crate::tracer::lock;
 
 pub struct Log {
     files: &'static Files,
@@ -80,21 +79,21 @@ impl Log {
         let mut state = State {
             definitions: BlockWriter::new(open.take()?, DEFINITIONS),
             store: Store { files, sealed, open, keep, budget, has_failed: false },
-            alive: rankscope_job::alive::this_process(),
+            alive: alive::this_process(),
             beats: 0,
             blocks: Vec::new(),
             is_closed: false,
         };
-        let first: [Option<Definition>; _] = [
-            Some(process.into()),
-            launcher::schedulers_job().map(|id| Job { id }.into()),
-            settings
-                .profile
-                .then(|| Totals { ticks: 0, part: 0, parts: 1, sums: Vec::new() }.into()),
-            (!state.store.open.are_mapped)
-                .then(|| Unmapped { interval_ns: COPY_EVERY.as_nanos() as u64 }.into()),
-        ];
-        first.into_iter().flatten().try_for_each(|definition| state.define(definition))?;
+        state.define(process.into())?;
+        if let Some(id) = launcher::schedulers_job() {
+            state.define(Job { id }.into())?;
+        }
+        if settings.profile {
+            state.define(Totals { ticks: 0, part: 0, parts: 1, sums: Vec::new() }.into())?;
+        }
+        if !state.store.open.are_mapped {
+            state.define(Unmapped { interval_ns: COPY_EVERY.as_nanos() as u64 }.into())?;
+        }
         state.beat(None)?;
         let needs_sync = files.open.file_system() == FileSystem::Shared;
         Ok(Self { files, needs_sync, state: state.into() })
@@ -104,12 +103,8 @@ impl Log {
         let mut state = lock(&self.state);
         work(&mut state).map_err(|cause| {
             state.store.has_failed = true;
-            cause.downcast().unwrap_or_else(|cause| {
-                LogError::Write(
-                    self.files.path.parent().unwrap_or(&self.files.path).to_owned(),
-                    cause,
-                )
-            })
+            let dir = self.files.path.parent().unwrap_or(&self.files.path);
+            cause.downcast().unwrap_or_else(|cause| LogError::Write(dir.to_owned(), cause))
         })
     }
 
@@ -122,11 +117,7 @@ impl Log {
     }
 
     /// Stores the writer's block, and begins the next. `past` is asked for if totals begin here.
-    pub(super) fn store(
-        &self,
-        writer: &mut BlockWriter,
-        past: impl Fn() -> Past,
-    ) -> Result<(), LogError> {
+    pub fn store(&self, writer: &mut BlockWriter, past: impl Fn() -> Past) -> Result<(), LogError> {
         let is_stored = self.write(|state| {
             let (header, payload) = writer.committed();
             // Another thread may still be running while the process exits.
@@ -140,7 +131,7 @@ impl Log {
         is_stored.then_some(()).ok_or(LogError::LimitReached)
     }
 
-    pub(super) fn new_thread(&self, past: impl Fn() -> Past) -> Result<BlockWriter, LogError> {
+    pub fn new_thread(&self, past: impl Fn() -> Past) -> Result<BlockWriter, LogError> {
         self.write(|state| {
             if !state.store.open.has_idle() {
                 state.store.check_room(BLOCK)?;
@@ -153,7 +144,7 @@ impl Log {
     }
 
     /// Takes back the empty block of a thread that has ended.
-    pub(super) fn recycle(&self, writer: BlockWriter) {
+    pub fn recycle(&self, writer: BlockWriter) {
         let (state, stream) = (&mut *lock(&self.state), writer.header.stream);
         state.blocks[(stream - FIRST_THREAD) as usize] = writer.header.sequence;
         state.store.open.forget(stream);
@@ -163,11 +154,11 @@ impl Log {
         }
     }
 
-    pub(super) fn is_mapped(&self) -> bool {
+    pub fn is_mapped(&self) -> bool {
         lock(&self.state).store.open.are_mapped
     }
 
-    pub(super) fn copy_open_blocks(&self) {
+    pub fn copy_open_blocks(&self) {
         lock(&self.state).store.open.copy_changed();
     }
 
@@ -183,11 +174,9 @@ impl Log {
     /// Lets other hosts see what was written.
     pub fn sync(&self) {
         let Files { sealed, open, ring, .. } = self.files;
-        [sealed, open]
-            .into_iter()
-            .chain(ring.get())
-            .filter(|_| self.needs_sync)
-            .for_each(GuardedFile::sync);
+        if self.needs_sync {
+            [sealed, open].into_iter().chain(ring.get()).for_each(GuardedFile::sync);
+        }
     }
 
     /// Moves all open blocks into the `.rslog` file. Other threads may still be running.

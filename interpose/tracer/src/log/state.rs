@@ -2,6 +2,8 @@
 
 use std::io;
 
+use rankscope_guest::os::clock;
+use rankscope_job::alive;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header};
 use rankscope_rawlog::definition::{Alive, Definition, End, Load, TotalsFrom};
 use rankscope_rawlog::untimed_payload;
@@ -9,9 +11,10 @@ use rankscope_rawlog::untimed_payload;
 use super::digest::{Digest, Past};
 use super::sealed_file::write_sealed;
 use super::store::{BLOCK, Keep, Store};
-use super::totals;
 use super::writer::BlockWriter;
-use crate::os::clock;
+
+/// They take turns, and have the first numbers of their stream.
+const HEARTBEATS: u32 = 2;
 
 pub struct State {
     pub definitions: BlockWriter,
@@ -37,17 +40,12 @@ impl State {
             }
         }
         let mut result = Ok(());
-        self.definitions.write_long(
-            &definition.to_words(),
-            || 0,
-            |writer| {
-                result = self
-                    .store
-                    .check_room(BLOCK)
-                    .and_then(|()| self.store.append_definitions(writer));
-                result.is_ok()
-            },
-        );
+        let make_room = |writer: &mut BlockWriter| {
+            let room = self.store.check_room(BLOCK);
+            result = room.and_then(|()| self.store.append_definitions(writer));
+            result.is_ok()
+        };
+        self.definitions.write_long(&definition.to_words(), || 0, make_room);
         result
     }
 
@@ -105,16 +103,21 @@ impl State {
     }
 
     pub fn beat(&mut self, load: Option<Load>) -> io::Result<()> {
-        let (turn, store) = (self.beats % 2, &mut self.store);
+        let (turn, store) = (self.beats % HEARTBEATS, &mut self.store);
         self.beats = self.beats.wrapping_add(1);
         store.open.copy_changed();
         if let (Keep::Totals(digest), Some(ring)) = (&store.keep, store.ring_for_totals()) {
-            totals::save(ring, turn, digest.totals(store.open.of_threads(), clock::ticks));
+            // They go to two places of the ring in turn, so that one is always whole.
+            for part in digest.totals(store.open.of_threads(), clock::ticks) {
+                let slot = 2 * part.part + turn;
+                let header = Header::open(HEARTBEAT, HEARTBEATS + slot, 0);
+                let payload = untimed_payload([Definition::from(part).to_words()]);
+                let _ = write_sealed(ring, u64::from(slot) * BLOCK, header, &payload);
+            }
         }
-        let facts = [clock::anchor().into(), rankscope_job::alive::renewed(&self.alive).into()]
-            .into_iter()
-            .chain(load.map(Definition::from));
-        let payload = untimed_payload(facts.map(|fact: Definition| fact.to_words()));
+        let mut facts = vec![clock::anchor().into(), alive::renewed(&self.alive).into()];
+        facts.extend(load.map(Definition::from));
+        let payload = untimed_payload(facts.iter().map(Definition::to_words));
         let offset = u64::from(turn) * HEARTBEAT_BYTES as u64;
         write_sealed(&store.files.open, offset, Header::open(HEARTBEAT, turn, 0), &payload)
     }
@@ -130,10 +133,9 @@ impl State {
             }
         }
         if let Keep::Totals(digest) = &self.store.keep {
-            digest
-                .totals(Vec::new(), clock::ticks)
-                .into_iter()
-                .try_for_each(|part| self.define(part.into()))?;
+            for part in digest.totals(Vec::new(), clock::ticks) {
+                self.define(part.into())?;
+            }
             self.blocks.fill(0);
         }
         self.define(End { blocks: self.blocks.clone() }.into())?;

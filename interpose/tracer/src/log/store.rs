@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use rankscope_guest::os::files::GuardedFile;
 use rankscope_rawlog::block::{BLOCK_BYTES, DEFINITIONS, Header};
 use rankscope_rawlog::files::RING;
 
@@ -13,7 +14,6 @@ use super::digest::Digest;
 use super::open_file::OpenBlocks;
 use super::sealed_file::{SealedFile, write_sealed};
 use super::writer::BlockWriter;
-use crate::os::files::GuardedFile;
 
 pub const BLOCK: u64 = BLOCK_BYTES as u64;
 

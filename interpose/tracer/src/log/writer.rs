@@ -1,10 +1,10 @@
 //! An encoder on an open block.
 
+use rankscope_guest::os::clock;
 use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header};
-use rankscope_rawlog::{Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Written};
+use rankscope_rawlog::{Encoder, MAX_RECORD_BYTES, Page, Written, parts};
 
-use crate::os::clock;
-use crate::os::open_block::OpenBlock;
+use super::open_block::OpenBlock;
 
 /// Past this length the next record might not fit.
 pub const FULL: usize = BLOCK_BYTES - HEADER_BYTES - MAX_RECORD_BYTES;
@@ -42,19 +42,14 @@ impl BlockWriter {
         now: impl FnOnce() -> u64,
         mut make_room: impl FnMut(&mut Self) -> bool,
     ) -> Written {
-        let mut parts = words.chunks(MAX_WORDS);
-        let last = parts.next_back().unwrap_or_default();
-        let mut has_room = |writer: &mut Self| writer.encoder.length() <= FULL || make_room(writer);
-        for part in parts {
-            if !has_room(self) {
-                return Written::default();
+        for (part, is_last) in parts(words) {
+            if self.encoder.length() > FULL && !make_room(self) {
+                break;
+            } else if is_last {
+                return self.encoder.write(&mut self.block, part, now);
             }
             self.encoder.write_prefix(&mut self.block, part);
         }
-        if has_room(self) {
-            self.encoder.write(&mut self.block, last, now)
-        } else {
-            Written::default()
-        }
+        Written::default()
     }
 }

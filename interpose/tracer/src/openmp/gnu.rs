@@ -1,11 +1,13 @@
 //! GNU's runtime has no tool interface, so its entry points are wrapped.
 #![allow(unsafe_code)]
 
+use rankscope_guest::elf;
+use rankscope_guest::frame::Frame;
+use rankscope_guest::processor::Returned;
 use rankscope_rawlog::event::Scope;
 
-use super::{enter, join, leave};
-use crate::linking::routing::Next;
-use crate::linking::trampoline::{Frame, Returned};
+use super::scopes::{enter, join, leave};
+use crate::symbols::{KINDS, Kind, NAMES, Next};
 
 type Body = unsafe extern "C-unwind" fn(*mut usize);
 
@@ -26,24 +28,31 @@ impl Team {
     }
 }
 
+/// LLVM's runtime also has GNU's entry points, which then need no wrapping.
+pub fn is_llvms(entry_point: usize) -> bool {
+    elf::containing(entry_point, |runtime| runtime.lookup("__kmpc_fork_call")).is_some()
+}
+
 #[inline(never)]
-pub fn traced(scope: Scope, has_reductions: bool, frame: &Frame, next: Next) -> Returned {
+pub fn traced(frame: &Frame, next: Next) -> Returned {
+    let Kind::Gomp(scope) = KINDS[frame.symbol()] else { return next.call(frame) };
     if scope != Scope::Parallel {
         enter(scope, 0, frame.caller().pc);
-        let returned = frame.forward(next);
+        let returned = next.call(frame);
         leave(scope);
         return returned;
     }
-    let data = frame.word(1) as *mut usize;
+    let has_reductions = NAMES[frame.symbol()] == "GOMP_parallel_reductions";
     // SAFETY: every `GOMP_parallel*` starts with a function and its argument. `team` outlives the
     // region, and `run_member` passes the original argument on.
     unsafe {
+        let data = frame.word(1) as *mut usize;
         let first_word = if has_reductions { data.read() } else { 0 };
         let team =
             Team { first_word, body: std::mem::transmute::<usize, Body>(frame.word(0)), data };
         frame.replace(0, run_member as *const () as usize);
         frame.replace(1, (&raw const team) as usize);
-        let returned = frame.forward(next);
+        let returned = next.call(frame);
         join((&raw const team) as u64);
         returned
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 
 use rankscope_rawlog::event::Scope;
 
-use super::{enter, join, leave};
+use super::scopes::{enter, join, leave};
 
 const BEGIN: c_int = 1;
 
@@ -74,18 +74,15 @@ extern "C" fn parallel_begin(
     std::mem::forget(team.replace(Box::new(Team { return_address })));
 }
 
-extern "C" fn parallel_end(
-    team: Option<&mut Option<Box<Team>>>,
-    _task: usize,
-    _flags: c_int,
-    _return_address: usize,
-) {
+extern "C" fn parallel_end(team: Option<&mut Option<Box<Team>>>, _: usize, _: c_int, _: usize) {
     if let Some(team) = team.and_then(Option::take) {
         join((&raw const *team) as u64);
     }
 }
 
-extern "C" fn implicit_task(
+/// # Safety
+/// Only for the runtime to call.
+unsafe extern "C" fn implicit_task(
     endpoint: c_int,
     team: *const *const Team,
     _task: usize,
@@ -117,13 +114,7 @@ extern "C" fn sync_region_wait(
 
 const CRITICAL: c_int = 5;
 
-extern "C" fn mutex_acquire(
-    kind: c_int,
-    _hint: u32,
-    _implementation: u32,
-    _lock: u64,
-    return_address: usize,
-) {
+extern "C" fn mutex_acquire(kind: c_int, _hint: u32, _: u32, _lock: u64, return_address: usize) {
     if kind == CRITICAL {
         enter(Scope::Critical, 0, return_address);
     }

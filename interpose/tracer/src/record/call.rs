@@ -1,55 +1,20 @@
 //! What happens before and after the real call.
 
 use rankscope_calls::{Class, Role};
-use rankscope_rawlog::event::{Entry, Envelope, Exit, Marker};
-use rankscope_rawlog::{Poll, Written};
+use rankscope_guest::mpi::Arguments;
+use rankscope_guest::os::{clock, shielded};
+use rankscope_rawlog::Poll;
+use rankscope_rawlog::event::{Entry, Exit, Marker};
 
-use super::{control, entry, exit, handles, repeat};
-use crate::mpi::{Arguments, Handle, StatusStorage};
-use crate::os::{clock, shielded};
-use crate::thread::{OpenCall, Thread};
-use crate::tracer::lock;
-
-/// What a call needs from its entry to its exit.
-#[derive(Default)]
-pub struct Scratch {
-    pub entry: Entry,
-    pub written: Written,
-    /// The entry's record.
-    pub words: Vec<u64>,
-    /// The handles as they were at the entry, since completion overwrites them.
-    pub handles: Vec<u64>,
-    /// The receive behind each of those handles, while the ledger has lent it out.
-    pub receives: Vec<Option<Envelope>>,
-    /// Stands in for the statuses that the program ignores.
-    pub statuses: Vec<StatusStorage>,
-    /// The handle that the call frees, and the tracer's number for it.
-    pub freed: Option<(Handle, u32)>,
-    /// The program made this call, as opposed to MPI itself or another tool.
-    pub by_program: bool,
-    /// When a call that changes the tracer's state was entered, even if it is not logged.
-    pub entered: u64,
-    logged: bool,
-}
-
-impl Scratch {
-    /// What [`begin`] would have left for a call that took the short cut.
-    pub fn for_repeated_call(mut self: Box<Self>, handle: u64) -> Box<Self> {
-        (self.by_program, self.logged) = (true, true);
-        self.handles.clear();
-        self.handles.push(handle);
-        self
-    }
-}
+use super::tallies::tallies;
+use super::{control, entry, repeat};
+use crate::cache::DATATYPES;
+use crate::states;
+use crate::thread::{OpenCall, Scratch, Thread};
 
 /// `epoch` is [`crate::cache::ANY_CHANGE`] from before the recording was known to be on.
 #[inline(always)]
-pub fn begin(
-    thread: &mut Thread,
-    arguments: &Arguments,
-    symbol: usize,
-    epoch: u64,
-) -> Box<Scratch> {
+pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scratch> {
     let mut call = thread.spare.take().unwrap_or_default();
     let (tracer, function, caller) = (thread.tracer, arguments.function, arguments.caller());
     repeat::hand_over(thread);
@@ -57,7 +22,7 @@ pub fn begin(
         abandon_calls_below(thread, caller.sp + 1);
     }
     let nested = !thread.open.is_empty();
-    let site = thread.sites.find(tracer, caller, arguments.entrance, nested);
+    let site = thread.sites.find(caller, arguments.entrance, nested);
     let id = arguments.entrance.id;
     let hidden = !tracer.settings.filter.records(id.into())
         || (tracer.is_paused() && function.class != Class::Pcontrol);
@@ -68,23 +33,23 @@ pub fn begin(
         shielded(|| control::before(thread, arguments, &mut call));
     } else if function.class == Class::FreeType {
         // Before, since another thread may get the handle before this call returns.
-        handles::DATATYPES.advance();
+        DATATYPES.advance();
     }
     if call.by_program {
         thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged: call.logged });
     }
     if call.logged {
         let extras = thread.counters.is_some() || tracer.settings.states;
-        if extras {
-            before_extras(thread, hidden || nested);
+        if extras && !hidden && !nested {
+            before_extras(thread);
         }
         entry::describe(thread, arguments, &mut call);
-        match &tracer.ledger {
-            None => call.written = thread.stream.write(&call.words, clock::ticks),
-            Some(ledger) => lock(ledger).write_entry(thread, function, &mut call),
+        match tracer.drops_blocks {
+            false => call.written = thread.stream.write(&call.words, clock::ticks),
+            true => tallies().write_entry(thread, function, &mut call),
         }
-        if !extras && !nested && tracer.ledger.is_none() && thread.sites.is_plain(caller.pc) {
-            repeat::remember(thread, arguments, symbol, epoch, call.written);
+        if !extras && !nested && !tracer.drops_blocks && thread.sites.is_plain(caller.pc) {
+            repeat::remember(thread, arguments, epoch, call.written);
         }
     }
     if function.class == Class::Abort {
@@ -110,18 +75,20 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
         made = shielded(|| control::after(thread, arguments, &mut call, code == 0));
     } else if function.class == Class::FreeType {
         // Again, since an attribute's destructor may have used the datatype.
-        handles::DATATYPES.advance();
+        DATATYPES.advance();
     }
     if code != 0 {
-        let is_persistent = |request| tracer.plans.entry(request).is_some();
+        let is_persistent = |request| tracer.persistent.entry(request).is_some();
         shielded(|| arguments.fail_as_without_statuses(&call.statuses, is_persistent));
-    } else if let (true, Some(request)) = (call.logged, arguments.handle_at(Role::NewPlan, 0)) {
-        tracer.plans.add(request as u64, &call.words);
+    } else if let (true, Some(request)) =
+        (call.logged, arguments.handle_behind(Role::NewPersistent))
+    {
+        tracer.persistent.add(request as u64, &call.words);
     }
     if call.logged {
-        let found_nothing = exit::describe(&mut thread.words, arguments, &call.handles, code, made);
-        if let Some(ledger) = &tracer.ledger {
-            lock(ledger).write_tallies(thread, function, &mut call, now);
+        let found_nothing = describe_exit(&mut thread.words, arguments, &call.handles, code, made);
+        if tracer.drops_blocks {
+            tallies().write_before_exit(thread, &mut call, now);
         }
         let has_changing_list = entry::has_changing_list(arguments, &call);
         if has_changing_list {
@@ -137,11 +104,39 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
             thread.stream.write(&thread.words, || now);
         }
         thread.stream.between_calls();
-        if thread.counters.is_some() || tracer.settings.states {
-            after_extras(thread, call.entry.hidden || !thread.open.is_empty(), found_nothing);
+        let extras = thread.counters.is_some() || tracer.settings.states;
+        if extras && !call.entry.hidden && thread.open.is_empty() {
+            after_extras(thread, found_nothing);
         }
     }
     thread.spare = Some(call);
+}
+
+/// Leaves the exit's record in `words`. Returns whether the call was a poll that found nothing.
+#[inline(always)]
+fn describe_exit(
+    words: &mut Vec<u64>,
+    arguments: &Arguments,
+    handles: &[u64],
+    code: i32,
+    made: u64,
+) -> bool {
+    words.clear();
+    if code != 0 {
+        shielded(|| describe_failure(words, arguments, handles, code));
+        return false;
+    }
+    words.extend_from_slice(&Exit::words(0, arguments.made_handle().unwrap_or(made)));
+    arguments.for_each_completion(handles, |done| words.extend_from_slice(&done.words()));
+    words.len() == 2 && arguments.function.is_poll()
+}
+
+#[cold]
+#[inline(never)]
+fn describe_failure(words: &mut Vec<u64>, arguments: &Arguments, handles: &[u64], code: i32) {
+    let class = arguments.mpi.error_class(code);
+    words.extend(Exit::words(class.cast_unsigned(), 0));
+    arguments.for_each_ended(handles, class, |ended| words.extend(ended.words()));
 }
 
 #[inline(always)]
@@ -149,12 +144,8 @@ fn end_empty_poll(thread: &mut Thread, call: &Scratch, has_news: bool, now: u64)
     if std::mem::take(&mut thread.repeating_pc) != 0 {
         thread.polls.end_streak();
     }
-    let poll = Poll {
-        entry: call.written,
-        caller: call.entry.words(),
-        exit: &Exit::words(0, 0),
-        returned: now,
-    };
+    let (caller, exit) = (call.entry.words(), &Exit::words(0, 0));
+    let poll = Poll { entry: call.written, caller, exit, returned: now };
     let needs_entry =
         |continues_run| thread.polls.needs(&call.words, continues_run, now) || has_news;
     thread.stream.write_empty_poll(&poll, needs_entry);
@@ -196,29 +187,21 @@ fn abandon_calls_below(thread: &mut Thread, sp: usize) {
             thread.mark(Marker::Abandoned);
         }
         // It may have been freeing a datatype.
-        handles::DATATYPES.advance();
+        DATATYPES.advance();
     }
 }
 
 #[cold]
-fn before_extras(thread: &mut Thread, unseen: bool) {
-    if unseen {
-        return;
-    }
-    if let Some(counters) = &mut thread.counters
-        && let Some(spent) = counters.stop()
-    {
+fn before_extras(thread: &mut Thread) {
+    if let Some(spent) = thread.counters.as_mut().and_then(|counters| counters.stop()) {
         thread.mark(Marker::Counters(spent));
     }
-    crate::states::sample(thread);
+    states::sample(thread);
 }
 
 #[cold]
-fn after_extras(thread: &mut Thread, unseen: bool, found_nothing: bool) {
-    if unseen {
-        return;
-    }
-    crate::states::sample(thread);
+fn after_extras(thread: &mut Thread, found_nothing: bool) {
+    states::sample(thread);
     if let Some(counters) = &mut thread.counters {
         counters.start(found_nothing && thread.tracer.settings.fold);
     }

@@ -3,22 +3,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_rawlog::definition::{Shutdown, World};
-
-use rankscope_calls::Origin;
-use rankscope_calls::{Class, Role};
+use rankscope_calls::{Class, Origin, Role};
+use rankscope_guest::mpi::{Arguments, Group, Membership};
+use rankscope_guest::os::{clock, shielded};
 use rankscope_job::host;
+use rankscope_rawlog::definition::{Shutdown, World};
 use rankscope_rawlog::event::{Marker, Scope};
 
-use super::Scratch;
-use super::handles::OBJECTS;
-use super::registry::Creation;
-use crate::cache::ANY_CHANGE;
-use crate::mpi::Arguments;
-use crate::os::{clock, shielded};
+use crate::cache::{ANY_CHANGE, OBJECTS};
+use crate::handles::{Creation, registry};
 use crate::states;
-use crate::thread::{Thread, ThreadCell};
-use crate::tracer::lock;
+use crate::thread::{Scratch, Thread, ThreadCell};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
@@ -56,19 +51,15 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     call.freed = None;
     match arguments.function.class {
         Class::FreeComm | Class::FreeObject(_) => {
-            call.freed = arguments
-                .handle_at(Role::Handles, 0)
-                .map(|handle| (handle, lock(&tracer.registry).known_id(handle)));
-            if let Some((handle, _)) = call.freed {
-                states::unwatch(tracer, handle);
-            }
+            let Some(handle) = arguments.handle_behind(Role::Handles) else { return };
+            call.freed = Some((handle, registry().known_id(handle)));
+            states::unwatch(handle);
         }
         Class::Init if call.by_program && tracer.is_paused() => thread.mark(Marker::Paused(true)),
         Class::Finalize if call.by_program => {
-            lock(&tracer.registry)
-                .release_groups(&tracer.mpi, arguments.handle_at(Role::Handles, 0));
-            if !arguments.has(Role::Handles) {
-                states::stop(tracer);
+            registry().release_groups(arguments.handle_behind(Role::Handles));
+            if arguments.function.ends_world() {
+                states::stop();
             }
         }
         _ => {}
@@ -88,13 +79,13 @@ pub fn after(
         _ if !succeeded => {}
         Class::FreeComm | Class::FreeObject(_) => {
             if let Some((handle, id)) = call.freed {
-                lock(&tracer.registry).forget(handle, id);
+                registry().forget(handle, id);
             }
         }
         _ if !call.by_program => {}
         Class::Init => started(thread, arguments, call.entered),
         Class::Finalize => {
-            let mut registry = lock(&tracer.registry);
+            let mut registry = registry();
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
                 tracer.define(Shutdown { ticks: call.entered });
@@ -111,11 +102,9 @@ pub fn after(
         }
         Class::NewComm(origin) => return new_comm(thread, arguments, origin, call.entered).into(),
         Class::NewObject(kind) => {
-            let comm = thread.comm(arguments.handle(Role::Comm)).id;
-            let handle = arguments.handle_at(Role::New, 0).unwrap_or(0);
-            return lock(&tracer.registry)
-                .add_object(tracer, handle, kind, comm, arguments.text())
-                .into();
+            let comm = thread.handles.comm(arguments.handle(Role::Comm)).id;
+            let handle = arguments.handle_behind(Role::New).unwrap_or(0);
+            return registry().add_object(tracer, handle, kind, comm, arguments.text()).into();
         }
         _ => {}
     }
@@ -124,22 +113,16 @@ pub fn after(
 
 fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
     let (tracer, mpi, now) = (thread.tracer, arguments.mpi, clock::ticks());
-    let session = arguments.handle_at(Role::New, 0);
+    let session = arguments.handle_behind(Role::New);
     let parent = if session.is_none() { mpi.parent() } else { None };
-    let mut registry = lock(&tracer.registry);
+    let mut registry = registry();
     registry.users += 1;
     OBJECTS.advance();
-    if let Some(group) =
-        session.map_or_else(|| mpi.group(mpi.abi.comm_world), |session| mpi.session_world(session))
-    {
-        let (rank, size) = (mpi.group_rank(group), mpi.group_size(group));
-        tracer.define(World {
-            rank,
-            size,
-            spawned: parent.is_some(),
-            cpus: host::cpu_binding(),
-            ticks: now,
-        });
+    let group = session.map_or_else(|| Group::of_comm(mpi.abi.comm_world), Group::of_session);
+    if let Some(group) = group {
+        let Membership { rank, size, .. } = group.membership();
+        let (spawned, cpus) = (parent.is_some(), host::cpu_binding());
+        tracer.define(World { rank, size, spawned, cpus, ticks: now });
         registry.add_world(group, session);
         tracer.log.set_ranks(size);
     }
@@ -147,11 +130,8 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
     if session.is_none() {
         registry.comm(tracer, mpi.abi.comm_world);
         if let Some(parent) = parent {
-            let creation = Creation {
-                ticks: [entered, now],
-                ..Creation::without_call(Origin::Parent, "MPI_Comm_get_parent")
-            };
-            registry.add_comm(tracer, parent, creation);
+            let creation = Creation::without_call(Origin::Parent, "MPI_Comm_get_parent");
+            registry.add_comm(tracer, parent, Creation { ticks: [entered, now], ..creation });
         }
         drop(registry);
         states::start(tracer);
@@ -160,14 +140,10 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
 
 fn new_comm(thread: &mut Thread, arguments: &Arguments, origin: Origin, entered: u64) -> u32 {
     let tracer = thread.tracer;
-    let Some(handle) =
-        arguments.handle_at(Role::New, 0).filter(|&handle| tracer.mpi.abi.is_comm(handle))
-    else {
-        return 0;
-    };
-    let parent = thread.comm(arguments.handle(Role::Comm));
-    let text_counts =
-        !arguments.has(Role::Root) || arguments.rank(Role::Root).cast_unsigned() == parent.rank;
+    let Some(handle) = arguments.new_comm() else { return 0 };
+    let parent = thread.handles.comm(arguments.handle(Role::Comm));
+    let text_counts = !arguments.has(Role::Root)
+        || arguments.rank(Role::Root).cast_unsigned() == parent.membership.rank;
     let tag = match arguments.int(Role::Tag) {
         Some(tag) => tag.cast_unsigned().into(),
         // FNV-1a, which every version of the tracer computes alike.
@@ -178,17 +154,11 @@ fn new_comm(thread: &mut Thread, arguments: &Arguments, origin: Origin, entered:
         }
         None => 0,
     };
-    let creation = Creation {
-        origin,
-        by: arguments.function.name,
-        parent,
-        tag,
-        ticks: [entered, clock::ticks()],
-    };
-    let id = lock(&tracer.registry).add_comm(tracer, handle, creation).id;
+    let (by, ticks) = (arguments.function.name, [entered, clock::ticks()]);
+    let id = registry().add_comm(tracer, handle, Creation { origin, by, parent, tag, ticks }).id;
     // One from `MPI_Comm_idup` may not be used yet.
     if !arguments.has(Role::NewRequest) {
-        states::watch(tracer, handle);
+        states::watch(handle);
     }
     id
 }

@@ -2,33 +2,18 @@
 //! same entry record, so the thread remembers the record's number and skips every lookup.
 
 use rankscope_calls::Role;
+use rankscope_guest::mpi::Arguments;
+use rankscope_guest::os::clock;
 use rankscope_rawlog::Written;
 use rankscope_rawlog::event::Exit;
 
-use super::exit;
 use crate::cache::ANY_CHANGE;
-use crate::mpi::Arguments;
-use crate::os::clock;
-use crate::thread::{OpenCall, Thread};
+use crate::thread::{MEMO_BITS, Memo, OpenCall, Thread};
 
-const SLOT_BITS: u32 = 8;
 /// Far above the epochs that a run can reach.
 const BLOCK_SHIFT: u32 = 40;
 
 type Key = [u64; 6];
-
-#[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Slot {
-    key: Key,
-    /// The epoch and the block in which the rest is true.
-    stamp: u64,
-    symbol: u32,
-    shape: u32,
-    /// The last exit of this call, as its length and words, and its number.
-    exit: [u64; 7],
-    exit_shape: u32,
-}
 
 /// A call that is taking the short cut.
 #[derive(Clone, Copy)]
@@ -36,14 +21,6 @@ pub struct Repeat {
     slot: u8,
     /// Its request, if it has one.
     pub handle: u64,
-}
-
-pub struct Memo([Slot; 1 << SLOT_BITS]);
-
-impl Default for Memo {
-    fn default() -> Self {
-        Self([Slot::default(); _])
-    }
 }
 
 /// Everything that the entry of a function with a plain entry depends on.
@@ -66,7 +43,7 @@ fn key(arguments: &Arguments) -> Option<Key> {
 fn index(key: &Key) -> usize {
     let hash =
         key[0] ^ key[1] << 9 ^ key[3] << 20 ^ key[4].rotate_left(14) ^ key[5].rotate_left(17);
-    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - MEMO_BITS)) as usize
 }
 
 #[inline(always)]
@@ -76,23 +53,13 @@ fn stamp(epoch: u64, block: u32) -> u64 {
 
 /// `epoch` must have been read before the entry was worked out.
 #[inline(always)]
-pub fn remember(
-    thread: &mut Thread,
-    arguments: &Arguments,
-    symbol: usize,
-    epoch: u64,
-    entry: Written,
-) {
+pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, entry: Written) {
     if arguments.function.has_plain_entry()
         && let Some(key) = key(arguments)
     {
-        thread.memo.0[index(&key)] = Slot {
-            key,
-            stamp: stamp(epoch, entry.block),
-            symbol: symbol as u32,
-            shape: entry.shape,
-            ..Slot::default()
-        };
+        let (stamp, symbol) = (stamp(epoch, entry.block), arguments.frame.symbol() as u32);
+        thread.memos[index(&key)] =
+            Memo { key, stamp, symbol, shape: entry.shape, ..Memo::default() };
     }
 }
 
@@ -100,7 +67,7 @@ pub fn remember(
 #[inline(always)]
 pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Option<Repeat> {
     let key = key(arguments)?;
-    let slot = &thread.memo.0[index(&key)];
+    let slot = &thread.memos[index(&key)];
     let current = slot.stamp == stamp(ANY_CHANGE.now(), thread.stream.roomy_block()?);
     if !current || slot.symbol != symbol as u32 || thread.repeating | thread.open.len() != 0 {
         return None;
@@ -118,18 +85,16 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Optio
 #[inline(always)]
 pub fn end(thread: &mut Thread, arguments: &Arguments, call: Repeat) -> bool {
     let now = clock::ticks();
-    let slot = &mut thread.memo.0[usize::from(call.slot)];
-    let current = thread
-        .stream
-        .roomy_block()
-        .is_some_and(|block| slot.stamp == stamp(ANY_CHANGE.now(), block));
+    let slot = &mut thread.memos[usize::from(call.slot)];
+    let is_current = |block| slot.stamp == stamp(ANY_CHANGE.now(), block);
+    let current = thread.stream.roomy_block().is_some_and(is_current);
     if !current || thread.repeating != arguments.caller().sp {
         return false;
     }
     thread.repeating = 0;
-    let [head, made] = Exit::words(0, exit::made_handle(arguments).unwrap_or(0));
+    let [head, made] = Exit::words(0, arguments.made_handle().unwrap_or(0));
     let mut exit = [2, head, made, 0, 0, 0, 0];
-    exit::for_each_completion(arguments, &[call.handle], |completion| {
+    arguments.for_each_completion(&[call.handle], |completion| {
         let [index, source, tag, bytes] = completion.words();
         exit = [6, head, made, index, source, tag, bytes];
     });

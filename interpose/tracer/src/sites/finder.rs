@@ -1,21 +1,29 @@
 //! Finds the site of each call from a thread's own caches.
 
-use super::CODE_EPOCH;
-use super::catalogue::Place;
+use rankscope_guest::frame::Registers;
+use rankscope_guest::mpi::Entrance;
+use rankscope_guest::os::Stack;
+use rankscope_guest::unwind::Rule;
+
+use super::catalogue::catalogue;
 use super::module::Part;
-use super::unwind::Rule;
 use super::verdict::site_frames;
-use crate::cache::Cache;
-use crate::linking::exports::Entrance;
-use crate::linking::trampoline::Registers;
-use crate::os::Stack;
-use crate::tracer::{Tracer, lock};
+use crate::cache::{CODE, Cache};
+use crate::tracer::Tracer;
 
 /// Enough to get through the `mpi` crate in a debug build, or through a tool's helpers.
 const LIBRARY_FRAMES: usize = 8;
 const MAX_FRAMES: usize = 64;
 
+/// The site that consists of one return address. Call it shielded.
+pub fn site_at(tracer: &Tracer, address: usize) -> u32 {
+    let mut catalogue = catalogue();
+    let place = catalogue.place(tracer, address);
+    catalogue.site(tracer, &[place])
+}
+
 pub struct SiteFinder {
+    tracer: &'static Tracer,
     pub stack: Stack,
     /// For a return address that is a whole site by itself; otherwise 0.
     plain_sites: Cache<u32>,
@@ -27,10 +35,10 @@ pub struct SiteFinder {
 }
 
 impl SiteFinder {
-    pub fn new() -> Self {
-        let stack = Stack::of_this_thread();
+    pub fn new(tracer: &'static Tracer) -> Self {
         Self {
-            stack,
+            tracer,
+            stack: Stack::of_this_thread(),
             plain_sites: Cache::default(),
             steps: Cache::default(),
             verdicts: Cache::default(),
@@ -41,27 +49,18 @@ impl SiteFinder {
 
     /// `None` if the call is not the program's; 0 if it is, but from no known place.
     #[inline(always)]
-    pub fn find(
-        &mut self,
-        tracer: &Tracer,
-        caller: Registers,
-        entrance: Entrance,
-        nested: bool,
-    ) -> Option<u32> {
-        let plain = self.plain_sites.get(caller.pc, &CODE_EPOCH, || {
-            let mut catalogue = lock(&tracer.sites);
-            let place = catalogue.place(tracer, caller.pc);
-            if place.part == Part::Program && tracer.settings.stack_depth == 1 {
-                catalogue.site(tracer, &[place])
-            } else {
-                0
-            }
+    pub fn find(&mut self, caller: Registers, entrance: Entrance, nested: bool) -> Option<u32> {
+        let tracer = self.tracer;
+        let plain = self.plain_sites.get(caller.pc, &CODE, || {
+            let is_program = catalogue().place(tracer, caller.pc).part == Part::Program;
+            let is_plain = is_program && tracer.settings.stack_depth == 1;
+            if is_plain { site_at(tracer, caller.pc) } else { 0 }
         });
         self.last_plain = if plain != 0 { caller.pc } else { 0 };
         if plain != 0 && !nested {
             Some(plain)
         } else {
-            self.find_by_unwinding(tracer, caller, entrance, nested)
+            self.find_by_unwinding(caller, entrance, nested)
         }
     }
 
@@ -71,25 +70,20 @@ impl SiteFinder {
         self.last_plain == address
     }
 
-    /// The site that consists of one return address.
-    pub fn at(&mut self, tracer: &Tracer, address: usize) -> u32 {
+    /// As [`site_at`].
+    pub fn at(&mut self, address: usize) -> u32 {
         // Stack hashes share this cache; they are as unlikely to equal an address as each other.
-        let site = self.verdicts.get(address, &CODE_EPOCH, || {
-            let mut catalogue = lock(&tracer.sites);
-            let place = catalogue.place(tracer, address);
-            Some(catalogue.site(tracer, &[place]))
-        });
-        site.unwrap_or(0)
+        self.verdicts.get(address, &CODE, || Some(site_at(self.tracer, address))).unwrap_or(0)
     }
 
     #[inline(never)]
     fn find_by_unwinding(
         &mut self,
-        tracer: &Tracer,
         caller: Registers,
         entrance: Entrance,
         nested: bool,
     ) -> Option<u32> {
+        let tracer = self.tracer;
         let mut hash = usize::from(entrance.id) << 2
             | usize::from(entrance.profiling) << 1
             | usize::from(nested);
@@ -99,8 +93,8 @@ impl SiteFinder {
             let mixed = (hash ^ frame.pc.rotate_left(16)) as u128 * 0x9e37_79b9_7f4a_7c15;
             hash = mixed as usize ^ (mixed >> 64) as usize;
             self.addresses.push(frame.pc);
-            let (part, rule) = self.steps.get(frame.pc, &CODE_EPOCH, || {
-                let place = lock(&tracer.sites).place(tracer, frame.pc);
+            let (part, rule) = self.steps.get(frame.pc, &CODE, || {
+                let place = catalogue().place(tracer, frame.pc);
                 (place.part, place.rule)
             });
             match part {
@@ -111,18 +105,14 @@ impl SiteFinder {
                 }
                 _ => wanted -= 1,
             }
-            match rule
-                .filter(|_| wanted > 0 && self.addresses.len() < MAX_FRAMES)
-                .and_then(|rule| rule.caller(frame, &self.stack))
-            {
-                Some(caller) => frame = caller,
-                None => break,
-            }
+            let rule = rule.filter(|_| wanted > 0 && self.addresses.len() < MAX_FRAMES);
+            let Some(caller) = rule.and_then(|rule| rule.caller(frame, &self.stack)) else { break };
+            frame = caller;
         }
-        self.verdicts.get(hash, &CODE_EPOCH, || {
-            let mut catalogue = lock(&tracer.sites);
-            let stack: Vec<Place> =
-                self.addresses.iter().map(|&address| catalogue.place(tracer, address)).collect();
+        self.verdicts.get(hash, &CODE, || {
+            let mut catalogue = catalogue();
+            let places = self.addresses.iter().map(|&address| catalogue.place(tracer, address));
+            let stack = Vec::from_iter(places);
             site_frames(&stack, entrance, nested).map(|frames| catalogue.site(tracer, frames))
         })
     }

@@ -4,13 +4,6 @@
 mod catalogue;
 mod finder;
 mod module;
-mod unwind;
 mod verdict;
 
-pub use catalogue::Catalogue;
-pub use finder::SiteFinder;
-
-use crate::cache::Epoch;
-
-/// Advanced when a library is closed.
-pub static CODE_EPOCH: Epoch = Epoch::new();
+pub use finder::{SiteFinder, site_at};

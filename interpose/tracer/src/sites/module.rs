@@ -5,12 +5,12 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
+use rankscope_guest::elf::Object;
 use rankscope_job::host;
 use rankscope_rawlog::definition::Module;
 use rustc_hash::FxHashMap;
 
-use crate::linking::exports::{KINDS, Kind, NAMES};
-use crate::linking::objects::Object;
+use crate::symbols::{NAMES, entrance};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Part {
@@ -65,10 +65,9 @@ impl LoadedModule {
         {
             Part::Mpi
         } else {
-            wrappers.extend(NAMES.iter().zip(KINDS).filter_map(|(name, kind)| match kind {
-                Kind::Mpi(entrance) => Some((object.lookup(name)?, entrance.id)),
-                Kind::Gomp(_) => None,
-            }));
+            let wrapper = |(symbol, name)| Some((entrance(symbol)?.id, object.lookup(name)?));
+            let found = NAMES.iter().copied().enumerate().filter_map(wrapper);
+            wrappers.extend(found.map(|(id, address)| (address, id)));
             match (wrappers.is_empty(), name.is_empty()) {
                 (false, true) => Part::ProgramWithTool,
                 (false, false) => Part::Tool,
@@ -93,11 +92,9 @@ fn built_by_rustc(file: &File) -> Option<bool> {
     let sections =
         read(word(&header, 40)?, 64 * u64::from(u16::from_le_bytes([header[60], header[61]])))?;
     let signed = |section: &[u8]| {
-        let text = read(
-            word(section, 24)?,
-            word(section, 32)
-                .filter(|&size| size < 4096 && word(section, 8) == Some(MERGED_STRINGS))?,
-        )?;
+        let holds_strings = word(section, 8) == Some(MERGED_STRINGS);
+        let size = word(section, 32).filter(|&size| size < 4096 && holds_strings)?;
+        let text = read(word(section, 24)?, size)?;
         Some(text.windows(13).any(|window| window == b"rustc version"))
     };
     Some(sections.chunks_exact(64).any(|section| signed(section) == Some(true)))

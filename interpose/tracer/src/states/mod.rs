@@ -4,17 +4,19 @@
 mod mpi_t;
 mod peruse;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
+use rankscope_guest::elf;
+use rankscope_guest::mpi::{Family, Handle};
+use rankscope_guest::os::{lock, shielded};
 use rankscope_rawlog::event::Marker;
 
-use crate::linking::objects;
-use crate::mpi::{Family, Handle};
-use crate::os::shielded;
 use crate::thread::Thread;
-use crate::tracer::{Tracer, lock};
+use crate::tracer::Tracer;
 
-pub enum States {
+static STATES: OnceLock<States> = OnceLock::new();
+
+enum States {
     Peruse(Mutex<peruse::Events>),
     MpiT(Mutex<mpi_t::Variables>),
 }
@@ -29,8 +31,8 @@ pub fn start(tracer: &Tracer) {
     });
     match states.flatten() {
         Some(states) => {
-            tracer.states.get_or_init(|| states);
-            watch(tracer, tracer.mpi.abi.comm_world);
+            STATES.get_or_init(|| states);
+            watch(tracer.mpi.abi.comm_world);
         }
         None => tracer.note("only derived internal states: Peruse and MPI_T report queues on Open MPI's ob1 layer alone (--mca pml ob1)"),
     }
@@ -38,15 +40,12 @@ pub fn start(tracer: &Tracer) {
 
 /// On another layer, `ob1`'s variables may still be listed, and reading them crashes.
 fn uses_ob1() -> bool {
-    let selected = peruse::selected_layer();
-    selected.is_some_and(|function| {
-        objects::containing(function, |layer| layer.names_at(function).pop())
-            .is_some_and(|name| name.starts_with("mca_pml_ob1"))
-    })
+    let name_at = |function| elf::containing(function, |layer| layer.names_at(function).pop());
+    peruse::selected_layer().and_then(name_at).is_some_and(|name| name.starts_with("mca_pml_ob1"))
 }
 
-pub fn watch(tracer: &Tracer, comm: Handle) {
-    match tracer.states.get() {
+pub fn watch(comm: Handle) {
+    match STATES.get() {
         Some(States::Peruse(events)) => lock(events).watch(comm),
         Some(States::MpiT(variables)) => lock(variables).watch(comm),
         None => {}
@@ -54,23 +53,23 @@ pub fn watch(tracer: &Tracer, comm: Handle) {
 }
 
 /// Call before the communicator is freed.
-pub fn unwatch(tracer: &Tracer, comm: Handle) {
-    match tracer.states.get() {
+pub fn unwatch(comm: Handle) {
+    match STATES.get() {
         Some(States::Peruse(events)) => lock(events).unwatch(comm),
         Some(States::MpiT(variables)) => lock(variables).unwatch(comm),
         None => {}
     }
 }
 
-pub fn stop(tracer: &Tracer) {
-    if let Some(States::MpiT(variables)) = tracer.states.get() {
+pub fn stop() {
+    if let Some(States::MpiT(variables)) = STATES.get() {
         lock(variables).close();
     }
 }
 
 /// Records the variables that changed, unless another thread is at it or it is too soon.
 pub fn sample(thread: &mut Thread) {
-    if let Some(States::MpiT(variables)) = thread.tracer.states.get()
+    if let Some(States::MpiT(variables)) = STATES.get()
         && let Ok(mut variables) = variables.try_lock()
         && variables.is_due()
     {

@@ -3,10 +3,10 @@
 
 use std::ffi::CStr;
 
+use rankscope_guest::call;
+use rankscope_guest::mpi::Handle;
+use rankscope_guest::os::clock;
 use rankscope_rawlog::event::Gauge;
-
-use crate::mpi::{Handle, call_by_name};
-use crate::os::clock;
 
 const VARIABLES: [(Gauge, &CStr); 2] = [
     (Gauge::PostedQueue, c"pml_ob1_posted_recvq_length"),
@@ -43,58 +43,37 @@ impl Variables {
         unsafe {
             // Open MPI takes the level asked for here as that of MPI itself, so it must stay as it is.
             let mut level = THREAD_MULTIPLE;
-            call_by_name!("PMPI_Query_thread", &raw mut level)?;
-            call_by_name!("PMPI_T_init_thread", level, &raw mut provided)?;
+            call!(PMPI_Query_thread(&raw mut level))?;
+            call!(PMPI_T_init_thread(level, &raw mut provided))?;
             for ((_, name), index) in VARIABLES.iter().zip(&mut indexes) {
-                call_by_name!(
-                    "PMPI_T_pvar_get_index",
-                    name.as_ptr(),
-                    CLASS_SIZE,
-                    std::ptr::from_mut(index)
-                )?;
+                call!(PMPI_T_pvar_get_index(name.as_ptr(), CLASS_SIZE, &raw mut *index))?;
             }
-            call_by_name!("PMPI_T_pvar_session_create", &raw mut session)?;
+            call!(PMPI_T_pvar_session_create(&raw mut session))?;
         }
         Some(Self { session, indexes, watched: Vec::new(), last: [-1; 2], next_sample: 0 })
     }
 
     pub fn watch(&mut self, comm: Handle) {
-        for (variable, index) in self.indexes.into_iter().enumerate().filter(|_| self.session != 0)
-        {
-            let (mut handle, mut count, mut inter) = (0, 0u32, 0);
-            // SAFETY: the communicator is valid, and the variable binds to communicators.
-            let bound = unsafe {
-                // The library sizes the array by the local group, but its queues by the remote one.
-                call_by_name!("PMPI_Comm_test_inter", comm, &raw mut inter);
-                inter == 0
-                    && call_by_name!(
-                        "PMPI_T_pvar_handle_alloc",
-                        self.session,
-                        index,
-                        &raw const comm,
-                        &raw mut handle,
-                        &raw mut count
-                    )
-                    .is_some()
-            };
-            if bound {
-                // Twice the room, in case a version counts in 64 bits.
-                self.watched.push(Watched {
-                    comm,
-                    variable,
-                    handle,
-                    lengths: vec![0; 2 * count as usize],
-                });
-            }
+        let (session, mut inter) = (self.session, 0);
+        // The library sizes the array by the local group, but its queues by the remote one.
+        // SAFETY: the communicator is valid.
+        (session != 0).then(|| unsafe { call!(PMPI_Comm_test_inter(comm, &raw mut inter)) });
+        for (variable, index) in (0..).zip(self.indexes).filter(|_| session != 0 && inter == 0) {
+            let (mut handle, mut count) = (0, 0u32);
+            let (object, made, length) = (&raw const comm, &raw mut handle, &raw mut count);
+            // SAFETY: the variable binds to communicators, and the answers have room.
+            let bound =
+                unsafe { call!(PMPI_T_pvar_handle_alloc(session, index, object, made, length)) };
+            // Twice the room, in case a version counts in 64 bits.
+            let lengths = vec![0; 2 * count as usize];
+            self.watched.extend(bound.map(|()| Watched { comm, variable, handle, lengths }));
         }
     }
 
     pub fn unwatch(&mut self, comm: Handle) {
         for mut watched in self.watched.extract_if(.., |watched| watched.comm == comm) {
             // SAFETY: the handle belongs to this session, and is not used again.
-            unsafe {
-                call_by_name!("PMPI_T_pvar_handle_free", self.session, &raw mut watched.handle)
-            };
+            unsafe { call!(PMPI_T_pvar_handle_free(self.session, &raw mut watched.handle)) };
         }
     }
 
@@ -105,8 +84,8 @@ impl Variables {
         if self.session != 0 {
             // SAFETY: the session is ours, and so is one count of the initialisation.
             unsafe {
-                call_by_name!("PMPI_T_pvar_session_free", &raw mut self.session);
-                call_by_name!("PMPI_T_finalize");
+                call!(PMPI_T_pvar_session_free(&raw mut self.session));
+                call!(PMPI_T_finalize());
             }
             self.session = 0;
         }
@@ -119,18 +98,10 @@ impl Variables {
     pub fn sample(&mut self, mut changed: impl FnMut(Gauge, i64)) {
         let start = clock::ticks();
         let mut totals = [0; 2];
-        for watched in &mut self.watched {
+        for Watched { variable, handle, lengths, .. } in &mut self.watched {
             // SAFETY: the buffer has room for the count that the handle was allocated with.
-            unsafe {
-                call_by_name!(
-                    "PMPI_T_pvar_read",
-                    self.session,
-                    watched.handle,
-                    watched.lengths.as_mut_ptr()
-                )
-            };
-            totals[watched.variable] +=
-                watched.lengths.iter().map(|&length| i64::from(length)).sum::<i64>();
+            unsafe { call!(PMPI_T_pvar_read(self.session, *handle, lengths.as_mut_ptr())) };
+            totals[*variable] += lengths.iter().map(|&length| i64::from(length)).sum::<i64>();
         }
         let cost = clock::ticks().saturating_sub(start).min(MAX_SAVED_TICKS / TIME_SHARE / 4);
         self.next_sample =

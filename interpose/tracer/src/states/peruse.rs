@@ -4,13 +4,14 @@
 use std::ffi::{CStr, c_int};
 use std::sync::{LazyLock, Mutex};
 
+use rankscope_guest::call;
+use rankscope_guest::elf::find_symbol;
+use rankscope_guest::mpi::Handle;
+use rankscope_guest::os::lock;
 use rankscope_rawlog::event::{Gauge, Marker};
 use rustc_hash::FxHashSet;
 
-use crate::linking::routing::find_symbol;
-use crate::mpi::{Handle, call_by_name};
 use crate::thread::with_current;
-use crate::tracer::lock;
 
 /// Each event, its gauge, and whether it begins or ends something.
 const EVENTS: [(&CStr, Gauge, bool); 8] = [
@@ -47,36 +48,27 @@ pub fn selected_layer() -> Option<usize> {
 impl Events {
     pub fn open() -> Option<Self> {
         // SAFETY: it takes no arguments.
-        unsafe { call_by_name!("PERUSE_Init") }.map(|()| Self { registered: Vec::new() })
+        unsafe { call!(PERUSE_Init()) }.map(|()| Self { registered: Vec::new() })
     }
 
     pub fn watch(&mut self, comm: Handle) {
         for (index, (name, ..)) in EVENTS.iter().enumerate() {
             let (mut event, mut handle) = (0, 0);
+            let callback = on_event as *const ();
             // SAFETY: the arguments are those of `peruse.h`, and the communicator is valid.
-            let active = unsafe {
-                call_by_name!("PERUSE_Query_event", name.as_ptr(), &raw mut event).is_some()
-                    && call_by_name!(
-                        "PERUSE_Event_comm_register",
-                        event,
-                        comm,
-                        on_event as *const (),
-                        index,
-                        &raw mut handle
-                    )
-                    .is_some()
-                    && call_by_name!("PERUSE_Event_activate", handle).is_some()
+            let mut activate = || unsafe {
+                call!(PERUSE_Query_event(name.as_ptr(), &raw mut event))?;
+                call!(PERUSE_Event_comm_register(event, comm, callback, index, &raw mut handle))?;
+                call!(PERUSE_Event_activate(handle)).map(|()| (comm, handle))
             };
-            if active {
-                self.registered.push((comm, handle));
-            }
+            self.registered.extend(activate());
         }
     }
 
     pub fn unwatch(&mut self, comm: Handle) {
         for (_, handle) in self.registered.extract_if(.., |registered| registered.0 == comm) {
             // SAFETY: the handle is registered, and its communicator still exists.
-            unsafe { call_by_name!("PERUSE_Event_deactivate", handle) };
+            unsafe { call!(PERUSE_Event_deactivate(handle)) };
         }
     }
 }
@@ -93,13 +85,10 @@ extern "C" fn on_event(_event: Handle, request: usize, _details: usize, index: u
             (_, false) => levels.requests.remove(&(gauge, request)),
         };
         let mut step = |levels: &mut Levels, gauge: Gauge, up: bool| {
-            levels.values[gauge as usize] += if up { 1 } else { -1 };
+            let value = &mut levels.values[gauge as usize];
+            *value += if up { 1 } else { -1 };
             if !thread.tracer.is_paused() {
-                thread.mark(Marker::State {
-                    peruse: true,
-                    gauge,
-                    value: levels.values[gauge as usize],
-                });
+                thread.mark(Marker::State { peruse: true, gauge, value: *value });
             }
         };
         if counts {

@@ -1,5 +1,5 @@
 //! Stands in front of the C library's clocks and sleeps under `simulate`. It is a library of its
-//! own so that a recorded program keeps the real ones. The tracer says what time it is.
+//! own so that a recorded program keeps the real ones. The preloaded library says what time it is.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_uint, c_void};
@@ -121,7 +121,7 @@ in_front_of! {
     }
 
     fn select(count: c_int, readers: *mut fd_set, writers: *mut fd_set, failed: *mut fd_set, timeout: *mut timeval) -> c_int = |real| {
-        let ns = timeout.as_ref().map_or(0, |it| to_ns(&timespec { tv_sec: it.tv_sec, tv_nsec: it.tv_usec.saturating_mul(1000) }));
+        let ns = timeout.as_ref().map_or(0, |time| to_ns(&timespec { tv_sec: time.tv_sec, tv_nsec: time.tv_usec.saturating_mul(1000) }));
         count_if_expired(real(count, readers, writers, failed, timeout), ns)
     }
 

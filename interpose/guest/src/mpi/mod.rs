@@ -1,0 +1,20 @@
+//! Reads the arguments of calls, and asks the MPI library questions, in any of three ABIs.
+
+mod abi;
+mod arguments;
+pub mod collective;
+pub mod comms;
+mod completions;
+mod groups;
+mod ignored_statuses;
+mod library;
+mod messages;
+#[doc(hidden)]
+pub mod pmpi;
+
+pub use abi::{Family, Handle, StatusStorage};
+pub use arguments::{Arguments, Buffer, Direction, Entrance};
+pub use groups::{CommGroups, Group, Membership};
+pub use library::{Mpi, is_loaded, was_initialised};
+pub use messages::{Message, Unfinished};
+pub use pmpi::{Code, ERROR};

@@ -1,0 +1,7 @@
+//! The preloaded library: what the loader sees of the tracer, of `simulate` and of the race
+//! detector's side of MPI. It links no MPI.
+
+mod absence;
+mod exports;
+mod heap;
+mod loader_hooks;

@@ -1,0 +1,57 @@
+//! What runs when the library is loaded, when another one is closed, and at exit.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_char, c_int, c_void};
+
+use rankscope_guest::os;
+use rankscope_tracer::lifecycle;
+
+use crate::{absence, heap};
+
+type Strings = *mut *mut c_char;
+
+unsafe extern "C" {
+    static mut environ: Strings;
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn(c_int, Strings, Strings) = at_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+/// Also runs in shells and launchers, so it touches no file.
+extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) {
+    // SAFETY: the C library's constructor comes after ours, and stores the same. If it came
+    // before, there is no write.
+    unsafe {
+        if environ.is_null() {
+            environ = environment;
+        }
+    }
+    os::shielded(|| {
+        heap::recover_heap_in_forked_children();
+        lifecycle::loaded();
+        rankscope_virtual_calls::loaded();
+        absence::hide_missing_functions();
+    });
+}
+
+extern "C" fn at_exit() {
+    os::shielded(|| lifecycle::exiting(rankscope_race_messages::exiting));
+}
+
+/// Another library may take the closed one's addresses, so call sites must be looked up afresh.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
+    type Close = unsafe extern "C-unwind" fn(*mut c_void) -> c_int;
+    // SAFETY: the next `dlclose` is the C library's, or another wrapper's, and has this type.
+    let code = unsafe {
+        let next = libc::dlsym(libc::RTLD_NEXT, c"dlclose".as_ptr());
+        std::mem::transmute::<*mut c_void, Option<Close>>(next).map_or(-1, |close| close(handle))
+    };
+    lifecycle::closed_library();
+    code
+}

@@ -1,0 +1,122 @@
+//! Which bytes of a buffer a datatype touches. The program may use the gaps between them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rankscope_guest::mpi::{self, Handle, Mpi};
+use rankscope_tracer::tracer::note;
+use rustc_hash::FxHashMap;
+
+/// Histories take four times the memory that they describe.
+const MOST_BYTES: usize = 256 << 20;
+
+pub struct Layout {
+    /// The bytes of data in one element.
+    pub size: usize,
+    pub extent: isize,
+    /// Offsets and lengths; none if the datatype is too wide to watch.
+    runs: Vec<(isize, usize)>,
+}
+
+#[derive(Clone)]
+pub struct Buffer {
+    pub address: usize,
+    pub count: usize,
+    pub layout: Arc<Layout>,
+}
+
+impl Buffer {
+    /// Visits the start and the length of each piece of its first `limit` bytes of data.
+    pub fn for_each_piece(&self, limit: usize, mut visit: impl FnMut(usize, usize)) {
+        let Layout { size, extent, ref runs } = *self.layout;
+        let bytes = self.count.saturating_mul(size).min(limit);
+        match runs[..] {
+            _ if bytes > MOST_BYTES => note_too_large(),
+            [] => {}
+            [(offset, length)] if length.cast_signed() == extent => {
+                visit(self.address.wrapping_add_signed(offset), bytes)
+            }
+            _ => {
+                for element in 0..(bytes / size).cast_signed() {
+                    let start = self.address.wrapping_add_signed(element.wrapping_mul(extent));
+                    for &(offset, length) in runs {
+                        visit(start.wrapping_add_signed(offset), length);
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn note_too_large() {
+    note("an MPI buffer spans more than 256 MiB, and was not watched for data races");
+}
+
+#[derive(Default)]
+pub struct Layouts {
+    /// A private communicator on which errors are returned.
+    pub quiet_comm: Option<Handle>,
+    known: FxHashMap<Handle, Arc<Layout>>,
+}
+
+impl Layouts {
+    /// `None` if it holds no data. The datatype then need not be valid.
+    pub fn buffer(&mut self, mpi: &Mpi, buffer: mpi::Buffer) -> Option<Buffer> {
+        let mpi::Buffer { address, count, datatype } = buffer;
+        (count > 0).then_some(())?;
+        if !self.known.contains_key(&datatype) {
+            self.known.insert(datatype, Arc::new(self.measure(mpi, datatype)?));
+        }
+        let layout = self.known.get(&datatype).filter(|layout| layout.size > 0)?.clone();
+        Some(Buffer { address, count: count as usize, layout })
+    }
+
+    /// The handle of a freed datatype is reused.
+    pub fn forget_all(&mut self) {
+        self.known.clear();
+    }
+
+    fn measure(&self, mpi: &Mpi, datatype: Handle) -> Option<Layout> {
+        let size = mpi.type_size(datatype)? as usize;
+        let (extent, span) = mpi.type_extents(datatype)?;
+        let runs = match self.quiet_comm {
+            _ if span.len() == size => vec![(span.start, size)],
+            _ if span.len().max(size) > MOST_BYTES => {
+                note_too_large();
+                Vec::new()
+            }
+            Some(comm) => runs_of(&mpi.footprint(datatype, comm).unwrap_or_default(), span),
+            None => Vec::new(),
+        };
+        Some(Layout { size, extent, runs })
+    }
+}
+
+fn runs_of(footprint: &[u8], span: Range<isize>) -> Vec<(isize, usize)> {
+    let (mut runs, mut offset) = (Vec::new(), span.start);
+    for run in footprint.chunk_by(|a, b| a == b) {
+        if run[0] != 0 {
+            runs.push((offset, run.len()));
+        }
+        offset += run.len().cast_signed();
+    }
+    runs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gaps_of_a_datatype_are_left_out() {
+        let runs = runs_of(&[1, 1, 0, 0, 1, 0], -2..4);
+        let buffer = Buffer {
+            address: 100,
+            count: 3,
+            layout: Arc::new(Layout { size: 3, extent: 8, runs }),
+        };
+        let mut pieces = Vec::new();
+        buffer.for_each_piece(6, |start, length| pieces.push((start, length)));
+        assert_eq!(pieces, [(98, 2), (102, 1), (106, 2), (110, 1)]);
+    }
+}

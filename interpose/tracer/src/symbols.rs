@@ -1,0 +1,94 @@
+//! The symbols that the tracer stands in front of, and what is behind each: `MPI_X` and `PMPI_X` for
+//! each row of the table, since Fortran bindings call the second, and a few of GNU's OpenMP runtime.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use rankscope_guest::elf::{self, Object};
+use rankscope_guest::frame::Frame;
+use rankscope_guest::mpi::{Arguments, Entrance, Mpi};
+use rankscope_guest::processor::{IN_REGISTERS, Returned};
+use rankscope_rawlog::event::Scope;
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Mpi(Entrance),
+    Gomp(Scope),
+}
+
+macro_rules! tables {
+    ($($index:literal $name:ident $kind:expr, $handler:expr, $arguments:literal;)*) => {
+        pub const COUNT: usize = [$($index),*].len();
+        pub static NAMES: [&str; COUNT] = [$(stringify!($name)),*];
+        pub static KINDS: [Kind; COUNT] = [$($kind),*];
+        /// At least as many as the function has on the stack.
+        static ARGUMENTS: [u8; COUNT] = [$($arguments),*];
+    };
+}
+with_symbols!(tables);
+
+static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
+
+#[inline(always)]
+pub fn entrance(symbol: usize) -> Option<Entrance> {
+    if let &Kind::Mpi(entrance) = KINDS.get(symbol)? { Some(entrance) } else { None }
+}
+
+/// `None` unless it is a call of MPI.
+#[inline(always)]
+pub fn arguments<'a>(frame: &'a Frame, mpi: &'static Mpi) -> Option<Arguments<'a>> {
+    // SAFETY: it is the frame's own entrance.
+    entrance(frame.symbol()).map(|entrance| unsafe { Arguments::new(frame, entrance, mpi) })
+}
+
+/// The definition that a call would have reached without the tracer.
+#[derive(Clone, Copy)]
+pub struct Next {
+    address: usize,
+    symbol: usize,
+}
+
+impl Next {
+    pub fn address(self) -> usize {
+        self.address
+    }
+
+    /// Known once [`Self::remember`] has been called for the symbol.
+    #[inline(always)]
+    pub fn cached(symbol: usize) -> Option<Self> {
+        let address = NEXT[symbol].load(Acquire);
+        (address != 0).then_some(Self { address, symbol })
+    }
+
+    /// Searches the objects after this one, so that another PMPI tool still gets its calls.
+    pub fn find(symbol: usize) -> Option<Self> {
+        let mut after_us = false;
+        let behind = |object: &Object| {
+            after_us |= is_this_library(object);
+            after_us.then(|| object.lookup(NAMES[symbol]))?.filter(|_| !object.is_tracer())
+        };
+        elf::find_map(behind).map(|address| Self { address, symbol })
+    }
+
+    pub fn remember(self) {
+        NEXT[self.symbol].store(self.address, Release);
+    }
+
+    /// Makes the call, which must be one of the same symbol.
+    #[inline(always)]
+    pub fn call(self, frame: &Frame) -> Returned {
+        let count = usize::from(ARGUMENTS[self.symbol]).max(IN_REGISTERS);
+        // SAFETY: this is the function that the caller meant, and it has that many arguments.
+        unsafe { frame.forward(self.address, count) }
+    }
+}
+
+pub fn is_this_library(object: &Object) -> bool {
+    object.segment_of((&raw const NEXT) as usize).is_some()
+}
+
+/// Of several copies of this library, only the first gets the calls.
+pub fn is_first_tracer() -> bool {
+    elf::find_map(|object| object.is_tracer().then(|| is_this_library(object))) == Some(true)
+}

@@ -1,0 +1,11 @@
+//! The state that each thread keeps for itself.
+
+mod cell;
+mod lists;
+mod polls;
+mod state;
+mod stream;
+
+pub use cell::{ThreadCell, with_current};
+pub(crate) use lists::LONG_LIST;
+pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, Thread};

@@ -1,0 +1,116 @@
+//! What a thread remembers from call to call, and during one.
+
+use rankscope_guest::mpi::{Handle, StatusStorage};
+use rankscope_guest::os::clock;
+use rankscope_guest::os::counters::Counters;
+use rankscope_rawlog::Written;
+use rankscope_rawlog::event::{Entry, Envelope, Marker};
+use rustc_hash::FxHashMap;
+
+use super::lists::RequestLists;
+use super::polls::PollHistory;
+use super::stream::Stream;
+use crate::handles::HandleCaches;
+use crate::log::LogError;
+use crate::sites::SiteFinder;
+use crate::tracer::Tracer;
+
+pub const MEMO_BITS: u32 = 8;
+
+/// A recent call, for the short cut in `record::repeat`.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Memo {
+    pub key: [u64; 6],
+    /// The epoch and the block in which the rest is true.
+    pub stamp: u64,
+    pub symbol: u32,
+    pub shape: u32,
+    /// The last exit of this call, as its length and words, and its number.
+    pub exit: [u64; 7],
+    pub exit_shape: u32,
+}
+
+/// What a call needs from its entry to its exit.
+#[derive(Default)]
+pub struct Scratch {
+    pub entry: Entry,
+    pub written: Written,
+    /// The entry's record.
+    pub words: Vec<u64>,
+    /// The handles as they were at the entry, since completion overwrites them.
+    pub handles: Vec<u64>,
+    /// The receive behind each of those handles, while the tallies have lent it out.
+    pub receives: Vec<Option<Envelope>>,
+    /// Stands in for the statuses that the program ignores.
+    pub statuses: Vec<StatusStorage>,
+    /// The handle that the call frees, and the tracer's number for it.
+    pub freed: Option<(Handle, u32)>,
+    /// The program made this call, as opposed to MPI itself or another tool.
+    pub by_program: bool,
+    /// When a call that changes the tracer's state was entered, even if it is not logged.
+    pub entered: u64,
+    pub logged: bool,
+}
+
+impl Scratch {
+    /// What `record::begin` would have left for a call that took the short cut.
+    pub fn for_repeated_call(mut self: Box<Self>, handle: u64) -> Box<Self> {
+        (self.by_program, self.logged) = (true, true);
+        self.handles.clear();
+        self.handles.push(handle);
+        self
+    }
+}
+
+pub struct OpenCall {
+    pub sp: usize,
+    pub pc: usize,
+    pub logged: bool,
+}
+
+pub struct Thread {
+    pub tracer: &'static Tracer,
+    pub stream: Stream,
+    pub sites: SiteFinder,
+    pub handles: HandleCaches,
+    pub memos: [Memo; 1 << MEMO_BITS],
+    pub lists: RequestLists,
+    pub polls: PollHistory,
+    /// The calls in progress, outermost first.
+    pub open: Vec<OpenCall>,
+    /// The stack pointer of a call in progress that took the short cut, and is not in `open`; else 0.
+    pub repeating: usize,
+    /// That call's return address. Each empty poll clears it, and so can tell if such a call came between.
+    pub repeating_pc: usize,
+    /// Taken by a call for as long as MPI may write to it.
+    pub spare: Option<Box<Scratch>>,
+    pub words: Vec<u64>,
+    pub region_ids: FxHashMap<Vec<u8>, u32>,
+    pub counters: Option<Counters>,
+}
+
+impl Thread {
+    pub(super) fn new(tracer: &'static Tracer) -> Result<Self, LogError> {
+        Ok(Self {
+            tracer,
+            stream: Stream::open(tracer)?,
+            sites: SiteFinder::new(tracer),
+            handles: HandleCaches::new(tracer),
+            memos: [Memo::default(); _],
+            lists: RequestLists::default(),
+            polls: PollHistory::default(),
+            open: Vec::new(),
+            repeating: 0,
+            repeating_pc: 0,
+            spare: None,
+            words: Vec::new(),
+            region_ids: FxHashMap::default(),
+            counters: tracer.settings.counters.then(|| Counters::open(|text| tracer.note(text))),
+        })
+    }
+
+    pub fn mark(&mut self, marker: Marker) {
+        marker.encode(|words| self.stream.write(words, clock::ticks));
+    }
+}
