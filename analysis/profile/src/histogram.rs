@@ -6,13 +6,14 @@ use rankscope_trace::rows::{Call, Message};
 use rankscope_trace::{Category, Rank, Trace, TraceError};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use rankscope_query::Window;
 use rankscope_query::filter::{self, Filter};
 use rankscope_query::names::Names;
 use rankscope_query::scan::fold_chunks;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Quantity {
     /// The time between two calls. It counts if the second passes the filter.

@@ -46,6 +46,15 @@ impl Window {
         Self::new(self.start_ns.min(other.start_ns), self.end_ns.max(other.end_ns))
     }
 
+    pub fn shifted(self, by_ns: i64) -> Self {
+        Self::new(self.start_ns + by_ns, self.end_ns + by_ns)
+    }
+
+    /// By so much at either end.
+    pub fn widened(self, by_ns: i64) -> Self {
+        Self::new(self.start_ns - by_ns, self.end_ns + by_ns)
+    }
+
     /// The nearest time inside.
     pub fn clamp(self, time_ns: i64) -> i64 {
         time_ns.min(self.end_ns - 1).max(self.start_ns)

@@ -2,12 +2,13 @@
 
 use rankscope_trace::{Label, Rank};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use super::{Activity, Timeline};
 use rankscope_profile::histogram::{octave, octave_start};
 use rankscope_query::names::Point;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
 pub enum Colouring {
     #[default]

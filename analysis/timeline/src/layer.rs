@@ -67,7 +67,7 @@ pub struct Layer {
 
 impl Layer {
     /// Frees all but its index.
-    pub fn rest(&self) {
+    pub fn forget_rows(&self) {
         self.store.forget_rows();
     }
 }

@@ -10,11 +10,11 @@ mod layer;
 mod messages;
 mod raster;
 mod search;
+mod series;
 mod spot;
 mod store;
 mod strip;
 mod summary;
-mod tracks;
 
 use std::sync::Arc;
 
@@ -26,11 +26,11 @@ pub use self::colouring::{Class, Colouring, Meaning};
 pub use self::layer::Layer;
 pub use self::messages::Flight;
 pub use self::raster::Raster;
+pub use self::series::Series;
+use self::series::States;
 pub use self::spot::Spot;
 use self::store::Store;
 pub use self::strip::{Mix, Shade, Strip};
-use self::tracks::States;
-pub use self::tracks::{Series, Track};
 use rankscope_query::names::Names;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Lanes, Window};

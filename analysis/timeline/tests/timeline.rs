@@ -226,7 +226,7 @@ fn messages_in_flight_are_listed_up_to_a_limit() {
 }
 
 #[test]
-fn a_track_holds_its_value_and_keeps_spikes() {
+fn a_series_holds_its_value_and_keeps_spikes() {
     let mut draft = Draft::new(1, 1_000_000);
     for at in 0..5000 {
         draft.state(0, State::POSTED_QUEUE, 200_000 + at, if at == 2500 { 9 } else { 2 });
@@ -234,7 +234,7 @@ fn a_track_holds_its_value_and_keeps_spikes() {
     draft.state(0, State::POSTED_QUEUE, 600_000, 0);
     let (_dir, timeline) = open(draft);
     let series = timeline.series()[0];
-    let peaks = |grid| timeline.track(0, series, grid).unwrap().peaks;
+    let peaks = |grid| timeline.peaks(0, series, grid).unwrap();
     assert_eq!(peaks(grid(0, 1_000_000, 5)), [None, Some(9), Some(2), Some(0), Some(0)]);
     assert_eq!(peaks(grid(400_000, 400_002, 2)), [Some(2), Some(2)]);
     let values = [0, 202_500, 202_501].map(|ns| timeline.value_at(0, series, ns).unwrap());

@@ -1,7 +1,9 @@
 //! Tables for documents. Text in them stays text.
 
-use crate::table::{Column, Sheet};
+use itertools::{Itertools, chain};
 use rankscope_text::format::printable;
+
+use crate::table::Sheet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Markup {
@@ -25,28 +27,24 @@ impl Markup {
             Self::Markdown => ("| ", " | ", " |"),
             Self::Latex => ("", " & ", r" \\"),
         };
-        let line = |cells: Vec<String>| format!("{start}{}{end}", cells.join(between));
-        let heading = line(sheet.columns.iter().map(|column| self.text(column.name())).collect());
-        let rows =
-            sheet.rows.iter().map(|row| line(row.iter().map(|cell| self.text(cell)).collect()));
-        let aligned = |left: &'static str, right| {
-            sheet
-                .columns
-                .iter()
-                .map(move |column| if matches!(column, Column::Text(_)) { left } else { right })
+        let line = |cells: &[String]| format!("{start}{}{end}", cells.join(between));
+        let escaped =
+            |cells: &[String]| line(&cells.iter().map(|cell| self.text(cell)).collect_vec());
+        let columns = sheet.columns.iter();
+        let heading = escaped(&columns.clone().map(|column| column.name().into()).collect_vec());
+        let rows = sheet.rows.iter().map(|row| escaped(row));
+        let aligned = |left: &str, right: &str| {
+            columns
+                .map(|column| if column.is_text() { left } else { right }.to_owned())
+                .collect_vec()
         };
+        let rule = || r"\hline".to_owned();
         match self {
-            Self::Markdown => [heading, line(aligned(":--", "--:").map(str::to_owned).collect())]
-                .into_iter()
-                .chain(rows)
-                .collect(),
+            Self::Markdown => chain!([heading, line(&aligned(":--", "--:"))], rows).collect(),
             Self::Latex => {
-                let (begin, rule) = (
-                    format!(r"\begin{{tabular}}{{{}}}", String::from_iter(aligned("l", "r"))),
-                    || r"\hline".to_owned(),
-                );
-                let head = [begin, rule(), heading, rule()].into_iter();
-                head.chain(rows).chain([rule(), r"\end{tabular}".to_owned()]).collect()
+                let begin = format!(r"\begin{{tabular}}{{{}}}", aligned("l", "r").concat());
+                let end = r"\end{tabular}".to_owned();
+                chain!([begin, rule(), heading, rule()], rows, [rule(), end]).collect()
             }
         }
     }
@@ -84,12 +82,14 @@ fn latex(c: char) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::table::Column;
 
     #[test]
     fn cells_stay_text() {
         let sheet = Sheet {
             columns: vec![Column::Text("a"), Column::Number("95%"), Column::Text("empty")],
             rows: vec![vec![r"x|<b>\input{y}".into(), "2 µs".into(), String::new()]],
+            ..Sheet::default()
         };
         assert_eq!(
             Markup::Markdown.table(&sheet),

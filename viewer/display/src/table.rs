@@ -1,8 +1,8 @@
 //! Plain-text tables that fit a width.
 
+use itertools::{Itertools, chain};
+use rankscope_text::format::printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
-
-use rankscope_text::format;
 
 const GAP: &str = "  ";
 
@@ -19,66 +19,105 @@ impl Column {
         let (Self::Text(name) | Self::Number(name)) = self;
         name
     }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Text(_))
+    }
 }
 
 #[derive(Clone, Default)]
 pub struct Sheet {
     pub columns: Vec<Column>,
     pub rows: Vec<Vec<String>>,
+    /// Lines below it.
+    pub remarks: Vec<String>,
+}
+
+/// A sheet with a row for each item, which grows a column at a time.
+pub struct Listing<T> {
+    items: Vec<T>,
+    sheet: Sheet,
+}
+
+impl<T: Copy> Listing<T> {
+    pub fn of(items: impl IntoIterator<Item = T>) -> Self {
+        let items = Vec::from_iter(items);
+        Self { sheet: Sheet { rows: vec![Vec::new(); items.len()], ..Sheet::default() }, items }
+    }
+
+    pub fn text<C: ToString>(self, name: &'static str, cell: impl Fn(T) -> C) -> Self {
+        self.column(Column::Text(name), cell)
+    }
+
+    pub fn number<C: ToString>(self, name: &'static str, cell: impl Fn(T) -> C) -> Self {
+        self.column(Column::Number(name), cell)
+    }
+
+    pub fn remarks(mut self, remarks: impl IntoIterator<Item = String>) -> Self {
+        self.sheet.remarks.extend(remarks);
+        self
+    }
+
+    pub fn sheet(self) -> Sheet {
+        self.sheet
+    }
+
+    fn column<C: ToString>(mut self, column: Column, cell: impl Fn(T) -> C) -> Self {
+        self.sheet.columns.push(column);
+        for (row, &item) in self.sheet.rows.iter_mut().zip(&self.items) {
+            row.push(cell(item).to_string());
+        }
+        self
+    }
 }
 
 impl Sheet {
     pub fn without_empty_columns(&self) -> Self {
-        let shown = || {
-            (0..self.columns.len()).filter(|&at| self.rows.iter().any(|row| !row[at].is_empty()))
-        };
-        let shown = Vec::from_iter(shown());
+        let shown = filled_columns(&self.columns, &self.rows);
+        let cells = |row: &Vec<String>| shown.iter().map(|&at| row[at].clone()).collect();
         Self {
             columns: shown.iter().map(|&at| self.columns[at]).collect(),
-            rows: self
-                .rows
-                .iter()
-                .map(|row| shown.iter().map(|&at| row[at].clone()).collect())
-                .collect(),
+            rows: self.rows.iter().map(cells).collect(),
+            remarks: self.remarks.clone(),
         }
     }
 
-    /// None without rows.
+    /// Without rows it has no heading either.
     pub fn lines(&self, width: usize) -> Vec<String> {
-        if self.rows.is_empty() { Vec::new() } else { lines(&self.columns, &self.rows, width) }
+        let table = lines(&self.columns, &self.rows, width);
+        chain!(table.into_iter().filter(|_| !self.rows.is_empty()), self.remarks.clone()).collect()
     }
+}
+
+fn filled_columns(columns: &[Column], rows: &[Vec<String>]) -> Vec<usize> {
+    (0..columns.len()).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect()
 }
 
 /// The heading's line, then a line for each row. Columns with nothing in them are left out.
 pub fn lines(columns: &[Column], rows: &[Vec<String>], width: usize) -> Vec<String> {
-    let headings = columns.iter().map(|column| column.name().into());
-    let mut cells: Vec<Vec<String>> = vec![headings.collect()];
-    cells.extend(rows.iter().map(|row| row.iter().map(|cell| format::printable(cell)).collect()));
+    let mut cells = vec![columns.iter().map(|column| column.name().to_owned()).collect_vec()];
+    cells.extend(rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()));
 
-    let shown: Vec<_> =
-        (0..columns.len()).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    let shown = filled_columns(columns, rows);
     let mut widths = vec![0; columns.len()];
     for &at in &shown {
         widths[at] = cells.iter().map(|row| row[at].width()).fold(0, usize::max).min(width);
     }
     let needed = widths.iter().sum::<usize>() + GAP.len() * shown.len().saturating_sub(1);
     for _ in width..needed {
-        let texts = shown.iter().filter(|&&at| matches!(columns[at], Column::Text(_)));
+        let texts = shown.iter().filter(|&&at| columns[at].is_text());
         if let Some(&widest) = texts.max_by_key(|&&at| widths[at]) {
             widths[widest] = widths[widest].saturating_sub(1);
         }
     }
 
     let line = |row: &Vec<String>| {
-        let aligned = shown.iter().map(|&at| {
+        let mut aligned = shown.iter().map(|&at| {
             let text = shortened(&row[at], widths[at]);
             let padding = " ".repeat(widths[at].saturating_sub(text.width()));
-            match columns[at] {
-                Column::Text(_) => text + &padding,
-                Column::Number(_) => padding + &text,
-            }
+            if columns[at].is_text() { text + &padding } else { padding + &text }
         });
-        aligned.collect::<Vec<_>>().join(GAP).trim_end().to_owned()
+        aligned.join(GAP).trim_end().to_owned()
     };
     cells.iter().map(line).collect()
 }

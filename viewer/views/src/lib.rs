@@ -5,6 +5,7 @@ pub mod diagnosis;
 pub mod diff;
 pub mod fit;
 pub mod page;
+mod palette;
 mod scales;
 pub mod simulation;
 pub mod summary;

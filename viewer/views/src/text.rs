@@ -1,18 +1,17 @@
 //! The parts that the text reports are made of.
 
-use rankscope_display::table::{self, Column, Sheet};
-use rankscope_query::selection::Selected;
-use rankscope_text::format::{printable, seconds};
+use itertools::Itertools;
+use rankscope_display::table::{self, Listing};
+use rankscope_text::format::printable;
 
-use crate::words;
+use crate::words::counted;
 
 pub const WIDTH: usize = 80;
 
 /// With an empty line between those that have any lines.
 pub fn paragraphs(parts: impl IntoIterator<Item = Vec<String>>) -> String {
-    let texts =
-        parts.into_iter().filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n") + "\n");
-    texts.collect::<Vec<_>>().join("\n")
+    let filled = parts.into_iter().filter(|lines| !lines.is_empty());
+    filled.map(|lines| lines.join("\n") + "\n").join("\n")
 }
 
 /// `text` in a column to the right of `label`.
@@ -23,11 +22,13 @@ pub fn hanging(label: &str, text: &str, width: usize) -> Vec<String> {
     lines.into_iter().enumerate().map(line).collect()
 }
 
-pub fn selection(selected: &Selected) -> String {
-    let mut text = format!("{} to {}", seconds(selected.start_s), seconds(selected.end_s));
-    text.extend(selected.ranks.as_ref().map(|ranks| format!(", ranks {ranks}")));
-    text.extend(selected.region.as_ref().map(|name| format!(", region {name}")));
-    text
+/// Each item hangs from a `bullet` of its own.
+pub fn list(bullet: &str, items: &[String], width: usize) -> Vec<String> {
+    items.iter().flat_map(|item| hanging(bullet, item, width)).collect()
+}
+
+pub fn notes(notes: &[String], width: usize) -> Vec<String> {
+    list("Note: ", notes, width)
 }
 
 /// How much of a long table is shown.
@@ -52,42 +53,18 @@ impl Detail {
         }
     }
 
-    pub fn more(self, hidden: usize, noun: &str) -> String {
+    /// `None` if nothing is hidden.
+    pub fn more(self, hidden: usize, noun: &str) -> Option<String> {
         let lead = if self == Self::Page { "… and" } else { "… --all shows" };
-        format!("{lead} {}", words::counted(hidden as u64, &format!("more {noun}")))
+        (hidden > 0).then(|| format!("{lead} {}", counted(hidden as u64, &format!("more {noun}"))))
     }
-}
 
-/// A table, with remarks below it.
-#[derive(Default)]
-pub struct Section {
-    pub sheet: Sheet,
-    pub remarks: Vec<String>,
-}
-
-impl Section {
-    pub fn lines(&self) -> Vec<String> {
-        [self.sheet.lines(WIDTH), self.remarks.clone()].concat()
-    }
-}
-
-/// A table of the first items.
-pub fn section<T>(
-    columns: &[Column],
-    items: &[T],
-    detail: Detail,
-    noun: &str,
-    cells: impl Fn(&T) -> Vec<String>,
-) -> Section {
-    // The line that announces one more row might as well be that row.
-    let shown = if items.len() <= detail.rows() + 1 { items.len() } else { detail.rows() };
-    Section {
-        sheet: Sheet {
-            columns: columns.to_vec(),
-            rows: items[..shown].iter().map(cells).collect(),
-        },
-        remarks: Vec::from_iter(
-            (shown < items.len()).then(|| detail.more(items.len() - shown, noun)),
-        ),
+    /// A table of the first items, with a remark on the others.
+    pub fn listing<T: Copy>(self, items: impl IntoIterator<Item = T>, noun: &str) -> Listing<T> {
+        let mut items = Vec::from_iter(items);
+        // The line that announces one more row might as well be that row.
+        let hidden = if items.len() <= self.rows() + 1 { 0 } else { items.len() - self.rows() };
+        items.truncate(items.len() - hidden);
+        Listing::of(items).remarks(self.more(hidden, noun))
     }
 }

@@ -1,25 +1,25 @@
-//! Phrases that the summary and the terminal viewer share.
+//! Phrases and columns that the text reports, the page and the terminal viewer share.
 
-use crate::terminal::clock::moment;
-use rankscope_profile::{Cost, Counters};
+use rankscope_display::table::Listing;
+use rankscope_profile::{Cost, Counters, SiteRow};
 use rankscope_query::Window;
+use rankscope_query::selection::Selected;
+use rankscope_text::format::{self, bytes, count, seconds};
 use rankscope_trace::rows::ANY;
 
-use rankscope_text::format;
+pub const PARTIAL: &str = "a rank's log is missing or ends early";
 
 /// `1 rank`, `2 ranks`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", format::count(count), if count == 1 { "" } else { "s" })
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-pub fn percent(share: Option<f64>) -> String {
-    share.map_or_else(String::new, |share| format!("{:.1}%", share * 100.0))
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
 }
 
-pub fn window(window: Window) -> String {
-    let [start, end] = [window.start_ns, window.end_ns]
-        .map(|ns| moment(ns, window.end_ns, window.length_ns() / 100));
-    format!("from {start} to {end}")
+pub fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// A rank or a tag that may be a wildcard.
@@ -27,28 +27,67 @@ pub fn or_any(value: i32) -> String {
     if value == ANY { "any".to_owned() } else { value.to_string() }
 }
 
-/// Blank for none, which keeps tables quiet.
-pub fn bytes(bytes: u64) -> String {
-    if bytes == 0 { String::new() } else { format::bytes(bytes) }
+/// `Send` for `MPI_Send`, where there is little room.
+pub fn short_name(function: &str) -> &str {
+    function.trim_start_matches("MPI_")
 }
 
-pub fn mean_time(cost: &Cost) -> String {
-    format::seconds(cost.time_s / cost.calls.max(1) as f64)
+pub fn caller(row: &SiteRow) -> String {
+    or_blank(row.caller.as_deref().map(format::caller))
 }
 
-/// CPU time, context switches, instructions and cycles; blank where not recorded.
-pub fn counters(counters: &Counters) -> [String; 4] {
+/// In the unit that suits `largest_ns`, down to the first digit of `step_ns`, which tells
+/// neighbouring moments apart.
+pub fn moment(time_ns: i64, largest_ns: i64, step_ns: i64) -> String {
+    let thousands = (largest_ns.unsigned_abs().max(1).ilog10() / 3).min(3);
+    let decimals = (3 * thousands).saturating_sub(step_ns.max(1).ilog10()) as usize;
+    let value = time_ns as f64 / 1000_f64.powi(thousands as i32);
+    format!("{value:.decimals$} {}", ["ns", "µs", "ms", "s"][thousands as usize])
+}
+
+pub fn window(window: Window) -> String {
+    let moment = |time_ns| moment(time_ns, window.end_ns, window.length_ns() / 100);
+    format!("from {} to {}", moment(window.start_ns), moment(window.end_ns))
+}
+
+pub fn selection(selected: &Selected) -> String {
+    let mut text = format!("{} to {}", seconds(selected.start_s), seconds(selected.end_s));
+    text.extend(selected.ranks.as_ref().map(|ranks| format!(", ranks {ranks}")));
+    text.extend(selected.region.as_ref().map(|name| format!(", region {name}")));
+    text
+}
+
+pub fn cost_columns<T: Copy>(listing: Listing<T>, cost: fn(T) -> Cost) -> Listing<T> {
+    listing
+        .number("Calls", |row| count(cost(row).calls))
+        .number("Time", |row| seconds(cost(row).time_s))
+        .number("Of MPI", |row| or_blank(cost(row).share.map(percent)))
+        .number("Mean", |row| seconds(cost(row).time_s / cost(row).calls.max(1) as f64))
+        .number("Bytes", |row| or_blank((cost(row).bytes > 0).then(|| bytes(cost(row).bytes))))
+}
+
+pub fn counter_columns<'a>(
+    listing: Listing<&'a SiteRow>,
+    cpu: &'static str,
+) -> Listing<&'a SiteRow> {
+    let names = [cpu, "Switches", "Instr.", "Cycles"].into_iter().enumerate();
+    names.fold(listing, |listing, (at, name)| {
+        listing.number(name, |row| or_blank(counters(&row.counters)[at].as_ref()))
+    })
+}
+
+/// CPU time, context switches, instructions and cycles, where they were recorded.
+pub fn counters(counters: &Counters) -> [Option<String>; 4] {
     [
-        counters.cpu_ns.map(|ns| format::seconds(ns as f64 / 1e9)),
-        counters.context_switches.map(format::count),
+        counters.cpu_ns.map(|ns| seconds(ns as f64 / 1e9)),
+        counters.context_switches.map(count),
         counters.instructions.map(magnitude),
         counters.cycles.map(magnitude),
     ]
-    .map(Option::unwrap_or_default)
 }
 
 /// A count in at most five characters.
-pub fn magnitude(count: u64) -> String {
+fn magnitude(count: u64) -> String {
     let mut value = count as f64;
     for suffix in ["", "k", "M", "G", "T", "P"] {
         if value < 999.5 {
@@ -67,5 +106,12 @@ mod tests {
     #[test]
     fn magnitudes_stay_short() {
         assert_eq!([7, 999, 1250, 999_600].map(magnitude), ["7", "999", "1.2k", "1.0M"]);
+    }
+
+    #[test]
+    fn digits_follow_the_step() {
+        assert_eq!(moment(1_234_500, 2_000_000, 500), "1.2345 ms");
+        assert_eq!(moment(500_000_000, 3_000_000_000, 500_000_000), "0.5 s");
+        assert_eq!(moment(20_000, 90_000, 10_000), "20 µs");
     }
 }

@@ -208,7 +208,7 @@ fn message_lines_can_be_hidden_and_give_way_when_too_many() {
 }
 
 #[test]
-fn every_track_can_be_reached() {
+fn every_chart_can_be_reached() {
     let shown = |keys| screen(hybrid(), keys).matches(") on rank 0").count();
     assert_eq!(["", "s", "ss", "sss"].map(shown), [2, 1, 0, 2]);
 }

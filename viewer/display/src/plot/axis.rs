@@ -2,10 +2,24 @@
 
 use std::ops::RangeInclusive;
 
-use super::Spacing;
+use itertools::Itertools;
 
 /// The room between the data and either end, as a share of the data's span.
 const MARGIN: f64 = 0.05;
+
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub title: &'static str,
+    pub spacing: Spacing,
+    pub label: fn(f64) -> String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spacing {
+    /// Logarithmic, with this base.
+    Powers(f64),
+    Even,
+}
 
 pub struct Axis {
     spacing: Spacing,
@@ -38,11 +52,8 @@ impl Axis {
         spacing: Spacing,
         pixels: (i32, i32),
     ) -> Self {
-        let positions = values.map(|value| spacing.position(value)).filter(|it| it.is_finite());
-        let (mut low, mut high) = positions
-            .map(|it| (it, it))
-            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-            .unwrap_or_default();
+        let positions = values.map(|value| spacing.position(value)).filter(|at| at.is_finite());
+        let (mut low, mut high) = positions.minmax().into_option().unwrap_or_default();
         if spacing == Spacing::Even {
             (low, high) = (low.min(0.0), high.max(0.01));
         } else if high.floor() <= low.ceil() {
@@ -65,10 +76,8 @@ impl Axis {
     /// The values to label: at most `most`, and evenly spaced.
     pub fn labelled(&self, most: usize) -> Vec<f64> {
         if self.spacing == Spacing::Powers(10.0) && self.multiples(1.0).count() < 3 {
-            let is_round = |value: &f64| {
-                [1.0, 2.0, 5.0]
-                    .contains(&(value / 10_f64.powf((value.log10() + 1e-9).floor())).round())
-            };
+            let first_digit = |value: f64| value / 10_f64.powf((value.log10() + 1e-9).floor());
+            let is_round = |&value: &f64| [1.0, 2.0, 5.0].contains(&first_digit(value).round());
             return self.ticks().into_iter().filter(is_round).collect();
         }
         let step = |number: i32| match self.spacing {
@@ -77,7 +86,9 @@ impl Axis {
         };
         let step =
             (0..).map(step).find(|&step| self.multiples(step).size_hint().0 <= most).unwrap_or(1.0);
-        self.multiples(step).map(|it| self.spacing.value(f64::from(it) * step)).collect()
+        self.multiples(step)
+            .map(|multiple| self.spacing.value(f64::from(multiple) * step))
+            .collect()
     }
 
     /// Each whole multiple of each power.

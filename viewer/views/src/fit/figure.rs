@@ -1,11 +1,12 @@
 //! The data, the models and the residuals.
 
-use rankscope_display::plot::{Figure, Panel, Scale, Spacing, Style};
-use rankscope_models::{Fit, Model, ModelKind, Point, SizeClass};
+use itertools::Itertools;
+use rankscope_display::plot::{Figure, Panel, Scale, Series, Spacing, Style};
+use rankscope_models::{CacheLevel, Fit, Model, ModelKind, Point, SizeClass};
 use rankscope_text::format::{self, count, round_bytes, without_zeros};
 
-use super::{cache_name, percent};
 use crate::scales::{RANKS, TIME};
+use crate::words::percent;
 
 const CURVE_STEPS: u32 = 32;
 /// As many as have colours of their own.
@@ -33,104 +34,90 @@ const RESIDUAL: Scale = Scale {
 };
 
 type Curve = Vec<(f64, f64)>;
-type Series = Vec<(Style, Curve)>;
 
 pub fn figure(fit: &Fit) -> Figure {
     if fit.rank_counts().len() > 1 { over_ranks(fit) } else { of_all_models(fit) }
 }
 
-fn panel(x: Scale, y: Scale, series: Series) -> Panel {
-    Panel { x, y, series, marks: Vec::new(), labels_on_top: true }
+pub fn cache_name(cache: CacheLevel) -> String {
+    format!("L{} ({})", cache.level, round_bytes(cache.bytes))
+}
+
+/// No size was measured but zero.
+pub fn is_barrier(fit: &Fit) -> bool {
+    *fit.measured_bytes().end() == 0
+}
+
+pub fn by_size(fit: &Fit) -> Vec<&[Point]> {
+    fit.points.chunk_by(|a, b| SizeClass::of(a.bytes) == SizeClass::of(b.bytes)).collect()
+}
+
+fn over_sizes(points: &[&Point], value: impl Fn(&Point) -> f64) -> Curve {
+    points.iter().map(|point| (point.bytes as f64, value(point))).collect()
 }
 
 fn of_all_models(fit: &Fit) -> Figure {
     // Empty messages have no place on a logarithmic axis.
-    let points: Vec<_> = fit.points.iter().filter(|point| point.bytes > 0).collect();
-    // The best is drawn last, and so on top.
-    let mut models = Vec::from_iter(&fit.models);
-    models.sort_by_key(|model| model.name == fit.best);
-    let style = |model: &Model| match (colour(model.name), model.name == fit.best) {
-        (colour, true) => Style::Solid(colour),
-        (colour, false) => Style::Dashed(colour),
+    let points = fit.points.iter().filter(|point| point.bytes > 0).collect_vec();
+    let style = |model: &Model, of_best: fn(usize) -> Style| {
+        if model.name == fit.best { of_best(colour(model)) } else { Style::Dashed(colour(model)) }
     };
-    let mut times = Series::new();
-    for model in &models {
-        times.extend(segment_curves(model, &points).map(|curve| (style(model), curve)));
+    let (mut times, mut residuals) = (Vec::new(), Vec::new());
+    // The best is drawn last, and so on top.
+    for model in fit.models.iter().sorted_by_key(|model| model.name == fit.best) {
+        times.extend(segments(model, &points, style(model, Style::Solid)));
+        let curve = over_sizes(&points, |point| residual(model, point));
+        residuals.push((style(model, Style::DotsOnLine), curve));
     }
-    times.push((Style::Dots, points.iter().map(|it| (it.bytes as f64, it.time_s)).collect()));
+    times.push((Style::Dots, over_sizes(&points, |point| point.time_s)));
     let rates = |curve: &Curve| curve.iter().map(|&(bytes, time)| (bytes, bytes / time)).collect();
-    let bandwidths = times.iter().map(|(style, curve)| (*style, rates(curve))).collect();
-    let residuals = models.iter().map(|model| {
-        let colour = colour(model.name);
-        let style =
-            if model.name == fit.best { Style::DotsOnLine(colour) } else { Style::Dashed(colour) };
-        (style, points.iter().map(|it| (it.bytes as f64, residual(model, it))).collect())
-    });
+    let rates =
+        Panel::new(SIZE, BANDWIDTH, times.iter().map(|(style, curve)| (*style, rates(curve))));
 
     let caches = fit.models.iter().filter_map(|model| model.cache);
-    let marks: Vec<_> = caches.map(|cache| (cache.bytes as f64, cache_name(cache))).collect();
+    let marks = caches.map(|cache| (cache.bytes as f64, cache_name(cache))).collect_vec();
+    let times = Panel { marks: marks.clone(), ..Panel::new(SIZE, TIME, times) };
+    let rates = Panel { marks, labels_on_top: false, ..rates };
     let mut legend = vec![(Style::Dots, "Measured".to_owned())];
-    legend.extend(fit.models.iter().map(|model| (style(model), with_error(model))));
-    Figure {
-        panels: [
-            Panel { marks: marks.clone(), ..panel(SIZE, TIME, times) },
-            Panel { marks, labels_on_top: false, ..panel(SIZE, BANDWIDTH, bandwidths) },
-        ],
-        below: Some(panel(SIZE, RESIDUAL, residuals.collect())),
-        legend,
-    }
+    legend.extend(fit.models.iter().map(|model| (style(model, Style::Solid), with_error(model))));
+    Figure { panels: [times, rates], below: Some(Panel::new(SIZE, RESIDUAL, residuals)), legend }
 }
 
 /// The best model alone, with a colour for each number of ranks.
 fn over_ranks(fit: &Fit) -> Figure {
     let (model, counts) = (fit.best_model(), fit.rank_counts());
-    let shown = spread(&counts, MOST_CURVES);
-    let is_barrier = *fit.measured_bytes().end() == 0;
-    let (mut by_size, mut by_ranks, mut residuals, mut legend) =
-        (Series::new(), Series::new(), Series::new(), Vec::new());
-    for (colour, &ranks) in shown.iter().enumerate().filter(|_| !is_barrier) {
-        let points: Vec<_> =
-            fit.points.iter().filter(|it| it.ranks == Some(ranks) && it.bytes > 0).collect();
-        by_size.extend(segment_curves(model, &points).map(|curve| (Style::Solid(colour), curve)));
-        by_size.push((
-            Style::ColouredDots(colour),
-            points.iter().map(|it| (it.bytes as f64, it.time_s)).collect(),
-        ));
-        residuals.push((
-            Style::DotsOnLine(colour),
-            points.iter().map(|it| (it.bytes as f64, residual(model, it))).collect(),
-        ));
-        legend.push((Style::DotsOnLine(colour), format!("{} ranks", count(ranks.into()))));
-    }
-    let sizes = Vec::from_iter(
-        fit.points.chunk_by(|a, b| SizeClass::of(a.bytes) == SizeClass::of(b.bytes)),
-    );
     let target = fit.ranks.unwrap_or(counts[0]);
     let (fewest, most) = (counts[0].min(target), counts[counts.len() - 1].max(target));
-    let on_ranks = |point: &Point| f64::from(point.ranks.unwrap_or(1));
-    let sizes = spread(&sizes, SIZES_OVER_RANKS);
+    let ranks = |point: &Point| f64::from(point.ranks.unwrap_or(1));
+    let sizes = spread(&by_size(fit), SIZES_OVER_RANKS);
+    let mut by_ranks = Panel::new(RANKS, TIME, []);
     for points in &sizes {
-        let steps = steps(fewest.into(), most.into()).map(f64::round);
-        by_ranks.push((
-            Style::Guide,
-            steps.map(|p| (p, model.predict(points[0].bytes, Some(p as u32)))).collect(),
-        ));
-        by_ranks.push((Style::Dots, points.iter().map(|it| (on_ranks(it), it.time_s)).collect()));
+        let predicted = |ranks: f64| (ranks, model.predict(points[0].bytes, Some(ranks as u32)));
+        let law = steps(fewest.into(), most.into()).map(f64::round).map(predicted).collect();
+        let measured = points.iter().map(|point| (ranks(point), point.time_s)).collect();
+        by_ranks.series.extend([(Style::Guide, law), (Style::Dots, measured)]);
     }
-    let names: Vec<_> = sizes.iter().map(|points| round_bytes(points[0].bytes)).collect();
-    legend.push((Style::Guide, with_error(model)));
-    if is_barrier {
-        let residuals = fit.points.iter().map(|it| (on_ranks(it), residual(model, it))).collect();
-        let panels =
-            [panel(RANKS, TIME, by_ranks), panel(RANKS, RESIDUAL, vec![(Style::Dots, residuals)])];
-        return Figure { panels, below: None, legend };
+    let law = (Style::Guide, with_error(model));
+    if is_barrier(fit) {
+        let residuals = fit.points.iter().map(|point| (ranks(point), residual(model, point)));
+        let residuals = Panel::new(RANKS, RESIDUAL, [(Style::Dots, residuals.collect())]);
+        return Figure { panels: [by_ranks, residuals], below: None, legend: vec![law] };
     }
-    legend.push((Style::Dots, names.join(", ")));
-    Figure {
-        panels: [panel(SIZE, TIME, by_size), panel(RANKS, TIME, by_ranks)],
-        below: Some(panel(SIZE, RESIDUAL, residuals)),
-        legend,
+
+    let (mut times, mut residuals, mut legend) = (Vec::new(), Vec::new(), Vec::new());
+    for (colour, ranks) in spread(&counts, MOST_CURVES).into_iter().enumerate() {
+        let points =
+            fit.points.iter().filter(|point| point.ranks == Some(ranks) && point.bytes > 0);
+        let (points, style) = (points.collect_vec(), Style::DotsOnLine(colour));
+        times.extend(segments(model, &points, Style::Solid(colour)));
+        times.push((Style::ColouredDots(colour), over_sizes(&points, |point| point.time_s)));
+        residuals.push((style, over_sizes(&points, |point| residual(model, point))));
+        legend.push((style, format!("{} ranks", count(ranks.into()))));
     }
+    let names = sizes.iter().map(|points| round_bytes(points[0].bytes)).join(", ");
+    legend.extend([law, (Style::Dots, names)]);
+    let below = Some(Panel::new(SIZE, RESIDUAL, residuals));
+    Figure { panels: [Panel::new(SIZE, TIME, times), by_ranks], below, legend }
 }
 
 /// At most `most`, from the first to the last.
@@ -148,8 +135,8 @@ fn residual(model: &Model, point: &Point) -> f64 {
     (point.time_s / model.predict(point.bytes, point.ranks) - 1.0).min(1.0)
 }
 
-fn colour(kind: ModelKind) -> usize {
-    match kind {
+fn colour(model: &Model) -> usize {
+    match model.name {
         ModelKind::Piecewise => 0,
         ModelKind::Hockney | ModelKind::XuHwang => 1,
         ModelKind::GunawanCai => 2,
@@ -163,19 +150,15 @@ fn steps(from: f64, to: f64) -> impl Iterator<Item = f64> {
 
 /// Over the sizes of `points`, which are for one number of ranks. Segments need not join, so each
 /// is a curve of its own.
-fn segment_curves<'a>(model: &'a Model, points: &'a [&Point]) -> impl Iterator<Item = Curve> + 'a {
+fn segments(model: &Model, points: &[&Point], style: Style) -> impl Iterator<Item = Series> {
     model.segments.iter().enumerate().filter_map(move |(index, segment)| {
         let (first, last) = (points.first()?, points.last()?);
-        let from = first.bytes.max(segment.from_bytes);
-        let to = model
-            .segments
-            .get(index + 1)
-            .map_or(last.bytes, |next| next.from_bytes.min(last.bytes));
-        let time_s = |bytes| match segment.scaling.zip(first.ranks) {
-            Some((law, ranks)) => law.time_s(bytes, ranks.into()),
-            None => segment.time_s(bytes),
+        let next_bytes = model.segments.get(index + 1).map_or(u64::MAX, |next| next.from_bytes);
+        let (from, to) = (first.bytes.max(segment.from_bytes), last.bytes.min(next_bytes));
+        let point = |bytes| match segment.scaling.zip(first.ranks) {
+            Some((law, ranks)) => (bytes, law.time_s(bytes, ranks.into())),
+            None => (bytes, segment.time_s(bytes)),
         };
-        (from <= to)
-            .then(|| steps(from as f64, to as f64).map(|bytes| (bytes, time_s(bytes))).collect())
+        (from <= to).then(|| (style, steps(from as f64, to as f64).map(point).collect()))
     })
 }

@@ -1,40 +1,26 @@
 //! The tables that were found in files.
 
-use rankscope_display::table::Column::{Number, Text};
-use rankscope_display::table::Sheet;
-use rankscope_models::files::{Contents, Row, Table};
+use rankscope_display::table::Listing;
+use rankscope_models::files::{Contents, Row};
 use rankscope_text::format::{bandwidth, printable, round_bytes, seconds};
 
 use crate::text::{WIDTH, paragraphs};
+use crate::words::or_blank;
 
 pub fn listing(files: &[Contents]) -> String {
-    let columns = vec![
-        Number("Line"),
-        Text("Test"),
-        Number("Ranks"),
-        Number("Rows"),
-        Number("First row"),
-        Number("Last row"),
-    ];
     paragraphs(files.iter().map(|file| {
-        let sheet =
-            Sheet { columns: columns.clone(), rows: file.tables.iter().map(cells).collect() };
-        [vec![printable(&file.file)], sheet.lines(WIDTH)].concat()
+        let tables = Listing::of(&file.tables)
+            .number("Line", |table| table.line)
+            .text("Test", |table| &table.test)
+            .number("Ranks", |table| or_blank(table.ranks))
+            .number("Rows", |table| table.rows.len())
+            .number("First row", |table| or_blank(table.rows.first().map(measurement)))
+            .number("Last row", |table| or_blank(table.rows.last().map(measurement)));
+        [vec![printable(&file.file)], tables.sheet().lines(WIDTH)].concat()
     }))
 }
 
-fn cells(table: &Table) -> Vec<String> {
-    let row = |row: Option<&Row>| {
-        let Some(row) = row else { return String::new() };
-        let value = row.seconds.map(seconds).or(row.bytes_per_s.map(bandwidth)).unwrap_or_default();
-        row.bytes.map_or(value.clone(), |bytes| format!("{}: {value}", round_bytes(bytes)))
-    };
-    vec![
-        table.line.to_string(),
-        table.test.to_string(),
-        table.ranks.map(|ranks| ranks.to_string()).unwrap_or_default(),
-        table.rows.len().to_string(),
-        row(table.rows.first()),
-        row(table.rows.last()),
-    ]
+fn measurement(row: &Row) -> String {
+    let size = or_blank(row.bytes.map(|bytes| round_bytes(bytes) + ": "));
+    size + &or_blank(row.seconds.map(seconds).or(row.bytes_per_s.map(bandwidth)))
 }

@@ -9,14 +9,3 @@ pub use figure::figure;
 pub use listing::listing;
 pub use report::report;
 pub(crate) use report::{Block, blocks};
-
-use rankscope_models::CacheLevel;
-use rankscope_text::format::round_bytes;
-
-fn percent(share: f64) -> String {
-    crate::words::percent(Some(share))
-}
-
-fn cache_name(cache: CacheLevel) -> String {
-    format!("L{} ({})", cache.level, round_bytes(cache.bytes))
-}

@@ -1,18 +1,19 @@
 //! The tables of a fit.
 
-use rankscope_display::table::Column::{Number, Text};
-use rankscope_display::table::{Column, Sheet};
+use rankscope_display::table::{Listing, Sheet};
 use rankscope_models::from_trace::SlowPair;
-use rankscope_models::{Fit, Growth, Interval, Segment, Term};
+use rankscope_models::{Fit, Growth, Interval, Model, Segment, Term};
 use rankscope_text::format::{bandwidth, bytes, count, fine_seconds, round_bytes, seconds};
 
-use super::percent;
+use crate::words::{or_blank, percent};
 
 /// A wider interval is too lopsided for a plus-minus sign.
 const WIDEST_SHARE: f64 = 0.6;
 
-/// An estimate, and its interval.
-fn estimate(value: f64, [low, high]: Interval, format: impl Fn(f64) -> String) -> [String; 2] {
+/// The words for an estimate, and for its interval.
+type Estimate = (String, String);
+
+fn estimate(value: f64, [low, high]: Interval, format: impl Fn(f64) -> String) -> Estimate {
     let share = (value - low).max(high - value) / value;
     let interval = match share {
         ..0.0995 => format!("±{:.1}%", share * 100.0),
@@ -24,127 +25,102 @@ fn estimate(value: f64, [low, high]: Interval, format: impl Fn(f64) -> String) -
             format!("{}–{high}", low.strip_suffix(unit).unwrap_or(&low))
         }
     };
-    [format(value), interval]
+    (format(value), interval)
 }
 
-/// A row for each segment of each model.
-fn by_segment(
-    fit: &Fit,
-    columns: &[Column],
-    cells: impl Fn(&Segment) -> Option<Vec<String>>,
-) -> Sheet {
-    let mut rows = Vec::new();
-    for model in &fit.models {
-        let mut name = Some(model.name.to_string());
-        for segment in &model.segments {
-            let from = if model.segments.len() > 1 {
-                round_bytes(segment.from_bytes)
-            } else {
-                String::new()
-            };
-            rows.extend(
-                cells(segment)
-                    .map(|cells| [vec![name.take().unwrap_or_default(), from], cells].concat()),
-            );
-        }
-    }
-    Sheet { columns: [&[Text("Model"), Number("From")], columns].concat(), rows }
+/// A row for each wanted segment of each model, with its place among them.
+fn by_segment(fit: &Fit, wanted: fn(&&Segment) -> bool) -> Listing<(&Model, usize, &Segment)> {
+    let rows = fit.models.iter().flat_map(|model| {
+        let segments = model.segments.iter().filter(wanted).enumerate();
+        segments.map(move |(place, segment)| (model, place, segment))
+    });
+    Listing::of(rows)
+        .text("Model", |(model, place, _)| or_blank((place == 0).then_some(model.name)))
+        .number("From", |(model, _, segment)| {
+            or_blank((model.segments.len() > 1).then(|| round_bytes(segment.from_bytes)))
+        })
 }
 
 pub fn parameters(fit: &Fit) -> Sheet {
-    by_segment(fit, &[Number("Latency"), Number("95%"), Number("Bandwidth"), Number("95%")], |it| {
-        let rate = match it.bandwidth_interval_bytes_per_s {
-            interval if it.shows_bandwidth() => {
-                estimate(it.bandwidth_bytes_per_s, interval, bandwidth)
-            }
-            [low, _] if low.is_finite() => ["unseen".to_owned(), format!("≥ {}", bandwidth(low))],
-            _ => Default::default(),
-        };
-        Some([estimate(it.latency_s, it.latency_interval_s, seconds), rate].concat())
-    })
+    let latency = |part: &Segment| estimate(part.latency_s, part.latency_interval_s, seconds);
+    let rate = |part: &Segment| match part.bandwidth_interval_bytes_per_s {
+        bounds if part.shows_bandwidth() => estimate(part.bandwidth_bytes_per_s, bounds, bandwidth),
+        [low, _] if low.is_finite() => ("unseen".to_owned(), format!("≥ {}", bandwidth(low))),
+        _ => Estimate::default(),
+    };
+    by_segment(fit, |_| true)
+        .number("Latency", |(.., segment)| latency(segment).0)
+        .number("95%", |(.., segment)| latency(segment).1)
+        .number("Bandwidth", |(.., segment)| rate(segment).0)
+        .number("95%", |(.., segment)| rate(segment).1)
+        .sheet()
 }
 
 pub fn scaling(fit: &Fit) -> Sheet {
-    by_segment(fit, &[Text("Latency on p ranks"), Text("Time per byte")], |it| {
-        let law = it.scaling?;
-        Some(vec![
-            formula(law.latency_s),
-            if it.shows_bandwidth() { formula(law.seconds_per_byte) } else { String::new() },
-        ])
-    })
+    let latency = |part: &Segment| part.scaling.map(|law| formula(law.latency_s));
+    let per_byte = |part: &Segment| {
+        part.scaling.filter(|_| part.shows_bandwidth()).map(|law| formula(law.seconds_per_byte))
+    };
+    by_segment(fit, |segment| segment.scaling.is_some())
+        .text("Latency on p ranks", |(.., segment)| or_blank(latency(segment)))
+        .text("Time per byte", |(.., segment)| or_blank(per_byte(segment)))
+        .sheet()
 }
 
-fn formula(term: Term) -> String {
-    let growth = match (term.growth, term.from_ranks) {
-        (Growth::Constant, _) => return fine_seconds(term.base),
-        (Growth::LogP, None) => "log₂p".to_owned(),
-        (Growth::SqrtP, None) => "√p".to_owned(),
-        (Growth::P, None) => "p".to_owned(),
-        (Growth::PLogP, None) => "p·log₂p".to_owned(),
-        (Growth::LogP, Some(from)) => format!("log₂(p/{from})"),
-        (growth, Some(from)) => {
-            let name = match growth {
-                Growth::SqrtP => "√p",
-                Growth::P => "p",
-                _ => "p·log₂p",
-            };
-            format!("({name}−{})", (growth.of(from.into()) * 100.0).round() / 100.0)
-        }
+fn formula(Term { base, factor, growth, from_ranks, .. }: Term) -> String {
+    let name = match growth {
+        Growth::Constant => return fine_seconds(base),
+        Growth::LogP => "log₂p",
+        Growth::SqrtP => "√p",
+        Growth::P => "p",
+        Growth::PLogP => "p·log₂p",
     };
-    let base =
-        if term.base > 0.0 { format!("{} + ", fine_seconds(term.base)) } else { String::new() };
-    format!("{base}{}·{growth}", fine_seconds(term.factor))
+    let growth = match (growth, from_ranks) {
+        (_, None) => name.to_owned(),
+        (Growth::LogP, Some(from)) => format!("log₂(p/{from})"),
+        (_, Some(from)) => format!("({name}−{})", (growth.of(from.into()) * 100.0).round() / 100.0),
+    };
+    let base = or_blank((base > 0.0).then(|| fine_seconds(base) + " + "));
+    format!("{base}{}·{growth}", fine_seconds(factor))
 }
 
 pub fn errors(fit: &Fit) -> Sheet {
-    let columns = vec![
-        Text("Model"),
-        Number("Hold-out error"),
-        Number("Mean"),
-        Number("On ranks"),
-        Number("Half rate at"),
-        Number("95%"),
-    ];
-    let rows = fit.models.iter().map(|model| {
-        let half = model.half_bandwidth_bytes.zip(model.half_bandwidth_interval_bytes);
-        let half = half.filter(|(_, interval)| interval[1].is_finite());
-        let half =
-            half.map(|(size, interval)| estimate(size, interval, |it| bytes(it.round() as u64)));
-        let errors = [
-            percent(model.holdout_error),
-            percent(model.mean_holdout_error),
-            model.ranks_holdout_error.map(percent).unwrap_or_default(),
-        ];
-        [&[model.name.to_string()][..], &errors, &half.unwrap_or_default()].concat()
-    });
-    Sheet { columns, rows: rows.collect() }
+    let half =
+        |model: &Model| match model.half_bandwidth_bytes.zip(model.half_bandwidth_interval_bytes) {
+            Some((size, bounds)) if bounds[1].is_finite() => {
+                estimate(size, bounds, |size| bytes(size.round() as u64))
+            }
+            _ => Estimate::default(),
+        };
+    Listing::of(&fit.models)
+        .text("Model", |model| model.name)
+        .number("Hold-out error", |model| percent(model.holdout_error))
+        .number("Mean", |model| percent(model.mean_holdout_error))
+        .number("On ranks", |model| or_blank(model.ranks_holdout_error.map(percent)))
+        .number("Half rate at", |model| half(model).0)
+        .number("95%", |model| half(model).1)
+        .sheet()
 }
 
 pub fn predictions(fit: &Fit) -> Sheet {
-    let rows = fit.models.iter().filter_map(|model| {
-        let time = estimate(model.predicted_s?, model.predicted_interval_s?, seconds);
-        let mark = if model.name == fit.best { "best" } else { "" };
-        Some([&[model.name.to_string()][..], &time, &[mark.to_owned()]].concat())
-    });
-    Sheet {
-        columns: vec![Text("Model"), Number("Time"), Number("95%"), Text("")],
-        rows: rows.collect(),
-    }
+    let predicted =
+        |model: &Model| Some((model.name, model.predicted_s?, model.predicted_interval_s?));
+    Listing::of(fit.models.iter().filter_map(predicted))
+        .text("Model", |(name, ..)| name)
+        .number("Time", |(_, time_s, _)| seconds(time_s))
+        .number("95%", |(_, time_s, bounds)| estimate(time_s, bounds, seconds).1)
+        .text("", |(name, ..)| if name == fit.best { "best" } else { "" })
+        .sheet()
 }
 
 pub fn slow_pairs(pairs: &[SlowPair]) -> Sheet {
     let has_traces = pairs.iter().any(|pair| pair.trace > 0);
-    let rows =
-        pairs.iter().map(|SlowPair { trace, ranks: [a, b], hosts, messages, slowdown, .. }| {
-            vec![
-                if has_traces { (trace + 1).to_string() } else { String::new() },
-                format!("{a} and {b}"),
-                if hosts[0] == hosts[1] { hosts[0].clone() } else { hosts.join(" and ") },
-                count(*messages),
-                format!("{slowdown:.1} times"),
-            ]
-        });
-    let columns =
-        vec![Number("Trace"), Text("Ranks"), Text("On"), Number("Messages"), Number("Slower")];
-    Sheet { columns, rows: rows.collect() }
+    let hosts = |[a, b]: &[String; 2]| if a == b { a.clone() } else { format!("{a} and {b}") };
+    Listing::of(pairs)
+        .number("Trace", |pair| or_blank(has_traces.then_some(pair.trace + 1)))
+        .text("Ranks", |pair| format!("{} and {}", pair.ranks[0], pair.ranks[1]))
+        .text("On", |pair| hosts(&pair.hosts))
+        .number("Messages", |pair| count(pair.messages))
+        .number("Slower", |pair| format!("{:.1} times", pair.slowdown))
+        .sheet()
 }

@@ -24,30 +24,21 @@ impl MatrixPart {
     /// `None` without messages.
     pub fn new(profile: &Profile, most_side: usize) -> Option<Self> {
         let matrix = Matrix::of(profile, most_side);
-        let (side, peak) = (matrix.side(), Some(matrix.peak()).filter(|peak| peak.count > 0)?);
+        let side = matrix.side();
+        let peak = Some(matrix.peak()).filter(|peak| peak.count > 0)?;
         let name = |group| match matrix.ranks(group).into_inner() {
             (first, last) if first == last => first.to_string(),
             (first, last) => format!("{first}–{last}"),
         };
         let square = |at: usize| {
             let (row, column) = (at / side, at % side);
-            let traffic = Some(matrix.cell(row, column)).filter(|it| it.count > 0)?;
-            Some(Square {
-                row,
-                column,
-                opacity: format!(
-                    "{:.2}",
-                    0.1 + 0.9 * traffic.bytes as f64 / peak.bytes.max(1) as f64
-                ),
-                tip: format!(
-                    "{} → {}: {} in {}",
-                    name(row),
-                    name(column),
-                    bytes(traffic.bytes),
-                    count(traffic.count)
-                ),
-            })
+            let traffic = Some(matrix.cell(row, column)).filter(|traffic| traffic.count > 0)?;
+            let opacity = 0.1 + 0.9 * traffic.bytes as f64 / peak.bytes.max(1) as f64;
+            let amount = format!("{} in {}", bytes(traffic.bytes), count(traffic.count));
+            let tip = format!("{} → {}: {amount}", name(row), name(column));
+            Some(Square { row, column, opacity: format!("{opacity:.2}"), tip })
         };
+        let labelled = (0..side).step_by(side.div_ceil(LABELS));
         let groups = match matrix.group_size() {
             1 => String::new(),
             size => format!(", in groups of {size} ranks"),
@@ -55,10 +46,7 @@ impl MatrixPart {
         Some(Self {
             side,
             squares: (0..side * side).filter_map(square).collect(),
-            labels: (0..side)
-                .step_by(side.div_ceil(LABELS))
-                .map(|at| (at, *matrix.ranks(at).start()))
-                .collect(),
+            labels: labelled.map(|at| (at, *matrix.ranks(at).start())).collect(),
             caption: format!(
                 "Rows send and columns receive{groups}. The darkest square has {}; a white one has no message.",
                 bytes(peak.bytes)

@@ -1,25 +1,32 @@
 //! The table and the plots that compare several runs.
 
+use itertools::{Itertools, chain};
 use rankscope_display::plot::{Figure, Panel, Scale, Spacing, Style};
-use rankscope_display::table::Column::{Number, Text};
-use rankscope_display::table::Sheet;
+use rankscope_display::table::{Listing, Sheet};
 use rankscope_text::format::{count, seconds};
 use rankscope_waits::scaling::{ScalingRow, Work};
 
-use super::table::Table;
+use super::html::{self, Table};
 use crate::scales::{RANKS, TIME};
-use crate::words::percent;
+use crate::words::{or_blank, percent};
 
 const SPEEDUP: Scale = Scale {
     title: "Speed-up",
     spacing: Spacing::Powers(2.0),
-    label: |it| ((it * 1e3).round() / 1e3).to_string(),
+    label: |speedup| ((speedup * 1e3).round() / 1e3).to_string(),
 };
 const EFFICIENCY: Scale = Scale {
     title: "Efficiency",
     spacing: Spacing::Even,
-    label: |it| format!("{:.0}%", it * 100.0),
+    label: |share| format!("{:.0}%", share * 100.0),
 };
+
+const MIXED: &str = "These are runs of different programs, so the ratios may mean nothing.";
+const STRONG: &str =
+    "Strong scaling: all runs are taken to do the same work. With --weak, each rank does.";
+const WEAK: &str = "Weak scaling: the work is taken to grow with the ranks.";
+const TERMS: &str = "Parallel efficiency is load balance × serialisation × transfer. Computation is \
+                     the first run's computing time over this one's, for the same work.";
 
 type Quantity = fn(&ScalingRow) -> Option<f64>;
 
@@ -39,70 +46,45 @@ pub struct ScalingPart {
 impl ScalingPart {
     pub fn new(rows: &[ScalingRow], work: Work) -> Self {
         let has_threads = rows.iter().any(|row| row.threads != row.ranks);
-        let cells = |row: &ScalingRow| {
-            let mut cells = vec![
-                if row.complete { row.trace.clone() } else { format!("(partial) {}", row.trace) },
-                count(row.ranks as u64),
-                if has_threads { count(row.threads as u64) } else { String::new() },
-                seconds(row.duration_s),
-                row.speedup.map(|it| format!("{it:.2}")).unwrap_or_default(),
-                percent(row.scaling_efficiency),
-                percent(row.efficiency.map(|it| it.parallel)),
-            ];
-            cells.extend(FACTORS.map(|(_, factor)| percent(factor(row))));
-            cells
-        };
-        let numbers = ["Ranks", "Threads", "Time", "Speed-up", "Of ideal", "Parallel"].into_iter();
-        let columns =
-            [Text("Trace")].into_iter().chain(numbers.chain(FACTORS.map(|it| it.0)).map(Number));
-        let remark = match work {
-            Work::Fixed => {
-                "Strong scaling: all runs are taken to do the same work. With --weak, each rank does."
-            }
-            Work::GrowsWithRanks => "Weak scaling: the work is taken to grow with the ranks.",
-        };
-        let mut remarks = vec![
-            remark.to_owned(),
-            "Parallel efficiency is load balance × serialisation × transfer. Computation is the first \
-             run's computing time over this one's, for the same work."
-                .to_owned(),
-        ];
-        if rows.iter().any(|row| row.program != rows[0].program) {
-            remarks.insert(
-                0,
-                "These are runs of different programs, so the ratios may mean nothing.".to_owned(),
-            );
-        }
-        let sheet = Sheet { columns: columns.collect(), rows: rows.iter().map(cells).collect() };
-        Self {
-            table: Table::new(&sheet, remarks),
-            svg: figure(rows, has_threads).map(|it| it.to_svg()),
-        }
+        let svg = figure(rows, has_threads).map(|figure| figure.to_svg());
+        Self { table: html::table(&sheet(rows, has_threads, work)), svg }
     }
 }
 
+fn sheet(rows: &[ScalingRow], has_threads: bool, work: Work) -> Sheet {
+    let mut listing = Listing::of(rows)
+        .text("Trace", |row| or_blank((!row.complete).then_some("(partial) ")) + &row.trace)
+        .number("Ranks", |row| count(row.ranks as u64))
+        .number("Threads", |row| or_blank(has_threads.then(|| count(row.threads as u64))))
+        .number("Time", |row| seconds(row.duration_s))
+        .number("Speed-up", |row| or_blank(row.speedup.map(|speedup| format!("{speedup:.2}"))))
+        .number("Of ideal", |row| or_blank(row.scaling_efficiency.map(percent)))
+        .number("Parallel", |row| or_blank(row.efficiency.map(|all| percent(all.parallel))));
+    for (name, factor) in FACTORS {
+        listing = listing.number(name, |row| or_blank(factor(row).map(percent)));
+    }
+    let mixed = rows.iter().any(|row| row.program != rows[0].program).then_some(MIXED);
+    let kind = if matches!(work, Work::Fixed) { STRONG } else { WEAK };
+    listing.remarks(chain!(mixed, [kind, TERMS]).map(str::to_owned)).sheet()
+}
+
 fn figure(rows: &[ScalingRow], has_threads: bool) -> Option<Figure> {
-    let rows: Vec<_> = rows.iter().filter(|row| row.speedup.is_some()).collect();
+    let rows = rows.iter().filter(|row| row.speedup.is_some()).collect_vec();
     let (fewest, most) = (rows.first()?.threads as f64, rows.last()?.threads as f64);
     let x = if has_threads { Scale { title: "Threads", ..RANKS } } else { RANKS };
     let points = |value: Quantity| {
-        Vec::from_iter(rows.iter().filter_map(|row| Some((row.threads as f64, value(row)?))))
+        rows.iter().filter_map(|row| Some((row.threads as f64, value(row)?))).collect_vec()
     };
-    let panel = |y, series| Panel { x, y, series, marks: Vec::new(), labels_on_top: true };
     let measured = |value| [(Style::Guide, points(value)), (Style::Dots, points(value))];
     let ideal = (Style::Dashed(5), vec![(fewest, 1.0), (most, most / fewest)]);
-    let factors = || (0..).map(Style::DotsOnLine).zip(FACTORS);
     let mut legend = vec![(Style::Dots, "Measured".to_owned()), (ideal.0, "Ideal".to_owned())];
-    legend.extend(factors().map(|(style, (name, _))| (style, name.to_owned())));
-    (fewest < most).then(|| Figure {
-        panels: [
-            panel(TIME, measured(|row| Some(row.duration_s)).into()),
-            panel(SPEEDUP, [ideal].into_iter().chain(measured(|row| row.speedup)).collect()),
-        ],
-        below: Some(panel(
-            EFFICIENCY,
-            factors().map(|(style, (_, factor))| (style, points(factor))).collect(),
-        )),
-        legend,
-    })
+    let mut factors = Vec::new();
+    for (style, (name, factor)) in (0..).map(Style::DotsOnLine).zip(FACTORS) {
+        legend.push((style, name.to_owned()));
+        factors.push((style, points(factor)));
+    }
+    let times = Panel::new(x, TIME, measured(|row| Some(row.duration_s)));
+    let speedups = Panel::new(x, SPEEDUP, chain!([ideal], measured(|row| row.speedup)));
+    let below = Some(Panel::new(x, EFFICIENCY, factors));
+    (fewest < most).then_some(Figure { panels: [times, speedups], below, legend })
 }

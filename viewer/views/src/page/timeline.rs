@@ -3,23 +3,23 @@
 //! A row is a string of runs of equal cells. A run is a letter for its busiest class, a letter for
 //! its rest and its busy level, and its length if that is above 1.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rankscope_text::format::seconds;
 use rankscope_timeline::{Activity, Class, Meaning, Mix, Raster, Timeline};
 use rankscope_trace::{Category, Meta};
 use serde::Serialize;
 
-use super::limited;
-use crate::terminal::palette::{name, picture_colour};
+use super::html::limited;
+use crate::palette::{PAPER, name, picture_colour};
 
 const LETTERS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 /// A cell is busy for so many sixteenths.
 const LEVELS: usize = 16;
 const RESTS: [Activity; 3] = [Activity::Computation, Activity::Idle, Activity::Unrecorded];
-const PAPER: [u8; 3] = [255; 3];
 
 pub struct TimelinePart {
     pub json: String,
@@ -48,39 +48,36 @@ struct Ink {
 
 impl TimelinePart {
     pub fn new(meta: &Meta, timeline: &Timeline, raster: &Raster) -> Self {
-        let cells = || raster.rows.iter().flat_map(|row| &row.1);
+        let cells = || raster.rows.iter().flat_map(|(_, cells)| cells);
         let mut counts = BTreeMap::<Class, usize>::new();
-        cells()
-            .filter(|mix| level(mix) > 0)
-            .for_each(|mix| *counts.entry(mix.busiest).or_default() += 1);
-        let mut classes = Vec::from_iter(counts.keys().copied());
-        classes.sort_by_key(|class| std::cmp::Reverse(counts[class]));
+        for mix in cells().filter(|mix| level(mix) > 0) {
+            *counts.entry(mix.busiest).or_default() += 1;
+        }
+        let by_count = counts.keys().copied().sorted_by_key(|class| Reverse(counts[class]));
         // The last letter is for all the others.
-        classes.truncate(LETTERS.len() - 1);
-        let other =
-            || (Activity::Mpi(Category::Other), name(Activity::Mpi(Category::Other)).to_owned());
+        let classes = by_count.take(LETTERS.len() - 1).collect_vec();
+        let named = |activity| (activity, name(activity).to_owned());
+        let other = || named(Activity::Mpi(Category::Other));
         let meaning = |&class: &Class| match timeline.meaning(class) {
-            Meaning::State(activity) => (activity, name(activity).to_owned()),
+            Meaning::State(activity) => named(activity),
             Meaning::Named(name, _) => {
-                let function =
-                    meta.functions.iter().find(|function| function.name == name.as_str());
-                (
-                    Activity::Mpi(function.map_or(Category::Other, |it| it.category)),
-                    limited(&name, 60),
-                )
+                let function = meta.functions.iter().find(|function| function.name == &*name);
+                let category = function.map_or(Category::Other, |function| function.category);
+                (Activity::Mpi(category), limited(&name, 60))
             }
             _ => other(),
         };
-        let meanings: Vec<_> =
-            classes.iter().map(meaning).chain((counts.len() > classes.len()).then(other)).collect();
+        let others = (counts.len() > classes.len()).then(other);
+        let meanings = classes.iter().map(meaning).chain(others).collect_vec();
         let is_shown = |activity: &Activity| {
-            meanings.iter().any(|it| it.0 == *activity)
+            meanings.iter().any(|(meant, _)| meant == activity)
                 || cells().any(|mix| mix.rest == *activity && level(mix) < LEVELS)
         };
-        let key = |activity| Some((picture_colour(activity)?, name(activity)));
-        let legend = Activity::ALL.into_iter().filter(is_shown).filter_map(key);
-        let legend =
-            legend.map(|([r, g, b], name)| (format!("#{r:02x}{g:02x}{b:02x}"), name)).collect();
+        let key = |activity| {
+            let [red, green, blue] = picture_colour(activity)?;
+            Some((format!("#{red:02x}{green:02x}{blue:02x}"), name(activity)))
+        };
+        let legend = Activity::ALL.into_iter().filter(is_shown).filter_map(key).collect();
         let ink =
             |(activity, name)| Ink { name, colour: picture_colour(activity).unwrap_or(PAPER) };
         let data = Data {
@@ -88,10 +85,10 @@ impl TimelinePart {
             end_s: raster.grid.window.end_ns as f64 / 1e9,
             columns: raster.grid.columns,
             levels: LEVELS,
-            rests: RESTS.map(|activity| ink((activity, name(activity).to_owned()))),
+            rests: RESTS.map(named).map(ink),
             classes: meanings.into_iter().map(ink).collect(),
-            labels: raster.rows.iter().map(|row| label(timeline, &row.0)).collect(),
-            rows: raster.rows.iter().map(|row| encoded(&row.1, &classes)).collect(),
+            labels: raster.rows.iter().map(|(lanes, _)| label(timeline, lanes)).collect(),
+            rows: raster.rows.iter().map(|(_, cells)| encoded(cells, &classes)).collect(),
         };
         let json = serde_json::to_string(&data).unwrap_or_default();
         Self { json, legend, resolution: seconds(raster.grid.column_ns() / 1e9) }
@@ -106,16 +103,14 @@ fn encoded(cells: &[Mix], classes: &[Class]) -> String {
     let letters = |mix: &Mix| {
         let class = classes.iter().position(|&class| class == mix.busiest).unwrap_or(classes.len());
         let rest = RESTS.iter().position(|&rest| rest == mix.rest).unwrap_or(0);
-        let (class, rest) =
-            (if level(mix) == 0 { 0 } else { class }, if level(mix) == LEVELS { 0 } else { rest });
+        let class = if level(mix) == 0 { 0 } else { class };
+        let rest = if level(mix) == LEVELS { 0 } else { rest };
         [class, rest * (LEVELS + 1) + level(mix)].map(|number| char::from(LETTERS[number]))
     };
     let mut text = String::new();
-    for run in Vec::from_iter(cells.iter().map(letters)).chunk_by(PartialEq::eq) {
-        text.extend(run[0]);
-        if run.len() > 1 {
-            let _ = write!(text, "{}", run.len());
-        }
+    for (length, letters) in cells.iter().map(letters).dedup_with_count() {
+        text.extend(letters);
+        text.extend((length > 1).then(|| length.to_string()));
     }
     text
 }

@@ -1,12 +1,20 @@
 //! What `predict` prints and plots.
 
 use rankscope_display::plot::{Figure, Panel, Scale, Spacing, Style};
-use rankscope_display::table::{Column, Sheet};
-use rankscope_simulation::{Knob, Prediction, Sweep};
+use rankscope_display::table::Listing;
+use rankscope_simulation::{Knob, Prediction};
 use rankscope_text::format::seconds;
 
-use crate::text::{WIDTH, hanging, paragraphs};
-use crate::words::counted;
+use crate::scales::TIME;
+use crate::text::{WIDTH, notes, paragraphs};
+use crate::words::{counted, or_blank};
+
+const FACTOR: Scale =
+    Scale { title: "Factor on the machine's value", spacing: Spacing::Powers(2.0), label: times };
+const PREDICTED: Scale = Scale { title: "Predicted time", spacing: Spacing::Even, ..TIME };
+const SPEEDUP: Scale = Scale { title: "Speed-up", ..FACTOR };
+/// Keeps a speed-up finite.
+const SHORTEST_S: f64 = 1e-12;
 
 fn name(knob: Knob) -> &'static str {
     match knob {
@@ -20,79 +28,42 @@ fn times(factor: f64) -> String {
     if factor < 1.0 { format!("×1/{}", (1.0 / factor).round()) } else { format!("×{factor}") }
 }
 
-pub fn text(it: &Prediction) -> String {
-    let mut lines = Vec::from_iter(
-        it.measured_s.map(|measured_s| format!("Measured   {}", seconds(measured_s))),
-    );
-    let ratio = it
-        .measured_s
-        .filter(|&it| it > 0.0)
-        .map(|measured_s| format!(", {:.2} times that", it.predicted_s / measured_s));
-    lines.push(format!("Predicted  {}{}", seconds(it.predicted_s), ratio.unwrap_or_default()));
+pub fn text(prediction: &Prediction) -> String {
+    let Prediction { measured_s, predicted_s, sweeps, .. } = prediction;
+    let mut lines =
+        Vec::from_iter(measured_s.map(|time_s| format!("Measured   {}", seconds(time_s))));
+    let ratio = measured_s.filter(|&time_s| time_s > 0.0).map(|time_s| predicted_s / time_s);
+    let ratio = or_blank(ratio.map(|ratio| format!(", {ratio:.2} times that")));
+    lines.push(format!("Predicted  {}{ratio}", seconds(*predicted_s)));
+    let ranks = counted(prediction.ranks.into(), "rank");
+    let nodes = counted(prediction.nodes as u64, "node");
     lines.push(format!(
-        "Machine    {} on {}; {}",
-        counted(it.ranks.into(), "rank"),
-        counted(it.nodes as u64, "node"),
-        counted(it.messages, "message")
+        "Machine    {ranks} on {nodes}; {}",
+        counted(prediction.messages, "message")
     ));
-    let columns = [Column::Text("Factor")]
-        .into_iter()
-        .chain(it.sweeps.iter().map(|it| Column::Number(name(it.of))))
-        .collect();
-    let row = |(at, &factor): (usize, _)| {
-        [times(factor)]
-            .into_iter()
-            .chain(it.sweeps.iter().map(|it| seconds(it.predicted_s[at])))
-            .collect()
-    };
-    let rows =
-        it.sweeps.iter().take(1).flat_map(|it| it.factors.iter().enumerate()).map(row).collect();
-    paragraphs([
-        lines,
-        Sheet { columns, rows }.lines(WIDTH),
-        it.notes.iter().flat_map(|note| hanging("Note: ", note, WIDTH)).collect(),
-    ])
+
+    let factors = sweeps.iter().take(1).flat_map(|sweep| sweep.factors.iter().enumerate());
+    let mut listing = Listing::of(factors).text("Factor", |(_, &factor)| times(factor));
+    for sweep in sweeps {
+        listing = listing.number(name(sweep.of), |(at, _)| seconds(sweep.predicted_s[at]));
+    }
+    paragraphs([lines, listing.sheet().lines(WIDTH), notes(&prediction.notes, WIDTH)])
 }
 
-pub fn figure(it: &Prediction) -> Figure {
-    let panel = |title, spacing, label, value: &dyn Fn(f64) -> f64| {
-        let series = |(colour, sweep): (usize, &Sweep)| {
-            (
-                Style::DotsOnLine(colour),
-                sweep
-                    .factors
-                    .iter()
-                    .zip(&sweep.predicted_s)
-                    .map(|(&x, &y)| (x, value(y.max(1e-12))))
-                    .collect(),
-            )
-        };
-        Panel {
-            x: Scale {
-                title: "Factor on the machine's value",
-                spacing: Spacing::Powers(2.0),
-                label: times,
-            },
-            y: Scale { title, spacing, label },
-            series: it.sweeps.iter().enumerate().map(series).collect(),
-            marks: Vec::new(),
-            labels_on_top: true,
-        }
+pub fn figure(prediction: &Prediction) -> Figure {
+    let sweeps = || (0..).map(Style::DotsOnLine).zip(&prediction.sweeps);
+    let panel = |scale, value: &dyn Fn(f64) -> f64| {
+        let series = sweeps().map(|(style, sweep)| {
+            let values = sweep.predicted_s.iter().map(|time_s| value(time_s.max(SHORTEST_S)));
+            (style, sweep.factors.iter().copied().zip(values).collect())
+        });
+        Panel::new(FACTOR, scale, series)
     };
-    let short: fn(f64) -> String = |it| rankscope_text::format::without_zeros(seconds(it));
+    let speedup = |time_s| prediction.predicted_s.max(SHORTEST_S) / time_s;
+    let legend = sweeps().map(|(style, sweep)| (style, name(sweep.of).to_owned())).collect();
     Figure {
-        panels: [
-            panel("Predicted time", Spacing::Even, short, &|it| it),
-            panel("Speed-up", Spacing::Powers(2.0), times, &|time_s| {
-                it.predicted_s.max(1e-12) / time_s
-            }),
-        ],
+        panels: [panel(PREDICTED, &|time_s| time_s), panel(SPEEDUP, &speedup)],
         below: None,
-        legend: it
-            .sweeps
-            .iter()
-            .enumerate()
-            .map(|(colour, it)| (Style::DotsOnLine(colour), name(it.of).to_owned()))
-            .collect(),
+        legend,
     }
 }

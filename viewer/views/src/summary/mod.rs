@@ -1,25 +1,24 @@
 //! A profile as the text that `record` and `summary` print.
 
 mod facts;
-mod sections;
+mod sheets;
 
+use itertools::chain;
+use rankscope_display::table::shortened;
 use rankscope_profile::Profile;
+use rankscope_text::format::printable;
 
 pub(crate) use self::facts::facts;
-use crate::text::{Detail, Section, WIDTH, paragraphs};
+pub(crate) use self::sheets::sheets;
+use crate::text::{Detail, WIDTH, paragraphs};
 
-pub(crate) const TABLES: [fn(&Profile, Detail) -> Section; 7] = [
-    sections::never_returned,
-    sections::functions,
-    sections::sites,
-    sections::computation,
-    sections::regions,
-    sections::ranks,
-    sections::pairs,
-];
+const NAME_WIDTH: usize = 10;
 
 /// Lines of at most 80 columns, each with its newline. Unless `all`, long tables are cut.
 pub fn text(profile: &Profile, all: bool) -> String {
-    let tables = TABLES.map(|table| table(profile, Detail::of(all)).lines());
-    paragraphs([facts::lines(profile, Detail::of(all))].into_iter().chain(tables))
+    let facts = facts(profile, Detail::of(all)).into_iter().map(|(name, value)| {
+        format!("{name:NAME_WIDTH$}{}", shortened(&printable(&value), WIDTH - NAME_WIDTH))
+    });
+    let tables = sheets(profile, Detail::of(all)).map(|sheet| sheet.lines(WIDTH));
+    paragraphs(chain!([facts.collect()], tables))
 }

@@ -1,3 +1,5 @@
+//! Why the viewer cannot go on.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -16,8 +18,15 @@ pub enum ViewError {
     NotATerminal { stream: &'static str },
     #[error(transparent)]
     Output(#[from] OutputError),
-    #[error("{path}: {cause}\nfix: {fix}")]
-    File { path: PathBuf, cause: String, fix: &'static str },
+    #[error("{path}: {cause}\nfix: name a file that the viewer's `v` key wrote")]
+    NoView { path: PathBuf, cause: io::Error },
     #[error("cannot use the terminal: {0}\nfix: open the viewer again in a working terminal")]
     Terminal(io::Error),
+}
+
+// Not derived, since the cause is in the message already and must not be printed again.
+impl From<io::Error> for ViewError {
+    fn from(cause: io::Error) -> Self {
+        Self::Terminal(cause)
+    }
 }

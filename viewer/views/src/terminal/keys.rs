@@ -5,6 +5,7 @@ use crossterm::event::KeyCode::{
     Tab, Up,
 };
 use crossterm::event::{KeyEvent, KeyModifiers};
+use itertools::Itertools;
 
 use super::prompt::Purpose;
 use super::view::Screen::{
@@ -38,11 +39,11 @@ pub enum Action {
     },
     NextColouring(isize),
     NextRows(isize),
-    NextSummary,
+    NextAggregate,
     ToggleMessages,
     TogglePath,
     ToggleSource,
-    NextTracks,
+    NextCharts,
     /// The screen's own choice.
     Toggle,
     /// Shows the selected item in the timeline.
@@ -105,7 +106,7 @@ pub const BINDINGS: &[Binding] = {
         bind(TIME, &[(Char('o'), OtherEnd)], "the message's other end, or whom the call waited for", Some("other end")),
         bind(TIME, &[(Char('/'), Ask(Purpose::Search))], "search for a call, with the words of a filter", Some("search")),
         bind(TIME, &[(Char(']'), NextMatch { forwards: true }), (Char('['), NextMatch { forwards: false })], "the next match, the previous", None),
-        bind(TIME, &[(Char('d'), NextSummary)], "cells show the dominant colour, the share, the longest event", Some("summary")),
+        bind(TIME, &[(Char('d'), NextAggregate)], "cells show the dominant colour, the share, the longest event", Some("summary")),
         bind(TIME, &[(Char('x'), TogglePath)], "the critical path on, off", Some("critical path")),
         bind(TIME, &[(Char('S'), ToggleSource)], "the source lines on, off", Some("source")),
         bind(TIME, &[(Char('H'), Pan(-1)), (Char('L'), Pan(1))], "pan left, right", Some("pan")),
@@ -113,7 +114,7 @@ pub const BINDINGS: &[Binding] = {
         bind(TIME, &[(Char('a'), ZoomToAll)], "show all, with start-up and shutdown", None),
         bind(TIME, &[(Char('m'), ToggleMessages)], "message lines on, off", Some("messages")),
         bind(TIME, &[(Char('t'), Toggle)], "letters on the colours on, off", None),
-        bind(TIME, &[(Char('s'), NextTracks)], "further tracks of MPI's internal states, then none", None),
+        bind(TIME, &[(Char('s'), NextCharts)], "further tracks of MPI's internal states, then none", None),
         bind(Some(Profile), &[(Char('t'), Toggle)], "by function, by call site", Some("by function or site")),
         bind(Some(Profile), &[(Enter, Open)], "find the next such call in the timeline", Some("find in timeline")),
         bind(Some(Matrix), &[(Char('t'), Toggle)], "bytes, number of messages", Some("bytes or count")),
@@ -142,7 +143,7 @@ impl Binding {
             PageDown => "PgDn".to_owned(),
             other => other.to_string(),
         };
-        self.keys.iter().take(most).map(name).collect::<Vec<_>>().join(" ")
+        self.keys.iter().take(most).map(name).join(" ")
     }
 }
 
@@ -162,7 +163,7 @@ mod tests {
 
     #[test]
     fn no_key_hides_another() {
-        for &screen in <Screen as super::super::view::Choice>::ALL {
+        for &screen in <Screen as strum::VariantArray>::VARIANTS {
             for line in BINDINGS.iter().filter(|line| line.applies_to(screen)) {
                 for &(code, meant) in line.keys {
                     assert_eq!(action(code.into(), screen), Some(meant));

@@ -1,25 +1,28 @@
 //! The terminal viewer.
 //!
 //! A key or a click becomes an action (`keys`, `mouse`), which changes the view (`update`). Other
-//! threads load what the view needs (`scene`, `job`), and whatever is there is drawn (`panels`).
+//! threads read what the view needs (`load`, `job`) into a scene (`scene`), and whatever is there
+//! is drawn (`draw`, `panels`).
 
-pub(crate) mod clock;
+mod area;
+mod colour_key;
+mod draw;
 mod error;
 mod export;
-mod inks;
+mod history;
 mod input;
 mod job;
 mod keys;
 mod layout;
+mod load;
 mod mouse;
-pub(crate) mod palette;
 mod panels;
+mod panes;
 mod prompt;
 mod rows;
 mod saved;
 mod scene;
 mod source;
-mod stack;
 mod subject;
 mod tty;
 mod update;
@@ -35,10 +38,10 @@ use ratatui::layout::Size;
 
 pub use self::error::ViewError;
 use self::input::Input;
-pub use self::palette::Palette;
 pub use self::subject::Subject;
 use self::tty::Tty;
 pub use self::viewer::{Outcome, Viewer};
+pub use crate::palette::Palette;
 
 /// How long a frame waits for its data. After that it shows the last, and is drawn again later.
 pub const PATIENCE: Duration = Duration::from_millis(6);
@@ -61,23 +64,20 @@ pub fn require_terminal() -> Result<(), ViewError> {
 /// as they would have.
 pub fn run(mut viewer: Viewer, updates: Option<Receiver<Subject>>) -> Result<(), ViewError> {
     require_terminal()?;
-    let mut tty = Tty::take().map_err(ViewError::Terminal)?;
-    let input = Input::listen().map_err(ViewError::Terminal)?;
-    viewer.wake_with(input.waker());
+    let mut tty = Tty::take()?;
+    let input = Input::listen()?;
+    viewer.workers.waker = input.waker();
     loop {
         if let Some(subject) = updates.iter().flat_map(Receiver::try_iter).last() {
-            viewer.replace_last(subject);
+            viewer.panes.replace_last(subject);
         }
-        let (width, height) = crossterm::terminal::size().map_err(ViewError::Terminal)?;
-        viewer.resize(Size { width, height });
+        viewer.resize(crossterm::terminal::size()?.into());
         if viewer.advance(PATIENCE)? == Outcome::Quit {
             return Ok(());
         }
-        tty.draw(|frame| viewer.draw(frame.buffer_mut())).map_err(ViewError::Terminal)?;
-        input
-            .wait(updates.is_some())
-            .map_err(ViewError::Terminal)?
-            .into_iter()
-            .for_each(|event| viewer.receive(event));
+        tty.draw(|frame| viewer.draw(frame.buffer_mut()))?;
+        for event in input.wait(updates.is_some())? {
+            viewer.receive(event);
+        }
     }
 }

@@ -1,16 +1,18 @@
 //! What a click, a drag or the wheel does.
 
+use crossterm::event::MouseButton::{Left, Right};
+use crossterm::event::MouseEvent;
 use crossterm::event::MouseEventKind::{
     Down, Drag, ScrollDown, ScrollLeft, ScrollRight, ScrollUp, Up,
 };
-use crossterm::event::{MouseButton, MouseEvent};
 use rankscope_query::{Grid, Window};
 use ratatui::layout::Position;
 
 use super::keys::Action;
-use super::layout::{Chrome, TimelineLayout};
-use super::panels::{chrome, findings, histogram, matrix, profile};
-use super::update::Stage;
+use super::layout::{ScreenLayout, TimelineLayout};
+use super::panels::{findings, header, histogram, matrix, profile};
+use super::scene::Scene;
+use super::update::Context;
 use super::view::{Screen, View};
 use super::zoom;
 
@@ -19,51 +21,50 @@ const WHEEL_ROWS: isize = 3;
 const LEAST_DRAG_COLUMNS: f64 = 1.5;
 
 /// Moves the selection, and returns what else is to be done.
-pub fn handle(view: &mut View, event: MouseEvent, stage: &Stage) -> Option<Action> {
-    let (at, areas) = (Position::new(event.column, event.row), Chrome::of(view, stage.scene));
-    if view.screen == Screen::Timeline && (areas.body.contains(at) || view.drag_from_ns.is_some()) {
-        return timeline(view, event, at, stage);
+pub fn handle(view: &mut View, event: MouseEvent, context: Context) -> Option<Action> {
+    let at = Position::new(event.column, event.row);
+    let is_in_body = ScreenLayout::of(view, context.scene).body.contains(at);
+    if view.screen == Screen::Timeline && (is_in_body || view.drag_from_ns.is_some()) {
+        return timeline(view, event, at, context);
     }
-    match (event.kind, view.screen) {
-        (ScrollUp, _) => return Some(Action::Vertical(-1)),
-        (ScrollDown, _) => return Some(Action::Vertical(1)),
-        (kind, _) if kind != Down(MouseButton::Left) => {}
-        _ if areas.header.contains(at) => {
-            return chrome::tab_at(areas.header, at.x)
-                .filter(|&tab| tab != view.screen)
-                .map(Action::Show);
-        }
-        _ if areas.banner.contains(at) => return Some(Action::Show(Screen::Warnings)),
-        (_, Screen::Profile) => {
-            let row = view.item.top + profile::line_at(areas.body, at)?;
-            return select(&mut view.item.row, row);
-        }
-        (_, Screen::Matrix) => {
-            view.cell = matrix::cell_at(stage.scene.matrix.value()?, areas.body, at)?
-        }
-        (_, Screen::Histogram) => {
-            let cell = histogram::Table::of(view, stage.scene)?.cell_at(at)?;
-            return select(&mut view.cell, cell);
-        }
-        (_, Screen::Findings) => {
-            let target = findings::target_at(view, stage.scene, at)?;
-            return select(&mut view.item.row, target);
-        }
-        _ => {}
+    match event.kind {
+        ScrollUp => Some(Action::Vertical(-1)),
+        ScrollDown => Some(Action::Vertical(1)),
+        Down(Left) => click(view, at, context.scene),
+        _ => None,
     }
-    None
+}
+
+fn click(view: &mut View, at: Position, scene: &Scene) -> Option<Action> {
+    let ScreenLayout { header, banner, body, .. } = ScreenLayout::of(view, scene);
+    match view.screen {
+        shown if header.contains(at) => {
+            header::tab_at(header, at.x).filter(|&tab| tab != shown).map(Action::Show)
+        }
+        _ if banner.contains(at) => Some(Action::Show(Screen::Warnings)),
+        Screen::Profile => select(view.item.top + profile::line_at(body, at)?, &mut view.item.row),
+        Screen::Matrix => {
+            select(matrix::heat_map(scene.matrix.value()?, body).cell_at(at)?, &mut view.cell)
+        }
+        Screen::Histogram => {
+            select(histogram::Table::of(view, scene)?.cell_at(at)?, &mut view.cell)
+        }
+        Screen::Findings => select(findings::target_at(view, scene, at.y)?, &mut view.item.row),
+        _ => None,
+    }
 }
 
 /// A click on what is selected opens it.
-fn select<T: PartialEq + Copy>(selected: &mut T, clicked: T) -> Option<Action> {
+fn select<T: PartialEq + Copy>(clicked: T, selected: &mut T) -> Option<Action> {
     (std::mem::replace(selected, clicked) == clicked).then_some(Action::Open)
 }
 
-fn timeline(view: &mut View, event: MouseEvent, at: Position, stage: &Stage) -> Option<Action> {
-    let layout = TimelineLayout::of(view, stage.scene);
-    let column = f64::from(at.x) - f64::from(layout.lanes.x) + 0.5;
-    let (time_ns, is_on_names) =
-        (view.window.clamp(layout.grid.time_ns(column)), at.x < layout.lanes.x);
+fn timeline(view: &mut View, event: MouseEvent, at: Position, context: Context) -> Option<Action> {
+    let Context { scene, bounds, .. } = context;
+    let layout = TimelineLayout::of(view, scene);
+    let column = f64::from(at.x) - f64::from(layout.bars.x) + 0.5;
+    let time_ns = view.window.clamp(layout.grid.time_ns(column));
+    let is_on_names = at.x < layout.bars.x;
     match event.kind {
         ScrollUp if is_on_names => return Some(Action::Vertical(-WHEEL_ROWS)),
         ScrollDown if is_on_names => return Some(Action::Vertical(WHEEL_ROWS)),
@@ -73,30 +74,25 @@ fn timeline(view: &mut View, event: MouseEvent, at: Position, stage: &Stage) -> 
         }
         ScrollLeft => return Some(Action::Pan(-1)),
         ScrollRight => return Some(Action::Pan(1)),
-        Down(MouseButton::Right) => return Some(Action::Revisit(-1)),
-        Down(MouseButton::Left) | Drag(MouseButton::Left)
-            if layout.overview.contains(at) && view.drag_from_ns.is_none() =>
-        {
-            let middle_ns = Grid { window: stage.scene.subject.timeline.extent(), ..layout.grid }
-                .time_ns(column);
-            zoom::pan(view, middle_ns - view.window.middle_ns(), stage.bounds);
+        Down(Right) => return Some(Action::Revisit(-1)),
+        Down(Left) | Drag(Left) if layout.overview.contains(at) && view.drag_from_ns.is_none() => {
+            let whole = Grid { window: scene.subject.timeline.extent(), ..layout.grid };
+            zoom::pan(view, whole.time_ns(column) - view.window.middle_ns(), bounds);
         }
-        Down(MouseButton::Left) if at.y < layout.details.y => {
-            if (layout.lanes.top()..layout.lanes.bottom()).contains(&at.y) {
-                view.row.row =
-                    layout.shown.start + usize::from((at.y - layout.lanes.y) / layout.lane_height);
-                view.lane = stage.scene.rows.all[view.row.row].lanes[0];
+        Down(Left) if at.y < layout.details.y => {
+            if let Some(row) = layout.row_at(at.y) {
+                (view.row.row, view.lane) = (row, scene.rows.all[row].lanes[0]);
             }
             if !is_on_names {
                 (view.cursor_ns, view.drag_from_ns) = (time_ns, Some(time_ns));
             }
         }
-        Drag(MouseButton::Left) if view.drag_from_ns.is_some() => view.cursor_ns = time_ns,
-        Up(MouseButton::Left) => {
+        Drag(Left) if view.drag_from_ns.is_some() => view.cursor_ns = time_ns,
+        Up(Left) => {
             let from_ns = view.drag_from_ns.take()?;
             let dragged = Window::new(from_ns.min(time_ns), from_ns.max(time_ns));
             if dragged.length_ns() as f64 >= LEAST_DRAG_COLUMNS * layout.grid.column_ns() {
-                zoom::fit(view, dragged, stage.bounds);
+                zoom::fit(view, dragged, bounds);
                 view.cursor_ns = view.window.middle_ns();
             }
         }

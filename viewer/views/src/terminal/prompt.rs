@@ -2,7 +2,11 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use super::saved::numbered;
+use super::view::View;
+
 const LONGEST: usize = 4096;
+const EXAMPLE: &str = "send halo.c >1ms <4K peer=3 tag=7 ranks=0-3 !not";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -17,7 +21,7 @@ pub struct Prompt {
     pub purpose: Purpose,
     pub text: String,
     /// What Enter alone stands for.
-    pub suggestion: String,
+    suggestion: String,
 }
 
 pub enum Typed {
@@ -27,6 +31,18 @@ pub enum Typed {
 }
 
 impl Prompt {
+    pub fn new(purpose: Purpose, view: &View) -> Self {
+        let text = if purpose == Purpose::Filter { view.filter.to_string() } else { String::new() };
+        let suggestion = match purpose {
+            Purpose::Filter => String::new(),
+            Purpose::Search => view.search.to_string(),
+            Purpose::Save => numbered("view", "json").0,
+            Purpose::Load => numbered("view", "json").1,
+            Purpose::Export => numbered(&view.screen.name(), "png").0,
+        };
+        Self { purpose, text, suggestion }
+    }
+
     pub fn question(&self) -> &'static str {
         match self.purpose {
             Purpose::Filter => "Filter",
@@ -39,11 +55,7 @@ impl Prompt {
 
     /// Shown while nothing is typed.
     pub fn hint(&self) -> &str {
-        if self.suggestion.is_empty() {
-            "send halo.c >1ms <4K peer=3 tag=7 ranks=0-3 !not"
-        } else {
-            &self.suggestion
-        }
+        if self.suggestion.is_empty() { EXAMPLE } else { &self.suggestion }
     }
 
     pub fn answer(&self) -> &str {

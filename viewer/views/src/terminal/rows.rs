@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use itertools::{Itertools, chain};
 use rankscope_display::table::shortened;
+use rankscope_query::Lane;
 use rankscope_query::selection::RankSet;
 use rankscope_text::format::printable;
 use rankscope_trace::Rank;
 use unicode_width::UnicodeWidthStr;
 
-use super::Subject;
+use super::subject::Subject;
 use super::view::RowKind;
 
 const LONGEST_NAME: usize = 16;
@@ -32,72 +34,57 @@ pub struct Rows {
     pub name_width: u16,
 }
 
+/// Of a row of one rank or more.
+pub fn name(ranks: &[Rank]) -> String {
+    match ranks {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => format!("rank {}", ranks[0]),
+    }
+}
+
 impl Rows {
     pub fn new(subject: &Subject, key: RowsKey) -> Self {
-        let (lanes, meta) = (subject.lanes(), subject.meta());
-        let ranks: Vec<_> = (0..lanes.ranks() as u32)
-            .filter(|&it| key.1.as_ref().is_none_or(|set| set.contains(it)))
-            .map(Rank)
-            .collect();
-        let joined = |name: String, ranks: &[Rank]| Row {
-            name,
-            lanes: ranks.iter().flat_map(|&it| lanes.of_rank(it)).collect(),
-            is_detail: false,
-        };
-        let of_ranks = |ranks: &[Rank]| match ranks {
-            [first, .., last] => joined(format!("{first}-{last}"), ranks),
-            _ => joined(format!("rank {}", ranks[0]), ranks),
-        };
-        let of_thread = |lane: usize, is_below_rank: bool| {
-            let (rank, thread) = (lanes.all()[lane].rank, lanes.all()[lane].thread);
-            let is_detail = is_below_rank || thread > 0;
-            Row {
-                name: if is_detail { format!("{rank}.{thread}") } else { format!("rank {rank}") },
-                lanes: vec![lane],
-                is_detail,
-            }
+        let lanes = subject.lanes();
+        let (kind, shown, most_rows) = &key;
+        let ranks = subject.ranks(shown);
+        let lanes_of =
+            |ranks: &[Rank]| ranks.iter().flat_map(|&rank| lanes.of_rank(rank)).collect();
+        let of_ranks =
+            |ranks: &[Rank]| Row { name: name(ranks), lanes: lanes_of(ranks), is_detail: false };
+        let of_thread = |lane: usize| {
+            let Lane { rank, thread, .. } = lanes.all()[lane];
+            let is_detail = *kind == RowKind::RankWithThreads || thread > 0;
+            let name = if is_detail { format!("{rank}.{thread}") } else { name(&[rank]) };
+            Row { name, lanes: vec![lane], is_detail }
         };
         let with_threads = |&rank: &Rank| {
             let threads = lanes.of_rank(rank).filter(move |_| lanes.of_rank(rank).len() > 1);
-            [of_ranks(&[rank])].into_iter().chain(threads.map(|lane| of_thread(lane, true)))
+            chain!([of_ranks(&[rank])], threads.map(of_thread))
         };
-        let all: Vec<_> = match key.0 {
-            RowKind::Thread => ranks
-                .iter()
-                .flat_map(|&it| lanes.of_rank(it))
-                .map(|lane| of_thread(lane, false))
-                .collect(),
+        let of_host = |ranks: &Vec<Rank>| {
+            let host = printable(subject.host(ranks[0]).unwrap_or("no log"));
+            Row { name: shortened(&host, LONGEST_NAME), ..of_ranks(ranks) }
+        };
+        let per_row = ranks.len().div_ceil(*most_rows.max(&1)).max(1);
+        let all = match kind {
+            RowKind::Thread => Vec::into_iter(lanes_of(&ranks)).map(of_thread).collect_vec(),
             RowKind::Rank => ranks.chunks(1).map(of_ranks).collect(),
             RowKind::RankWithThreads => ranks.iter().flat_map(with_threads).collect(),
-            RowKind::Fitted => {
-                ranks.chunks(ranks.len().div_ceil(key.2.max(1)).max(1)).map(of_ranks).collect()
-            }
+            RowKind::Fitted => ranks.chunks(per_row).map(of_ranks).collect(),
             RowKind::Node => {
                 let mut hosts = BTreeMap::<_, Vec<_>>::new();
-                ranks.iter().for_each(|&rank| {
-                    hosts.entry(meta.ranks[rank.index()].host).or_default().push(rank)
-                });
-                let name = |host: Option<u32>| {
-                    host.and_then(|it| meta.hosts.get(it as usize)).map_or("no log", |it| &it.name)
-                };
-                hosts
-                    .iter()
-                    .map(|(&host, ranks)| {
-                        joined(shortened(&printable(name(host)), LONGEST_NAME), ranks)
-                    })
-                    .collect()
+                for &rank in &ranks {
+                    hosts.entry(subject.meta().ranks[rank.index()].host).or_default().push(rank);
+                }
+                hosts.values().map(of_host).collect()
             }
         };
         let mut of_lane = vec![None; lanes.all().len()];
         for (number, row) in all.iter().enumerate() {
             row.lanes.iter().for_each(|&lane| of_lane[lane] = Some(number));
         }
-        let name_width = all
-            .iter()
-            .map(|row| row.name.width().max("rank 0".len()) as u16 + 3)
-            .max()
-            .unwrap_or(0);
-        Self { key, all, of_lane, name_width }
+        let widths = all.iter().map(|row| row.name.width().max("rank 0".len()) as u16 + 3);
+        Self { name_width: widths.max().unwrap_or(0), key, all, of_lane }
     }
 
     pub fn of_lane(&self, lane: usize) -> Option<usize> {

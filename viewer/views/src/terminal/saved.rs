@@ -1,13 +1,14 @@
 //! Views in files.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use rankscope_outputs::{Kind, Rule};
+use rankscope_text::decode;
 use serde::{Deserialize, Serialize};
 
-use super::ViewError;
+use super::error::ViewError;
 use super::view::View;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -16,10 +17,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 #[derive(Serialize, Deserialize)]
 struct Saved {
     rankscope_view: View,
-}
-
-fn failed(path: &Path, cause: impl ToString, fix: &'static str) -> ViewError {
-    ViewError::File { path: path.to_owned(), cause: cause.to_string(), fix }
 }
 
 pub fn save(view: &View, path: &Path) -> Result<(), ViewError> {
@@ -31,17 +28,18 @@ pub fn save(view: &View, path: &Path) -> Result<(), ViewError> {
 }
 
 pub fn load(path: &Path) -> Result<View, ViewError> {
-    let (mut bytes, fix) = (Vec::new(), "name a file that the viewer's `v` key wrote");
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-        .map_err(|cause| failed(path, cause, fix))?;
-    let saved = serde_json::from_str::<Saved>(&encoding_rs::UTF_8.decode(&bytes).0);
-    saved.map(|saved| saved.rankscope_view).map_err(|cause| failed(path, cause, fix))
+    let read = || -> io::Result<Saved> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(serde_json::from_str(&decode(&bytes))?)
+    };
+    let saved = read().map_err(|cause| ViewError::NoView { path: path.to_owned(), cause })?;
+    Ok(saved.rankscope_view)
 }
 
 /// The first of `stem-1.extension`, `stem-2.extension`, … that does not exist, and the one before it.
-pub fn numbered(stem: &str, extension: &str) -> [String; 2] {
+pub fn numbered(stem: &str, extension: &str) -> (String, String) {
     let name = |number: u32| format!("{stem}-{number}.{extension}");
     let free = (1..10_000).find(|&number| !Path::new(&name(number)).exists()).unwrap_or(1);
-    [name(free), name((free - 1).max(1))]
+    (name(free), name((free - 1).max(1)))
 }

@@ -4,10 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use rankscope_text::decode;
 use rankscope_text::format::printable;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
-pub const CONTEXT_LINES: u32 = 20;
+const CONTEXT_LINES: u32 = 20;
 const LONGEST_LINE: usize = 300;
 
 pub struct Excerpt {
@@ -19,23 +20,18 @@ pub struct Excerpt {
 /// The trace may come from another machine, so ever shorter ends of the path are tried from here.
 pub fn read(file: &str, line: u32, recorded_unix_ns: i64) -> Excerpt {
     let parts: Vec<_> = Path::new(file).components().collect();
-    let found =
-        (0..parts.len()).map(|skipped| PathBuf::from_iter(&parts[skipped..])).find_map(|path| {
-            let facts = fs::metadata(&path)
-                .ok()
-                .filter(|it| it.is_file() && (1..=MAX_FILE_BYTES).contains(&it.len()))?;
-            Some((fs::read(&path).ok()?, facts.modified().ok()))
-        });
-    let Some((bytes, modified)) = found else {
-        return Excerpt {
-            lines: Vec::new(),
-            remark: Some("not found; start the viewer in the source folder"),
-        };
+    let found = (0..parts.len()).find_map(|skipped| {
+        let path = PathBuf::from_iter(&parts[skipped..]);
+        let facts = fs::metadata(&path).ok()?;
+        let is_usable = facts.is_file() && (1..=MAX_FILE_BYTES).contains(&facts.len());
+        Some((decode(&is_usable.then(|| fs::read(&path))?.ok()?), facts.modified().ok()))
+    });
+    let Some((text, modified)) = found else {
+        let remark = Some("not found; start the viewer in the source folder");
+        return Excerpt { lines: Vec::new(), remark };
     };
-    let text = String::from_utf8_lossy(&bytes);
-    let near = (1_u32..)
-        .zip(text.trim_start_matches('\u{feff}').lines())
-        .filter(|(number, _)| number.abs_diff(line) <= CONTEXT_LINES);
+    let near =
+        (1_u32..).zip(text.lines()).filter(|(number, _)| number.abs_diff(line) <= CONTEXT_LINES);
     let shown = |text: &str| {
         printable(&text.chars().take(LONGEST_LINE).collect::<String>().replace('\t', "    "))
     };

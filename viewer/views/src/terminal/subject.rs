@@ -2,10 +2,11 @@
 
 use std::any::Any;
 
+use rankscope_query::selection::RankSet;
 use rankscope_query::{Lane, Lanes};
-use rankscope_text::format;
+use rankscope_text::format::printable;
 use rankscope_timeline::Timeline;
-use rankscope_trace::{Meta, Trace, TraceError};
+use rankscope_trace::{Meta, Rank, Trace, TraceError};
 
 pub struct Subject {
     pub(super) trace: Trace,
@@ -19,13 +20,7 @@ pub struct Subject {
 impl Subject {
     pub fn open(trace: Trace, title: &str) -> Result<Self, TraceError> {
         let timeline = Timeline::open(&trace)?;
-        Ok(Self {
-            trace,
-            timeline,
-            title: format::printable(title),
-            is_live: false,
-            _keeps_files: None,
-        })
+        Ok(Self { trace, timeline, title: printable(title), is_live: false, _keeps_files: None })
     }
 
     /// The trace of a running job so far. `files` is dropped when the tables are no longer read.
@@ -47,5 +42,16 @@ impl Subject {
 
     pub(super) fn lane(&self, index: usize) -> Option<Lane> {
         self.lanes().all().get(index).copied()
+    }
+
+    pub(super) fn ranks(&self, among: &Option<RankSet>) -> Vec<Rank> {
+        let is_shown = |&rank: &u32| among.as_ref().is_none_or(|set| set.contains(rank));
+        (0..self.lanes().ranks() as u32).filter(is_shown).map(Rank).collect()
+    }
+
+    /// `None` for a rank that left no log.
+    pub(super) fn host(&self, rank: Rank) -> Option<&str> {
+        let host = self.meta().ranks[rank.index()].host?;
+        Some(&self.meta().hosts.get(host as usize)?.name)
     }
 }

@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, panic};
 
-use crossterm::style::Print;
-use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
-use crossterm::{cursor, execute, style};
+use crossterm::style::{Print, ResetColor};
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen};
+use crossterm::{cursor, execute};
 use rankscope_outputs::temporary;
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
@@ -38,12 +38,7 @@ impl Tty {
         let mut stdout = io::stdout().lock();
         TAKEN.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
-        execute!(
-            stdout,
-            EnterAlternateScreen,
-            terminal::Clear(terminal::ClearType::All),
-            Print(MOUSE_ON)
-        )?;
+        execute!(stdout, EnterAlternateScreen, Clear(ClearType::All), Print(MOUSE_ON))?;
         Ok(tty)
     }
 
@@ -63,13 +58,7 @@ fn restore() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         // These fail only when there is no terminal left to restore.
         let _ = terminal::disable_raw_mode();
-        let _ = execute!(
-            stdout,
-            Print(MOUSE_OFF),
-            style::ResetColor,
-            LeaveAlternateScreen,
-            cursor::Show
-        );
+        let _ = execute!(stdout, Print(MOUSE_OFF), ResetColor, LeaveAlternateScreen, cursor::Show);
     }
 }
 

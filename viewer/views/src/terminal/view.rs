@@ -3,31 +3,21 @@
 use rankscope_profile::histogram::Quantity;
 use rankscope_query::Window;
 use rankscope_query::filter::Filter;
-use rankscope_timeline::Colouring;
+use rankscope_timeline::{Colouring, Position};
 use ratatui::layout::Size;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
+use super::area::Cell;
+
+/// One of a few settings that a key steps through. The first is the default.
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $first:ident $(, $other:ident)* }) => {
         $(#[$doc])*
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
         #[serde(rename_all = "snake_case")]
         pub enum $name { #[default] $first $(, $other)* }
-
-        impl Choice for $name {
-            const ALL: &[Self] = &[Self::$first $(, Self::$other)*];
-        }
     };
-}
-
-/// One of a few settings that a key steps through.
-pub trait Choice: Copy + PartialEq + 'static {
-    const ALL: &[Self];
-
-    fn stepped(self, by: isize) -> Self {
-        let at = Self::ALL.iter().position(|&it| it == self).unwrap_or(0);
-        Self::ALL[(at as isize + by).rem_euclid(Self::ALL.len() as isize) as usize]
-    }
 }
 
 choice!(Screen { Timeline, Profile, Matrix, Histogram, Findings, Fit, Help, Warnings });
@@ -39,16 +29,17 @@ choice! {
 }
 choice! {
     /// What a cell shows of all that it covers.
-    Summary { Dominant, Share, Longest }
+    Aggregate { Dominant, Share, Longest }
 }
 
-impl Choice for Colouring {
-    const ALL: &[Self] =
-        &[Self::State, Self::Function, Self::Site, Self::Size, Self::Computation, Self::WaitCause];
+pub fn step<T: VariantArray + Copy + PartialEq>(choice: &mut T, by: isize) {
+    *choice = step_among(T::VARIANTS, *choice, by);
 }
 
-impl Choice for Quantity {
-    const ALL: &[Self] = &[Self::Computation, Self::CallDuration, Self::MessageSize];
+/// After the last comes the first.
+pub fn step_among<T: Copy + PartialEq>(all: &[T], from: T, by: isize) -> T {
+    let at = all.iter().position(|&choice| choice == from).unwrap_or(0);
+    all[(at as isize + by).rem_euclid(all.len() as isize) as usize]
 }
 
 impl Screen {
@@ -56,7 +47,7 @@ impl Screen {
         [Self::Timeline, Self::Profile, Self::Matrix, Self::Histogram, Self::Findings, Self::Fit];
 
     pub fn name(self) -> String {
-        format!("{self:?}")
+        format!("{self:?}").to_lowercase()
     }
 }
 
@@ -77,14 +68,7 @@ impl Selection {
     }
 }
 
-/// Where the timeline was, to go back to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
-    pub window: Window,
-    pub cursor_ns: i64,
-    pub lane: usize,
-}
-
+/// The fields' names are the keys of a saved view.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct View {
@@ -98,7 +82,7 @@ pub struct View {
     pub row: Selection,
     pub rows: RowKind,
     pub colouring: Colouring,
-    pub summary: Summary,
+    pub summary: Aggregate,
     pub filter: Filter,
     pub search: Filter,
     pub hides_messages: bool,
@@ -106,22 +90,25 @@ pub struct View {
     pub shows_source: bool,
     /// States have their letters as well as their colours.
     pub shows_letters: bool,
-    /// The first series that has a track; past the last, none has.
-    pub first_track: usize,
+    /// The first series that has a chart; past the last, none has.
+    #[serde(rename = "first_track")]
+    pub first_chart: usize,
     pub grouping: Grouping,
     pub measure: Measure,
     pub quantity: Quantity,
     /// In the profile or the findings.
     pub item: Selection,
-    /// Row and column, in the matrix or the histogram.
-    pub cell: (usize, usize),
+    /// In the matrix or the histogram.
+    pub cell: Cell,
     /// The first line shown of a page of text.
     pub page_top: usize,
     #[serde(skip)]
     pub size: Size,
     /// Which of how many traces this is a view of.
     #[serde(skip)]
-    pub pane: (usize, usize),
+    pub pane: usize,
+    #[serde(skip)]
+    pub panes: usize,
     /// For a file: without the cursor and the hints.
     #[serde(skip)]
     pub is_figure: bool,
@@ -131,7 +118,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn place(&self) -> Place {
-        Place { window: self.window, cursor_ns: self.cursor_ns, lane: self.lane }
+    pub fn position(&self) -> Position {
+        (self.lane, self.cursor_ns)
     }
 }

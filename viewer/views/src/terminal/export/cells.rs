@@ -1,86 +1,82 @@
 //! A terminal's cells as shapes. Blocks, lines and braille are drawn, since a font leaves gaps.
 
-use rankscope_display::plot::{Drawing, Rgb, Shape};
-use ratatui::buffer::Buffer;
+use itertools::{Itertools, iproduct};
+use rankscope_display::plot::{Drawing, INK, Pixel, Rgb};
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::layout::{Position, Rect, Size};
 use ratatui::style::Modifier;
 
-use crate::terminal::palette::on_paper;
+use crate::palette::{PAPER, Palette, on_paper};
+use crate::terminal::panels::canvas::Canvas;
 use crate::terminal::panels::messages::{BRAILLE, DOTS};
 
-pub const CELL: (i32, i32) = (14, 28);
-pub const INK: Rgb = [0x20; 3];
-const PAPER: Rgb = [0xff; 3];
+/// Of a cell, in pixels.
+pub const WIDTH: i32 = 14;
+pub const HEIGHT: i32 = 28;
 const FONT_SIZE: u32 = 27;
 
-pub fn drawing(buffer: &Buffer) -> Drawing {
-    let (mut grounds, mut marks) = (Vec::<(Shape, Rgb)>::new(), Vec::new());
-    let used = buffer
-        .area
-        .positions()
-        .filter(|&at| buffer[at].symbol() != " ")
-        .map(|at| at.y + 1)
-        .max()
-        .unwrap_or(1);
-    for at in buffer.area.positions() {
-        let (cell, (left, top)) =
-            (&buffer[at], (i32::from(at.x) * CELL.0, i32::from(at.y) * CELL.1));
-        let (mut ink, mut ground) =
-            (on_paper(cell.fg).unwrap_or(INK), on_paper(cell.bg).unwrap_or(PAPER));
-        if cell.modifier.contains(Modifier::REVERSED) {
-            (ink, ground) = (ground, ink);
-        }
-        let (right, bottom) = (left + CELL.0, top + CELL.1);
-        match grounds.last_mut() {
-            _ if ground == PAPER => {}
-            Some((Shape::Box([_, corner]), colour))
-                if *colour == ground && *corner == (left, bottom) =>
-            {
-                corner.0 = right
+pub fn drawn(size: Size, draw: impl FnOnce(&mut Canvas)) -> Buffer {
+    let mut buffer = Buffer::empty(Rect::from((Position::ORIGIN, size)));
+    draw(&mut Canvas { buffer: &mut buffer, palette: Palette::Colours256 });
+    buffer
+}
+
+/// In pixels, with a margin.
+pub fn used_height(buffer: &Buffer) -> i32 {
+    let last = buffer.area.positions().filter(|&at| buffer[at].symbol() != " ").last();
+    (last.map_or(0, |at| i32::from(at.y)) + 1) * HEIGHT + HEIGHT / 2
+}
+
+pub fn corner(at: impl Into<Position>) -> Pixel {
+    let Position { x, y } = at.into();
+    (i32::from(x) * WIDTH, i32::from(y) * HEIGHT)
+}
+
+/// The ink and the ground.
+fn colours(cell: &Cell) -> (Rgb, Rgb) {
+    let (ink, ground) = (on_paper(cell.fg).unwrap_or(INK), on_paper(cell.bg).unwrap_or(PAPER));
+    if cell.modifier.contains(Modifier::REVERSED) { (ground, ink) } else { (ink, ground) }
+}
+
+pub fn add(buffer: &Buffer, drawing: &mut Drawing) {
+    for row in buffer.area.rows() {
+        let mut x = 0;
+        for (length, ground) in row.positions().map(|at| colours(&buffer[at]).1).dedup_with_count()
+        {
+            if ground != PAPER {
+                drawing.fill(corner((x, row.y)), corner((x + length as u16, row.y + 1)), ground);
             }
-            _ => grounds.push((Shape::Box([(left, top), (right, bottom)]), ground)),
+            x += length as u16;
         }
-        let symbol = cell.symbol().chars().next().unwrap_or(' ');
-        marks.extend(shapes(symbol, (left, top)).into_iter().map(|shape| (shape, ink)));
     }
-    grounds.append(&mut marks);
-    Drawing {
-        pixels: (
-            (i32::from(buffer.area.width) * CELL.0) as u32,
-            (i32::from(used) * CELL.1 + CELL.1 / 2) as u32,
-        ),
-        shapes: grounds,
+    for at in buffer.area.positions() {
+        let symbol = buffer[at].symbol().chars().next().unwrap_or(' ');
+        add_symbol(symbol, corner(at), colours(&buffer[at]).0, drawing);
     }
 }
 
-fn shapes(symbol: char, (left, top): (i32, i32)) -> Vec<Shape> {
-    let (right, bottom, middle) =
-        (left + CELL.0, top + CELL.1, (left + CELL.0 / 2, top + CELL.1 / 2));
-    let across = Shape::Line([(left, middle.1), (right, middle.1)], 1);
+fn add_symbol(symbol: char, (left, top): Pixel, ink: Rgb, drawing: &mut Drawing) {
+    let (right, bottom) = (left + WIDTH, top + HEIGHT);
+    let (x, y) = (left + WIDTH / 2, top + HEIGHT / 2);
+    let eighths = |first: char, whole: i32| whole * (symbol as i32 - first as i32) / 8;
     match symbol {
-        ' ' => Vec::new(),
-        '▁'..='█' => vec![Shape::Box([
-            (left, bottom - CELL.1 * (symbol as i32 - '▀' as i32) / 8),
-            (right, bottom),
-        ])],
-        '▉'..='▏' => vec![Shape::Box([
-            (left, top),
-            (right - CELL.0 * (symbol as i32 - '█' as i32) / 8, bottom),
-        ])],
-        '─' => vec![across],
-        '│' => vec![Shape::Line([(middle.0, top), (middle.0, bottom)], 1)],
-        '┴' => vec![across, Shape::Line([(middle.0, top + CELL.1 / 5), middle], 1)],
-        '\u{2800}'..='\u{28ff}' => (0..8)
-            .filter(|dot| (symbol as u32 - BRAILLE) as u8 & DOTS[dot / 2][dot % 2] != 0)
-            .map(|dot| {
-                Shape::Dot(
-                    (
-                        left + CELL.0 * (1 + 2 * (dot as i32 % 2)) / 4,
-                        top + CELL.1 * (1 + 2 * (dot as i32 / 2)) / 8,
-                    ),
-                    2,
-                )
-            })
-            .collect(),
-        _ => vec![Shape::Letter(symbol, (left, middle.1), FONT_SIZE)],
+        ' ' => {}
+        '▁'..='█' => drawing.fill((left, bottom - eighths('▀', HEIGHT)), (right, bottom), ink),
+        '▉'..='▏' => drawing.fill((left, top), (right - eighths('█', WIDTH), bottom), ink),
+        '─' => drawing.line((left, y), (right, y), 1, ink),
+        '│' => drawing.line((x, top), (x, bottom), 1, ink),
+        '┴' => {
+            drawing.line((left, y), (right, y), 1, ink);
+            drawing.line((x, top + HEIGHT / 5), (x, y), 1, ink);
+        }
+        '\u{2800}'..='\u{28ff}' => {
+            for (row, column) in iproduct!(0..4, 0..2) {
+                if (symbol as u32 - BRAILLE) as u8 & DOTS[row as usize][column as usize] != 0 {
+                    let x = left + WIDTH * (1 + 2 * column) / 4;
+                    drawing.dot((x, top + HEIGHT * (1 + 2 * row) / 8), 2, ink);
+                }
+            }
+        }
+        _ => drawing.letter(symbol, (left, y), FONT_SIZE, ink),
     }
 }

@@ -1,19 +1,18 @@
-//! A screen as a picture: its cells, and for the timeline a finer drawing of the lanes over them.
+//! A screen as a picture: its cells, and for the timeline a finer drawing of the bars over them.
 
+mod bars;
 mod cells;
-mod lanes;
 
 use std::time::{Duration, Instant};
 
 use rankscope_display::plot::Drawing;
 use rankscope_trace::TraceError;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect, Size};
+use ratatui::layout::Size;
 
-use super::Palette;
+use super::draw;
 use super::job::Workers;
-use super::panels::{self, Status};
-use super::stack::Stack;
+use super::panels::footer::Status;
+use super::panes::Panes;
 use super::view::{RowKind, Screen, View};
 
 const PAGE: Size = Size::new(110, 40);
@@ -24,50 +23,55 @@ const TIMELINE_FRAME: usize = 8;
 /// With more rows than this, ranks share them.
 const MOST_ROWS: usize = 96;
 
-pub fn drawing(stack: &mut Stack, workers: &mut Workers) -> Result<Drawing, TraceError> {
-    let mut figure = View { is_figure: true, size: PAGE, page_top: 0, ..stack.view.clone() };
-    if matches!(figure.screen, Screen::Profile | Screen::Findings | Screen::Help | Screen::Warnings)
-    {
+pub fn drawing(panes: &mut Panes, workers: &mut Workers) -> Result<Drawing, TraceError> {
+    let mut figure = View { is_figure: true, size: PAGE, page_top: 0, ..panes.view.clone() };
+    match figure.screen {
+        Screen::Timeline => size_timeline(&mut figure, panes),
+        Screen::Matrix | Screen::Histogram | Screen::Fit => {}
         // A picture ends with its last line.
-        figure.size.height = LONGEST_PAGE;
-    } else if figure.screen == Screen::Timeline {
-        stack.scenes.iter_mut().for_each(|scene| scene.arrange_rows(&stack.view));
-        let rows = stack.scenes.iter().map(|scene| scene.rows.all.len()).max().unwrap_or(0);
-        let lines =
-            if rows > MOST_ROWS { MOST_ROWS } else { rows * (32 / rows.max(1)).clamp(1, 4) };
-        let lines = if figure.rows == RowKind::Fitted {
-            stack.scene().subject.lanes().ranks().clamp(16, MOST_ROWS)
-        } else {
-            lines
-        };
-        figure.rows = if rows > MOST_ROWS { RowKind::Fitted } else { figure.rows };
-        let tracks = if stack.scene().subject.timeline.series().is_empty() { 0 } else { lines / 2 };
-        figure.size = Size::new(
-            TIMELINE_WIDTH,
-            (TIMELINE_FRAME + (lines + 1) * stack.scenes.len() + tracks) as u16,
-        );
+        _ => figure.size.height = LONGEST_PAGE,
     }
-    let on_screen = std::mem::replace(&mut stack.view, figure);
-    let drawing = draw(stack, workers);
-    stack.view = on_screen;
+    let on_screen = std::mem::replace(&mut panes.view, figure);
+    let drawing = draw(panes, workers);
+    panes.view = on_screen;
     drawing
 }
 
-fn draw(stack: &mut Stack, workers: &mut Workers) -> Result<Drawing, TraceError> {
+fn size_timeline(figure: &mut View, panes: &mut Panes) {
+    panes.scenes.iter_mut().for_each(|scene| scene.arrange_rows(&panes.view));
+    let rows = panes.scenes.iter().map(|scene| scene.rows.all.len()).max().unwrap_or(0);
+    let subject = &panes.scene().subject;
+    let lines = match figure.rows {
+        RowKind::Fitted => subject.lanes().ranks().clamp(16, MOST_ROWS),
+        _ => rows.min(MOST_ROWS) * (32 / rows.max(1)).clamp(1, 4),
+    };
+    if rows > MOST_ROWS {
+        figure.rows = RowKind::Fitted;
+    }
+    let charts = if subject.timeline.series().is_empty() { 0 } else { lines / 2 };
+    let height = TIMELINE_FRAME + (lines + 1) * panes.scenes.len() + charts;
+    figure.size = Size::new(TIMELINE_WIDTH, height as u16);
+}
+
+fn draw(panes: &mut Panes, workers: &mut Workers) -> Result<Drawing, TraceError> {
     loop {
         workers.pending.clear();
-        stack.load(workers)?;
+        panes.load(workers)?;
         if workers.pending.is_empty() {
             break;
         }
         workers.wait_until(Instant::now() + Duration::from_secs(1));
     }
-    let mut buffer = Buffer::empty(Rect::from((Position::ORIGIN, stack.view.size)));
-    panels::draw(stack, Palette::Colours256, &Status::default(), &mut buffer);
-    let mut drawing = cells::drawing(&buffer);
-    if stack.view.screen == Screen::Timeline {
-        drawing.pixels.1 = u32::from(stack.view.size.height) * cells::CELL.1 as u32 + 10;
-        lanes::add(stack, &mut drawing.shapes)?;
+    let View { size, screen, .. } = panes.view;
+    let buffer = cells::drawn(size, |canvas| draw::screen(panes, &Status::default(), canvas));
+    let height = match screen {
+        Screen::Timeline => i32::from(size.height) * cells::HEIGHT + 10,
+        _ => cells::used_height(&buffer),
+    };
+    let mut drawing = Drawing::new(i32::from(size.width) * cells::WIDTH, height);
+    cells::add(&buffer, &mut drawing);
+    if screen == Screen::Timeline {
+        bars::add(panes, &mut drawing)?;
     }
     Ok(drawing)
 }

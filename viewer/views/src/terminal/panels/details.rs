@@ -1,65 +1,49 @@
 //! What is under the cursor.
 
+use itertools::{Itertools, chain};
 use rankscope_text::format::{self, nanoseconds, printable};
 use rankscope_timeline::{Activity, Spot};
 use rankscope_trace::rows::Call;
 use rankscope_waits::Wait;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
 use ratatui::style::Stylize;
-use ratatui::text::{Line, Span};
+use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
-use super::canvas::{flow, indented, write};
-use crate::terminal::clock::moment;
-use crate::terminal::layout::{TimelineLayout, take_top};
-use crate::terminal::palette::{self, Palette};
-use crate::terminal::scene::{Cursor, CursorKey, Scene};
+use super::canvas::{Canvas, flow};
+use crate::palette;
+use crate::terminal::area::Area;
+use crate::terminal::layout::TimelineLayout;
+use crate::terminal::scene::{Cursor, Scene};
+use crate::terminal::subject::Subject;
 use crate::terminal::view::{RowKind, View};
-use crate::words;
+use crate::words::{self, counted, moment};
 
-/// A caption and its value.
-type Field = (&'static str, String);
+/// A caption, and its value if there is one.
+type Field<'a> = (&'a str, Option<String>);
 
-pub fn draw(
-    view: &View,
-    scene: &Scene,
-    palette: Palette,
-    layout: &TimelineLayout,
-    buffer: &mut Buffer,
-) {
-    let mut area = layout.details;
-    rule(view, scene, palette, layout, take_top(&mut area, 1), buffer);
+pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Canvas) {
+    rule(view, scene, layout, canvas);
+    let Some(Cursor { lane, spot, wait, values, .. }) = scene.cursor.value() else { return };
     // What was read for an earlier position stays only while it is true of this one.
-    let is_true = |&(key, cursor): &(&CursorKey, &Cursor)| {
-        key.0.0 == view.lane && cursor.spot.extent.contains(view.cursor_ns)
-    };
-    let Some((_, Cursor { spot, wait, values, .. })) = scene.cursor.last().filter(is_true) else {
+    if *lane != view.lane || !spot.extent.contains(view.cursor_ns) {
         return;
+    }
+    let item = |(caption, value): Field| {
+        Some(Line::from(vec![canvas.muted(printable(caption) + " "), printable(&value?).into()]))
     };
-
-    let name = match spot.call {
-        Some(call) => printable(&call.function),
-        None => palette::name(spot.activity).to_owned(),
-    };
-    let captioned = |caption: &str, value: String| {
-        Line::from(vec![Span::styled(format!("{caption} "), palette.muted()), value.into()])
-    };
-    let item = |(caption, value): Field| captioned(caption, value);
-    let values = values.iter().map(|(name, value)| captioned(&printable(name), value.to_string()));
-    let area = indented(area, 1);
-    let mut lines =
-        flow([name.bold().into()].into_iter().chain(what(spot).into_iter().map(item)), area.width);
-    lines.extend(flow(
-        place(spot).into_iter().chain(wait.map(|wait| waited(scene, wait))).map(item).chain(values),
-        area.width,
-    ));
-    lines.into_iter().enumerate().for_each(|(row, line)| write(buffer, area, row, line));
+    let name = spot.call.as_ref().map_or(palette::name(spot.activity), |call| &call.function);
+    let first = chain!([printable(name).bold().into()], what(spot).into_iter().filter_map(item));
+    let values = values.iter().map(|(name, value)| (name.as_str(), Some(value.to_string())));
+    let second = chain!(place(spot), wait.map(|wait| waited(&scene.subject, wait)), values);
+    let mut area = layout.details.indented(1);
+    area.take_top(1);
+    let lines = [flow(first, area.width), flow(second.filter_map(item), area.width)];
+    canvas.write_all(area, lines.concat());
 }
 
-fn who(scene: &Scene, lane: usize) -> String {
-    match scene.subject.lane(lane) {
-        Some(lane) if scene.subject.lanes().of_rank(lane.rank).len() > 1 => {
+fn who(subject: &Subject, lane: usize) -> String {
+    match subject.lane(lane) {
+        Some(lane) if subject.lanes().of_rank(lane.rank).len() > 1 => {
             format!("rank {} thread {}", lane.rank, lane.thread)
         }
         Some(lane) => format!("rank {}", lane.rank),
@@ -67,37 +51,29 @@ fn who(scene: &Scene, lane: usize) -> String {
     }
 }
 
-fn waited(scene: &Scene, wait: Wait) -> Field {
-    let mut text =
-        format!("{} for {}", nanoseconds(wait.during.length_ns()), who(scene, wait.partner));
+fn waited(subject: &Subject, wait: Wait) -> Field<'static> {
+    let length = nanoseconds(wait.during.length_ns());
+    let mut text = format!("{length} for {}", who(subject, wait.partner));
     if wait.cause != wait.partner {
-        text += &format!(", held up by {}", who(scene, wait.cause));
+        text += &format!(", held up by {}", who(subject, wait.cause));
     }
-    (wait.kind.name(), text)
+    (wait.kind.name(), Some(text))
 }
 
-fn rule(
-    view: &View,
-    scene: &Scene,
-    palette: Palette,
-    layout: &TimelineLayout,
-    area: Rect,
-    buffer: &mut Buffer,
-) {
-    let (meta, mut who) = (scene.subject.meta(), who(scene, view.lane));
-    let host = scene
-        .subject
-        .lane(view.lane)
-        .and_then(|lane| meta.hosts.get(meta.ranks[lane.rank.index()].host? as usize));
-    who.extend(
-        host.filter(|_| meta.hosts.len() > 1).map(|host| format!(" on {}", printable(&host.name))),
-    );
+fn rule(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Canvas) {
+    let subject = &scene.subject;
+    let mut who = who(subject, view.lane);
+    if subject.meta().hosts.len() > 1 {
+        let host = subject.lane(view.lane).and_then(|lane| subject.host(lane.rank));
+        who.extend(host.map(|host| format!(" on {}", printable(host))));
+    }
     let when = moment(view.cursor_ns, view.cursor_ns, layout.grid.column_ns() as i64);
+    let cursor = format!(" {who} at {when} ");
     let messages = match scene.flights.value() {
-        _ if view.hides_messages => "messages off · ".to_owned(),
-        Some(Some(flights)) => words::counted(flights.len() as u64, "message") + " · ",
-        Some(None) => "too many messages to draw · ".to_owned(),
-        None => String::new(),
+        _ if view.hides_messages => "messages off · ",
+        Some(Some(flights)) => &(counted(flights.len() as u64, "message") + " · "),
+        Some(None) => "too many messages to draw · ",
+        None => "",
     };
     let rows = match view.rows {
         RowKind::Thread => "",
@@ -106,37 +82,33 @@ fn rule(
         RowKind::Rank => "by rank · ",
         RowKind::RankWithThreads => "ranks and threads · ",
     };
-    let (cursor, length) = (format!(" {who} at {when} "), nanoseconds(view.window.length_ns()));
-    let choices = [[rows, &messages], ["", &messages], ["", ""]]
-        .map(|parts| format!(" {}{length} shown ─", parts.concat()));
-    let shown = choices
-        .into_iter()
-        .find(|it| it.width() + cursor.width() < area.width.into())
-        .unwrap_or_default();
-    write(buffer, area, 0, Span::styled("─".repeat(area.width.into()), palette.muted()));
-    write(buffer, area, 0, Line::from(Span::styled(shown, palette.muted())).right_aligned());
-    write(buffer, indented(area, 1), 0, Span::styled(cursor, palette.accent()));
+    let (area, length) = (layout.details, nanoseconds(view.window.length_ns()));
+    let choices = [[rows, messages], ["", messages], ["", ""]];
+    let choices = choices.map(|parts| format!(" {}{length} shown ─", parts.concat()));
+    let fits = |text: &String| text.width() + cursor.width() < area.width.into();
+    canvas.rule(area);
+    canvas.write_right(area, canvas.muted(choices.into_iter().find(fits).unwrap_or_default()));
+    canvas.write(area.indented(1), canvas.accent(cursor));
 }
 
-fn what(spot: &Spot) -> Vec<Field> {
+fn what(spot: &Spot) -> Vec<Field<'static>> {
     if spot.activity == Activity::Unrecorded {
         return Vec::new();
     }
     let (start_ns, length_ns) = (spot.extent.start_ns, spot.extent.length_ns());
-    let mut fields = vec![("start", moment(start_ns, start_ns, length_ns.min(start_ns) / 100))];
+    let start = moment(start_ns, start_ns, length_ns.min(start_ns) / 100);
+    let mut fields = vec![("start", Some(start))];
     match &spot.call {
-        Some(call) => fields.extend(of_call(call, length_ns)),
-        None => fields.push(("duration", nanoseconds(length_ns))),
+        Some(call) => fields.extend(of_call(call, &nanoseconds(length_ns))),
+        None => fields.push(("duration", Some(nanoseconds(length_ns)))),
     }
     let captions = ["CPU time", "context switches", "instructions", "cycles"];
-    let counters = captions.into_iter().zip(words::counters(&spot.counters));
-    fields.extend(counters.filter(|(_, value)| !value.is_empty()));
+    fields.extend(captions.into_iter().zip(words::counters(&spot.counters)));
     fields
 }
 
-fn of_call(call: &Call, length_ns: i64) -> impl Iterator<Item = Field> {
-    let length = nanoseconds(length_ns);
-    let folded = || format!("{} over {length}", words::counted(call.count, "call"));
+fn of_call(call: &Call, length: &str) -> [Field<'static>; 6] {
+    let folded = || format!("{} over {length}", counted(call.count, "call"));
     let never = || format!("never returned (at least {length})");
     [
         ("duration", Some(call.duration_ns.map_or_else(never, nanoseconds))),
@@ -146,20 +118,12 @@ fn of_call(call: &Call, length_ns: i64) -> impl Iterator<Item = Field> {
         ("size", (call.bytes > 0).then(|| format::bytes(call.bytes))),
         ("error class", call.error.map(|class| class.to_string())),
     ]
-    .into_iter()
-    .filter_map(|(caption, value)| Some((caption, value?)))
 }
 
-fn place(spot: &Spot) -> Vec<Field> {
-    let mut fields = Vec::new();
-    if let Some(frame) = spot.frame {
-        let caption = if spot.call.is_some() { "at" } else { "until" };
-        fields.push((caption, printable(&frame.location())));
-        fields.extend(frame.function.map(|name| ("in", printable(format::caller(&name)))));
-    }
-    if !spot.regions.is_empty() {
-        let names: Vec<_> = spot.regions.iter().map(|name| printable(name)).collect();
-        fields.push(("region", names.join(" > ")));
-    }
-    fields
+fn place(Spot { call, frame, regions, .. }: &Spot) -> [Field<'static>; 3] {
+    [
+        (if call.is_some() { "at" } else { "until" }, frame.map(|frame| frame.location())),
+        ("in", frame.and_then(|frame| frame.function).map(|name| format::caller(&name).into())),
+        ("region", regions.first().map(|_| regions.iter().join(" > "))),
+    ]
 }

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
+use itertools::{Itertools, iproduct};
 use rankscope_profile::histogram::{Bucket, Quantity, octave_start};
 use rankscope_text::format::{bytes, nanoseconds, round_bytes, seconds};
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
-use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Span};
+use rankscope_trace::Rank;
+use ratatui::layout::{Position, Rect, Size};
+use ratatui::text::Line;
 
-use super::canvas::{column_chart, fill, heat_level, heat_scale, indented, put, write};
-use crate::terminal::Palette;
-use crate::terminal::layout::{Chrome, take_bottom, take_top};
+use super::canvas::Canvas;
+use crate::terminal::area::{Area, Cell, HeatMap};
 use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
+use crate::terminal::{layout, rows};
 use crate::words::{self, counted};
 
 const NAME_WIDTH: usize = 12;
@@ -23,205 +23,136 @@ const TALLEST_CELL: u16 = 3;
 const FAINT: f64 = 0.02;
 
 pub struct Table {
-    quantity: Quantity,
+    is_of_sizes: bool,
     /// The ranks of each row.
-    pub groups: Vec<Vec<u32>>,
+    pub groups: Vec<Vec<Rank>>,
     pub octaves: Range<u32>,
-    cells: Vec<Bucket>,
-    /// The title, the sums, the octaves' names, the cells, and the selected cell.
-    areas: [Rect; 5],
-    cell_size: (u16, u16),
+    buckets: Vec<Bucket>,
+    /// The title, the sums, the octaves' names, and the selected cell.
+    areas: [Rect; 4],
+    map: HeatMap,
 }
 
 impl Table {
     /// `None` while it is being read.
     pub fn of(view: &View, scene: &Scene) -> Option<Self> {
-        let (key, histogram) = scene.histogram.last().filter(|(key, _)| {
-            key.2 == view.quantity && (key.0 == view.window || scene.subject.is_live)
-        })?;
-        let mut rest = Chrome::of(view, scene).body;
-        let (title, foot, sums_height) =
-            (take_top(&mut rest, 3), take_bottom(&mut rest, 3), rest.height / 4);
-        rest = indented(rest, NAME_WIDTH);
-        let (sums, names, octaves) =
-            (take_top(&mut rest, sums_height), take_top(&mut rest, 1), histogram.octaves());
-        let ranks: Vec<_> = (0..scene.subject.lanes().ranks() as u32)
-            .filter(|&it| key.1.ranks.as_ref().is_none_or(|set| set.contains(it)))
-            .collect();
-        let per_row = ranks.len().div_ceil(rest.height.max(1).into()).max(1);
-        let groups: Vec<_> = ranks.chunks(per_row).map(<[_]>::to_vec).collect();
-        let mut cells = vec![Bucket::default(); groups.len() * octaves.len()];
-        for (&(rank, octave), bucket) in &histogram.buckets {
-            if let Ok(place) = ranks.binary_search(&rank.0) {
-                cells[place / per_row * octaves.len() + (octave - octaves.start) as usize]
+        let ((window, filter, quantity), histogram) = scene.histogram.last()?;
+        if *quantity != view.quantity || !scene.may_show(*window, view) {
+            return None;
+        }
+        let mut rest = layout::body(view, scene);
+        let (title, mut foot) = (rest.take_top(3), rest.take_bottom(3));
+        foot.take_top(1);
+        let mut area = rest.indented(NAME_WIDTH);
+        let areas = [title, area.take_top(rest.height / 4), area.take_top(1), foot];
+
+        let (ranks, octaves) = (scene.subject.ranks(&filter.ranks), histogram.octaves());
+        let per_row = ranks.len().div_ceil(area.height.max(1).into()).max(1);
+        let groups = ranks.chunks(per_row).map(<[_]>::to_vec).collect_vec();
+        let mut buckets = vec![Bucket::default(); groups.len() * octaves.len()];
+        for ((rank, octave), bucket) in &histogram.buckets {
+            if let Ok(place) = ranks.binary_search(rank) {
+                buckets[place / per_row * octaves.len() + (octave - octaves.start) as usize]
                     .add(bucket);
             }
         }
         let width =
-            (rest.width.saturating_sub(1) / octaves.len().max(1) as u16).clamp(1, WIDEST_CELL);
-        let cell_size = (width, (rest.height / groups.len().max(1) as u16).clamp(1, TALLEST_CELL));
-        Some(Self {
-            quantity: key.2,
-            groups,
-            octaves,
-            cells,
-            areas: [title, sums, names, rest, foot],
-            cell_size,
-        })
+            (area.width.saturating_sub(1) / octaves.len().max(1) as u16).clamp(1, WIDEST_CELL);
+        let height = (area.height / groups.len().max(1) as u16).clamp(1, TALLEST_CELL);
+        let map = HeatMap { area, cell_size: Size { width, height } };
+        let is_of_sizes = view.quantity == Quantity::MessageSize;
+        Some(Self { is_of_sizes, groups, octaves, buckets, areas, map })
     }
 
-    pub fn cell(&self, (row, column): (usize, usize)) -> Bucket {
-        self.cells.get(row * self.octaves.len() + column).copied().unwrap_or_default()
+    pub fn bucket(&self, (row, column): Cell) -> Bucket {
+        self.buckets.get(row * self.octaves.len() + column).copied().unwrap_or_default()
     }
 
-    pub fn cell_at(&self, at: Position) -> Option<(usize, usize)> {
-        let (x, y) = (at.x.checked_sub(self.areas[3].x)?, at.y.checked_sub(self.areas[3].y)?);
-        let cell = (usize::from(y / self.cell_size.1), usize::from(x / self.cell_size.0));
-        (cell.0 < self.groups.len() && cell.1 < self.octaves.len()).then_some(cell)
+    pub fn cell_at(&self, at: Position) -> Option<Cell> {
+        self.map
+            .cell_at(at)
+            .filter(|cell| cell.0 < self.groups.len() && cell.1 < self.octaves.len())
     }
 
     /// Time says where a run went; of sizes, it is the number that tells.
-    fn weight(&self, bucket: Bucket) -> f64 {
-        if self.quantity == Quantity::MessageSize { bucket.count as f64 } else { bucket.sum }
+    fn weight(&self, cell: Cell) -> f64 {
+        if self.is_of_sizes { self.bucket(cell).count as f64 } else { self.bucket(cell).sum }
     }
 
-    fn bound(&self, octave: u32) -> String {
-        let value = octave_start(octave);
-        if self.quantity == Quantity::MessageSize {
+    /// The least value of a column.
+    fn bound(&self, column: usize) -> String {
+        let value = octave_start(self.octaves.start + column as u32);
+        if self.is_of_sizes {
             round_bytes(value)
         } else {
             nanoseconds(value.min(i64::MAX as u64) as i64)
         }
     }
 
-    fn name(&self, row: usize) -> String {
-        match self.groups[row][..] {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => format!("rank {}", self.groups[row][0]),
-        }
-    }
-
-    pub fn draw(&self, view: &View, palette: Palette, buffer: &mut Buffer) {
-        let ([title, sums, names, plot, foot], (width, height)) = (self.areas, self.cell_size);
-        let (heading, noun) = match self.quantity {
+    pub fn draw(&self, view: &View, canvas: &mut Canvas) {
+        let [title, .., foot] = self.areas;
+        let (heading, noun) = match view.quantity {
             Quantity::Computation => ("Computation between calls, by length", "burst"),
             Quantity::CallDuration => ("MPI calls, by duration", "call"),
             Quantity::MessageSize => ("Messages sent, by size", "message"),
         };
-        let about = format!(
-            "  {}{}",
-            if self.cells.is_empty() { "none " } else { "" },
-            words::window(view.window)
-        );
-        write(
-            buffer,
-            indented(title, 1),
-            1,
-            vec![heading.bold(), Span::styled(about, palette.muted())],
-        );
-        if self.cells.is_empty() {
-            return;
+        if self.buckets.is_empty() {
+            return canvas.title(title, heading, &format!("none {}", words::window(view.window)));
         }
-        let (columns, rows) = (0..self.octaves.len(), 0..self.groups.len());
-        let totals: Vec<f64> = columns
-            .clone()
-            .map(|column| rows.clone().map(|row| self.weight(self.cell((row, column)))).sum())
-            .collect();
-        let (most, peak) = (
-            totals.iter().copied().fold(1.0, f64::max),
-            self.cells.iter().map(|&it| self.weight(it)).fold(1.0, f64::max),
+        canvas.title(title, heading, &words::window(view.window));
+        self.draw_sums(canvas);
+        let cells = iproduct!(0..self.groups.len(), 0..self.octaves.len());
+        let peak = cells.clone().map(|cell| self.weight(cell)).fold(1.0, f64::max);
+        for cell in cells {
+            if self.weight(cell) >= FAINT * peak {
+                canvas.heat(self.map.cell(cell), self.weight(cell) / peak);
+            } else if self.bucket(cell).count > 0 {
+                let dot = Line::styled("·", canvas.palette.muted()).centered();
+                canvas.write(self.map.cell(cell).middle_line(), dot);
+            }
+            if cell == view.cell && !view.is_figure {
+                canvas.brackets(self.map.cell(cell));
+            }
+        }
+        let (row, column) = view.cell;
+        for (number, ranks) in self.groups.iter().enumerate() {
+            let name = format!(" {} ", rows::name(ranks));
+            let name = canvas.selected_if(number == row && !view.is_figure, name);
+            canvas.write_right(self.map.name_line(number), name);
+        }
+
+        let ranks = rows::name(&self.groups[row.min(self.groups.len() - 1)]);
+        let place = format!("{ranks}, {} to {}", self.bound(column), self.bound(column + 1));
+        let Bucket { count, sum, .. } = self.bucket(view.cell);
+        let (sum, peak) = match self.is_of_sizes {
+            true => (bytes(sum as u64), counted(peak as u64, noun)),
+            false => (seconds(sum / 1e9), seconds(peak / 1e9)),
+        };
+        canvas.heat_foot(foot, place, &format!("{}, {sum} in all", counted(count, noun)), &peak);
+    }
+
+    fn draw_sums(&self, canvas: &mut Canvas) {
+        let [_, sums, names, _] = self.areas;
+        let width = self.map.cell_size.width;
+        let total =
+            |column| (0..self.groups.len()).map(|row| self.weight((row, column))).sum::<f64>();
+        let most = (0..self.octaves.len()).map(total).fold(1.0, f64::max);
+        canvas.write_right(
+            sums.margin(0).last_line(),
+            Line::styled("all ranks  ", canvas.palette.muted()),
         );
-        write(
-            buffer,
-            Rect { x: 0, width: sums.x, ..sums },
-            usize::from(sums.height.saturating_sub(1)),
-            Line::styled("all ranks  ", palette.muted()).right_aligned(),
-        );
-        for column in columns {
-            let x = plot.x + column as u16 * width;
-            column_chart(
-                buffer,
-                Rect { x, width: width - u16::from(width > 2), ..sums }.intersection(sums),
-                totals[column] / most,
-                palette.chart(),
+        for column in 0..self.octaves.len() {
+            let left = column as u16 * width;
+            let bar = Rect { x: sums.x + left, width: width - u16::from(width > 2), ..sums };
+            canvas.column_chart(
+                bar.intersection(sums),
+                total(column) / most,
+                canvas.palette.chart(),
             );
             if column % 9_usize.div_ceil(width.into()) == 0 {
-                let label = format!("▏{}", self.bound(self.octaves.start + column as u32));
-                write(
-                    buffer,
-                    indented(names, usize::from(x - names.x)),
-                    0,
-                    Span::styled(label, palette.muted()),
-                );
-            }
-            for row in rows.clone() {
-                let (bucket, area) = (
-                    self.cell((row, column)),
-                    Rect::new(x, plot.y + row as u16 * height, width, height).intersection(plot),
-                );
-                if self.weight(bucket) >= FAINT * peak {
-                    fill(buffer, area, palette.heat(heat_level(self.weight(bucket) / peak), false));
-                } else if bucket.count > 0 {
-                    write(
-                        buffer,
-                        area,
-                        usize::from(height - 1) / 2,
-                        Line::styled("·", palette.muted()).centered(),
-                    );
-                }
-                if (row, column) == view.cell && !area.is_empty() && !view.is_figure {
-                    put(
-                        buffer,
-                        (area.right() - 1, area.y + (height - 1) / 2),
-                        ']',
-                        Style::new().bold(),
-                    );
-                    put(buffer, (area.left(), area.y + (height - 1) / 2), '[', Style::new().bold());
-                }
+                let label = canvas.muted(format!("▏{}", self.bound(column)));
+                canvas.write(names.indented(left.into()), label);
             }
         }
-        for row in rows {
-            let style = if row == view.cell.0 && !view.is_figure {
-                palette.selected()
-            } else {
-                Style::new()
-            };
-            let name =
-                Line::from(Span::styled(format!(" {} ", self.name(row)), style)).right_aligned();
-            write(
-                buffer,
-                Rect { x: 0, width: plot.x.saturating_sub(1), ..plot },
-                row * usize::from(height) + usize::from(height - 1) / 2,
-                name,
-            );
-        }
-        let (bucket, octave, is_size) = (
-            self.cell(view.cell),
-            self.octaves.start + view.cell.1 as u32,
-            self.quantity == Quantity::MessageSize,
-        );
-        let place = format!(
-            "{}, {} to {}",
-            self.name(view.cell.0.min(self.groups.len() - 1)),
-            self.bound(octave),
-            self.bound(octave + 1)
-        );
-        let sum = if is_size { bytes(bucket.sum as u64) } else { seconds(bucket.sum / 1e9) };
-        let found = format!("  {}, {sum} in all", counted(bucket.count, noun));
-        write(
-            buffer,
-            indented(foot, 1),
-            1,
-            vec![Span::styled(place, palette.accent()), found.into()],
-        );
-        write(
-            buffer,
-            indented(foot, 1),
-            2,
-            heat_scale(
-                palette,
-                &if is_size { counted(peak as u64, noun) } else { seconds(peak / 1e9) },
-            ),
-        );
     }
 }

@@ -1,61 +1,41 @@
 //! What the colours mean.
 
+use itertools::chain;
 use rankscope_text::format::printable;
 use rankscope_timeline::Activity;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect};
+use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
-use ratatui::text::Line;
+use ratatui::text::{Line, Span};
 
-use super::canvas::{flow, indented, swatch, write};
-use crate::terminal::inks::Inks;
-use crate::terminal::layout::TimelineLayout;
-use crate::terminal::palette::{self, Paint, Palette};
+use super::canvas::{Canvas, flow, swatch};
+use crate::palette::{self, Paint, Palette};
+use crate::terminal::area::Area;
+use crate::terminal::colour_key::ColourKey;
 use crate::terminal::view::View;
 
 fn item(paint: Paint, name: &str) -> Line<'static> {
     let is_blank = paint == Paint { symbol: ' ', style: Style::new() };
-    Line::from(vec![
-        if is_blank { "blank:".into() } else { swatch(paint) },
-        format!(" {name}").into(),
-    ])
+    let sample = if is_blank { Span::raw("blank:") } else { swatch(paint) };
+    sample + format!(" {name}").into()
 }
 
 /// Names those on screen only.
-pub fn draw(view: &View, inks: &Inks, area: Rect, buffer: &mut Buffer) {
-    let area = indented(area, 1);
-    let title = match view.filter.is_empty() {
-        true => inks.title.clone(),
-        false => format!("{} [{}]", inks.title, printable(&view.filter.to_string())),
-    };
-    let items = [title.bold().into()]
-        .into_iter()
-        .chain(inks.legend.iter().map(|(paint, name)| item(*paint, name)));
-    let path = view.shows_path.then(|| {
-        if view.is_figure { "red line: critical path" } else { "━━ critical path" }.into()
-    });
-    let lines = flow(items.chain(path), area.width.saturating_sub(2));
-    let (first_row, is_cut) =
-        (usize::from(area.height).saturating_sub(lines.len()), lines.len() > area.height.into());
-    for (row, mut line) in (first_row..).zip(lines) {
-        line.extend((is_cut && row + 1 == usize::from(area.height)).then(|| " …".into()));
-        write(buffer, area, row, line);
+pub fn draw(view: &View, colours: &ColourKey, area: Rect, canvas: &mut Canvas) {
+    let mut area = area.indented(1);
+    let filter = (!view.filter.is_empty()).then(|| format!(" [{}]", view.filter));
+    let title = printable(&(colours.title() + &filter.unwrap_or_default()));
+    let items = colours.legend.iter().map(|(paint, name)| item(*paint, name));
+    let path = if view.is_figure { "red line: critical path" } else { "━━ critical path" };
+    let items = chain!([title.bold().into()], items, view.shows_path.then(|| path.into()));
+    let mut lines = flow(items, area.width.saturating_sub(2));
+    if (1..lines.len()).contains(&area.height.into()) {
+        lines[usize::from(area.height) - 1].push_span(" …");
     }
-}
-
-/// A picture's legend alone, in its place.
-pub fn figure(view: &View, inks: &Inks, layout: &TimelineLayout) -> Buffer {
-    let mut buffer = Buffer::empty(Rect::from((Position::ORIGIN, view.size)));
-    draw(view, inks, layout.legend, &mut buffer);
-    buffer
+    canvas.write_all(area.take_bottom(lines.len() as u16), lines);
 }
 
 pub fn all_states(palette: Palette, letters: bool, width: u16) -> Vec<Line<'static>> {
-    let mut activities = Activity::ALL;
-    activities
-        .sort_by_key(|activity| !matches!(activity, Activity::Computation | Activity::Mpi(_)));
-    flow(
-        activities.map(|activity| item(palette.paint(activity, letters), palette::name(activity))),
-        width,
-    )
+    let mut states = Activity::ALL;
+    states.sort_by_key(|state| !matches!(state, Activity::Computation | Activity::Mpi(_)));
+    flow(states.map(|state| item(palette.paint(state, letters), palette::name(state))), width)
 }

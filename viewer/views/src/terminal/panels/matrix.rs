@@ -1,19 +1,16 @@
 //! Who sends how much to whom.
 
+use itertools::iproduct;
 use rankscope_profile::{Matrix, Traffic};
 use rankscope_text::format;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Position, Rect, Size};
-use ratatui::style::{Style, Stylize};
-use ratatui::text::{Line, Span};
+use ratatui::layout::{Rect, Size};
 
-use super::canvas::{fill, heat_level, heat_scale, indented, put, write};
-use crate::terminal::Palette;
-use crate::terminal::layout::{take_bottom, take_top};
+use super::canvas::Canvas;
+use crate::terminal::area::{Area, HeatMap};
 use crate::terminal::view::{Measure, View};
-use crate::words::{self, counted};
+use crate::words::{self, counted, or_blank};
 
-const NAME_WIDTH: u16 = 8;
+const NAME_WIDTH: usize = 8;
 /// The title, a blank line and the receivers' names.
 const HEAD_LINES: u16 = 3;
 /// The selected cell and the scale.
@@ -21,32 +18,59 @@ const FOOT_LINES: u16 = 2;
 const TALLEST_CELL: u16 = 7;
 const NUMBER_WIDTH: u16 = 12;
 
-/// Cells two columns wide and one line high look square.
-pub fn max_side(area: Rect) -> usize {
-    let height = area.height.saturating_sub(HEAD_LINES + FOOT_LINES);
-    height.min(area.width.saturating_sub(NAME_WIDTH + 1) / 2).into()
+/// The head, the cells and the foot.
+fn areas(mut body: Rect) -> [Rect; 3] {
+    let (head, foot) = (body.take_top(HEAD_LINES), body.take_bottom(FOOT_LINES));
+    [head, body.indented(NAME_WIDTH), foot]
 }
 
-pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buffer: &mut Buffer) {
-    let head = take_top(&mut area, HEAD_LINES);
-    let foot = indented(take_bottom(&mut area, FOOT_LINES), 1);
-    let title = match view.measure {
-        Measure::Bytes => "Bytes sent",
-        Measure::Count => "Messages sent",
+/// Cells two columns wide and one line high look square.
+pub fn max_side(body: Rect) -> usize {
+    let [_, cells, _] = areas(body);
+    cells.height.min(cells.width.saturating_sub(1) / 2).into()
+}
+
+/// Cells are wide enough for a number where the screen allows, and otherwise square.
+pub fn heat_map(matrix: &Matrix, body: Rect) -> HeatMap {
+    let [_, area, _] = areas(body);
+    let side = matrix.side().max(1) as u16;
+    let height = (area.height / side).clamp(1, TALLEST_CELL);
+    let width = match area.width.saturating_sub(1) / side {
+        room @ NUMBER_WIDTH.. => room.min((height * 5 / 2).max(NUMBER_WIDTH)),
+        room => room.min(height * 2).max(1),
+    };
+    HeatMap { area, cell_size: Size { width, height } }
+}
+
+pub fn draw(view: &View, matrix: &Matrix, body: Rect, canvas: &mut Canvas) {
+    let [head, _, foot] = areas(body);
+    let (title, amount, show): (_, fn(Traffic) -> u64, fn(u64) -> String) = match view.measure {
+        Measure::Bytes => ("Bytes sent", |traffic| traffic.bytes, format::bytes),
+        Measure::Count => ("Messages sent", |traffic| traffic.count, format::count),
     };
     let window = words::window(view.window);
-    let about = match matrix.group_size() {
-        _ if matrix.peak().count == 0 => format!("  no point-to-point messages {window}"),
-        1 => format!("  row to column, {window}"),
-        size => format!("  row to column, in groups of {size}, {window}"),
-    };
-    write(buffer, indented(head, 1), 1, vec![title.bold(), Span::styled(about, palette.muted())]);
-    if matrix.peak().count == 0 {
-        return;
+    match matrix.group_size() {
+        _ if matrix.peak().count == 0 => {
+            return canvas.title(head, title, &format!("no point-to-point messages {window}"));
+        }
+        1 => canvas.title(head, title, &format!("row to column, {window}")),
+        size => canvas.title(head, title, &format!("row to column, in groups of {size}, {window}")),
     }
-    let plot = indented(area, NAME_WIDTH.into());
-    names(view, palette, matrix, (head, plot), buffer);
-    cells(view, palette, matrix, plot, buffer);
+    let (map, peak) = (heat_map(matrix, body), amount(matrix.peak()));
+    names(view, matrix, map, head.line(2), canvas);
+    for (row, column) in iproduct!(0..matrix.side(), 0..matrix.side()) {
+        let (cell, traffic) = (map.cell((row, column)), matrix.cell(row, column));
+        let mut label = canvas.muted("·");
+        if traffic.count > 0 {
+            canvas.heat(cell, amount(traffic) as f64 / peak.max(1) as f64);
+            let has_room = map.cell_size.width >= NUMBER_WIDTH;
+            label = or_blank(has_room.then(|| format!(" {} ", show(amount(traffic))))).into();
+        }
+        canvas.write(cell.middle_line(), label.into_centered_line());
+        if (row, column) == view.cell {
+            canvas.brackets(cell);
+        }
+    }
 
     let [row, column] = [view.cell.0, view.cell.1].map(|at| at.min(matrix.side() - 1));
     let name = |group| match matrix.ranks(group).into_inner() {
@@ -54,86 +78,22 @@ pub fn draw(view: &View, palette: Palette, matrix: &Matrix, mut area: Rect, buff
         (first, last) => format!("ranks {first}-{last}"),
     };
     let Traffic { count, bytes } = matrix.cell(row, column);
-    let pair = Span::styled(format!("{} to {}", name(row), name(column)), palette.accent());
-    let traffic = format!("  {}, {}", counted(count, "message"), format::bytes(bytes));
-    write(buffer, foot, 0, vec![pair, traffic.into()]);
-
-    write(buffer, foot, 1, heat_scale(palette, &amount(view.measure, matrix.peak()).1));
+    let traffic = format!("{}, {}", counted(count, "message"), format::bytes(bytes));
+    canvas.heat_foot(foot, format!("{} to {}", name(row), name(column)), &traffic, &show(peak));
 }
 
-pub fn cell_at(matrix: &Matrix, mut area: Rect, at: Position) -> Option<(usize, usize)> {
-    take_top(&mut area, HEAD_LINES);
-    take_bottom(&mut area, FOOT_LINES);
-    let plot = indented(area, NAME_WIDTH.into());
-    let size = cell_size(plot, matrix.side().max(1) as u16);
-    Some((
-        usize::from(at.y.checked_sub(plot.y)? / size.height),
-        usize::from(at.x.checked_sub(plot.x)? / size.width),
-    ))
-}
-
-fn amount(measure: Measure, traffic: Traffic) -> (u64, String) {
-    match measure {
-        Measure::Bytes => (traffic.bytes, format::bytes(traffic.bytes)),
-        Measure::Count => (traffic.count, format::count(traffic.count)),
-    }
-}
-
-/// Wide enough for a number where the screen allows, and otherwise square.
-fn cell_size(plot: Rect, side: u16) -> Size {
-    let height = (plot.height / side).clamp(1, TALLEST_CELL);
-    let width = match plot.width.saturating_sub(1) / side {
-        room @ NUMBER_WIDTH.. => room.min((height * 5 / 2).max(NUMBER_WIDTH)),
-        room => room.min(height * 2).max(1),
-    };
-    Size { width, height }
-}
-
-fn names(
-    view: &View,
-    palette: Palette,
-    matrix: &Matrix,
-    (head, plot): (Rect, Rect),
-    buffer: &mut Buffer,
-) {
-    let Size { width, height } = cell_size(plot, matrix.side() as u16);
-    let (width, height) = (usize::from(width), usize::from(height));
-    let name = |group, selected| {
-        let style = if group == selected { palette.selected() } else { palette.muted() };
-        Span::styled(matrix.ranks(group).start().to_string(), style)
-    };
-    let senders = Rect { x: 0, width: plot.x.saturating_sub(1), ..plot };
+fn names(view: &View, matrix: &Matrix, map: HeatMap, above: Rect, canvas: &mut Canvas) {
+    let name = |group| matrix.ranks(group).start().to_string();
     for row in 0..matrix.side() {
-        let name = Line::from(name(row, view.cell.0)).right_aligned();
-        write(buffer, senders, row * height + (height - 1) / 2, name);
+        let name = canvas.selected_if(row == view.cell.0, canvas.muted(name(row)));
+        canvas.write_right(map.name_line(row), name);
     }
-    let every = (name(matrix.side() - 1, 0).width() + 1).div_ceil(width);
+    let width = usize::from(map.cell_size.width);
+    let every = (name(matrix.side() - 1).len() + 1).div_ceil(width);
     for column in (0..matrix.side()).step_by(every) {
-        let name = name(column, view.cell.1);
-        let left = usize::from(plot.x) + column * width + width.saturating_sub(name.width()) / 2;
-        write(buffer, indented(head, left), 2, name);
-    }
-}
-
-fn cells(view: &View, palette: Palette, matrix: &Matrix, plot: Rect, buffer: &mut Buffer) {
-    let side = matrix.side() as u16;
-    let Size { width, height } = cell_size(plot, side);
-    let peak = amount(view.measure, matrix.peak()).0.max(1) as f64;
-    for Position { x, y } in Rect::new(0, 0, side, side).positions() {
-        let cell =
-            Rect::new(plot.x + x * width, plot.y + y * height, width, height).intersection(plot);
-        let traffic = matrix.cell(y.into(), x.into());
-        let (value, text) = amount(view.measure, traffic);
-        let mut label = Span::styled("·", palette.muted());
-        if traffic.count > 0 {
-            fill(buffer, cell, palette.heat(heat_level(value as f64 / peak), false));
-            label = if width >= NUMBER_WIDTH { format!(" {text} ").into() } else { "".into() };
-        }
-        let middle = (height - 1) / 2;
-        write(buffer, cell, middle.into(), Line::from(label).centered());
-        if (y.into(), x.into()) == view.cell && !cell.is_empty() {
-            put(buffer, (cell.left(), cell.y + middle), '[', Style::new().bold());
-            put(buffer, (cell.right() - 1, cell.y + middle), ']', Style::new().bold());
-        }
+        let name = canvas.selected_if(column == view.cell.1, canvas.muted(name(column)));
+        let left =
+            usize::from(map.area.x) + column * width + width.saturating_sub(name.width()) / 2;
+        canvas.write(above.indented(left), name);
     }
 }

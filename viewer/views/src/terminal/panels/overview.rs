@@ -1,36 +1,31 @@
 //! The whole trace in a strip: the share of time in MPI, and where the window lies.
 
 use rankscope_query::Grid;
-use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::text::{Line, Span};
 
-use super::canvas::{column_chart, put, write};
-use crate::terminal::Palette;
+use super::canvas::Canvas;
+use crate::terminal::area::Area;
 use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
 
-pub fn draw(view: &View, scene: &Scene, palette: Palette, area: Rect, buffer: &mut Buffer) {
+pub fn draw(view: &View, scene: &Scene, area: Rect, canvas: &mut Canvas) {
     if area.is_empty() {
         return;
     }
-    let name = Line::from(Span::styled("in MPI  ", palette.muted())).right_aligned();
-    write(buffer, Rect { x: 0, width: area.x, ..area }, usize::from(area.height - 1), name);
+    let (accent, muted) = (canvas.palette.accent(), canvas.palette.muted());
+    canvas.write_right(area.margin(0).last_line(), canvas.muted("in MPI  "));
     let grid = Grid { window: scene.subject.timeline.extent(), columns: area.width.into() };
-    let shown = grid.column(view.window.start_ns)..=grid.column(view.window.end_ns - 1);
+    let [first, last] = [view.window.start_ns, view.window.end_ns - 1].map(|ns| grid.column(ns));
     let shares = scene.overview.value().map_or(&[][..], Vec::as_slice);
-    for (column, x) in (area.left()..area.right()).enumerate() {
-        let own = &shares[column * shares.len() / grid.columns
-            ..((column + 1) * shares.len()).div_ceil(grid.columns)];
-        let share = own.iter().flatten().sum::<f32>() / own.iter().flatten().count().max(1) as f32;
-        let style = if shown.contains(&column) { palette.accent() } else { palette.muted() };
-        column_chart(buffer, Rect { x, width: 1, ..area }, share.into(), style);
+    for (column, bar) in area.columns().enumerate() {
+        let from = column * shares.len() / grid.columns;
+        let own =
+            shares[from..((column + 1) * shares.len()).div_ceil(grid.columns)].iter().flatten();
+        let share = own.clone().sum::<f32>() / own.count().max(1) as f32;
+        let style = if (first..=last).contains(&column) { accent } else { muted };
+        canvas.column_chart(bar, share.into(), style);
     }
     // Beside the window, so that they hide none of it.
-    for (x, bracket) in [
-        ((area.x + *shown.start() as u16).saturating_sub(1), '['),
-        (area.x + *shown.end() as u16 + 1, ']'),
-    ] {
-        put(buffer, (x, area.bottom() - 1), bracket, palette.accent().bold());
-    }
+    canvas.put(((area.x + first as u16).saturating_sub(1), area.bottom() - 1), '[', accent.bold());
+    canvas.put((area.x + last as u16 + 1, area.bottom() - 1), ']', accent.bold());
 }

@@ -1,10 +1,10 @@
 //! The critical path, as a line along the rows.
 
+use itertools::Itertools;
 use rankscope_query::{Grid, Window};
-use ratatui::buffer::Buffer;
 use ratatui::style::Style;
 
-use super::canvas::mark;
+use super::canvas::Canvas;
 use crate::terminal::layout::TimelineLayout;
 use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
@@ -14,27 +14,28 @@ const SAMPLES: usize = 32;
 
 /// For each column, the row in which the path spends most of it.
 pub fn rows(view: &View, scene: &Scene, grid: Grid) -> Vec<Option<usize>> {
-    let path = scene.diagnosed.value().filter(|_| view.shows_path).map_or(&[][..], |it| &it.path);
+    let Some(diagnosed) = scene.diagnosed.value().filter(|_| view.shows_path) else {
+        return vec![];
+    };
+    let path = &diagnosed.path;
     let row_of = |column: usize| {
         let window = Window::new(grid.time_ns(column as f64), grid.time_ns(column as f64 + 1.0));
-        let from = &path[path.partition_point(|it| it.during.end_ns <= window.start_ns)..];
-        let inside = &from[..from.partition_point(|it| it.during.start_ns < window.end_ns)];
+        let from = &path[path.partition_point(|part| part.during.end_ns <= window.start_ns)..];
+        let inside = &from[..from.partition_point(|part| part.during.start_ns < window.end_ns)];
         // An odd step does not fall in with two ranks that take turns.
         let sample = inside.iter().step_by((inside.len() / SAMPLES) | 1);
-        let mut times: Vec<_> = sample
-            .map(|it| (scene.rows.of_lane(it.lane), it.during.intersection(window).length_ns()))
-            .collect();
-        times.sort_unstable();
-        times
-            .chunk_by(|a, b| a.0 == b.0)
-            .max_by_key(|run| run.iter().map(|it| it.1).sum::<i64>())?[0]
-            .0
+        let times =
+            sample.map(|part| (scene.rows.of_lane(part.lane), part.during.intersection(window)));
+        let times = times.sorted_by_key(|(row, _)| *row).collect_vec();
+        let rows = times.chunk_by(|a, b| a.0 == b.0);
+        rows.max_by_key(|row| row.iter().map(|(_, during)| during.length_ns()).sum::<i64>())?[0].0
     };
     (0..grid.columns).map(row_of).collect()
 }
 
-pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, buffer: &mut Buffer) {
-    let (area, mut last) = (layout.lanes, None);
+pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Canvas) {
+    let area = layout.bars;
+    let mut last = None;
     for (x, row) in (area.x..).zip(rows(view, scene, layout.grid)) {
         let line = row.map(|row| (layout.middle(row) - 0.25).floor() as i64);
         if let Some(to) = line {
@@ -46,7 +47,7 @@ pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, buffer: &mut Bu
                     (_, true, downwards) => ['┏', '┗'][usize::from(downwards)],
                     _ => '│',
                 };
-                mark(buffer, (x, area.y + y as u16), symbol, Style::new().bold());
+                canvas.mark((x, area.y + y as u16), symbol, Style::new().bold());
             }
         }
         last = line;

@@ -2,6 +2,7 @@
 
 use std::env;
 
+use rankscope_display::plot::Rgb;
 use rankscope_timeline::Activity;
 use rankscope_trace::Category;
 use ratatui::style::Color::{
@@ -26,7 +27,10 @@ pub struct Paint {
     pub style: Style,
 }
 
-/// The name, the character without colour, and the colour among 16 and among 256.
+/// The character without colour, and the colour among 16 and among 256.
+type Look = (char, Color, u8);
+
+/// The name, and the parts of a [`Look`].
 fn look(activity: Activity) -> (&'static str, char, Color, u8) {
     match activity {
         Activity::Computation => ("computation", '░', Blue, 24),
@@ -57,12 +61,12 @@ pub fn name(activity: Activity) -> &'static str {
 }
 
 /// In a picture; `None` where the paper shows.
-pub fn picture_colour(activity: Activity) -> Option<[u8; 3]> {
+pub fn picture_colour(activity: Activity) -> Option<Rgb> {
     rgb(Color::Indexed(look(activity).3))
 }
 
-/// From little to much: the character without colour, and the colour among 16 and among 256.
-const HEAT: [(char, Color, u8); 6] = [
+/// From little to much.
+const HEAT: [Look; 6] = [
     ('.', Blue, 24),
     (':', Magenta, 31),
     ('░', Red, 37),
@@ -72,9 +76,10 @@ const HEAT: [(char, Color, u8); 6] = [
 ];
 
 const BACKDROP: u8 = 237;
+pub const PAPER: Rgb = [0xff; 3];
 
 /// Okabe and Ito's colours, and two more. Without colour they are letters.
-const DISTINCT: [(char, Color, u8); 8] = [
+const DISTINCT: [Look; 8] = [
     ('A', LightYellow, 214),
     ('B', LightCyan, 117),
     ('C', Green, 36),
@@ -86,7 +91,7 @@ const DISTINCT: [(char, Color, u8); 8] = [
 ];
 
 /// From little to much, and from dark to light.
-const SCALE: [(char, Color, u8); 8] = [
+const SCALE: [Look; 8] = [
     ('1', Magenta, 54),
     ('2', Red, 61),
     ('3', Green, 31),
@@ -115,50 +120,48 @@ impl Palette {
     }
 
     /// With `letters`, a state has its character as well as its colour.
-    pub(super) fn paint(self, activity: Activity, letters: bool) -> Paint {
+    pub(crate) fn paint(self, activity: Activity, letters: bool) -> Paint {
         let (_, symbol, basic, indexed) = look(activity);
-        let shares_colour = self == Self::Colours16
-            && matches!(
-                activity,
-                Activity::OpenMpCritical | Activity::OpenMpTaskwait | Activity::Idle
-            );
-        match activity {
-            Activity::Unrecorded => Paint { symbol, style: Style::new() },
-            Activity::Computation => self.fill((symbol, basic, indexed), false),
-            _ => self.fill(
-                (symbol, basic, indexed),
-                letters || shares_colour || activity == Activity::Paused,
-            ),
-        }
+        let has_letter = match activity {
+            Activity::Unrecorded => return Paint { symbol, style: Style::new() },
+            Activity::Computation => false,
+            Activity::Paused => true,
+            // Among 16 colours, these share theirs with another state.
+            Activity::OpenMpCritical | Activity::OpenMpTaskwait | Activity::Idle => {
+                letters || self == Self::Colours16
+            }
+            _ => letters,
+        };
+        self.fill((symbol, basic, indexed), has_letter)
     }
 
-    pub(super) fn heat(self, level: usize, letters: bool) -> Paint {
+    pub(crate) fn heat(self, level: usize, letters: bool) -> Paint {
         self.fill(HEAT[level], letters)
     }
 
-    pub(super) fn distinct(self, slot: usize, letters: bool) -> Paint {
+    pub(crate) fn distinct(self, slot: usize, letters: bool) -> Paint {
         self.fill(DISTINCT[slot], letters)
     }
 
-    pub(super) fn scale(self, step: usize, letters: bool) -> Paint {
-        self.fill(SCALE[step.min(SCALE.len() - 1)], letters)
+    pub(crate) fn scale(self, step: u32, letters: bool) -> Paint {
+        self.fill(SCALE[(step as usize).min(SCALE.len() - 1)], letters)
     }
 
     /// Computation, where the colours are about something else.
-    pub(super) fn backdrop(self) -> Paint {
+    pub(crate) fn backdrop(self) -> Paint {
         self.fill(('░', Blue, BACKDROP), false)
     }
 
-    pub(super) fn uncoloured(self, letters: bool) -> Paint {
+    pub(crate) fn uncoloured(self, letters: bool) -> Paint {
         self.fill(('~', DarkGray, 244), letters)
     }
 
     /// For what got no colour of its own.
-    pub(super) fn others(self, letters: bool) -> Paint {
+    pub(crate) fn others(self, letters: bool) -> Paint {
         self.fill(('*', Gray, 252), letters)
     }
 
-    fn fill(self, (symbol, basic, indexed): (char, Color, u8), letters: bool) -> Paint {
+    fn fill(self, (symbol, basic, indexed): Look, letters: bool) -> Paint {
         let (ink, ground) = match self {
             Self::NoColour => return Paint { symbol, style: Style::new() },
             Self::Colours16 if matches!(basic, Blue | Red | Magenta | DarkGray) => (White, basic),
@@ -171,14 +174,14 @@ impl Palette {
     }
 
     /// For captions. A middle grey is readable on dark and on light backgrounds.
-    pub(super) fn muted(self) -> Style {
+    pub(crate) fn muted(self) -> Style {
         match self {
             Self::Colours256 => Style::new().fg(Color::Indexed(244)),
             _ => Style::new(),
         }
     }
 
-    pub(super) fn accent(self) -> Style {
+    pub(crate) fn accent(self) -> Style {
         match self {
             Self::NoColour => Style::new(),
             Self::Colours16 => Style::new().fg(Cyan),
@@ -186,7 +189,7 @@ impl Palette {
         }
     }
 
-    pub(super) fn chart(self) -> Style {
+    pub(crate) fn chart(self) -> Style {
         match self {
             Self::Colours256 => Style::new().fg(Color::Indexed(60)),
             _ => self.accent(),
@@ -194,16 +197,16 @@ impl Palette {
     }
 
     /// For the lines of a chart.
-    pub(super) fn line(self, number: usize) -> Style {
+    pub(crate) fn line(self, number: usize) -> Style {
         let (basic, indexed) = [(Cyan, 32), (Red, 166), (Green, 36), (Magenta, 133)][number % 4];
         Style { fg: self.fill((' ', basic, indexed), false).style.bg, ..Style::new() }
     }
 
-    pub(super) fn selected(self) -> Style {
+    pub(crate) fn selected(self) -> Style {
         self.accent().reversed().bold()
     }
 
-    pub(super) fn warning(self) -> Style {
+    pub(crate) fn warning(self) -> Style {
         match self {
             Self::NoColour => Style::new().reversed(),
             _ => self.fill((' ', Yellow, 214), false).style,
@@ -212,12 +215,12 @@ impl Palette {
 }
 
 /// For a picture on white, where a dark backdrop would weigh most.
-pub fn on_paper(colour: Color) -> Option<[u8; 3]> {
+pub fn on_paper(colour: Color) -> Option<Rgb> {
     rgb(if colour == Color::Indexed(BACKDROP) { Color::Indexed(254) } else { colour })
 }
 
 /// The usual value of a colour among 256.
-fn rgb(colour: Color) -> Option<[u8; 3]> {
+fn rgb(colour: Color) -> Option<Rgb> {
     let Color::Indexed(indexed @ 16..) = colour else { return None };
     Some(match indexed - 16 {
         cube @ ..216 => [cube / 36, cube / 6 % 6, cube % 6]
@@ -236,6 +239,8 @@ fn is_dark(indexed: u8) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use itertools::{Itertools, chain, iproduct};
+
     use super::*;
 
     /// Viénot, Brettel and Mollon's (1999) projections for the two common kinds of colour blindness.
@@ -246,42 +251,20 @@ mod tests {
 
     #[test]
     fn the_common_states_and_the_distinct_colours_stay_apart_for_the_colour_blind() {
-        let common = [
-            Category::Send,
-            Category::Receive,
-            Category::Wait,
-            Category::Collective,
-            Category::Barrier,
-        ];
-        let states = common
-            .map(Activity::Mpi)
-            .into_iter()
-            .chain([Activity::Computation])
-            .map(|it| look(it).3);
-        for (colours, eyes) in [Vec::from_iter(states), DISTINCT.map(|it| it.2).to_vec()]
-            .iter()
-            .flat_map(|it| SEEN_BY.map(|eyes| (it, eyes)))
-        {
+        use Category::{Barrier, Collective, Receive, Send, Wait};
+        let common = [Send, Receive, Wait, Collective, Barrier].map(Activity::Mpi);
+        let states = chain!(common, [Activity::Computation]).map(|state| look(state).3).collect();
+        let distinct = DISTINCT.map(|look| look.2).to_vec();
+        for (colours, eyes) in iproduct!([states, distinct], SEEN_BY) {
             let seen = |indexed| {
-                let linear = rgb(Color::Indexed(indexed))
-                    .unwrap()
-                    .map(|it| (f64::from(it) / 255.0).powf(2.2));
-                eyes.map(|row| {
-                    255.0
-                        * (0..3)
-                            .map(|at| row[at] * linear[at])
-                            .sum::<f64>()
-                            .max(0.0)
-                            .powf(1.0 / 2.2)
-                })
+                let colour = rgb(Color::Indexed(indexed)).unwrap();
+                let linear = colour.map(|part| (f64::from(part) / 255.0).powf(2.2));
+                let mixed = eyes.map(|row| (0..3).map(|at| row[at] * linear[at]).sum::<f64>());
+                mixed.map(|part| 255.0 * part.max(0.0).powf(1.0 / 2.2))
             };
-            for (&a, &b) in colours
-                .iter()
-                .flat_map(|a| colours.iter().map(move |b| (a, b)))
-                .filter(|(a, b)| a < b)
-            {
-                let distance =
-                    (0..3).map(|at| (seen(a)[at] - seen(b)[at]).powi(2)).sum::<f64>().sqrt();
+            for (&a, &b) in colours.iter().tuple_combinations() {
+                let squares = (0..3).map(|at| (seen(a)[at] - seen(b)[at]).powi(2));
+                let distance = squares.sum::<f64>().sqrt();
                 assert!(distance > 35.0, "{a} and {b} are {distance:.0} apart");
             }
         }

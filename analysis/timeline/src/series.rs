@@ -18,20 +18,6 @@ pub struct Series {
     pub name: Label,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Track {
-    pub series: Series,
-    /// The highest value in each column, so that a brief spike stays visible; `None` before the
-    /// first value and outside the rank's log.
-    pub peaks: Vec<Option<i64>>,
-}
-
-impl Track {
-    pub fn peak(&self) -> Option<i64> {
-        self.peaks.iter().copied().max().flatten()
-    }
-}
-
 /// Consecutive values of one series.
 #[derive(Clone, Copy)]
 struct Run {
@@ -119,7 +105,14 @@ impl Timeline {
         &self.states.series
     }
 
-    pub fn track(&self, lane: usize, series: Series, grid: Grid) -> Result<Track, TraceError> {
+    /// The highest value in each column, so that a brief spike stays visible; `None` before the
+    /// first value and outside the rank's log.
+    pub fn peaks(
+        &self,
+        lane: usize,
+        series: Series,
+        grid: Grid,
+    ) -> Result<Vec<Option<i64>>, TraceError> {
         let lane = self.lanes.all()[lane];
         let mut peaks = vec![None; grid.columns];
         let (mut held, mut held_from) = (None, 0);
@@ -133,7 +126,7 @@ impl Timeline {
             held = Some(run.last);
         })?;
         raise(&mut peaks, held_from..grid.position(lane.recorded.end_ns).ceil() as usize, held);
-        Ok(Track { series, peaks })
+        Ok(peaks)
     }
 
     pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>, TraceError> {
