@@ -1,31 +1,20 @@
 //! The one pass over the `calls` table.
 
-use rankscope_trace::rows::{Call, SiteFrame};
-use rankscope_trace::{Category, Chunk, Label, Rank, Trace, TraceError};
-use rustc_hash::FxHashMap;
+use rankscope_query::names::Names;
+use rankscope_query::seconds;
+use rankscope_query::selection::Scope;
+use rankscope_trace::{Category, Label, Rank, TraceError, TraceFolder, view};
 use serde::Serialize;
 
-use super::functions::Totals;
-use super::ranks::RankTally;
-use super::{Names, Scope, fold_chunks, seconds};
+use crate::functions::{CallSum, SiteSums};
+use crate::ranks::RankTally;
 
-const COLUMNS: &[&str] = &[
-    "rank",
-    "thread",
-    "function",
-    "start_ns",
-    "duration_ns",
-    "count",
-    "span_ns",
-    "bytes",
-    "peer",
-    "site",
-    "depth",
-    "cpu_ns",
-    "context_switches",
-    "instructions",
-    "cycles",
-];
+view! {
+    Call of calls {
+        rank, thread, function, start_ns, duration_ns, count, span_ns, bytes, peer, site, depth,
+        cpu_ns, context_switches, instructions, cycles,
+    } with end_ns
+}
 
 /// A call that never returned.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -41,102 +30,83 @@ pub struct UnfinishedCall {
 }
 
 #[derive(Default)]
-pub struct CallSums {
-    /// By function and site id.
-    pub totals: FxHashMap<(Label, Option<u32>), Totals>,
-    pub unfinished: Vec<UnfinishedCall>,
+struct ChunkSums {
+    sites: SiteSums,
+    unfinished: Vec<UnfinishedCall>,
+    /// For consecutive calls of a rank: their number, and the start and duration of each that
+    /// counts as MPI time.
+    ranks: Vec<(Rank, u64, InMpi)>,
 }
 
-/// What [`RankTally`] needs of consecutive calls of one rank.
-struct RankRun {
-    rank: Rank,
-    calls: u64,
-    /// The start and duration of each call that counts as MPI time.
-    in_mpi: Vec<(i64, Option<i64>)>,
-}
+type InMpi = Vec<(i64, Option<i64>)>;
 
 pub fn sum(
-    trace: &Trace,
+    folder: &TraceFolder,
     names: &Names,
     scope: &Scope,
     ranks: &mut [RankTally],
-) -> Result<CallSums, TraceError> {
-    let table = trace.table::<Call>()?;
-    let digest = |chunk: &Chunk| {
-        let (mut sums, mut runs) = (CallSums::default(), Vec::new());
-        if *chunk.times_ns.start() >= scope.window.end_ns && scope.selected.is_some() {
-            return Ok((sums, runs));
-        }
-        table.scan_chunk(chunk, Some(COLUMNS), |calls| {
-            for calls in
-                calls.chunk_by(|a, b| a.rank == b.rank).filter(|calls| scope.has(calls[0].rank))
-            {
-                let mut run = RankRun { rank: calls[0].rank, calls: 0, in_mpi: Vec::new() };
-                let mask = scope.mask(run.rank);
-                let info = trace.meta().ranks.get(run.rank.index());
-                let totals_from_ns = info.and_then(|info| info.totals_from_ns).unwrap_or(i64::MAX);
-                for call in calls {
-                    let end_ns = call.end_ns().unwrap_or(i64::MAX);
-                    if scope.selected.is_none() || mask.touches(call.start_ns, end_ns) {
-                        let part = |ns| {
-                            if scope.selected.is_some() {
-                                mask.share_of(ns, call.start_ns, end_ns)
-                            } else {
-                                ns
-                            }
-                        };
-                        sums.note_if_unfinished(call, names);
-                        // The totals have the others.
-                        if call.start_ns < totals_from_ns {
-                            sums.add(call, call.duration_ns.map_or(0, part));
-                            run.add(call, names);
-                        }
-                    }
-                }
-                runs.push(run);
+) -> Result<(SiteSums, Vec<UnfinishedCall>), TraceError> {
+    let table = folder.table::<Call>()?.with_chunks(|chunk| {
+        scope.selected.is_none() || *chunk.times_ns.start() < scope.window.end_ns
+    });
+    let digest = |chunk: &_| {
+        let mut sums = ChunkSums::default();
+        table.for_each_batch(chunk, |calls| {
+            let by_rank = calls.chunk_by(|a, b| a.rank == b.rank);
+            for calls in by_rank.filter(|calls| scope.has(calls[0].rank)) {
+                let info = folder.meta().ranks.get(calls[0].rank.index());
+                let totals_from_ns = info.and_then(|info| info.totals_from_ns);
+                sums.add(calls, totals_from_ns.unwrap_or(i64::MAX), names, scope);
             }
         })?;
-        Ok((sums, runs))
+        Ok(sums)
     };
-    let mut all = CallSums::default();
-    fold_chunks(&table, digest, |(sums, runs)| {
-        for (key, totals) in sums.totals {
-            all.totals.entry(key).or_default().add(totals);
-        }
-        all.unfinished.extend(sums.unfinished);
-        for run in runs {
-            if let Some(tally) = ranks.get_mut(run.rank.index()) {
-                tally.add(run.calls, &run.in_mpi);
+    let (mut sites, mut unfinished) = (SiteSums::default(), Vec::new());
+    table.fold_chunks(digest, |sums| {
+        sums.sites.into_iter().for_each(|(key, sum)| sites.entry(key).or_default().add(sum));
+        unfinished.extend(sums.unfinished);
+        for (rank, calls, in_mpi) in sums.ranks {
+            if let Some(tally) = ranks.get_mut(rank.index()) {
+                tally.add(calls, &in_mpi);
             }
         }
     })?;
-    Ok(all)
+    Ok((sites, unfinished))
 }
 
-impl CallSums {
-    fn add(&mut self, call: &Call, time_ns: i64) {
-        self.totals.entry((call.function, call.site)).or_default().add(Totals::of(call, time_ns));
-    }
-
-    fn note_if_unfinished(&mut self, call: &Call, names: &Names) {
-        if call.duration_ns.is_none() {
-            self.unfinished.push(UnfinishedCall {
-                rank: call.rank,
-                thread: call.thread,
-                function: call.function,
-                peer: call.peer,
-                site: names.frame(call.site).as_ref().map(SiteFrame::location),
-                since_s: seconds(call.start_ns),
-            });
+impl ChunkSums {
+    /// The calls are of one rank. Its totals have those from `totals_from_ns` on.
+    fn add(&mut self, calls: &[Call], totals_from_ns: i64, names: &Names, scope: &Scope) {
+        let mask = scope.selected.as_ref().map(|_| scope.mask(calls[0].rank));
+        let (mut count, mut in_mpi) = (0_u64, Vec::new());
+        for call @ &Call { rank, thread, function, start_ns, duration_ns, peer, .. } in calls {
+            let end_ns = call.end_ns().unwrap_or(i64::MAX);
+            if mask.is_some_and(|mask| !mask.touches(start_ns, end_ns)) {
+                continue;
+            }
+            if duration_ns.is_none() {
+                let site = names.frame(call.site).map(|frame| frame.location());
+                let since_s = seconds(start_ns);
+                self.unfinished.push(UnfinishedCall {
+                    rank,
+                    thread,
+                    function,
+                    peer,
+                    site,
+                    since_s,
+                });
+            }
+            if start_ns < totals_from_ns {
+                let selected = |ns| mask.map_or(ns, |mask| mask.share_of(ns, start_ns, end_ns));
+                let (time_ns, counters) = (duration_ns.map_or(0, selected), call.into());
+                let sum = CallSum { calls: call.count, time_ns, bytes: call.bytes, counters };
+                self.sites.entry((function, call.site)).or_default().add(sum);
+                count = count.saturating_add(call.count);
+                if call.depth == 0 && names.category(function) != Category::Lifecycle {
+                    in_mpi.push((start_ns, duration_ns));
+                }
+            }
         }
-    }
-}
-
-impl RankRun {
-    fn add(&mut self, call: &Call, names: &Names) {
-        self.calls = self.calls.saturating_add(call.count);
-        if call.depth == 0 && names.category(call.function) != Category::Lifecycle {
-            self.in_mpi.push((call.start_ns, call.duration_ns));
-        }
+        self.ranks.push((calls[0].rank, count, in_mpi));
     }
 }

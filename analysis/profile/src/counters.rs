@@ -1,27 +1,24 @@
 //! What explains a stretch of computation.
 
-use rankscope_trace::rows::Call;
+use rankscope_trace::view;
 use serde::Serialize;
 
-/// Measured over the computation before a call. Each is `None` unless it was recorded.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Counters {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cpu_ns: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub context_switches: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instructions: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cycles: Option<u64>,
+view! {
+    /// Measured over the computation before a call. Each is `None` unless it was recorded.
+    #[derive(Serialize)]
+    pub Counters of calls {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cpu_ns,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        context_switches,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        instructions,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cycles,
+    }
 }
 
 impl Counters {
-    pub fn before(call: &Call) -> Self {
-        let &Call { cpu_ns, context_switches, instructions, cycles, .. } = call;
-        Self { cpu_ns, context_switches, instructions, cycles }
-    }
-
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankscope_trace::rows::{Call, SiteFrame};
+use rankscope_query::names::Names;
+use rankscope_query::seconds;
 use rankscope_trace::{Category, Label};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::calls::CallSums;
-use super::{Counters, Names, seconds};
+use crate::counters::Counters;
 
 /// What some calls add up to, over all ranks.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -42,23 +43,18 @@ pub struct SiteRow {
     pub counters: Counters,
 }
 
+/// By function and site id.
+pub type SiteSums = FxHashMap<(Label, Option<u32>), CallSum>;
+
 #[derive(Clone, Copy, Default)]
-pub struct Totals {
-    calls: u64,
-    time_ns: i64,
-    bytes: u64,
-    counters: Counters,
+pub struct CallSum {
+    pub calls: u64,
+    pub time_ns: i64,
+    pub bytes: u64,
+    pub counters: Counters,
 }
 
-impl Totals {
-    pub fn of(call: &Call, time_ns: i64) -> Self {
-        Self { calls: call.count, time_ns, bytes: call.bytes, counters: Counters::before(call) }
-    }
-
-    pub fn summed(calls: u64, time_ns: i64, bytes: u64) -> Self {
-        Self { calls, time_ns, bytes, ..Self::default() }
-    }
-
+impl CallSum {
     pub fn add(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);
@@ -68,24 +64,20 @@ impl Totals {
 
     fn cost(&self, category: Category, all_ns: i64) -> Cost {
         let share = self.time_ns as f64 / all_ns.max(1) as f64;
-        Cost {
-            calls: self.calls,
-            time_s: seconds(self.time_ns),
-            bytes: self.bytes,
-            share: (category != Category::Lifecycle).then_some(share),
-        }
+        let share = (category != Category::Lifecycle).then_some(share);
+        Cost { calls: self.calls, time_s: seconds(self.time_ns), bytes: self.bytes, share }
     }
 }
 
 /// Both tables have the most time first, and start-up and shutdown last.
-pub fn rows(sums: &CallSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) {
+pub fn rows(sums: &SiteSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) {
     let is_lifecycle = |function| names.category(function) == Category::Lifecycle;
-    let mut functions = BTreeMap::<Label, Totals>::new();
-    let mut sites = BTreeMap::<_, (Totals, Option<Label>)>::new();
+    let mut functions = BTreeMap::<Label, CallSum>::new();
+    let mut sites = BTreeMap::<_, (CallSum, Option<Label>)>::new();
     let mut all_ns = 0_i64;
-    for (&(function, site), &totals) in &sums.totals {
+    for (&(function, site), &totals) in sums {
         let frame = names.frame(site);
-        let location = frame.as_ref().map(SiteFrame::location);
+        let location = frame.map(|frame| frame.location());
         let (at_site, caller) = sites.entry((function, location)).or_default();
         at_site.add(totals);
         // One line can lie in several instances of a template; any repeatable choice will do.
@@ -96,7 +88,7 @@ pub fn rows(sums: &CallSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) 
         }
     }
 
-    let order = |function, totals: &Totals| (is_lifecycle(function), Reverse(totals.time_ns));
+    let order = |function, totals: &CallSum| (is_lifecycle(function), Reverse(totals.time_ns));
     let (mut functions, mut sites) = (Vec::from_iter(functions), Vec::from_iter(sites));
     functions.sort_by_key(|(name, totals)| order(*name, totals));
     sites.sort_by_key(|((function, _), (totals, _))| order(*function, totals));

@@ -10,7 +10,10 @@ mod ranks;
 mod regions;
 mod totals;
 
-use rankscope_trace::{Host, Rank, Trace, TraceError};
+use rankscope_query::names::Names;
+use rankscope_query::seconds;
+use rankscope_query::selection::{Scope, Selected};
+use rankscope_trace::{ClockFit, Host, Rank, TraceError, TraceFolder, Warning};
 use serde::Serialize;
 
 pub use calls::UnfinishedCall;
@@ -18,15 +21,9 @@ pub use counters::Counters;
 pub use functions::{Cost, FunctionRow, SiteRow};
 pub use matrix::Matrix;
 pub use messages::{MessageTotals, PairRow, Traffic};
-
 pub use ranks::RankRow;
 use ranks::RankTally;
 pub use regions::RegionRow;
-
-use rankscope_query::names::Names;
-use rankscope_query::scan::fold_chunks;
-use rankscope_query::seconds;
-use rankscope_query::selection::{Scope, Selected};
 
 /// Serialised, this is the output of `summary --json`: users' scripts depend on the names.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -55,10 +52,10 @@ pub struct Profile {
     pub pairs: Vec<PairRow>,
     pub never_returned: Vec<UnfinishedCall>,
     pub clocks: Vec<ClockRow>,
-    pub warnings: Vec<rankscope_trace::Warning>,
+    pub warnings: Vec<Warning>,
 }
 
-/// A host's [`rankscope_trace::ClockFit`].
+/// A host's [`ClockFit`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ClockRow {
     pub host: String,
@@ -68,20 +65,18 @@ pub struct ClockRow {
 }
 
 impl Profile {
-    pub fn of(trace: &Trace) -> Result<Self, TraceError> {
+    pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
         Self::within(trace, &Scope::everything())
     }
 
     /// A call counts if any of it is selected, with that part of its time. A message counts if
     /// it was sent in the selected time, by or to a selected rank.
-    pub fn within(trace: &Trace, scope: &Scope) -> Result<Self, TraceError> {
+    pub fn within(trace: &TraceFolder, scope: &Scope) -> Result<Self, TraceError> {
         let meta = trace.meta();
         let names = Names::of(trace)?;
-        let mut tallies: Vec<_> = (0..)
-            .zip(&meta.ranks)
-            .map(|(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank))))
-            .collect();
-        let mut sums = calls::sum(trace, &names, scope, &mut tallies)?;
+        let tally = |(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank)));
+        let mut tallies = Vec::from_iter((0..).zip(&meta.ranks).map(tally));
+        let (mut sums, never_returned) = calls::sum(trace, &names, scope, &mut tallies)?;
         let mut regions = regions::sum(trace, scope, &mut tallies)?;
         let (mut messages, pairs) = messages::sum(trace, scope)?;
         totals::add(trace, scope, &mut tallies, (&mut sums, &mut regions, &mut messages))?;
@@ -106,7 +101,7 @@ impl Profile {
             per_rank,
             messages,
             pairs,
-            never_returned: sums.unfinished,
+            never_returned,
             clocks: meta.hosts.iter().map(ClockRow::of).collect(),
             warnings: meta.warnings.clone(),
         })
@@ -115,11 +110,8 @@ impl Profile {
 
 impl ClockRow {
     fn of(host: &Host) -> Self {
-        Self {
-            host: host.name.clone(),
-            offset_s: seconds(host.clock.offset_ns),
-            drift_ppm: host.clock.drift_ppm,
-            uncertainty_s: host.clock.uncertainty_ns.map(seconds),
-        }
+        let ClockFit { offset_ns, drift_ppm, uncertainty_ns } = host.clock;
+        let (offset_s, uncertainty_s) = (seconds(offset_ns), uncertainty_ns.map(seconds));
+        Self { host: host.name.clone(), offset_s, drift_ppm, uncertainty_s }
     }
 }

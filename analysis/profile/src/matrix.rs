@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Profile, Traffic};
+use crate::Profile;
+use crate::messages::Traffic;
 
 /// Rows are senders and columns receivers. Each stands for a group of consecutive ranks.
 #[derive(Debug, Clone, PartialEq, Eq)]

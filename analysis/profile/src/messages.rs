@@ -1,11 +1,12 @@
 //! Point-to-point traffic, in all and by pair of ranks.
 
-use rankscope_trace::rows::{Matching, Message};
-use rankscope_trace::{Rank, Trace, TraceError};
+use rankscope_query::selection::Scope;
+use rankscope_trace::rows::{Matching, messages};
+use rankscope_trace::{Rank, TraceError, TraceFolder, view};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::{Scope, fold_chunks};
+view! { Message of messages { src, dst, bytes, matching, send_ns } }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Traffic {
@@ -39,19 +40,18 @@ pub struct PairRow {
 }
 
 /// The pairs are sorted by source, then destination.
-pub fn sum(trace: &Trace, scope: &Scope) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
-    let columns = ["src", "dst", "bytes", "matching", "send_ns"];
-    let columns = &columns[..if scope.selected.is_some() { 5 } else { 4 }];
-    let is_selected = |it: &&Message| {
-        scope.selected.is_none()
-            || ((scope.has(it.src) || scope.has(it.dst))
-                && scope.mask(it.src).touches(it.send_ns, it.send_ns))
+pub fn sum(
+    trace: &TraceFolder,
+    scope: &Scope,
+) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
+    let is_selected = |&Message { src, dst, send_ns, .. }: &Message| {
+        (scope.has(src) || scope.has(dst)) && scope.mask(src).touches(send_ns, send_ns)
     };
-    let table = trace.table::<Message>()?;
+    let table = trace.table::<Message>()?.only_if(scope.selected.is_some(), messages::send_ns);
     let digest = |chunk: &_| {
         let mut sums = FxHashMap::<_, Traffic>::default();
-        table.scan_chunk(chunk, Some(columns), |messages| {
-            for &Message { src, dst, matching, bytes, .. } in messages.iter().filter(is_selected) {
+        table.for_each_in(chunk, |message @ &Message { src, dst, matching, bytes, .. }| {
+            if scope.selected.is_none() || is_selected(message) {
                 sums.entry((src, dst, matching)).or_default().add(Traffic { count: 1, bytes });
             }
         })?;
@@ -59,7 +59,7 @@ pub fn sum(trace: &Trace, scope: &Scope) -> Result<(MessageTotals, Vec<PairRow>)
     };
     let mut totals = MessageTotals::default();
     let mut pairs = FxHashMap::<_, Traffic>::default();
-    fold_chunks(&table, digest, |sums| {
+    table.fold_chunks(digest, |sums| {
         for ((src, dst, matching), traffic) in sums {
             pairs.entry((src, dst)).or_default().add(traffic);
             totals.traffic.add(traffic);

@@ -1,10 +1,9 @@
 //! Each rank's share of time in MPI.
 
+use rankscope_query::seconds;
+use rankscope_query::selection::Mask;
 use rankscope_trace::{Meta, Rank, RankInfo};
 use serde::Serialize;
-
-use super::seconds;
-use rankscope_query::selection::Mask;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RankRow {
@@ -78,9 +77,8 @@ impl<'a> RankTally<'a> {
         if Some(start_ns) == self.totals_from_ns && self.takes_totals() {
             return;
         }
-        let paused_ns =
-            self.mask.overlap(start_ns.max(self.from_ns), self.clipped_end(start_ns, duration_ns));
-        self.paused_ns = self.paused_ns.saturating_add(paused_ns);
+        let end_ns = self.clipped_end(start_ns, duration_ns);
+        self.add_times(0, self.mask.overlap(start_ns.max(self.from_ns), end_ns));
     }
 
     fn clipped_end(&self, start_ns: i64, duration_ns: Option<i64>) -> i64 {

@@ -2,17 +2,16 @@
 
 use std::cmp::Reverse;
 
+use rankscope_query::selection::Scope;
+use rankscope_query::{Window, seconds};
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Label, Trace, TraceError};
+use rankscope_trace::{Label, TraceError, TraceFolder, view};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::ranks::RankTally;
-use super::{Scope, fold_chunks, seconds};
+use crate::ranks::RankTally;
 
-use rankscope_query::Window;
-
-const COLUMNS: &[&str] = &["rank", "name", "kind", "start_ns", "duration_ns"];
+view! { NamedRegion of regions { rank, name, kind, start_ns, duration_ns } }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RegionRow {
@@ -25,9 +24,9 @@ pub struct RegionRow {
 
 /// Count and nanoseconds, by kind and name.
 #[derive(Default)]
-pub struct Sums(FxHashMap<(Label, Label), (u64, i64)>);
+pub struct RegionSums(FxHashMap<(Label, Label), (u64, i64)>);
 
-impl Sums {
+impl RegionSums {
     /// The user's regions come first, each kind with the most time first.
     pub fn into_rows(self) -> Vec<RegionRow> {
         let mut sums = Vec::from_iter(self.0);
@@ -46,39 +45,35 @@ impl Sums {
 }
 
 /// Tells `ranks` of pauses.
-pub fn sum(trace: &Trace, scope: &Scope, ranks: &mut [RankTally]) -> Result<Sums, TraceError> {
-    let table = trace.table::<Region>()?;
+pub fn sum(
+    trace: &TraceFolder,
+    scope: &Scope,
+    ranks: &mut [RankTally],
+) -> Result<RegionSums, TraceError> {
+    let table = trace.table::<NamedRegion>()?;
     let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
     let digest = |chunk: &_| {
-        let (mut sums, mut pauses) = (Sums::default(), Vec::new());
-        table.scan_chunk(chunk, Some(COLUMNS), |regions| {
-            for region in regions.iter().filter(|region| scope.has(region.rank)) {
-                let (mask, during) =
-                    (scope.mask(region.rank), Window::lasting(region.start_ns, region.duration_ns));
-                let totals_from_ns = trace
-                    .meta()
-                    .ranks
-                    .get(region.rank.index())
-                    .and_then(|info| info.totals_from_ns);
-                if mask.touches(during.start_ns, during.end_ns)
-                    && totals_from_ns != Some(region.start_ns)
-                {
-                    let time_ns =
-                        match (region.duration_ns, trace.meta().ranks.get(region.rank.index())) {
-                            (Some(ns), _) => mask.share_of(ns, during.start_ns, during.end_ns),
-                            (None, info) => {
-                                info.map_or(0, |info| mask.overlap(during.start_ns, info.to_ns))
-                            }
-                        };
-                    sums.add((region.kind, region.name), (1, time_ns));
-                }
+        let (mut sums, mut pauses) = (RegionSums::default(), Vec::new());
+        table.for_each_in(chunk, |region @ &NamedRegion { rank, kind, name, .. }| {
+            if (kind, name) == paused {
+                pauses.push(*region);
             }
-            pauses.extend(regions.iter().filter(|r| (r.kind, r.name) == paused).copied());
+            let Window { start_ns, end_ns } = Window::lasting(region.start_ns, region.duration_ns);
+            let (mask, info) = (scope.mask(rank), trace.meta().ranks.get(rank.index()));
+            let starts_totals =
+                info.is_some_and(|info| info.totals_from_ns == Some(region.start_ns));
+            if scope.has(rank) && mask.touches(start_ns, end_ns) && !starts_totals {
+                let time_ns = match region.duration_ns {
+                    Some(ns) => mask.share_of(ns, start_ns, end_ns),
+                    None => info.map_or(0, |info| mask.overlap(start_ns, info.to_ns)),
+                };
+                sums.add((kind, name), (1, time_ns));
+            }
         })?;
         Ok((sums, pauses))
     };
-    let mut all = Sums::default();
-    fold_chunks(&table, digest, |(sums, pauses)| {
+    let mut all = RegionSums::default();
+    table.fold_chunks(digest, |(sums, pauses)| {
         sums.0.into_iter().for_each(|(key, sum)| all.add(key, sum));
         for pause in pauses {
             if let Some(tally) = ranks.get_mut(pause.rank.index()) {

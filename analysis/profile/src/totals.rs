@@ -1,45 +1,36 @@
 //! What the tracer has added up already, under `record --profile` or on a disk that ran short.
 
+use rankscope_query::selection::Scope;
 use rankscope_trace::rows::{Region, Total, TotalKind};
-use rankscope_trace::{Trace, TraceError};
+use rankscope_trace::{TraceError, TraceFolder};
 
-use super::calls::CallSums;
-use super::functions::Totals;
-use super::ranks::RankTally;
-use super::regions::Sums;
-use super::{MessageTotals, Scope, Traffic};
+use crate::functions::{CallSum, SiteSums};
+use crate::messages::{MessageTotals, Traffic};
+use crate::ranks::RankTally;
+use crate::regions::RegionSums;
 
 pub fn add(
-    trace: &Trace,
+    folder: &TraceFolder,
     scope: &Scope,
     ranks: &mut [RankTally],
-    (calls, regions, messages): (&mut CallSums, &mut Sums, &mut MessageTotals),
+    (sites, regions, messages): (&mut SiteSums, &mut RegionSums, &mut MessageTotals),
 ) -> Result<(), TraceError> {
-    trace.table::<Total>()?.scan(
-        None,
-        |&Total { rank, kind, name, site, count, time_ns, bytes }| {
-            let Some(tally) =
-                ranks.get_mut(rank.index()).filter(|tally| scope.has(rank) && tally.takes_totals())
-            else {
-                return;
-            };
-            match kind {
-                TotalKind::Call => {
-                    calls
-                        .totals
-                        .entry((name, site))
-                        .or_default()
-                        .add(Totals::summed(count, time_ns, bytes));
-                    tally.add(count, &[]);
-                }
-                TotalKind::Region => regions.add((Region::USER.into(), name), (count, time_ns)),
-                TotalKind::Messages => {
-                    messages.traffic.add(Traffic { count, bytes });
-                    messages.untraced += count;
-                }
-                TotalKind::Mpi => tally.add_times(time_ns, 0),
-                TotalKind::Paused => tally.add_times(0, time_ns),
+    folder.table()?.for_each(|&Total { rank, kind, name, site, count, time_ns, bytes }| {
+        let Some(tally) = ranks.get_mut(rank.index()) else { return };
+        match kind {
+            _ if !scope.has(rank) || !tally.takes_totals() => {}
+            TotalKind::Call => {
+                let sum = CallSum { calls: count, time_ns, bytes, ..CallSum::default() };
+                sites.entry((name, site)).or_default().add(sum);
+                tally.add(count, &[]);
             }
-        },
-    )
+            TotalKind::Region => regions.add((Region::USER.into(), name), (count, time_ns)),
+            TotalKind::Messages => {
+                messages.traffic.add(Traffic { count, bytes });
+                messages.untraced += count;
+            }
+            TotalKind::Mpi => tally.add_times(time_ns, 0),
+            TotalKind::Paused => tally.add_times(0, time_ns),
+        }
+    })
 }

@@ -4,15 +4,20 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use rankscope_text::parse_bytes;
-use rankscope_trace::rows::Call;
+use rankscope_text::{parse_bytes, parse_duration};
+use rankscope_trace::{Rank, view};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::names::{Names, Point};
-use crate::selection::{RankSet, parse_duration};
+use crate::selection::RankSet;
 
-pub const COLUMNS: [&str; 6] = ["function", "site", "duration_ns", "bytes", "peer", "tag"];
+const HINT: &str = "use a name, >1ms, <4K, peer=3, tag=7 or ranks=0-3";
+
+view! {
+    /// What a filter tests.
+    pub TestedCall of calls { function, site, duration_ns, bytes, peer, tag }
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Test {
@@ -42,35 +47,34 @@ impl FromStr for Filter {
         let mut filter = Self { text: text.trim().to_owned(), ..Self::default() };
         for word in text.split_whitespace() {
             let (plain, wanted) = word.strip_prefix('!').map_or((word, true), |rest| (rest, false));
-            let (is_least, amount) =
-                (plain.starts_with('>'), plain.trim_start_matches(['<', '>', '=']));
-            let test = match plain.split_once('=') {
-                _ if plain.starts_with(['<', '>']) => {
-                    match (parse_duration(amount), parse_bytes(amount)) {
-                        (Some(ns), _) => {
-                            Some(Test::Duration(if is_least { ns..=i64::MAX } else { 0..=ns }))
-                        }
-                        (_, Ok(bytes)) => {
-                            Some(Test::Bytes(if is_least { bytes..=u64::MAX } else { 0..=bytes }))
-                        }
-                        _ => None,
-                    }
-                }
-                Some(("rank" | "ranks", list)) if wanted => {
-                    filter.ranks = Some(list.parse()?);
-                    continue;
-                }
-                Some(("peer", list)) => list.parse().ok().map(Test::Peer),
-                Some(("tag", number)) => number.parse().ok().map(Test::Tag),
-                Some(_) => None,
-                None => Some(Test::Name(plain.to_lowercase())),
-            };
-            let hint = "use a name, >1ms, <4K, peer=3, tag=7 or ranks=0-3";
-            filter
-                .tests
-                .push((test.ok_or_else(|| format!("cannot read `{word}`; {hint}"))?, wanted));
+            if let (Some(("rank" | "ranks", list)), true) = (plain.split_once('='), wanted) {
+                filter.ranks = Some(list.parse()?);
+                continue;
+            }
+            let test = Test::parse(plain).ok_or_else(|| format!("cannot read `{word}`; {HINT}"))?;
+            filter.tests.push((test, wanted));
         }
         Ok(filter)
+    }
+}
+
+impl Test {
+    fn parse(word: &str) -> Option<Self> {
+        if word.starts_with(['<', '>']) {
+            let amount = word.trim_start_matches(['<', '>', '=']);
+            return Some(match (parse_duration(amount), word.starts_with('>')) {
+                (Some(ns), true) => Self::Duration(ns..=i64::MAX),
+                (Some(ns), false) => Self::Duration(0..=ns),
+                (None, true) => Self::Bytes(parse_bytes(amount).ok()?..=u64::MAX),
+                (None, false) => Self::Bytes(0..=parse_bytes(amount).ok()?),
+            });
+        }
+        match word.split_once('=') {
+            Some(("peer", list)) => list.parse().ok().map(Self::Peer),
+            Some(("tag", number)) => number.parse().ok().map(Self::Tag),
+            Some(_) => None,
+            None => Some(Self::Name(word.to_lowercase())),
+        }
     }
 }
 
@@ -81,6 +85,11 @@ impl Filter {
 
     pub fn tests_calls(&self) -> bool {
         !self.tests.is_empty()
+    }
+
+    #[inline]
+    pub fn has_rank(&self, rank: Rank) -> bool {
+        self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank.0))
     }
 
     pub fn matcher<'a>(&'a self, names: &'a Names) -> Matcher<'a> {
@@ -107,26 +116,21 @@ pub struct Matcher<'a> {
 
 impl Matcher<'_> {
     #[inline]
-    pub fn passes(&mut self, call: &Call) -> bool {
+    pub fn passes(&mut self, call: impl Into<TestedCall>) -> bool {
+        let (call, names) = (call.into(), self.names);
         self.filter.tests.iter().enumerate().all(|(number, (test, wanted))| {
             let holds = match test {
-                Test::Name(part) => *self
-                    .named
-                    .entry((self.names.point(call.function, call.site), number))
-                    .or_insert_with(|| {
-                        let caller = self
-                            .names
-                            .frame(call.site)
-                            .and_then(|frame| frame.function)
-                            .unwrap_or_default();
-                        let place = self.names.describe(self.names.point(call.function, call.site));
-                        format!("{place} {caller}").to_lowercase().contains(part)
-                    }),
+                Test::Name(part) => {
+                    let point = names.point(call.function, call.site);
+                    *self.named.entry((point, number)).or_insert_with(|| {
+                        let caller = names.frame(call.site).and_then(|frame| frame.function);
+                        let text = names.describe(point) + " " + &caller.unwrap_or_default();
+                        text.to_lowercase().contains(part)
+                    })
+                }
                 Test::Duration(range) => range.contains(&call.duration_ns.unwrap_or(i64::MAX)),
                 Test::Bytes(range) => range.contains(&call.bytes),
-                Test::Peer(ranks) => {
-                    call.peer.is_some_and(|peer| ranks.contains(peer.cast_unsigned()))
-                }
+                Test::Peer(ranks) => call.peer.is_some_and(|peer| ranks.contains(peer as u32)),
                 Test::Tag(number) => call.tag == Some(*number),
             };
             holds == *wanted

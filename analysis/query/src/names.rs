@@ -2,7 +2,7 @@
 
 use rankscope_text::format::caller;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Category, Function, Label, Trace, TraceError};
+use rankscope_trace::{Category, Function, Label, TraceError, TraceFolder};
 use rustc_hash::FxHashMap;
 
 /// A function at a line of the program, as one small number.
@@ -47,10 +47,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn of(trace: &Trace) -> Result<Self, TraceError> {
-        let (mut sites, mut locations, mut numbers) =
-            (FxHashMap::default(), vec![None], FxHashMap::default());
-        trace.table::<SiteFrame>()?.scan(None, |frame| {
+    pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
+        let mut sites = FxHashMap::default();
+        let mut locations = vec![None];
+        let mut numbers = FxHashMap::default();
+        trace.table::<SiteFrame>()?.for_each(|frame| {
             if frame.depth == 0 {
                 let number = *numbers.entry((frame.file, frame.location())).or_insert_with(|| {
                     locations.push(Some((frame.location(), *frame)));
@@ -62,8 +63,8 @@ impl Names {
         let landmarks =
             LANDMARKS.map(|name| Function { name: name.into(), category: Category::Other });
         let functions = [&landmarks[..], &trace.meta().functions].concat();
-        let function_numbers =
-            functions.iter().map(|it| it.name).zip(0..).skip(LANDMARKS.len()).collect();
+        let numbered = functions.iter().map(|function| function.name).zip(0..);
+        let function_numbers = numbered.skip(LANDMARKS.len()).collect();
         Ok(Self { functions, function_numbers, sites, locations })
     }
 
@@ -90,8 +91,8 @@ impl Names {
 
     fn at(&self, function: u32, site: Option<u32>) -> Point {
         let location = site.and_then(|site| self.sites.get(&site)).map_or(0, |site| site.1);
-        let first = location.checked_mul(self.functions.len() as u32).filter(|&it| it < 1 << 31);
-        Point(first.unwrap_or(0) + function)
+        let first = location.checked_mul(self.functions.len() as u32);
+        Point(first.filter(|&first| first < 1 << 31).unwrap_or(0) + function)
     }
 
     pub fn function(&self, point: Point) -> Function {

@@ -1,11 +1,42 @@
 //! Adds up stretches, column by column and in any order.
 
-use super::layer::Stretch;
-use super::{Activity, Class};
 use rankscope_query::{Grid, Window};
+use rankscope_trace::Rank;
+
+use crate::activity::Activity;
+use crate::colouring::Class;
+use crate::rows::Timed;
 
 /// Past this many classes in a column, a new one replaces the smallest.
 const CLASSES: usize = 6;
+
+/// A call, a region, a wait or a computation, as one colouring sees it.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub extent: Window,
+    pub rank: Rank,
+    pub thread: u16,
+    /// For a call, the number of its function; else 0.
+    pub function: u16,
+    pub class: Class,
+    /// Out of [`u16::MAX`]; less for folded polls, between which the program computed.
+    pub density: u16,
+    /// The colouring is about it, so it counts for a column's share and for its longest event.
+    pub is_subject: bool,
+}
+
+impl Stretch {
+    pub fn new(rank: Rank, thread: u32, extent: Window, class: Class, is_subject: bool) -> Self {
+        let thread = thread.min(u16::MAX.into()) as u16;
+        Self { extent, rank, thread, function: 0, class, density: u16::MAX, is_subject }
+    }
+}
+
+impl Timed for Stretch {
+    fn place(&self) -> (Rank, u32, Window) {
+        (self.rank, self.thread.into(), self.extent)
+    }
+}
 
 /// Times are parts of the column's width, summed over its lanes.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +48,8 @@ pub struct Cell {
     pub awake: f32,
     pub subject: f32,
     pub longest_ns: f32,
+    /// The recorded time: of OpenMP workers, and of other threads.
+    pub recorded: [f32; 2],
 }
 
 impl Cell {
@@ -39,18 +72,15 @@ impl Cell {
 }
 
 pub struct Cells {
-    pub grid: Grid,
+    start_ns: i64,
     columns_per_ns: f64,
     pub cells: Vec<Cell>,
 }
 
 impl Cells {
     pub fn new(grid: Grid) -> Self {
-        Self {
-            grid,
-            columns_per_ns: 1.0 / grid.column_ns(),
-            cells: vec![Cell::default(); grid.columns],
-        }
+        let cells = vec![Cell::default(); grid.columns];
+        Self { start_ns: grid.window.start_ns, columns_per_ns: 1.0 / grid.column_ns(), cells }
     }
 
     #[inline]
@@ -77,24 +107,14 @@ impl Cells {
     /// Visits each cell that the window touches, with how much of it.
     #[inline]
     pub fn cover(&mut self, window: Window, mut visit: impl FnMut(&mut Cell, f32)) {
-        self.cover_columns(window, |cells, column, part| visit(&mut cells[column], part));
-    }
-
-    #[inline]
-    pub fn cover_columns(
-        &mut self,
-        window: Window,
-        mut visit: impl FnMut(&mut [Cell], usize, f32),
-    ) {
-        let position =
-            |time_ns: i64| (time_ns - self.grid.window.start_ns) as f64 * self.columns_per_ns;
+        let position = |time_ns: i64| (time_ns - self.start_ns) as f64 * self.columns_per_ns;
         let (from, to) = (position(window.start_ns).max(0.0), position(window.end_ns));
         let mut column = from as i64;
         while (column as usize) < self.cells.len() && (column as f64) < to {
             let part = (to.min(column as f64 + 1.0) - from.max(column as f64)) as f32;
             // Rounding can leave a sliver in a neighbour.
             if part > 1e-12 {
-                visit(&mut self.cells, column as usize, part);
+                visit(&mut self.cells[column as usize], part);
             }
             column += 1;
         }

@@ -1,12 +1,12 @@
 //! What the colours of a timeline stand for.
 
-use rankscope_trace::{Label, Rank};
+use rankscope_profile::histogram::{octave, octave_start};
+use rankscope_query::names::{Names, Point};
+use rankscope_trace::Rank;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use super::{Activity, Timeline};
-use rankscope_profile::histogram::{octave, octave_start};
-use rankscope_query::names::Point;
+use crate::activity::Activity;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "snake_case")]
@@ -86,27 +86,21 @@ impl Class {
     pub(super) fn is_inside_call(self) -> bool {
         self.0 >> KIND_SHIFT == CAUSE
     }
-}
 
-impl Timeline {
-    pub fn meaning(&self, class: Class) -> Meaning {
-        let number = class.0 & ((1 << KIND_SHIFT) - 1);
-        match class.0 >> KIND_SHIFT {
+    pub(super) fn meaning(self, names: &Names) -> Meaning {
+        let number = self.0 & ((1 << KIND_SHIFT) - 1);
+        let function = || names.function(Point(number)).name.as_str();
+        match self.0 >> KIND_SHIFT {
             STATE => Meaning::State(Activity::ALL[number as usize]),
-            FUNCTION => Meaning::Named(self.function_name(number).to_string(), number),
+            FUNCTION => Meaning::Named(function().to_owned(), number),
             SITE => {
-                let (point, name) = (Point(number), self.function_name(number));
-                let site = self.names.location(point).unwrap_or("no site");
-                Meaning::Named(format!("{site} {}", name.trim_start_matches("MPI_")), number)
+                let site = names.location(Point(number)).unwrap_or("no site");
+                Meaning::Named(format!("{site} {}", function().trim_start_matches("MPI_")), number)
             }
             SIZE => Meaning::Size(octave_start(number * OCTAVES_PER_SIZE + 1), number),
             DURATION => Meaning::Duration(10_i64.pow(number), number),
             CAUSE => Meaning::Cause(Rank(number)),
             _ => Meaning::Uncoloured,
         }
-    }
-
-    pub(super) fn function_name(&self, number: u32) -> Label {
-        self.names.function(Point(number)).name
     }
 }

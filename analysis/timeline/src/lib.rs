@@ -9,6 +9,7 @@ mod colouring;
 mod layer;
 mod messages;
 mod raster;
+mod rows;
 mod search;
 mod series;
 mod spot;
@@ -18,7 +19,10 @@ mod summary;
 
 use std::sync::Arc;
 
-use rankscope_trace::rows::{Call, Message, Region};
+use rankscope_query::names::Names;
+use rankscope_query::selection::Scope;
+use rankscope_query::{Lanes, Window};
+use rankscope_trace::rows::{Call, Message};
 use rankscope_trace::{Table, Trace, TraceError};
 
 pub use self::activity::Activity;
@@ -26,14 +30,12 @@ pub use self::colouring::{Class, Colouring, Meaning};
 pub use self::layer::Layer;
 pub use self::messages::Flight;
 pub use self::raster::Raster;
+use self::rows::{CallTimes, MessageTimes, NamedRegion};
 pub use self::series::Series;
 use self::series::States;
 pub use self::spot::Spot;
 use self::store::Store;
 pub use self::strip::{Mix, Shade, Strip};
-use rankscope_query::names::Names;
-use rankscope_query::selection::Scope;
-use rankscope_query::{Lanes, Window};
 
 /// A lane and a moment of it.
 pub type Position = (usize, i64);
@@ -44,10 +46,10 @@ pub struct Timeline {
     names: Arc<Names>,
     run: Window,
     extent: Window,
-    call_table: Arc<Table<Call>>,
-    region_table: Arc<Table<Region>>,
+    call_table: Table<Call>,
+    region_table: Table<NamedRegion>,
     calls: Store<Call>,
-    regions: Store<Region, u64>,
+    regions: Store<NamedRegion, u64>,
     messages: Store<Message>,
     states: States,
 }
@@ -58,15 +60,15 @@ impl Timeline {
         let (lanes, run) = (Lanes::of(meta), Scope::run(meta));
         let recorded = lanes.all().iter().map(|lane| lane.recorded);
         let extent = recorded.fold(run.hull(Window::new(0, meta.last_ns.max(1))), Window::hull);
-        let (call_table, region_table) = (Arc::new(trace.table()?), Arc::new(trace.table()?));
+        let (call_table, region_table) = (trace.table()?, trace.table()?);
         Ok(Self {
             lanes: lanes.into(),
             names: Names::of(trace)?.into(),
             run: if run.length_ns() > 0 { run } else { extent },
             extent,
-            calls: Store::of_table(Arc::clone(&call_table), ranks, |_| ()),
-            regions: Store::of_table(Arc::clone(&region_table), ranks, spot::teams),
-            messages: Store::of_table(trace.table()?.into(), ranks, |_| ()),
+            calls: Store::of_table(&call_table, ranks, |_: &[CallTimes]| ()),
+            regions: Store::of_table(&region_table, ranks, rows::teams),
+            messages: Store::of_table(&trace.table()?, ranks, |_: &[MessageTimes]| ()),
             states: States::open(trace)?,
             call_table,
             region_table,
@@ -75,6 +77,10 @@ impl Timeline {
 
     pub fn lanes(&self) -> &Lanes {
         &self.lanes
+    }
+
+    pub fn meaning(&self, class: Class) -> Meaning {
+        class.meaning(&self.names)
     }
 
     /// The run without start-up and shutdown, or the whole trace if that leaves nothing.

@@ -1,13 +1,13 @@
 //! The messages in flight during a window, and the two ends of one.
 
+use rankscope_query::Window;
+use rankscope_query::filter::Filter;
 use rankscope_trace::rows::{Call, Message};
 use rankscope_trace::{Rank, TraceError};
 use rayon::prelude::*;
 
-use super::store::Timed;
-use super::{Position, Timeline};
-use rankscope_query::Window;
-use rankscope_query::filter::Filter;
+use crate::rows::Timed;
+use crate::{Position, Timeline};
 
 /// A receive may be posted this many pieces before its message is sent.
 const PIECES_AHEAD: usize = 3;
@@ -33,30 +33,27 @@ impl Timeline {
         let (mut pieces, mut surely) = (Vec::new(), 0);
         for &rank in receivers {
             for piece in self.messages.pieces(rank)?.filter(|piece| piece.extent.overlaps(window)) {
-                let inside = piece.extent.intersection(window).length_ns() as f64
-                    / piece.extent.length_ns() as f64;
+                let inside_ns = piece.extent.intersection(window).length_ns() as f64;
+                let (rows, share) = (piece.rows.len(), inside_ns / piece.extent.length_ns() as f64);
                 // Messages come in bursts, so only a large part of a piece says much about their number.
-                surely += if inside == 1.0 {
-                    piece.len()
-                } else {
-                    (piece.len() as f64 * inside * inside) as usize / 8
-                };
+                surely +=
+                    if share == 1.0 { rows } else { (rows as f64 * share * share) as usize / 8 };
                 pieces.push(piece);
             }
             if surely > if filter.tests_calls() { MOST_TESTED } else { limit + limit / 2 + 8 } {
                 return Ok(None);
             }
         }
-        let is_shown = |it: &&Message| {
-            it.recv_ns.is_some()
-                && it.extent().overlaps(window)
-                && !self.lanes.of_rank(it.src).is_empty()
-                && filter.passes_message([it.src.0, it.dst.0], it.tag, it.bytes)
+        let is_shown = |message: &&Message| {
+            message.recv_ns.is_some()
+                && message.extent().overlaps(window)
+                && self.has_sender(message)
+                && filter.passes_message([message.src.0, message.dst.0], message.tag, message.bytes)
         };
         let mut found = Vec::new();
         for batch in pieces.chunks(2 * rayon::current_num_threads()) {
-            for rows in batch.par_iter().map(|piece| self.messages.rows(piece)).collect::<Vec<_>>()
-            {
+            let read: Vec<_> = batch.par_iter().map(|piece| self.messages.rows(piece)).collect();
+            for rows in read {
                 found.extend(rows?.iter().filter(is_shown));
             }
             if found.len() > limit {
@@ -68,19 +65,17 @@ impl Timeline {
 
     /// Where the call's message was sent or received; of several received, the last to be sent.
     pub fn other_end(&self, call: &Call) -> Result<Option<Position>, TraceError> {
-        let (number, mut incoming) = (Some(call.call), None::<Message>);
-        let later =
-            self.messages.pieces(call.rank)?.filter(|piece| piece.extent.end_ns > call.start_ns);
-        for (ahead, piece) in later.enumerate() {
+        let number = Some(call.call);
+        let is_received = |row: &Message| row.recv_call == number || row.recv_done_call == number;
+        let is_sent = |row: &Message| row.src == call.rank && row.send_call == number;
+        let mut incoming = None;
+        let pieces = self.messages.pieces(call.rank)?;
+        for (ahead, piece) in pieces.filter(|piece| piece.extent.end_ns > call.start_ns).enumerate()
+        {
             if ahead < PIECES_AHEAD || piece.extent.overlaps(call.extent()) {
                 let rows = self.messages.rows(piece)?;
-                let own =
-                    rows.iter().filter(|it| it.recv_call == number || it.recv_done_call == number);
-                incoming = own
-                    .copied()
-                    .chain(incoming)
-                    .filter(|it| !self.lanes.of_rank(it.src).is_empty())
-                    .max_by_key(|it| it.send_ns);
+                let own = rows.iter().filter(|row| is_received(row) && self.has_sender(row));
+                incoming = own.copied().chain(incoming).max_by_key(|message| message.send_ns);
             }
         }
         if let Some(message) = incoming {
@@ -88,13 +83,17 @@ impl Timeline {
         }
         let mut outgoing = None;
         if let Some(peer) = call.peer.and_then(|peer| u32::try_from(peer).ok()) {
-            self.messages.visit(Rank(peer), call.extent(), |it| {
-                outgoing = outgoing
-                    .or((it.src == call.rank && it.send_call == number && it.recv_ns.is_some())
-                        .then_some(*it));
+            self.messages.visit(Rank(peer), call.extent(), |message| {
+                if is_sent(message) && message.recv_ns.is_some() {
+                    outgoing.get_or_insert(*message);
+                }
             })?;
         }
         outgoing.map(|message| Ok(self.flight(&message)?.to)).transpose()
+    }
+
+    fn has_sender(&self, message: &Message) -> bool {
+        message.src.index() < self.lanes.ranks()
     }
 
     /// It arrives in the last moment of the call that completed its receive.
@@ -114,22 +113,5 @@ impl Timeline {
             from: position(message.src, message.send_call, message.send_ns)?,
             to: position(message.dst, message.recv_done_call, arrival_ns)?,
         })
-    }
-}
-
-impl Timed for Message {
-    const SCANNED: &[&str] = &["dst", "send_ns", "recv_ns"];
-
-    fn rank(&self) -> Rank {
-        self.dst
-    }
-
-    fn thread(&self) -> u32 {
-        0
-    }
-
-    fn extent(&self) -> Window {
-        let recv_ns = self.recv_ns.unwrap_or(self.send_ns);
-        Window::new(self.send_ns.min(recv_ns), self.send_ns.max(recv_ns).saturating_add(1))
     }
 }

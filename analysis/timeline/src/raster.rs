@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use rankscope_query::Grid;
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
 
-use super::{Colouring, Mix, Timeline};
-use rankscope_query::Grid;
+use crate::Timeline;
+use crate::colouring::Colouring;
+use crate::strip::Mix;
 
 const MOST_ROWS: usize = 128;
 const MOST_COLUMNS: usize = 1 << 18;
@@ -20,24 +22,16 @@ pub struct Raster {
 
 impl Timeline {
     pub fn raster(&self, most_cells: usize) -> Result<Raster, TraceError> {
-        let lanes = self.lanes.all().len();
-        let per_row = lanes.div_ceil(MOST_ROWS).max(1);
-        let columns = (most_cells / lanes.div_ceil(per_row).max(1)).min(MOST_COLUMNS);
-        let grid = Grid {
-            window: self.run,
-            columns: columns.min((self.run.length_ns() / FINEST_NS) as usize).max(1),
-        };
+        let lanes = Vec::from_iter(0..self.lanes.all().len());
+        let rows = lanes.par_chunks(lanes.len().div_ceil(MOST_ROWS).max(1));
+        let finest = (self.run.length_ns() / FINEST_NS) as usize;
+        let columns = (most_cells / rows.len().max(1)).min(finest).clamp(1, MOST_COLUMNS);
+        let grid = Grid { window: self.run, columns };
         let layer = self.layer(Colouring::Function, &Default::default(), None);
-        let row = |first: usize| {
-            let lanes = first..(first + per_row).min(lanes);
-            let strip = self.strip(&layer, &Vec::from_iter(lanes.clone()), grid)?;
-            Ok((lanes, strip.shades.iter().map(|shade| shade.mix).collect()))
-        };
-        let rows = (0..lanes)
-            .into_par_iter()
-            .step_by(per_row)
-            .map(row)
-            .collect::<Result<_, TraceError>>()?;
-        Ok(Raster { grid, rows })
+        let rows = rows.map(|lanes| {
+            let shades = self.strip(&layer, lanes, grid)?.shades;
+            Ok((lanes[0]..lanes[0] + lanes.len(), shades.iter().map(|shade| shade.mix).collect()))
+        });
+        Ok(Raster { grid, rows: rows.collect::<Result<_, TraceError>>()? })
     }
 }

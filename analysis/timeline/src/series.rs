@@ -1,22 +1,21 @@
 //! The values inside the MPI library, as step functions of time.
 
-use rankscope_trace::rows::{State, StateSource};
-use rankscope_trace::{Label, Rank, Trace, TraceError};
+use std::ops::Range;
 
-use super::Timeline;
-use super::store::{Store, Timed};
 use rankscope_query::{Grid, Window};
+use rankscope_trace::rows::StateSource;
+use rankscope_trace::{Label, Rank, Trace, TraceError, view};
+
+use crate::Timeline;
+use crate::rows::StateValue;
+use crate::store::Store;
 
 /// The series are those of the first ranks, since reading all would hold up the first frame.
 const SAMPLED_RANKS: u32 = 8;
 /// More than fit under the cursor.
 const MOST_VALUES: usize = 24;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Series {
-    pub source: StateSource,
-    pub name: Label,
-}
+view! { pub Series of states { source, name } }
 
 /// Consecutive values of one series.
 #[derive(Clone, Copy)]
@@ -29,8 +28,7 @@ struct Run {
 }
 
 impl Run {
-    fn of(state: &State) -> Self {
-        let &State { source, name, time_ns, value, .. } = state;
+    fn of(&StateValue { source, name, time_ns, value, .. }: &StateValue) -> Self {
         let series = Series { source, name };
         Self { series, first_ns: time_ns, last_ns: time_ns, peak: value, last: value }
     }
@@ -38,25 +36,23 @@ impl Run {
 
 pub struct States {
     /// A piece's summary has a run for each series in it.
-    store: Store<State, Vec<Run>>,
+    store: Store<StateValue, Vec<Run>>,
     series: Vec<Series>,
 }
 
 impl States {
     pub fn open(trace: &Trace) -> Result<Self, TraceError> {
-        let table = trace.table::<State>()?;
+        let table = trace.table::<StateValue>()?;
         let mut series = Vec::new();
         for chunk in table.chunks().iter().filter(|chunk| chunk.ranks.start().0 < SAMPLED_RANKS) {
-            table.scan_chunk(chunk, Some(&["source", "name"]), |states| {
-                series.extend(summarise(states).iter().map(|run| run.series));
+            table.view().for_each_in(chunk, |row: &Series| {
+                if !series.contains(row) {
+                    series.push(*row);
+                }
             })?;
         }
         series.sort_unstable_by_key(|series| (series.source as u8, series.name));
-        series.dedup();
-        Ok(Self {
-            store: Store::of_table(table.into(), trace.meta().ranks.len(), summarise),
-            series,
-        })
+        Ok(Self { store: Store::of_table(&table, trace.meta().ranks.len(), summarise), series })
     }
 
     /// Visits the series' values up to the window's end. Pieces are read only where their
@@ -86,7 +82,7 @@ impl States {
     }
 }
 
-fn summarise(states: &[State]) -> Vec<Run> {
+fn summarise(states: &[StateValue]) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for next in states.iter().map(Run::of) {
         match runs.iter_mut().find(|run| run.series == next.series) {
@@ -130,9 +126,11 @@ impl Timeline {
     }
 
     pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>, TraceError> {
-        let imported = self.series().iter().filter(|it| it.source == StateSource::Imported);
+        let imported = self.series().iter().filter(|series| series.source == StateSource::Imported);
         let value = |&series: &Series| {
-            Some(self.value_at(lane, series, time_ns).transpose()?.map(|it| (series.name, it)))
+            Some(
+                self.value_at(lane, series, time_ns).transpose()?.map(|value| (series.name, value)),
+            )
         };
         imported.filter_map(value).take(MOST_VALUES).collect()
     }
@@ -151,24 +149,8 @@ impl Timeline {
     }
 }
 
-fn raise(peaks: &mut [Option<i64>], columns: std::ops::Range<usize>, value: Option<i64>) {
+fn raise(peaks: &mut [Option<i64>], columns: Range<usize>, value: Option<i64>) {
     for peak in peaks.iter_mut().take(columns.end).skip(columns.start) {
         *peak = value.max(*peak);
-    }
-}
-
-impl Timed for State {
-    const SCANNED: &[&str] = &["rank", "time_ns", "source", "name", "value"];
-
-    fn rank(&self) -> Rank {
-        self.rank
-    }
-
-    fn thread(&self) -> u32 {
-        self.thread
-    }
-
-    fn extent(&self) -> Window {
-        Window::lasting(self.time_ns, Some(1))
     }
 }

@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
-use rankscope_trace::rows::{Call, Region, SiteFrame};
-use rankscope_trace::{Label, Rank, TraceError};
-
-use super::store::Timed;
-use super::{Activity, Timeline};
 use rankscope_profile::Counters;
 use rankscope_query::{Lane, Window};
+use rankscope_trace::rows::{Call, Region, SiteFrame};
+use rankscope_trace::{Label, TraceError};
+
+use crate::Timeline;
+use crate::activity::Activity;
+use crate::rows::{NamedRegion, Timed, thread_bit};
+use crate::store::Piece;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spot {
@@ -59,7 +61,13 @@ impl Timeline {
         spot.regions = user_regions.iter().map(|region| region.name).collect();
         let region = states.into_iter().max_by_key(|(activity, _)| activity.layer());
 
-        match (self.call_at(lane, moment)?, region) {
+        let mut innermost = None;
+        self.calls.visit(lane.rank, moment, |call| {
+            innermost = if call.thread == lane.thread { Some(*call) } else { innermost };
+        })?;
+        let is_in_team = |piece: &Piece<u64>| piece.summary & thread_bit(lane.thread) != 0;
+
+        match (innermost, region) {
             (Some(call), _) if region.is_none_or(|(activity, _)| activity != Activity::Flush) => {
                 spot.activity = Activity::Mpi(self.names.category(call.function));
                 spot.extent = call.extent().intersection(lane.recorded);
@@ -70,13 +78,7 @@ impl Timeline {
                 spot.activity = activity;
                 spot.extent = extent.intersection(lane.recorded);
             }
-            (_, None)
-                if lane.thread > 0
-                    && self
-                        .regions
-                        .pieces(lane.rank)?
-                        .any(|piece| piece.summary & 1 << (lane.thread % 64) != 0) =>
-            {
+            (_, None) if lane.thread > 0 && self.regions.pieces(lane.rank)?.any(is_in_team) => {
                 spot.activity = Activity::Idle;
                 spot.extent = self.gap(lane, time_ns, next)?;
             }
@@ -85,27 +87,22 @@ impl Timeline {
                 spot.extent = self.gap(lane, time_ns, next)?;
                 let ending = next.filter(|call| call.start_ns == spot.extent.end_ns);
                 spot.frame = ending.and_then(|call| self.names.frame(call.site));
-                spot.counters = next.as_ref().map(Counters::before).unwrap_or_default();
+                spot.counters = next.as_ref().map(Counters::from).unwrap_or_default();
             }
         }
         Ok(spot)
     }
 
-    fn call_at(&self, lane: Lane, moment: Window) -> Result<Option<Call>, TraceError> {
-        let mut innermost = None;
-        self.calls.visit(lane.rank, moment, |call| {
-            if call.thread == lane.thread {
-                innermost = Some(*call);
-            }
-        })?;
-        Ok(innermost)
+    fn pieces(
+        &self,
+        lane: Lane,
+    ) -> Result<impl DoubleEndedIterator<Item = &Piece<()>>, TraceError> {
+        let bit = thread_bit(lane.thread);
+        Ok(self.calls.pieces(lane.rank)?.filter(move |piece| piece.threads & bit != 0))
     }
 
     fn next_call(&self, lane: Lane, time_ns: i64) -> Result<Option<Call>, TraceError> {
-        let later = self
-            .calls
-            .pieces(lane.rank)?
-            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.end_ns > time_ns);
+        let later = self.pieces(lane)?.filter(|piece| piece.extent.end_ns > time_ns);
         self.calls.search(later, |calls| {
             calls.iter().find(|call| call.thread == lane.thread && call.start_ns > time_ns).copied()
         })
@@ -117,10 +114,7 @@ impl Timeline {
         before_ns: i64,
         wanted: impl Fn(&Call) -> bool,
     ) -> Result<Option<Call>, TraceError> {
-        let earlier = self
-            .calls
-            .pieces(lane.rank)?
-            .filter(|piece| piece.may_hold(lane.thread) && piece.extent.start_ns < before_ns);
+        let earlier = self.pieces(lane)?.filter(|piece| piece.extent.start_ns < before_ns);
         self.calls.search(earlier.rev(), |calls| {
             let on_thread = calls.iter().filter(|call| call.thread == lane.thread);
             on_thread.copied().rfind(|call| call.start_ns < before_ns && wanted(call))
@@ -139,13 +133,11 @@ impl Timeline {
         loop {
             let near = Window::new(time_ns - reach_ns, time_ns + reach_ns);
             self.regions.visit(lane.rank, gap.intersection(near), |region| {
-                if let Some((_, extent)) = state_of(region, lane) {
-                    for edge_ns in [extent.start_ns, extent.end_ns] {
-                        if edge_ns <= time_ns {
-                            gap.start_ns = gap.start_ns.max(edge_ns);
-                        } else {
-                            gap.end_ns = gap.end_ns.min(edge_ns);
-                        }
+                let Some((_, extent)) = state_of(region, lane) else { return };
+                for edge_ns in [extent.start_ns, extent.end_ns] {
+                    match edge_ns <= time_ns {
+                        true => gap.start_ns = gap.start_ns.max(edge_ns),
+                        false => gap.end_ns = gap.end_ns.min(edge_ns),
                     }
                 }
             })?;
@@ -157,49 +149,9 @@ impl Timeline {
     }
 }
 
-/// One bit for each thread with a parallel region, modulo 64.
-pub(super) fn teams(regions: &[Region]) -> u64 {
-    let parallel =
-        regions.iter().filter(|it| it.name == Region::PARALLEL && it.kind == Region::OPENMP);
-    parallel.fold(0, |bits, region| bits | 1 << (region.thread % 64))
-}
-
 /// The state that a region gives this lane, if any. A pause covers every thread.
-fn state_of(region: &Region, lane: Lane) -> Option<(Activity, Window)> {
+fn state_of(region: &NamedRegion, lane: Lane) -> Option<(Activity, Window)> {
     let activity = Activity::of_region(region.kind, region.name)?;
     (region.thread == lane.thread || activity == Activity::Paused)
         .then(|| (activity, region.extent()))
-}
-
-impl Timed for Call {
-    const SCANNED: &[&str] =
-        &["rank", "thread", "function", "start_ns", "duration_ns", "span_ns", "depth"];
-
-    fn rank(&self) -> Rank {
-        self.rank
-    }
-
-    fn thread(&self) -> u32 {
-        self.thread
-    }
-
-    fn extent(&self) -> Window {
-        Window::lasting(self.start_ns, self.span_ns.or(self.duration_ns))
-    }
-}
-
-impl Timed for Region {
-    const SCANNED: &[&str] = &["rank", "thread", "name", "kind", "start_ns", "duration_ns"];
-
-    fn rank(&self) -> Rank {
-        self.rank
-    }
-
-    fn thread(&self) -> u32 {
-        self.thread
-    }
-
-    fn extent(&self) -> Window {
-        Window::lasting(self.start_ns, self.duration_ns)
-    }
 }

@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
+use rankscope_query::Grid;
+use rankscope_query::names::Point;
 use rankscope_trace::{Label, TraceError};
 use rayon::prelude::*;
 
-use super::cells::{Cell, Cells};
-use super::{Activity, Class, Layer, Timeline};
-use rankscope_query::Grid;
+use crate::Timeline;
+use crate::activity::Activity;
+use crate::cells::{Cell, Cells};
+use crate::colouring::Class;
+use crate::layer::Layer;
 
 /// Fewer columns have no room for a name.
 const WIDE_COLUMNS: f64 = 4.0;
@@ -49,67 +53,57 @@ pub struct Strip {
 impl Timeline {
     /// The cost depends on the columns and the lanes, and hardly on the number of calls.
     pub fn strip(&self, layer: &Layer, lanes: &[usize], grid: Grid) -> Result<Strip, TraceError> {
-        let (mut cells, mut wide_calls) = (Cells::new(grid), Vec::new());
-        // The recorded time of each column: of OpenMP workers, and of other threads.
-        let mut recorded = vec![[0.0_f32; 2]; grid.columns];
+        let mut cells = Cells::new(grid);
+        let mut wide_calls = Vec::new();
         let coarsest_ns = grid.column_ns() * lanes.len().isqrt().min(MOST_BLUR) as f64;
+        let wide_ns = if lanes.len() == 1 { WIDE_COLUMNS * coarsest_ns } else { f64::INFINITY };
+        let edge = |time_ns| grid.position(time_ns).round() as usize;
         for lane in lanes.iter().map(|&index| self.lanes.all()[index]) {
             let mut is_worker = false;
-            for piece in
-                layer.store.pieces(lane.rank)?.filter(|piece| piece.summary.thread == lane.thread)
-            {
+            let pieces = layer.0.pieces(lane.rank)?;
+            for piece in pieces.filter(|piece| piece.summary.thread == lane.thread) {
                 is_worker |= piece.summary.has_parallel_region();
                 if !piece.extent.overlaps(grid.window)
                     || piece.summary.add_to(&mut cells, piece.extent, coarsest_ns)
                 {
                     continue;
                 }
-                for stretch in
-                    layer.store.rows(piece)?.iter().filter(|it| it.extent.overlaps(grid.window))
-                {
+                let stretches = layer.0.rows(piece)?;
+                for stretch in stretches.iter().filter(|row| row.extent.overlaps(grid.window)) {
                     cells.add(stretch);
                     let shown = stretch.extent.intersection(grid.window);
-                    if stretch.function > 0
-                        && lanes.len() == 1
-                        && shown.length_ns() as f64 >= WIDE_COLUMNS * coarsest_ns
-                    {
-                        let [from, to] = [shown.start_ns, shown.end_ns]
-                            .map(|ns| grid.position(ns).round() as usize);
-                        wide_calls.push((from..to, self.function_name(stretch.function.into())));
+                    if stretch.function > 0 && shown.length_ns() as f64 >= wide_ns {
+                        let function = self.names.function(Point(stretch.function.into()));
+                        wide_calls.push((edge(shown.start_ns)..edge(shown.end_ns), function.name));
                     }
                 }
             }
-            cells.cover_columns(lane.recorded, |_, column, part| {
-                recorded[column][usize::from(!is_worker)] += part
-            });
+            cells.cover(lane.recorded, |cell, part| cell.recorded[usize::from(!is_worker)] += part);
         }
-        let shades = cells
-            .cells
-            .iter()
-            .zip(recorded)
-            .map(|(cell, recorded)| shade(cell, recorded, lanes.len() as f32));
-        Ok(Strip { shades: shades.collect(), wide_calls })
+        let shades = cells.cells.iter().map(|cell| shade(cell, lanes.len() as f32)).collect();
+        Ok(Strip { shades, wide_calls })
     }
 
     /// [`Shade::share`] of all lanes together.
     pub fn shares(&self, layer: &Layer, grid: Grid) -> Result<Vec<Option<f32>>, TraceError> {
         let lanes = Vec::from_iter(0..self.lanes.all().len());
-        let groups = lanes
-            .par_chunks(MOST_BLUR * MOST_BLUR)
-            .map(|lanes| Ok((self.strip(layer, lanes, grid)?, lanes.len() as f32)));
+        let group = |lanes: &[usize]| Ok((self.strip(layer, lanes, grid)?, lanes.len() as f32));
+        let groups = lanes.par_chunks(MOST_BLUR * MOST_BLUR).map(group);
         let groups = groups.collect::<Result<Vec<_>, TraceError>>()?;
         let mean = |column: usize| {
-            let parts = groups
-                .iter()
-                .filter_map(|(strip, lanes)| Some((strip.shades[column].share? * lanes, *lanes)));
-            parts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(sum, lanes)| sum / lanes)
+            let part =
+                |(strip, lanes): &(Strip, f32)| Some((strip.shades[column].share? * lanes, *lanes));
+            let (sum, lanes) =
+                groups.iter().filter_map(part).reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+            Some(sum / lanes)
         };
         Ok((0..grid.columns).map(mean).collect())
     }
 }
 
 /// Computation and idling are what is left of the recorded time.
-fn shade(cell: &Cell, [of_workers, of_others]: [f32; 2], lanes: f32) -> Shade {
+fn shade(cell: &Cell, lanes: f32) -> Shade {
+    let [of_workers, of_others] = cell.recorded;
     let recorded = of_workers + of_others;
     let sum = |wanted: fn(Class) -> bool| {
         cell.parts.iter().filter(|part| wanted(part.0)).map(|part| part.1).sum::<f32>()
@@ -127,15 +121,11 @@ fn shade(cell: &Cell, [of_workers, of_others]: [f32; 2], lanes: f32) -> Shade {
     let parts = cell.parts.map(|(class, part)| {
         (class, if class == Class::UNCOLOURED { part - waited } else { part }.min(recorded))
     });
-    let all =
-        || rest.map(|(activity, part)| (Class::state(activity), part)).into_iter().chain(parts);
-    let most = all().map(|part| part.1).fold(0.0, f32::max);
+    let all = rest.map(|(activity, part)| (Class::state(activity), part)).into_iter().chain(parts);
+    let most = all.clone().map(|(_, part)| part).fold(0.0, f32::max);
+    let tied = all.filter(|(_, part)| *part >= most - TIE);
     Shade {
-        class: all()
-            .filter(|part| part.1 >= most - TIE)
-            .map(|part| part.0)
-            .max()
-            .unwrap_or_default(),
+        class: tied.map(|(class, _)| class).max().unwrap_or_default(),
         share: (recorded > 0.0).then(|| (cell.subject / recorded).min(1.0)),
         longest_ns: cell.longest_ns,
         mix: Mix {

@@ -1,9 +1,9 @@
 //! A piece of a lane in a few bins, from which zoomed-out frames are drawn.
 
-use super::Class;
-use super::cells::{Cell, Cells};
-use super::layer::Stretch;
 use rankscope_query::{Grid, Window};
+
+use crate::cells::{Cell, Cells, Stretch};
+use crate::colouring::Class;
 
 const CLASSES: usize = 3;
 const WHOLE: f32 = u16::MAX as f32;
@@ -55,9 +55,9 @@ pub struct Summary {
 impl Summary {
     /// The stretches are of one lane.
     pub fn of(stretches: &[Stretch], rows_per_bin: usize) -> Self {
-        let window = stretches.iter().map(|it| it.extent).fold(stretches[0].extent, Window::hull);
-        let mut cells =
-            Cells::new(Grid { window, columns: stretches.len().div_ceil(rows_per_bin) });
+        let window = stretches.iter().fold(stretches[0].extent, |all, next| all.hull(next.extent));
+        let columns = stretches.len().div_ceil(rows_per_bin);
+        let mut cells = Cells::new(Grid { window, columns });
         stretches.iter().for_each(|stretch| cells.add(stretch));
         let bins: Box<[_]> = cells.cells.into_iter().map(Bin::of).collect();
         let mut whole = Cell::default();
@@ -73,20 +73,17 @@ impl Summary {
     /// Adds nothing, and returns false, if even the bins are longer than `coarsest_ns`. A bin across
     /// the edge of a column is shared in proportion.
     pub fn add_to(&self, cells: &mut Cells, extent: Window, coarsest_ns: f64) -> bool {
-        let bins = if extent.length_ns() as f64 <= coarsest_ns / 2.0 {
-            std::slice::from_ref(&self.whole)
-        } else {
-            &self.bins
-        };
-        let grid = Grid { window: extent, columns: bins.len() };
-        let is_fine_enough = grid.column_ns() <= coarsest_ns;
-        for (at, bin) in bins.iter().enumerate().take(if is_fine_enough { usize::MAX } else { 0 }) {
-            let [from_ns, to_ns] =
-                [at, at + 1].map(|at| extent.start_ns + (at as f64 * grid.column_ns()) as i64);
-            cells.cover(Window { start_ns: from_ns, end_ns: to_ns }, |cell, part| {
-                bin.add_to(cell, part)
-            });
+        let is_brief = extent.length_ns() as f64 <= coarsest_ns / 2.0;
+        let bins = if is_brief { std::slice::from_ref(&self.whole) } else { &self.bins };
+        let bin_ns = Grid { window: extent, columns: bins.len() }.column_ns();
+        if bin_ns > coarsest_ns {
+            return false;
         }
-        is_fine_enough
+        let edge_ns = |at: usize| extent.start_ns + (at as f64 * bin_ns) as i64;
+        for (at, bin) in bins.iter().enumerate() {
+            let window = Window { start_ns: edge_ns(at), end_ns: edge_ns(at + 1) };
+            cells.cover(window, |cell, part| bin.add_to(cell, part));
+        }
+        true
     }
 }

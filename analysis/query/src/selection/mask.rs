@@ -21,10 +21,10 @@ impl Mask {
                 _ => mask.spans.push((span, mask.length_ns())),
             }
         }
-        Self {
-            only: mask.spans.first().filter(|_| mask.spans.len() == 1).map(|span| span.0),
-            ..mask
+        if let [(only, _)] = mask.spans[..] {
+            mask.only = Some(only);
         }
+        mask
     }
 
     pub fn length_ns(&self) -> i64 {
@@ -36,12 +36,10 @@ impl Mask {
         let pieces = self.spans.iter().flat_map(|(span, _)| {
             let span = span.intersection(bounds);
             let first = holes.spans.partition_point(|(hole, _)| hole.end_ns <= span.start_ns);
-            let inside = holes.spans[first..]
-                .iter()
-                .take_while(move |(hole, _)| hole.start_ns < span.end_ns);
-            let starts =
-                [span.start_ns].into_iter().chain(inside.clone().map(|(hole, _)| hole.end_ns));
-            let ends = inside.map(|(hole, _)| hole.start_ns).chain([span.end_ns]);
+            let later = holes.spans[first..].iter().map(|(hole, _)| hole);
+            let inside = later.take_while(move |hole| hole.start_ns < span.end_ns);
+            let starts = [span.start_ns].into_iter().chain(inside.clone().map(|hole| hole.end_ns));
+            let ends = inside.map(|hole| hole.start_ns).chain([span.end_ns]);
             starts.zip(ends).map(|(start_ns, end_ns)| Window::new(start_ns, end_ns))
         });
         Self::of(pieces)

@@ -6,15 +6,17 @@ mod time;
 
 use rankscope_text::format::nanoseconds;
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Meta, Rank, Trace, TraceError};
+use rankscope_trace::{Meta, Rank, TraceError, TraceFolder, view};
 use serde::Serialize;
 
 pub use self::mask::Mask;
 pub use self::ranks::RankSet;
-pub use self::time::{Moment, parse_duration};
+pub use self::time::Moment;
 use crate::{Window, seconds};
 
 const LISTED_REGIONS: usize = 12;
+
+view! { NamedRegion of regions { rank, name, kind, start_ns, duration_ns } }
 
 /// As the user gave it.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -78,95 +80,82 @@ impl Scope {
 
     pub fn of_window(window: Window, ranks: Option<RankSet>) -> Self {
         let (start_s, end_s) = (seconds(window.start_ns), seconds(window.end_ns));
-        let selected = Some(Selected {
-            start_s,
-            end_s,
-            ranks: ranks.as_ref().map(RankSet::to_string),
-            region: None,
-        });
+        let listed = ranks.as_ref().map(RankSet::to_string);
+        let selected = Some(Selected { start_s, end_s, ranks: listed, region: None });
         Self { window, ranks, selected, everywhere: Mask::of([window]), regions: Vec::new() }
     }
 
     /// An end that was not selected is that of `default`.
     pub fn new(
-        trace: &Trace,
+        trace: &TraceFolder,
         selection: &Selection,
         default: Window,
     ) -> Result<Self, SelectionError> {
-        let (meta, Selection { start, end, ranks, region }) = (trace.meta(), selection);
-        let (run, whole) = (Self::run(meta), Self::whole(meta));
+        let Selection { start, end, ranks, region } = selection;
+        let (run, whole) = (Self::run(trace.meta()), Self::whole(trace.meta()));
         let start_ns = start.map_or(default.start_ns, |moment| moment.within(run));
         let end_ns = end.map_or(default.end_ns, |moment| moment.within(run));
         let window = Window::new(start_ns, end_ns);
         let visible = window.intersection(whole);
-        if (start.is_some() || end.is_some()) && visible.length_ns() == 0 {
-            let [start, end] =
-                [start_ns.max(whole.start_ns), end_ns.min(whole.end_ns)].map(nanoseconds);
+        let has_times = start.is_some() || end.is_some();
+        if has_times && visible.length_ns() == 0 {
+            let start = nanoseconds(start_ns.max(whole.start_ns));
+            let end = nanoseconds(end_ns.min(whole.end_ns));
             let run = format!("the trace's {}", nanoseconds(whole.end_ns));
             return Err(SelectionError::NoTime { start, end, run });
         }
-        if let Some(rank) =
-            ranks.as_ref().map(RankSet::last).filter(|&it| it as usize >= meta.ranks.len())
-        {
-            return Err(SelectionError::NoSuchRank { rank, ranks: meta.ranks.len() });
+        let size = trace.meta().ranks.len();
+        if let Some(ranks) = ranks.as_ref().filter(|ranks| ranks.last() as usize >= size) {
+            return Err(SelectionError::NoSuchRank { rank: ranks.last(), ranks: size });
         }
-        let mut scope = Self::of_window(
-            if start.is_some() || end.is_some() { visible } else { window },
-            ranks.clone(),
-        );
-        let shown = |it| Selected {
-            start_s: seconds(visible.start_ns),
-            end_s: seconds(visible.end_ns),
-            region: region.clone(),
-            ..it
-        };
-        scope.selected = scope.selected.filter(|_| *selection != Selection::default()).map(shown);
+        let mut scope = Self::of_window(if has_times { visible } else { window }, ranks.clone());
+        let shown = Self::of_window(visible, ranks.clone()).selected;
+        let shown = shown.map(|shown| Selected { region: region.clone(), ..shown });
+        scope.selected = shown.filter(|_| *selection != Selection::default());
         if let Some(name) = region {
             scope.regions = scope.masks_of_region(trace, name)?;
         }
         Ok(scope)
     }
 
+    #[inline]
     pub fn has(&self, rank: Rank) -> bool {
         self.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank.0))
     }
 
     /// The selected time of a rank, whether or not the rank is selected.
+    #[inline]
     pub fn mask(&self, rank: Rank) -> &Mask {
         self.regions.get(rank.index()).unwrap_or(&self.everywhere)
     }
 
     /// A rank is in a region while any of its threads is.
-    fn masks_of_region(&self, trace: &Trace, name: &str) -> Result<Vec<Mask>, SelectionError> {
-        let (mut spans, mut others) = (vec![Vec::new(); trace.meta().ranks.len()], Vec::new());
+    fn masks_of_region(
+        &self,
+        trace: &TraceFolder,
+        name: &str,
+    ) -> Result<Vec<Mask>, SelectionError> {
+        let mut spans = vec![Vec::new(); trace.meta().ranks.len()];
+        let mut others = Vec::new();
         let mut found = false;
-        trace.table::<Region>()?.scan(
-            Some(&["rank", "name", "kind", "start_ns", "duration_ns"]),
-            |region| {
-                let span =
-                    Window::lasting(region.start_ns, region.duration_ns).intersection(self.window);
-                if region.name == name {
-                    found |= span.length_ns() > 0 && self.has(region.rank);
-                    spans
-                        .get_mut(region.rank.index())
-                        .into_iter()
-                        .for_each(|spans| spans.push(span));
-                } else if region.kind == Region::USER
-                    && others.len() < LISTED_REGIONS
-                    && !others.contains(&region.name)
-                {
-                    others.push(region.name);
+        trace.table()?.for_each(|region: &NamedRegion| {
+            let span =
+                Window::lasting(region.start_ns, region.duration_ns).intersection(self.window);
+            let is_listed = region.kind == Region::USER && others.len() < LISTED_REGIONS;
+            if region.name == name {
+                found |= span.length_ns() > 0 && self.has(region.rank);
+                if let Some(spans) = spans.get_mut(region.rank.index()) {
+                    spans.push(span);
                 }
-            },
-        )?;
-        let names: Vec<_> = others.iter().map(|name| format!("`{name}`")).collect();
-        let fix = match names.is_empty() {
-            _ if found => return Ok(spans.into_iter().map(Mask::of).collect()),
-            _ if spans.iter().any(|spans| !spans.is_empty()) => {
-                "select more time or more ranks".to_owned()
+            } else if is_listed && !others.contains(&region.name.as_str()) {
+                others.push(region.name.as_str());
             }
-            true => "mark regions in the program, as `rankscope include c` shows".to_owned(),
-            false => format!("name one of {}", names.join(", ")),
+        })?;
+        let fix = match others.is_empty() {
+            _ if found => return Ok(spans.into_iter().map(Mask::of).collect()),
+            _ if spans.iter().flatten().next().is_some() => "select more time or more ranks".into(),
+            true => "mark regions in the program, as `rankscope include c` shows".into(),
+            false => format!("name one of `{}`", others.join("`, `")),
         };
         Err(SelectionError::NoSuchRegion { name: name.to_owned(), fix })
     }
