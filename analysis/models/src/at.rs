@@ -1,3 +1,4 @@
+use std::num::NonZeroU32;
 use std::str::FromStr;
 
 use rankscope_text::parse_bytes;
@@ -11,28 +12,20 @@ pub struct At {
     pub ranks: Option<u32>,
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "expected a whole number of bytes, and after a comma perhaps a number of ranks\n\
-     fix: write it as 4096, 64KiB, 1MB or 4096,16, without thousands separators"
-)]
-pub struct AtError;
-
 impl FromStr for At {
-    type Err = AtError;
+    type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, AtError> {
-        let (size, ranks) = match text.split_once(',') {
-            Some((size, ranks)) => (size, Some(parse_ranks(ranks.trim()).ok_or(AtError)?)),
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const WRONG: &str = "expected a whole number of bytes, and after a comma perhaps a number of ranks\n\
+             fix: write it as 4096, 64KiB, 1MB or 4096,16, without thousands separators";
+        let (size, ranks) = match text.split_once(',').map(|(size, ranks)| (size, ranks.trim())) {
+            // `1,024` does not mean one byte on 24 ranks.
+            Some((_, ranks)) if ranks.starts_with('0') => return Err(WRONG),
+            Some((size, ranks)) => (size, Some(ranks.parse::<NonZeroU32>().or(Err(WRONG))?.get())),
             None => (text, None),
         };
-        Ok(Self { bytes: parse_bytes(size).map_err(|_| AtError)?, ranks })
+        Ok(Self { bytes: parse_bytes(size).or(Err(WRONG))?, ranks })
     }
-}
-
-/// A leading zero is refused: `1,024` does not mean one byte on 24 ranks.
-fn parse_ranks(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|&ranks| ranks > 0 && !text.starts_with('0'))
 }
 
 #[cfg(test)]
@@ -49,7 +42,7 @@ mod tests {
     #[test]
     fn nothing_is_guessed() {
         for text in ["", "-1", "1.5", "4X", "1,024", "8,0", "8,", "8,2,2", "99999999999GiB", "µ"] {
-            assert_eq!(text.parse::<At>(), Err(AtError), "{text}");
+            assert!(text.parse::<At>().is_err(), "{text}");
         }
     }
 }

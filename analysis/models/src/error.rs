@@ -1,82 +1,56 @@
-use crate::ModelKind;
+use rankscope_trace::TraceError;
 
-/// Why the samples cannot support a model.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Unsupported {
-    #[error("there is no message time to fit")]
-    NoSamples,
-    #[error("one size only ({bytes} bytes) cannot tell latency from bandwidth")]
-    OneSize { bytes: u64 },
-    #[error("{found} message sizes are too few to fit a model and test it; {needed} are needed")]
-    FewSizes { found: usize, needed: usize },
-    #[error(
-        "sizes from {min} to {max} bytes are too close together to tell latency from bandwidth"
-    )]
-    NarrowRange { min: u64, max: u64 },
-    #[error("time hardly grows with size up to {max} bytes, so the bandwidth is unknown")]
-    BandwidthUnseen { max: u64 },
-    #[error("transfer takes nearly all the time from {min} bytes on, so the latency is unknown")]
-    LatencyUnseen { min: u64 },
-    #[error("the times follow no model: a size left out of the fit is missed by {:.0}%", error * 100.0)]
-    Scattered { error: f64 },
-    #[error("the times are several curves, one {factor:.1} times as slow as another")]
-    Mixed { factor: f64 },
-    #[error("too few sizes were measured below the split")]
-    FewSizesBelowSplit,
-    #[error("too few sizes were measured above the split")]
-    FewSizesAboveSplit,
-    #[error("no split into two ranges of sizes fits better than one range")]
-    NoSplit,
-    #[error("{}", few_rank_counts(counts))]
-    FewRankCounts { counts: Vec<u32> },
-    #[error("{0} does not depend on the number of ranks, and these times are for several")]
-    ManyRankCounts(ModelKind),
-    #[error("the time of one message does not depend on the number of ranks")]
-    NotCollective,
-    #[error("{found} combinations of size and ranks are more than the limit of {limit}")]
-    TooManyPoints { found: usize, limit: usize },
+use crate::from_trace::Usage;
+use crate::{Refusal, Test, TestKind};
+
+/// Each message names the inputs, the cause and what to measure next.
+#[derive(Debug, thiserror::Error)]
+pub enum FitError {
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    #[error("{inputs}: {cause}\nfix: {fix}")]
+    Refused { inputs: String, cause: String, fix: String },
 }
 
-fn few_rank_counts(counts: &[u32]) -> String {
-    let measured = match counts {
-        [] => "the number of ranks is not stated".to_owned(),
-        [only] => format!("only {only} ranks were measured"),
-        [first, .., last] => format!("only {first} and {last} ranks were measured"),
+/// `messages` is `None` unless those of traces were looked at.
+pub fn cause(refusal: &Refusal, test: Option<&Test>, messages: Option<Usage>) -> String {
+    const NO_MESSAGES: &str = "no point-to-point message was recorded";
+    let is_telling = |test: &&Test| test.route().is_none() && test.name() != Test::UNNAMED;
+    let cause = match test.filter(is_telling) {
+        Some(test) if !refusal.is_of_option() => format!("{test}: {refusal}"),
+        _ => refusal.to_string(),
     };
-    format!("{measured}, so how the time grows with the ranks is unknown")
+    match messages {
+        None => cause,
+        Some(Usage { total: 0, .. }) if *refusal == Refusal::NoMeasurements => NO_MESSAGES.into(),
+        Some(Usage { total: 0, .. }) => format!("{NO_MESSAGES}; {cause}"),
+        Some(Usage { total, usable, skipped }) => {
+            let reasons: String =
+                skipped.reasons().iter().map(|(count, why)| format!("; {count} {why}")).collect();
+            format!("{cause} ({usable} of {total} messages were usable{reasons})")
+        }
+    }
 }
 
-impl Unsupported {
-    /// What to measure next.
-    pub fn advice(&self) -> String {
-        match self {
-            Self::NoSamples
-            | Self::OneSize { .. }
-            | Self::FewSizes { .. }
-            | Self::NarrowRange { .. } => "measure many sizes, from a few bytes to megabytes",
-            Self::BandwidthUnseen { max } => {
-                return format!("measure messages far larger than {max} bytes");
-            }
-            Self::LatencyUnseen { .. } => "measure messages of a few bytes as well",
-            Self::Mixed { .. } => {
-                "fit each by itself, or tell them apart by a column `ranks` or `test`, or by a line \
-                 `== Processes = N` above each OSU table"
-            }
-            Self::Scattered { .. } => "measure again on idle nodes, with more repetitions",
-            Self::FewSizesBelowSplit | Self::FewSizesAboveSplit | Self::NoSplit => {
-                "measure sizes from a few bytes to well past a cache's size"
-            }
-            Self::FewRankCounts { counts } if counts.is_empty() => {
-                "measure on three or more numbers of ranks, and state each in a column `ranks` \
-                 or in a line `== Processes = N` above its OSU table"
-            }
-            Self::FewRankCounts { .. } => {
-                "measure on three or more numbers of ranks, and fit them together"
-            }
-            Self::ManyRankCounts(_) => "pick one number of ranks with --ranks",
-            Self::NotCollective => "measure a collective on three or more numbers of ranks",
-            Self::TooManyPoints { .. } => "keep fewer numbers of ranks",
-        }
-        .to_owned()
+pub fn fix(
+    refusal: &Refusal,
+    test: Option<&Test>,
+    messages: Option<Usage>,
+    others: &[Test],
+) -> String {
+    const UNSUITED: &str = "this program hardly ever waits for one message alone, so its trace \
+                            cannot give the machine's times; measure a ping-pong";
+    let is_unsuited = messages.is_some_and(|usage| usage.usable < usage.total / 10);
+    let mut fix = if is_unsuited { UNSUITED.to_owned() } else { refusal.advice() };
+    if is_unsuited || fix.starts_with("measure") {
+        let is_collective = test.is_some_and(|test| test.kind() == TestKind::Collective)
+            || matches!(refusal, Refusal::FewRankCounts { .. } | Refusal::NotCollective);
+        let (ranks, workload) = if is_collective { (8, "collectives") } else { (2, "pingpong") };
+        let run = format!("mpirun -n {ranks} rankscope-workloads {workload}");
+        fix += &format!(", for example with `{run} --json > {workload}.json`");
     }
+    if !others.is_empty() && !refusal.is_of_option() {
+        fix += &format!("; or give `fit` another --test: {}", Test::list(others));
+    }
+    fix
 }

@@ -1,17 +1,18 @@
-//! Latency models fitted to samples.
+//! Latency models fitted to measurements.
 //!
-//! [`Samples`] collects times in bounded memory and reduces them to one [`Point`] per size. [`fit`]
-//! tries each model on those points and names the best. [`Measurements`] holds the samples of
-//! several tests, such as those in [`files`].
+//! A [`Series`] collects the times of one test in bounded memory, and reduces them to one [`Point`]
+//! per size. A [`Fit`] tries each model on those points and names the best. [`Measurements`] holds
+//! the series of several tests, which come from [`files`] or [`from_trace`]. [`fit()`] does it all.
 //!
 //! ```
-//! let mut samples = crate::Samples::default();
+//! use rankscope_models::{Fit, Options, Series};
+//!
+//! let mut series = Series::default();
 //! for bytes in (0..24).map(|power| 1 << power) {
-//!     samples.add(bytes, 1e-6 + bytes as f64 / 1e9);
+//!     series.add(bytes, 1e-6 + bytes as f64 / 1e9);
 //! }
-//! let fit = crate::fit(samples.points(), &Default::default())?;
+//! let fit = Fit::of(series.points(), &Options::default()).unwrap();
 //! assert!((fit.best_model().predict(1000, None) - 2e-6).abs() < 1e-9);
-//! # Ok::<(), crate::Unsupported>(())
 //! ```
 
 mod at;
@@ -20,20 +21,24 @@ mod estimate;
 pub mod files;
 mod fit;
 pub mod from_trace;
-pub mod machine;
+mod inputs;
 mod measurements;
 mod model;
+mod refusal;
 mod reservoir;
-mod samples;
-mod support;
+mod series;
+mod statistics;
 mod test;
 
-pub use at::{At, AtError};
-pub use error::Unsupported;
-pub use estimate::{Growth, Law, Term, median};
-pub use fit::{CacheTrial, Fit, LeftOut, Options, Prediction, fit};
-pub use measurements::{Measurements, Refusal, Request, TestFit};
-pub use model::{CacheLevel, Interval, Model, ModelKind, Segment};
-pub use reservoir::Reservoir;
-pub use samples::{Point, Samples, SizeClass};
-pub use test::{Test, TestKind};
+pub use at::At;
+pub use error::FitError;
+pub use estimate::{Curve, Growth, Law, Term};
+pub use fit::{CacheTrial, Fit, LeftOut, Options, Prediction};
+pub use inputs::{Fitted, Inputs, fit};
+pub use measurements::{Measurements, Request, TestFit};
+pub use model::{Interval, Model, ModelKind, Segment};
+pub use rankscope_trace::Cache as CacheLevel;
+pub use refusal::Refusal;
+pub use series::{Point, Series, SizeClass};
+pub use statistics::median;
+pub use test::{Route, Test, TestKind};

@@ -1,27 +1,28 @@
 //! The times of all inputs, by test; and the choice among them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::fit::LEAST_RANK_COUNTS;
-use crate::samples::rank_counts;
-use crate::{
-    CacheLevel, Fit, LeftOut, ModelKind, Options, Point, Samples, Test, TestKind, Unsupported,
-};
+use crate::series::rank_counts;
+use crate::{CacheLevel, Fit, LeftOut, ModelKind, Options, Point, Refusal, Series, Test, TestKind};
 
 /// Of the best model: above this, the reader is warned.
 const POOR_ERROR: f64 = 0.15;
 /// Pooled curves that differ by the first factor get a note, and by the second no model.
 const DISAGREEMENT: (f64, f64) = (1.25, 1.7);
-const LISTED_TESTS: usize = 60;
+const OF_STREAM: &str = "Many messages were in flight at once, so the latency here is the gap between \
+    two of them, and not the time that one takes. A ping-pong measures that.";
+const OF_THREE_RANK_COUNTS: &str =
+    "Three numbers of ranks tell the forms of growth apart poorly; measure a fourth.";
+const OF_POOR_FIT: &str = "Even the best model fits poorly: look at the plot before you quote it.";
 
 #[derive(Debug, Clone, Default)]
 pub struct Measurements {
-    /// Each with its place in the inputs.
-    tests: BTreeMap<Test, (usize, Samples)>,
-    /// What a reader of each test's models should know.
-    notes: BTreeMap<Test, Vec<String>>,
+    /// In the order of the inputs, each with what a reader of its models should know.
+    tests: IndexMap<Test, (Series, Vec<String>)>,
     /// The levels on which all inputs that know theirs agree.
     caches: Option<Vec<CacheLevel>>,
 }
@@ -47,73 +48,53 @@ pub struct TestFit {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Refusal {
-    #[error("there is no test `{name}`, but only {tests}")]
-    NoSuchTest { name: Test, tests: String },
-    #[error("nothing was measured on {ranks} ranks, but only on {counts:?}")]
-    NoSuchRanks { ranks: u32, counts: Vec<u32> },
-    #[error(transparent)]
-    Unsupported(#[from] Unsupported),
-}
-
-impl Refusal {
-    pub fn advice(&self) -> String {
-        match self {
-            Self::NoSuchTest { .. } => "name one of those, or leave --test out".to_owned(),
-            Self::NoSuchRanks { .. } => "name one of those, or leave --ranks out".to_owned(),
-            Self::Unsupported(reason) => reason.advice(),
-        }
-    }
-}
-
 impl Measurements {
-    pub fn samples(&mut self, test: &Test) -> &mut Samples {
-        let place = self.tests.len();
-        &mut self.tests.entry(test.clone()).or_insert_with(|| (place, Samples::default())).1
+    pub fn series(&mut self, test: &Test) -> &mut Series {
+        &mut self.tests.entry(test.clone()).or_default().0
+    }
+
+    /// Until its users have moved to [`Self::series`].
+    pub fn samples(&mut self, test: &Test) -> &mut Series {
+        self.series(test)
     }
 
     pub fn note(&mut self, test: &Test, note: String) {
-        let notes = self.notes.entry(test.clone()).or_default();
+        let (_, notes) = self.tests.entry(test.clone()).or_default();
         notes.extend((!notes.contains(&note)).then_some(note));
     }
 
     pub fn agree_on_caches(&mut self, caches: &[CacheLevel]) {
-        self.caches.get_or_insert_with(|| caches.to_vec()).retain(|it| caches.contains(it));
+        self.caches.get_or_insert_with(|| caches.to_vec()).retain(|cache| caches.contains(cache));
     }
 
     pub fn points(&self, test: &Test) -> Vec<Point> {
-        self.tests.get(test).map(|(_, samples)| samples.points()).unwrap_or_default()
+        self.tests.get(test).map(|(series, _)| series.points()).unwrap_or_default()
     }
 
     /// Those with any time, in the order of the inputs.
-    pub fn tests(&self) -> Vec<&Test> {
-        let mut tests: Vec<_> = self.tests.iter().filter(|(_, it)| it.1.count() > 0).collect();
-        tests.sort_by_key(|(_, (place, _))| place);
-        tests.into_iter().map(|(test, _)| test).collect()
+    pub fn tests(&self) -> Vec<Test> {
+        let timed = self.tests.iter().filter(|(_, (series, _))| !series.is_empty());
+        timed.map(|(test, _)| test.clone()).collect()
     }
 
     /// The test that a request without a name is for.
-    pub fn default_test(&self) -> Option<&Test> {
-        let order = |test: &&Test| match test.kind() {
+    pub fn default_test(&self) -> Option<Test> {
+        self.tests().into_iter().min_by_key(|test| match test.kind() {
             TestKind::Message => 0,
             TestKind::Collective | TestKind::Other => 1 + u8::from(test.is_barrier()),
             TestKind::Stream => 2,
-        };
-        self.tests().into_iter().min_by_key(order)
+        })
     }
 
     pub fn fit(&self, request: &Request) -> Result<TestFit, Refusal> {
+        let test = request.test.clone().or(self.default_test()).ok_or(Refusal::NoMeasurements)?;
         let tests = self.tests();
-        let test = match &request.test {
-            Some(name) if !tests.contains(&name) && !tests.is_empty() => {
-                let names: Vec<_> = tests.iter().take(LISTED_TESTS).map(|it| it.name()).collect();
-                return Err(Refusal::NoSuchTest { name: name.clone(), tests: names.join(", ") });
-            }
-            named => named.as_ref().or(self.default_test()).ok_or(Unsupported::NoSamples)?,
-        };
-        let (kind, mut points) = (test.kind(), self.points(test));
-        let mut notes = self.notes.get(test).cloned().unwrap_or_default();
+        if !tests.contains(&test) && !tests.is_empty() {
+            return Err(Refusal::NoSuchTest { name: test, tests: Test::list(&tests) });
+        }
+        let (mut series, mut notes) = self.tests.get(&test).cloned().unwrap_or_default();
+        let kind = test.kind();
+        let mut points = series.points();
         if kind == TestKind::Collective && points.iter().any(|point| point.bytes > 0) {
             // An empty collective returns at once.
             points.retain(|point| point.bytes > 0);
@@ -122,93 +103,76 @@ impl Measurements {
         let is_pairwise = matches!(kind, TestKind::Message | TestKind::Stream);
         let only = pick_ranks(kind, &counts, request)?;
         let is_unstated = |point: &Point| point.ranks.is_none() && !counts.is_empty();
-        let mut samples = self.tests.get(test).map(|it| it.1.clone()).unwrap_or_default();
         if is_pairwise && only == Some(2) {
-            samples.assume_ranks(2);
-            points = samples.points();
+            series.assume_ranks(2);
+            points = series.points();
         } else if points.iter().any(is_unstated) {
             notes.push("Rows that state no number of ranks are left out.".to_owned());
         }
         points.retain(|point| !is_unstated(point) && only.is_none_or(|_| point.ranks == only));
 
-        if !test.is_route() {
+        if test.route().is_none() {
             let used = BTreeSet::from_iter(points.iter().map(|point| point.ranks));
-            let factor =
-                used.into_iter().map(|ranks| samples.disagreement(ranks)).fold(1.0, f64::max);
-            if factor > DISAGREEMENT.1 {
-                return Err(Unsupported::Mixed { factor }.into());
+            match used.into_iter().map(|ranks| series.disagreement(ranks)).fold(1.0, f64::max) {
+                factor if factor > DISAGREEMENT.1 => return Err(Refusal::Mixed { factor }),
+                factor if factor > DISAGREEMENT.0 => {
+                    notes.push(format!("Runs were pooled that differ by a factor of {factor:.2}."))
+                }
+                _ => {}
             }
-            notes.extend(
-                (factor > DISAGREEMENT.0)
-                    .then(|| format!("Runs were pooled that differ by a factor of {factor:.2}.")),
-            );
         }
-        let about_ranks = match is_pairwise {
-            true => Unsupported::NotCollective,
-            false if counts.len() >= LEAST_RANK_COUNTS => {
-                Unsupported::FewRankCounts { counts: Vec::from_iter(only) }
-            }
-            false => Unsupported::FewRankCounts { counts: counts.clone() },
+        let why_no_growth = match counts.len() {
+            _ if is_pairwise => Refusal::NotCollective,
+            LEAST_RANK_COUNTS.. => Refusal::FewRankCounts { counts: Vec::from_iter(only) },
+            _ => Refusal::FewRankCounts { counts: counts.clone() },
         };
         let has_growth = only.is_none() && !counts.is_empty();
         if !has_growth && request.options.model == Some(ModelKind::XuHwang) {
-            return Err(about_ranks.into());
+            return Err(why_no_growth);
         }
         let caches = self.caches.clone().unwrap_or_default();
-        let mut fit = crate::fit(points, &Options { caches, ..request.options.clone() })?;
+        let mut fit = Fit::of(points, &Options { caches, ..request.options.clone() })?;
         // A model that was never in question needs no excuse.
-        let is_moot = |name| match name {
-            ModelKind::XuHwang => is_pairwise || request.ranks.is_some(),
-            ModelKind::Hockney => has_growth,
-            _ => false,
-        };
-        fit.left_out.retain(|model| !is_moot(model.name));
-        for model in
-            fit.left_out.iter_mut().filter(|it| it.name == ModelKind::XuHwang && !has_growth)
-        {
-            *model = LeftOut::new(model.name, &about_ranks);
-        }
-        if kind == TestKind::Stream {
-            notes.push(
-                "Many messages were in flight at once, so the latency here is the gap between two \
-                 of them, and not the time that one takes. A ping-pong measures that."
-                    .to_owned(),
-            );
-        }
-        if has_growth && counts.len() == LEAST_RANK_COUNTS && fit.ranks > counts.last().copied() {
-            notes.push(
-                "Three numbers of ranks tell the forms of growth apart poorly; measure a fourth."
-                    .to_owned(),
-            );
-        }
-        if fit.best_model().holdout_error > POOR_ERROR {
-            notes.push(
-                "Even the best model fits poorly: look at the plot before you quote it.".to_owned(),
-            );
-        }
-        let other_ranks =
-            counts.into_iter().filter(|&it| only.is_some_and(|only| only != it)).collect();
-        Ok(TestFit { test: test.clone(), kind, fit, other_ranks, notes })
+        fit.left_out.retain_mut(|model| match model.name {
+            ModelKind::XuHwang if is_pairwise || request.ranks.is_some() => false,
+            ModelKind::XuHwang if !has_growth => {
+                *model = LeftOut::new(model.name, &why_no_growth);
+                true
+            }
+            name => !(name == ModelKind::Hockney && has_growth),
+        });
+        let is_beyond = fit.ranks > counts.last().copied();
+        let warnings = [
+            (kind == TestKind::Stream).then_some(OF_STREAM),
+            (has_growth && counts.len() == LEAST_RANK_COUNTS && is_beyond)
+                .then_some(OF_THREE_RANK_COUNTS),
+            (fit.best_model().holdout_error > POOR_ERROR).then_some(OF_POOR_FIT),
+        ];
+        notes.extend(warnings.into_iter().flatten().map(str::to_owned));
+        let mut other_ranks = counts;
+        other_ranks.retain(|&ranks| only.is_some_and(|only| only != ranks));
+        Ok(TestFit { test, kind, fit, other_ranks, notes })
     }
 }
 
 /// The one number of ranks to fit, or `None` for all of them.
 fn pick_ranks(kind: TestKind, counts: &[u32], request: &Request) -> Result<Option<u32>, Refusal> {
     let asked = request.options.at.and_then(|at| at.ranks);
+    let measured = asked.filter(|ranks| counts.contains(ranks));
     let only = match request.ranks {
         Some(ranks) if !counts.contains(&ranks) => {
             return Err(Refusal::NoSuchRanks { ranks, counts: counts.to_vec() });
         }
         Some(ranks) => Some(ranks),
         None if matches!(kind, TestKind::Message | TestKind::Stream) => {
-            return Ok(asked.filter(|it| counts.contains(it)).or(counts.first().copied()));
+            return Ok(measured.or(counts.first().copied()));
         }
         None if counts.len() >= LEAST_RANK_COUNTS => return Ok(None),
-        None => asked.filter(|it| counts.contains(it)).or(counts.last().copied()),
+        None => measured.or(counts.last().copied()),
     };
     if asked.is_some() && asked != only && (kind == TestKind::Collective || only.is_some()) {
         let counts = request.ranks.map_or(counts.to_vec(), |ranks| vec![ranks]);
-        return Err(Unsupported::FewRankCounts { counts }.into());
+        return Err(Refusal::FewRankCounts { counts });
     }
     Ok(only)
 }

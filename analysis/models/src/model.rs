@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::CacheLevel;
 use crate::estimate::bootstrap::Bootstrap;
 use crate::estimate::holdout::{self, Ratios};
 use crate::estimate::{Curve, Data, Law, between};
@@ -46,12 +47,6 @@ impl FromStr for ModelKind {
         let expected = "expected hockney, xu-hwang, gunawan-cai or piecewise";
         Self::ALL.into_iter().find(is_named).ok_or(expected)
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CacheLevel {
-    pub level: u32,
-    pub bytes: u64,
 }
 
 /// At 95%. An infinite end is null in JSON.
@@ -118,69 +113,60 @@ impl Model {
     /// Its segments are for `ranks`, and its prediction for that size on them.
     pub(crate) fn new(candidate: Candidate, data: &Data, ranks: u32, at: Option<u64>) -> Self {
         let Candidate { name, curve, held_out, cache } = candidate;
-        let (bootstrap, p) = (Bootstrap::of(data, &curve), f64::from(ranks));
+        let bootstrap = Bootstrap::of(data, &curve);
+        let p = f64::from(ranks);
         let has_ranks = data.all.iter().any(|datum| datum.ranks != data.all[0].ranks);
-        let segment = |(index, (&(from_bytes, law), largest)): (usize, (&(u64, Law), f64))| {
-            let per_byte = |curve: &Curve| curve.laws[index].1.seconds_per_byte.at(p);
+        let mut segments = Vec::new();
+        for (index, (&law, part)) in curve.parts(&data.all).enumerate() {
+            let largest = part.last().map_or(0.0, |datum| datum.bytes as f64);
             let least = UNSEEN_SHARE * law.latency_s.at(p) / largest;
             let rate = |per_byte: f64| {
                 if largest > 0.0 { 1.0 / per_byte.max(least) } else { f64::INFINITY }
             };
-            let [fast, slow] = bootstrap.interval(index, per_byte);
-            Segment {
-                from_bytes,
+            let [fast, slow] = bootstrap.of_law(index, |law| law.seconds_per_byte.at(p));
+            let highest_rate = if fast > least { 1.0 / fast } else { f64::INFINITY };
+            segments.push(Segment {
+                from_bytes: curve.laws[index].0,
                 latency_s: law.latency_s.at(p),
-                latency_interval_s: bootstrap
-                    .interval(index, |it| it.laws[index].1.latency_s.at(p)),
-                bandwidth_bytes_per_s: rate(per_byte(&curve)),
-                bandwidth_interval_bytes_per_s: [
-                    rate(slow),
-                    if fast > least { 1.0 / fast } else { f64::INFINITY },
-                ],
+                latency_interval_s: bootstrap.of_law(index, |law| law.latency_s.at(p)),
+                bandwidth_bytes_per_s: rate(law.seconds_per_byte.at(p)),
+                bandwidth_interval_bytes_per_s: [rate(slow), highest_rate],
                 scaling: has_ranks.then_some(law),
-            }
-        };
-        let largest =
-            curve.parts(&data.all).map(|part| part.last().map_or(0.0, |it| it.bytes as f64));
-        let segments: Vec<_> = curve.laws.iter().zip(largest).enumerate().map(segment).collect();
+            });
+        }
         let top = segments.iter().rposition(Segment::shows_bandwidth);
-        let index_of = |bytes| segments.partition_point(|it| it.from_bytes <= bytes) - 1;
         // A switch lies anywhere after the last size before it.
-        let last_before = |bytes| between(&data.all, 0, bytes).last().map_or(0, |it| it.bytes);
+        let last_before = |bytes| between(&data.all, 0, bytes).last().map_or(0, |last| last.bytes);
         let predicted_interval = |bytes: u64| {
-            let of_law = |index: usize| {
-                bootstrap.interval(index, |it| it.laws[index].1.time_s(bytes as f64, p))
-            };
-            let (index, own) = (index_of(bytes), of_law(index_of(bytes)));
+            let of_law = |index| bootstrap.of_law(index, |law| law.time_s(bytes as f64, p));
+            let index = segment_of(&segments, bytes);
             let is_in_gap =
                 segments.get(index + 1).is_some_and(|next| bytes > last_before(next.from_bytes));
-            let other = if is_in_gap { of_law(index + 1) } else { own };
+            let [own, other] = [index, index + usize::from(is_in_gap)].map(of_law);
             [own[0].min(other[0]), own[1].max(other[1])]
         };
         let half_interval = |top| {
-            let [low, high] = bootstrap.interval(top, |it| half_bandwidth_bytes(it, top, p));
-            let is_switch = segments.iter().any(|it| it.from_bytes as f64 == low);
+            let [low, high] = bootstrap.interval(top, |curve| half_bandwidth_bytes(curve, top, p));
+            let is_switch = segments.iter().any(|segment| segment.from_bytes as f64 == low);
             [if is_switch { last_before(low as u64) as f64 } else { low }, high]
         };
-        let mut model = Self {
+        Self {
             name,
             holdout_error: held_out.median_error(),
             mean_holdout_error: held_out.mean_error(),
             ranks_holdout_error: has_ranks.then(|| holdout::of_ranks(data, &curve).median_error()),
             half_bandwidth_bytes: top.map(|top| half_bandwidth_bytes(&curve, top, p)),
             half_bandwidth_interval_bytes: top.map(half_interval),
-            predicted_s: None,
+            predicted_s: at.map(|at| segments[segment_of(&segments, at)].time_s(at as f64)),
             predicted_interval_s: at.map(predicted_interval),
             segments,
             cache,
-        };
-        model.predicted_s = at.map(|bytes| model.predict(bytes, None));
-        model
+        }
     }
 
     /// In seconds. Without `ranks`, for those of the segments.
     pub fn predict(&self, bytes: u64, ranks: Option<u32>) -> f64 {
-        let segment = self.segments[self.segments.partition_point(|it| it.from_bytes <= bytes) - 1];
+        let segment = self.segments[segment_of(&self.segments, bytes)];
         match segment.scaling.zip(ranks) {
             Some((law, ranks)) => law.time_s(bytes as f64, ranks.into()),
             None => segment.time_s(bytes as f64),
@@ -192,6 +178,10 @@ impl Model {
         let top = self.segments.iter().rfind(|segment| segment.shows_bandwidth());
         top.unwrap_or(&self.segments[self.segments.len() - 1]).bandwidth_bytes_per_s
     }
+}
+
+fn segment_of(segments: &[Segment], bytes: u64) -> usize {
+    segments.partition_point(|segment| segment.from_bytes <= bytes) - 1
 }
 
 /// Where size / time first reaches half the bandwidth of the law at `top`.

@@ -19,8 +19,9 @@ const SYNONYMS: [(&str, &str); 9] = [
 ];
 const COLLECTIVES: [&str; 7] =
     ["reduce", "bcast", "gather", "scatter", "alltoall", "barrier", "scan"];
+const MOST_LISTED: usize = 60;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
 pub struct Test(String);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -32,6 +33,20 @@ pub enum TestKind {
     Stream,
     Collective,
     Other,
+}
+
+/// The way of a trace's message. The two follow different laws, and so are fitted apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Route {
+    WithinNode,
+    BetweenNodes,
+}
+
+impl Route {
+    pub fn test(self) -> Test {
+        Test([Test::WITHIN_NODE, Test::BETWEEN_NODES][self as usize].to_owned())
+    }
 }
 
 impl Test {
@@ -57,7 +72,7 @@ impl Test {
 
     pub fn kind(&self) -> TestKind {
         let has = |parts: &[&str]| parts.iter().any(|part| self.0.contains(part));
-        if self.0.starts_with("pingpong") || self.is_route() {
+        if self.0.starts_with("pingpong") || self.route().is_some() {
             TestKind::Message
         } else if has(&["bw", "band", "stream"]) {
             TestKind::Stream
@@ -68,12 +83,16 @@ impl Test {
         }
     }
 
-    pub fn is_route(&self) -> bool {
-        [Self::WITHIN_NODE, Self::BETWEEN_NODES].contains(&self.name())
+    pub fn route(&self) -> Option<Route> {
+        [Route::WithinNode, Route::BetweenNodes].into_iter().find(|route| route.test() == *self)
     }
 
     pub fn is_barrier(&self) -> bool {
         self.0.contains("barrier")
+    }
+
+    pub(crate) fn list(tests: &[Self]) -> String {
+        Vec::from_iter(tests.iter().take(MOST_LISTED).map(Self::name)).join(", ")
     }
 }
 

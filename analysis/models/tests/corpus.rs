@@ -75,7 +75,7 @@ fn least_squares_error(points: &[Point]) -> f64 {
     median((0..points.len()).map(|held| {
         let others = [&points[..held], &points[held + 1..]].concat();
         let mean = |value: &dyn Fn(f64, f64) -> f64| {
-            others.iter().map(|it| value(it.bytes as f64, it.time_s)).sum::<f64>()
+            others.iter().map(|other| value(other.bytes as f64, other.time_s)).sum::<f64>()
                 / others.len() as f64
         };
         let (x0, y0) = (mean(&|x, _| x), mean(&|_, y| y));
@@ -99,7 +99,10 @@ fn the_best_model_predicts_held_out_sizes_within_four_percent() {
             let fit = measurements.fit(&Request { test: Some(test.clone()), ..Request::default() });
             let fit = fit.unwrap_or_else(|refusal| panic!("{name}, {test}: {refusal}")).fit;
             let error = |name| {
-                fit.models.iter().find(|it| it.name == name).map_or(f64::NAN, |it| it.holdout_error)
+                fit.models
+                    .iter()
+                    .find(|model| model.name == name)
+                    .map_or(f64::NAN, |model| model.holdout_error)
             };
             let errors =
                 [ModelKind::Hockney, ModelKind::GunawanCai, ModelKind::Piecewise, fit.best]
@@ -117,7 +120,7 @@ fn the_best_model_predicts_held_out_sizes_within_four_percent() {
 /// Returns the last.
 fn print_medians(name: &str, rows: &[Vec<f64>]) -> f64 {
     let mut medians =
-        (0..5).map(|at| median(rows.iter().map(|row| row[at]).filter(|it| !it.is_nan())));
+        (0..5).map(|at| median(rows.iter().map(|row| row[at]).filter(|error| !error.is_nan())));
     let cells: Vec<_> = medians.clone().map(|error| format!("{:.1}", error * 100.0)).collect();
     println!("| {name} | {} | {} |", rows.len(), cells.join(" | "));
     medians.next_back().unwrap()

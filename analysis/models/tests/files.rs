@@ -3,9 +3,7 @@
 use std::fs;
 
 use rankscope_models::files::{self, Contents};
-use rankscope_models::machine::{MachineFile, SaveError, Saved};
 use rankscope_models::{Measurements, ModelKind, Options, Request, Test, TestFit};
-use rankscope_outputs::Rule;
 
 /// 2 µs and 1 GB/s, as `(bytes, microseconds)`.
 const LINE: [(&str, &str); 5] =
@@ -43,7 +41,8 @@ fn assert_reads_the_line(content: impl AsRef<[u8]>, rows: u64) {
     let shown = String::from_utf8_lossy(content.as_ref()).into_owned();
     let fit = fit(content, None, "8000").unwrap_or_else(|error| panic!("{error}\n{shown}")).fit;
     assert!(
-        fit.samples == rows && (fit.best_model().predicted_s.unwrap() / 10e-6 - 1.0).abs() < 1e-4,
+        fit.measurements == rows
+            && (fit.best_model().predicted_s.unwrap() / 10e-6 - 1.0).abs() < 1e-4,
         "{shown}"
     );
 }
@@ -54,10 +53,6 @@ fn netpipe() -> String {
         format!("{bytes:8} {:.6} {seconds:12.8}\n", bytes * 8.0 / 1_048_576.0 / seconds)
     };
     [10.0, 500.0, 4000.0, 64_000.0, 1_000_500.0].map(row).concat()
-}
-
-fn save(path: &std::path::Path, fits: &[&TestFit]) -> Result<Vec<Saved>, SaveError> {
-    MachineFile::claim(path, &mut Rule::default())?.save(fits)
 }
 
 #[test]
@@ -112,6 +107,16 @@ fn units_and_columns_come_from_the_header() {
 }
 
 #[test]
+fn a_micro_sign_saved_in_windows_1252_is_one() {
+    for (name, unit) in [("time [µsec]", ""), ("Latency (µs)", " µs"), ("time_µsecs", "µsec")]
+    {
+        let text =
+            table(&format!("bytes;{name}\n"), |bytes, time| format!("{bytes};{time}{unit}\n"));
+        assert_reads_the_line(Vec::from_iter(text.chars().map(|latin| latin as u8)), 5);
+    }
+}
+
+#[test]
 fn names_of_several_words_and_rival_columns_mislead_nobody() {
     for (header, row) in [
         ("Size (bytes)   Mean latency (us)   Stddev (us)", "B T 0.1"),
@@ -150,7 +155,7 @@ fn a_jobs_other_lines_are_no_rows() {
     assert_reads_the_line(osu(OSU, 1.0) + "2000000             20", 5);
     let stamped: String = osu(OSU, 1.0)
         .lines()
-        .map(|it| format!("2024-05-01T10:00:00.1Z \x1b[1m{it}\x1b[0m\n"))
+        .map(|line| format!("2024-05-01T10:00:00.1Z \x1b[1m{line}\x1b[0m\n"))
         .collect();
     assert_reads_the_line(stamped + "done\n123456789 12.5\n", 5);
     let later = read(format!(
@@ -158,7 +163,10 @@ fn a_jobs_other_lines_are_no_rows() {
         osu(OSU, 1.0),
         osu(&OSU.replace("MPI", "MPI Reduce"), 1.0)
     ));
-    assert_eq!(Vec::from_iter(later.unwrap().tables.iter().map(|it| it.ranks)), [Some(2), None]);
+    assert_eq!(
+        Vec::from_iter(later.unwrap().tables.iter().map(|table| table.ranks)),
+        [Some(2), None]
+    );
     let log = format!("{{\"job\": 1}}\n10 20\n{log}2000000\nreal 0m3s\n10.12.0.18\n16 32\n");
     assert_reads_the_line(log, 5);
     let cut = read(osu(OSU, 1.0) + "2000000 out-of-mem.; needed X= 1.5 GB\n").unwrap();
@@ -223,7 +231,7 @@ fn the_ping_pong_is_taken_unless_another_is_named() {
 fn other_ranks_are_predicted_only_from_three_numbers_of_them() {
     let predicted = |counts: &[u32], at| {
         fit(allreduces(counts), None, at)
-            .map(|it| (it.fit.best_model().predicted_s.unwrap() * 1e6).round())
+            .map(|test| (test.fit.best_model().predicted_s.unwrap() * 1e6).round())
     };
     assert_eq!(
         [
@@ -261,54 +269,4 @@ fn a_barrier_has_a_latency_that_grows_and_no_bandwidth() {
             && fit.best_model().bandwidth().is_infinite(),
         "{fit:?}"
     );
-}
-
-#[test]
-fn a_growth_that_sets_in_late_is_saved_with_its_start() {
-    let rows = |ranks: u32| {
-        table("", |bytes, time| {
-            format!(
-                "{ranks},{bytes},{}\n",
-                time.parse::<f64>().unwrap() + 9.0 * f64::from(ranks.ilog2() - 8)
-            )
-        })
-    };
-    let fit =
-        fit(format!("ranks,bytes,us\n{}", [256, 512, 1024, 2048].map(rows).concat()), None, "")
-            .unwrap();
-    let dir = tempfile::tempdir().unwrap();
-    save(&dir.path().join("m"), &[&fit]).unwrap();
-    let saved = fs::read_to_string(dir.path().join("m")).unwrap();
-    assert!(
-        saved.contains(
-            "base = 2.00000e-6, factor = 9.00000e-6, growth = \"log_p\", from_ranks = 256"
-        ),
-        "{saved}"
-    );
-}
-
-#[test]
-fn saving_keeps_the_rest_of_a_machine_file_and_spares_any_other_file() {
-    let (file, fit) =
-        (tempfile::NamedTempFile::new().unwrap(), fit(osu(OSU, 1.0), None, "").unwrap());
-    fs::write(
-        &file,
-        "cpu_speed = 2.0 # new nodes\n[network]\nlatency_s = 1.0\ntopology = \"torus\"\n",
-    )
-    .unwrap();
-    assert!(save(file.path(), &[&fit]).unwrap()[0].replaced);
-    let saved = fs::read_to_string(&file).unwrap();
-    for line in [
-        "cpu_speed = 2.0 # new nodes",
-        "topology = \"torus\"",
-        "latency_s = 2.00000e-6",
-        "bandwidth_bytes_per_s = 1.00000e9",
-    ] {
-        assert!(saved.lines().any(|it| it == line), "{saved}");
-    }
-    fs::write(&file, "bytes,seconds\n").unwrap();
-    assert!(
-        save(file.path(), &[&fit]).unwrap_err().to_string().contains("no machine file: line 1")
-    );
-    assert_eq!(fs::read_to_string(&file).unwrap(), "bytes,seconds\n");
 }

@@ -1,5 +1,5 @@
-use rankscope_models::from_trace::{self as samples, Inputs, Route, Skipped, Usage};
-use rankscope_models::{CacheLevel, Measurements, ModelKind, Request, Test};
+use rankscope_models::from_trace::{Skipped, Usage};
+use rankscope_models::{CacheLevel, Inputs, Measurements, ModelKind, Request, Route, Test};
 use rankscope_trace::rows::{Call, Matching, Message};
 use rankscope_trace::{
     Cache, Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
@@ -97,9 +97,12 @@ impl Script {
     fn collect(self) -> Found {
         let (_dir, trace) = self.write();
         let traces = [trace];
-        let Inputs { measurements, usage, .. } = Inputs::read(&traces, &[], None).unwrap();
-        let points = Route::ALL.map(|route| measurements.points(&route.test())).concat();
-        assert_eq!(points.iter().map(|point| point.samples).sum::<u64>(), usage.usable);
+        let Inputs { measurements, messages, .. } = Inputs::read(&traces, &[], None).unwrap();
+        let usage = messages.usage;
+        let points = [Route::WithinNode, Route::BetweenNodes]
+            .map(|route| measurements.points(&route.test()))
+            .concat();
+        assert_eq!(points.iter().map(|point| point.measurements).sum::<u64>(), usage.usable);
         Found { measurements, messages: usage }
     }
 }
@@ -117,7 +120,9 @@ fn warm_pair() -> Script {
 
 /// Those within a node first.
 fn times_ns(found: &Found) -> Vec<(u64, i64)> {
-    let points = Route::ALL.map(|route| found.measurements.points(&route.test())).concat();
+    let points = [Route::WithinNode, Route::BetweenNodes]
+        .map(|route| found.measurements.points(&route.test()))
+        .concat();
     points.iter().map(|p| (p.bytes, (p.time_s * 1e9).round() as i64)).collect()
 }
 
@@ -217,10 +222,10 @@ fn each_route_has_its_model_and_a_slow_pair_is_named() {
         }
     }
     let (_dir, trace) = script.write();
-    let fitted = samples::fit(&[trace], &[], &Request::default()).unwrap();
-    let latencies = fitted
-        .all()
-        .map(|it| (it.test.name(), (it.fit.best_model().segments[0].latency_s * 1e9).round()));
+    let fitted = rankscope_models::fit(&[trace], &[], &Request::default()).unwrap();
+    let latencies = fitted.all().map(|route| {
+        (route.test.name(), (route.fit.best_model().segments[0].latency_s * 1e9).round())
+    });
     assert_eq!(Vec::from_iter(latencies), [("between-nodes", 4000.0), ("within-node", 500.0)]);
     let [slow] = &fitted.slow_pairs[..] else { panic!("{:?}", fitted.slow_pairs) };
     assert!(slow.ranks == [Rank(1), Rank(4)] && (slow.slowdown - 5.0).abs() < 0.01, "{slow:?}");
@@ -239,7 +244,11 @@ fn a_collective_lasts_from_the_last_entry_to_the_last_exit() {
     let (traces, test) = ([trace], Test::new("barrier"));
     let points = Inputs::read(&traces, &[], Some(&test)).unwrap().measurements.points(&test);
     assert_eq!(
-        Vec::from_iter(points.iter().map(|it| (it.ranks, (it.time_s * 1e9).round(), it.samples))),
+        Vec::from_iter(points.iter().map(|point| (
+            point.ranks,
+            (point.time_s * 1e9).round(),
+            point.measurements
+        ))),
         [(Some(3), 700.0, 1)]
     );
 }
@@ -274,9 +283,12 @@ fn several_traces_make_one_fit() {
         script.write()
     };
     let ((_a, small), (_b, large)) = (trace_of(0..12, 1 << 20), trace_of(12..27, 2 << 20));
-    let fit = samples::fit(&[small, large], &[], &Request::default()).unwrap().main.fit;
+    let fit = rankscope_models::fit(&[small, large], &[], &Request::default()).unwrap().main.fit;
     let model = fit.best_model();
-    assert_eq!((fit.samples, model.name, fit.cache_trials.len()), (27, ModelKind::GunawanCai, 1));
+    assert_eq!(
+        (fit.measurements, model.name, fit.cache_trials.len()),
+        (27, ModelKind::GunawanCai, 1)
+    );
     assert_eq!(model.cache, Some(CacheLevel { level: 1, bytes: L1.bytes }));
     assert!((model.segments[0].latency_s / 500e-9 - 1.0).abs() < 1e-6);
     assert!((model.segments[1].bandwidth_bytes_per_s / 0.25e9 - 1.0).abs() < 1e-6);
@@ -293,7 +305,8 @@ fn a_refusal_names_the_trace_the_cause_and_what_to_measure() {
     ];
     for (script, cause) in cases {
         let (dir, trace) = script.write();
-        let text = samples::fit(&[trace], &[], &Request::default()).unwrap_err().to_string();
+        let text =
+            rankscope_models::fit(&[trace], &[], &Request::default()).unwrap_err().to_string();
         assert!(text.starts_with(dir.path().to_str().unwrap()), "{text}");
         assert!(text.contains(cause) && text.contains("fix: measure many sizes"), "{text}");
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use rankscope_models::{At, Fit, Growth, Model, ModelKind, Options, Samples};
+use rankscope_models::{At, Fit, Growth, Model, ModelKind, Options, Series};
 
 const RUNS: u64 = 200;
 /// From which size, with which latency and bandwidth.
@@ -12,7 +12,8 @@ const THREE: [(u64, f64, f64); 3] = [(0, 1e-6, 2e8), (2 << 10, 2e-5, 2e9), (512 
 
 fn lines(segments: &[(u64, f64, f64)]) -> impl Fn(f64, f64) -> f64 {
     |bytes, _| {
-        let (_, latency, bandwidth) = segments.iter().rfind(|it| it.0 as f64 <= bytes).unwrap();
+        let (_, latency, bandwidth) =
+            segments.iter().rfind(|(from, ..)| *from as f64 <= bytes).unwrap();
         latency + bytes / bandwidth
     }
 }
@@ -24,12 +25,12 @@ fn noisy(
     model: Option<ModelKind>,
     time_s: impl Fn(f64, f64) -> f64,
 ) -> Fit {
-    let (mut random, mut samples) = (fastrand::Rng::with_seed(seed), Samples::default());
+    let (mut random, mut series) = (fastrand::Rng::with_seed(seed), Series::default());
     for (bytes, &p) in (0..=24).flat_map(|power| ranks.iter().map(move |p| (1 << power, p))) {
         for _ in 0..repeats {
             let normal = (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (TAU * random.f64()).cos();
             let outlier = if random.f64() < 0.05 { 2.0 + 8.0 * random.f64() } else { 1.0 };
-            samples.add_on(
+            series.add_on(
                 Some(p),
                 bytes,
                 time_s(bytes as f64, p.into()) * (1.0 + 0.05 * normal) * outlier,
@@ -37,7 +38,7 @@ fn noisy(
         }
     }
     let at = Some(At { bytes: 100_000, ranks: None });
-    rankscope_models::fit(samples.points(), &Options { model, at, ..Options::default() }).unwrap()
+    Fit::of(series.points(), &Options { model, at, ..Options::default() }).unwrap()
 }
 
 fn is_near(found: f64, expected: f64) -> bool {
@@ -46,7 +47,11 @@ fn is_near(found: f64, expected: f64) -> bool {
 
 fn has_switches(model: &Model, truth: &[(u64, f64, f64)]) -> bool {
     let is_next = |(found, expected): (u64, u64)| found <= 2 * expected && expected <= 2 * found;
-    let starts = model.segments.iter().map(|it| it.from_bytes).zip(truth.iter().map(|it| it.0));
+    let starts = model
+        .segments
+        .iter()
+        .map(|segment| segment.from_bytes)
+        .zip(truth.iter().map(|&(from, ..)| from));
     model.segments.len() == truth.len() && starts.into_iter().all(is_next)
 }
 

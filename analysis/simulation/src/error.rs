@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use rankscope_outputs::OutputError;
 use rankscope_trace::TraceError;
 
 /// Each message names the file, the cause and the fix.
@@ -7,6 +8,12 @@ use rankscope_trace::TraceError;
 pub enum SimulationError {
     #[error(transparent)]
     Trace(#[from] TraceError),
+    #[error(transparent)]
+    Output(#[from] OutputError),
+    #[error("the cluster's size is not known\nfix: give --nodes")]
+    NoClusterSize,
+    #[error("--largest {largest}: the cluster has {nodes} nodes\nfix: give at most that")]
+    JobsTooLarge { largest: u32, nodes: u32 },
     #[error("{path}: {cause}\nfix: {fix}")]
     File { path: PathBuf, cause: String, fix: String },
 }

@@ -5,9 +5,8 @@ use rankscope_display::markup::Markup;
 use rankscope_display::plot::PictureFile;
 use rankscope_formats::Source;
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_models::from_trace::{self, Fitted};
-use rankscope_models::machine::{self, MachineFile};
-use rankscope_models::{At, ModelKind, Options, Request, Test, files};
+use rankscope_models::{At, ModelKind, Options, Request, Test, files, fit};
+use rankscope_simulation::machine::MachineOutput;
 use rankscope_text::parse_bytes;
 use rankscope_views::fit::{figure, listing, report};
 
@@ -72,7 +71,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut rule = traces::rule_for(&args.inputs, args.force);
     let plot = PictureFile::claim_if_named(args.plot.as_deref(), &mut rule)?;
-    let machine = args.save.as_ref().map(|path| MachineFile::claim(path, &mut rule)).transpose()?;
+    let machine =
+        args.save.as_ref().map(|path| MachineOutput::claim(path, &mut rule)).transpose()?;
     let as_json = args.json || args.format == Format::Json;
     // What is missing is reported as a trace, unless it is named like a file.
     let is_trace = |path: &&PathBuf| {
@@ -92,27 +92,21 @@ pub fn run(args: &Args) -> Result<()> {
                 dir.display()
             );
         }
-        return output::print_result(as_json, &serde_json::json!({ "files": files }), || {
-            listing(&files)
-        });
+        let json = serde_json::json!({ "files": files });
+        return output::print_result(as_json, &json, || listing(&files));
     }
     let traces = dirs.iter().map(|dir| traces::open(dir)).collect::<Result<Vec<_>>>()?;
-    let request = Request {
-        test: args.test.as_deref().map(Test::new),
-        ranks: args.ranks,
-        options: Options {
-            split_bytes: args.cache,
-            model: args.model,
-            at: args.at,
-            ..Options::default()
-        },
-    };
-    let fitted = from_trace::fit(&traces, &files, &request)?;
+    let options =
+        Options { split_bytes: args.cache, model: args.model, at: args.at, caches: Vec::new() };
+    let request = Request { test: args.test.as_deref().map(Test::new), ranks: args.ranks, options };
+    let fitted = fit(&traces, &files, &request)?;
     if let Some(file) = &plot {
         figure(&fitted.main.fit).write(file)?;
     }
     if let Some(file) = &machine {
-        save(file, &fitted)?;
+        let tables = file.save(&Vec::from_iter(fitted.all()))?;
+        let tables = Vec::from_iter(tables.iter().map(ToString::to_string)).join(", ");
+        output::report("saved", &format!("{}: {tables}", file.path().display()));
     }
     let markup = match args.format {
         Format::Markdown => Some(Markup::Markdown),
@@ -120,20 +114,4 @@ pub fn run(args: &Args) -> Result<()> {
         Format::Text | Format::Json => None,
     };
     output::print_result(as_json, &fitted, || report(&fitted, markup))
-}
-
-fn save(file: &MachineFile, fitted: &Fitted) -> Result<()> {
-    let tables = file.save(&Vec::from_iter(fitted.all()))?;
-    let told = |it: &machine::Saved| {
-        format!("{} [{}]", if it.replaced { "replaced" } else { "wrote" }, it.table)
-    };
-    output::report(
-        "saved",
-        &format!(
-            "{}: {}",
-            file.path().display(),
-            Vec::from_iter(tables.iter().map(told)).join(", ")
-        ),
-    );
-    Ok(())
 }

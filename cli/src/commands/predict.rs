@@ -3,25 +3,22 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rankscope_display::plot::PictureFile;
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_outputs::TraceOutput;
 use rankscope_simulation::machine::MOST_NODES;
-use rankscope_simulation::{Machine, Pattern, Prediction, Replay, Shape, Subject, predict, sweeps};
+use rankscope_simulation::{Machine, Pattern, Replay, Shape, Subject, predict, sweeps};
 use rankscope_text::parse_bytes;
-use rankscope_trace::Trace;
 use rankscope_views::simulation::prediction::{figure, text};
 
 use crate::selection::parse_seconds;
 use crate::{derived, output, traces};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Builtin {
-    Stencil,
-    Sort,
-    Allreduce,
-    Pingpong,
-    Ring,
-    Bcast,
-}
+const PATTERNS: [(&str, Shape); 6] = [
+    ("stencil", Shape::Stencil),
+    ("sort", Shape::Sort),
+    ("allreduce", Shape::Allreduce),
+    ("pingpong", Shape::PingPong),
+    ("ring", Shape::Ring),
+    ("bcast", Shape::Broadcast),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,58 +49,44 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    builtin: Builtin,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Patterns")]
+struct Builtin {
     /// A built-in program, in place of a trace
-    #[arg(long, value_name = "NAME", requires = "ranks", help_heading = "Patterns")]
-    pattern: Option<Builtin>,
+    #[arg(long, value_name = "NAME", requires = "ranks", value_parser = PATTERNS.map(|(name, _)| name))]
+    pattern: Option<String>,
     /// Its number of ranks
-    #[arg(long, value_name = "N", requires = "pattern", help_heading = "Patterns", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_NODES / 4)))]
+    #[arg(long, value_name = "N", requires = "pattern", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_NODES / 4)))]
     ranks: Option<u32>,
     /// Its number of steps
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 10,
-        requires = "pattern",
-        help_heading = "Patterns"
-    )]
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "pattern")]
     steps: u32,
     /// The size of each message
-    #[arg(long, value_name = "SIZE", default_value = "8KiB", requires = "pattern", help_heading = "Patterns", value_parser = parse_bytes)]
+    #[arg(long, value_name = "SIZE", default_value = "8KiB", requires = "pattern", value_parser = parse_bytes)]
     bytes: u64,
     /// Each rank's computation in a step, such as 2ms
-    #[arg(long, value_name = "TIME", default_value = "0", requires = "pattern", help_heading = "Patterns", value_parser = parse_seconds)]
+    #[arg(long, value_name = "TIME", default_value = "0", requires = "pattern", value_parser = parse_seconds)]
     compute: f64,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let trace = args.pattern.is_none().then_some(&args.dir);
+    let Builtin { ref pattern, ranks, steps, bytes, compute } = args.builtin;
+    let pattern = PATTERNS.into_iter().find(|&(name, _)| pattern.as_deref() == Some(name));
+    let trace = pattern.is_none().then_some(&args.dir);
     let mut rule = traces::rule_for(trace, args.force).reading(&args.machine);
     let plot = PictureFile::claim_if_named(args.plot.as_deref(), &mut rule)?;
     let predicted = args.output.as_ref().map(|dir| rule.derived_trace(dir)).transpose()?;
     let mut machine = args.machine.as_deref().map(Machine::read).transpose()?.unwrap_or_default();
     if args.ideal {
-        machine = Machine {
-            path: format!("{} with an ideal network", machine.path.display()).into(),
-            ..machine.scaled(0.0, 0.0)
-        };
+        machine = machine.ideal();
     }
-    let (mut prediction, subject): (_, Box<dyn Subject>) = match args.pattern.zip(args.ranks) {
-        Some((name, ranks)) => {
-            let shape = [
-                Shape::Stencil,
-                Shape::Sort,
-                Shape::Allreduce,
-                Shape::PingPong,
-                Shape::Ring,
-                Shape::Broadcast,
-            ][name as usize];
-            let pattern = Pattern {
-                shape,
-                ranks,
-                steps: args.steps,
-                bytes: args.bytes,
-                compute_s: args.compute,
-            };
+    let (mut prediction, subject): (_, Box<dyn Subject>) = match pattern.zip(ranks) {
+        Some(((_, shape), ranks)) => {
+            let pattern = Pattern { shape, ranks, steps, bytes, compute_s: compute };
             (predict(&pattern, &machine)?, Box::new(pattern))
         }
         None => {
@@ -111,7 +94,14 @@ pub fn run(args: &Args) -> Result<()> {
             let mut replay = Replay::of(&trace)?;
             args.balanced.then(|| replay.balance());
             let prediction = match &predicted {
-                Some(output) => write(&replay, &trace, &machine, output)?,
+                Some(output) => {
+                    let draft = output.draft()?;
+                    let (prediction, meta) =
+                        replay.write_prediction(&trace, &machine, draft.path())?;
+                    let _lock = derived::lock(output.dir())?;
+                    derived::publish(output, draft.path(), meta)?;
+                    prediction
+                }
                 None => replay.predict(&machine)?,
             };
             (prediction, Box::new(replay))
@@ -125,17 +115,4 @@ pub fn run(args: &Args) -> Result<()> {
         format!("\nNext: rankscope analyze {}\n", output::quoted(&dir.to_string_lossy()))
     });
     output::print_result(args.json, &prediction, || text(&prediction) + &next.unwrap_or_default())
-}
-
-fn write(
-    replay: &Replay,
-    trace: &Trace,
-    machine: &Machine,
-    output: &TraceOutput,
-) -> Result<Prediction> {
-    let draft = output.draft()?;
-    let (prediction, meta) = replay.write_prediction(trace, machine, draft.path())?;
-    let _lock = derived::lock(output.dir())?;
-    derived::publish(output, draft.path(), meta)?;
-    Ok(prediction)
 }

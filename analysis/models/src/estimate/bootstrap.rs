@@ -2,7 +2,8 @@
 
 use super::curve::Curve;
 use super::data::{Data, Datum};
-use super::{quantile, sorted};
+use super::law::Law;
+use crate::statistics::{quantile, sorted};
 
 const DRAWS: usize = 400;
 const SEED: u64 = 1;
@@ -21,24 +22,20 @@ pub struct Bootstrap<'a> {
     widening: Vec<f64>,
 }
 
-/// Logarithms of measured over predicted, and the parameters that were fitted to them.
-type Errors = (Vec<f64>, usize);
-
 impl<'a> Bootstrap<'a> {
     pub fn of(data: &Data, curve: &'a Curve) -> Self {
-        let parts = || curve.laws.iter().map(|law| &law.1).zip(curve.parts(&data.all));
-        let own: Vec<Errors> = parts()
-            .map(|(law, part)| {
-                let errors =
-                    part.iter().map(|it| (it.time_s / law.predict(it)).ln().clamp(-5.0, 5.0));
-                (errors.collect(), law.parameters())
-            })
-            .collect();
-        let all: Errors =
-            (own.iter().flat_map(|it| it.0.clone()).collect(), own.iter().map(|it| it.1).sum());
-        let pools: Vec<_> =
-            own.iter().map(|it| if it.0.len() >= it.1 + OWN_FREEDOM { it } else { &all }).collect();
-
+        let parts = || curve.parts(&data.all);
+        let errors = |(law, part): (&Law, &[Datum])| {
+            let error = |datum: &Datum| (datum.time_s / law.predict(datum)).ln().clamp(-5.0, 5.0);
+            Vec::from_iter(part.iter().map(error))
+        };
+        let all_errors = Vec::from_iter(parts().flat_map(errors));
+        let all_parameters = parts().map(|(law, _)| law.parameters()).sum();
+        // For each law: the errors to draw from, and the parameters that were fitted to them.
+        let pools = Vec::from_iter(parts().map(|(law, part)| match law.parameters() {
+            own if part.len() >= own + OWN_FREEDOM => (errors((law, part)), own),
+            _ => (all_errors.clone(), all_parameters),
+        }));
         let mut random = fastrand::Rng::with_seed(SEED);
         let mut draw = || {
             let mut all = Vec::with_capacity(data.all.len());
@@ -51,14 +48,13 @@ impl<'a> Bootstrap<'a> {
             }
             curve.refit(&Data { all, noise: data.noise })
         };
-        Self {
-            curve,
-            draws: (0..DRAWS).map(|_| draw()).collect(),
-            widening: pools
-                .iter()
-                .map(|(errors, fitted)| widening(errors.len(), *fitted))
-                .collect(),
-        }
+        let draws = (0..DRAWS).map(|_| draw()).collect();
+        let widening = pools.iter().map(|(errors, fitted)| widening(errors.len(), *fitted));
+        Self { curve, draws, widening: widening.collect() }
+    }
+
+    pub fn of_law(&self, index: usize, quantity: impl Fn(&Law) -> f64) -> [f64; 2] {
+        self.interval(index, |curve| quantity(&curve.laws[index].1))
     }
 
     /// At 95%, of a quantity that is not negative and rests on the law at `index`.

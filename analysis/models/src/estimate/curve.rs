@@ -15,12 +15,21 @@ pub enum Split {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Curve {
-    /// Each with its first size, from 0.
+    /// Each with its first size, rising from 0.
     pub laws: Vec<(u64, Law)>,
 }
 
 impl Curve {
-    pub fn fit(data: &Data, split: Split) -> Self {
+    pub fn line(latency_s: f64, bandwidth: f64) -> Self {
+        Self { laws: vec![(0, Law::straight(latency_s, 1.0 / bandwidth))] }
+    }
+
+    #[inline]
+    pub fn law(&self, bytes: u64) -> &Law {
+        &self.laws[self.laws.iter().rposition(|&(from, _)| from <= bytes).unwrap_or(0)].1
+    }
+
+    pub(crate) fn fit(data: &Data, split: Split) -> Self {
         let switches = match split {
             Split::Never => Vec::new(),
             Split::At(bytes) => vec![bytes],
@@ -32,23 +41,18 @@ impl Curve {
     }
 
     /// The same switches and growths, on other data.
-    pub fn refit(&self, data: &Data) -> Self {
+    pub(crate) fn refit(&self, data: &Data) -> Self {
         self.mapped(&data.all, |law, part| law.refit(part, data.noise))
     }
 
     fn mapped(&self, data: &[Datum], fit: impl Fn(&Law, &[Datum]) -> Law) -> Self {
         let parts = self.laws.iter().zip(self.parts(data));
-        Self { laws: parts.map(|((from, law), part)| (*from, fit(law, part))).collect() }
+        Self { laws: parts.map(|(&(from, _), (law, part))| (from, fit(law, part))).collect() }
     }
 
-    /// The data of each law.
-    pub fn parts<'a>(&self, data: &'a [Datum]) -> impl Iterator<Item = &'a [Datum]> {
-        let ends = self.laws.iter().skip(1).map(|law| law.0).chain([u64::MAX]);
-        self.laws.iter().zip(ends).map(|(law, end)| between(data, law.0, end))
-    }
-
-    pub fn time_s(&self, bytes: u64, ranks: u32) -> f64 {
-        let begun = self.laws.partition_point(|law| law.0 <= bytes);
-        self.laws[begun - 1].1.time_s(bytes as f64, ranks.into())
+    /// Each law with its data.
+    pub(crate) fn parts<'a>(&self, data: &'a [Datum]) -> impl Iterator<Item = (&Law, &'a [Datum])> {
+        let ends = self.laws.iter().skip(1).map(|&(from, _)| from).chain([u64::MAX]);
+        self.laws.iter().zip(ends).map(|((from, law), end)| (law, between(data, *from, end)))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{median, scale};
-use crate::{Point, SizeClass};
+use crate::series::{Point, SizeClass};
+use crate::statistics::{median, scale};
 
 /// Real curves bend by this much between any two switches.
 pub const LEAST_NOISE: f64 = 0.01;
@@ -41,17 +41,13 @@ impl Data {
         for curve in &mut curves {
             for at in 0..curve.len() {
                 let first = at.saturating_sub(1).min(curve.len().saturating_sub(3));
-                curve[at].typical_s = median(curve[first..].iter().take(3).map(|it| it.time_s));
+                curve[at].typical_s = median(curve[first..].iter().take(3).map(|near| near.time_s));
             }
         }
         let noise = scale(curves.iter().flat_map(|curve| curve.windows(3).map(roughness)));
         let mut all = curves.concat();
         all.sort_by_key(|datum| (datum.bytes, datum.ranks));
         Self { all, noise: noise.max(LEAST_NOISE) }
-    }
-
-    pub fn sizes(&self) -> impl Iterator<Item = &[Datum]> {
-        sizes(&self.all)
     }
 
     /// One for each number of ranks.

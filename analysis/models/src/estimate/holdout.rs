@@ -1,8 +1,8 @@
 //! Predicts points from the others.
 
 use super::curve::{Curve, Split};
-use super::data::{Data, Datum};
-use super::median;
+use super::data::{Data, Datum, sizes};
+use crate::statistics::median;
 
 /// Past this many sizes or numbers of ranks, several far-apart ones are left out together.
 const LEFT_OUT_ALONE: usize = 48;
@@ -25,7 +25,7 @@ impl Ratios {
 
 /// Switches and growths are chosen anew each time, so that a size has no say in its prediction.
 pub fn of_sizes(data: &Data, split: Split) -> Ratios {
-    in_turn(&Vec::from_iter(data.sizes()), |others| Curve::fit(others, split))
+    in_turn(&Vec::from_iter(sizes(&data.all)), |others| Curve::fit(others, split))
 }
 
 /// Switches and growths are those of `curve`: two numbers of ranks could not choose a growth.
@@ -44,7 +44,7 @@ fn in_turn(groups: &[&[Datum]], fit: impl Fn(&Data) -> Curve) -> Ratios {
             groups.flat_map(|(_, group)| group.iter().copied())
         };
         let curve = fit(&Data::new(part(false)));
-        ratios.extend(part(true).map(|it| curve.time_s(it.bytes, it.ranks) / it.time_s));
+        ratios.extend(part(true).map(|held| curve.law(held.bytes).predict(&held) / held.time_s));
     }
     Ratios(ratios)
 }

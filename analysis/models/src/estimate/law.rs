@@ -1,10 +1,10 @@
 //! Time = latency + size × time per byte, where both may grow with the number of ranks.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::data::{Datum, LEAST_NOISE, sizes};
 use super::regression::{cost, error, solve};
-use super::{median, scale};
+use crate::statistics::{median, scale};
 
 /// In squared units of the noise: what a dependence on the ranks must explain.
 const GROWTH_COST: f64 = 9.0;
@@ -12,7 +12,7 @@ const GROWTH_COST: f64 = 9.0;
 const NEAR: f64 = 0.3;
 
 /// A function of the number of ranks, p.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Growth {
     #[default]
@@ -24,7 +24,7 @@ pub enum Growth {
 }
 
 impl Growth {
-    pub const ALL: [Self; 5] = [Self::Constant, Self::LogP, Self::SqrtP, Self::P, Self::PLogP];
+    const ALL: [Self; 5] = [Self::Constant, Self::LogP, Self::SqrtP, Self::P, Self::PLogP];
 
     pub fn of(self, ranks: f64) -> f64 {
         match self {
@@ -57,14 +57,22 @@ impl Term {
         }
     }
 
+    pub fn scale(&mut self, by: f64) {
+        self.base *= by;
+        self.factor *= by;
+    }
+
+    fn start(self) -> f64 {
+        self.from_ranks.map_or(0.0, |from| self.growth.of(from.into()))
+    }
+
     fn rise(self, ranks: f64) -> f64 {
-        self.growth.of(ranks) - self.from_ranks.map_or(0.0, |from| self.growth.of(from.into()))
+        self.growth.of(ranks) - self.start()
     }
 
     /// Counted from zero, if that leaves the base at zero or above.
     fn plain(self) -> Self {
-        let base = self.base
-            - self.factor * self.from_ranks.map_or(0.0, |from| self.growth.of(from.into()));
+        let base = self.base - self.factor * self.start();
         if base >= 0.0 { Self { base, from_ranks: None, ..self } } else { self }
     }
 }
@@ -76,42 +84,42 @@ pub struct Law {
 }
 
 impl Law {
+    /// The same on any number of ranks.
+    pub fn straight(latency_s: f64, seconds_per_byte: f64) -> Self {
+        Self::of([latency_s, seconds_per_byte].map(|base| Term { base, ..Term::default() }))
+    }
+
+    fn of([latency_s, seconds_per_byte]: [Term; 2]) -> Self {
+        Self { latency_s, seconds_per_byte }
+    }
+
+    fn terms(&self) -> [Term; 2] {
+        [self.latency_s, self.seconds_per_byte]
+    }
+
     /// Chooses the two growths as well.
     pub(crate) fn fit(data: &[Datum], noise: f64) -> Self {
         if data.iter().all(|datum| datum.ranks == data[0].ranks) {
             return Self::line(data, noise);
         }
         let fewest = data.iter().map(|datum| datum.ranks).min();
-        let term = |growth, from_ranks| Term { growth, from_ranks, ..Term::default() };
         let mut laws = Vec::new();
-        for (from, latency) in
-            [None, fewest].into_iter().flat_map(|from| Growth::ALL.map(|it| (from, it)))
-        {
-            laws.extend(Growth::ALL.map(|per_byte| {
-                let form =
-                    Self { latency_s: term(latency, from), seconds_per_byte: term(per_byte, from) };
-                let law = form.refit(data, noise);
-                let law = Self {
-                    latency_s: law.latency_s.plain(),
-                    seconds_per_byte: law.seconds_per_byte.plain(),
-                };
-                (law, law.errors_across_ranks(data))
-            }));
+        for from_ranks in [None, fewest] {
+            let term = |growth| Term { growth, from_ranks, ..Term::default() };
+            for latency in Growth::ALL {
+                for per_byte in Growth::ALL {
+                    let law = Self::of([latency, per_byte].map(term)).refit(data, noise);
+                    let law = Self::of(law.terms().map(Term::plain));
+                    laws.push((law, law.errors_across_ranks(data)));
+                }
+            }
         }
-        let noise = laws
-            .iter()
-            .map(|(_, errors)| scale(errors.iter().copied()))
-            .fold(f64::MAX, f64::min)
-            .max(LEAST_NOISE);
+        let noises = laws.iter().map(|(_, errors)| scale(errors.iter().copied()));
+        let noise = noises.fold(f64::MAX, f64::min).max(LEAST_NOISE);
         let scored = laws.into_iter().map(|(law, errors)| {
-            let terms = [law.latency_s, law.seconds_per_byte];
-            let extras =
-                law.parameters() - 2 + terms.iter().filter(|it| it.from_ranks.is_some()).count();
-            (
-                errors.iter().map(|&error| cost(error, noise)).sum::<f64>()
-                    + GROWTH_COST * extras as f64,
-                law,
-            )
+            let late_starts = law.terms().iter().filter(|term| term.from_ranks.is_some()).count();
+            let misfit: f64 = errors.iter().map(|&error| cost(error, noise)).sum();
+            (misfit + GROWTH_COST * (law.parameters() - 2 + late_starts) as f64, law)
         });
         scored.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default().1
     }
@@ -121,37 +129,39 @@ impl Law {
     fn errors_across_ranks(&self, data: &[Datum]) -> Vec<f64> {
         let of_size = |size: &[Datum]| {
             let errors = Vec::from_iter(self.errors(size));
-            let (middle, count) = (median(errors.iter().copied()), errors.len() as f64);
-            let near: Vec<_> = errors.iter().filter(|&it| (it - middle).abs() <= NEAR).collect();
+            let count = errors.len() as f64;
+            let middle = median(errors.iter().copied());
+            let near =
+                Vec::from_iter(errors.iter().filter(|&error| (error - middle).abs() <= NEAR));
             let common = near.iter().copied().sum::<f64>() / near.len() as f64;
             let common = if near.is_empty() { middle } else { common };
             let unbiased = (count / (count - 1.0)).sqrt();
-            errors
-                .into_iter()
-                .map(move |error| if count > 1.0 { (error - common) * unbiased } else { error })
+            let own = move |error| if count > 1.0 { (error - common) * unbiased } else { error };
+            errors.into_iter().map(own)
         };
         sizes(data).flat_map(of_size).collect()
     }
 
     pub(crate) fn line(data: &[Datum], noise: f64) -> Self {
-        let [latency_s, seconds_per_byte] = solve(data, noise, |datum| [1.0, datum.bytes as f64])
-            .map(|base| Term { base, ..Term::default() });
-        Self { latency_s, seconds_per_byte }
+        let [latency_s, per_byte] = solve(data, noise, |datum| [1.0, datum.bytes as f64]);
+        Self::straight(latency_s, per_byte)
     }
 
     /// The same growths, on other data.
     pub(crate) fn refit(&self, data: &[Datum], noise: f64) -> Self {
-        let terms = [self.latency_s, self.seconds_per_byte];
+        let terms = self.terms();
         if terms.iter().all(|term| term.growth == Growth::Constant) {
             return Self::line(data, noise);
         }
         let found = solve(data, noise, |datum| {
-            let ([latency, per_byte], bytes) =
-                (terms.map(|term| term.rise(datum.ranks.into())), datum.bytes as f64);
-            [1.0, latency, bytes, bytes * per_byte]
+            let [latency, per_byte] = terms.map(|term| term.rise(datum.ranks.into()));
+            [1.0, latency, datum.bytes as f64, datum.bytes as f64 * per_byte]
         });
-        let term = |at: usize| Term { base: found[2 * at], factor: found[2 * at + 1], ..terms[at] };
-        Self { latency_s: term(0), seconds_per_byte: term(1) }
+        Self::of([0, 1].map(|at| Term {
+            base: found[2 * at],
+            factor: found[2 * at + 1],
+            ..terms[at]
+        }))
     }
 
     pub fn time_s(&self, bytes: f64, ranks: f64) -> f64 {
@@ -163,8 +173,7 @@ impl Law {
     }
 
     pub(crate) fn parameters(&self) -> usize {
-        let terms = [self.latency_s, self.seconds_per_byte];
-        2 + terms.iter().filter(|term| term.growth != Growth::Constant).count()
+        2 + self.terms().iter().filter(|term| term.growth != Growth::Constant).count()
     }
 
     pub(crate) fn cost(&self, data: &[Datum], noise: f64) -> f64 {

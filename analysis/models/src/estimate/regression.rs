@@ -9,7 +9,7 @@ const KNEE: f64 = 2.0;
 /// Between these errors, which are factors of 1.7 and 3, a point loses its vote.
 const FADING: (f64, f64) = (0.5, 1.0);
 /// In squared units of the noise: what an outlier costs when fits are compared.
-pub const OUTLIER_COST: f64 = 9.0;
+const OUTLIER_COST: f64 = 9.0;
 const CONVEX_STEPS: usize = 4;
 const MOST_STEPS: usize = 40;
 const CONVERGED: f64 = 1e-5;
@@ -62,15 +62,15 @@ pub fn solve<const N: usize>(
     coefficients
 }
 
-pub fn dot<const N: usize>(a: &[f64; N], b: &[f64; N]) -> f64 {
+fn dot<const N: usize>(a: &[f64; N], b: &[f64; N]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// With so few unknowns, every choice of those that are zero can be tried.
 fn non_negative<const N: usize>(matrix: &[[f64; N]; N], right: &[f64; N]) -> [f64; N] {
     let usable = (0..N).filter(|&at| matrix[at][at] > 0.0).fold(0, |set, at| set | 1 << at);
-    let feasible =
-        |free| eliminate(*matrix, *right, free).filter(|it| it.iter().all(|&it| it >= 0.0));
+    let is_feasible = |solution: &[f64; N]| solution.iter().all(|&coefficient| coefficient >= 0.0);
+    let feasible = |free| eliminate(*matrix, *right, free).filter(is_feasible);
     feasible(usable).unwrap_or_else(|| {
         let subsets = (1..usable).filter(|free| free & usable == *free).filter_map(feasible);
         subsets.max_by(|a, b| dot(a, right).total_cmp(&dot(b, right))).unwrap_or([0.0; N])

@@ -1,8 +1,8 @@
 //! Finds the sizes at which a curve changes its law.
 
-use super::data::{Data, Datum, between};
+use super::data::{Data, Datum, between, sizes};
 use super::law::Law;
-use super::scale;
+use crate::statistics::scale;
 
 /// Two to fit a line, and one to test it.
 pub const LEAST_SIZES: usize = 3;
@@ -25,7 +25,7 @@ impl Costs {
         let curves = data.curves();
         let step = curves.len().div_ceil(MOST_CURVES).max(1);
         Self {
-            starts: data.sizes().map(|size| size[0].bytes).chain([u64::MAX]).collect(),
+            starts: sizes(&data.all).map(|size| size[0].bytes).chain([u64::MAX]).collect(),
             curves: curves.into_iter().rev().step_by(step).collect(),
             noise,
         }
@@ -53,8 +53,9 @@ pub fn all(data: &Data) -> Vec<u64> {
     // Where one line nearly serves, its errors are a second estimate of the noise. Taking the
     // higher one spares most of the switches that a low estimate would invent.
     let curves = data.curves();
-    let errors = curves.iter().flat_map(|it| Vec::from_iter(Law::line(it, data.noise).errors(it)));
-    let around_line = Some(scale(errors)).filter(|&it| it < 2.0 * data.noise);
+    let errors = |curve: &Vec<Datum>| Vec::from_iter(Law::line(curve, data.noise).errors(curve));
+    let around_line =
+        Some(scale(curves.iter().flat_map(errors))).filter(|&noise| noise < 2.0 * data.noise);
     let costs = Costs::new(data, data.noise.max(around_line.unwrap_or(0.0)));
     // For each end: the least cost of the sizes before it, and where their last segment starts.
     let mut best = vec![(f64::INFINITY, 0); costs.sizes() + 1];

@@ -65,13 +65,10 @@ impl Columns {
 
 /// A test's name, without the version.
 pub fn title(words: &[&str]) -> Option<(Format, String)> {
-    let is_version =
-        |word: &&&str| word.strip_prefix('v').is_some_and(|it| it.starts_with(char::is_numeric));
+    let is_version = |word: &&str| word.starts_with('v') && word[1..].starts_with(char::is_numeric);
     match words {
         ["OSU", second, ..] if second.starts_with("MPI") => {
-            let words: Vec<_> =
-                words.iter().take_while(|word| !is_version(word)).copied().collect();
-            Some((Format::Osu, words.join(" ")))
+            Some((Format::Osu, words.split(is_version).next()?.join(" ")))
         }
         ["Benchmarking", name] => Some((Format::Imb, (*name).to_owned())),
         _ => None,
@@ -86,10 +83,8 @@ pub fn ranks(words: &[&str]) -> Option<Option<u32>> {
         return Some(count(number));
     }
     let is_launcher = |word: &&str| {
-        word.rsplit('/')
-            .next()
-            .and_then(|name| name.split('.').next())
-            .is_some_and(|name| LAUNCHERS.contains(&name))
+        let program = word.rsplit('/').next().and_then(|name| name.split('.').next());
+        program.is_some_and(|name| LAUNCHERS.contains(&name))
     };
     let arguments = &words[words.iter().take(4).position(is_launcher)? + 1..];
     let stated = arguments.iter().enumerate().find_map(|(at, word)| match *word {
@@ -120,11 +115,8 @@ pub fn netpipe_cells(line: &str, words: &[&str]) -> Option<Vec<String>> {
 /// Below a microsecond, the rate has more digits than the time.
 pub fn netpipe_seconds(cells: &[String], decimal: char) -> Option<f64> {
     let [printed, derived] = netpipe_times(cells, decimal)?;
-    Some(if printed < 1e-6 && (printed - derived).abs() <= NETPIPE_ROUNDING_S {
-        derived
-    } else {
-        printed
-    })
+    let is_rounded = printed < 1e-6 && (printed - derived).abs() <= NETPIPE_ROUNDING_S;
+    Some(if is_rounded { derived } else { printed })
 }
 
 fn netpipe_times(cells: &[String], decimal: char) -> Option<[f64; 2]> {

@@ -26,8 +26,8 @@ pub fn of_row(line: &str) -> Vec<String> {
     let numbers =
         line.split(|c: char| c.is_alphabetic() && !"eE".contains(c)).next().unwrap_or_default();
     let marked = b";|\t".iter().copied().find(|&mark| numbers.contains(char::from(mark)));
-    let has_commas =
-        !numbers.contains(' ') || [", ", ",\"", "\",", " ,"].iter().any(|it| numbers.contains(it));
+    let has_commas = !numbers.contains(' ')
+        || [", ", ",\"", "\",", " ,"].iter().any(|mark| numbers.contains(mark));
     let mut cells = split(line, marked.unwrap_or(if has_commas { b',' } else { b' ' }));
     cells.retain(|cell| !cell.is_empty());
     match &cells[..] {
@@ -47,12 +47,12 @@ pub fn words(line: &str) -> Vec<&str> {
 pub fn unlabelled(line: &str) -> &str {
     let line = undated(line);
     let text = line.trim_start();
-    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let tagged = || Some(text.strip_prefix('[')?.split_once("]<stdout>:")?.1);
-    let bracketed = || text.strip_prefix('[')?.split_once(']').filter(|it| is_number(it.0));
-    let labelled =
-        || text.split_once(':').filter(|it| is_number(it.0) && !it.1.starts_with(char::is_numeric));
-    tagged().or_else(|| Some(bracketed().or_else(labelled)?.1)).unwrap_or(line)
+    let bracketed = || text.strip_prefix('[')?.split_once(']');
+    let labelled = || text.split_once(':').filter(|(_, rest)| !rest.starts_with(char::is_numeric));
+    let after_rank = |(rank, rest)| is_number(rank).then_some(rest);
+    tagged().or_else(|| bracketed().or_else(labelled).and_then(after_rank)).unwrap_or(line)
 }
 
 /// `2024-05-01T10:00:00Z `, perhaps in brackets or with a space for the T.

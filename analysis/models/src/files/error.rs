@@ -1,18 +1,11 @@
 use std::io;
-use std::path::PathBuf;
 
 /// Names the file, the cause and the fix.
 #[derive(Debug, thiserror::Error)]
-#[error("{path}: {problem}")]
+#[error("{file}: {problem}")]
 pub struct FileError {
-    path: PathBuf,
-    problem: Problem,
-}
-
-impl FileError {
-    pub(super) fn new(path: PathBuf, problem: Problem) -> Self {
-        Self { path, problem }
-    }
+    pub(super) file: String,
+    pub(super) problem: Problem,
 }
 
 #[derive(Debug, thiserror::Error)]

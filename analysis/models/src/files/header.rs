@@ -1,70 +1,11 @@
 //! Finds the columns of a table by their names, and the units in those.
 
+use rankscope_text::parse_bytes;
+
 use super::cells::{SEPARATORS, split};
 use super::table::Unit;
 
-const UNITS: [(&[&str], Unit); 6] = [
-    (&["s", "sec", "secs", "second", "seconds"], Unit::Seconds(1.0)),
-    (&["ms", "msec", "millis", "millisec", "millisecond", "milliseconds"], Unit::Seconds(1e-3)),
-    // The last is what is left of a micro sign in a legacy encoding.
-    (
-        &[
-            "us",
-            "µs",
-            "μs",
-            "usec",
-            "usecs",
-            "µsec",
-            "μsec",
-            "micros",
-            "microsec",
-            "microsecond",
-            "microseconds",
-            "\u{fffd}s",
-        ],
-        Unit::Seconds(1e-6),
-    ),
-    (&["ns", "nsec", "nanos", "nanosec", "nanosecond", "nanoseconds"], Unit::Seconds(1e-9)),
-    (&["mb/s", "mb/sec", "mbytes/sec"], Unit::BytesPerSecond(1e6)),
-    (&["gb/s"], Unit::BytesPerSecond(1e9)),
-];
-const SIZE_UNITS: [(&[&str], f64); 5] = [
-    (&["b", "byte", "bytes", "nbytes"], 1.0),
-    (&["kib"], 1024.0),
-    (&["mib"], 1_048_576.0),
-    (&["kb"], 1e3),
-    (&["mb"], 1e6),
-];
-const RANK_WORDS: [&str; 13] = [
-    "ranks",
-    "nranks",
-    "processes",
-    "procs",
-    "nprocs",
-    "numprocs",
-    "np",
-    "p",
-    "pes",
-    "npes",
-    "tasks",
-    "ntasks",
-    "nproc",
-];
 const REPEAT_WORDS: [&str; 5] = ["iterations", "iters", "repetitions", "reps", "count"];
-/// A column with one of these holds no typical time.
-const SPREAD_WORDS: [&str; 11] = [
-    "std",
-    "stddev",
-    "stdev",
-    "sd",
-    "dev",
-    "deviation",
-    "error",
-    "err",
-    "total",
-    "timestamp",
-    "ci",
-];
 const PLAIN_WORDS: [&str; 12] =
     ["time", "t", "latency", "lat", "in", "one", "way", "oneway", "per", "message", "msg", "half"];
 
@@ -92,14 +33,14 @@ impl Header {
             return None;
         }
         let line = line.trim_start_matches(' ').trim_start_matches('#');
-        let separators = SEPARATORS.into_iter().filter(|&mark| line.contains(char::from(mark)));
-        separators.into_iter().find_map(|separator| {
+        let mut separators = SEPARATORS.into_iter().filter(|&mark| line.contains(char::from(mark)));
+        separators.find_map(|separator| {
             if separator != b' ' {
                 return Self::of(split(line, separator), separator, column);
             }
             (!line.contains([',', ';', '|'])).then_some(())?;
             // Names of several words stand further apart than their words.
-            let wide = line.split("  ").map(str::trim).filter(|it| !it.is_empty());
+            let wide = line.split("  ").map(str::trim).filter(|name| !name.is_empty());
             let joined = line.replace(" (", "(").replace(" [", "[");
             Self::of(wide.map(str::to_owned).collect(), b' ', column)
                 .or_else(|| Self::of(split(&joined, b' '), b' ', column))
@@ -120,9 +61,8 @@ impl Header {
         times.sort_by_key(|(column, _)| column.order);
         let &(TimeColumn { order, seconds, is_round_trip }, time) = times.first()?;
         let sizes = names.iter().enumerate().filter(|&(at, name)| at != time && !is_ranks(name));
-        let (bytes, (_, factor)) = sizes
-            .filter_map(|(at, name)| Some((at, size_column(name)?)))
-            .min_by_key(|it| it.1.0)?;
+        let sizes = sizes.filter_map(|(at, name)| Some((at, size_column(name)?)));
+        let (bytes, (_, factor)) = sizes.min_by_key(|&(_, (order, _))| order)?;
         Some(Self {
             separator,
             cells: cells.len(),
@@ -161,15 +101,13 @@ fn lowered(name: &str) -> String {
 
 fn words(name: &str) -> Vec<&str> {
     let words = name.split(|c: char| c.is_whitespace() || "_-()[]#.,*".contains(c));
-    words.filter(|word| !word.is_empty()).flat_map(over_unit).collect()
+    words.flat_map(over_unit).filter(|word| !word.is_empty()).collect()
 }
 
 /// `time/s` is a time in seconds, but `MB/s` is a unit.
 fn over_unit(word: &str) -> Vec<&str> {
     match word.split_once('/') {
-        Some((name @ ("" | "t" | "time" | "latency" | "size"), unit)) => {
-            [name, unit].into_iter().filter(|it| !it.is_empty()).collect()
-        }
+        Some((name @ ("" | "t" | "time" | "latency" | "size"), unit)) => vec![name, unit],
         _ => vec![word],
     }
 }
@@ -179,18 +117,43 @@ pub fn unit_in(name: &str) -> Option<Unit> {
 }
 
 fn unit(word: &str) -> Option<Unit> {
-    UNITS.iter().find(|(names, _)| names.contains(&word)).map(|(_, unit)| *unit)
+    // U+FFFD is what is left of a micro sign in a legacy encoding.
+    let word = word.replace(['µ', 'μ', '\u{fffd}'], "u");
+    Some(match word.as_str() {
+        "s" | "sec" | "secs" | "second" | "seconds" => Unit::Seconds(1.0),
+        "ms" | "msec" | "millis" | "millisec" | "millisecond" | "milliseconds" => {
+            Unit::Seconds(1e-3)
+        }
+        "us" | "usec" | "usecs" | "micros" | "microsec" | "microsecond" | "microseconds" => {
+            Unit::Seconds(1e-6)
+        }
+        "ns" | "nsec" | "nanos" | "nanosec" | "nanosecond" | "nanoseconds" => Unit::Seconds(1e-9),
+        "mb/s" | "mb/sec" | "mbytes/sec" => Unit::BytesPerSecond(1e6),
+        "gb/s" => Unit::BytesPerSecond(1e9),
+        _ => return None,
+    })
+}
+
+fn bytes_in(word: &str) -> Option<f64> {
+    Some(match word {
+        "b" | "byte" | "bytes" | "nbytes" => 1.0,
+        "kib" | "mib" | "kb" | "mb" => parse_bytes(&format!("1{word}")).ok()? as f64,
+        _ => return None,
+    })
 }
 
 pub fn is_ranks(name: &[&str]) -> bool {
     let is_filler = |word: &&str| ["number", "of", "num", "n", "mpi"].contains(word);
-    let is_count = name.iter().all(|word| RANK_WORDS.contains(word) || is_filler(word));
+    let is_rank_word = |word: &&str| {
+        ["ranks", "procs", "pes", "tasks"].contains(&word.strip_prefix('n').unwrap_or(word))
+            || ["processes", "numprocs", "nproc", "np", "p"].contains(word)
+    };
+    let is_count = name.iter().all(|word| is_rank_word(word) || is_filler(word));
     (is_count && !name.iter().all(is_filler)) || matches!(name, ["comm" | "world", "size"])
 }
 
 /// Its order, in which a size with a unit comes first; and the bytes that 1 stands for.
 fn size_column(name: &[&str]) -> Option<(u8, f64)> {
-    let factor = |word: &&str| SIZE_UNITS.iter().find(|it| it.0.contains(word)).map(|it| it.1);
     let is_other = |word: &&str| {
         unit(word).is_some() || ["per", "total", "bandwidth", "window", "cache"].contains(word)
     };
@@ -198,7 +161,7 @@ fn size_column(name: &[&str]) -> Option<(u8, f64)> {
         name,
         ["size" | "msgsize" | "messagesize"] | ["message" | "msg" | "buffer" | "packet", "size"]
     );
-    let with_unit = name.iter().find_map(factor).filter(|_| !name.iter().any(is_other));
+    let with_unit = name.iter().copied().find_map(bytes_in).filter(|_| !name.iter().any(is_other));
     with_unit.map(|factor| (0, factor)).or(is_bare.then_some((1, 1.0)))
 }
 
@@ -220,20 +183,17 @@ impl TimeColumn {
             *word == "per" || word.ends_with('b') && word.len() <= 3 && *word != "ib"
         }) || has(&["bytes", "byte", "mbit", "gbit", "bandwidth"]);
         // As in `10^-6 s`.
-        let is_scaled = name.iter().any(|word| {
-            word.starts_with("10") || word.starts_with("1e") || word.starts_with("x10")
-        });
+        let is_scaled =
+            name.iter().any(|word| ["10", "1e", "x10"].iter().any(|power| word.starts_with(power)));
+        let is_spread =
+            has(&["std", "stddev", "stdev", "sd", "dev", "deviation", "error", "err", "ci"]);
         let is_round_trip = has(&["rtt", "round", "roundtrip"]) && !has(&["half"]);
+        let is_plain = name.iter().all(|word| unit(word).is_some() || PLAIN_WORDS.contains(word));
         let order = match () {
-            () if has(&SPREAD_WORDS) || is_rate || is_scaled => return None,
+            () if is_spread || is_rate || is_scaled || has(&["total", "timestamp"]) => return None,
             () if is_round_trip => 5,
-            () if name.iter().all(|word| unit(word).is_some() || PLAIN_WORDS.contains(word)) => {
-                if has_repeats && !has(&["per", "latency", "lat"]) {
-                    3
-                } else {
-                    0
-                }
-            }
+            () if is_plain && has_repeats && !has(&["per", "latency", "lat"]) => 3,
+            () if is_plain => 0,
             () if has(&["median", "p50"]) => 1,
             () if has(&["avg", "mean", "average"]) => 2,
             () if has(&["min", "minimum", "best"]) => 6,

@@ -11,15 +11,18 @@ mod text;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::num::NonZeroU32;
+use std::path::Path;
 
+use rankscope_text::decode;
 use serde::{Deserialize, Serialize};
 
 pub use self::error::FileError;
 use self::error::Problem;
 pub use self::table::{Format, Row, Table};
 use self::table::{Tables, Unit};
-use crate::{CacheLevel, Measurements, Samples};
+pub use self::text::Reading;
+use crate::{CacheLevel, Measurements, Series};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -41,23 +44,17 @@ struct Workload {
 #[derive(Deserialize)]
 struct Measurement {
     test: Option<String>,
-    ranks: Option<std::num::NonZeroU32>,
+    ranks: Option<NonZeroU32>,
     bytes: u64,
     time_s: f64,
 }
 
-/// What the user settles where a table of theirs is ambiguous.
-#[derive(Debug, Clone, Default)]
-pub struct Reading {
-    /// The name of the column of times.
-    pub column: Option<String>,
-    pub decimal: Option<char>,
-}
-
 pub fn read(path: &Path, reading: &Reading) -> Result<Contents, FileError> {
-    let (tables, caches) =
-        parse(path, reading).map_err(|problem| FileError::new(PathBuf::from(path), problem))?;
-    Ok(Contents { file: path.display().to_string(), tables, caches })
+    let file = path.display().to_string();
+    match parse(path, reading) {
+        Ok((tables, caches)) => Ok(Contents { file, tables, caches }),
+        Err(problem) => Err(FileError { file, problem }),
+    }
 }
 
 fn parse(path: &Path, reading: &Reading) -> Result<(Vec<Table>, Vec<CacheLevel>), Problem> {
@@ -68,7 +65,7 @@ fn parse(path: &Path, reading: &Reading) -> Result<(Vec<Table>, Vec<CacheLevel>)
     {
         return Err(Problem::TooLarge(MAX_FILE_BYTES >> 20));
     }
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let text = decode(&bytes);
     if !text.trim_start().starts_with('{') {
         return Ok((text::tables(&text, reading)?, Vec::new()));
     }
@@ -79,15 +76,12 @@ fn parse(path: &Path, reading: &Reading) -> Result<(Vec<Table>, Vec<CacheLevel>)
     };
     let mut tables = Tables::default();
     for Measurement { test, ranks, bytes, time_s } in workload.measurements {
-        if !Samples::PLAUSIBLE_S.contains(&time_s) {
+        if !Series::PLAUSIBLE_S.contains(&time_s) {
             return Err(Problem::ImpossibleTime { bytes });
         }
-        let table = tables.of(
-            (1, test.unwrap_or_default(), ranks.map(u32::from)),
-            Format::Json,
-            "time_s",
-        )?;
-        table.push(Unit::Seconds(1.0).row(Some(bytes), time_s));
+        let key = (1, test.unwrap_or_default(), ranks.map(u32::from));
+        let row = Unit::Seconds(1.0).row(Some(bytes), time_s);
+        tables.of(key, Format::Json, "time_s")?.rows.push(row);
     }
     Ok((tables.finish(), workload.caches))
 }

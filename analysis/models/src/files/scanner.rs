@@ -60,14 +60,13 @@ impl Scanner {
         if !is_numeric && self.takes_as_heading(number, line, &words) {
             return None;
         }
-        let is_comment = line.trim_start().trim_start_matches('"').starts_with('#');
         let layout = self.heading.as_ref().map(|heading| &heading.layout);
         let cells = match layout {
-            _ if is_comment => return None,
-            Some(Layout::Named(header)) => split(
-                line.split(" #").next().filter(|it| !it.contains('"')).unwrap_or(line),
-                header.separator,
-            ),
+            _ if is_comment(line) => return None,
+            Some(Layout::Named(header)) => {
+                let uncommented = line.split(" #").next().filter(|row| !row.contains('"'));
+                split(uncommented.unwrap_or(line), header.separator)
+            }
             Some(Layout::Benchmark(columns))
                 if columns.format != Format::Netpipe && self.last_text == 0 && is_numeric =>
             {
@@ -116,11 +115,11 @@ impl Scanner {
             (self.ranks, self.launched) = (ranks, (!words.contains(&"=")).then_some(None));
             return true;
         }
-        let title = |format| self.title.clone().filter(|it| it.0 == format).map(|it| it.1);
+        let title =
+            |format| self.title.clone().and_then(|(of, name)| (of == format).then_some(name));
         let osu_title = title(Format::Osu);
         let is_barrier = osu_title.as_ref().is_some_and(|title| title.contains("Barrier"));
-        let may_be_osu =
-            osu_title.is_some() || line.trim_start().trim_start_matches('"').starts_with('#');
+        let may_be_osu = osu_title.is_some() || is_comment(line);
         let has_ranks = words.iter().any(|word| is_ranks(&[&word.to_lowercase()]));
         let (title, layout) = if let Some(columns) = Columns::imb(words) {
             (title(Format::Imb), Layout::Benchmark(columns))
@@ -143,4 +142,8 @@ impl Scanner {
         self.heading = Some(Rc::new(Heading { line, title, ranks: self.ranks, layout }));
         (self.last_text, self.found_header) = (0, true);
     }
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().trim_start_matches('"').starts_with('#')
 }

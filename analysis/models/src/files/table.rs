@@ -1,10 +1,9 @@
 //! The rows of one test on one number of ranks, as a file has them.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Problem;
+use super::error::Problem;
 use crate::{Measurements, Test};
 
 const MOST_TABLES: usize = 10_000;
@@ -66,17 +65,14 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn push(&mut self, row: Row) {
-        self.rows.push(row);
-    }
-
     pub(super) fn add_to(&self, measurements: &mut Measurements, file: &str) {
-        let (samples, mut unusable) = (measurements.samples(&self.test), self.failed_rows);
+        let series = measurements.series(&self.test);
+        let mut unusable = self.failed_rows;
         for row in &self.rows {
             let bytes = row.bytes.unwrap_or(0);
             let time_s =
                 row.seconds.unwrap_or_else(|| bytes as f64 / row.bytes_per_s.unwrap_or(0.0));
-            unusable += usize::from(!samples.add_on(self.ranks, bytes, time_s) && bytes > 0);
+            unusable += usize::from(!series.add_on(self.ranks, bytes, time_s) && bytes > 0);
         }
         if unusable > 0 {
             let (line, rows) = (self.line, if unusable == 1 { "row has" } else { "rows have" });
@@ -93,39 +89,27 @@ type Key = (usize, String, Option<u32>);
 
 /// Collects tables whose rows may be mixed.
 #[derive(Default)]
-pub(super) struct Tables {
-    places: HashMap<Key, usize>,
-    tables: Vec<Table>,
-}
+pub(super) struct Tables(IndexMap<Key, Table>);
 
 impl Tables {
     pub fn of(&mut self, key: Key, format: Format, column: &str) -> Result<&mut Table, Problem> {
-        if let Some(&place) = self.places.get(&key) {
-            return Ok(&mut self.tables[place]);
-        }
-        let place = self.tables.len();
-        if place == MOST_TABLES {
+        if self.0.len() == MOST_TABLES && !self.0.contains_key(&key) {
             return Err(Problem::TooManyTables(MOST_TABLES));
         }
-        self.places.insert(key.clone(), place);
-        let (line, title, ranks) = key;
-        let test = Test::new(if format == Format::Netpipe { "pingpong" } else { &title });
-        let (column, rows) = (column.to_owned(), Vec::new());
-        self.tables.push(Table {
+        Ok(self.0.entry(key).or_insert_with_key(|(line, title, ranks)| Table {
             format,
-            line,
-            title,
-            test,
-            ranks,
-            column,
+            line: *line,
+            title: title.clone(),
+            test: Test::new(if format == Format::Netpipe { "pingpong" } else { title }),
+            ranks: *ranks,
+            column: column.to_owned(),
             failed_rows: 0,
-            rows,
+            rows: Vec::new(),
             remark: None,
-        });
-        Ok(&mut self.tables[place])
+        }))
     }
 
     pub fn finish(self) -> Vec<Table> {
-        self.tables
+        self.0.into_values().collect()
     }
 }

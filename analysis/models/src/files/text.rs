@@ -4,15 +4,24 @@ use rankscope_text::parse_bytes;
 
 use super::benchmark::{Columns, netpipe_seconds};
 use super::cells::uncoloured;
+use super::error::Problem;
 use super::header::{Header, unit_in};
+use super::numbers;
 use super::scanner::{Layout, Line, Scanner};
 use super::table::{Format, Table, Tables};
-use super::{Problem, Reading, numbers};
-use crate::Samples;
+use crate::Series;
 
 const LONGEST_QUOTE: usize = 40;
 const MISSING: [&str; 8] = ["", "-", "–", "na", "n/a", "#n/a", "nan", "null"];
 const FOOTERS: [&str; 6] = ["total", "sum", "mean", "average", "avg", "median"];
+
+/// What the user settles where a table of theirs is ambiguous.
+#[derive(Debug, Clone, Default)]
+pub struct Reading {
+    /// The name of the column of times.
+    pub column: Option<String>,
+    pub decimal: Option<char>,
+}
 
 pub fn tables(text: &str, reading: &Reading) -> Result<Vec<Table>, Problem> {
     let mut text = uncoloured(text).replace("\r\n", "\n").replace('\r', "\n");
@@ -105,17 +114,13 @@ impl Line {
         let has_number =
             |at| self.cell(at).starts_with(|c: char| c.is_numeric() || ".,+".contains(c));
         let is_remark = !has_number(size_at) && !has_number(header.time);
-        if is_remark
-            || is_among(&FOOTERS, 0)
-            || self.cells.iter().all(|it| it.chars().all(|c| "-:=".contains(c)))
-        {
+        // A rule of dashes is a remark too.
+        if is_remark || is_among(&FOOTERS, 0) {
             return Ok(());
         }
         if let Some((rival, true)) = &header.rival {
-            return Err(Problem::TwoTimes {
-                line: self.heading.line,
-                names: [header.time_name.clone(), rival.clone()],
-            });
+            let names = [header.time_name.clone(), rival.clone()];
+            return Err(Problem::TwoTimes { line: self.heading.line, names });
         }
         // Without separators, a missing cell would shift the others.
         let is_short =
@@ -127,12 +132,12 @@ impl Line {
         let size = |cell: &str| match bytes_per_unit {
             1.0 => numbers::parse_whole(cell, decimal).or_else(|| parse_bytes(cell).ok()),
             _ => numbers::parse(cell, decimal)
-                .filter(|&it| it >= 0.0)
-                .map(|it| (it * bytes_per_unit).round() as u64),
+                .and_then(|size| (size >= 0.0).then_some((size * bytes_per_unit).round() as u64)),
         };
         let bytes = self.read(size_at, "a whole number of bytes", size)?;
-        let count =
-            |cell: &str| numbers::parse_whole(cell, decimal)?.try_into().ok().filter(|&it| it > 0);
+        let count = |cell: &str| {
+            numbers::parse_whole(cell, decimal)?.try_into().ok().filter(|&ranks| ranks > 0)
+        };
         let ranks = header.ranks.map(|at| self.read(at, "a number of ranks", count)).transpose()?;
         let title = header.test.map_or("", |at| self.cell(at)).to_owned();
         let key = (self.heading.line, title, ranks.or(self.heading.ranks));
@@ -151,13 +156,13 @@ impl Line {
             return Ok(());
         }
         let row = |cell: &str| {
-            let number = cell.trim_end_matches(char::is_alphabetic);
-            let unit = Some(&cell[number.len()..]).filter(|it| !it.is_empty()).map(unit_in);
-            unit.is_none_or(|unit| unit == unit_in(&header.time_name)).then_some(())?;
+            let number = cell.trim_end_matches(|c: char| c.is_alphabetic() || c == '\u{fffd}');
+            let unit = &cell[number.len()..];
+            (unit.is_empty() || unit_in(unit) == unit_in(&header.time_name)).then_some(())?;
             let row = header.unit.row(Some(bytes), numbers::parse(number.trim_end(), decimal)?);
-            Samples::PLAUSIBLE_S.contains(&row.seconds?).then_some(row)
+            Series::PLAUSIBLE_S.contains(&row.seconds?).then_some(row)
         };
-        table.push(self.read(header.time, "a time above zero and below 11 days", row)?);
+        table.rows.push(self.read(header.time, "a time above zero and below 11 days", row)?);
         Ok(())
     }
 
@@ -182,10 +187,9 @@ impl Line {
             Format::Netpipe => netpipe_seconds(&self.cells, decimal),
             _ => numbers::parse(self.cell(columns.value), decimal),
         };
-        let value = value
-            .filter(|&it| it >= 0.0 && (table.rows.is_empty() || self.cells.len() == last_row.1));
-        let size_before =
-            |rows| table.rows.iter().rev().nth(rows).and_then(|row| row.bytes).map(|it| it.max(1));
+        let is_whole = table.rows.is_empty() || self.cells.len() == last_row.1;
+        let value = value.filter(|&value| value >= 0.0 && is_whole);
+        let size_before = |rows| Some(table.rows.iter().rev().nth(rows)?.bytes?.max(1));
         let rises = table.rows.last().is_none_or(|last| bytes > last.bytes);
         // After other text, a row belongs to the table only if it takes a step like the last.
         let step = size_before(0)
@@ -197,7 +201,7 @@ impl Line {
         match value {
             Some(value) if goes_on || !follows_text || columns.format == Format::Netpipe => {
                 *last_row = (self.number, self.cells.len());
-                table.push(columns.unit.row(bytes, value));
+                table.rows.push(columns.unit.row(bytes, value));
             }
             _ if rises && (value.is_some() || !follows_text) => table.failed_rows += 1,
             _ => {}

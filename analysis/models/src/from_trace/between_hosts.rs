@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Point, Reservoir, Samples, SizeClass};
-
-use super::Skipped;
 use super::rules::Timed;
+use super::usage::Skipped;
+use crate::reservoir::Reservoir;
+use crate::{Point, Series, SizeClass};
 
 /// Bounds the memory, to about 50 MB, where many hosts all talk to each other.
 const MAX_LINKS: usize = 1 << 12;
@@ -24,26 +24,24 @@ impl Directions {
     pub fn add(&mut self, Timed { from_host, to_host, bytes, time_s, .. }: Timed) {
         let link = (SizeClass::of(bytes), from_host.min(to_host), from_host.max(to_host));
         if self.links.len() < MAX_LINKS || self.links.contains_key(&link) {
-            self.links.entry(link).or_default()[usize::from(from_host > to_host)]
-                .add(bytes, time_s);
+            let direction = usize::from(from_host > to_host);
+            self.links.entry(link).or_default()[direction].add(bytes, time_s);
         } else {
             self.beyond_capacity += 1;
         }
     }
 
-    pub fn pair_into(self, samples: &mut Samples, skipped: &mut Skipped) {
+    pub fn pair_into(self, series: &mut Series, skipped: &mut Skipped) {
         skipped.unpaired += self.beyond_capacity;
         for [out, back] in self.links.values() {
-            let messages = out.seen() + back.seen();
-            let Some(((out_bytes, out_s), (back_bytes, back_s))) =
-                out.typical().zip(back.typical())
-            else {
-                skipped.unpaired += messages;
+            let measurements = out.seen + back.seen;
+            let (Some(out), Some(back)) = (out.typical(), back.typical()) else {
+                skipped.unpaired += measurements;
                 continue;
             };
-            let (bytes, time_s) = (out_bytes.midpoint(back_bytes), out_s.midpoint(back_s));
-            if !samples.add_point(Point { bytes, ranks: None, time_s, samples: messages }) {
-                skipped.untimed += messages;
+            let (bytes, time_s) = (out.0.midpoint(back.0), out.1.midpoint(back.1));
+            if !series.add_point(Point { bytes, ranks: None, time_s, measurements }) {
+                skipped.untimed += measurements;
             }
         }
     }

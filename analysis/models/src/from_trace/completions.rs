@@ -1,43 +1,26 @@
 //! Each call that completed receives, with those messages.
 
-use rankscope_trace::rows::{Call, Message};
-use rankscope_trace::{Label, Rank, Trace, TraceError};
+use rankscope_trace::{Label, Rank, Trace, TraceError, view};
 use rustc_hash::FxHashSet;
 
-use super::join::Join;
+use super::join::{Call, join};
 
 const RECENT_CALLS: usize = 8;
-const JOIN: Join<Message> = Join {
-    call_columns: &[
-        "rank",
-        "thread",
-        "call",
-        "function",
-        "start_ns",
-        "duration_ns",
-        "bytes",
-        "error",
-    ],
-    link_columns: &["dst", "recv_done_call"],
-    columns: &[
-        "src",
-        "dst",
-        "bytes",
-        "send_ns",
-        "recv_ns",
-        "recv_call",
-        "recv_done_call",
-        "mode",
-        "matching",
-    ],
-    call_of: |message| Some((message.dst, message.recv_done_call?)),
-};
+
+view! { Link of messages { dst, recv_done_call } }
+view! {
+    pub Message of messages {
+        src, dst, bytes, send_ns, recv_ns, recv_call, recv_done_call, mode, matching
+    }
+}
 
 /// A call that completed at least one receive.
-#[derive(Clone, Copy)]
 pub struct Completion {
     pub call: Call,
-    pub before: Before,
+    /// The longest time outside MPI between the receiver's last few calls.
+    pub computation_ns: i64,
+    /// The function of its last call with any payload since it posted the receive.
+    pub since_posting: Option<Label>,
     pub messages: u64,
     /// Of those messages, the one that was sent last.
     pub last: Message,
@@ -46,85 +29,42 @@ pub struct Completion {
     pub largest_bytes: u64,
 }
 
-/// What the receiver did just before a call.
-#[derive(Clone, Copy)]
-pub struct Before {
-    /// The longest time outside MPI between its last few calls.
-    pub computation_ns: i64,
-    /// The function of its last call since it posted the receive, if that call had any payload.
-    pub since_posting: Option<Label>,
-}
-
-impl Before {
+impl Completion {
     /// `calls` end with the one in question.
-    fn of(calls: &[Call], message: &Message) -> Self {
-        let this = calls[calls.len() - 1];
-        let recent = || {
-            calls
-                .iter()
-                .rev()
-                .take(RECENT_CALLS)
-                .filter(|it| (it.rank, it.thread) == (this.rank, this.thread))
-        };
-        let gaps = recent()
-            .zip(recent().skip(1))
-            .filter_map(|(next, call)| Some(next.start_ns.saturating_sub(call.end_ns()?)));
-        let posted = message.recv_call.unwrap_or(this.call);
+    fn new(calls: &[Call], message: &Message, opens_channel: bool) -> Self {
+        let call = calls[calls.len() - 1];
+        let is_own = |other: &&Call| (other.rank, other.thread) == (call.rank, call.thread);
+        let recent = || calls.iter().rev().take(RECENT_CALLS).filter(is_own);
+        let gap =
+            |(next, call): (&Call, &Call)| Some(next.start_ns.saturating_sub(call.exit_ns()?));
+        let posted = message.recv_call.unwrap_or(call.call);
+        let since_posting = recent().skip(1).find(|other| other.call > posted && other.bytes > 0);
         Self {
-            computation_ns: gaps.max().unwrap_or(0),
-            since_posting: recent()
-                .skip(1)
-                .find(|it| it.call > posted && it.bytes > 0)
-                .map(|it| it.function),
+            call,
+            computation_ns: recent().zip(recent().skip(1)).filter_map(gap).max().unwrap_or(0),
+            since_posting: since_posting.map(|other| other.function),
+            messages: 0,
+            last: *message,
+            last_opens_channel: opens_channel,
+            largest_bytes: 0,
         }
     }
 }
 
-pub struct Counts {
-    pub total: u64,
-    /// The messages whose completing call is in the trace.
-    pub joined: u64,
-}
-
-pub fn visit(trace: &Trace, visit: impl FnMut(&Completion)) -> Result<Counts, TraceError> {
-    let (mut channels, mut joined) = (Channels::default(), 0);
-    let join = |slot: &mut Option<Completion>, calls: &[Call], message: &Message| {
-        add(slot, calls, message, channels.opened_by(message));
-        joined += 1;
+pub fn visit(trace: &Trace, visit: impl FnMut(&Completion)) -> Result<(), TraceError> {
+    // The sources that the present destination has heard from. Destinations come in order.
+    let (mut dst, mut sources) = (Rank(0), FxHashSet::default());
+    let add = |slot: &mut Option<Completion>, calls: &[Call], message: &Message| {
+        if std::mem::replace(&mut dst, message.dst) != message.dst {
+            sources.clear();
+        }
+        let opens_channel = sources.insert(message.src);
+        let completion = slot.get_or_insert_with(|| Completion::new(calls, message, opens_channel));
+        completion.messages += 1;
+        completion.largest_bytes = completion.largest_bytes.max(message.bytes);
+        if message.send_ns > completion.last.send_ns {
+            (completion.last, completion.last_opens_channel) = (*message, opens_channel);
+        }
     };
-    JOIN.run(trace, join, visit)?;
-    Ok(Counts { total: trace.table::<Message>()?.rows(), joined })
-}
-
-fn add(slot: &mut Option<Completion>, calls: &[Call], message: &Message, opens_channel: bool) {
-    let completion = slot.get_or_insert_with(|| Completion {
-        call: calls[calls.len() - 1],
-        before: Before::of(calls, message),
-        messages: 0,
-        last: *message,
-        last_opens_channel: opens_channel,
-        largest_bytes: 0,
-    });
-    completion.messages += 1;
-    completion.largest_bytes = completion.largest_bytes.max(message.bytes);
-    if message.send_ns > completion.last.send_ns {
-        (completion.last, completion.last_opens_channel) = (*message, opens_channel);
-    }
-}
-
-/// The sources that the current destination has heard from. Destinations come in order.
-#[derive(Default)]
-struct Channels {
-    dst: Rank,
-    sources: FxHashSet<Rank>,
-}
-
-impl Channels {
-    fn opened_by(&mut self, message: &Message) -> bool {
-        if message.dst != self.dst {
-            self.dst = message.dst;
-            self.sources.clear();
-        }
-        self.sources.insert(message.src)
-    }
+    join(trace, |link: &Link| Some((link.dst, link.recv_done_call?)), add, visit)
 }

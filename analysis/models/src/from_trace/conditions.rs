@@ -1,8 +1,7 @@
 //! Whether a program's messages went as a ping-pong's do: alone, and from buffers in the cache.
 
-use crate::Fit;
-
 use super::rules::Timed;
+use crate::Fit;
 
 /// Of the messages: where more than this share is unlike a ping-pong's, so is the model.
 const TOLERATED: f64 = 0.25;
@@ -30,36 +29,29 @@ impl Conditions {
 
     /// Why `fit` cannot predict a ping-pong.
     pub fn obstacles(&self, fit: &Fit, is_crowded: bool) -> Vec<String> {
-        // Each size has one vote in the fit, and so it has here.
-        let share = |kind: usize| {
-            let shares =
-                self.octaves.iter().filter(|it| it[0] > 0).map(|it| it[kind] as f64 / it[0] as f64);
-            shares.clone().sum::<f64>() / shares.count() as f64
-        };
         let mut obstacles = Vec::new();
         if is_crowded {
-            obstacles.push(
-                "threads outnumber processors, so the times include the scheduler's".to_owned(),
-            );
+            let crowded = "threads outnumber processors, so the times include the scheduler's";
+            obstacles.push(crowded.to_owned());
         }
         for (kind, what) in [
             (1, "arrived at a rank that was sending too"),
             (2, "followed computation, which cools the caches"),
         ] {
-            if share(kind) > TOLERATED {
-                obstacles.push(format!(
-                    "{:.0}% of the messages of a typical size {what}",
-                    share(kind) * 100.0
-                ));
+            // Each size has one vote in the fit, and so it has here.
+            let used = self.octaves.iter().filter(|counts| counts[0] > 0);
+            let shares = used.map(|counts| counts[kind] as f64 / counts[0] as f64);
+            let share = shares.clone().sum::<f64>() / shares.count() as f64;
+            if share > TOLERATED {
+                let percent = share * 100.0;
+                obstacles.push(format!("{percent:.0}% of the messages of a typical size {what}"));
             }
         }
-        let gaps = fit.points.windows(2).map(|pair| (pair[0].bytes, pair[1].bytes));
-        let mut gaps = gaps.filter(|&(low, high)| high / low.max(SMALL_BYTES) > WIDEST_GAP);
-        obstacles.extend(
-            gaps.next().map(|(low, high)| {
-                format!("no size between {low} and {high} bytes could be timed")
-            }),
-        );
+        let mut gaps = fit.points.windows(2).map(|pair| (pair[0].bytes, pair[1].bytes));
+        let is_wide = |&(low, high): &(u64, u64)| high / low.max(SMALL_BYTES) > WIDEST_GAP;
+        if let Some((low, high)) = gaps.find(is_wide) {
+            obstacles.push(format!("no size between {low} and {high} bytes could be timed"));
+        }
         obstacles
     }
 }

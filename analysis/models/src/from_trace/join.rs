@@ -1,54 +1,53 @@
 //! Joins the rows of a table to the calls that they name, one chunk of calls at a time.
 
-use rankscope_trace::rows::Call;
-use rankscope_trace::{Rank, Row, Trace, TraceError};
+use rankscope_trace::{Rank, Trace, TraceError, View, view};
 
-pub type CallId = (Rank, u64);
-
-pub struct Join<'a, R> {
-    pub call_columns: &'a [&'a str],
-    /// Those that `call_of` reads.
-    pub link_columns: &'a [&'a str],
-    pub columns: &'a [&'a str],
-    pub call_of: fn(&R) -> Option<CallId>,
+view! {
+    pub Call of calls { rank, thread, call, function, start_ns, duration_ns, bytes, error }
 }
 
-impl<R: Row> Join<'_, R> {
-    /// `add` sums a call's rows up, and gets the chunk's calls as far as that one. `visit` gets each sum.
-    pub fn run<S>(
-        &self,
-        trace: &Trace,
-        mut add: impl FnMut(&mut Option<S>, &[Call], &R),
-        mut visit: impl FnMut(&S),
-    ) -> Result<(), TraceError> {
-        let (calls, table, mut index) = (trace.table::<Call>()?, trace.table::<R>()?, Vec::new());
-        for chunk in table.chunks() {
-            let rows = table.read_chunk(chunk, Some(self.link_columns))?;
-            let ids = || rows.iter().filter_map(self.call_of);
-            index.extend(ids().min().zip(ids().max()).map(|(first, last)| (chunk, first, last)));
-        }
-        let id = |call: &Call| (call.rank, call.call);
-        for chunk in calls.chunks().iter().filter(|_| !index.is_empty()) {
-            let mut calls = calls.read_chunk(chunk, Some(self.call_columns))?;
-            calls.sort_unstable_by_key(id);
-            let Some((first, last)) = calls.first().map(id).zip(calls.last().map(id)) else {
-                continue;
-            };
-            let mut sums: Vec<_> = calls.iter().map(|_| None).collect();
-            let mut join = |row: &R| {
-                let wanted = (self.call_of)(row).filter(|it| (first..=last).contains(it));
-                if let Some(at) = wanted.and_then(|it| calls.binary_search_by_key(&it, id).ok()) {
+impl Call {
+    /// The work between folded polls is no part of them, and so counts as coming after.
+    pub fn exit_ns(&self) -> Option<i64> {
+        Some(self.start_ns.saturating_add(self.duration_ns?))
+    }
+}
+
+/// `call_of` names a row's call, from as few of its columns as can be. `add` sums a call's rows
+/// up, and gets the chunk's calls as far as that one. `visit` gets each sum.
+pub fn join<R: View, Link: View<Row = R::Row> + for<'a> From<&'a R>, Sum>(
+    trace: &Trace,
+    call_of: impl Fn(&Link) -> Option<(Rank, u64)>,
+    mut add: impl FnMut(&mut Option<Sum>, &[Call], &R),
+    mut visit: impl FnMut(&Sum),
+) -> Result<(), TraceError> {
+    let calls = trace.table::<Call>()?;
+    let table = trace.table::<R>()?;
+    let links = table.view::<Link>();
+    let mut index = Vec::new();
+    for chunk in table.chunks() {
+        let ids = Vec::from_iter(links.read(chunk)?.iter().filter_map(&call_of));
+        index
+            .extend(ids.iter().min().zip(ids.iter().max()).map(|(&low, &high)| (chunk, low, high)));
+    }
+    let id = |call: &Call| (call.rank, call.call);
+    for chunk in calls.chunks().iter().filter(|_| !index.is_empty()) {
+        let mut calls = calls.read(chunk)?;
+        calls.sort_unstable_by_key(id);
+        let Some((first, last)) = calls.first().map(id).zip(calls.last().map(id)) else { continue };
+        let mut sums: Vec<_> = calls.iter().map(|_| None).collect();
+        // Requests complete in any order, so several chunks of rows may belong to these calls.
+        for (chunk, ..) in index.iter().filter(|&&(_, low, high)| low <= last && first <= high) {
+            table.for_each_in(chunk, |row| {
+                if let Some(wanted) = call_of(&row.into())
+                    && (first..=last).contains(&wanted)
+                    && let Ok(at) = calls.binary_search_by_key(&wanted, id)
+                {
                     add(&mut sums[at], &calls[..=at], row);
                 }
-            };
-            // Requests complete in any order, so several chunks of rows may belong to these calls.
-            for (chunk, ..) in index.iter().filter(|it| it.1 <= last && first <= it.2) {
-                table.scan_chunk(chunk, Some(self.columns), |rows| {
-                    rows.iter().for_each(&mut join)
-                })?;
-            }
-            sums.iter().flatten().for_each(&mut visit);
+            })?;
         }
-        Ok(())
+        sums.iter().flatten().for_each(&mut visit);
     }
+    Ok(())
 }

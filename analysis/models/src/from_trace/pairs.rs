@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Model, Reservoir, median};
 use rankscope_trace::{Meta, Rank};
 use serde::Serialize;
 
-use super::Route;
 use super::rules::Timed;
+use crate::reservoir::Reservoir;
+use crate::{Model, Route, median};
 
 /// Bounds the memory, to about 40 MB.
 const MOST_DIRECTIONS: usize = 1 << 16;
@@ -37,31 +37,23 @@ impl Pairs {
     pub fn add(&mut self, timed: &Timed) {
         let key = (timed.src, timed.dst);
         if self.directions.len() < MOST_DIRECTIONS || self.directions.contains_key(&key) {
-            let direction =
+            let (_, times) =
                 self.directions.entry(key).or_insert((timed.route(), Reservoir::default()));
-            direction.1.add(timed.bytes, timed.time_s);
+            times.add(timed.bytes, timed.time_s);
         } else {
             self.overflowed = true;
         }
     }
 
-    pub fn slow(
-        &self,
-        (trace, meta): (usize, &Meta),
-        route: Route,
-        model: &Model,
-    ) -> Vec<SlowPair> {
+    pub fn slow(&self, trace: usize, meta: &Meta, route: Route, model: &Model) -> Vec<SlowPair> {
+        let ratio = |&(bytes, time_s): &(u64, f64)| time_s / model.predict(bytes, None);
         let slowdown = |key: (Rank, Rank)| {
-            let (_, times) = self.directions.get(&key).filter(|it| it.0 == route)?;
-            let ratios =
-                times.kept().iter().map(|&(bytes, time_s)| time_s / model.predict(bytes, None));
-            (times.kept().len() >= LEAST_MESSAGES).then(|| (median(ratios), times.seen()))
+            let (own_route, Reservoir { kept, seen, .. }) = self.directions.get(&key)?;
+            let counts = *own_route == route && kept.len() >= LEAST_MESSAGES;
+            counts.then(|| (median(kept.iter().map(ratio)), *seen))
         };
-        let host = |rank: Rank| {
-            let host =
-                meta.ranks.get(rank.index()).and_then(|it| meta.hosts.get(it.host? as usize));
-            host.map(|host| host.name.clone()).unwrap_or_default()
-        };
+        let host = |rank: Rank| meta.hosts.get(meta.ranks.get(rank.index())?.host? as usize);
+        let host_name = |rank| host(rank).map(|host| host.name.clone()).unwrap_or_default();
         let judge = |&(a, b): &(Rank, Rank)| {
             let (slowdown, messages) = match (slowdown((a, b))?, slowdown((b, a)), route) {
                 (_, Some(_), _) if a > b => return None,
@@ -72,14 +64,8 @@ impl Pairs {
                 (out, None, Route::WithinNode) => out,
             };
             let ranks = [a.min(b), a.max(b)];
-            (slowdown >= SLOW).then(|| SlowPair {
-                trace,
-                ranks,
-                hosts: ranks.map(host),
-                route,
-                messages,
-                slowdown,
-            })
+            let hosts = (slowdown >= SLOW).then(|| ranks.map(host_name))?;
+            Some(SlowPair { trace, ranks, hosts, route, messages, slowdown })
         };
         self.directions.keys().filter_map(judge).collect()
     }

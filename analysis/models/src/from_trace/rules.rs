@@ -5,8 +5,8 @@ use rankscope_trace::{Category, Label, Meta, Rank};
 use rustc_hash::FxHashMap;
 
 use super::completions::Completion;
-use super::lateness::Lateness;
-use super::{Route, Skipped};
+use super::usage::Skipped;
+use crate::Route;
 
 /// A call may also have waited for a transfer that is more than this many times as large.
 const RIVAL_RATIO: u64 = 2;
@@ -22,7 +22,9 @@ pub struct Timed {
     pub bytes: u64,
     /// Between hosts it includes the error of the clocks, and may even be negative.
     pub time_s: f64,
-    pub lateness: Lateness,
+    /// From the entry of the send: to the end, and to the entry of the completing call.
+    pub elapsed_ns: f64,
+    pub late_ns: f64,
     /// The receiver also sent, after it had posted the receive.
     pub is_exchange: bool,
     pub follows_computation: bool,
@@ -41,17 +43,13 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(meta: &'a Meta) -> Self {
-        let categories = meta.functions.iter().map(|f| (f.name, f.category)).collect();
+        let categories =
+            meta.functions.iter().map(|called| (called.name, called.category)).collect();
         Self { meta, categories }
     }
 
-    /// The time of the call's last message; or else that message is counted in `skipped`.
-    pub fn time(&self, completion: &Completion, skipped: &mut Skipped) -> Option<Timed> {
-        self.judge(completion, skipped).map_err(|counter| *counter += 1).ok()
-    }
-
-    /// The error is the counter of the first rule that the message breaks.
-    fn judge<'s>(
+    /// The time of the call's last message, or the counter of the first rule that it breaks.
+    pub fn time<'s>(
         &self,
         completion: &Completion,
         skipped: &'s mut Skipped,
@@ -75,34 +73,30 @@ impl<'a> Rules<'a> {
         if call.error.is_some() || message.mode == SendMode::Partitioned {
             return Err(&mut skipped.untimed);
         }
-        let rival_bytes = match self.categories.get(&call.function) {
+        let category = self.categories.get(&call.function);
+        let rival_bytes = match category {
             Some(Category::Receive | Category::Wait) => completion.largest_bytes,
             Some(Category::SendReceive) => call.bytes,
             _ => return Err(&mut skipped.receiver_not_waiting),
         };
-        let elapsed_ns = recv_ns.saturating_sub(message.send_ns) as f64;
-        let late_ns = call.start_ns.saturating_sub(message.send_ns) as f64;
-        let lateness = Lateness::of(late_ns, elapsed_ns);
         if rival_bytes > message.bytes.saturating_mul(RIVAL_RATIO) {
             return Err(&mut skipped.not_last);
         }
-        // One timestamp is taken on each side, so each side adds half of a call's cost.
-        let time_s = (elapsed_ns - send_cost_ns.midpoint(recv_cost_ns)) * 1e-9;
-        let is = |function: Label, category| self.categories.get(&function) == Some(&category);
+        let elapsed_ns = recv_ns.saturating_sub(message.send_ns) as f64;
+        let since_posting = completion.since_posting.and_then(|name| self.categories.get(&name));
         Ok(Timed {
             src: message.src,
             dst: message.dst,
             from_host,
             to_host,
             bytes: message.bytes,
-            time_s,
-            lateness,
-            is_exchange: is(call.function, Category::SendReceive)
-                || completion
-                    .before
-                    .since_posting
-                    .is_some_and(|function| is(function, Category::Send)),
-            follows_computation: completion.before.computation_ns >= COOLING_NS,
+            // One timestamp is taken on each side, so each side adds half of a call's cost.
+            time_s: (elapsed_ns - send_cost_ns.midpoint(recv_cost_ns)) * 1e-9,
+            elapsed_ns,
+            late_ns: call.start_ns.saturating_sub(message.send_ns) as f64,
+            is_exchange: category == Some(&Category::SendReceive)
+                || since_posting == Some(&Category::Send),
+            follows_computation: completion.computation_ns >= COOLING_NS,
         })
     }
 

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use crate::Test;
 use serde::Serialize;
 
 /// `usable` and the counts in `skipped` add up to `total`.
@@ -11,22 +10,6 @@ pub struct Usage {
     pub total: u64,
     pub usable: u64,
     pub skipped: Skipped,
-}
-
-/// The two follow different laws, and so are fitted apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Route {
-    WithinNode,
-    BetweenNodes,
-}
-
-impl Route {
-    pub const ALL: [Self; 2] = [Self::WithinNode, Self::BetweenNodes];
-
-    pub fn test(self) -> Test {
-        Test::new([Test::WITHIN_NODE, Test::BETWEEN_NODES][self as usize])
-    }
 }
 
 /// Messages that were not used; [`Skipped::reasons`] explains each field.

@@ -1,44 +1,21 @@
 //! A machine: its nodes, the cost of a message, and the links between nodes.
 
+mod fault;
 mod file;
-mod keys;
+mod read;
+mod save;
 mod topology;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rankscope_models::Law;
+use rankscope_models::Curve;
 use rankscope_text::format::count;
 
+pub use self::file::MOST_NODES;
+pub use self::save::{MachineOutput, Saved};
 pub use self::topology::{LinkId, Topology};
 use crate::SimulationError;
-
-pub const MOST_NODES: u32 = 1 << 24;
-
-/// By rising first size, from 0.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Curve(pub Vec<(u64, Law)>);
-
-impl Curve {
-    pub fn line(latency_s: f64, bandwidth: f64) -> Self {
-        let mut law = Law::default();
-        (law.latency_s.base, law.seconds_per_byte.base) = (latency_s, 1.0 / bandwidth);
-        Self(vec![(0, law)])
-    }
-
-    #[inline]
-    pub fn law(&self, bytes: u64) -> &Law {
-        &self.0[self.0.iter().rposition(|it| it.0 <= bytes).unwrap_or(0)].1
-    }
-
-    fn scale(&mut self, latency: f64, per_byte: f64) {
-        for (term, factor) in self.0.iter_mut().flat_map(|(_, it)| {
-            [(&mut it.latency_s, latency), (&mut it.seconds_per_byte, per_byte)]
-        }) {
-            (term.base, term.factor) = (term.base * factor, term.factor * factor);
-        }
-    }
-}
 
 /// The way between two ranks: within a node, or through the network.
 #[derive(Debug, Clone, PartialEq)]
@@ -113,52 +90,50 @@ impl Default for Machine {
 impl Machine {
     /// With every latency and every time per byte multiplied. Zero makes them vanish.
     pub fn scaled(&self, latency: f64, per_byte: f64) -> Self {
-        let mut it = self.clone();
-        let curves = [&mut it.network.curve, &mut it.within_node.curve]
-            .into_iter()
-            .chain(it.collectives.values_mut());
-        curves.for_each(|curve| curve.scale(latency, per_byte));
-        it.hop_latency_s *= latency;
-        it.link_bandwidth =
-            it.link_bandwidth.map(|rate| rate / per_byte).filter(|rate| rate.is_finite());
-        it
+        let mut scaled = self.clone();
+        let transports = [&mut scaled.network.curve, &mut scaled.within_node.curve];
+        let curves = transports.into_iter().chain(scaled.collectives.values_mut());
+        for (_, law) in curves.flat_map(|curve| &mut curve.laws) {
+            law.latency_s.scale(latency);
+            law.seconds_per_byte.scale(per_byte);
+        }
+        scaled.hop_latency_s *= latency;
+        scaled.link_bandwidth =
+            self.link_bandwidth.map(|rate| rate / per_byte).filter(|rate| rate.is_finite());
+        scaled
+    }
+
+    /// The same, where messages take no time.
+    pub fn ideal(&self) -> Self {
+        let path = format!("{} with an ideal network", self.path.display()).into();
+        Self { path, ..self.scaled(0.0, 0.0) }
     }
 
     /// Each rank's node.
     pub fn place(&self, ranks: u32) -> Result<Vec<u32>, SimulationError> {
-        let (cores, needed) = (self.cores_per_node, ranks.div_ceil(self.cores_per_node));
+        let cores = self.cores_per_node;
+        let needed = ranks.div_ceil(cores);
         let nodes = self.nodes.unwrap_or(needed);
         if nodes < needed {
-            let cause = format!(
-                "{} ranks need {} nodes, and it has {}",
-                count(ranks.into()),
-                count(needed.into()),
-                count(nodes.into())
-            );
-            return Err(SimulationError::file(
-                &self.path,
-                cause,
-                "raise `nodes` or `cores_per_node`, or the torus's `dimensions`",
-            ));
+            let [ranks, needed, nodes] = [ranks, needed, nodes].map(u64::from).map(count);
+            let cause = format!("{ranks} ranks need {needed} nodes, and it has {nodes}");
+            let fix = "raise `nodes` or `cores_per_node`, or the torus's `dimensions`";
+            return Err(SimulationError::file(&self.path, cause, fix));
         }
-        Ok(match self.placement {
+        Ok(match &self.placement {
             Placement::Block => (0..ranks).map(|rank| rank / cores).collect(),
             Placement::Cyclic => (0..ranks).map(|rank| rank % nodes).collect(),
             Placement::Random(seed) => {
                 let mut drawn: Vec<_> = (0..nodes).collect();
-                fastrand::Rng::with_seed(seed).shuffle(&mut drawn);
+                fastrand::Rng::with_seed(*seed).shuffle(&mut drawn);
                 (0..ranks).map(|rank| drawn[(rank / cores) as usize]).collect()
             }
-            Placement::Listed(ref listed) => {
+            Placement::Listed(list) if list.len() < ranks as usize => {
                 let cause =
-                    || format!("`placement` lists {} ranks, and there are {ranks}", listed.len());
-                listed
-                    .get(..ranks as usize)
-                    .ok_or_else(|| {
-                        SimulationError::file(&self.path, cause(), "list a node for each rank")
-                    })?
-                    .to_vec()
+                    format!("`placement` lists {} ranks, and there are {ranks}", list.len());
+                return Err(SimulationError::file(&self.path, cause, "list a node for each rank"));
             }
+            Placement::Listed(list) => list[..ranks as usize].to_vec(),
         })
     }
 }

@@ -57,10 +57,9 @@ impl Topology {
                     true => [first, first, last, last],
                     false => [first, gateway(first, last), gateway(last, first), last],
                 };
-                stops
-                    .windows(2)
-                    .filter(|it| it[0] != it[1])
-                    .for_each(|it| visit((BETWEEN_SWITCHES, it[0], it[1])));
+                for hop in stops.windows(2).filter(|hop| hop[0] != hop[1]) {
+                    visit((BETWEEN_SWITCHES, hop[0], hop[1]));
+                }
             }
         }
         visit((INTO_NODE, to, 0));

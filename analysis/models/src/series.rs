@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::{Reservoir, median};
+use crate::reservoir::Reservoir;
+use crate::statistics::{median, sorted};
 
 /// Fewer sizes can disagree by chance.
 const LEAST_COMPARED: usize = 5;
@@ -31,22 +32,23 @@ pub struct Point {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ranks: Option<u32>,
     pub time_s: f64,
-    pub samples: u64,
+    #[serde(rename = "samples")]
+    pub measurements: u64,
 }
 
 /// Times of one kind of operation. Memory does not grow with their number.
 #[derive(Debug, Clone, Default)]
-pub struct Samples {
+pub struct Series {
     classes: BTreeMap<(SizeClass, Option<u32>), Class>,
 }
 
 #[derive(Debug, Clone, Default)]
 struct Class {
     times: Reservoir<2047>,
-    samples: u64,
+    measurements: u64,
 }
 
-impl Samples {
+impl Series {
     /// From a picosecond to eleven days; beyond these, squares would leave the range of a float.
     pub const PLAUSIBLE_S: std::ops::RangeInclusive<f64> = 1e-12..=1e6;
 
@@ -56,7 +58,7 @@ impl Samples {
     }
 
     pub fn add_on(&mut self, ranks: Option<u32>, bytes: u64, time_s: f64) -> bool {
-        self.add_point(Point { bytes, ranks, time_s, samples: 1 })
+        self.add_point(Point { bytes, ranks, time_s, measurements: 1 })
     }
 
     /// Like [`Self::add`], for a time that already stands for several messages. It has one vote.
@@ -65,7 +67,7 @@ impl Samples {
         if plausible {
             let class = self.classes.entry((SizeClass::of(point.bytes), point.ranks)).or_default();
             class.times.add(point.bytes, point.time_s);
-            class.samples += point.samples;
+            class.measurements += point.measurements;
         }
         plausible
     }
@@ -74,31 +76,30 @@ impl Samples {
     pub fn assume_ranks(&mut self, ranks: u32) {
         for ((size, stated), class) in std::mem::take(&mut self.classes) {
             let joined = self.classes.entry((size, stated.or(Some(ranks)))).or_default();
-            class.times.kept().iter().for_each(|&(bytes, time_s)| joined.times.add(bytes, time_s));
-            joined.samples += class.samples;
+            class.times.kept.iter().for_each(|&(bytes, time_s)| joined.times.add(bytes, time_s));
+            joined.measurements += class.measurements;
         }
     }
 
-    pub fn count(&self) -> u64 {
-        self.classes.values().map(|class| class.samples).sum()
+    pub fn is_empty(&self) -> bool {
+        self.classes.is_empty()
     }
 
     /// How many times slower one run through the sizes is than another, where each size was timed
     /// equally often. Noise leaves it near 1; curves of different machines or settings do not.
     pub fn disagreement(&self, ranks: Option<u32>) -> f64 {
-        let classes = self.classes.iter().filter(|(key, _)| key.1 == ranks);
-        let mut sizes: Vec<_> =
-            classes.map(|(_, class)| class.times.kept()).filter(|it| it.len() > 1).collect();
-        sizes.sort_by_key(|times| times.len());
+        let classes = self.classes.iter().filter(|((_, stated), _)| *stated == ranks);
+        let mut sizes =
+            Vec::from_iter(classes.map(|(_, class)| Vec::from_iter(class.times.times_s())));
+        sizes.retain(|times| times.len() > 1);
+        sizes.sort_by_key(Vec::len);
         let alike = sizes.chunk_by(|a, b| a.len() == b.len()).max_by_key(|alike| alike.len());
         let Some(alike) = alike.filter(|alike| alike.len() >= LEAST_COMPARED) else { return 1.0 };
-        let middles: Vec<_> =
-            alike.iter().map(|times| median(times.iter().map(|it| it.1))).collect();
+        let middles = Vec::from_iter(alike.iter().map(|times| median(times.iter().copied())));
         let pace = |run: usize| {
-            median(alike.iter().zip(&middles).map(|(times, middle)| times[run].1 / middle))
+            median(alike.iter().zip(&middles).map(|(times, middle)| times[run] / middle))
         };
-        let mut paces: Vec<_> = (0..alike[0].len()).map(pace).collect();
-        paces.sort_by(f64::total_cmp);
+        let paces = sorted((0..alike[0].len()).map(pace));
         // A few slow runs among many, such as a warm-up, are outliers.
         paces[paces.len() - 1 - paces.len() / 5] / paces[paces.len() / 5]
     }
@@ -107,7 +108,7 @@ impl Samples {
     pub fn points(&self) -> Vec<Point> {
         let reduce = |(&(_, ranks), class): (_, &Class)| {
             let (bytes, time_s) = class.times.typical()?;
-            Some(Point { bytes, ranks, time_s, samples: class.samples })
+            Some(Point { bytes, ranks, time_s, measurements: class.measurements })
         };
         let mut points: Vec<_> = self.classes.iter().filter_map(reduce).collect();
         points.sort_by_key(|point| point.bytes);
@@ -126,15 +127,18 @@ mod tests {
 
     #[test]
     fn close_sizes_share_a_point_and_impossible_times_make_none() {
-        let mut samples = Samples::default();
+        let mut series = Series::default();
         for (bytes, time_s) in [(1023, 1.0), (1024, 2.5), (1100, 3.0), (1151, 900.0), (1152, 5.0)] {
-            assert!(samples.add(bytes, time_s));
+            assert!(series.add(bytes, time_s));
         }
         for time_s in [0.0, -1.0, f64::NAN, f64::INFINITY] {
-            assert!(!samples.add(8, time_s));
+            assert!(!series.add(8, time_s));
         }
-        let points: Vec<_> =
-            samples.points().iter().map(|p| (p.bytes, p.time_s, p.samples)).collect();
+        let points: Vec<_> = series
+            .points()
+            .iter()
+            .map(|point| (point.bytes, point.time_s, point.measurements))
+            .collect();
         assert_eq!(points, [(1023, 1.0, 1), (1062, 2.75, 3), (1152, 5.0, 1)]);
     }
 }
