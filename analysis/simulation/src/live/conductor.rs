@@ -8,13 +8,18 @@ use rankscope_rawlog::event::ANY;
 use rankscope_text::format::count;
 use rustc_hash::FxHashMap;
 
-use super::mailbox::{Letter, Mailbox, Receive};
-use super::operations::Operations;
-use super::{Simulated, Timetable};
+use super::collectives::Collectives;
+use super::matching::{Message, Receive, Unmatched};
+use super::timetable::{Simulated, Timetable};
 use crate::engine::{Engine, Key, Op, Program, Protocol};
 use crate::{Machine, Prediction};
 
 const LONG_SPIN_S: f64 = 1e-3;
+const LATE: &str =
+    "messages were sent too late, in real time, for a wildcard or poll that might have seen them.";
+const GIVEN_UP: &str =
+    "long spins ended with nothing found; if they counted polls, they took far too long.";
+const UNTIMED: &str = "one-sided, file and other calls are not simulated, and took no time.";
 
 #[derive(Default)]
 pub struct Request {
@@ -25,12 +30,12 @@ pub struct Request {
 }
 
 #[derive(Default)]
-pub struct Player {
+pub struct RankState {
     /// The first may be a wait that cannot begin yet, or an open question.
     pub acts: VecDeque<Act>,
     pub requests: FxHashMap<u64, Request>,
     /// By communicator.
-    pub mailboxes: BTreeMap<u64, Mailbox>,
+    pub unmatched: BTreeMap<u64, Unmatched>,
     /// The answer to the [`Act::Clock`] that stands in for a question that has been decided.
     pub found: Vec<i32>,
     /// The time of the latest decision.
@@ -64,11 +69,17 @@ pub struct Conductor<'a> {
     machine: &'a Machine,
     nodes: &'a [u32],
     pub(super) engine: Engine<'a>,
-    pub(super) players: Vec<Player>,
-    pub(super) operations: Operations,
+    pub(super) ranks: Vec<RankState>,
+    pub(super) collectives: Collectives,
     pub(super) woken: Woken,
     /// Numbers messages and forks.
     count: u64,
+    doubts: Doubts,
+}
+
+/// How often the prediction may have gone wrong.
+#[derive(Default)]
+struct Doubts {
     /// Messages that turned up after a later decision.
     late: u64,
     untimed: u64,
@@ -78,59 +89,51 @@ pub struct Conductor<'a> {
 
 impl<'a> Conductor<'a> {
     pub fn new(machine: &'a Machine, nodes: &'a [u32]) -> Self {
-        let (operations, woken, count, late, untimed, given_up) = Default::default();
+        let (collectives, woken, doubts) = Default::default();
         let engine = Engine::new(machine, nodes, &vec![0.0; nodes.len()]);
-        let players = nodes.iter().map(|_| Player::default()).collect();
-        Self { machine, nodes, engine, players, operations, woken, count, late, untimed, given_up }
+        let ranks = nodes.iter().map(|_| RankState::default()).collect();
+        Self { machine, nodes, engine, ranks, collectives, woken, count: 0, doubts }
     }
 
     pub fn hear(&mut self, rank: usize, acts: Vec<Act>) {
-        let player = &mut self.players[rank];
-        player.is_asking |= acts.iter().any(Act::is_question);
-        player.acts.extend(acts);
+        let state = &mut self.ranks[rank];
+        state.is_asking |= acts.iter().any(Act::is_question);
+        state.acts.extend(acts);
         self.woken.0.push_back(rank);
     }
 
     pub fn take_replies(&mut self, rank: usize) -> Vec<Reply> {
-        let player = &mut self.players[rank];
-        if !player.is_asking {
+        let state = &mut self.ranks[rank];
+        if !state.is_asking {
             return Vec::new();
         }
-        let answer = player.replies.iter().position(|it| matches!(it, Reply::Answer { .. }));
-        player.is_asking = answer.is_none();
-        player.replies.drain(..answer.map_or(player.replies.len(), |it| it + 1)).collect()
+        let answer = state.replies.iter().position(|reply| matches!(reply, Reply::Answer { .. }));
+        state.is_asking = answer.is_none();
+        state.replies.drain(..answer.map_or(state.replies.len(), |at| at + 1)).collect()
     }
 
     /// All ranks wait in `MPI_Finalize`.
     pub fn has_finished(&self) -> bool {
-        let is_there = |(rank, it): (usize, &Player)| {
-            it.acts.front() == Some(&Act::Finish {}) && !self.engine.is_waiting(rank)
+        let is_there = |(rank, state): (usize, &RankState)| {
+            state.acts.front() == Some(&Act::Finish {}) && !self.engine.is_waiting(rank)
         };
-        self.players.iter().enumerate().all(is_there)
+        self.ranks.iter().enumerate().all(is_there)
     }
 
     pub fn answer(&mut self, rank: usize) {
-        let (player, now_s) = (&mut self.players[rank], self.engine.now_s(rank));
-        player.replies.push(Reply::Answer { now_s, found: std::mem::take(&mut player.found) });
+        let state = &mut self.ranks[rank];
+        let now_s = self.engine.now_s(rank);
+        state.replies.push(Reply::Answer { now_s, found: std::mem::take(&mut state.found) });
     }
 
     pub fn into_result(self, first_ns: u64) -> Simulated {
         let end_s = (0..self.nodes.len()).map(|rank| self.engine.now_s(rank)).fold(0.0, f64::max);
         let mut prediction = Prediction::new((end_s, self.engine.played), self.machine, self.nodes);
-        let notes = [
-            (
-                self.late,
-                "messages were sent too late, in real time, for a wildcard or poll that might have seen them.",
-            ),
-            (
-                self.given_up,
-                "long spins ended with nothing found; if they counted polls, they took far too long.",
-            ),
-            (self.untimed, "one-sided, file and other calls are not simulated, and took no time."),
-        ];
-        let notes = notes.into_iter().filter(|it| it.0 > 0);
-        prediction.notes.extend(notes.map(|(number, text)| format!("{} {text}", count(number))));
-        let timetables = self.players.into_iter().map(|it| it.timetable).collect();
+        let Doubts { late, given_up, untimed } = self.doubts;
+        for (number, text) in [(late, LATE), (given_up, GIVEN_UP), (untimed, UNTIMED)] {
+            prediction.notes.extend((number > 0).then(|| format!("{} {text}", count(number))));
+        }
+        let timetables = self.ranks.into_iter().map(|state| state.timetable).collect();
         Simulated { prediction, nodes: self.nodes.to_vec(), timetables, first_ns }
     }
 
@@ -139,10 +142,10 @@ impl<'a> Conductor<'a> {
         self.engine.run_all(&mut self.woken);
         while let Some(rank) = self.woken.0.pop_front() {
             while !self.engine.is_waiting(rank)
-                && let Some(act) = self.players[rank].acts.pop_front()
+                && let Some(act) = self.ranks[rank].acts.pop_front()
             {
                 if let Some(blocked) = self.play(rank, act) {
-                    self.players[rank].acts.push_front(blocked);
+                    self.ranks[rank].acts.push_front(blocked);
                     break;
                 }
             }
@@ -157,68 +160,61 @@ impl<'a> Conductor<'a> {
 
     /// Gives back what cannot be played yet.
     fn play(&mut self, rank: usize, act: Act) -> Option<Act> {
-        let (player, now_s) = (&mut self.players[rank], self.engine.now_s(rank));
-        player.is_stalled = act == Act::Stalled {};
-        if matches!(
-            act,
-            Act::Send { .. } | Act::Post { .. } | Act::Collective { .. } | Act::Finish {}
-        ) {
-            self.given_up += u64::from(std::mem::take(&mut player.stretched_s) > LONG_SPIN_S);
+        let state = &mut self.ranks[rank];
+        let now_s = self.engine.now_s(rank);
+        state.is_stalled = act == Act::Stalled {};
+        if let Act::Send { .. } | Act::Post { .. } | Act::Collective { .. } | Act::Finish {} = act {
+            self.doubts.given_up += u64::from(std::mem::take(&mut state.stretched_s) > LONG_SPIN_S);
         }
         match act {
-            Act::Work { cpu_ns, slept_ns } => self.perform(
-                rank,
-                [Op::Busy((cpu_ns as f64 / self.machine.cpu_speed + slept_ns as f64) / 1e9)],
-            ),
-            Act::Enter { real_ns } => player.timetable.enter(real_ns, now_s),
-            Act::Leave { real_ns } => player.timetable.leave(real_ns, now_s),
+            Act::Work { cpu_ns, slept_ns } => {
+                let busy_ns = cpu_ns as f64 / self.machine.cpu_speed + slept_ns as f64;
+                self.perform(rank, [Op::Busy(busy_ns / 1e9)]);
+            }
+            Act::Enter { real_ns } => state.timetable.enter(real_ns, now_s),
+            Act::Leave { real_ns } => state.timetable.leave(real_ns, now_s),
             Act::Send { request, comm, dst, source, tag, bytes, mode } => {
                 self.count += 1;
                 let key = Key { src: rank as u32, dst, number: self.count };
-                player.requests.entry(request).or_default().ends.push(Op::EndSend(key));
+                state.requests.entry(request).or_default().ends.push(Op::EndSend(key));
                 self.perform(rank, [Op::Send(key, bytes, protocol(mode))]);
-                self.deliver(
-                    comm,
-                    Letter { key, source, tag, arrival_s: self.engine.announced_s(key) },
-                );
+                let arrival_s = self.engine.announced_s(key);
+                let receiver = &mut self.ranks[dst as usize];
+                self.doubts.late += u64::from(arrival_s < receiver.decided_s);
+                let message = Message { key, source, tag, arrival_s };
+                receiver.unmatched.entry(comm).or_default().deliver(message);
+                self.settle(dst as usize, comm, source);
             }
             Act::Post { request, comm, source, tag, is_held } => {
-                player.requests.entry(request).or_default().is_unmatched = true;
-                player.mailboxes.entry(comm).or_default().post(Receive {
-                    request,
-                    source,
-                    tag,
-                    posted_s: now_s,
-                    is_held,
-                });
+                state.requests.entry(request).or_default().is_unmatched = true;
+                let receive = Receive { request, source, tag, posted_s: now_s, is_held };
+                state.unmatched.entry(comm).or_default().post(receive);
                 self.settle(rank, comm, source);
             }
-            Act::Members { comm, ranks } => self.operations.add_members(comm, ranks),
+            Act::Members { comm, ranks } => self.collectives.add_members(comm, ranks),
             Act::Collective { .. } | Act::Meet { .. } => {
-                let part = self.operations.join(rank, &act, self.machine)?;
+                let part = self.collectives.join(rank, &act, self.machine)?;
                 self.count += 1;
-                let request = Request {
-                    ends: vec![Op::Join(self.count)],
-                    is_unmatched: false,
-                    operation: Some(part.operation),
-                };
-                player.requests.insert(part.request, request);
+                let (ends, operation) = (vec![Op::Join(self.count)], Some(part.operation));
+                state
+                    .requests
+                    .insert(part.request, Request { ends, is_unmatched: false, operation });
                 self.woken.0.extend(part.released);
                 self.perform(rank, [Op::Fork(self.count, part.ops.into())]);
             }
             Act::Wait { requests } => return self.wait(rank, requests),
-            Act::Free { request } => _ = player.requests.remove(&request),
+            Act::Free { request } => _ = state.requests.remove(&request),
             Act::Cancelled { request, succeeded } => {
-                player.is_cancelling = false;
+                state.is_cancelling = false;
                 if succeeded {
-                    player.requests.remove(&request);
-                    player.mailboxes.values_mut().for_each(|it| it.withdraw(request));
+                    state.requests.remove(&request);
+                    state.unmatched.values_mut().for_each(|queues| queues.withdraw(request));
                 }
-                for comm in Vec::from_iter(player.mailboxes.keys().copied()) {
+                for comm in Vec::from_iter(state.unmatched.keys().copied()) {
                     self.settle(rank, comm, ANY);
                 }
             }
-            Act::Untimed {} => self.untimed += 1,
+            Act::Untimed {} => self.doubts.untimed += 1,
             Act::Clock {} => self.answer(rank),
             Act::Hello { .. } | Act::GiveUp { .. } | Act::Stalled {} => {}
             Act::Choose { .. } | Act::Probe { .. } | Act::Cancel { .. } | Act::Finish {} => {
@@ -230,63 +226,52 @@ impl<'a> Conductor<'a> {
 
     /// Whether the engine knows all that completing it takes.
     pub(super) fn is_known(&self, request: &Request) -> bool {
-        !request.is_unmatched && request.operation.is_none_or(|it| self.operations.has_all(it))
+        !request.is_unmatched && request.operation.is_none_or(|id| self.collectives.has_all(id))
     }
 
     /// Takes the requests in the order in which they complete, as a library would.
     fn wait(&mut self, rank: usize, mut requests: Vec<u64>) -> Option<Act> {
-        let own = &self.players[rank].requests;
+        let own = &self.ranks[rank].requests;
         // The one that was in the way goes first, so that a long list is rarely walked.
-        if let Some(place) =
-            requests.iter().rposition(|it| own.get(it).is_some_and(|it| !self.is_known(it)))
-        {
+        let is_open = |id| own.get(id).is_some_and(|request| !self.is_known(request));
+        if let Some(place) = requests.iter().rposition(is_open) {
             let last = requests.len() - 1;
             requests.swap(place, last);
             return Some(Act::Wait { requests });
         }
-        let own = &mut self.players[rank].requests;
-        let mut ends =
-            Vec::from_iter(requests.iter().filter_map(|it| own.remove(it)).flat_map(|it| it.ends));
-        ends.sort_by_cached_key(|it| self.engine.ready_s(it).map_or(u64::MAX, f64::to_bits));
+        let own = &mut self.ranks[rank].requests;
+        let completed = requests.iter().filter_map(|id| own.remove(id));
+        let mut ends = Vec::from_iter(completed.flat_map(|request| request.ends));
+        ends.sort_by_cached_key(|end| self.engine.ready_s(end).map_or(u64::MAX, f64::to_bits));
         self.perform(rank, ends);
         None
     }
 
-    fn deliver(&mut self, comm: u64, letter: Letter) {
-        let rank = letter.key.dst as usize;
-        self.late += u64::from(letter.arrival_s < self.players[rank].decided_s);
-        self.players[rank].mailboxes.entry(comm).or_default().deliver(letter);
-        self.settle(rank, comm, letter.source);
-    }
-
     /// Makes the matches for one source, or for `ANY`, that need no decision.
     pub(super) fn settle(&mut self, rank: usize, comm: u64, source: i32) {
-        let player = &mut self.players[rank];
-        let Some(mailbox) = player.mailboxes.get_mut(&comm).filter(|_| !player.is_cancelling)
-        else {
+        let state = &mut self.ranks[rank];
+        let Some(queues) = state.unmatched.get_mut(&comm).filter(|_| !state.is_cancelling) else {
             return;
         };
         let mut matches = Vec::new();
-        for source in if source == ANY { mailbox.sources() } else { vec![source] } {
-            matches.extend(std::iter::from_fn(|| mailbox.take_match(source, false)));
+        for source in if source == ANY { queues.sources() } else { vec![source] } {
+            matches.extend(std::iter::from_fn(|| queues.take_match(source, false)));
         }
-        if mailbox.is_empty() {
-            player.mailboxes.remove(&comm);
+        if queues.is_empty() {
+            state.unmatched.remove(&comm);
         }
-        matches.into_iter().for_each(|(letter, receive)| self.unite(letter, receive));
+        matches.into_iter().for_each(|(message, receive)| self.pair(message, receive));
     }
 
-    pub(super) fn unite(&mut self, Letter { key, source, tag, .. }: Letter, receive: Receive) {
-        let player = &mut self.players[key.dst as usize];
-        if let Some(request) = player.requests.get_mut(&receive.request) {
+    pub(super) fn pair(&mut self, Message { key, source, tag, .. }: Message, receive: Receive) {
+        let state = &mut self.ranks[key.dst as usize];
+        if let Some(request) = state.requests.get_mut(&receive.request) {
             request.is_unmatched = false;
             request.ends.push(Op::EndReceive(key));
         }
-        player.replies.extend(receive.is_held.then_some(Reply::Matched {
-            request: receive.request,
-            source,
-            tag,
-        }));
+        if receive.is_held {
+            state.replies.push(Reply::Matched { request: receive.request, source, tag });
+        }
         self.engine.post(key, receive.posted_s);
         self.woken.0.push_back(key.dst as usize);
     }

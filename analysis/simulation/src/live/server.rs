@@ -1,5 +1,6 @@
 //! The socket between the ranks and the conductor. When it closes, they run on in real time.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -9,8 +10,8 @@ use rankscope_job::conductor::{Act, Frame, Reply};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::Simulated;
 use super::conductor::Conductor;
+use super::timetable::Simulated;
 use crate::{Machine, SimulationError};
 
 /// Ranks leave `MPI_Init` at about the same time.
@@ -34,19 +35,19 @@ pub enum Failure {
     Socket(#[from] io::Error),
 }
 
-struct Line {
+struct Connection {
     stream: UnixStream,
     unread: Vec<u8>,
 }
 
-impl Line {
+impl Connection {
     /// For one that has something to read. `None` once it is closed.
     fn read(&mut self) -> Option<Vec<Act>> {
         let start = self.unread.len();
         self.unread.resize(start + (16 << 10), 0);
         let length = match self.stream.read(&mut self.unread[start..]) {
             Err(cause) if cause.kind() == io::ErrorKind::Interrupted => 0,
-            result => result.ok().filter(|&it| it > 0)?,
+            result => result.ok().filter(|&length| length > 0)?,
         };
         self.unread.truncate(start + length);
         Act::drain(&mut self.unread)
@@ -55,19 +56,19 @@ impl Line {
     /// A rank that has died shows when it is read.
     fn write(&mut self, replies: &[Reply]) {
         let mut bytes = Vec::new();
-        replies.iter().for_each(|it| it.write(&mut bytes));
+        replies.iter().for_each(|reply| reply.write(&mut bytes));
         let _ = self.stream.write_all(&bytes);
     }
 }
 
 /// The places of those that have something to read, or have closed.
-fn readable(mut sockets: Vec<PollFd>) -> io::Result<Vec<usize>> {
+fn wait_for(mut sockets: Vec<PollFd>) -> io::Result<Vec<usize>> {
     rustix::io::retry_on_intr(|| poll(&mut sockets, Some(&LOOK_UP_EVERY)))?;
-    Ok((0..sockets.len()).filter(|&it| !sockets[it].revents().is_empty()).collect())
+    Ok((0..sockets.len()).filter(|&place| !sockets[place].revents().is_empty()).collect())
 }
 
-fn sockets(lines: &[Line]) -> Vec<PollFd<'_>> {
-    lines.iter().map(|it| PollFd::new(&it.stream, PollFlags::IN)).collect()
+fn sockets(connections: &[Connection]) -> Vec<PollFd<'_>> {
+    connections.iter().map(|open| PollFd::new(&open.stream, PollFlags::IN)).collect()
 }
 
 pub struct Server {
@@ -92,28 +93,26 @@ impl Server {
         machine: &Machine,
         has_ended: impl Fn() -> bool,
     ) -> Result<Simulated, Failure> {
-        let (mut lines, first_ns) = self.gather(&has_ended)?;
+        let (mut ranks, first_ns) = self.gather(&has_ended)?;
         drop(self);
-        let nodes = machine.place(lines.len() as u32).map_err(Failure::Refused)?;
-        let (mut conductor, now) =
-            (Conductor::new(machine, &nodes), clock_gettime(ClockId::Monotonic));
+        let nodes = machine.place(ranks.len() as u32).map_err(Failure::Refused)?;
+        let mut conductor = Conductor::new(machine, &nodes);
+        let now = clock_gettime(ClockId::Monotonic);
+        let Machine { network, within_node, .. } = machine;
         let welcome = [Reply::Welcome {
             origin_ns: now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64,
             cpu_speed: machine.cpu_speed,
-            eager_limit_bytes: machine
-                .network
-                .eager_limit_bytes
-                .max(machine.within_node.eager_limit_bytes),
+            eager_limit_bytes: network.eager_limit_bytes.max(within_node.eager_limit_bytes),
         }];
-        lines.iter_mut().for_each(|line| line.write(&welcome));
+        ranks.iter_mut().for_each(|connection| connection.write(&welcome));
         let ended = |rank| Failure::Rank(rank, "ended before MPI_Finalize".to_owned());
         loop {
-            let speakers = readable(sockets(&lines))?;
-            if speakers.is_empty() && has_ended() {
+            let readable = wait_for(sockets(&ranks))?;
+            if readable.is_empty() && has_ended() {
                 return Err(ended(0));
             }
-            for rank in speakers {
-                let acts = lines[rank].read().ok_or_else(|| ended(rank))?;
+            for rank in readable {
+                let acts = ranks[rank].read().ok_or_else(|| ended(rank))?;
                 if let Some(Act::GiveUp { reason }) = acts.last() {
                     return Err(Failure::Rank(rank, reason.clone()));
                 }
@@ -121,9 +120,9 @@ impl Server {
             }
             conductor.advance();
             let has_finished = conductor.has_finished();
-            for (rank, line) in lines.iter_mut().enumerate() {
+            for (rank, connection) in ranks.iter_mut().enumerate() {
                 has_finished.then(|| conductor.answer(rank));
-                line.write(&conductor.take_replies(rank));
+                connection.write(&conductor.take_replies(rank));
             }
             if has_finished {
                 return Ok(conductor.into_result(first_ns));
@@ -132,45 +131,45 @@ impl Server {
     }
 
     /// By rank; and when the first log began.
-    fn gather(&self, has_ended: impl Fn() -> bool) -> Result<(Vec<Line>, u64), Failure> {
-        let (mut strangers, mut known, mut size) = (Vec::<Line>::new(), Vec::new(), usize::MAX);
-        let (mut earliest_ns, mut last) = (u64::MAX, Instant::now());
+    fn gather(&self, has_ended: impl Fn() -> bool) -> Result<(Vec<Connection>, u64), Failure> {
+        // A connection says which rank it is, and how many there are, in its first act.
+        let mut unknown = Vec::new();
+        let mut known = BTreeMap::new();
+        let mut size = usize::MAX;
+        let mut earliest_ns = u64::MAX;
+        let mut last = Instant::now();
         while known.len() < size {
-            let mut all = sockets(&strangers);
+            let mut all = sockets(&unknown);
             all.push(PollFd::new(&self.listener, PollFlags::IN));
-            let (speakers, listener) = (readable(all)?, strangers.len());
+            let readable = wait_for(all)?;
             match known.len() {
-                _ if !speakers.is_empty() => last = Instant::now(),
+                _ if !readable.is_empty() => last = Instant::now(),
                 0 if has_ended() => return Err(Failure::NoRank),
                 1.. if has_ended() || last.elapsed() > WAIT_FOR_RANKS => {
                     return Err(Failure::Absent(known.len(), size));
                 }
                 _ => {}
             }
-            for place in speakers.into_iter().rev() {
-                if place == listener {
-                    strangers.push(Line { stream: self.listener.accept()?.0, unread: Vec::new() });
+            for place in readable.into_iter().rev() {
+                if place == unknown.len() {
+                    let (stream, _) = self.listener.accept()?;
+                    unknown.push(Connection { stream, unread: Vec::new() });
                     continue;
                 }
-                match strangers[place].read().as_deref() {
+                match unknown[place].read().as_deref() {
                     Some([]) => {}
                     Some(&[Act::Hello { rank, ranks, first_ns }]) => {
-                        if known.iter().any(|it: &(u32, _)| it.0 == rank)
-                            || ![usize::MAX, ranks as usize].contains(&size)
-                        {
-                            return Err(Failure::Rank(
-                                rank as usize,
-                                "belongs to a second job".to_owned(),
-                            ));
+                        let is_new = known.insert(rank, unknown.remove(place)).is_none();
+                        if !is_new || ![usize::MAX, ranks as usize].contains(&size) {
+                            let cause = "belongs to a second job".to_owned();
+                            return Err(Failure::Rank(rank as usize, cause));
                         }
                         (size, earliest_ns) = (ranks as usize, earliest_ns.min(first_ns));
-                        known.push((rank, strangers.remove(place)));
                     }
-                    _ => drop(strangers.remove(place)),
+                    _ => drop(unknown.remove(place)),
                 }
             }
         }
-        known.sort_by_key(|it| it.0);
-        Ok((known.into_iter().map(|it| it.1).collect(), earliest_ns))
+        Ok((known.into_values().collect(), earliest_ns))
     }
 }
