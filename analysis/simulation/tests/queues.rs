@@ -1,8 +1,13 @@
 //! The schedulers, against paper, queueing theory, and what each of them promises.
 
+use std::fs;
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use rankscope_simulation::Machine;
 use rankscope_simulation::jobs::policies::{Conservative, Easy, Fcfs, Gang, ShortestFirst};
-use rankscope_simulation::jobs::{Arrivals, Job, Options, Outcome, Policy, run};
+use rankscope_simulation::jobs::{Arrivals, Job, Options, Outcome, Policy, read_log, run};
 
 fn play(jobs: &[Job], nodes: u32, mut policy: impl Policy) -> Outcome {
     run(
@@ -51,15 +56,8 @@ fn backfilling_goes_as_on_paper() {
 #[test]
 fn an_m_m_c_queue_waits_as_erlang_says() {
     for (servers, load) in [(1_u32, 0.5), (4, 0.7)] {
-        let jobs = Arrivals {
-            jobs: 1_000_000,
-            load,
-            nodes: servers,
-            mean_run_s: 100.0,
-            largest: 1,
-            programs: &[],
-        }
-        .draw(1);
+        let arrivals = Arrivals { jobs: 1_000_000, load, mean_run_s: 100.0, largest: 1 };
+        let jobs = arrivals.draw(servers, &[], 1);
         let offered = load * f64::from(servers);
         let blocked = (1..=servers)
             .fold(1.0, |blocked, n| offered * blocked / (f64::from(n) + offered * blocked));
@@ -73,19 +71,12 @@ fn an_m_m_c_queue_waits_as_erlang_says() {
 #[test]
 fn every_job_runs_whole_on_nodes_of_its_own() {
     for seed in 0..40 {
-        let mut jobs = Arrivals {
-            jobs: 150,
-            load: 1.1,
-            nodes: 12,
-            mean_run_s: 8.0,
-            largest: 8,
-            programs: &[],
-        }
-        .draw(seed);
+        let arrivals = Arrivals { jobs: 150, load: 1.1, mean_run_s: 8.0, largest: 8 };
+        let mut jobs = arrivals.draw(12, &[], seed);
         // Whole seconds make ties, and jobs of no length.
-        jobs.iter_mut().for_each(|it| {
-            [it.submit_s, it.run_s, it.asked_s] =
-                [it.submit_s, it.run_s, it.asked_s].map(f64::floor)
+        jobs.iter_mut().for_each(|job| {
+            [job.submit_s, job.run_s, job.asked_s] =
+                [job.submit_s, job.run_s, job.asked_s].map(f64::floor)
         });
         let outcomes = [
             play(&jobs, 12, Fcfs::default()),
@@ -110,14 +101,36 @@ fn every_job_runs_whole_on_nodes_of_its_own() {
             }
             assert!(
                 jobs.iter().zip(done_s).all(|(job, done_s)| (job.run_s - done_s).abs() < 1e-9)
-                    && !outcome.ends_s.iter().any(|it| it.is_nan())
+                    && !outcome.ends_s.iter().any(|end_s| end_s.is_nan())
             );
         }
         // With exact times, no later job changes an earlier one's start.
-        jobs.iter_mut().for_each(|it| [it.run_s, it.asked_s] = [it.run_s + 1.0; 2]);
+        jobs.iter_mut().for_each(|job| [job.run_s, job.asked_s] = [job.run_s + 1.0; 2]);
         assert_eq!(
             play(&jobs, 12, Conservative::default()).starts_s[..60],
             play(&jobs[..60], 12, Conservative::default()).starts_s
         );
+    }
+}
+
+#[test]
+fn a_log_reads_in_any_encoding_plain_or_gzipped() {
+    let text =
+        "; Université\r\n; MaxProcs: 4\r\n1 5 -1 10 3 -1 -1 3 10 -1 1 1 1 -1 -1 -1 -1 -1\r\n";
+    let utf16 = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for plain in [
+        text.as_bytes().to_vec(),
+        text.chars().map(|latin| latin as u8).collect(),
+        utf16().flat_map(u16::to_le_bytes).collect(),
+        utf16().flat_map(u16::to_be_bytes).collect(),
+    ] {
+        let mut gzipped = Vec::new();
+        GzEncoder::new(&plain[..], Compression::fast()).read_to_end(&mut gzipped).unwrap();
+        for bytes in [plain, gzipped] {
+            fs::write(&file, bytes).unwrap();
+            let log = read_log(file.path()).unwrap();
+            assert_eq!((log.processors, log.jobs), (Some(4), vec![job(5.0, 3, 10.0)]));
+        }
     }
 }

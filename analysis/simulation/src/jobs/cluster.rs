@@ -68,19 +68,19 @@ impl Cluster<'_> {
 
     /// When each running job's asked time is up, the earliest first, with its number of nodes.
     pub fn planned_ends(&self) -> impl Iterator<Item = (f64, u32)> {
-        self.planned_ends
-            .iter()
-            .map(|(&(bits, _), &nodes)| (f64::from_bits(bits).max(self.now_s), nodes))
+        let ends = self.planned_ends.iter();
+        ends.map(|(&(bits, _), &nodes)| (f64::from_bits(bits).max(self.now_s), nodes))
     }
 
     /// Asks for a dispatch at this time, in place of the last such wish.
     pub fn wake_at(&mut self, time_s: Option<f64>) {
-        self.alarm_s = time_s.filter(|&it| it > self.now_s);
+        self.alarm_s = time_s.filter(|&time_s| time_s > self.now_s);
     }
 
     /// Starts or resumes it. False if it does not fit, is not waiting, or has not been submitted.
     pub fn start(&mut self, number: usize) -> bool {
-        let (job, now_s, outcome) = (&self.jobs[number], self.now_s, &mut self.outcome);
+        let Self { now_s, ref mut outcome, .. } = *self;
+        let job = &self.jobs[number];
         if job.nodes > self.free
             || job.submit_s > now_s
             || !outcome.ends_s[number].is_nan()
@@ -89,22 +89,21 @@ impl Cluster<'_> {
             return false;
         }
         self.free -= job.nodes;
-        let mut nodes = Vec::new();
-        if let Some(free) = &mut self.free_nodes {
-            match &mut self.random {
-                Some(random) => nodes
-                    .extend((0..job.nodes).map(|_| free.swap_remove(random.usize(..free.len())))),
-                None => nodes.extend(free.drain(..job.nodes as usize)),
+        let nodes = match (&mut self.free_nodes, &mut self.random) {
+            (None, _) => Vec::new(),
+            (Some(free), None) => free.drain(..job.nodes as usize).collect(),
+            (Some(free), Some(random)) => {
+                (0..job.nodes).map(|_| free.swap_remove(random.usize(..free.len()))).collect()
             }
-        }
+        };
         if outcome.starts_s[number].is_nan() {
-            let program = job.program.and_then(|it| self.options.programs.get(it as usize));
+            let Options { machine, programs, .. } = self.options;
+            let program = job.program.and_then(|place| programs.get(place as usize));
             outcome.starts_s[number] = now_s;
-            outcome.runs_s[number] =
-                program.map_or(job.run_s, |it| it.run_s(self.options.machine, &nodes));
+            outcome.runs_s[number] = program.map_or(job.run_s, |own| own.run_s(machine, &nodes));
         }
         let [end_s, planned_end_s] = [outcome.runs_s[number], job.asked_s]
-            .map(|it| now_s + (it - outcome.done_s[number]).max(0.0));
+            .map(|length_s| now_s + (length_s - outcome.done_s[number]).max(0.0));
         self.ends.insert((end_s.to_bits(), number));
         self.planned_ends.insert((planned_end_s.to_bits(), number), job.nodes);
         self.running.insert(number, Running { since_s: now_s, end_s, planned_end_s, nodes });
@@ -125,12 +124,13 @@ impl Cluster<'_> {
             free.extend(&nodes);
             self.random.is_none().then(|| free.sort());
         }
-        self.outcome.slices.extend(self.options.keeps_slices.then_some(Slice {
-            job,
-            from_s: since_s,
-            to_s: self.now_s,
-            nodes,
-        }));
+        if self.options.keeps_slices {
+            self.outcome.slices.push(Slice { job, from_s: since_s, to_s: self.now_s, nodes });
+        }
+    }
+
+    fn next_end(&self) -> Option<(f64, usize)> {
+        self.ends.first().map(|&(bits, job)| (f64::from_bits(bits), job))
     }
 }
 
@@ -140,41 +140,36 @@ pub fn run(jobs: &[Job], policy: &mut dyn Policy, options: Options) -> Outcome {
         Placement::Random(seed) => Some(fastrand::Rng::with_seed(seed)),
         _ => None,
     };
-    let free_nodes = (options.keeps_slices || !options.programs.is_empty())
-        .then(|| (0..options.nodes).collect());
-    let ((running, ends, planned_ends, alarm_s), outcome) =
-        (Default::default(), Outcome::new(jobs.len()));
-    let mut it = Cluster {
+    let names_nodes = options.keeps_slices || !options.programs.is_empty();
+    let mut cluster = Cluster {
         jobs,
         options,
         now_s: 0.0,
         free: options.nodes,
-        free_nodes,
+        free_nodes: names_nodes.then(|| (0..options.nodes).collect()),
         random,
-        running,
-        ends,
-        planned_ends,
-        alarm_s,
-        outcome,
+        running: FxHashMap::default(),
+        ends: BTreeSet::new(),
+        planned_ends: BTreeMap::new(),
+        alarm_s: None,
+        outcome: Outcome::new(jobs.len()),
     };
-    let mut submitted = 0;
+    let mut coming = jobs.iter().map(|job| job.submit_s).enumerate().peekable();
     loop {
-        let times_s = [
-            jobs.get(submitted).map(|it| it.submit_s),
-            it.ends.first().map(|it| f64::from_bits(it.0)),
-            it.alarm_s,
-        ];
-        let Some(now_s) = times_s.into_iter().flatten().reduce(f64::min) else { return it.outcome };
-        (it.now_s, it.alarm_s) = (now_s, it.alarm_s.filter(|&alarm_s| alarm_s > now_s));
-        while let Some(&(_, job)) = it.ends.first().filter(|it| f64::from_bits(it.0) <= now_s) {
-            it.suspend(job);
-            it.outcome.ends_s[job] = now_s;
-            policy.finish(job, &it);
+        let submit_s = coming.peek().map(|&(_, submit_s)| submit_s);
+        let end_s = cluster.next_end().map(|(end_s, _)| end_s);
+        let next_s = [submit_s, end_s, cluster.alarm_s].into_iter().flatten().reduce(f64::min);
+        let Some(now_s) = next_s else { return cluster.outcome };
+        cluster.now_s = now_s;
+        cluster.wake_at(cluster.alarm_s);
+        while let Some((_, job)) = cluster.next_end().filter(|&(end_s, _)| end_s <= now_s) {
+            cluster.suspend(job);
+            cluster.outcome.ends_s[job] = now_s;
+            policy.finish(job, &cluster);
         }
-        while jobs.get(submitted).is_some_and(|it| it.submit_s <= now_s) {
-            policy.submit(submitted, &it);
-            submitted += 1;
+        while let Some((job, _)) = coming.next_if(|&(_, submit_s)| submit_s <= now_s) {
+            policy.submit(job, &cluster);
         }
-        policy.dispatch(&mut it);
+        policy.dispatch(&mut cluster);
     }
 }

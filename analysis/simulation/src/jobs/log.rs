@@ -5,12 +5,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
+use rankscope_text::decoding;
 use rankscope_text::format::count;
 
-use super::{Job, MOST_JOBS};
+use super::Job;
 use crate::SimulationError;
 use crate::machine::MOST_NODES;
 
+pub const MOST_JOBS: usize = 50_000_000;
 const COLUMNS: usize = 18;
 const LONGEST_LINE: u64 = 1 << 20;
 const LATEST_S: f64 = 1e12;
@@ -29,65 +31,42 @@ pub struct Log {
     pub warnings: Vec<String>,
 }
 
-pub fn read_log(path: &Path) -> Result<Log, SimulationError> {
-    let unreadable = |cause: io::Error| {
-        SimulationError::file(
-            path,
-            format!("cannot read it: {cause}"),
-            "check its name, or copy it again",
-        )
-    };
-    let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-    let mut input: Box<dyn BufRead> = match file.fill_buf().map_err(unreadable)? {
-        [0x1f, 0x8b, ..] => Box::new(BufReader::new(MultiGzDecoder::new(file))),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(SimulationError::file(
-                path,
-                "it is saved as UTF-16",
-                "convert it with `iconv -f UTF-16 -t UTF-8`",
-            ));
-        }
+fn open(path: &Path) -> io::Result<impl BufRead> {
+    let mut file = BufReader::new(File::open(path)?);
+    let unpacked: Box<dyn Read> = match file.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
         _ => Box::new(file),
     };
+    Ok(BufReader::new(decoding(unpacked)))
+}
+
+pub fn read_log(path: &Path) -> Result<Log, SimulationError> {
+    let unreadable = |cause: io::Error| {
+        let cause = format!("cannot read it: {cause}");
+        SimulationError::file(path, cause, "check its name, or copy it again")
+    };
+    let malformed = |cause: String| SimulationError::file(path, cause, FIX);
+    let mut input = open(path).map_err(unreadable)?;
     let (mut log, mut bytes, mut number) = (Log::default(), Vec::new(), 0);
     while input.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(unreadable)? > 0 {
-        if bytes.len() as u64 == LONGEST_LINE {
-            return Err(SimulationError::file(
-                path,
-                format!("line {}: it is longer than the limit of 1 MiB", number + 1),
-                FIX,
-            ));
-        }
-        for line in String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).split('\r') {
+        // Only the limit can cut a character in two.
+        let text = str::from_utf8(&bytes).ok().filter(|text| text.len() < LONGEST_LINE as usize);
+        let too_long = || format!("line {}: it is longer than the limit of 1 MiB", number + 1);
+        let text = text.ok_or_else(too_long).map_err(malformed)?;
+        for line in text.trim_end_matches(['\r', '\n']).split('\r') {
             number += 1;
-            match log.add(line.trim_matches(['\u{feff}', '\u{1a}']).trim()) {
-                Err(_)
-                    if bytes.last() != Some(&b'\n')
-                        && !bytes.contains(&b'\r')
-                        && !log.jobs.is_empty() =>
-                {
+            match log.add(line.trim_matches(['\u{feff}', '\u{1a}'])) {
+                Err(_) if !text.contains(['\r', '\n']) && !log.jobs.is_empty() => {
                     log.warnings.push(format!("line {number} is cut off, and is left out"))
                 }
-                added => added.map_err(|cause| {
-                    SimulationError::file(path, format!("line {number}: {cause}"), FIX)
-                })?,
+                added => added.map_err(|cause| malformed(format!("line {number}: {cause}")))?,
             }
         }
         bytes.clear();
     }
     if log.jobs.is_empty() {
-        return Err(SimulationError::file(
-            path,
-            "it has no job with a submit time, a run time and a size",
-            FIX,
-        ));
+        return Err(malformed("it has no job with a submit time, a run time and a size".into()));
     }
-    log.warnings.extend((log.unknown > 0).then(|| {
-        format!(
-            "{} jobs have no submit time, run time or size, and are left out",
-            count(log.unknown as u64)
-        )
-    }));
     log.jobs.sort_by(|a, b| a.submit_s.total_cmp(&b.submit_s));
     Ok(log)
 }
@@ -95,34 +74,31 @@ pub fn read_log(path: &Path) -> Result<Log, SimulationError> {
 impl Log {
     fn add(&mut self, line: &str) -> Result<(), String> {
         let (data, comment) = line.split_once([';', '#']).unwrap_or((line, ""));
-        if let Some((key, value)) = comment.split_once(':') {
-            let value = value
-                .split_whitespace()
-                .next()
-                .and_then(|it| it.parse().ok())
-                .filter(|it| (1..=MOST_NODES).contains(it));
+        if let Some((key, value)) = comment.split_once(':')
+            && let Some(Ok(size @ 1..=MOST_NODES)) = value.split_whitespace().next().map(str::parse)
+        {
             match key.trim() {
-                "MaxProcs" => self.processors = value.or(self.processors),
-                "MaxNodes" => self.nodes = value.or(self.nodes),
+                "MaxProcs" => self.processors = Some(size),
+                "MaxNodes" => self.nodes = Some(size),
                 _ => {}
             }
         }
-        let (mut fields, mut found) = ([-1.0; COLUMNS], 0);
-        for word in data.split_whitespace() {
-            // Only the first columns are used, and real logs have names in some of the others.
-            if found < 9 {
-                let number =
-                    word.replace('−', "-").parse().ok().filter(|it: &f64| it.abs() <= LATEST_S);
-                fields[found] = number.ok_or_else(|| {
-                    format!(
-                        "column {} is `{word:.30}`, which is no number up to {LATEST_S:e}",
-                        found + 1
-                    )
-                })?;
-            }
+        // Only the first columns are used, and real logs have names in some of the others.
+        let (mut fields, mut found) = ([-1.0_f64; 9], 0);
+        for word in data.replace('−', "-").split_whitespace() {
             found += 1;
+            if let Some(field) = fields.get_mut(found - 1) {
+                let wrong = || {
+                    format!("column {found} is `{word:.30}`, which is no number up to {LATEST_S:e}")
+                };
+                *field = word
+                    .parse()
+                    .ok()
+                    .filter(|number: &f64| number.abs() <= LATEST_S)
+                    .ok_or_else(wrong)?;
+            }
         }
-        let [_, submit_s, _, run_s, given, _, _, wanted, asked_s, ..] = fields;
+        let [_, submit_s, _, run_s, given, _, _, wanted, asked_s] = fields;
         let processors = if given > 0.0 { given } else { wanted };
         match found {
             0 => {}
@@ -130,12 +106,11 @@ impl Log {
                 return Err(format!("it has {found} columns, and a job has {COLUMNS}"));
             }
             _ if self.jobs.len() == MOST_JOBS => {
-                return Err(format!(
-                    "there are more jobs than the limit of {}",
-                    count(MOST_JOBS as u64)
-                ));
+                let limit = count(MOST_JOBS as u64);
+                return Err(format!("there are more jobs than the limit of {limit}"));
             }
             _ if submit_s < 0.0 || run_s < 0.0 || processors <= 0.0 => self.unknown += 1,
+            // Times are sorted by their bits, so -0 must become 0.
             _ => self.jobs.push(Job {
                 submit_s: submit_s.abs(),
                 nodes: processors.ceil() as u32,

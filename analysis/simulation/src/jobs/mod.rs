@@ -28,15 +28,15 @@ mod generate;
 mod log;
 mod outcome;
 pub mod policies;
+mod queue;
 mod traced;
 
 pub use self::cluster::{Cluster, Options, Policy, run};
 pub use self::generate::Arrivals;
-pub use self::log::{Log, read_log};
+pub use self::log::{Log, MOST_JOBS, read_log};
 pub use self::outcome::{Figures, Outcome, Slice, Summary};
+pub use self::queue::{Queue, Report};
 pub use self::traced::Traced;
-
-pub const MOST_JOBS: usize = 50_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Job {

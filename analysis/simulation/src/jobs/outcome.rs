@@ -47,36 +47,28 @@ pub struct Summary {
 
 impl Outcome {
     pub(super) fn new(jobs: usize) -> Self {
-        let [starts_s, ends_s, runs_s, done_s] =
-            [f64::NAN, f64::NAN, f64::NAN, 0.0].map(|it| vec![it; jobs]);
-        Self { starts_s, ends_s, runs_s, done_s, slices: Vec::new() }
+        let [starts_s, ends_s, runs_s] = [f64::NAN; 3].map(|unknown| vec![unknown; jobs]);
+        Self { starts_s, ends_s, runs_s, done_s: vec![0.0; jobs], slices: Vec::new() }
     }
 
     pub fn figures(&self, jobs: &[Job], nodes: u32) -> Figures<f64> {
-        let all = || {
-            jobs.iter().zip(self.ends_s.iter().zip(&self.runs_s)).map(|(job, (&end_s, &run_s))| {
-                ((end_s - job.submit_s - run_s).clamp(0.0, f64::MAX), run_s, job)
-            })
-        };
-        let mean = |of: &dyn Fn(f64, f64, &Job) -> f64| {
-            all().map(|it| of(it.0, it.1, it.2)).sum::<f64>() / jobs.len() as f64
-        };
-        let makespan_s = self.ends_s.iter().copied().fold(0.0, f64::max)
-            - jobs.first().map_or(0.0, |it| it.submit_s);
-        let work = mean(&|_, run_s, job| run_s * f64::from(job.nodes)) * jobs.len() as f64;
+        let mean =
+            |of: &dyn Fn(usize) -> f64| (0..jobs.len()).map(of).sum::<f64>() / jobs.len() as f64;
+        let run_s = |job: usize| self.runs_s[job];
+        let wait_s =
+            |job: usize| (self.ends_s[job] - jobs[job].submit_s - run_s(job)).clamp(0.0, f64::MAX);
+        let slowdown = |job| ((wait_s(job) + run_s(job)) / run_s(job).max(SHORTEST_S)).max(1.0);
+        let last_s = self.ends_s.iter().copied().fold(0.0, f64::max);
+        let makespan_s = last_s - jobs.first().map_or(0.0, |job| job.submit_s);
+        let work = mean(&|job| run_s(job) * f64::from(jobs[job].nodes)) * jobs.len() as f64;
+        let capacity = makespan_s * f64::from(nodes);
         Figures {
             makespan_s,
-            mean_wait_s: mean(&|wait_s, _, _| wait_s),
-            max_wait_s: all().map(|it| it.0).fold(0.0, f64::max),
-            mean_bounded_slowdown: mean(&|wait_s, run_s, _| {
-                ((wait_s + run_s) / run_s.max(SHORTEST_S)).max(1.0)
-            }),
-            mean_run_s: mean(&|_, run_s, _| run_s),
-            utilisation: if makespan_s > 0.0 {
-                work / (makespan_s * f64::from(nodes))
-            } else {
-                0.0
-            },
+            mean_wait_s: mean(&wait_s),
+            max_wait_s: (0..jobs.len()).map(wait_s).fold(0.0, f64::max),
+            mean_bounded_slowdown: mean(&slowdown),
+            mean_run_s: mean(&run_s),
+            utilisation: if capacity > 0.0 { work / capacity } else { 0.0 },
         }
     }
 }
@@ -86,10 +78,10 @@ impl Summary {
         let count = runs.len() as f64;
         let mean = |of: fn(&Figures<f64>) -> f64| runs.iter().map(of).sum::<f64>() / count;
         let interval = |of: fn(&Figures<f64>) -> f64| {
-            let variance =
-                runs.iter().map(|it| (of(it) - mean(of)).powi(2)).sum::<f64>() / (count - 1.0);
-            let half = students_t(runs.len() - 1) * (variance / count).sqrt();
-            [(mean(of) - half).max(0.0), mean(of) + half]
+            let mean = mean(of);
+            let squares: f64 = runs.iter().map(|run| (of(run) - mean).powi(2)).sum();
+            let half = students_t(runs.len() - 1) * (squares / (count - 1.0) / count).sqrt();
+            [(mean - half).max(0.0), mean + half]
         };
         Self { means: each(mean), intervals: (runs.len() > 1).then(|| each(interval)) }
     }
@@ -97,20 +89,18 @@ impl Summary {
 
 fn each<T>(make: impl Fn(fn(&Figures<f64>) -> f64) -> T) -> Figures<T> {
     Figures {
-        makespan_s: make(|it| it.makespan_s),
-        mean_wait_s: make(|it| it.mean_wait_s),
-        max_wait_s: make(|it| it.max_wait_s),
-        mean_bounded_slowdown: make(|it| it.mean_bounded_slowdown),
-        mean_run_s: make(|it| it.mean_run_s),
-        utilisation: make(|it| it.utilisation),
+        makespan_s: make(|run| run.makespan_s),
+        mean_wait_s: make(|run| run.mean_wait_s),
+        max_wait_s: make(|run| run.max_wait_s),
+        mean_bounded_slowdown: make(|run| run.mean_bounded_slowdown),
+        mean_run_s: make(|run| run.mean_run_s),
+        utilisation: make(|run| run.utilisation),
     }
 }
 
 /// The 97.5% quantile: from a table, and then Fisher's expansion.
 fn students_t(degrees: usize) -> f64 {
+    const TABLE: [f64; 7] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365];
     let expansion = 1.96 + 2.372 / degrees as f64 + 2.823 / (degrees as f64).powi(2);
-    [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365]
-        .get(degrees - 1)
-        .copied()
-        .unwrap_or(expansion)
+    TABLE.get(degrees - 1).copied().unwrap_or(expansion)
 }

@@ -31,46 +31,47 @@ pub struct Conservative {
 
 impl Profile {
     fn advance(&mut self, now_s: f64) {
-        let past = self.0.partition_point(|it| it.0 <= now_s);
+        let past = self.0.partition_point(|&(from_s, _)| from_s <= now_s);
         let reserved = past.checked_sub(1).map_or(0, |last| self.0[last].1);
         self.0.splice(..past, [(now_s, reserved)]);
     }
 
-    fn add(&mut self, it: &Reservation, nodes: i64) {
-        let [from, to] = [it.from_s, it.from_s + it.length_s].map(|time_s| {
-            let at = self.0.partition_point(|it| it.0 < time_s);
-            if at > 0 && self.0.get(at).is_none_or(|it| it.0 != time_s) {
+    fn add(&mut self, job: &Reservation, nodes: i64) {
+        let [from, to] = [job.from_s, job.from_s + job.length_s].map(|time_s| {
+            let at = self.0.partition_point(|&(from_s, _)| from_s < time_s);
+            if at > 0 && self.0.get(at).is_none_or(|&(from_s, _)| from_s != time_s) {
                 self.0.insert(at, (time_s, self.0[at - 1].1));
             }
             at
         });
         self.0[from..to].iter_mut().for_each(|step| step.1 += nodes);
         for at in [to, from].into_iter().filter(|&at| at > 0) {
-            if self.0.get(at).is_some_and(|it| it.1 == self.0[at - 1].1) {
+            if self.0.get(at).is_some_and(|&(_, reserved)| reserved == self.0[at - 1].1) {
                 self.0.remove(at);
             }
         }
     }
 
     /// From its own start on, a reservation has its nodes already.
-    fn earliest(&self, it: &Reservation, nodes: u32) -> f64 {
-        let (most, mut start_s) = (i64::from(nodes) - it.nodes, None);
+    fn earliest(&self, job: &Reservation, nodes: u32) -> f64 {
+        let most = i64::from(nodes) - job.nodes;
+        let mut start_s = None;
         for &(time_s, reserved) in &self.0 {
-            if time_s >= it.from_s || start_s.is_some_and(|start_s| start_s + it.length_s <= time_s)
-            {
+            let has_fitted = start_s.is_some_and(|start_s| start_s + job.length_s <= time_s);
+            if time_s >= job.from_s || has_fitted {
                 break;
             }
             start_s = if reserved <= most { start_s.or(Some(time_s)) } else { None };
         }
-        start_s.unwrap_or(it.from_s)
+        start_s.unwrap_or(job.from_s)
     }
 
-    fn move_up(&mut self, it: &mut Reservation, nodes: u32) {
-        let from_s = self.earliest(it, nodes);
-        if from_s < it.from_s {
-            self.add(it, -it.nodes);
-            it.from_s = from_s;
-            self.add(it, it.nodes);
+    fn move_up(&mut self, job: &mut Reservation, nodes: u32) {
+        let from_s = self.earliest(job, nodes);
+        if from_s < job.from_s {
+            self.add(job, -job.nodes);
+            job.from_s = from_s;
+            self.add(job, job.nodes);
         }
     }
 }
@@ -79,7 +80,7 @@ impl Conservative {
     fn close_gaps(&mut self, cluster: &Cluster) {
         self.profile.advance(cluster.now_s());
         if std::mem::take(&mut self.has_gap) {
-            self.waiting.iter_mut().for_each(|it| self.profile.move_up(it, cluster.nodes()));
+            self.waiting.iter_mut().for_each(|job| self.profile.move_up(job, cluster.nodes()));
         }
     }
 }
@@ -87,20 +88,20 @@ impl Conservative {
 impl Policy for Conservative {
     fn submit(&mut self, job: usize, cluster: &Cluster) {
         self.close_gaps(cluster);
-        let (nodes, length_s) =
-            (cluster.job(job).nodes.into(), cluster.job(job).asked_s.max(SHORTEST_S));
-        let mut it = Reservation { job, nodes, from_s: f64::INFINITY, length_s };
-        it.from_s = self.profile.earliest(&it, cluster.nodes());
-        self.profile.add(&it, nodes);
-        self.waiting.push(it);
+        let nodes = cluster.job(job).nodes.into();
+        let length_s = cluster.job(job).asked_s.max(SHORTEST_S);
+        let mut new = Reservation { job, nodes, from_s: f64::INFINITY, length_s };
+        new.from_s = self.profile.earliest(&new, cluster.nodes());
+        self.profile.add(&new, nodes);
+        self.waiting.push(new);
     }
 
     fn finish(&mut self, job: usize, cluster: &Cluster) {
-        if let Some(it) =
-            self.running.remove(&job).filter(|it| it.from_s + it.length_s > cluster.now_s())
+        if let Some(ended) = self.running.remove(&job)
+            && ended.from_s + ended.length_s > cluster.now_s()
         {
             self.profile.advance(cluster.now_s());
-            self.profile.add(&it, -it.nodes);
+            self.profile.add(&ended, -ended.nodes);
             self.has_gap = true;
         }
     }
@@ -109,10 +110,10 @@ impl Policy for Conservative {
         self.close_gaps(cluster);
         let now_s = cluster.now_s();
         // One whose time has come waits only if a traced job runs for longer than it asked.
-        let started = self.waiting.extract_if(.., |it| it.from_s <= now_s && cluster.start(it.job));
-        self.running.extend(started.map(|it| (it.job, it)));
-        cluster.wake_at(
-            self.waiting.iter().map(|it| it.from_s).filter(|&it| it > now_s).reduce(f64::min),
-        );
+        let starts = |next: &mut Reservation| next.from_s <= now_s && cluster.start(next.job);
+        self.running
+            .extend(self.waiting.extract_if(.., starts).map(|started| (started.job, started)));
+        let starts_s = self.waiting.iter().map(|waiting| waiting.from_s);
+        cluster.wake_at(starts_s.filter(|&from_s| from_s > now_s).reduce(f64::min));
     }
 }

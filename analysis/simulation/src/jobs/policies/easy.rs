@@ -14,7 +14,7 @@ impl Policy for Easy {
     }
 
     fn dispatch(&mut self, cluster: &mut Cluster) {
-        while self.0.front().is_some_and(|it| cluster.start(it.0)) {
+        while self.0.front().is_some_and(|&(job, ..)| cluster.start(job)) {
             self.0.pop_front();
         }
         let Some(&(_, needed, _)) = self.0.front().filter(|_| cluster.free() > 0) else { return };

@@ -21,13 +21,8 @@ pub struct Gang {
 
 impl Gang {
     pub fn new(rows: usize, quantum_s: f64) -> Self {
-        Self {
-            rows: vec![Row::default(); rows.max(1)],
-            quantum_s,
-            waiting: VecDeque::new(),
-            active: 0,
-            turn_ends_s: 0.0,
-        }
+        let rows = vec![Row::default(); rows.max(1)];
+        Self { rows, quantum_s, waiting: VecDeque::new(), active: 0, turn_ends_s: 0.0 }
     }
 }
 
@@ -38,24 +33,25 @@ impl Policy for Gang {
 
     fn finish(&mut self, job: usize, cluster: &Cluster) {
         let row = &mut self.rows[self.active];
-        row.jobs.retain(|&it| it != job);
+        row.jobs.retain(|&other| other != job);
         row.nodes -= cluster.job(job).nodes;
     }
 
     fn dispatch(&mut self, cluster: &mut Cluster) {
-        let (count, now_s, last) = (self.rows.len(), cluster.now_s(), self.active);
-        let is_shared = |rows: &[Row]| rows.iter().filter(|it| !it.jobs.is_empty()).count() > 1;
+        let now_s = cluster.now_s();
+        let (count, last) = (self.rows.len(), self.active);
+        let rows_from = |first: usize| (first..first + count).map(|row| row % count);
+        let is_shared = |rows: &[Row]| rows.iter().filter(|row| !row.jobs.is_empty()).count() > 1;
         // A row that was alone begins its turn when another comes.
         if !is_shared(&self.rows) {
             self.turn_ends_s = now_s + self.quantum_s;
         }
         let mut fresh = self.rows[last].jobs.len();
         let has_ended = fresh == 0;
-        while let Some((job, nodes)) =
-            self.waiting.front().map(|&job| (job, cluster.job(job).nodes))
-            && let Some(row) = (last..last + count)
-                .map(|it| it % count)
-                .find(|&it| self.rows[it].nodes + nodes <= cluster.nodes())
+        while let Some(&job) = self.waiting.front()
+            && let nodes = cluster.job(job).nodes
+            && let Some(row) =
+                rows_from(last).find(|&row| self.rows[row].nodes + nodes <= cluster.nodes())
         {
             self.rows[row].jobs.push(job);
             self.rows[row].nodes += nodes;
@@ -63,10 +59,8 @@ impl Policy for Gang {
         }
         if now_s >= self.turn_ends_s || (has_ended && self.rows[last].jobs.is_empty()) {
             self.rows[last].jobs.iter().for_each(|&job| cluster.suspend(job));
-            self.active = (last + 1..=last + count)
-                .map(|it| it % count)
-                .find(|&it| !self.rows[it].jobs.is_empty())
-                .unwrap_or(last);
+            self.active =
+                rows_from(last + 1).find(|&row| !self.rows[row].jobs.is_empty()).unwrap_or(last);
             (self.turn_ends_s, fresh) = (now_s + self.quantum_s, 0);
         }
         self.rows[self.active].jobs[fresh..].iter().for_each(|&job| _ = cluster.start(job));

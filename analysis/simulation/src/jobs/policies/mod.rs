@@ -38,7 +38,7 @@ impl Policy for ShortestFirst {
     }
 
     fn dispatch(&mut self, cluster: &mut Cluster) {
-        while self.0.peek().is_some_and(|it| cluster.start(it.0.1)) {
+        while self.0.peek().is_some_and(|&Reverse((_, job))| cluster.start(job)) {
             self.0.pop();
         }
     }
