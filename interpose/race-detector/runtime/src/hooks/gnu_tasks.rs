@@ -72,6 +72,9 @@ unsafe extern "C-unwind" fn run(header: *mut Header) {
 }
 
 /// `GOMP_task` and `GOMP_taskloop` both start with body, data, copy function, size and alignment.
+///
+/// # Safety
+/// `call` must be one of those, and `task` a counted reference that lasts until its tasks begin.
 unsafe fn launch(mut call: Call, task: *const Task, is_loop: bool, written: usize) {
     let [body, source, own_copy, bytes, alignment, ..] = call.arguments;
     let alignment = alignment.max(align_of::<Header>());
