@@ -6,11 +6,12 @@ use anyhow::{Result, anyhow};
 use rankscope_formats::Cut;
 use rankscope_query::Window;
 use rankscope_query::selection::{Moment, RankSet, Scope, Selection, SelectionError};
+use rankscope_text::parse_duration_or_seconds;
 use rankscope_trace::{Rank, Trace};
 
 pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
-    match text.parse() {
-        Ok(Moment::At(ns @ 0..)) if ns < i64::MAX => Ok(ns as f64 / 1e9),
+    match parse_duration_or_seconds(text) {
+        Some(ns @ ..i64::MAX) => Ok(ns as f64 / 1e9),
         _ => Err("not a time; write it as 2ms, 60s or 5min"),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use rankscope_formats::Source;
-use rankscope_merge::{Member, Opened, Options, open_together, tracer_has_said};
+use rankscope_merge::{Member, Opened, Options, open_together};
 use rankscope_outputs::Rule;
 use rankscope_trace::{Trace, Warning};
 
@@ -56,7 +56,7 @@ pub fn merge_together(dir: &Path, options: Options, member: Member) -> Result<Op
 }
 
 pub fn open_just_recorded(dir: &Path) -> Result<Trace> {
-    Ok(warned(dir, merge_alone(dir, Options::default())?, tracer_has_said).trace)
+    Ok(warned(dir, merge_alone(dir, Options::default())?, Warning::was_printed_by_tracer).trace)
 }
 
 /// For the viewer, which owns the terminal and shows the warnings itself.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rankscope_formats::Source;
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_merge::folder;
+use rankscope_outputs::trace_folder::holds_trace;
 use rankscope_text::format::{count, printable};
 use rankscope_trace::TraceError;
 use serde_json::json;
@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (file, dir) = (&args.file, &args.output);
     file.metadata().map_err(|cause| TraceError::read(file, cause))?;
     let Some(source) = Source::find(file)? else {
-        if folder::holds_trace(file) {
+        if holds_trace(file) {
             bail!(
                 "{}: this is a trace folder already\nfix: give it to the other commands as it is",
                 file.display()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rankscope_job::launcher;
 use rankscope_job::settings::{self, Filter};
-use rankscope_query::selection::Moment;
+use rankscope_text::parse_duration_or_seconds;
 
 use crate::programs;
 
@@ -89,8 +89,8 @@ impl Args {
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
-    match text.parse() {
-        Ok(Moment::At(ns @ 1..)) => Ok(Duration::from_nanos(ns.cast_unsigned())),
+    match parse_duration_or_seconds(text) {
+        Some(ns @ 1..) => Ok(Duration::from_nanos(ns.cast_unsigned())),
         _ => Err("not a time above 0; write it as 60, 60s or 5min"),
     }
 }

@@ -3,55 +3,37 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use rankscope_job::process::ProcessStat;
 use rustix::process::{Pid, Signal, kill_process};
 
 /// For a launcher to end the ranks on other hosts.
 const GRACE: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy)]
-struct Process {
-    pid: i32,
-    parent: i32,
-    /// Tells it from a later process with its number.
-    started: u64,
-}
-
-impl Process {
-    /// `None` once it has ended.
-    fn read(pid: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let (parent, started) = (fields.get(1)?.parse().ok()?, fields.get(19)?.parse().ok()?);
-        (fields[0] != "Z").then_some(Self { pid, parent, started })
-    }
-
-    fn is_alive(&self) -> bool {
-        Self::read(self.pid).is_some_and(|now| now.started == self.started)
-    }
-
-    fn signal(&self, signal: Signal) {
-        if let Some(pid) = Pid::from_raw(self.pid).filter(|_| self.is_alive()) {
-            let _ = kill_process(pid, signal);
-        }
-    }
+/// `None` once it has ended.
+fn living(pid: u32) -> Option<(u32, ProcessStat)> {
+    Some((pid, ProcessStat::of(pid).filter(|stat| !stat.is_zombie)?))
 }
 
 pub fn end_with_descendants(launcher: Pid) {
-    let numbers = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all: Vec<_> = numbers
-        .filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?))
-        .collect();
-    let mut family = Vec::from_iter(Process::read(launcher.as_raw_pid()));
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let all = Vec::from_iter(pids.filter_map(living));
+    let mut family = Vec::from_iter(living(launcher.as_raw_pid().cast_unsigned()));
     let mut next = 0;
-    while let Some(&Process { pid, .. }) = family.get(next) {
-        family.extend(all.iter().filter(|process| process.parent == pid));
+    while let Some(&(pid, _)) = family.get(next) {
+        family.extend(all.iter().filter(|(_, stat)| stat.parent == pid));
         next += 1;
     }
-    family.iter().for_each(|process| process.signal(Signal::TERM));
+    let survivors = || {
+        let is_same = |&&(pid, then): &&(u32, ProcessStat)| {
+            living(pid).is_some_and(|(_, now)| now.started == then.started)
+        };
+        family.iter().filter(is_same).filter_map(|(pid, _)| Pid::from_raw(pid.cast_signed()))
+    };
+    survivors().for_each(|pid| _ = kill_process(pid, Signal::TERM));
     let start = Instant::now();
-    while family.iter().any(Process::is_alive) && start.elapsed() < GRACE {
+    while survivors().next().is_some() && start.elapsed() < GRACE {
         thread::sleep(Duration::from_millis(20));
     }
-    family.iter().for_each(|process| process.signal(Signal::KILL));
+    survivors().for_each(|pid| _ = kill_process(pid, Signal::KILL));
 }
