@@ -1,18 +1,17 @@
 //! Recognises another tool's trace by its first bytes.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rankscope_merge::folder;
-use rankscope_outputs::trace_folder::IMPORTED;
+use rankscope_outputs::trace_folder::{IMPORTED, holds_trace};
 use rankscope_trace::{Meta, Trace, TraceError};
 
 use crate::{FormatError, otf2, paraver};
 
 /// Raised when a file would import differently, so that kept imports are made again.
-const IMPORTER_VERSION: u32 = 1;
+const IMPORTER_VERSION: u32 = 2;
 const OTF2_MAGIC: &[u8] = b"OTF2";
 
 pub enum Source {
@@ -25,7 +24,7 @@ impl Source {
     /// `path` may also be a folder with one such trace. `None` for anything else.
     pub fn find(path: &Path) -> Result<Option<Self>, FormatError> {
         if path.is_dir() {
-            return if folder::holds_trace(path) { Ok(None) } else { Self::find_in(path) };
+            return if holds_trace(path) { Ok(None) } else { Self::find_in(path) };
         }
         let (named, mut start) = (Self::by_name(path), Vec::new());
         // A pipe can be read only once, and is no trace.
@@ -33,11 +32,10 @@ impl Source {
             true => File::open(path).and_then(|file| file.take(16).read_to_end(&mut start)),
             false => fs::metadata(path).map(|_| 0),
         };
+        let is_otf2 = start.get(2..).is_some_and(|rest| rest.starts_with(OTF2_MAGIC));
         match read {
             Err(cause) if named.is_some() => Err(TraceError::read(path, cause).into()),
-            _ if start.get(2..).is_some_and(|it| it.starts_with(OTF2_MAGIC)) => {
-                Ok(Some(Self::Otf2(path.into())))
-            }
+            _ if is_otf2 => Ok(Some(Self::Otf2(path.into()))),
             _ if paraver::begins(&start) => Ok(Some(Self::Paraver(path.into()))),
             _ => Ok(named),
         }
@@ -45,13 +43,10 @@ impl Source {
 
     fn by_name(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_string_lossy().to_lowercase();
-        match () {
-            () if name.ends_with(".otf2") => Some(Self::Otf2(path.into())),
-            () if name.ends_with(".prv") || name.ends_with(".prv.gz") => {
-                Some(Self::Paraver(path.into()))
-            }
-            () => None,
+        if name.ends_with(".otf2") {
+            return Some(Self::Otf2(path.into()));
         }
+        (name.ends_with(".prv") || name.ends_with(".prv.gz")).then(|| Self::Paraver(path.into()))
     }
 
     fn find_in(dir: &Path) -> Result<Option<Self>, FormatError> {
@@ -60,10 +55,8 @@ impl Source {
             entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
         let mut found: Vec<_> = visible.filter_map(|entry| Self::by_name(&entry.path())).collect();
         if found.len() > 1 {
-            let name = |it: &Self| {
-                it.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
-            };
-            let mut names: Vec<_> = found.iter().map(name).collect();
+            let names = found.iter().filter_map(|source| source.path().file_name());
+            let mut names = Vec::from_iter(names.map(|name| name.to_string_lossy()));
             names.sort();
             let cause =
                 format!("holds {} traces: {}", names.len(), names[..names.len().min(8)].join(", "));
@@ -87,13 +80,9 @@ impl Source {
 
     /// Changes when the files do. An import keeps it as its `raw_fingerprint`.
     pub fn fingerprint(&self) -> String {
-        let state = |path: PathBuf| {
-            let file =
-                fs::metadata(path).map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()));
-            format!(" {:x?}", file.unwrap_or_default())
-        };
-        let states: String = self.files().map(state).concat();
-        format!("{IMPORTED} {IMPORTER_VERSION}{states}")
+        let state = |file: Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+        let states = self.files().map(|path| fs::metadata(path).map(state).unwrap_or_default());
+        format!("{IMPORTED} {IMPORTER_VERSION} {states:x?}")
     }
 
     /// Writes a trace into a folder that holds none.
@@ -109,8 +98,8 @@ impl Source {
 
     /// The trace in `dir`, if it is this one as it is now.
     pub fn imported_in(&self, dir: &Path) -> Option<Trace> {
-        Trace::open(dir)
-            .ok()
-            .filter(|it| it.meta().raw_fingerprint == self.fingerprint() && it.verify().is_ok())
+        let trace = Trace::open(dir).ok()?;
+        (trace.meta().raw_fingerprint == self.fingerprint() && trace.verify().is_ok())
+            .then_some(trace)
     }
 }

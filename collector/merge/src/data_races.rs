@@ -30,7 +30,7 @@ pub fn data_races(run: &Run) -> Option<Vec<DataRace>> {
             });
             lines.sort();
             let index = *by_lines.entry(lines).or_insert_with(|| {
-                let time_ns = run.clocks.hosts[run.clocks.host_of(rank)].ns(race.ticks);
+                let time_ns = run.clocks.of_rank(rank).ns(race.ticks);
                 all.push(DataRace { rank: rank as u32, accesses, time_ns, count: 0, first: false });
                 all.len() - 1
             });

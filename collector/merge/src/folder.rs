@@ -2,17 +2,20 @@
 
 use std::fs;
 use std::io;
-use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+use std::io::ErrorKind::{
+    NotFound, PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull,
+};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rankscope_outputs::trace_folder::has_foreign_meta;
+pub use rankscope_outputs::trace_folder::holds_trace;
 use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
 use rankscope_trace::{Meta, RankInfo, Trace, TraceError};
 use rustc_hash::FxHashSet;
 
-use crate::logs::{Inventory, Shelf};
+use crate::logs::{Inventory, LogFolder};
 use crate::merge::merge;
 use crate::raw::{self, local_dir_note, remove_logs};
 use crate::work::{Meter, Steps, Team};
@@ -46,17 +49,14 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     if let Some(opened) = open_if_current(dir, &inventory, options)? {
         return Ok(opened);
     }
-    let in_place = || merge_into(dir, dir, options, None, &Shelf::of(dir));
+    let logs = LogFolder::of(dir);
+    let in_place = || merge_into(&logs, dir, options, None);
     let Some(cache) = &options.cache_dir else { return in_place() };
-    let has_room = |place| options.force || raw::has_room_for_tables(dir, place);
+    let has_room = |place| options.force || inventory.has_room_for_tables(place);
     if has_room(dir) {
         match in_place() {
             Err(MergeError::InTheWay(_)) => {}
-            Err(MergeError::Trace(TraceError::Write { cause, .. }))
-                if matches!(
-                    cause.kind(),
-                    PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded
-                ) => {}
+            Err(MergeError::Trace(TraceError::Write { cause, .. })) if is_refusal(&cause) => {}
             result => return result,
         }
     }
@@ -67,7 +67,12 @@ pub fn open(dir: &Path, options: &Options) -> Result<Opened, MergeError> {
     } else if !has_room(&out) {
         return Err(MergeError::NoRoom { dir: dir.to_owned(), cache: cache.clone() });
     }
-    merge_into(dir, &out, options, None, &Shelf::of(dir))
+    merge_into(&logs, &out, options, None)
+}
+
+/// Another folder may do better.
+fn is_refusal(cause: &io::Error) -> bool {
+    matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem | StorageFull | QuotaExceeded)
 }
 
 /// Tables in another folder than their logs' may be those of an earlier run.
@@ -76,17 +81,14 @@ fn open_if_made_from(
     inventory: &Inventory,
     options: &Options,
 ) -> Result<Option<Opened>, MergeError> {
-    match Meta::read(out) {
-        Ok(meta) if inventory.is_unchanged_since(&meta.raw_fingerprint) => {
-            open_if_current(out, inventory, options)
-        }
-        _ => Ok(None),
-    }
+    let is_current =
+        Meta::read(out).is_ok_and(|meta| inventory.is_unchanged_since(&meta.raw_fingerprint));
+    if is_current { open_if_current(out, inventory, options) } else { Ok(None) }
 }
 
 /// Merges into the folder `out`, and leaves the trace's own alone.
 pub fn merge_elsewhere(dir: &Path, out: &Path) -> Result<Trace, MergeError> {
-    Ok(merge_into(dir, out, &Options::default(), None, &Shelf::of(dir))?.trace)
+    Ok(merge_into(&LogFolder::of(dir), out, &Options::default(), None)?.trace)
 }
 
 /// The folder in a cache for what is made from `source`.
@@ -95,22 +97,13 @@ pub fn place_in_cache(cache: &Path, source: &Path) -> Result<PathBuf, TraceError
     Ok(cache.join(format!("{:08x}", crc32fast::hash(path.as_os_str().as_encoded_bytes()))))
 }
 
-pub(crate) fn open_as_leader(
-    dir: &Path,
-    options: &Options,
-    team: &Team,
-    shelf: &Shelf,
-) -> Result<Opened, MergeError> {
-    merge_into(dir, dir, options, Some(team), shelf)
-}
-
-fn merge_into(
-    dir: &Path,
+pub(crate) fn merge_into(
+    logs: &LogFolder,
     out: &Path,
     options: &Options,
     team: Option<&Team>,
-    shelf: &Shelf,
 ) -> Result<Opened, MergeError> {
+    let dir = logs.trace_dir.as_path();
     if has_foreign_meta(out) {
         return Err(MergeError::InTheWay(out.join(Meta::FILE)));
     }
@@ -129,32 +122,26 @@ fn merge_into(
     // Each rank would see a running job's logs at another moment.
     let team = team.filter(|_| !inventory.is_running());
     let steps = Steps { staging: &out.join(STAGING_DIR), team, meter: &options.meter };
-    match merge(dir, &inventory, shelf, &steps, states) {
+    let made = match merge(logs, &inventory, &steps, states) {
         // What was done stays, for the next try.
         Err(cause @ MergeError::Stalled { .. }) => return Err(cause),
-        made => {
-            team.inspect(|team| team.dismiss());
-            conclude(
-                out,
-                made.and_then(|meta| if dir == out { of_same_run(dir, meta) } else { Ok(meta) }),
-            )?;
+        Ok(meta) if dir == out && is_of_other_run(dir, &meta) => {
+            Err(MergeError::OtherRun(dir.to_owned()))
         }
-    }
+        made => made,
+    };
+    team.inspect(|team| team.dismiss());
+    conclude(out, made)?;
     Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
 }
 
 /// Tables may be all that is left of their run.
-fn of_same_run(dir: &Path, new: Meta) -> Result<Meta, MergeError> {
+fn is_of_other_run(dir: &Path, new: &Meta) -> bool {
     let processes = |meta: &Meta| {
         let host = |rank: &RankInfo| Some(meta.hosts.get(rank.host? as usize)?.name.clone());
         FxHashSet::from_iter(meta.ranks.iter().filter_map(|rank| Some((host(rank)?, rank.pid))))
     };
-    match Meta::read(dir) {
-        Ok(old) if processes(&old).is_disjoint(&processes(&new)) => {
-            Err(MergeError::OtherRun(dir.to_owned()))
-        }
-        _ => Ok(new),
-    }
+    Meta::read(dir).is_ok_and(|old| processes(&old).is_disjoint(&processes(new)))
 }
 
 /// `make` writes the new tables into the folder that it gets. The caller holds the [`lock`].
@@ -181,9 +168,7 @@ fn conclude<E: From<TraceError>>(dir: &Path, made: Result<Meta, E>) -> Result<()
 
 pub(crate) fn check_folder(dir: &Path) -> Result<(), MergeError> {
     match fs::metadata(dir) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-            Err(MergeError::NoFolder(dir.to_owned()))
-        }
+        Err(cause) if cause.kind() == NotFound => Err(MergeError::NoFolder(dir.to_owned())),
         Err(cause) => Err(TraceError::read(dir, cause).into()),
         Ok(metadata) if !metadata.is_dir() => Err(MergeError::NotAFolder(dir.to_owned())),
         Ok(_) => Ok(()),
@@ -197,15 +182,10 @@ fn checked_inventory(dir: &Path) -> Result<Inventory, MergeError> {
         if local_dir_note(dir).exists() {
             return Err(MergeError::NotGathered(dir.to_owned()));
         }
-        let children =
-            fs::read_dir(dir).into_iter().flatten().flatten().take(1000).map(|entry| entry.path());
-        let hint = dir
-            .parent()
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(children)
-            .chain(last_set_aside(dir))
-            .find(|near| holds_trace(near));
+        let children = fs::read_dir(dir).into_iter().flatten().flatten().take(1000);
+        let parent = dir.parent().map(Path::to_owned);
+        let near = parent.into_iter().chain(children.map(|entry| entry.path()));
+        let hint = near.chain(last_set_aside(dir)).find(|near| holds_trace(near));
         return Err(MergeError::NoTrace { dir: dir.to_owned(), hint });
     }
     Ok(inventory)
@@ -237,10 +217,8 @@ fn open_if_current(
         Err(_) => return Ok(None),
     };
     let meta = trace.meta();
-    let logs_shrank = has_logs
-        && meta.complete
-        && !meta.raw_fingerprint.ends_with("running")
-        && inventory.has_shrunk_since(&meta.raw_fingerprint);
+    let logs_shrank =
+        has_logs && meta.complete && inventory.has_shrunk_since(&meta.raw_fingerprint);
     let wanted = options.force || (options.states && !meta.derived_states);
     if wanted && logs_shrank {
         return Err(MergeError::LogsShrank(dir.to_owned()));
@@ -273,21 +251,21 @@ fn publish(staging: &Path, dir: &Path) -> io::Result<()> {
 
 fn parts_in(table_dir: &Path) -> io::Result<Vec<PathBuf>> {
     let is_part = |path: &PathBuf| {
-        path.file_name()
-            .and_then(|name| name.to_str())
-            .and_then(|name| name.strip_prefix("part-")?.strip_suffix(".parquet"))
+        let name = path.file_name().and_then(|name| name.to_str());
+        name.and_then(|name| name.strip_prefix("part-")?.strip_suffix(".parquet"))
             .is_some_and(|number| number.len() == 6 && number.parse::<u32>().is_ok())
     };
     match fs::read_dir(table_dir) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        Err(cause) if cause.kind() == NotFound => Ok(Vec::new()),
         entries => Ok(entries?.flatten().map(|entry| entry.path()).filter(is_part).collect()),
     }
 }
 
 fn remove_tables(dir: &Path) -> io::Result<()> {
-    fs::remove_file(dir.join(Meta::FILE)).or_else(|cause| {
-        if cause.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cause) }
-    })?;
+    match fs::remove_file(dir.join(Meta::FILE)) {
+        Err(cause) if cause.kind() == NotFound => {}
+        removed => removed?,
+    }
     for table in TABLES {
         parts_in(&dir.join(table))?.iter().try_for_each(fs::remove_file)?;
         let _ = fs::remove_dir(dir.join(table));
@@ -295,21 +273,12 @@ fn remove_tables(dir: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub fn holds_trace(dir: &Path) -> bool {
-    has_logs(dir) || matches!(Meta::read(dir), Ok(_) | Err(TraceError::NewerFormat { .. }))
-}
-
 /// All that the trace consists of, `meta.json` first.
 pub fn all_files(dir: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+    let meta = (!has_foreign_meta(dir)).then(|| dir.join(Meta::FILE));
+    let mut files = Vec::from_iter(meta.into_iter().chain([dir.join(STAGING_DIR)]));
     // Also if they are missing, since a command may merge the logs at any time.
-    files.extend(
-        [Meta::FILE, STAGING_DIR]
-            .map(|name| dir.join(name))
-            .into_iter()
-            .filter(|path| has_logs(dir) || path.exists())
-            .filter(|path| !(path.ends_with(Meta::FILE) && has_foreign_meta(dir))),
-    );
+    files.retain(|path| path.exists() || has_logs(dir));
     for table in TABLES {
         files.extend(parts_in(&dir.join(table))?);
     }

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
+use rankscope_job::alive;
 use rankscope_rawlog::block::{HEADER_BYTES, HEARTBEAT, HEARTBEAT_BYTES, Header};
 use rankscope_rawlog::definition::{Alive, Definition};
 use rankscope_rawlog::{Decoder, Record, untimed_payload};
@@ -32,10 +33,11 @@ static WATCHED: LazyLock<Mutex<FxHashMap<PathBuf, Watched>>> = LazyLock::new(Mut
 
 /// This process's heartbeat, as a file starts with it.
 pub fn heartbeat() -> Vec<u8> {
-    let payload = untimed_payload([Definition::from(rankscope_job::alive::renewed(
-        &rankscope_job::alive::this_process(),
-    ))
-    .to_words()]);
+    encode(alive::renewed(&alive::this_process()))
+}
+
+pub(crate) fn encode(alive: Alive) -> Vec<u8> {
+    let payload = untimed_payload([Definition::from(alive).to_words()]);
     [&Header::open(HEARTBEAT, 0, 0).sealed(&payload).to_bytes()[..], &payload].concat()
 }
 
@@ -54,10 +56,9 @@ fn parse(heartbeat: &[u8]) -> Option<Alive> {
 
 /// `None` if the process is on another host, or hidden from this user.
 fn look_up(alive: &Alive) -> Option<bool> {
-    let pid = Pid::from_raw(alive.pid.try_into().ok()?)
-        .filter(|_| rankscope_job::alive::is_on_this_host(alive))?;
-    rankscope_job::alive::look_up(alive)
-        .or_else(|| (test_kill_process(pid) == Err(Errno::SRCH)).then_some(false))
+    alive::is_on_this_host(alive).then_some(())?;
+    let pid = Pid::from_raw(alive.pid.try_into().ok()?)?;
+    alive::look_up(alive).or_else(|| (test_kill_process(pid) == Err(Errno::SRCH)).then_some(false))
 }
 
 fn age(alive: &Alive) -> Duration {
@@ -97,8 +98,8 @@ fn watch(path: &Path, beat: Option<u64>, silence: Duration) -> Option<bool> {
     let first = Watched { beat, since: now, last_look: now, changed_after: None };
     let watched = all.entry(path.to_owned()).or_insert(first);
     if watched.beat != beat {
-        *watched =
-            Watched { beat, since: now, last_look: now, changed_after: Some(watched.last_look) };
+        (watched.beat, watched.since) = (beat, now);
+        watched.changed_after = Some(watched.last_look);
     }
     watched.last_look = now;
     match watched.changed_after {
@@ -108,7 +109,7 @@ fn watch(path: &Path, beat: Option<u64>, silence: Duration) -> Option<bool> {
 }
 
 /// For each file. Those of other hosts are watched side by side, for [`SILENCE`] at most.
-pub fn are_alive(paths: &[&Path]) -> Vec<bool> {
+pub fn are_alive(paths: &[PathBuf]) -> Vec<bool> {
     let mut verdicts = vec![None; paths.len()];
     loop {
         for (path, verdict) in paths.iter().zip(&mut verdicts) {

@@ -86,12 +86,12 @@ impl Lock {
     }
 
     fn start_beating(mut self, file: File) -> io::Result<Self> {
-        file.write_all_at(&liveness::heartbeat(), 0)?;
+        let write = |file: &File| file.write_all_at(&liveness::heartbeat(), 0);
+        write(&file)?;
         let (stop, stopped) = mpsc::channel();
         let beat = move || {
             while stopped.recv_timeout(BEAT_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let _ =
-                    file.write_all_at(&liveness::heartbeat(), 0).and_then(|()| file.sync_data());
+                let _ = write(&file).and_then(|()| file.sync_data());
             }
         };
         self.heart = Some((stop, thread::Builder::new().spawn(beat)?));
@@ -126,9 +126,8 @@ mod tests {
     use std::sync::atomic::AtomicU32;
     use std::sync::atomic::Ordering::SeqCst;
 
-    use rankscope_rawlog::block::{HEARTBEAT, Header};
-    use rankscope_rawlog::definition::{Alive, Definition};
-    use rankscope_rawlog::untimed_payload;
+    use rankscope_job::alive;
+    use rankscope_rawlog::definition::Alive;
 
     use super::*;
 
@@ -136,15 +135,10 @@ mod tests {
     fn many_who_find_a_dead_holder_still_take_turns() {
         let dir = tempfile::tempdir().unwrap();
         let name = dir.path().join("lock");
-        let earlier = Alive {
-            started: 0,
-            ..rankscope_job::alive::renewed(&rankscope_job::alive::this_process())
-        };
-        let payload = untimed_payload([Definition::from(earlier).to_words()]);
-        let header = Header::open(HEARTBEAT, 0, 0).sealed(&payload).to_bytes();
+        let dead = liveness::encode(Alive { started: 0, ..alive::renewed(&alive::this_process()) });
         let inside = AtomicU32::new(0);
         for _ in 0..10 {
-            fs::write(dir.path().join("lock-0"), [&header[..], &payload].concat()).unwrap();
+            fs::write(dir.path().join("lock-0"), &dead).unwrap();
             assert!(!Lock::is_held(&name));
             let take_turn = || {
                 let _lock = Lock::take(&name).unwrap();

@@ -5,7 +5,7 @@ use std::path::Path;
 use rankscope_rawlog::definition::Summed;
 use rustc_hash::FxHashMap;
 
-use crate::logs::{Cursor, Definitions, Inventory, Item, ProcessLog, Shelf, ThreadLog};
+use crate::logs::{Cursor, Definitions, Inventory, Item, LogFolder, ProcessLog, ThreadLog};
 
 /// Nearly every call of a job that gets on shows in this many blocks.
 const LAST_BLOCKS: u32 = 2;
@@ -27,22 +27,22 @@ pub struct Progress {
 impl Progress {
     /// Whether anything has happened since the last look, or nothing has started yet.
     pub fn has_advanced(&mut self, dir: &Path) -> bool {
-        let Ok(processes) = Inventory::of(dir).and_then(|it| it.processes()) else { return true };
-        let (mut has_advanced, shelf) = (processes.is_empty(), Shelf::of(dir));
-        for mut log in processes.iter().filter_map(|files| ProcessLog::read(files, &shelf).ok()?) {
+        let Ok(processes) = Inventory::of(dir).and_then(|logs| logs.processes()) else {
+            return true;
+        };
+        let folder = LogFolder::of(dir);
+        let mut has_advanced = processes.is_empty();
+        for mut log in processes.iter().filter_map(|files| ProcessLog::read(files, &folder).ok()?) {
             // Blocks that were only added up are gone.
-            let mut sums = log.defined.newest_totals().into_iter().flat_map(|(_, sums)| sums);
-            let in_totals =
-                sums.find(|sum| sum.kind == Summed::LastProgress).map_or(0, |sum| sum.ticks);
-            drop(sums);
+            let last = log.defined.newest_sums().find(|sum| sum.kind == Summed::LastProgress);
+            let in_totals = last.map_or(0, |sum| sum.ticks);
             for (&number, thread) in &mut log.threads {
                 let key = (log.process.host.clone(), log.process.pid, number);
                 let seen = self.threads.entry(key).or_default();
                 thread.blocks.append(&mut thread.later);
                 let last = thread.blocks.last_key_value().map_or(0, |(&number, _)| number);
-                let recent = thread.blocks.split_off(&last.saturating_sub(LAST_BLOCKS - 1));
-                let recent =
-                    ThreadLog { blocks: recent, later: Default::default(), ends_early: false };
+                let blocks = thread.blocks.split_off(&last.saturating_sub(LAST_BLOCKS - 1));
+                let recent = ThreadLog { blocks, ..ThreadLog::default() };
                 let mut ticks = last_progress(&recent, &log.defined).max(in_totals);
                 // Polls that are not folded push a call out of the last blocks at once.
                 if ticks <= seen.ticks && !has_advanced {

@@ -51,15 +51,9 @@ pub fn remove_if_empty(dir: &Path) {
     }
 }
 
-/// Whether merging the logs of `dir` would not fill the disk of `place`. A running job is left half
-/// of what is free.
+/// Whether merging the logs of `dir` would not fill the disk of `place`.
 pub fn has_room_for_tables(dir: &Path, place: &Path) -> bool {
-    const MOST_PER_LOG_BYTE: u64 = 3;
-    let (Ok(logs), Ok(disk)) = (Inventory::of(dir), rustix::fs::statvfs(place)) else {
-        return true;
-    };
-    let needed = logs.bytes() * MOST_PER_LOG_BYTE * if logs.is_running() { 2 } else { 1 };
-    disk.f_blocks == 0 || needed <= disk.f_bavail.saturating_mul(disk.f_frsize)
+    Inventory::of(dir).ok().is_none_or(|inventory| inventory.has_room_for_tables(place))
 }
 
 /// Whether a process still writes its log in this node-local folder.
@@ -91,15 +85,15 @@ pub fn noted_local_dir(dir: &Path) -> Option<PathBuf> {
 pub(crate) fn pack_finished(dir: &Path) {
     let raw = dir.join(RAW_DIR);
     let all = files::list(&raw).unwrap_or_default();
-    let is_finished =
-        |paths: &&[PathBuf]| paths.iter().all(|it| has_kind(it, LOG) || has_kind(it, RING));
-    let logs =
-        Vec::from_iter(all.chunk_by(|a, b| a.file_stem() == b.file_stem()).filter(is_finished));
+    let is_finished = |path: &PathBuf| has_kind(path, LOG) || has_kind(path, RING);
+    let processes = all.chunk_by(|a, b| a.file_stem() == b.file_stem());
+    let logs = Vec::from_iter(processes.filter(|paths| paths.iter().all(is_finished)));
     if logs.len() > MOST_FILES {
         logs.par_chunks(logs.len().div_ceil(MOST_FILES).max(LEAST_IN_PACK)).for_each(|logs| {
             let paths = logs.concat();
-            let _ =
-                pack::write(&paths, &raw).and_then(|()| paths.iter().try_for_each(fs::remove_file));
+            if pack::write(&paths, &raw).is_ok() {
+                let _ = paths.iter().try_for_each(fs::remove_file);
+            }
         });
     }
 }
@@ -115,10 +109,7 @@ impl Copied {
     /// `None` if there are none. Of the ranks of one `job` on a host, only the first writes the pack.
     pub fn from(source: &Path, dir: &Path, job: Option<&str>) -> Result<Option<Self>, TraceError> {
         let raw = dir.join(RAW_DIR);
-        if source
-            .canonicalize()
-            .is_ok_and(|source| raw.canonicalize().is_ok_and(|raw| raw == source))
-        {
+        if matches!((source.canonicalize(), raw.canonicalize()), (Ok(a), Ok(b)) if a == b) {
             return Ok(None);
         }
         let _lock = Lock::take(&source.join(COPY_LOCK));
@@ -133,22 +124,19 @@ impl Copied {
         }
         let pack = pack::name(&paths).map_err(failed)?;
         let receipt = job.map(|job| format!("{job} {pack}"));
-        if receipt.is_none()
-            || fs::read_to_string(source.join(RECEIPT)).ok() != receipt
-            || !raw.join(&pack).exists()
-        {
+        let is_noted =
+            receipt.is_some() && fs::read_to_string(source.join(RECEIPT)).ok() == receipt;
+        if !is_noted || !raw.join(&pack).exists() {
             pack::write(&paths, &raw).map_err(failed)?;
-            let _ = receipt.map(|it| fs::write(source.join(RECEIPT), it));
+            let _ = receipt.map(|text| fs::write(source.join(RECEIPT), text));
         }
         Ok(Some(Self { pack: pack.into(), dir: source.to_owned(), paths }))
     }
 
     pub fn remove_originals(&self) {
         let _lock = Lock::take(&self.dir.join(COPY_LOCK));
-        self.paths
-            .iter()
-            .chain([&self.dir.join(RECEIPT)])
-            .for_each(|path| drop(fs::remove_file(path)));
+        self.paths.iter().for_each(|path| drop(fs::remove_file(path)));
+        let _ = fs::remove_file(self.dir.join(RECEIPT));
     }
 }
 

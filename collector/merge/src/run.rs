@@ -1,16 +1,16 @@
 //! Everything about a run that is known before its events are read.
 
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rayon::prelude::*;
 
 use crate::MergeError;
 use crate::clock::Clocks;
 use crate::identity::comms::Communicators;
-use crate::identity::ranks::Numbering;
 use crate::identity::sites::Sites;
-use crate::logs::{LogFile, ProcessLog, Shelf};
+use crate::logs::{LogFile, LogFolder, ProcessLog};
+use crate::ranks::Numbering;
 use crate::work::{Steps, Task};
 
 /// Consecutive ranks share a part, which is a unit of work and a file of each table. The split
@@ -29,23 +29,20 @@ pub struct Run {
 
 impl Run {
     pub fn read(
-        dir: &Path,
+        folder: &LogFolder,
         processes: &[Vec<LogFile>],
-        shelf: &Shelf,
         steps: &Steps,
     ) -> Result<Self, MergeError> {
-        let read = read_logs(processes, shelf, steps)?;
+        let read = read_logs(processes, folder, steps)?;
         let (mut logs, mut instrumented, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
         for (log, files) in read.into_iter().zip(processes) {
             match log {
                 // A rank's helper process may ask MPI something without ever joining the job.
-                Some(log)
-                    if log.defined.world.is_none() && !log.tried_to_start_mpi() && !log.damaged =>
-                {
+                Some(log) if log.is_outside_mpi() => {
                     instrumented.extend(log.defined.races.is_some().then_some(log))
                 }
                 Some(log) => logs.push(log),
-                None => unreadable.push(shelf.name(&files[0])),
+                None => unreadable.push(folder.name(&files[0])),
             }
         }
         // An instrumented program without MPI is the run, unless it only helped one that has it.
@@ -53,22 +50,16 @@ impl Run {
             logs = instrumented;
         }
         if logs.is_empty() {
-            return Err(unreadable
-                .pop()
-                .map_or_else(|| MergeError::NeverStarted(dir.to_owned()), MergeError::Unreadable));
+            let never_started = MergeError::NeverStarted(folder.trace_dir.clone());
+            return Err(unreadable.pop().map_or(never_started, MergeError::Unreadable));
         }
         let numbering = Numbering::of(logs);
         let clocks = Clocks::unaligned(&numbering);
         // Once for all: the program's file may differ between hosts, or change before a merge resumes.
-        let sites =
+        let mut sites =
             steps.run("sites", &[Task::default()], |_, _| Ok(Sites::resolve(&numbering)))?;
-        Ok(Self {
-            comms: Communicators::resolve(&numbering, &clocks),
-            sites: sites.into_iter().next().unwrap_or_default(),
-            numbering,
-            clocks,
-            unreadable,
-        })
+        let comms = Communicators::resolve(&numbering, &clocks);
+        Ok(Self { numbering, clocks, comms, sites: sites.pop().unwrap_or_default(), unreadable })
     }
 
     pub fn is_profile(&self) -> bool {
@@ -84,17 +75,12 @@ impl Run {
     }
 
     pub fn parts(&self) -> Vec<Range<u32>> {
-        let sizes: Vec<u64> = self
-            .numbering
-            .logs
-            .iter()
-            .map(|log| log.as_ref().map_or(0, |log| log.event_bytes))
-            .collect();
-        let target = MIN_PART_BYTES.max(sizes.iter().sum::<u64>() / MAX_PARTS);
+        let ranks = self.numbering.logs.len() as u32;
+        let target = MIN_PART_BYTES.max(self.event_bytes(0..ranks) / MAX_PARTS);
         let (mut parts, mut start, mut bytes) = (Vec::new(), 0, 0);
-        for (end, size) in (1..).zip(&sizes) {
-            bytes += size;
-            if bytes >= target || end as usize == sizes.len() {
+        for end in 1..=ranks {
+            bytes += self.event_bytes(end - 1..end);
+            if bytes >= target || end == ranks {
                 parts.push(start..end);
                 (start, bytes) = (end, 0);
             }
@@ -106,24 +92,18 @@ impl Run {
 /// In a team, each log is looked through by one rank, which tells the others all but its blocks.
 fn read_logs(
     processes: &[Vec<LogFile>],
-    shelf: &Shelf,
+    folder: &LogFolder,
     steps: &Steps,
 ) -> Result<Vec<Option<ProcessLog>>, MergeError> {
     let read = |processes: &[Vec<LogFile>]| {
-        processes.par_iter().map(|files| ProcessLog::read(files, shelf)).collect()
+        processes.par_iter().map(|files| ProcessLog::read(files, folder)).collect()
     };
     if steps.team.is_none() {
         return read(processes);
     }
-    let batches = processes
-        .chunk_by(|a, b| a[0].pack() == b[0].pack())
-        .flat_map(|it| it.chunks(LOGS_IN_TASK));
-    let batches = Vec::from_iter(batches);
-    let tasks =
-        Vec::from_iter(batches.iter().map(|it| Task { weight: 0, pack: it[0][0].pack().cloned() }));
-    Ok(steps
-        .run("logs", &tasks, |number, _| read(batches[number]))?
-        .into_iter()
-        .flatten()
-        .collect())
+    let by_pack = processes.chunk_by(|a, b| a[0].pack() == b[0].pack());
+    let batches = Vec::from_iter(by_pack.flat_map(|of_pack| of_pack.chunks(LOGS_IN_TASK)));
+    let tasks = batches.iter().map(|batch| Task { weight: 0, pack: batch[0][0].pack().cloned() });
+    let logs = steps.run("logs", &Vec::from_iter(tasks), |number, _| read(batches[number]))?;
+    Ok(logs.into_iter().flatten().collect())
 }

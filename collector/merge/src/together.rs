@@ -7,8 +7,8 @@ use rustix::fs::Access;
 
 use crate::MergeError;
 use crate::folder::{self, Opened, Options, STAGING_DIR};
-use crate::logs::Shelf;
-use crate::merge::{Plan, make_tables};
+use crate::logs::LogFolder;
+use crate::passes::make_tables;
 use crate::raw::{Copied, noted_local_dir};
 use crate::work::{Member, Steps, Team};
 
@@ -32,24 +32,24 @@ pub fn open_together(
     let copied =
         noted_local_dir(dir).map_or(Ok(None), |local| Copied::from(&local, dir, Some(&job)));
     let arrival = match &copied {
-        Ok(copied) => Ok(copied.as_ref().map(|it| it.pack.clone())),
+        Ok(copied) => Ok(copied.as_ref().map(|copied| copied.pack.clone())),
         Err(cause) => Err(cause.to_string()),
     };
-    let (copied, mut shelf) = (copied.ok().flatten(), Shelf::of(dir));
-    shelf.local = copied.as_ref().map(|it| (it.pack.clone(), it.dir.clone()));
+    let copied = copied.ok().flatten();
+    let mut logs = LogFolder::of(dir);
+    logs.local = copied.as_ref().map(|copied| (copied.pack.clone(), copied.dir.clone()));
     let arrived = team.arrive(arrival);
     let opened = if team.leads() {
-        match arrived.and_then(|()| folder::open_as_leader(dir, options, &team, &shelf)) {
+        match arrived.and_then(|()| folder::merge_into(&logs, dir, options, Some(&team))) {
             Err(MergeError::NotGathered(dir)) => Err(MergeError::NoLocalLogs(dir)),
             opened => opened.map(Some),
         }
     } else {
-        let done = arrived.and_then(|()| team.await_plan()).and_then(|plan: Plan| {
-            let steps =
-                Steps { staging: &dir.join(STAGING_DIR), team: Some(&team), meter: &options.meter };
-            make_tables(dir, &plan, &shelf, &steps).map(drop)
-        });
-        team.leave(done).map(|()| None)
+        let input = arrived.and_then(|()| team.await_input());
+        let staging = &dir.join(STAGING_DIR);
+        let steps = Steps { staging, team: Some(&team), meter: &options.meter };
+        team.leave(input.and_then(|input| make_tables(&logs, &input, &steps)).map(drop))
+            .map(|()| None)
     };
     if let (Some(copied), Ok(_)) = (copied, &opened) {
         copied.remove_originals();

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rankscope_builder::counted_warnings;
 use rankscope_job::conductor::REAL_TIMES;
 use rankscope_rawlog::definition::Summed;
 use rankscope_trace::{Meta, Warning};
 
-use crate::describe::Findings;
 use crate::identity::symbols::Unusable;
-use crate::logs::ProcessLog;
+use crate::logs::{Definitions, ProcessLog};
+use crate::passes::Merged;
 use crate::replay::RankFacts;
-use crate::run::Run;
 
 /// How a log's reason for stopping begins, if its disk refused it.
 const WRITE_FAILED: &str = "cannot write";
@@ -42,15 +42,15 @@ fn problems<'a>(log: Option<&'a ProcessLog>, facts: &RankFacts) -> Vec<Problem<'
     let others = [
         log.defined.totals_from.map(|_| Problem::OnlyTotals),
         log.kept_from.map(|_| Problem::StartDropped),
-        (facts.misnested_regions > 0).then_some(Problem::Misnested),
+        facts.misnested_regions.then_some(Problem::Misnested),
         log.unsaved_ns().map(Reverse).map(Problem::Unsaved),
     ];
     ending.into_iter().chain(others.into_iter().flatten()).collect()
 }
 
-fn of_ranks(run: &Run, findings: &Findings, meta: &Meta) -> Vec<Warning> {
+fn of_ranks(merged: &Merged, meta: &Meta) -> Vec<Warning> {
     let mut affected = BTreeMap::<Problem, Vec<u32>>::new();
-    for (rank, (log, facts)) in (0..).zip(run.numbering.logs.iter().zip(&findings.ranks)) {
+    for (rank, (log, facts)) in (0..).zip(merged.run.numbering.logs.iter().zip(&merged.ranks)) {
         for problem in problems(log.as_deref(), facts) {
             affected.entry(problem).or_default().push(rank);
         }
@@ -73,26 +73,25 @@ fn of_ranks(run: &Run, findings: &Findings, meta: &Meta) -> Vec<Warning> {
     affected.into_iter().map(warning).collect()
 }
 
-pub fn warnings(run: &Run, findings: &Findings, meta: &Meta) -> Vec<Warning> {
-    let mut all = of_ranks(run, findings, meta);
+pub fn warnings(merged: &Merged, bypassed: u64, meta: &Meta) -> Vec<Warning> {
+    let (run, matches) = (&merged.run, merged.gathered.matches);
+    let mut all = of_ranks(merged, meta);
     if let [first, more @ ..] = &run.unreadable[..] {
         all.push(Warning::UnreadableLogs { first: first.display().to_string(), more: more.len() });
     }
     let definitions = || run.numbering.traced().map(|(_, log)| &log.defined);
-    let sums =
-        definitions().filter_map(|defined| defined.newest_totals()).flat_map(|(_, sums)| sums);
+    let sums = definitions().flat_map(Definitions::newest_sums);
     let foreign_starts = sums.filter(|sum| sum.kind == Summed::ForeignStarts);
     let unaligned = run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none());
-    let counted: [(u64, fn(u64) -> Warning); _] = [
+    all.extend(counted_warnings(&[
         (if run.numbering.jobs > 1 { run.numbering.jobs as u64 } else { 0 }, Warning::SeveralJobs),
-        (findings.bypassed as u64, Warning::TracerBypassed),
-        (findings.ranks.iter().map(|facts| facts.outside).sum(), Warning::PeersOutsideTrace),
+        (bypassed, Warning::TracerBypassed),
+        (merged.ranks.iter().map(|facts| facts.outside).sum(), Warning::PeersOutsideTrace),
         (foreign_starts.map(|sum| sum.count).sum(), Warning::ForeignStarts),
-        (findings.uncertain, Warning::UncertainMatches),
-        (findings.backward, Warning::BackwardMessages),
+        (matches.uncertain, Warning::UncertainMatches),
+        (matches.backward - matches.backward_and_uncertain, Warning::BackwardMessages),
         (if run.is_profile() { 0 } else { unaligned.count() as u64 }, Warning::UnalignedHosts),
-    ];
-    all.extend(counted.into_iter().filter(|(count, _)| *count > 0).map(|(count, of)| of(count)));
+    ]));
     for text in definitions().flat_map(|defined| &defined.notes).cloned().collect::<BTreeSet<_>>() {
         all.push(if text == REAL_TIMES { Warning::RealTimes } else { Warning::Note { text } });
     }

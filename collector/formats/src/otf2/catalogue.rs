@@ -1,29 +1,32 @@
 //! What an archive's definitions mean for an import.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::discriminant;
 
+use rankscope_builder::Named;
+use rankscope_builder::region::{of_openmp, of_tracer};
 use rankscope_text::format::count;
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Host, Label, Rank};
+use rankscope_trace::{Host, Label, Rank, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definition;
 use super::numbers::{CALLER_ATTRIBUTE, CPU_THREAD, SITE_ATTRIBUTE, group, metric, paradigm, role};
 use crate::extras::Extra;
-use crate::functions::Named;
+
 use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankOutline};
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
     Call(Named),
     /// A kind and a name.
-    Region(Label, Label),
+    Region((Label, Label)),
     /// Ends the wait for a critical section.
     CriticalBody,
     Nothing,
 }
 
-pub struct Scope {
+pub struct DefinedRegion {
     pub meaning: Meaning,
     pub line: Option<(Label, u32)>,
 }
@@ -35,13 +38,24 @@ pub enum Attribute {
     Caller,
 }
 
+impl Attribute {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            SITE_ATTRIBUTE => Some(Self::Site),
+            CALLER_ATTRIBUTE => Some(Self::Caller),
+            _ => Some(Self::Extra(Extra::ALL.iter().find(|(_, known)| *known == name)?.0)),
+        }
+    }
+}
+
 pub struct Comm {
     pub number: u32,
     /// None for `MPI_COMM_SELF`, and two for an intercommunicator.
     sides: Vec<Vec<Rank>>,
     /// Of an intercommunicator.
     first_side: FxHashSet<Rank>,
-    has_world_ranks: bool,
+    /// The size of the world, if events name its ranks.
+    world_ranks: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +68,7 @@ pub struct Location {
 pub struct Catalogue {
     pub is_own: bool,
     pub strings: FxHashMap<u32, String>,
-    pub scopes: FxHashMap<u32, Scope>,
+    pub regions: FxHashMap<u32, DefinedRegion>,
     pub attributes: FxHashMap<u32, Attribute>,
     pub lines: FxHashMap<u32, (Label, u32)>,
     pub comms: FxHashMap<u32, Comm>,
@@ -74,31 +88,27 @@ impl Catalogue {
         is_own: bool,
         outline: &mut Outline,
     ) -> Result<Self, String> {
-        let (mut it, mut seen, before) =
-            (Self { is_own, ..Self::default() }, FxHashSet::default(), definitions.len());
-        definitions.retain(|definition| {
-            seen.insert((std::mem::discriminant(definition), identity(definition)))
-        });
-        if let repeats @ 1.. =
-            before - seen.iter().map(|(kind, (id, _))| (kind, id)).collect::<FxHashSet<_>>().len()
-        {
-            outline.warnings.push(format!(
-                "duplicate definitions ({}): the first of each kind counts",
-                count(repeats as u64)
-            ));
+        let all = definitions.len();
+        let mut seen = FxHashSet::default();
+        definitions
+            .retain(|definition| seen.insert((discriminant(definition), identity(definition))));
+        let distinct = FxHashSet::from_iter(seen.iter().map(|(kind, (id, _))| (kind, id))).len();
+        if all > distinct {
+            outline.warnings.push(Warning::DuplicateDefinitions((all - distinct) as u64));
         }
+        let mut catalogue = Self { is_own, ..Self::default() };
         for definition in &mut definitions {
             if let Definition::String(id, text) = definition {
-                it.strings.insert(*id, std::mem::take(text));
+                catalogue.strings.insert(*id, std::mem::take(text));
             }
         }
-        it.add_names(&definitions, outline);
-        if it.scale == 0 {
+        catalogue.add_names(&definitions, outline);
+        if catalogue.scale == 0 {
             return Err("it defines no clock".to_owned());
         }
-        it.add_ranks(&definitions, outline)?;
-        it.add_comms(&definitions, outline);
-        Ok(it)
+        catalogue.add_ranks(&definitions, outline)?;
+        catalogue.add_comms(&definitions, outline);
+        Ok(catalogue)
     }
 
     pub fn string(&self, id: u32) -> &str {
@@ -116,52 +126,36 @@ impl Catalogue {
         let mut members = FxHashMap::default();
         for definition in definitions {
             match *definition {
-                Definition::Clock {
-                    ticks_per_second: rate @ 1..,
-                    first_tick,
-                    start_unix_ns,
-                    ..
-                } => {
-                    (self.first_tick, self.scale) =
-                        (first_tick, (1_000_000_000_u128 << 64).div_ceil(rate.into()));
+                Definition::Clock { ticks_per_second: 0, .. } => {}
+                Definition::Clock { ticks_per_second, first_tick, start_unix_ns, .. } => {
+                    self.first_tick = first_tick;
+                    self.scale = (1_000_000_000_u128 << 64).div_ceil(ticks_per_second.into());
                     outline.start_unix_ns = start_unix_ns.try_into().unwrap_or(0);
                 }
                 Definition::Region { id, name, role, paradigm, file, line } => {
-                    let line = Some((self.string(file).into(), line))
-                        .filter(|it: &(Label, _)| line > 0 && !it.0.is_empty());
-                    self.scopes.insert(
-                        id,
-                        Scope { meaning: self.meaning(self.string(name), role, paradigm), line },
-                    );
+                    let file = self.string(file);
+                    let line = (line > 0 && !file.is_empty()).then(|| (file.into(), line));
+                    let meaning = self.meaning(self.string(name), role, paradigm);
+                    self.regions.insert(id, DefinedRegion { meaning, line });
                 }
                 Definition::Attribute { id, name, .. } => {
-                    let attribute = match self.string(name) {
-                        SITE_ATTRIBUTE => Some(Attribute::Site),
-                        CALLER_ATTRIBUTE => Some(Attribute::Caller),
-                        name => Extra::ALL
-                            .iter()
-                            .find(|it| it.1 == name)
-                            .map(|it| Attribute::Extra(it.0)),
-                    };
-                    self.attributes.extend(attribute.map(|it| (id, it)));
+                    let attribute = Attribute::named(self.string(name));
+                    self.attributes.extend(attribute.map(|attribute| (id, attribute)));
                 }
                 Definition::SourceLine { id, file, line } => {
-                    _ = self.lines.insert(id, (self.string(file).into(), line))
+                    self.lines.insert(id, (self.string(file).into(), line));
                 }
                 Definition::MetricMember { id, name, mode } => {
-                    _ = members
-                        .insert(id, (Label::from(self.string(name)), mode == metric::ACCUMULATED))
+                    let is_sum = mode == metric::ACCUMULATED;
+                    members.insert(id, (Label::from(self.string(name)), is_sum));
                 }
                 Definition::MetricClass { id, members: ref own } => {
-                    self.metrics.extend(
-                        own.iter()
-                            .map(|it| members.get(it).copied())
-                            .collect::<Option<_>>()
-                            .map(|it| (id, it)),
-                    );
+                    let own: Option<_> = own.iter().map(|id| members.get(id).copied()).collect();
+                    self.metrics.extend(own.map(|members| (id, members)));
                 }
                 Definition::MetricInstance { id, class } => {
-                    self.metrics.extend(self.metrics.get(&class).cloned().map(|it| (id, it)))
+                    let own = self.metrics.get(&class).cloned();
+                    self.metrics.extend(own.map(|members| (id, members)));
                 }
                 _ => {}
             }
@@ -169,29 +163,29 @@ impl Catalogue {
     }
 
     fn meaning(&self, name: &str, role: u8, paradigm: u8) -> Meaning {
-        let region = |kind: &str, name: &str| Meaning::Region(kind.into(), name.into());
-        let looks_like_mpi = name.get(..4).is_some_and(|it| it.eq_ignore_ascii_case("mpi_"));
-        match (paradigm, role) {
-            (paradigm::MPI, _) if self.is_own || looks_like_mpi => Meaning::Call(Named::new(name)),
-            // EZTrace marks none of its regions as MPI's.
-            _ if !self.is_own && looks_like_mpi && Named::new(name).known.is_some() => {
-                Meaning::Call(Named::new(name))
-            }
-            (paradigm::OPENMP, role::PARALLEL) => region(Region::OPENMP, Region::PARALLEL),
-            (paradigm::OPENMP, role::BARRIER | role::IMPLICIT_BARRIER) => {
-                region(Region::OPENMP, Region::BARRIER)
-            }
-            (paradigm::OPENMP, role::TASK_WAIT) => region(Region::OPENMP, Region::TASKWAIT),
-            (paradigm::OPENMP, role::CRITICAL) => region(Region::OPENMP, Region::CRITICAL),
-            (paradigm::OPENMP, role::CRITICAL_BODY) => Meaning::CriticalBody,
-            (paradigm::MEASUREMENT, _) if self.is_own => region(Region::TRACER, name),
-            // Records of their own say the same.
-            _ if !self.is_own && matches!(name, "MEASUREMENT OFF" | "TRACE BUFFER FLUSH") => {
-                Meaning::Nothing
-            }
-            (paradigm::NONE, _) if self.is_own => region(Region::STATE, name),
-            _ => region(Region::USER, name),
+        let is_own = self.is_own;
+        let looks_like_mpi = name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("mpi_"));
+        // EZTrace marks none of its regions as MPI's.
+        let is_unmarked_call = !is_own && looks_like_mpi && Named::new(name).known.is_some();
+        if is_unmarked_call || (paradigm == paradigm::MPI && (is_own || looks_like_mpi)) {
+            return Meaning::Call(Named::new(name));
         }
+        Meaning::Region(match (paradigm, role) {
+            (paradigm::OPENMP, role::PARALLEL) => of_openmp(Region::PARALLEL),
+            (paradigm::OPENMP, role::BARRIER | role::IMPLICIT_BARRIER) => {
+                of_openmp(Region::BARRIER)
+            }
+            (paradigm::OPENMP, role::TASK_WAIT) => of_openmp(Region::TASKWAIT),
+            (paradigm::OPENMP, role::CRITICAL) => of_openmp(Region::CRITICAL),
+            (paradigm::OPENMP, role::CRITICAL_BODY) => return Meaning::CriticalBody,
+            (paradigm::MEASUREMENT, _) if is_own => of_tracer(name),
+            // Records of their own say the same.
+            _ if !is_own && matches!(name, "MEASUREMENT OFF" | "TRACE BUFFER FLUSH") => {
+                return Meaning::Nothing;
+            }
+            (paradigm::NONE, _) if is_own => (Region::STATE.into(), name.into()),
+            _ => (Region::USER.into(), name.into()),
+        })
     }
 
     fn add_ranks(
@@ -199,51 +193,48 @@ impl Catalogue {
         definitions: &[Definition],
         outline: &mut Outline,
     ) -> Result<(), String> {
-        let (mut threads, mut homes, mut world) =
-            (BTreeMap::<_, Vec<_>>::new(), FxHashMap::default(), None);
-        let (mut nodes, mut node_of, mut others) = (FxHashMap::default(), FxHashMap::default(), 0);
+        let mut threads = BTreeMap::<_, Vec<_>>::new();
+        let mut homes = FxHashMap::default();
+        let (mut node_names, mut node_of) = (FxHashMap::default(), FxHashMap::default());
+        let mut world = None;
+        let mut others = 0;
         for definition in definitions {
             match *definition {
-                Definition::Node { id, name, .. } => _ = nodes.insert(id, name),
+                Definition::Node { id, name, .. } => _ = node_names.insert(id, name),
                 Definition::Process { id, node, .. } => _ = node_of.insert(id, node),
                 Definition::Location { id, kind: CPU_THREAD, events, process, .. } => {
                     threads.entry(process).or_default().push(Location { id, events });
                     homes.insert(id, (process, Location { id, events }));
                 }
                 Definition::Location { .. } => others += 1,
-                Definition::Group {
-                    kind: group::RANKS,
-                    paradigm: paradigm::MPI,
-                    ref members,
-                    ..
-                } => world = world.or(Some(members.clone())),
+                Definition::Group { kind: group::RANKS, paradigm, ref members, .. } => {
+                    world = world.or((paradigm == paradigm::MPI).then_some(members));
+                }
                 _ => {}
             }
         }
-        let firsts = world
-            .filter(|it| !it.is_empty())
-            .unwrap_or_else(|| threads.values().map(|it| it[0].id).collect());
+        let firsts = match world {
+            Some(firsts) if !firsts.is_empty() => firsts.clone(),
+            _ => threads.values().map(|of_process| of_process[0].id).collect(),
+        };
+        let is_first = FxHashSet::from_iter(&firsts);
         if !(1..=MOST_RANKS).contains(&firsts.len()) {
+            let most = count(MOST_RANKS as u64);
             return Err(format!(
-                "it has {} ranks, and there must be from 1 to {}",
-                firsts.len(),
-                count(MOST_RANKS as u64)
+                "it has {} ranks, and there must be from 1 to {most}",
+                firsts.len()
             ));
-        }
-        let (is_first, mut hosts) = (FxHashSet::from_iter(&firsts), FxHashMap::default());
-        if is_first.len() < firsts.len() {
+        } else if is_first.len() < firsts.len() {
             return Err("two of its ranks have the same location".to_owned());
         }
+        let mut hosts = FxHashMap::default();
         for id in &firsts {
             let &(process, first) = homes.get(id).ok_or_else(|| {
                 format!("it lists location {id} as a rank, but defines no such thread")
             })?;
-            let rest = threads
-                .remove(&process)
-                .into_iter()
-                .flatten()
-                .filter(|it| !is_first.contains(&it.id));
-            let own: Vec<_> = [first].into_iter().chain(rest).collect();
+            let mut own = threads.remove(&process).unwrap_or_default();
+            own.retain(|thread| !is_first.contains(&thread.id));
+            own.insert(0, first);
             if own.len() > MOST_THREADS {
                 return Err(format!(
                     "a rank has {} threads, which is more than the limit of {MOST_THREADS}",
@@ -252,86 +243,68 @@ impl Catalogue {
             }
             let node = node_of.get(&process);
             let host = *hosts.entry(node).or_insert_with(|| {
-                let name = node
-                    .and_then(|node| nodes.get(node))
-                    .map_or("unknown", |&name| self.string(name));
-                outline.hosts.push(Host { name: name.to_owned(), ..Host::default() });
+                let name = node.and_then(|node| node_names.get(node));
+                let name = name.map_or("unknown", |&name| self.string(name)).to_owned();
+                outline.hosts.push(Host { name, ..Host::default() });
                 outline.hosts.len() as u32 - 1
             });
             outline.ranks.push(RankOutline { host, threads: own.len() as u32, program: 0 });
             self.locations.push(own);
         }
         if let left @ 1.. = others + threads.values().map(Vec::len).sum::<usize>() {
-            outline.warnings.push(format!(
-                "{} locations that are no threads of a rank, such as GPU streams, are left out",
-                count(left as u64)
-            ));
+            outline.warnings.push(Warning::LocationsLeftOut(left as u64));
         }
         Ok(())
     }
 
     fn add_comms(&mut self, definitions: &[Definition], outline: &mut Outline) {
-        let everyone: Vec<_> = (0..self.locations.len() as u32).map(Rank).collect();
-        outline.add_comm(0, 0, &everyone);
-        let groups = definitions.iter().filter_map(|definition| match *definition {
-            Definition::Group {
-                id,
-                kind: kind @ (group::MEMBERS | group::SELF),
-                paradigm: paradigm::MPI,
-                flags,
-                ref members,
-                ..
-            } => {
-                let ranks = members
-                    .iter()
-                    .map(|&it| everyone.get(it as usize).copied())
-                    .collect::<Option<Vec<_>>>()?;
-                Some((
-                    id,
-                    (
-                        (kind == group::MEMBERS).then_some(ranks),
-                        flags & group::HAS_WORLD_RANKS != 0,
-                    ),
-                ))
+        let everyone = outline.add_world();
+        let size = everyone.len() as u32;
+        // Each group's members, unless it is that of `MPI_COMM_SELF`, and its flags.
+        let mut groups = FxHashMap::default();
+        let mut comms = BTreeSet::new();
+        for definition in definitions {
+            match *definition {
+                Definition::Comm { id, name, group, second } => {
+                    _ = comms.insert((id, name, group, second))
+                }
+                Definition::Group {
+                    id, kind, paradigm: paradigm::MPI, flags, ref members, ..
+                } if matches!(kind, group::MEMBERS | group::SELF)
+                    && members.iter().all(|&rank| rank < size.into()) =>
+                {
+                    let ranks = Vec::from_iter(members.iter().map(|&rank| Rank(rank as u32)));
+                    groups.insert(id, ((kind == group::MEMBERS).then_some(ranks), flags));
+                }
+                _ => {}
             }
-            _ => None,
-        });
-        let (groups, mut has_world, mut last) = (FxHashMap::from_iter(groups), false, 0);
-        let comms = definitions.iter().filter_map(|definition| match *definition {
-            Definition::Comm { id, name, group, second } => Some((id, name, group, second)),
-            _ => None,
-        });
-        let (comms, mut copies, mut made) =
-            (BTreeSet::from_iter(comms), FxHashMap::default(), FxHashMap::default());
-        let first_ids = BTreeSet::from_iter(self.locations.iter().map(|it| it[0].id));
+        }
+        let mut world = Some(vec![everyone]);
+        let mut last = 0;
+        let (mut made, mut copies) = (FxHashMap::default(), FxHashMap::default());
+        let first_ids = BTreeSet::from_iter(self.locations.iter().map(|threads| threads[0].id));
         for (id, name, group, second) in comms {
-            let Some(own) =
-                [group].iter().chain(&second).map(|id| groups.get(id)).collect::<Option<Vec<_>>>()
-            else {
-                continue;
-            };
-            let sides: Vec<_> = own.iter().filter_map(|it| it.0.clone()).collect();
-            let is_world = !has_world && sides.len() == 1 && sides[0] == everyone;
-            let fresh = if is_world { 0 } else { last + 1 };
-            has_world |= is_world;
+            let own: Option<Vec<_>> =
+                [group].iter().chain(&second).map(|id| groups.get(id)).collect();
+            let Some(own) = own else { continue };
+            let sides = Vec::from_iter(own.iter().filter_map(|(ranks, _)| ranks.clone()));
+            let is_world = world.take_if(|world| *world == sides).is_some();
+            let mut number = if is_world { 0 } else { last + 1 };
             // With EZTrace each member defines its own copy, among the ids from its location's on.
-            let number = if !self.is_own && self.string(name) == format!("MPI_COMM_{id}") {
-                let earlier = made
-                    .entry((first_ids.range(..=u64::from(id)).next_back(), sides.clone()))
-                    .or_insert(0);
+            if !self.is_own && self.string(name) == format!("MPI_COMM_{id}") {
+                let member = first_ids.range(..=u64::from(id)).next_back();
+                let earlier = made.entry((member, sides.clone())).or_insert(0);
                 *earlier += 1;
-                *copies.entry((*earlier, sides.clone())).or_insert(fresh)
-            } else {
-                fresh
-            };
-            (0..)
-                .zip(&sides)
-                .filter(|_| number == fresh && !is_world)
-                .for_each(|(side, ranks)| outline.add_comm(number, side, ranks));
-            last = last.max(number);
-            let first_side =
-                sides.first().filter(|_| sides.len() == 2).into_iter().flatten().copied().collect();
-            self.comms.insert(id, Comm { number, sides, first_side, has_world_ranks: own[0].1 });
+                number = *copies.entry((*earlier, sides.clone())).or_insert(number);
+            }
+            if number > last {
+                outline.add_comm(number, &sides);
+                last = number;
+            }
+            let first_side = if let [first, _] = &sides[..] { &first[..] } else { &[] };
+            let first_side = first_side.iter().copied().collect();
+            let world_ranks = (own[0].1 & group::HAS_WORLD_RANKS != 0).then_some(size);
+            self.comms.insert(id, Comm { number, sides, first_side, world_ranks });
         }
     }
 }
@@ -361,13 +334,15 @@ impl Comm {
         self.sides.is_empty()
     }
 
-    /// The world rank that `own` means by `peer`, of `ranks` in all.
+    /// The world rank that `own` means by `peer`.
     #[inline]
-    pub fn peer(&self, own: Rank, peer: u32, ranks: usize) -> Option<Rank> {
-        match &self.sides[..] {
-            [] => (peer == 0).then_some(own),
-            _ if self.has_world_ranks => ((peer as usize) < ranks).then_some(Rank(peer)),
-            sides => sides[usize::from(self.first_side.contains(&own))].get(peer as usize).copied(),
+    pub fn peer(&self, own: Rank, peer: u32) -> Option<Rank> {
+        match (&self.sides[..], self.world_ranks) {
+            ([], _) => (peer == 0).then_some(own),
+            (_, Some(size)) => (peer < size).then_some(Rank(peer)),
+            (sides, None) => {
+                sides[usize::from(self.first_side.contains(&own))].get(peer as usize).copied()
+            }
         }
     }
 }

@@ -1,77 +1,21 @@
 //! The records of an archive that are read and written. A name is the number of a string.
 
+/// Only an intercommunicator has a `second` group.
 pub enum Definition {
-    Clock {
-        ticks_per_second: u64,
-        first_tick: u64,
-        length: u64,
-        start_unix_ns: u64,
-    },
+    Clock { ticks_per_second: u64, first_tick: u64, length: u64, start_unix_ns: u64 },
     String(u32, String),
-    Attribute {
-        id: u32,
-        name: u32,
-        kind: u8,
-    },
-    Node {
-        id: u32,
-        name: u32,
-        class: u32,
-        parent: u32,
-    },
-    Process {
-        id: u32,
-        name: u32,
-        node: u32,
-    },
-    Location {
-        id: u64,
-        name: u32,
-        kind: u8,
-        events: u64,
-        process: u32,
-    },
-    Region {
-        id: u32,
-        name: u32,
-        role: u8,
-        paradigm: u8,
-        file: u32,
-        line: u32,
-    },
-    Group {
-        id: u32,
-        name: u32,
-        kind: u8,
-        paradigm: u8,
-        flags: u32,
-        members: Vec<u64>,
-    },
-    /// An intercommunicator has a second group.
-    Comm {
-        id: u32,
-        name: u32,
-        group: u32,
-        second: Option<u32>,
-    },
-    MetricMember {
-        id: u32,
-        name: u32,
-        mode: u8,
-    },
-    MetricClass {
-        id: u32,
-        members: Vec<u32>,
-    },
-    MetricInstance {
-        id: u32,
-        class: u32,
-    },
-    SourceLine {
-        id: u32,
-        file: u32,
-        line: u32,
-    },
+    Attribute { id: u32, name: u32, kind: u8 },
+    Node { id: u32, name: u32, class: u32, parent: u32 },
+    Process { id: u32, name: u32, node: u32 },
+    Location { id: u64, name: u32, kind: u8, events: u64, process: u32 },
+    Region { id: u32, name: u32, role: u8, paradigm: u8, file: u32, line: u32 },
+    Group { id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, members: Vec<u64> },
+
+    Comm { id: u32, name: u32, group: u32, second: Option<u32> },
+    MetricMember { id: u32, name: u32, mode: u8 },
+    MetricClass { id: u32, members: Vec<u32> },
+    MetricInstance { id: u32, class: u32 },
+    SourceLine { id: u32, file: u32, line: u32 },
 }
 
 /// Its peer is a rank in its communicator.
@@ -92,19 +36,15 @@ pub struct Operation {
     pub bytes_received: u64,
 }
 
-/// A lone `u64` is a request.
+/// A lone `u64` is a request. `Begin` has the program's name. An `Attribute` is read after its
+/// `Enter`, and written before.
 #[derive(Clone, Copy)]
 pub enum Record {
-    /// With the program's name.
     Begin(u32),
     End,
     Enter(u32),
-    /// Of an `Enter`: it is read after that, and written before.
-    Attribute {
-        id: u32,
-        kind: u8,
-        value: u64,
-    },
+
+    Attribute { id: u32, kind: u8, value: u64 },
     Leave(u32),
     Send(Transfer, Option<u64>),
     SendDone(u64),
@@ -113,13 +53,7 @@ pub enum Record {
     Cancelled(u64),
     CollectiveBegin(Option<u64>),
     CollectiveEnd(Operation, Option<u64>),
-    Metric {
-        metric: u32,
-        member: u8,
-        value: i64,
-    },
+    Metric { metric: u32, member: u8, value: i64 },
     Measuring(bool),
-    Flush {
-        end_tick: u64,
-    },
+    Flush { end_tick: u64 },
 }

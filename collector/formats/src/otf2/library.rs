@@ -32,11 +32,8 @@ impl Failure {
                 let fix = format!(
                     "install libopen-trace-format2-10 (Debian, Ubuntu) or otf2 (Fedora, Spack, conda-forge), load your site's OTF2 or Score-P module, or set {VARIABLE} to the path of libotf2.so"
                 );
-                FormatError::file(
-                    path,
-                    format!("OTF2 needs the OTF2 library, version 3: {cause}"),
-                    &fix,
-                )
+                let cause = format!("OTF2 needs the OTF2 library, version 3: {cause}");
+                FormatError::file(path, cause, &fix)
             }
             Self::Refused(cause) => {
                 FormatError::file(path, format!("the OTF2 library cannot {doing}: {cause}"), fix)
@@ -177,6 +174,14 @@ functions! {
     GlobalDefWriter_WriteSourceCodeLocation(Handle, u32, u32, u32) -> c_int;
 }
 
+/// Calls a function of the library, and turns its code into a `Result`.
+macro_rules! checked {
+    ($library:ident.$function:ident $arguments:tt) => {
+        $library.check(($library.$function) $arguments)
+    };
+}
+pub(super) use checked;
+
 thread_local! {
     /// The innermost cause of the failure that is on its way out.
     static FIRST_ERROR: Cell<c_int> = const { Cell::new(0) };
@@ -197,7 +202,7 @@ extern "C" fn note_error(
 static LIBRARY: LazyLock<Result<Library, String>> = LazyLock::new(|| {
     let mut usual =
         NAMES.iter().flat_map(|name| VERSIONS.map(|version| format!("{name}{version}")));
-    let library = match std::env::var_os(VARIABLE).filter(|it| !it.is_empty()) {
+    let library = match std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
         Some(path) => Library::load(path).map_err(|cause| cause.to_string())?,
         None => usual.find_map(|name| Library::load(name.into()).ok()).ok_or("it was not found")?,
     };
@@ -222,13 +227,10 @@ impl Library {
 
     #[cold]
     fn failure(&self, code: c_int) -> Failure {
-        let code = Some(FIRST_ERROR.take()).filter(|&it| it > 0).unwrap_or(code);
+        let code = Some(FIRST_ERROR.take()).filter(|&first| first > 0).unwrap_or(code);
         // SAFETY: it returns a static string for every code.
         let words = unsafe { CStr::from_ptr((self.Error_GetDescription)(code)) };
-        Failure::Refused(if code == 0 {
-            "it gives no cause".to_owned()
-        } else {
-            words.to_string_lossy().to_lowercase()
-        })
+        let words = words.to_string_lossy().to_lowercase();
+        Failure::Refused(if code == 0 { "it gives no cause".to_owned() } else { words })
     }
 }

@@ -5,53 +5,49 @@ use std::collections::BinaryHeap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_trace::{Meta, Rank};
+use rankscope_trace::{Meta, Rank, Warning};
 
 use super::catalogue::{Catalogue, Location};
 use super::definitions::Record;
+use super::library::Failure;
 use super::numbers::CREATOR;
 use super::reader::{Events, Reader};
-use super::replay::{Known, Replay};
+use super::replay::{Discovered, Replay, site_frame};
 use crate::FormatError;
-use crate::import::{self, Outline, Tables};
+use crate::import::{self, Outline, PartBuilder};
 
 const FIX: &str =
     "copy the whole archive again: the anchor, its .def file, and the folder of the same name";
 
+fn cannot(path: &Path, doing: &str) -> impl Fn(Failure) -> FormatError {
+    move |failure| failure.explain(path, doing, FIX)
+}
+
 pub fn import(anchor: &Path, dir: &Path) -> Result<Meta, FormatError> {
-    if anchor.extension().is_none_or(|it| it != "otf2") {
-        return Err(FormatError::file(
-            anchor,
-            "this is an OTF2 anchor, whose name must end in .otf2",
-            "rename it, like its .def file",
-        ));
+    if anchor.extension().is_none_or(|end| end != "otf2") {
+        let cause = "this is an OTF2 anchor, whose name must end in .otf2";
+        return Err(FormatError::file(anchor, cause, "rename it, like its .def file"));
+    } else if fs::read(anchor).is_ok_and(|bytes| claims_too_much(&bytes) == Some(true)) {
+        let cause = "it claims more properties than it has room for";
+        return Err(FormatError::file(anchor, cause, FIX));
     }
-    if fs::read(anchor).is_ok_and(|bytes| claims_too_much(&bytes) == Some(true)) {
-        return Err(FormatError::file(
-            anchor,
-            "it claims more properties than it has room for",
-            FIX,
-        ));
-    }
-    let reader = open(anchor)?;
+    let reader = Reader::open(anchor).map_err(cannot(anchor, "open it"))?;
     let global = anchor.with_extension("def");
-    let definitions = reader.definitions().map_err(|it| it.explain(&global, "read it", FIX))?;
-    let (creator, mut outline) = (reader.creator(), Outline::default());
+    let definitions = reader.definitions().map_err(cannot(&global, "read it"))?;
+    let creator = reader.creator();
+    let mut outline = Outline::default();
     let catalogue = Catalogue::of(definitions, creator.starts_with(CREATOR), &mut outline);
-    let known = Known::new(catalogue.map_err(|cause| FormatError::file(&global, cause, FIX))?);
-    let read = |ranks, tables: &mut Tables| read_ranks(anchor, &known, ranks, tables);
-    let mut meta = import::import(outline, dir, read, || known.frames())?;
-    meta.programs = vec![
-        known.program.get().map_or("unknown", |&name| known.catalogue.string(name)).to_owned(),
-    ];
-    if creator.starts_with("Score-P") && known.has_collective_bytes.load(Relaxed) {
-        meta.warnings.push(
-            "the bytes of collectives are Score-P's, which adds them up over the peers"
-                .to_owned()
-                .into(),
-        );
+    let catalogue = &catalogue.map_err(|cause| FormatError::file(&global, cause, FIX))?;
+    let discovered = &Discovered::default();
+    let read =
+        |ranks, part: &mut PartBuilder| read_ranks(anchor, catalogue, discovered, ranks, part);
+    let frames = |site, key: &[u64]| Vec::from_iter(site_frame(catalogue, site, key));
+    let mut meta = import::import(outline, dir, read, frames)?;
+    let program = discovered.program.get().map_or("unknown", |&name| catalogue.string(name));
+    meta.programs = vec![program.to_owned()];
+    if creator.starts_with("Score-P") && discovered.collective_bytes.get().is_some() {
+        meta.warnings.push(Warning::ScorePBytes);
     }
     Ok(meta)
 }
@@ -61,12 +57,8 @@ pub fn import(anchor: &Path, dir: &Path) -> Result<Meta, FormatError> {
 fn claims_too_much(anchor: &[u8]) -> Option<bool> {
     const FIRST_STRING: usize = 46;
     let strings = anchor.get(FIRST_STRING..).filter(|_| anchor[1..8] == *b"BOTF2\0\x03")?;
-    let rest = strings.splitn(4, |&it| it == 0).nth(3)?;
+    let rest = strings.splitn(4, |&byte| byte == 0).nth(3)?;
     Some(u32::from_le_bytes(*rest.first_chunk()?) as usize > rest.len())
-}
-
-fn open(anchor: &Path) -> Result<Reader, FormatError> {
-    Reader::open(anchor).map_err(|it| it.explain(anchor, "open it", FIX))
 }
 
 struct Thread<'a> {
@@ -88,13 +80,13 @@ impl<'a> Thread<'a> {
             return Ok(None);
         }
         let events = reader.events(location.id, path.with_extension("def").exists());
-        let events = events.map_err(|it| it.explain(&path, "read it, or its .def file", FIX))?;
+        let events = events.map_err(cannot(&path, "read it, or its .def file"))?;
         Ok(Some(Self { events, path, expected: location.events, now_ns: 0 }))
     }
 
     #[inline]
     fn read(&mut self, catalogue: &Catalogue) -> Result<Option<(i64, Record)>, FormatError> {
-        let cause = match self.events.read().map_err(|it| it.explain(&self.path, "read it", FIX))? {
+        let cause = match self.events.read().map_err(cannot(&self.path, "read it"))? {
             None if self.events.count >= self.expected => return Ok(None),
             None => format!("it ends after {} of its {} events", self.events.count, self.expected),
             Some((tick, record)) => match catalogue.ns(tick) {
@@ -111,18 +103,19 @@ impl<'a> Thread<'a> {
 
 fn read_ranks(
     anchor: &Path,
-    known: &Known,
+    catalogue: &Catalogue,
+    discovered: &Discovered,
     ranks: Range<u32>,
-    tables: &mut Tables,
+    part: &mut PartBuilder,
 ) -> Result<(), FormatError> {
-    let (reader, catalogue) = (open(anchor)?, &known.catalogue);
+    let reader = Reader::open(anchor).map_err(cannot(anchor, "open it"))?;
     let locations = &catalogue.locations[ranks.start as usize..ranks.end as usize];
-    reader
-        .select(locations.iter().flatten().map(|it| it.id))
-        .map_err(|it| it.explain(anchor, "open its events", FIX))?;
+    let ids = locations.iter().flatten().map(|location| location.id);
+    reader.select(ids).map_err(cannot(anchor, "open its events"))?;
     for (rank, locations) in ranks.map(Rank).zip(locations) {
-        let (mut replay, mut threads, mut heads) =
-            (Replay::new(known, rank, tables), Vec::new(), BinaryHeap::new());
+        let mut replay =
+            Replay::new(catalogue, discovered, part.rank(rank, locations.len() as u32));
+        let (mut threads, mut heads) = (Vec::new(), BinaryHeap::new());
         for (number, &location) in (0..).zip(locations) {
             let Some(mut thread) = Thread::open(&reader, anchor, location)? else { continue };
             if let Some((time_ns, record)) = thread.read(catalogue)? {
@@ -131,8 +124,8 @@ fn read_ranks(
             }
         }
         while let Some(Reverse((mut time_ns, index))) = heads.pop() {
-            let ((number, thread, record), until_ns) =
-                (&mut threads[index], heads.peek().map_or(i64::MAX, |it| it.0.0));
+            let (number, thread, record) = &mut threads[index];
+            let until_ns = heads.peek().map_or(i64::MAX, |Reverse((next_ns, _))| *next_ns);
             loop {
                 replay.add(*number, time_ns, *record)?;
                 let Some(next) = thread.read(catalogue)? else { break };

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 use super::definitions::{Definition, Operation, Record, Transfer};
-use super::library::{Callback, Failure, Handle, Library};
+use super::library::{Callback, Failure, Handle, Library, checked};
 use super::numbers::{MEASUREMENT_OFF, value};
 
 const BATCH_EVENTS: u64 = 2048;
@@ -52,10 +52,8 @@ unsafe fn text(start: *const c_char) -> String {
 
 impl Reader {
     pub fn open(anchor: &Path) -> Result<Self, Failure> {
-        let (library, path) = (
-            Library::get()?,
-            CString::new(anchor.as_os_str().as_encoded_bytes()).unwrap_or_default(),
-        );
+        let library = Library::get()?;
+        let path = CString::new(anchor.as_os_str().as_encoded_bytes()).unwrap_or_default();
         // SAFETY: the path is a C string, and the handle is checked.
         unsafe {
             let reader =
@@ -78,7 +76,8 @@ impl Reader {
 
     pub fn definitions(&self) -> Result<Vec<Definition>, Failure> {
         use Definition::*;
-        let (library, mut all) = (self.library, Vec::<Definition>::new());
+        let Self { library, handle } = *self;
+        let mut all = Vec::<Definition>::new();
         // SAFETY: each callback has the first arguments of its OTF2 signature, and gets `all`,
         // which nothing else touches meanwhile. The library's arrays have the lengths it gives.
         unsafe {
@@ -114,19 +113,11 @@ impl Reader {
                 GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(id: u32, file: u32, line: u32)
                     => all.push(SourceLine { id, file, line });
             }
-            let code = (library.Reader_RegisterGlobalDefCallbacks)(
-                self.handle,
-                reader,
-                table,
-                (&raw mut all).cast(),
-            );
+            let data = (&raw mut all).cast();
+            let code = (library.Reader_RegisterGlobalDefCallbacks)(handle, reader, table, data);
             (library.GlobalDefReaderCallbacks_Delete)(table);
             library.check(code)?;
-            library.check((library.Reader_ReadAllGlobalDefinitions)(
-                self.handle,
-                reader,
-                &mut 0,
-            ))?;
+            checked!(library.Reader_ReadAllGlobalDefinitions(handle, reader, &mut 0))?;
         }
         Ok(all)
     }
@@ -136,11 +127,10 @@ impl Reader {
         let library = self.library;
         // SAFETY: the reader is open.
         unsafe {
-            locations.try_for_each(|id| {
-                library.check((library.Reader_SelectLocation)(self.handle, id))
-            })?;
-            library.check((library.Reader_OpenDefFiles)(self.handle))?;
-            library.check((library.Reader_OpenEvtFiles)(self.handle))
+            locations
+                .try_for_each(|id| checked!(library.Reader_SelectLocation(self.handle, id)))?;
+            checked!(library.Reader_OpenDefFiles(self.handle))?;
+            checked!(library.Reader_OpenEvtFiles(self.handle))
         }
     }
 
@@ -151,29 +141,16 @@ impl Reader {
         // its event reader is closed.
         unsafe {
             let handle = library.made((library.Reader_GetEvtReader)(self.handle, location))?;
-            let events = Events {
-                reader: self,
-                handle,
-                batch: Box::into_raw(Box::new(Batch { library, records: VecDeque::new() })),
-                has_ended: false,
-                count: 0,
-            };
+            let batch = Box::into_raw(Box::new(Batch { library, records: VecDeque::new() }));
+            let events = Events { reader: self, handle, batch, has_ended: false, count: 0 };
             if has_definitions {
                 let own = library.made((library.Reader_GetDefReader)(self.handle, location))?;
-                library.check((library.Reader_ReadAllLocalDefinitions)(
-                    self.handle,
-                    own,
-                    &mut 0,
-                ))?;
-                library.check((library.Reader_CloseDefReader)(self.handle, own))?;
+                checked!(library.Reader_ReadAllLocalDefinitions(self.handle, own, &mut 0))?;
+                checked!(library.Reader_CloseDefReader(self.handle, own))?;
             }
             let table = event_callbacks(library)?;
-            let code = (library.Reader_RegisterEvtCallbacks)(
-                self.handle,
-                handle,
-                table,
-                events.batch.cast(),
-            );
+            let code =
+                (library.Reader_RegisterEvtCallbacks)(self.handle, handle, table, batch.cast());
             (library.EvtReaderCallbacks_Delete)(table);
             library.check(code).map(|()| events)
         }
@@ -198,16 +175,17 @@ impl Batch {
         self.records.push_back((tick, record));
     }
 
+    /// # Safety
+    /// `attributes` is the list that the library has passed to this callback.
     #[inline]
-    fn enter(&mut self, tick: u64, region: u32, attributes: Handle) {
+    unsafe fn enter(&mut self, tick: u64, region: u32, attributes: Handle) {
         self.push(tick, Record::Enter(region));
-        // SAFETY: the list is the one that the library has passed to this callback.
+        let get = self.library.AttributeList_GetAttributeByIndex;
+        // SAFETY: the caller's promise.
         unsafe {
             for index in 0..(self.library.AttributeList_GetNumberOfElements)(attributes) {
                 let (mut id, mut kind, mut value) = (0, 0, 0);
-                (self.library.AttributeList_GetAttributeByIndex)(
-                    attributes, index, &mut id, &mut kind, &mut value,
-                );
+                get(attributes, index, &mut id, &mut kind, &mut value);
                 self.push(tick, Record::Attribute { id, kind, value });
             }
         }
@@ -215,11 +193,8 @@ impl Batch {
 
     fn metrics(&mut self, tick: u64, metric: u32, kinds: &[u8], values: &[u64]) {
         for (member, (&kind, &bits)) in (0..=u8::MAX).zip(kinds.iter().zip(values)) {
-            let value = if kind == value::DOUBLE {
-                f64::from_bits(bits).round() as i64
-            } else {
-                bits.cast_signed()
-            };
+            let rounded = || f64::from_bits(bits).round() as i64;
+            let value = if kind == value::DOUBLE { rounded() } else { bits.cast_signed() };
             self.push(tick, Record::Metric { metric, member, value });
         }
     }
@@ -277,16 +252,16 @@ impl Events<'_> {
     /// With its tick.
     #[inline]
     pub fn read(&mut self) -> Result<Option<(u64, Record)>, Failure> {
-        let library = self.reader.library;
+        let Reader { library, handle } = *self.reader;
         // SAFETY: the library touches the batch only inside the call, when it is not borrowed.
         unsafe {
             while (*self.batch).records.is_empty() && !self.has_ended {
                 let mut read = 0;
-                library.check((library.Reader_ReadLocalEvents)(
-                    self.reader.handle,
+                checked!(library.Reader_ReadLocalEvents(
+                    handle,
                     self.handle,
                     BATCH_EVENTS,
-                    &mut read,
+                    &mut read
                 ))?;
                 (self.has_ended, self.count) = (read < BATCH_EVENTS, self.count + read);
             }

@@ -1,9 +1,8 @@
 //! Turns one rank's records, in the order of time, into its calls, messages, regions and values.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_builder::region::{begun, of_tracer};
 use rankscope_text::format::caller;
 use rankscope_trace::rows::{Region, SiteFrame};
 use rankscope_trace::{Label, Rank, TraceError};
@@ -13,55 +12,39 @@ use super::catalogue::{Attribute, Catalogue, Meaning};
 use super::definitions::{Operation, Record, Transfer};
 use super::numbers::{ROOT_IS_SELF, UNDEFINED};
 use crate::import::{
-    Counter, Envelope, Joining, MOST_NESTED, RankBuilder, Sites, Tables, series_name,
+    Begun, CollectiveArguments, Counter, Envelope, MOST_NESTED, RankBuilder, series_name,
 };
 
-/// What all ranks share. A site's key is a source line, a calling function, and a region around it.
-pub struct Known {
-    pub catalogue: Catalogue,
+/// What any rank may find out about the whole run.
+#[derive(Default)]
+pub struct Discovered {
     pub program: OnceLock<u32>,
-    pub has_collective_bytes: AtomicBool,
-    sites: Sites,
+    pub collective_bytes: OnceLock<()>,
 }
 
+/// A source line, a calling function, and a region around it.
 type SiteKey = [u64; 3];
 const NO_SITE: SiteKey = [UNDEFINED as u64; 3];
 
-impl Known {
-    pub fn new(catalogue: Catalogue) -> Self {
-        Self {
-            catalogue,
-            program: OnceLock::new(),
-            has_collective_bytes: false.into(),
-            sites: Sites::default(),
+pub fn site_frame(catalogue: &Catalogue, site: u32, key: &[u64]) -> Option<SiteFrame> {
+    let [line, function, around] = [0, 1, 2].map(|at| key[at] as u32);
+    let function = catalogue.strings.get(&function).map(|name| Label::from(name));
+    let around = catalogue.regions.get(&around).map(|region| (region.meaning, region.line));
+    let bare = SiteFrame { site, function, ..SiteFrame::default() };
+    match (catalogue.lines.get(&line).copied(), around) {
+        (Some((module, 0)), _) => Some(SiteFrame { module, ..bare }),
+        // A function's first line is not that of a call in it.
+        (None, Some((Meaning::Region((kind, name)), _))) if kind == Region::USER => {
+            Some(SiteFrame { module: caller(&name).into(), ..bare })
         }
-    }
-
-    pub fn frames(&self) -> Vec<SiteFrame> {
-        let catalogue = &self.catalogue;
-        let frame = |(site, key): (u32, Vec<u64>)| {
-            let [line, function, scope] = [0, 1, 2].map(|at| key[at] as u32);
-            let (function, scope) = (
-                catalogue.strings.get(&function).map(|it| Label::from(it)),
-                catalogue.scopes.get(&scope),
-            );
-            let bare = SiteFrame { site, function, ..SiteFrame::default() };
-            match (catalogue.lines.get(&line).copied(), scope.map(|it| (it.meaning, it.line))) {
-                (Some((module, 0)), _) => Some(SiteFrame { module, ..bare }),
-                // A function's first line is not that of a call in it.
-                (None, Some((Meaning::Region(kind, name), _))) if kind == Region::USER => {
-                    Some(SiteFrame { module: caller(&name).into(), ..bare })
-                }
-                (Some((file, line)), _) | (None, Some((_, Some((file, line))))) => {
-                    Some(SiteFrame { file: Some(file), line: Some(line), ..bare })
-                }
-                _ => None,
-            }
-        };
-        self.sites.all().into_iter().filter_map(frame).collect()
+        (Some((file, line)), _) | (None, Some((_, Some((file, line))))) => {
+            Some(SiteFrame { file: Some(file), line: Some(line), ..bare })
+        }
+        _ => None,
     }
 }
 
+#[derive(Clone)]
 struct Frame {
     id: u32,
     is_call: bool,
@@ -76,80 +59,76 @@ struct Series {
     last: Option<(i64, i64)>,
 }
 
-pub struct Replay<'a, 'b, 't> {
-    known: &'a Known,
-    builder: RankBuilder<'b, 't>,
+pub struct Replay<'a, 's> {
+    catalogue: &'a Catalogue,
+    discovered: &'a Discovered,
+    builder: RankBuilder<'a, 's>,
     /// By thread, the innermost last.
     frames: Vec<Vec<Frame>>,
     /// By thread, metric and member.
     series: FxHashMap<(u32, u32, u8), Series>,
-    /// By request: the call that began a collective, its function and its instance.
-    collectives: FxHashMap<u64, (u64, Label, Option<u64>)>,
-    paused_ns: Option<i64>,
-    sites: FxHashMap<Vec<u64>, u32>,
+    /// By request.
+    collectives: FxHashMap<u64, Begun>,
+    pause: Option<Region>,
 }
 
-impl<'a, 'b, 't> Replay<'a, 'b, 't> {
-    pub fn new(known: &'a Known, rank: Rank, tables: &'b mut Tables<'t>) -> Self {
-        let threads = &known.catalogue.locations[rank.index()];
-        let (builder, frames) = (
-            RankBuilder::new(tables, rank, threads.len() as u32),
-            threads.iter().map(|_| Vec::new()).collect(),
-        );
-        let (series, collectives, sites) = Default::default();
-        Self { known, builder, frames, series, collectives, paused_ns: None, sites }
+impl<'a, 's> Replay<'a, 's> {
+    pub fn new(
+        catalogue: &'a Catalogue,
+        discovered: &'a Discovered,
+        builder: RankBuilder<'a, 's>,
+    ) -> Self {
+        let frames = vec![Vec::new(); catalogue.locations[builder.rank.index()].len()];
+        let (series, collectives) = Default::default();
+        Self { catalogue, discovered, builder, frames, series, collectives, pause: None }
     }
 
     #[inline]
     pub fn add(&mut self, thread: u32, time_ns: i64, record: Record) -> Result<(), TraceError> {
         self.builder.advance(time_ns)?;
-        self.builder.facts.extent_ns.get_or_insert((time_ns, time_ns)).1 = time_ns;
-        let call = self.builder.innermost(thread);
+        let RankBuilder { rank, facts, calls, traffic, .. } = &mut self.builder;
+        facts.extent_ns.get_or_insert((time_ns, time_ns)).1 = time_ns;
+        let call = calls.innermost(thread);
         match record {
-            Record::Begin(name) => _ = self.known.program.set(name),
+            Record::Begin(name) => _ = self.discovered.program.set(name),
             Record::Enter(id) => self.enter(thread, time_ns, id),
             Record::Attribute { id, value, .. } => self.attribute(thread, id, value),
             Record::Leave(id) => {
-                let frames = &self.frames[thread as usize];
-                let inside = frames.iter().rev().take(MOST_NESTED).position(|it| it.id == id);
-                (0..inside.map_or(0, |it| it + 1))
-                    .rev()
-                    .for_each(|left| self.leave(thread, Some(time_ns), left == 0));
+                let mut frames = self.frames[thread as usize].iter().rev().take(MOST_NESTED);
+                let ended = frames.position(|frame| frame.id == id).map_or(0, |inside| inside + 1);
+                (0..ended).rev().for_each(|left| self.leave(thread, Some(time_ns), left == 0));
             }
-            Record::Send(to, request) => self
-                .envelope(to)
-                .into_iter()
-                .for_each(|to| self.builder.send(call, time_ns, to, request)),
-            Record::SendDone(request) => self.builder.end_send(call, request),
-            Record::Post(request) => self.builder.post(call, time_ns, request, None),
-            Record::Receive(from, request) => self
-                .envelope(from)
-                .into_iter()
-                .for_each(|from| self.builder.receive(call, time_ns, from, request)),
-            Record::Cancelled(request) => self.builder.cancel(request),
+            Record::Send(to, request) => match envelope(self.catalogue, *rank, to) {
+                Some(to) => traffic.send(call, time_ns, to, request),
+                None => facts.unknown_peers += 1,
+            },
+            Record::SendDone(request) => traffic.end_send(call, request),
+            Record::Post(request) => traffic.post(call, time_ns, request, None),
+            Record::Receive(from, request) => match envelope(self.catalogue, *rank, from) {
+                Some(from) => traffic.receive(call, time_ns, from, request),
+                None => facts.unknown_peers += 1,
+            },
+            Record::Cancelled(request) => traffic.cancel(request),
             Record::CollectiveBegin(request) => {
-                let slot = call.and_then(|call| self.builder.slot(call));
-                self.collectives.extend(
-                    request.zip(slot.map(|it| (it.row.call, it.row.function, it.instance))),
-                );
+                self.collectives.extend(request.zip(call.map(|call| call.begun())))
             }
             Record::CollectiveEnd(operation, request) => {
-                self.collective(call, operation, request).transpose().map(drop)?
+                self.collective(thread, operation, request)?
             }
             Record::Metric { metric, member, value } => {
                 _ = self.metric((thread, metric, member), time_ns, value)
             }
             Record::Measuring(false) => {
-                self.paused_ns = self.paused_ns.or(Some(time_ns));
-                while self.builder.innermost(thread).is_some() {
+                self.pause.get_or_insert(begun(*rank, 0, of_tracer(Region::PAUSED), time_ns));
+                while self.builder.calls.innermost(thread).is_some() {
                     self.leave(thread, Some(time_ns), false);
                 }
             }
             Record::Measuring(true) => self.resume(Some(time_ns)),
-            Record::Flush { end_tick } => self.builder.region(
-                of_tracer(thread, Region::FLUSH, time_ns),
-                self.known.catalogue.ns(end_tick),
-            ),
+            Record::Flush { end_tick } => {
+                let flush = begun(*rank, thread, of_tracer(Region::FLUSH), time_ns);
+                self.builder.region(flush, self.catalogue.ns(end_tick));
+            }
             Record::End => {}
         }
         Ok(())
@@ -157,35 +136,32 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
 
     #[inline]
     fn enter(&mut self, thread: u32, start_ns: i64, id: u32) {
-        let (catalogue, frames) = (&self.known.catalogue, &mut self.frames[thread as usize]);
+        let is_foreign = !self.catalogue.is_own;
+        let frames = &mut self.frames[thread as usize];
         let mut frame = Frame { id, is_call: false, region: None, site: NO_SITE };
-        match catalogue.scopes.get(&id).map_or(Meaning::Nothing, |it| it.meaning) {
+        match self.catalogue.regions.get(&id).map_or(Meaning::Nothing, |region| region.meaning) {
             Meaning::Call(function) => {
-                let around = frames.last().filter(|it| {
-                    !catalogue.is_own && it.region.is_some_and(|it| it.kind == Region::USER)
-                });
-                (frame.is_call, frame.site[2]) =
-                    (true, around.map_or(UNDEFINED, |it| it.id).into());
-                self.builder.enter(thread, start_ns, function);
+                if let Some(Frame { id, region: Some(around), .. }) = frames.last()
+                    && is_foreign
+                    && around.kind == Region::USER
+                {
+                    frame.site[2] = (*id).into();
+                }
+                frame.is_call = true;
+                self.builder.calls.enter(thread, start_ns, function);
             }
-            Meaning::Region(kind, name) => {
-                frame.site[2] =
-                    if kind == Region::OPENMP && !catalogue.is_own { id } else { UNDEFINED }.into();
-                frame.region = Some(Region {
-                    rank: self.builder.rank,
-                    thread,
-                    name,
-                    kind,
-                    start_ns,
-                    duration_ns: None,
-                    site: None,
-                });
+            Meaning::Region(names @ (kind, _)) => {
+                if is_foreign && kind == Region::OPENMP {
+                    frame.site[2] = id.into();
+                }
+                frame.region = Some(begun(self.builder.rank, thread, names, start_ns));
             }
             Meaning::CriticalBody => {
-                let wait = frames
-                    .last_mut()
-                    .and_then(|it| it.region.take_if(|it| it.name == Region::CRITICAL));
-                wait.into_iter().for_each(|region| self.builder.region(region, Some(start_ns)));
+                if let Some(around) = frames.last_mut()
+                    && let Some(wait) = around.region.take_if(|wait| wait.name == Region::CRITICAL)
+                {
+                    self.builder.region(wait, Some(start_ns));
+                }
             }
             Meaning::Nothing => {}
         }
@@ -194,22 +170,13 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
 
     #[inline]
     fn attribute(&mut self, thread: u32, id: u32, value: u64) {
-        let (catalogue, Some(frame)) =
-            (&self.known.catalogue, self.frames[thread as usize].last_mut())
-        else {
-            return;
-        };
-        match (
-            catalogue.attributes.get(&id),
-            self.builder.innermost(thread).filter(|_| frame.is_call),
-        ) {
+        let Some(frame) = self.frames[thread as usize].last_mut() else { return };
+        let call = self.builder.calls.innermost(thread).filter(|_| frame.is_call);
+        let comm = |id: u64| Some(self.catalogue.comms.get(&(id - 1).try_into().ok()?)?.number);
+        match (self.catalogue.attributes.get(&id), call) {
             (Some(Attribute::Site), _) => frame.site[0] = (value as u32).into(),
             (Some(Attribute::Caller), _) => frame.site[1] = (value as u32).into(),
-            (Some(&Attribute::Extra(extra)), Some(call)) => {
-                self.builder.add_extra(call, (extra, value), |id| {
-                    Some(catalogue.comms.get(&(id - 1).try_into().ok()?)?.number)
-                });
-            }
+            (Some(&Attribute::Extra(extra)), Some(call)) => call.add_extra(extra, value, comm),
             _ => {}
         }
     }
@@ -217,95 +184,68 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
     /// Ends the innermost frame; without a time, it never ended.
     #[inline]
     fn leave(&mut self, thread: u32, end_ns: Option<i64>, returned: bool) {
-        let Some(Frame { is_call, region, site, .. }) = self.frames[thread as usize].pop() else {
-            return;
-        };
-        let site = (site != NO_SITE).then(|| self.known.sites.number(&site, &mut self.sites));
-        region
-            .into_iter()
-            .for_each(|region| self.builder.region(Region { site, ..region }, end_ns));
-        if let Some(call) = self.builder.innermost(thread).filter(|_| is_call) {
-            self.builder.slot(call).into_iter().for_each(|slot| slot.row.site = site);
-            self.builder.leave(thread, end_ns.unwrap_or(i64::MAX), returned);
+        let Some(frame) = self.frames[thread as usize].pop() else { return };
+        let site = (frame.site != NO_SITE).then(|| self.builder.sites.number(&frame.site));
+        if let Some(region) = frame.region {
+            self.builder.region(Region { site, ..region }, end_ns);
+        } else if let Some(call) = self.builder.calls.innermost(thread).filter(|_| frame.is_call) {
+            call.row.site = site;
+            self.builder.calls.leave(thread, end_ns.unwrap_or(i64::MAX), returned);
         }
-    }
-
-    #[inline]
-    fn envelope(&mut self, Transfer { peer, comm, tag, bytes }: Transfer) -> Option<Envelope> {
-        let catalogue = &self.known.catalogue;
-        let found = catalogue.comms.get(&comm).and_then(|comm| {
-            Some((comm.number, comm.peer(self.builder.rank, peer, catalogue.locations.len())?))
-        });
-        self.builder.facts.unaddressed += u64::from(found.is_none());
-        found.map(|(comm, peer)| Envelope { peer, tag: tag.cast_signed(), comm, bytes, pair: 0 })
     }
 
     fn collective(
         &mut self,
-        call: Option<u64>,
+        thread: u32,
         operation: Operation,
         request: Option<u64>,
-    ) -> Option<Result<(), TraceError>> {
-        let (Operation { comm, root, bytes_sent, bytes_received, .. }, rank) =
-            (operation, self.builder.rank);
-        let catalogue = &self.known.catalogue;
-        let comm = catalogue.comms.get(&comm).filter(|it| !it.is_self())?;
-        let root = if root == ROOT_IS_SELF {
-            Some(rank)
-        } else {
-            comm.peer(rank, root, catalogue.locations.len())
+    ) -> Result<(), TraceError> {
+        let Operation { comm, root, bytes_sent, bytes_received, .. } = operation;
+        let Some(comm) = self.catalogue.comms.get(&comm).filter(|comm| !comm.is_self()) else {
+            return Ok(());
         };
-        let joining =
-            |function| Joining::new(function, comm.number, root, [bytes_sent, bytes_received]);
-        if bytes_sent > 0 && !self.known.has_collective_bytes.load(Relaxed) {
-            self.known.has_collective_bytes.store(true, Relaxed);
+        let rank = self.builder.rank;
+        let root = if root == ROOT_IS_SELF { Some(rank) } else { comm.peer(rank, root) };
+        let arguments = CollectiveArguments { comm: comm.number, root, bytes_sent, bytes_received };
+        if bytes_sent > 0 {
+            self.discovered.collective_bytes.get_or_init(|| ());
         }
-        let Some(request) = request else {
-            let slot = self.builder.slot(call?)?;
-            slot.joining = Some(joining(slot.row.function));
-            return None;
-        };
-        let (begun_by, function, instance) = self.collectives.remove(&request)?;
-        Some(
-            self.builder
-                .join(begun_by, &Joining { done_call: call, instance, ..joining(function) }),
-        )
+        let call = self.builder.calls.innermost(thread);
+        if let Some(begun) = request.and_then(|request| self.collectives.remove(&request)) {
+            let done_call = call.map(|call| call.row.call);
+            self.builder.collective(begun, arguments, done_call, None)?;
+        } else if let (None, Some(call)) = (request, call) {
+            call.collective = Some(arguments);
+        }
+        Ok(())
     }
 
     #[inline]
-    fn metric(
-        &mut self,
-        key @ (thread, metric, member): (u32, u32, u8),
-        time_ns: i64,
-        value: i64,
-    ) -> Option<()> {
-        let &(name, is_sum) =
-            self.known.catalogue.metrics.get(&metric)?.get(usize::from(member))?;
+    fn metric(&mut self, key: (u32, u32, u8), time_ns: i64, value: i64) -> Option<()> {
+        let (thread, metric, member) = key;
+        let &(name, is_sum) = self.catalogue.metrics.get(&metric)?.get(usize::from(member))?;
         let series = self.series.entry(key).or_insert_with(|| {
-            let counter =
-                [("PAPI_TOT_INS", Counter::Instructions), ("PAPI_TOT_CYC", Counter::Cycles)]
-                    .into_iter()
-                    .find(|it| name == it.0);
-            Series { name: series_name(&name, thread), counter: counter.map(|it| it.1), last: None }
+            let counter = match name.as_str() {
+                "PAPI_TOT_INS" => Some(Counter::Instructions),
+                "PAPI_TOT_CYC" => Some(Counter::Cycles),
+                _ => None,
+            };
+            Series { name: series_name(&name, thread), counter, last: None }
         });
         if !is_sum {
             self.builder.value(thread, time_ns, series.name, value);
             return None;
         }
         let (before, since_ns) = series.last.replace((value, time_ns))?;
-        self.builder.value(thread, since_ns, series.name, value.wrapping_sub(before));
-        self.builder.count(
-            thread,
-            time_ns,
-            series.counter?,
-            value.wrapping_sub(before).try_into().ok()?,
-        );
+        let increase = value.wrapping_sub(before);
+        self.builder.value(thread, since_ns, series.name, increase);
+        self.builder.calls.count(thread, time_ns, series.counter?, increase.try_into().ok()?);
         None
     }
 
     fn resume(&mut self, end_ns: Option<i64>) {
-        if let Some(start_ns) = self.paused_ns.take() {
-            self.builder.region(of_tracer(0, Region::PAUSED, start_ns), end_ns);
+        if let Some(pause) = self.pause.take() {
+            self.builder.region(pause, end_ns);
         }
     }
 
@@ -314,11 +254,15 @@ impl<'a, 'b, 't> Replay<'a, 'b, 't> {
         for thread in 0..self.frames.len() {
             (0..self.frames[thread].len()).for_each(|_| self.leave(thread as u32, None, false));
         }
-        self.builder.facts.unended_collectives += self.collectives.len() as u64;
+        self.builder.facts.uncompleted_collectives += self.collectives.len() as u64;
         self.builder.finish()
     }
 }
 
-fn of_tracer(thread: u32, name: &str, start_ns: i64) -> Region {
-    Region { thread, name: name.into(), kind: Region::TRACER.into(), start_ns, ..Region::default() }
+#[inline]
+fn envelope(catalogue: &Catalogue, rank: Rank, transfer: Transfer) -> Option<Envelope> {
+    let comm = catalogue.comms.get(&transfer.comm)?;
+    let peer = comm.peer(rank, transfer.peer)?;
+    let Transfer { tag, bytes, .. } = transfer;
+    Some(Envelope { peer, tag: tag.cast_signed(), comm: comm.number, bytes, pair: 0 })
 }

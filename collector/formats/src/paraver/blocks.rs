@@ -1,7 +1,8 @@
 //! Reads a plain or gzipped file in blocks of whole lines.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
@@ -19,6 +20,8 @@ pub struct Blocks<'a> {
     /// The start of a line that the last block did not end.
     rest: Vec<u8>,
     next_line: u64,
+    /// The first block, until it is read.
+    peeked: Option<Vec<u8>>,
     has_ended: bool,
     /// The compressed data stops short.
     pub is_cut_off: bool,
@@ -37,13 +40,25 @@ impl<'a> Blocks<'a> {
             input,
             rest: Vec::new(),
             next_line: 1,
+            peeked: None,
             has_ended: false,
             is_cut_off: false,
         })
     }
 
+    /// The first block, which [`Self::read`] will return too.
+    pub fn peek(&mut self) -> Result<&[u8], FormatError> {
+        let mut first = Vec::new();
+        self.read(&mut first)?;
+        Ok(self.peeked.insert(first).as_slice())
+    }
+
     /// Returns the number of the block's first line. Only the file's last line may lack its end.
     pub fn read(&mut self, block: &mut Vec<u8>) -> Result<Option<u64>, FormatError> {
+        if let Some(first) = self.peeked.take() {
+            *block = first;
+            return Ok(Some(1));
+        }
         block.clear();
         block.append(&mut self.rest);
         while !self.has_ended {
@@ -51,17 +66,12 @@ impl<'a> Blocks<'a> {
             block.reserve(BLOCK_BYTES as usize);
             match self.input.by_ref().take(BLOCK_BYTES).read_to_end(block) {
                 Ok(bytes) => self.has_ended = (bytes as u64) < BLOCK_BYTES,
-                Err(cause) if cause.kind() == ErrorKind::UnexpectedEof => {
+                Err(cause) if cause.kind() == UnexpectedEof => {
                     (self.has_ended, self.is_cut_off) = (true, true)
                 }
-                Err(cause)
-                    if matches!(cause.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) =>
-                {
-                    return Err(FormatError::file(
-                        self.path,
-                        format!("cannot unpack: {cause}"),
-                        "copy the trace again",
-                    ));
+                Err(cause) if matches!(cause.kind(), InvalidInput | InvalidData) => {
+                    let cause = format!("cannot unpack: {cause}");
+                    return Err(FormatError::file(self.path, cause, "copy the trace again"));
                 }
                 Err(cause) => return Err(TraceError::read(self.path, cause).into()),
             }
@@ -70,11 +80,8 @@ impl<'a> Blocks<'a> {
                 break;
             } else if block.len() > LONGEST_LINE {
                 let cause = format!("it is longer than the limit of {} MiB", LONGEST_LINE >> 20);
-                return Err(FormatError::Line {
-                    path: self.path.to_owned(),
-                    line: self.next_line,
-                    cause,
-                });
+                let path = self.path.to_owned();
+                return Err(FormatError::Line { path, line: self.next_line, cause });
             }
         }
         let first = self.next_line;

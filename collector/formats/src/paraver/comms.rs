@@ -1,5 +1,7 @@
 //! Numbers the communicators that a `.prv` file declares.
 
+use std::collections::BTreeSet;
+
 use rankscope_trace::Rank;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,49 +28,32 @@ impl Comms {
         used: &FxHashSet<(u64, u64)>,
         outline: &mut Outline,
     ) -> Self {
-        declared.sort_by_key(|it| it.line);
-        let by_name: FxHashMap<_, _> = declared
-            .iter()
-            .flat_map(|it| [((0, it.id), it), ((it.application, it.id), it)])
-            .collect();
-        let find =
-            |application, id| by_name.get(&(application, id)).or_else(|| by_name.get(&(0, id)));
-        let members = |application, id| -> Option<Vec<Rank>> {
+        declared.sort_by_key(|comm| comm.line);
+        let names = declared.iter().map(|comm| (comm.application, comm.id));
+        let by_name = FxHashMap::from_iter(names.clone().zip(&declared));
+        let by_id = FxHashMap::from_iter(declared.iter().map(|comm| (comm.id, comm)));
+        let find = |application, id| by_name.get(&(application, id)).or_else(|| by_id.get(&id));
+        let members = |application, id| {
             let rank = |&task| Some(Rank(header.locate(application, task, 1).ok()?.0));
-            find(application, id)?.tasks.iter().map(rank).collect()
+            let ranks = find(application, id)?.tasks.iter().map(rank).collect::<Option<Vec<_>>>();
+            ranks.filter(|ranks| !ranks.is_empty())
         };
-        let mut used = Vec::from_iter(used.iter().copied());
-        used.sort_unstable();
-        let everyone: Vec<_> = (0..header.ranks.len() as u32).map(Rank).collect();
-        outline.add_comm(0, 0, &everyone);
-        let (mut comms, mut next, mut has_world) = (FxHashMap::default(), 1, false);
-        for name @ (application, id) in
-            declared.iter().map(|it| (it.application, it.id)).chain(used)
-        {
-            let sides = match find(application, id)
-                .filter(|_| !comms.contains_key(&name))
-                .map(|it| it.groups)
-            {
-                Some(Some(groups)) => groups.iter().map(|&id| members(application, id)).collect(),
-                Some(None) => members(application, id).map(|it| vec![it]),
-                None => None,
-            };
-            let Some(sides): Option<Vec<_>> =
-                sides.filter(|sides| sides.iter().all(|it| !it.is_empty()))
-            else {
-                continue;
-            };
+        let sides = |(application, id)| -> Option<Vec<Vec<Rank>>> {
+            let groups = find(application, id)?.groups.map_or(vec![id], Vec::from);
+            groups.into_iter().map(|id| members(application, id)).collect()
+        };
+        let mut world = Some(vec![outline.add_world()]);
+        let (mut comms, mut last) = (FxHashMap::default(), 0);
+        for name in names.chain(BTreeSet::from_iter(used.iter().copied())) {
+            let Some(sides) = sides(name).filter(|_| !comms.contains_key(&name)) else { continue };
+            let is_world = world.take_if(|world| *world == sides).is_some();
+            if !is_world {
+                last += 1;
+                outline.add_comm(last, &sides);
+            }
             let mut all = sides.concat();
-            let number = if !has_world && sides.len() == 1 && all == everyone {
-                has_world = true;
-                0
-            } else {
-                (0..).zip(&sides).for_each(|(side, ranks)| outline.add_comm(next, side, ranks));
-                next += 1;
-                next - 1
-            };
             all.sort_unstable();
-            comms.insert(name, (number, all));
+            comms.insert(name, (if is_world { 0 } else { last }, all));
         }
         Self(comms)
     }

@@ -1,5 +1,7 @@
 //! Splits a record into its numbers.
 
+use rankscope_text::decode;
+
 const POWERS: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
 
 /// How many of the eight bytes at `at` are leading digits, and their value.
@@ -40,14 +42,18 @@ pub fn plain_record(text: &[u8], fields: &mut Vec<u64>) -> Option<usize> {
     }
 }
 
-/// `text` follows the record's kind. A negative number wraps around.
+/// A negative one wraps around.
+pub fn number(word: &str) -> Option<u64> {
+    word.parse().ok().or_else(|| word.parse().ok().map(i64::cast_unsigned))
+}
+
+/// `text` follows the record's kind.
 pub fn split(text: &[u8], fields: &mut Vec<u64>) -> Result<(), String> {
     fields.clear();
-    for (place, field) in (2..).zip(text.split(|&it| it == b':')) {
-        let text = String::from_utf8_lossy(field.trim_ascii());
-        let number = text.parse().or_else(|_| text.parse().map(i64::cast_unsigned));
-        fields.push(number.map_err(|_| {
-            format!("field {place} is `{text:.30}`, which is no whole number of 64 bits")
+    for (place, field) in (2..).zip(text.split(|&byte| byte == b':')) {
+        let field = field.trim_ascii();
+        fields.push(str::from_utf8(field).ok().and_then(number).ok_or_else(|| {
+            format!("field {place} is `{:.30}`, which is no whole number of 64 bits", decode(field))
         })?);
     }
     Ok(())

@@ -5,9 +5,9 @@ use std::ops::Range;
 use chrono::{Datelike, NaiveDateTime};
 use rankscope_text::format::count;
 
-use super::MAGIC;
-use crate::import::{LATEST_NS, MOST_LANES, MOST_RANKS, MOST_THREADS, RankOutline};
+use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, MOST_THREADS_IN_ALL, RankOutline};
 
+pub const MAGIC: &str = "#Paraver";
 pub const DATE: &str = "%d/%m/%Y at %H:%M";
 
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub struct Header {
     /// Their hosts count from 0.
     pub ranks: Vec<RankOutline>,
     /// The number of each rank's first thread among all threads, and then that of all.
-    pub first_lanes: Vec<u32>,
+    pub first_threads: Vec<u32>,
 }
 
 struct Text<'a>(&'a str);
@@ -58,7 +58,8 @@ impl Text<'_> {
 impl Header {
     /// The error is the cause.
     pub fn parse(line: &str) -> Result<Self, String> {
-        let (mut text, mut header) = (Text(line.trim_start_matches('\u{feff}')), Self::default());
+        let mut text = Text(line);
+        let mut header = Self::default();
         if !text.skip(MAGIC) {
             return Err(format!("a Paraver trace begins with `{MAGIC}`, and this does not"));
         }
@@ -76,15 +77,16 @@ impl Header {
             text.through_bracket()?;
         }
         text.expect(":", "after the nodes")?;
-        header.first_lanes.push(0);
+        header.first_threads.push(0);
         for program in 0..text.number("applications", MOST_RANKS as u64)? as u32 {
             if !text.skip(":") {
                 text.expect(",", "before an application")?;
             }
             header.add_application(&mut text, program)?;
             // Some writers follow each application with its number of communicators.
-            if let Some((number, _)) = text.0.strip_prefix(',').and_then(|it| it.split_once(':'))
-                && number.bytes().all(|it| it.is_ascii_digit())
+            if let Some((number, _)) =
+                text.0.strip_prefix(',').and_then(|rest| rest.split_once(':'))
+                && number.bytes().all(|byte| byte.is_ascii_digit())
             {
                 text.0 = &text.0[number.len() + 1..];
             }
@@ -103,14 +105,12 @@ impl Header {
             let threads = text.number("threads in a task", MOST_THREADS as u64)?.max(1) as u32;
             text.expect(":", "between a task's threads and its node")?;
             let host = text.number("nodes", MOST_RANKS as u64)?.saturating_sub(1) as u32;
-            let lanes = self.first_lanes[self.ranks.len()] + threads;
-            if lanes as usize > MOST_LANES {
-                return Err(format!(
-                    "the header claims more threads than the limit of {}",
-                    count(MOST_LANES as u64)
-                ));
+            let in_all = self.first_threads[self.ranks.len()] + threads;
+            if in_all as usize > MOST_THREADS_IN_ALL {
+                let limit = count(MOST_THREADS_IN_ALL as u64);
+                return Err(format!("the header claims more threads than the limit of {limit}"));
             }
-            self.first_lanes.push(lanes);
+            self.first_threads.push(in_all);
             self.ranks.push(RankOutline { host, threads, program });
         }
         self.applications.push(first as u32..self.ranks.len() as u32);
@@ -129,10 +129,10 @@ impl Header {
     pub fn locate(&self, application: u64, task: u64, thread: u64) -> Result<(u32, u32), String> {
         let found = || {
             let ranks = self.applications.get(application.wrapping_sub(1) as usize)?;
-            let rank = ranks.start
-                + (task.wrapping_sub(1) < ranks.len() as u64).then(|| task as u32 - 1)?;
-            (thread.wrapping_sub(1) < self.ranks[rank as usize].threads.into())
-                .then(|| (rank, thread as u32 - 1))
+            let rank = ranks.clone().nth(task.wrapping_sub(1) as usize)?;
+            let thread =
+                (0..self.ranks[rank as usize].threads).nth(thread.wrapping_sub(1) as usize)?;
+            Some((rank, thread))
         };
         found().ok_or_else(|| format!("the header has no application {application} with a task {task} and a thread {thread}"))
     }
@@ -141,6 +141,6 @@ impl Header {
 /// The date has no zone, and is taken as UTC.
 fn unix_ns(date: &str) -> Option<i64> {
     let read = |form| NaiveDateTime::parse_from_str(date, form).ok();
-    let time = read(DATE).filter(|it| it.year() > 99).or_else(|| read("%d/%m/%y at %H:%M"))?;
+    let time = read(DATE).filter(|time| time.year() > 99).or_else(|| read("%d/%m/%y at %H:%M"))?;
     time.and_utc().timestamp_nanos_opt()
 }

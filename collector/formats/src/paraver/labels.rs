@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use rankscope_text::decode;
 use rankscope_trace::TraceError;
 use rustc_hash::FxHashMap;
 
+use super::fields::number;
 use super::numbers::EXTRA;
 use crate::FormatError;
 
@@ -41,14 +43,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>, FormatError> {
             let cause = format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20);
             Err(FormatError::file(path, cause, "remove the labels that you do not need"))
         }
-        Ok(_) => {
-            let guess = if str::from_utf8(&bytes).is_ok() {
-                encoding_rs::UTF_8
-            } else {
-                encoding_rs::WINDOWS_1252
-            };
-            Ok(Some(guess.decode(&bytes).0.into_owned()))
-        }
+        Ok(_) => Ok(Some(decode(&bytes))),
     }
 }
 
@@ -61,17 +56,13 @@ fn first_word(line: &str) -> (&str, &str) {
         .map_or((line, ""), |(word, rest)| (word, rest.trim_start_matches([' ', '\t'])))
 }
 
-fn number(word: &str) -> Option<u64> {
-    word.parse().ok().or_else(|| word.parse().ok().map(i64::cast_unsigned))
-}
-
 impl Labels {
     pub fn parse(text: &str) -> Self {
         let (mut labels, mut block) = (Self::default(), "");
-        for (index, line) in
-            lines(text).enumerate().filter(|it| !it.1.is_empty() && !it.1.starts_with('#'))
-        {
-            if line.bytes().all(|it| it.is_ascii_uppercase() || it == b'_') {
+        for (index, line) in lines(text).enumerate() {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            } else if line.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_') {
                 block = line;
                 labels.values.extend((block == "EVENT_TYPE").then(FxHashMap::default));
             } else if labels.add(block, line).is_none() {
@@ -79,10 +70,9 @@ impl Labels {
             }
         }
         let restore = if labels.types.contains_key(&EXTRA) { unescaped } else { in_full };
-        let values = labels.values.iter_mut().flat_map(|it| it.values_mut());
-        values
-            .chain(labels.types.values_mut().map(|it| &mut it.label))
-            .for_each(|it| *it = restore(it));
+        let of_values = labels.values.iter_mut().flat_map(FxHashMap::values_mut);
+        let of_types = labels.types.values_mut().map(|kind| &mut kind.label);
+        of_values.chain(of_types).for_each(|label| *label = restore(label));
         labels
     }
 
@@ -92,15 +82,11 @@ impl Labels {
             "STATES" => _ = self.states.insert(number(first)?, rest.to_owned()),
             "VALUES" => _ = self.values.last_mut()?.insert(number(first)?, rest.to_owned()),
             "EVENT_TYPE" if first != "PRECISION" => {
-                let ((kind, label), values) = (first_word(rest), self.values.len() - 1);
-                self.types.insert(
-                    number(kind)?,
-                    EventType {
-                        label: label.to_owned(),
-                        is_counter: first == COUNTER_COLOUR,
-                        values,
-                    },
-                );
+                let (kind, label) = first_word(rest);
+                let is_counter = first == COUNTER_COLOUR;
+                let described =
+                    EventType { label: label.into(), is_counter, values: self.values.len() - 1 };
+                self.types.insert(number(kind)?, described);
             }
             _ => {}
         }
@@ -108,19 +94,19 @@ impl Labels {
     }
 
     pub fn state(&self, number: u64) -> Option<&str> {
-        self.states.get(&number).map(String::as_str).filter(|it| !it.is_empty())
+        self.states.get(&number).map(String::as_str).filter(|label| !label.is_empty())
     }
 
     pub fn of_type(&self, kind: u64) -> Option<&str> {
-        Some(self.types.get(&kind)?.label.as_str()).filter(|it| !it.is_empty())
+        Some(self.types.get(&kind)?.label.as_str()).filter(|label| !label.is_empty())
     }
 
     pub fn is_counter(&self, kind: u64) -> bool {
-        self.types.get(&kind).is_some_and(|it| it.is_counter)
+        self.types.get(&kind).is_some_and(|described| described.is_counter)
     }
 
     pub fn has_values(&self, kind: u64) -> bool {
-        self.types.get(&kind).is_some_and(|it| !self.values[it.values].is_empty())
+        self.types.get(&kind).is_some_and(|described| !self.values[described.values].is_empty())
     }
 
     pub fn of_value(&self, kind: u64, value: u64) -> Option<&str> {
@@ -136,7 +122,7 @@ pub fn node_names(row: &str) -> Vec<&str> {
 
 /// Extrae writes a long label as `short..name [full name]`.
 fn in_full(label: &str) -> String {
-    let parts = label.strip_suffix(']').and_then(|it| it.split_once(" ["));
+    let parts = label.strip_suffix(']').and_then(|rest| rest.split_once(" ["));
     parts.filter(|(short, _)| short.contains("..")).map_or(label, |(_, full)| full).to_owned()
 }
 
@@ -161,8 +147,8 @@ fn unescaped(mut label: &str) -> String {
     let mut text = String::new();
     while let Some((plain, rest)) = label.split_once('\\') {
         text += plain;
-        let code = rest.strip_prefix("u{").and_then(|it| {
-            it.find(|char: char| !char.is_ascii_hexdigit()).map(|end| it.split_at(end))
+        let code = rest.strip_prefix("u{").and_then(|code| {
+            code.find(|char: char| !char.is_ascii_hexdigit()).map(|end| code.split_at(end))
         });
         let (char, after) = match (code, rest.strip_prefix('n')) {
             (Some((digits, after)), _) => (

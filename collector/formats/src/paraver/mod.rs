@@ -15,11 +15,11 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+use self::header::MAGIC;
 pub use self::read::import;
 pub use self::write::export;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-const MAGIC: &str = "#Paraver";
 
 pub fn begins(start: &[u8]) -> bool {
     start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(start).starts_with(MAGIC.as_bytes())

@@ -2,10 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use rankscope_calls::ObjectKind;
-use rankscope_calls::{Class, Flow};
-
-use crate::functions::Named;
+use rankscope_builder::Named;
+use rankscope_calls::{Class, Flow, ObjectKind};
 
 pub mod state {
     pub const IDLE: u64 = 0;
@@ -139,14 +137,16 @@ pub fn function_name(value: u64) -> Option<String> {
 
 pub fn function_value(name: &str) -> Option<u64> {
     let name = name.strip_prefix("MPI_")?;
-    FUNCTIONS.split(' ').position(|it| it == name).map(|index| index as u64 + 1)
+    FUNCTIONS.split(' ').position(|known| known == name).map(|index| index as u64 + 1)
 }
 
 /// A call's event type, and its thread's state.
 pub fn type_and_state(function: Named) -> (u64, u64) {
-    let (is_immediate, name) = (function.is_nonblocking(), function.name.as_str());
+    let is_immediate = function.is_nonblocking();
     match function.class() {
-        _ if name.ends_with("_init") => (OTHER_CALL, state::OTHER),
+        _ if function.known.is_some_and(|known| known.is_persistent()) => {
+            (OTHER_CALL, state::OTHER)
+        }
         Some(Class::Send(_)) => (POINT_TO_POINT, if is_immediate { 10 } else { 4 }),
         Some(Class::Receive | Class::MatchedReceive) => {
             (POINT_TO_POINT, if is_immediate { 11 } else { 3 })

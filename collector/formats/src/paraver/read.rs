@@ -1,10 +1,12 @@
 //! Imports a Paraver trace in two passes: from the text into a sorter, and from there rank by rank.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use rankscope_text::decode;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Host, Label, Meta, Rank};
+use rankscope_trace::{Host, Label, Meta, Rank, Warning};
 use rayon::prelude::*;
 
 use super::blocks::Blocks;
@@ -14,166 +16,127 @@ use super::header::Header;
 use super::labels::{Labels, node_names, read_text};
 use super::numbers::{CALLER, CALLER_LINE, FIRST_CALLER};
 use super::records::{Parser, Survey};
-use super::replay::{Known, replay};
+use super::replay::{Context, replay};
 use crate::FormatError;
-use crate::import::{self, Outline, Sites, Tables};
-use crate::sorter::{Batch, Sorter};
+use crate::import::{self, Outline, PartBuilder};
+use crate::sorter::Sorter;
 
 /// Each holds a block and its records, about 25 MiB.
 const MOST_PARSERS: usize = 4;
 
 pub fn import(path: &Path, dir: &Path) -> Result<Meta, FormatError> {
-    let (mut blocks, mut first) = (Blocks::open(path)?, Vec::new());
-    blocks.read(&mut first)?;
-    let header = &header(path, &first)?;
+    let mut blocks = Blocks::open(path)?;
+    let header = &header(path, blocks.peek()?)?;
     let mut outline = Outline {
         start_unix_ns: header.start_unix_ns,
         last_ns: header.end_ns,
         ranks: header.ranks.clone(),
+        programs: (1..=header.applications.len())
+            .map(|number| format!("application {number}"))
+            .collect(),
         ..Outline::default()
     };
-    let labels = &read_companions(path, header, &mut outline)?;
+    let labels = &read_companions(path, &mut outline)?;
     let sorter = &Sorter::create_in(dir)?;
-    let survey = sort(path, header, (blocks, first), sorter)?;
+    let survey = sort(path, header, blocks, sorter)?;
     outline.warnings.extend(survey.warnings);
-    outline
-        .warnings
-        .extend(survey.has_samples.then(|| "the samples' call stacks are left out".to_owned()));
+    outline.warnings.extend(survey.has_samples.then_some(Warning::SamplesLeftOut));
     let comms = &Comms::of(header, survey.declared, &survey.used_comms, &mut outline);
-    let known = Known { header, labels, comms, lanes: &survey.lanes, sites: Sites::default() };
-    let read = |mut ranks: std::ops::Range<u32>, tables: &mut Tables| {
-        Ok(ranks.try_for_each(|rank| replay(&known, Rank(rank), sorter.read(rank), tables))?)
+    let context = Context { header, labels, comms, threads: &survey.threads };
+    let read = |mut ranks: Range<u32>, part: &mut PartBuilder| {
+        Ok(ranks.try_for_each(|rank| replay(&context, Rank(rank), sorter.read(rank), part))?)
     };
-    import::import(outline, dir, read, || frames(&known.sites, labels))
+    import::import(outline, dir, read, |site, key| frames(site, key, labels))
 }
 
 fn header(path: &Path, block: &[u8]) -> Result<Header, FormatError> {
-    let line =
-        String::from_utf8_lossy(&block[..memchr::memchr(b'\n', block).unwrap_or(block.len())]);
-    let (cause, fix) = match block {
-        [] => ("it is empty".to_owned(), "copy the trace again"),
+    let refused = |cause: &str, fix| FormatError::file(path, cause, fix);
+    let line = decode(&block[..memchr::memchr(b'\n', block).unwrap_or(block.len())]);
+    match block {
+        [] => Err(refused("it is empty", "copy the trace again")),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            ("it is saved as UTF-16".to_owned(), "convert it with `iconv -f UTF-16 -t UTF-8`")
+            Err(refused("it is saved as UTF-16", "convert it with `iconv -f UTF-16 -t UTF-8`"))
         }
-        _ if line.trim().contains('\r') => (
-            "its lines end with a carriage return alone".to_owned(),
-            "convert it with `tr '\\r' '\\n'`",
-        ),
-        _ => match Header::parse(&line) {
-            Ok(header) => return Ok(header),
-            Err(cause) => {
-                (format!("line 1: {cause}"), "correct the header, or copy the trace again")
-            }
-        },
-    };
-    Err(FormatError::file(path, cause, fix))
+        _ if line.trim().contains('\r') => {
+            let fix = "convert it with `tr '\\r' '\\n'`";
+            Err(refused("its lines end with a carriage return alone", fix))
+        }
+        _ => Header::parse(&line).map_err(|cause| {
+            refused(&format!("line 1: {cause}"), "correct the header, or copy the trace again")
+        }),
+    }
 }
 
-fn read_companions(
-    path: &Path,
-    header: &Header,
-    outline: &mut Outline,
-) -> Result<Labels, FormatError> {
+fn read_companions(path: &Path, outline: &mut Outline) -> Result<Labels, FormatError> {
     let [pcf, row] = ["pcf", "row"].map(|kind| companion(path, kind));
-    let (labels, rows) = (read_text(&pcf)?.map(|text| Labels::parse(&text)), read_text(&row)?);
-    let [pcf, row] = [&pcf, &row].map(|path| path.file_name().unwrap_or_default().display());
-    let (names, hosts) = (
-        node_names(rows.as_deref().unwrap_or_default()),
-        header.ranks.iter().map(|it| it.host as usize).max(),
-    );
-    let host = |index: usize| Host {
-        name: names.get(index).map_or_else(|| format!("node {}", index + 1), |it| (*it).to_owned()),
-        ..Host::default()
-    };
-    outline.hosts = (0..=hosts.unwrap_or(0)).map(host).collect();
-    outline.programs =
-        (1..=header.applications.len()).map(|number| format!("application {number}")).collect();
-    let warnings = [
-        labels.is_none().then(|| format!("{pcf} is missing or empty, so call sites are lost, events have numbers, and MPI calls have Extrae's usual names")),
-        labels.as_ref().and_then(|it| it.skipped).map(|(line, all)| format!("{pcf}: line {line} does not begin with the numbers that its block needs; {all} such labels are left out")),
-        rows.is_none().then(|| format!("{row} is missing or empty, so nodes have numbers for names")),
-    ];
-    outline.warnings.extend(warnings.into_iter().flatten());
+    let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+    let labels = read_text(&pcf)?.map(|text| Labels::parse(&text));
+    let rows = read_text(&row)?;
+    let names = node_names(rows.as_deref().unwrap_or_default());
+    let last_host = outline.ranks.iter().map(|rank| rank.host as usize).max().unwrap_or(0);
+    for host in 0..=last_host {
+        let name =
+            names.get(host).map_or_else(|| format!("node {}", host + 1), |&name| name.into());
+        outline.hosts.push(Host { name, ..Host::default() });
+    }
+    let unreadable =
+        |(first_line, all)| Warning::UnreadableLabels { file: name(&pcf), first_line, all };
+    outline.warnings.extend(match &labels {
+        Some(labels) => labels.skipped.map(unreadable),
+        None => Some(Warning::NoLabels { file: name(&pcf) }),
+    });
+    outline.warnings.extend(rows.is_none().then(|| Warning::NoNodeNames { file: name(&row) }));
     Ok(labels.unwrap_or_default())
 }
 
 fn sort(
     path: &Path,
     header: &Header,
-    (blocks, first): (Blocks, Vec<u8>),
+    blocks: Blocks,
     sorter: &Sorter,
 ) -> Result<Survey, FormatError> {
-    let input = Mutex::new((blocks, Some(first)));
-    let lock = || input.lock().unwrap_or_else(PoisonError::into_inner);
-    let next = |block: &mut Vec<u8>| match &mut *lock() {
-        (_, first @ Some(_)) => Ok(first.take().map(|first| *block = first).map(|()| 1)),
-        (blocks, None) => blocks.read(block),
-    };
+    let blocks = Mutex::new(blocks);
+    let lock = || blocks.lock().unwrap_or_else(PoisonError::into_inner);
+    // In a closure, so that the lock is not held while the block is parsed.
+    let next = |block: &mut Vec<u8>| lock().read(block);
+    let bad_line = |(line, cause)| FormatError::Line { path: path.to_owned(), line, cause };
     let work = || {
-        let (mut parser, mut block) = (
-            Parser {
-                header,
-                survey: Survey::new(header),
-                batch: Batch::default(),
-                last_state: Default::default(),
-            },
-            Vec::new(),
-        );
+        let mut parser = Parser::new(header);
+        let mut block = Vec::new();
         while let Some(line) = next(&mut block)? {
-            parser.parse(&block, line).map_err(|(line, cause)| FormatError::Line {
-                path: path.to_owned(),
-                line,
-                cause,
-            })?;
+            parser.parse(&block, line).map_err(bad_line)?;
             sorter.add_in_order(&mut parser.batch, line)?;
         }
         Ok(parser.survey)
     };
     let parsers = (0..rayon::current_num_threads().min(MOST_PARSERS)).into_par_iter();
     let mut results: Vec<Result<_, FormatError>> =
-        parsers.map(|_| work().inspect_err(|_| lock().0.stop())).collect();
+        parsers.map(|_| work().inspect_err(|_| lock().stop())).collect();
     results.sort_by_key(|result| match result {
         Err(FormatError::Line { line, .. }) => *line,
         _ => u64::MAX,
     });
     let mut survey = Survey::new(header);
-    results.into_iter().try_for_each(|result| result.map(|it| survey.absorb(it)))?;
-    survey.warnings.extend(
-        lock().0.is_cut_off.then(|| {
-            "the compressed file is cut off, so the rest of the trace is missing".to_owned()
-        }),
-    );
+    results.into_iter().try_for_each(|result| result.map(|of_parser| survey.absorb(of_parser)))?;
+    survey.warnings.extend(lock().is_cut_off.then_some(Warning::GzipCutOff));
     Ok(survey)
 }
 
 /// A site's key has the values of the function and of the line for each level.
-fn frames(sites: &Sites, labels: &Labels) -> Vec<SiteFrame> {
-    let mut frames = Vec::new();
-    for (site, key) in sites.all() {
-        let levels = (0..).zip(key.chunks_exact(2)).filter_map(|(level, values)| {
-            let label = |first: u64, value| {
-                labels.of_value(first + level, value).filter(|_| value >= FIRST_CALLER)
-            };
-            let function = label(CALLER, values[0]).map(Label::from);
-            // `71 (halo.c, app)`
-            let (line, place) = label(CALLER_LINE, values[1])
-                .and_then(|it| it.strip_suffix(')')?.split_once(" ("))
-                .unzip();
-            let line = line.and_then(|it| it.parse().ok()).filter(|&it| it > 0);
-            let (file, module) = place.map(|it| it.rsplit_once(", ").unwrap_or((it, ""))).unzip();
-            let module =
-                module.filter(|_| line.is_some()).or(file).map(Label::from).or(function)?;
-            Some(SiteFrame {
-                site,
-                depth: 0,
-                function,
-                file: line.and(file).map(Label::from),
-                line,
-                module,
-                offset: 0,
-            })
-        });
-        frames.extend((0..).zip(levels).map(|(depth, frame)| SiteFrame { depth, ..frame }));
-    }
-    frames
+fn frames(site: u32, key: &[u64], labels: &Labels) -> Vec<SiteFrame> {
+    let levels = (0..).zip(key.chunks_exact(2)).filter_map(|(level, values)| {
+        let label = |first: u64, value| {
+            labels.of_value(first + level, value).filter(|_| value >= FIRST_CALLER)
+        };
+        let function = label(CALLER, values[0]).map(Label::from);
+        // `71 (halo.c, app)`
+        let text = label(CALLER_LINE, values[1]).and_then(|text| text.strip_suffix(')'));
+        let (line, place) = text.and_then(|text| text.split_once(" (")).unzip();
+        let line = line.and_then(|digits| digits.parse().ok()).filter(|&line| line > 0);
+        let (file, module) = place.map(|text| text.rsplit_once(", ").unwrap_or((text, ""))).unzip();
+        let module = module.filter(|_| line.is_some()).or(file).map(Label::from).or(function)?;
+        let file = line.and(file).map(Label::from);
+        Some(SiteFrame { site, depth: 0, function, file, line, module, offset: 0 })
+    });
+    (0..).zip(levels).map(|(depth, frame)| SiteFrame { depth, ..frame }).collect()
 }

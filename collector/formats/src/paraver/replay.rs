@@ -1,5 +1,7 @@
 //! Turns one rank's records, in the order of time, into its calls, messages, regions and values.
 
+use rankscope_builder::Named;
+use rankscope_builder::region::{begun, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_trace::rows::Region;
 use rankscope_trace::{Label, Rank, TraceError};
@@ -9,20 +11,20 @@ use super::comms::Comms;
 use super::header::Header;
 use super::labels::Labels;
 use super::numbers::{self as number, CALLER_LEVELS, FIRST_CALLER, REDUCE, state};
-use super::records::{Lane, phase};
+use super::records::{ThreadSurvey, phase};
 use crate::extras::Extra;
-use crate::functions::{Named, UNNAMED_CALL};
 use crate::import::{
-    Counter, Envelope, Joining, MOST_NESTED, RankBuilder, Sites, Slot, Tables, series_name,
+    CallDraft, CollectiveArguments, Counter, Envelope, MOST_NESTED, PartBuilder, RankBuilder,
+    UNNAMED_CALL, series_name,
 };
 use crate::sorter::Sorted;
 
-pub struct Known<'a> {
+/// What all ranks share.
+pub struct Context<'a> {
     pub header: &'a Header,
     pub labels: &'a Labels,
     pub comms: &'a Comms,
-    pub lanes: &'a [Lane],
-    pub sites: Sites,
+    pub threads: &'a [ThreadSurvey],
 }
 
 /// What an event type says, other than of an MPI call.
@@ -37,6 +39,7 @@ enum Meaning {
 
 #[derive(Default)]
 struct Thread {
+    survey: ThreadSurvey,
     /// The type and value of each open call, the innermost last.
     calls: Vec<(u64, u64)>,
     meanings: FxHashMap<u64, Meaning>,
@@ -44,225 +47,158 @@ struct Thread {
     waits: u32,
 }
 
-struct Replay<'a, 'b, 't> {
-    known: &'a Known<'a>,
-    builder: RankBuilder<'b, 't>,
+struct Replay<'a, 's> {
+    context: &'a Context<'a>,
+    builder: RankBuilder<'a, 's>,
     application: u64,
-    lanes: &'a [Lane],
     threads: Vec<Thread>,
+    /// By type and value.
     functions: FxHashMap<(u64, u64), Named>,
-    region_names: FxHashMap<(u64, u64), Label>,
-    sites: FxHashMap<Vec<u64>, u32>,
+    region_names: FxHashMap<(u64, u64), (Label, Label)>,
 }
 
 pub fn replay(
-    known: &Known,
+    context: &Context,
     rank: Rank,
     mut records: Sorted,
-    tables: &mut Tables,
+    part: &mut PartBuilder,
 ) -> Result<(), TraceError> {
-    let outline = known.header.ranks[rank.index()];
-    let lanes =
-        &known.lanes[known.header.first_lanes[rank.index()] as usize..][..outline.threads as usize];
-    let (builder, threads) = (
-        RankBuilder::new(tables, rank, outline.threads),
-        lanes.iter().map(|_| Thread::default()).collect(),
-    );
-    let (functions, region_names, sites) = Default::default();
-    let mut it = Replay {
-        known,
-        builder,
+    let outline = context.header.ranks[rank.index()];
+    let first = context.header.first_threads[rank.index()] as usize;
+    let surveys = &context.threads[first..][..outline.threads as usize];
+    let mut replay = Replay {
+        context,
+        builder: part.rank(rank, outline.threads),
         application: u64::from(outline.program) + 1,
-        lanes,
-        threads,
-        functions,
-        region_names,
-        sites,
+        threads: surveys.iter().map(|&survey| Thread { survey, ..Thread::default() }).collect(),
+        functions: FxHashMap::default(),
+        region_names: FxHashMap::default(),
     };
     let mut pairs = Vec::new();
     while let Some(((time_ns, phase), mut words)) = records.next()? {
-        it.builder.advance(time_ns)?;
+        replay.builder.advance(time_ns)?;
         let thread = words.word() as u32;
         match phase {
-            phase::EVENTS => {
+            phase::EVENTS | phase::COLLECTIVE => {
                 pairs.clear();
                 while !words.is_empty() {
                     pairs.push(words.take());
                 }
-                it.events(thread, time_ns, &pairs);
+                replay.events(thread, time_ns, &pairs);
             }
-            phase::COLLECTIVE => {
-                let details = [number::COMMUNICATOR, number::BYTES_SENT, number::BYTES_RECEIVED]
-                    .into_iter()
-                    .zip(words.take::<3>());
-                it.events(thread, time_ns, &Vec::from_iter(details.map(<[u64; 2]>::from)));
-            }
-            phase::STATE => it.state(thread, time_ns, words.take()),
-            _ => it.message(thread, time_ns, phase, words.take()),
+            phase::STATE => replay.state(thread, time_ns, words.take()),
+            _ => replay.message(thread, time_ns, phase, words.take()),
         }
     }
-    it.finish()
+    replay.finish()
 }
 
-impl Replay<'_, '_, '_> {
+impl Replay<'_, '_> {
     #[inline]
     fn events(&mut self, thread: u32, time_ns: i64, pairs: &[[u64; 2]]) {
         // Calls first: the rest of the line is about the one that it begins.
         for &[kind, value] in pairs.iter().filter(|pair| number::CALLS.contains(&pair[0])) {
             self.call(thread, time_ns, (kind, value), pairs);
         }
-        let (call, mut callers, mut levels) =
-            (self.builder.innermost(thread), [0; 2 * CALLER_LEVELS], 0);
-        let (mut comm, mut root, mut bytes_sent, mut bytes_received, rank) =
-            (None, None, 0, 0, self.builder.rank);
-        let (comms, application) = (self.known.comms, self.application);
+        let (mut callers, mut levels) = ([0; 2 * CALLER_LEVELS], 0);
+        let (mut comm, mut root, mut bytes_sent, mut bytes_received) = (None, None, 0, 0);
+        let Self { context, application, builder: RankBuilder { rank, .. }, .. } = *self;
+        let comm_of = |id| context.comms.number(application, id, rank);
         for &[kind, value] in pairs {
-            let [function, line] =
-                [number::CALLER, number::CALLER_LINE].map(|first| kind.wrapping_sub(first));
+            let function = kind.wrapping_sub(number::CALLER);
+            let line = kind.wrapping_sub(number::CALLER_LINE);
             match kind {
                 _ if number::CALLS.contains(&kind) => {}
                 number::BYTES_SENT => bytes_sent = value,
                 number::BYTES_RECEIVED => bytes_received = value,
                 number::IS_ROOT => root = (value == 1).then_some(rank),
-                number::COMMUNICATOR => comm = comms.number(application, value, rank),
+                number::COMMUNICATOR => comm = comm_of(value),
                 _ if function.min(line) < 100 => {
                     let level = function.min(line) as usize;
                     if level < CALLER_LEVELS && value >= FIRST_CALLER {
-                        (callers[2 * level + usize::from(line < function)], levels) =
-                            (value, levels.max(level + 1));
+                        callers[2 * level + usize::from(line < function)] = value;
+                        levels = levels.max(level + 1);
                     }
                 }
-                _ => match (Extra::ALL.get(kind.wrapping_sub(number::EXTRA) as usize), call) {
-                    (Some(&(extra, _)), Some(call)) => {
-                        self.builder.add_extra(call, (extra, value), |id| {
-                            comms.number(application, id, rank)
-                        })
+                _ => match Extra::ALL.get(kind.wrapping_sub(number::EXTRA) as usize) {
+                    Some(&(extra, _)) => {
+                        if let Some(call) = self.builder.calls.innermost(thread) {
+                            call.add_extra(extra, value, comm_of);
+                        }
                     }
-                    (Some(_), None) => {}
-                    (None, _) => self.other(thread, time_ns, kind, value),
+                    None => self.other(thread, time_ns, kind, value),
                 },
             }
         }
-        let Some(slot) = call.and_then(|call| self.builder.slot(call)) else { return };
-        if levels > 0 && slot.row.start_ns == time_ns {
-            slot.row.site = Some(self.known.sites.number(&callers[..2 * levels], &mut self.sites));
+        let Some(call) = self.builder.calls.innermost(thread) else { return };
+        if levels > 0 && call.row.start_ns == time_ns {
+            call.row.site = Some(self.builder.sites.number(&callers[..2 * levels]));
         }
-        slot.joining = slot.joining.or(comm
-            .map(|comm| Joining::new(slot.row.function, comm, root, [bytes_sent, bytes_received])));
+        let arguments = |comm| CollectiveArguments { comm, root, bytes_sent, bytes_received };
+        call.collective = call.collective.or(comm.map(arguments));
     }
 
     #[inline]
     fn call(&mut self, thread: u32, time_ns: i64, (kind, value): (u64, u64), line: &[[u64; 2]]) {
         let open = &mut self.threads[thread as usize].calls;
-        if let Some(same) = open.iter().rposition(|it| it.0 == kind) {
+        if let Some(same) = open.iter().rposition(|&(open_kind, _)| open_kind == kind) {
             // The first tracers nested collectives, and ended MPI_Reduce by repeating its value.
             let ends = value == 0 || (open[same].1, value) == (REDUCE, REDUCE);
-            let is_deeper = |pair: &[u64; 2]| {
-                pair[0] == number::EXTRA + Extra::Depth as u64 && pair[1] >= open.len() as u64
-            };
-            let nests = open.len() < MOST_NESTED
-                && (line.iter().take(MOST_NESTED).any(is_deeper)
-                    || (kind == number::COLLECTIVE && !ends));
-            if !nests {
-                open.drain(same..)
-                    .enumerate()
-                    .rev()
-                    .for_each(|(depth, _)| self.builder.leave(thread, time_ns, depth == 0));
+            let is_deeper = line.iter().take(MOST_NESTED).any(|&[kind, depth]| {
+                kind == number::EXTRA + Extra::Depth as u64 && depth >= open.len() as u64
+            });
+            let nests = is_deeper || (kind == number::COLLECTIVE && !ends);
+            if !nests || open.len() >= MOST_NESTED {
+                for depth in (0..open.drain(same..).len()).rev() {
+                    self.builder.calls.leave(thread, time_ns, depth == 0);
+                }
                 if ends {
                     return;
                 }
             }
         }
         if value != 0 {
-            let name = || {
-                let label = self
-                    .known
-                    .labels
-                    .of_value(kind, value)
-                    .filter(|it| !it.is_empty())
-                    .map(str::to_owned);
-                Named::new(
-                    &label
-                        .or_else(|| number::function_name(value))
-                        .unwrap_or_else(|| format!("{UNNAMED_CALL}{value}")),
-                )
-            };
+            let name = || function(self.context.labels, kind, value);
+            let function = *self.functions.entry((kind, value)).or_insert_with(name);
             open.push((kind, value));
-            self.builder.enter(
-                thread,
-                time_ns,
-                *self.functions.entry((kind, value)).or_insert_with(name),
-            );
+            self.builder.calls.enter(thread, time_ns, function);
         }
     }
 
     #[inline]
     fn other(&mut self, thread: u32, time_ns: i64, kind: u64, value: u64) {
+        use number::*;
+        let (builder, labels) = (&mut self.builder, self.context.labels);
         match kind {
-            number::INSTRUCTIONS => {
-                self.builder.count(thread, time_ns, Counter::Instructions, value)
-            }
-            number::CYCLES => self.builder.count(thread, time_ns, Counter::Cycles, value),
+            INSTRUCTIONS => builder.calls.count(thread, time_ns, Counter::Instructions, value),
+            CYCLES => builder.calls.count(thread, time_ns, Counter::Cycles, value),
             _ => {}
         }
-        let (labels, Thread { meanings, waits, .. }) =
-            (self.known.labels, &mut self.threads[thread as usize]);
-        match meanings
-            .entry(kind)
-            .or_insert_with(|| Meaning::of(kind, labels, thread, &self.lanes[thread as usize]))
-        {
+        let Thread { survey, meanings, waits, .. } = &mut self.threads[thread as usize];
+        match meanings.entry(kind).or_insert_with(|| Meaning::of(kind, labels, thread, survey)) {
             Meaning::Nothing => {}
-            Meaning::Value(name) => self.builder.value(thread, time_ns, *name, value.cast_signed()),
+            Meaning::Value(name) => builder.value(thread, time_ns, *name, value.cast_signed()),
             // As in Paraver's views, it shows in the stretch in which it was counted.
-            Meaning::Counter(name, since_ns) => self.builder.value(
-                thread,
-                since_ns.replace(time_ns).unwrap_or(time_ns),
-                *name,
-                value.cast_signed(),
-            ),
+            Meaning::Counter(name, last_ns) => {
+                let since_ns = last_ns.replace(time_ns).unwrap_or(time_ns);
+                builder.value(thread, since_ns, *name, value.cast_signed());
+            }
             Meaning::Regions(open) => {
-                let is_wait = u32::from(matches!(
-                    kind,
-                    number::BARRIER | number::TASKWAIT | number::CRITICAL | number::NAMED_CRITICAL
-                ));
-                let begins = if matches!(kind, number::CRITICAL | number::NAMED_CRITICAL) {
-                    value == number::LOCKING
-                } else {
-                    value != 0
-                };
-                let nests = matches!(
-                    kind,
-                    number::USER_FUNCTION
-                        | number::PARALLEL
-                        | number::PARALLEL_BODY
-                        | number::BARRIER
-                        | number::TASKWAIT
-                );
-                if !(begins && nests)
-                    && let Some(region) = open.pop()
-                {
-                    self.builder.region(region, Some(time_ns));
-                    *waits -= is_wait;
+                let is_lock = matches!(kind, CRITICAL | NAMED_CRITICAL);
+                let is_wait = is_lock || matches!(kind, BARRIER | TASKWAIT);
+                let begins = if is_lock { value == LOCKING } else { value != 0 };
+                let nests =
+                    matches!(kind, USER_FUNCTION | PARALLEL | PARALLEL_BODY | BARRIER | TASKWAIT);
+                if let Some(region) = open.pop_if(|_| !(begins && nests)) {
+                    builder.region(region, Some(time_ns));
+                    *waits -= u32::from(is_wait);
                 }
                 if begins {
-                    let (kind, name) = match construct(kind) {
-                        Some((kind, name)) => (kind, name.into()),
-                        None => (
-                            Region::USER,
-                            *self
-                                .region_names
-                                .entry((kind, value))
-                                .or_insert_with(|| region_name(labels, kind, value)),
-                        ),
-                    };
-                    open.push(Region {
-                        thread,
-                        name,
-                        kind: kind.into(),
-                        start_ns: time_ns,
-                        ..Region::default()
-                    });
-                    *waits += is_wait;
+                    let own = || (Region::USER.into(), region_name(labels, kind, value));
+                    let names = self.region_names.entry((kind, value));
+                    let names = *names.or_insert_with(|| construct(kind).unwrap_or_else(own));
+                    open.push(begun(builder.rank, thread, names, time_ns));
+                    *waits += u32::from(is_wait);
                 }
             }
         }
@@ -272,16 +208,10 @@ impl Replay<'_, '_, '_> {
     #[inline]
     fn state(&mut self, thread: u32, start_ns: i64, [end_ns, number]: [u64; 2]) {
         let own = &self.threads[thread as usize];
-        let is_resting_worker =
-            number == state::IDLE && thread > 0 && self.lanes[thread as usize].has_parallel_body;
+        let is_resting_worker = number == state::IDLE && thread > 0 && own.survey.has_parallel_body;
         if number == state::PAUSED {
-            let pause = Region {
-                name: Region::PAUSED.into(),
-                kind: Region::TRACER.into(),
-                start_ns,
-                ..Region::default()
-            };
             if thread == 0 {
+                let pause = begun(self.builder.rank, 0, of_tracer(Region::PAUSED), start_ns);
                 self.builder.region(pause, Some(end_ns.cast_signed()));
             }
         } else if own.calls.is_empty() && own.waits == 0 && !is_resting_worker {
@@ -290,104 +220,80 @@ impl Replay<'_, '_, '_> {
     }
 
     fn add_state(&mut self, thread: u32, (start_ns, end_ns): (i64, i64), number: u64) {
-        let usual = state::NAMES.iter().find(|it| it.0 == number).map(|it| it.1);
-        let name = self
-            .known
-            .labels
-            .state(number)
-            .or(usual)
-            .map_or_else(|| format!("state {number}").as_str().into(), Label::from);
+        let usual = state::NAMES.iter().find(|(known, _)| *known == number).map(|(_, name)| *name);
+        let name = self.context.labels.state(number).or(usual);
+        let name = name.map_or_else(|| format!("state {number}").into(), Label::from);
         if start_ns < end_ns {
-            self.builder.region(
-                Region { thread, name, kind: Region::STATE.into(), start_ns, ..Region::default() },
-                Some(end_ns),
-            );
+            let region = begun(self.builder.rank, thread, (Region::STATE.into(), name), start_ns);
+            self.builder.region(region, Some(end_ns));
         }
     }
 
     /// A message names no call. Where one call ends just as the next begins, their kinds decide.
     #[inline]
-    fn message(
-        &mut self,
-        thread: u32,
-        time_ns: i64,
-        phase: i64,
-        [peer, bytes, tag, pair]: [u64; 4],
-    ) {
-        let envelope = Envelope {
-            peer: Rank(peer as u32),
-            tag: tag as i32,
-            comm: 0,
-            bytes,
-            pair: pair as u32,
-        };
-        let builder = &mut self.builder;
-        let begins = |it: &Slot| it.row.start_ns == time_ns;
-        let is_start = |it: &Slot| matches!(it.function.class(), Some(Class::Start) | None);
-        let receives = |it: &Slot| {
-            matches!(
-                it.function.class(),
-                Some(Class::Receive | Class::SendReceive | Class::MatchedReceive)
-            )
+    fn message(&mut self, thread: u32, time_ns: i64, phase: i64, words: [u64; 4]) {
+        use Class::*;
+        let [peer, bytes, tag, pair] = words;
+        let peer = Rank(peer as u32);
+        let envelope = Envelope { peer, tag: tag as i32, comm: 0, bytes, pair: pair as u32 };
+        let RankBuilder { calls, traffic, .. } = &mut self.builder;
+        let is_start = |call: &CallDraft| matches!(call.function.class(), Some(Start) | None);
+        let receives = |call: &CallDraft| {
+            matches!(call.function.class(), Some(Receive | SendReceive | MatchedReceive))
         };
         match phase {
             phase::SEND => {
-                let sends = |it: &Slot| {
-                    matches!(it.function.class(), Some(Class::Send(_) | Class::SendReceive))
-                        && it.moved[0].is_none()
-                };
-                let call =
-                    builder.find(thread, time_ns, |it| sends(it) || (is_start(it) && begins(it)));
-                builder.send(call.or_else(|| builder.innermost(thread)), time_ns, envelope, None);
+                let found = calls.find(thread, time_ns, |call| match call.function.class() {
+                    Some(Send(_) | SendReceive) => call.sent.is_none(),
+                    _ => is_start(call) && call.row.start_ns == time_ns,
+                });
+                let call = if found.is_some() { calls.get(found) } else { calls.innermost(thread) };
+                traffic.send(call, time_ns, envelope, None);
             }
             phase::POST => {
-                let is_free = |it: &Slot| receives(it) && !it.has_posted;
-                let call = builder.find(thread, time_ns, |it| {
-                    is_free(it) && it.function.is_nonblocking() && it.end_ns.is_some()
+                let is_free = |call: &CallDraft| receives(call) && !call.has_posted;
+                let returned = calls.find(thread, time_ns, |call| {
+                    is_free(call) && call.function.is_nonblocking() && call.end_ns.is_some()
                 });
-                let call = call
-                    .or_else(|| builder.find(thread, time_ns, |it| is_free(it) || is_start(it)));
-                builder.post(call, time_ns, pair, Some(envelope));
+                let any = || calls.find(thread, time_ns, |call| is_free(call) || is_start(call));
+                let found = returned.or_else(any);
+                traffic.post(calls.get(found), time_ns, pair, Some(envelope));
             }
             _ => {
-                let completes = |it: &Slot| match it.function.class() {
-                    Some(Class::Wait | Class::Test | Class::Peek) => true,
-                    _ => receives(it) && !it.function.is_nonblocking() && it.moved[1].is_none(),
+                let completes = |call: &CallDraft| match call.function.class() {
+                    Some(Wait | Test | Peek) => true,
+                    _ => {
+                        receives(call) && !call.function.is_nonblocking() && call.received.is_none()
+                    }
                 };
-                let call = builder.find(thread, time_ns, |it| completes(it) && it.end_ns.is_some());
-                let call = call.or_else(|| builder.find(thread, time_ns, completes));
-                builder.receive(call, time_ns, envelope, Some(pair));
+                let returned =
+                    calls.find(thread, time_ns, |call| completes(call) && call.end_ns.is_some());
+                let found = returned.or_else(|| calls.find(thread, time_ns, completes));
+                traffic.receive(calls.get(found), time_ns, envelope, Some(pair));
             }
         }
     }
 
     fn finish(mut self) -> Result<(), TraceError> {
-        let lanes = self
-            .lanes
-            .iter()
-            .filter(|lane| lane.from_ns <= lane.to_ns)
-            .map(|lane| (lane.from_ns, lane.to_ns));
-        self.builder.facts.extent_ns = lanes.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let mut all = ThreadSurvey::default();
+        self.threads.iter().for_each(|thread| all.absorb(&thread.survey));
+        let is_seen = all.from_ns <= all.to_ns;
         // With events alone, the last values hold to the end of the trace.
-        if self.builder.facts.calls == 0 && !self.lanes.iter().any(|lane| lane.has_states) {
-            self.builder
-                .facts
-                .extent_ns
-                .iter_mut()
-                .for_each(|it| it.1 = it.1.max(self.known.header.end_ns));
+        if self.builder.calls.entered() == 0 && !all.has_states {
+            all.to_ns = all.to_ns.max(self.context.header.end_ns);
         }
-        let (from_ns, to_ns) = self.builder.facts.extent_ns.unwrap_or_default();
-        for (thread, (own, lane)) in
-            (0..).zip(std::mem::take(&mut self.threads).into_iter().zip(self.lanes))
+        self.builder.facts.extent_ns = is_seen.then_some((all.from_ns, all.to_ns));
+        for (thread, Thread { survey, meanings, .. }) in
+            (0..).zip(std::mem::take(&mut self.threads))
         {
-            for meaning in own.meanings.into_values() {
+            for meaning in meanings.into_values() {
                 if let Meaning::Regions(open) = meaning {
                     open.into_iter().for_each(|region| self.builder.region(region, None));
                 }
             }
-            if lane.has_states && (thread == 0 || !lane.has_parallel_body) {
-                self.add_state(thread, (from_ns, lane.from_ns), state::NOT_CREATED);
-                self.add_state(thread, (lane.to_ns, to_ns), state::NOT_CREATED);
+            if survey.has_states && (thread == 0 || !survey.has_parallel_body) {
+                self.add_state(thread, (all.from_ns, survey.from_ns), state::NOT_CREATED);
+                self.add_state(thread, (survey.to_ns, all.to_ns), state::NOT_CREATED);
             }
         }
         self.builder.finish()
@@ -395,37 +301,36 @@ impl Replay<'_, '_, '_> {
 }
 
 impl Meaning {
-    fn of(kind: u64, labels: &Labels, thread: u32, lane: &Lane) -> Self {
+    fn of(kind: u64, labels: &Labels, thread: u32, survey: &ThreadSurvey) -> Self {
+        use number::*;
         let name = || series_name(&type_name(labels, kind), thread);
         match kind {
-            number::PARALLEL if lane.has_parallel_body => Self::Nothing,
-            _ if number::BOOKKEEPING.contains(&kind) || number::SAMPLES.contains(&kind) => {
-                Self::Nothing
-            }
-            _ if kind == number::USER_FUNCTION || construct(kind).is_some() => {
-                Self::Regions(Vec::new())
-            }
-            _ if number::COUNTERS.contains(&kind) || labels.is_counter(kind) => {
-                Self::Counter(name(), None)
-            }
-            _ if labels.has_values(kind) && !number::SYSTEM.contains(&kind) => {
-                Self::Regions(Vec::new())
-            }
+            PARALLEL if survey.has_parallel_body => Self::Nothing,
+            _ if BOOKKEEPING.contains(&kind) || SAMPLES.contains(&kind) => Self::Nothing,
+            _ if kind == USER_FUNCTION || construct(kind).is_some() => Self::Regions(Vec::new()),
+            _ if COUNTERS.contains(&kind) || labels.is_counter(kind) => Self::Counter(name(), None),
+            _ if labels.has_values(kind) && !SYSTEM.contains(&kind) => Self::Regions(Vec::new()),
             _ => Self::Value(name()),
         }
     }
 }
 
 /// A region's kind and name.
-fn construct(kind: u64) -> Option<(&'static str, &'static str)> {
+fn construct(kind: u64) -> Option<(Label, Label)> {
     match kind {
-        number::PARALLEL | number::PARALLEL_BODY => Some((Region::OPENMP, Region::PARALLEL)),
-        number::BARRIER => Some((Region::OPENMP, Region::BARRIER)),
-        number::CRITICAL | number::NAMED_CRITICAL => Some((Region::OPENMP, Region::CRITICAL)),
-        number::TASKWAIT => Some((Region::OPENMP, Region::TASKWAIT)),
-        number::FLUSH => Some((Region::TRACER, Region::FLUSH)),
+        number::PARALLEL | number::PARALLEL_BODY => Some(of_openmp(Region::PARALLEL)),
+        number::BARRIER => Some(of_openmp(Region::BARRIER)),
+        number::CRITICAL | number::NAMED_CRITICAL => Some(of_openmp(Region::CRITICAL)),
+        number::TASKWAIT => Some(of_openmp(Region::TASKWAIT)),
+        number::FLUSH => Some(of_tracer(Region::FLUSH)),
         _ => None,
     }
+}
+
+fn function(labels: &Labels, kind: u64, value: u64) -> Named {
+    let label = labels.of_value(kind, value).filter(|label| !label.is_empty()).map(str::to_owned);
+    let name = label.or_else(|| number::function_name(value));
+    Named::new(&name.unwrap_or_else(|| format!("{UNNAMED_CALL}{value}")))
 }
 
 fn type_name(labels: &Labels, kind: u64) -> String {
@@ -434,8 +339,8 @@ fn type_name(labels: &Labels, kind: u64) -> String {
 
 fn region_name(labels: &Labels, kind: u64, value: u64) -> Label {
     match labels.of_value(kind, value) {
-        Some("Begin") if kind != number::USER_FUNCTION => type_name(labels, kind).as_str().into(),
+        Some("Begin") if kind != number::USER_FUNCTION => type_name(labels, kind).into(),
         Some(label) => label.into(),
-        None => format!("{} = {}", type_name(labels, kind), value.cast_signed()).as_str().into(),
+        None => format!("{} = {}", type_name(labels, kind), value.cast_signed()).into(),
     }
 }

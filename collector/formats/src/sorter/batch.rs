@@ -1,6 +1,8 @@
 //! Records in memory, and their sorting.
 
-use super::{Key, words};
+use super::words;
+
+pub type Key = (i64, i64);
 
 const FULL_BYTES: usize = 16 << 20;
 /// How far, on average, insertion moves a record before a general sort takes over.
@@ -39,12 +41,17 @@ impl Batch {
 
     #[inline(always)]
     pub fn push_with_text(&mut self, group: u32, key: Key, words: &[u64], text: &str) {
-        let from = self.bytes.len() as u32;
-        for &word in words {
-            words::put(word, &mut self.bytes);
-        }
-        self.bytes.extend_from_slice(text.as_bytes());
-        self.records.push(Record { key, group, from, to: self.bytes.len() as u32 });
+        self.push(
+            group,
+            key,
+            #[inline(always)]
+            |bytes| {
+                for &word in words {
+                    words::put(word, bytes);
+                }
+                bytes.extend_from_slice(text.as_bytes());
+            },
+        );
     }
 
     #[inline(always)]
@@ -58,9 +65,9 @@ impl Batch {
 
     /// By counting into groups, each of which is most often nearly in order.
     pub(super) fn sort(&mut self) {
-        let groups = self.records.iter().map(|it| it.group as usize + 1).max().unwrap_or(0);
+        let groups = self.records.iter().map(|record| record.group as usize + 1).max().unwrap_or(0);
         let mut places = vec![0_u32; groups];
-        self.records.iter().for_each(|it| places[it.group as usize] += 1);
+        self.records.iter().for_each(|record| places[record.group as usize] += 1);
         places.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         self.spare.resize(self.records.len(), Record::default());
         for record in &self.records {
@@ -81,7 +88,7 @@ fn sort_by_insertion(records: &mut [Record]) {
         }
         (records[at], moves) = (record, moves + next - at);
         if moves > MOVES * (next + MOVES) {
-            return records.sort_by_key(|it| it.key);
+            return records.sort_by_key(|record| record.key);
         }
     }
 }

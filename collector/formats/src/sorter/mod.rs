@@ -15,14 +15,12 @@ use std::sync::{Mutex, PoisonError};
 use rankscope_trace::TraceError;
 use rustc_hash::FxHashMap;
 
-pub use self::batch::Batch;
+pub use self::batch::{Batch, Key};
 pub use self::words::Words;
 
 const READ_BYTES: usize = 64 << 10;
 /// A record on disk begins with the step from the last key's first half, the second half, and its length.
 const LONGEST_HEAD: usize = 27;
-
-pub type Key = (i64, i64);
 
 /// One batch's records of one group, on disk.
 #[derive(Clone, Copy)]
@@ -65,24 +63,21 @@ impl Sorter {
             let (start, first, mut last) = (output.len(), records[0].key, records[0].key.0);
             for &batch::Record { key, from, to, .. } in records {
                 let step = key.0.wrapping_sub(std::mem::replace(&mut last, key.0));
-                [step, key.1, (to - from).into()]
-                    .into_iter()
-                    .for_each(|word| words::put(word.cast_unsigned(), output));
+                for word in [step, key.1, (to - from).into()] {
+                    words::put(word.cast_unsigned(), output);
+                }
                 output.extend_from_slice(&batch.bytes[from as usize..to as usize]);
             }
-            runs.push((
-                records[0].group,
-                Run { first, order, offset: start as u64, length: (output.len() - start) as u32 },
-            ));
+            let length = (output.len() - start) as u32;
+            runs.push((records[0].group, Run { first, order, offset: start as u64, length }));
         }
         let base = self.length.fetch_add(output.len() as u64, Relaxed);
-        self.file
-            .write_all_at(output, base)
-            .map_err(|cause| TraceError::write(&self.dir, cause))?;
+        let written = self.file.write_all_at(output, base);
+        written.map_err(|cause| TraceError::write(&self.dir, cause))?;
         let mut all = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
-        runs.into_iter().for_each(|(group, run)| {
-            all.entry(group).or_default().push(Run { offset: base + run.offset, ..run })
-        });
+        for (group, run) in runs {
+            all.entry(group).or_default().push(Run { offset: base + run.offset, ..run });
+        }
         batch.records.clear();
         batch.bytes.clear();
         output.clear();
@@ -93,13 +88,8 @@ impl Sorter {
         let runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner).get(&group).cloned();
         let mut unopened = runs.unwrap_or_default();
         unopened.sort_by_key(|run| Reverse((run.first, run.order)));
-        Sorted {
-            sorter: self,
-            unopened,
-            cursors: Vec::new(),
-            heads: BinaryHeap::new(),
-            current: None,
-        }
+        let (cursors, heads) = Default::default();
+        Sorted { sorter: self, unopened, cursors, heads, current: None }
     }
 }
 
@@ -171,24 +161,20 @@ impl Sorted<'_> {
             let cursor = &mut self.cursors[number];
             least = cursor.load(self.sorter)?.map(|key| (key, order, number));
         }
-        if let Some(&Reverse(head)) =
-            self.heads.peek().filter(|head| least.is_none_or(|it| head.0 < it))
+        if let Some(&Reverse(head)) = self.heads.peek()
+            && least.is_none_or(|least| head < least)
         {
             self.heads.pop();
             self.heads.extend(least.replace(head).map(Reverse));
         }
-        if let Some(run) =
-            self.unopened.pop_if(|run| least.is_none_or(|it| (run.first, run.order) < (it.0, it.1)))
-        {
-            let mut cursor = Cursor {
-                last: run.first.0,
-                offset: run.offset,
-                left: run.length as usize,
-                ..Cursor::default()
-            };
+        let is_due = |run: &mut Run| {
+            least.is_none_or(|(key, order, _)| (run.first, run.order) < (key, order))
+        };
+        if let Some(Run { first, order, offset, length }) = self.unopened.pop_if(is_due) {
+            let mut cursor =
+                Cursor { last: first.0, offset, left: length as usize, ..Cursor::default() };
             cursor.load(self.sorter)?;
-            self.heads
-                .extend(least.replace((run.first, run.order, self.cursors.len())).map(Reverse));
+            self.heads.extend(least.replace((first, order, self.cursors.len())).map(Reverse));
             self.cursors.push(cursor);
         }
         self.current = least;
@@ -208,7 +194,7 @@ mod tests {
         let (sorter, mut batch) =
             (Sorter::create_in(&std::env::temp_dir()).unwrap(), Batch::default());
         let mut all: Vec<_> = (0..60_000_u64)
-            .map(|it| ((it % 3) as u32, (it * 7919 % 1009) as i64, it.rotate_left(it as u32)))
+            .map(|at| ((at % 3) as u32, (at * 7919 % 1009) as i64, at.rotate_left(at as u32)))
             .collect();
         for (index, &(group, key, number)) in all.iter().enumerate() {
             batch.push_words(group, (key, 0), &[number]);
@@ -224,7 +210,7 @@ mod tests {
                 read.push((group, key.0, words.word()));
             }
         }
-        all.sort_by_key(|it| (it.0, it.1));
+        all.sort_by_key(|&(group, key, _)| (group, key));
         assert!(read == all);
     }
 }

@@ -29,7 +29,10 @@ impl<'a> Words<'a> {
 
     #[inline(always)]
     fn load(&self, at: usize) -> u64 {
-        self.bytes.get(at..at + 8).and_then(|it| it.try_into().ok()).map_or(0, u64::from_le_bytes)
+        self.bytes
+            .get(at..at + 8)
+            .and_then(|bytes| bytes.try_into().ok())
+            .map_or(0, u64::from_le_bytes)
     }
 
     #[inline(always)]

@@ -31,13 +31,13 @@ pub struct Bounds {
     spans_ns: Vec<f64>,
     /// By sending host, receiving host and stretch: (sent, received).
     hulls: FxHashMap<(usize, usize, usize), Vec<(i64, i64)>>,
-    /// By communicator, instance and host: the last entry and the first return.
-    meetings: BTreeMap<(u32, u64, usize), (i64, i64)>,
+    /// By communicator and instance, and host: the last entry and the first return.
+    collectives: BTreeMap<((u32, u64), usize), (i64, i64)>,
 }
 
 impl Bounds {
     pub fn new(spans_ns: Vec<f64>) -> Self {
-        Self { spans_ns, hulls: FxHashMap::default(), meetings: BTreeMap::new() }
+        Self { spans_ns, hulls: FxHashMap::default(), collectives: BTreeMap::new() }
     }
 
     pub fn spans(&self) -> Vec<f64> {
@@ -49,10 +49,8 @@ impl Bounds {
             return;
         }
         let (span, count) = (self.spans_ns[from], stretches(self.spans_ns[from]));
-        let points = self
-            .hulls
-            .entry((from, to, ((sent_ns as f64 / span * count as f64) as usize).min(count - 1)))
-            .or_default();
+        let stretch = ((sent_ns as f64 / span * count as f64) as usize).min(count - 1);
+        let points = self.hulls.entry((from, to, stretch)).or_default();
         // Pruning only when the vector would grow keeps the cost per point constant.
         if points.len() >= POINTS_BEFORE_PRUNING && points.len() == points.capacity() {
             keep_lower_hull(points);
@@ -62,50 +60,45 @@ impl Bounds {
     }
 
     /// For a collective that no member leaves before all have entered.
-    pub fn add_meeting(
+    pub fn add_collective(
         &mut self,
-        comm: u32,
-        instance: u64,
+        (comm, instance): (u32, u64),
         host: usize,
-        entered_ns: i64,
-        returned_ns: i64,
+        during: (i64, i64),
     ) {
         if instance.is_multiple_of((instance / COLLECTIVES_PER_DOUBLING).next_power_of_two()) {
-            let times =
-                self.meetings.entry((comm, instance, host)).or_insert((entered_ns, returned_ns));
-            *times = (times.0.max(entered_ns), times.1.min(returned_ns));
+            let times = self.collectives.entry(((comm, instance), host)).or_insert(during);
+            *times = (times.0.max(during.0), times.1.min(during.1));
         }
     }
 
     pub fn absorb(&mut self, other: Self) {
         for ((from, to, _), points) in other.hulls {
-            points
-                .into_iter()
-                .for_each(|(sent, received)| self.add_message(from, sent, to, received));
+            for (sent, received) in points {
+                self.add_message(from, sent, to, received);
+            }
         }
-        for ((comm, instance, host), (entered, returned)) in other.meetings {
-            self.add_meeting(comm, instance, host, entered, returned);
+        for ((collective, host), during) in other.collectives {
+            self.add_collective(collective, host, during);
         }
     }
 
     pub fn into_constraints(mut self) -> Vec<Constraint> {
-        let meetings: Vec<_> = std::mem::take(&mut self.meetings).into_iter().collect();
-        for meeting in meetings.chunk_by(|a, b| (a.0.0, a.0.1) == (b.0.0, b.0.1)) {
-            let ((.., hub), (hub_entered, hub_returned)) = meeting[0];
-            for &((.., host), (entered, returned)) in &meeting[1..] {
+        let collectives = Vec::from_iter(std::mem::take(&mut self.collectives));
+        for hosts in collectives.chunk_by(|a, b| a.0.0 == b.0.0) {
+            let ((_, hub), (hub_entered, hub_returned)) = hosts[0];
+            for &((_, host), (entered, returned)) in &hosts[1..] {
                 self.add_message(hub, hub_entered, host, returned);
                 self.add_message(host, entered, hub, hub_returned);
             }
         }
         let mut constraints = Vec::new();
-        for ((from, to, _), mut points) in self.hulls.into_iter().collect::<BTreeMap<_, _>>() {
+        for ((from, to, _), mut points) in BTreeMap::from_iter(self.hulls) {
             keep_lower_hull(&mut points);
-            constraints.extend(points.iter().map(|&(sent, received)| Constraint {
-                from,
-                sent_ns: sent as f64,
-                to,
-                received_ns: received as f64,
-            }));
+            for (sent, received) in points {
+                let (sent_ns, received_ns) = (sent as f64, received as f64);
+                constraints.push(Constraint { from, sent_ns, to, received_ns });
+            }
         }
         constraints
     }

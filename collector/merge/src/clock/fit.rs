@@ -5,10 +5,12 @@ use std::collections::VecDeque;
 use super::bounds::{Constraint, stretches};
 use super::line::{Corridor, Line};
 
+/// Reading the clock takes about this long, so finer digits are noise, and an eighth of the tables.
+pub const RESOLUTION_NS: i64 = 8;
 const REFITS: usize = 12;
 const BENDING_ROUNDS: usize = 2000;
 /// The constraints' times are rounded, and the order must hold for the exact ones.
-const MARGIN_NS: f64 = super::RESOLUTION_NS as f64 + 2.0;
+const MARGIN_NS: f64 = RESOLUTION_NS as f64 + 2.0;
 
 /// What to add to a host's own time: straight between evenly spaced knots.
 #[derive(Clone, Default)]
@@ -20,12 +22,8 @@ pub struct Correction {
 impl Correction {
     fn straight(line: Line, span: f64) -> Self {
         let step = span / stretches(span) as f64;
-        Self {
-            knots: (0..=stretches(span))
-                .map(|knot| line.start + line.slope * step * knot as f64)
-                .collect(),
-            step,
-        }
+        let knots = (0..=stretches(span)).map(|knot| line.start + line.slope * step * knot as f64);
+        Self { knots: knots.collect(), step }
     }
 
     /// The knot before `ns`, and the weight of the next one.
@@ -62,6 +60,7 @@ impl Correction {
     }
 }
 
+#[derive(Clone, Default)]
 pub struct Fitted {
     pub correction: Correction,
     pub uncertainty_ns: Option<f64>,
@@ -90,25 +89,18 @@ pub fn fit(spans: &[f64], by_wall: &[f64], constraints: &[Constraint]) -> Vec<Fi
             }
         }
     }
-    let lines: Vec<Line> = fit.lines.iter().map(|line| line.unwrap_or_default()).collect();
-    let mut uncertainties = vec![None; spans.len()];
-    uncertainties[0] = Some(0.0);
+    let mut fitted = vec![Fitted::default(); spans.len()];
+    fitted[0].uncertainty_ns = Some(0.0);
     for &(host, parent) in &order {
-        let corridor = fit.corridor(host);
-        if let Some(inherited) =
-            parent.and_then(|parent| uncertainties[parent]).filter(|_| corridor.is_closed())
-        {
-            uncertainties[host] = Some(inherited + corridor.uncertainty(lines[host]));
+        let (corridor, line) = (fit.corridor(host), fit.lines[host].unwrap_or_default());
+        fitted[host].correction = Correction::straight(line, spans[host]);
+        if let Some(parent) = parent.filter(|_| corridor.is_closed()) {
+            let inherited = fitted[parent].uncertainty_ns;
+            fitted[host].uncertainty_ns = inherited.map(|ns| ns + corridor.uncertainty(line));
         }
     }
-    let mut corrections: Vec<_> =
-        lines.iter().zip(spans).map(|(&line, &span)| Correction::straight(line, span)).collect();
-    bend_until_ordered(&mut corrections, constraints);
-    corrections
-        .into_iter()
-        .zip(uncertainties)
-        .map(|(correction, uncertainty_ns)| Fitted { correction, uncertainty_ns })
-        .collect()
+    bend_until_ordered(&mut fitted, constraints);
+    fitted
 }
 
 impl Fit<'_> {
@@ -117,17 +109,13 @@ impl Fit<'_> {
         let mut corridor = Corridor::default();
         let time =
             |host: usize, ns: f64| self.lines[host].map(|line| ns + line.start + line.slope * ns);
-        for bound in &self.by_host[host] {
-            if bound.to == host {
-                corridor.floor.extend(
-                    time(bound.from, bound.sent_ns)
-                        .map(|sent| (bound.received_ns, sent - bound.received_ns)),
-                );
+        for &&Constraint { from, sent_ns, to, received_ns } in &self.by_host[host] {
+            if to == host {
+                corridor
+                    .floor
+                    .extend(time(from, sent_ns).map(|ns| (received_ns, ns - received_ns)));
             } else {
-                corridor.ceiling.extend(
-                    time(bound.to, bound.received_ns)
-                        .map(|received| (bound.sent_ns, received - bound.sent_ns)),
-                );
+                corridor.ceiling.extend(time(to, received_ns).map(|ns| (sent_ns, ns - sent_ns)));
             }
         }
         corridor
@@ -138,19 +126,14 @@ impl Fit<'_> {
     fn place_all(&mut self, by_wall: &[f64]) -> Vec<(usize, Option<usize>)> {
         let mut order = Vec::new();
         let mut reached = vec![false; by_wall.len()];
+        let mut is_new = |host: usize| !std::mem::replace(&mut reached[host], true);
         for root in 0..by_wall.len() {
-            let mut queue = VecDeque::from_iter(
-                (!std::mem::replace(&mut reached[root], true)).then_some((root, None)),
-            );
+            let mut queue = VecDeque::from_iter(is_new(root).then_some((root, None)));
             while let Some((host, parent)) = queue.pop_front() {
                 self.lines[host] = Some(self.first_line(host, by_wall[host]));
                 order.push((host, parent));
                 let partners = self.by_host[host].iter().map(|bound| bound.from + bound.to - host);
-                queue.extend(
-                    partners
-                        .filter(|&partner| !std::mem::replace(&mut reached[partner], true))
-                        .map(|partner| (partner, Some(host))),
-                );
+                queue.extend(partners.filter(|&other| is_new(other)).map(|new| (new, Some(host))));
             }
         }
         order
@@ -174,26 +157,23 @@ impl Fit<'_> {
 
 /// Where straight lines do not fit, bends them, one broken constraint at a time. This converges
 /// whenever some bent lines do fit.
-fn bend_until_ordered(corrections: &mut [Correction], constraints: &[Constraint]) {
+fn bend_until_ordered(hosts: &mut [Fitted], constraints: &[Constraint]) {
     for _ in 0..BENDING_ROUNDS {
         let mut ordered = true;
-        for bound in constraints {
-            let sent = bound.sent_ns + corrections[bound.from].at(bound.sent_ns);
-            let lack = sent + MARGIN_NS
-                - (bound.received_ns + corrections[bound.to].at(bound.received_ns));
+        for &Constraint { from, sent_ns, to, received_ns } in constraints {
+            let corrected = |host: usize, ns: f64| ns + hosts[host].correction.at(ns);
+            let lack = corrected(from, sent_ns) + MARGIN_NS - corrected(to, received_ns);
             if lack > 0.0 {
                 ordered = false;
                 // Overshooting ends in finitely many steps. The reference stays as it is.
                 let step = 1.5 * lack + MARGIN_NS;
-                let share = if bound.from == 0 {
-                    1.0
-                } else if bound.to == 0 {
-                    0.0
-                } else {
-                    0.5
+                let share = match (from, to) {
+                    (0, _) => 1.0,
+                    (_, 0) => 0.0,
+                    _ => 0.5,
                 };
-                corrections[bound.to].bend(bound.received_ns, step * share);
-                corrections[bound.from].bend(bound.sent_ns, step * (share - 1.0));
+                hosts[to].correction.bend(received_ns, step * share);
+                hosts[from].correction.bend(sent_ns, step * (share - 1.0));
             }
         }
         if ordered {

@@ -26,10 +26,8 @@ impl Corridor {
     /// The least and the greatest start of a line with this slope; infinite on an open side.
     pub fn starts(&self, slope: f64) -> (f64, f64) {
         let start = |&(x, y): &(f64, f64)| y - slope * x;
-        (
-            self.floor.iter().map(start).fold(f64::NEG_INFINITY, f64::max),
-            self.ceiling.iter().map(start).fold(f64::INFINITY, f64::min),
-        )
+        let least = self.floor.iter().map(start).fold(f64::NEG_INFINITY, f64::max);
+        (least, self.ceiling.iter().map(start).fold(f64::INFINITY, f64::min))
     }
 
     fn room(&self, slope: f64) -> f64 {
@@ -38,12 +36,8 @@ impl Corridor {
     }
 
     fn extent(&self) -> (f64, f64) {
-        self.floor
-            .iter()
-            .chain(&self.ceiling)
-            .fold((f64::INFINITY, f64::NEG_INFINITY), |(first, last), &(x, _)| {
-                (first.min(x), last.max(x))
-            })
+        let times = self.floor.iter().chain(&self.ceiling).map(|&(x, _)| x);
+        (times.clone().fold(f64::INFINITY, f64::min), times.fold(f64::NEG_INFINITY, f64::max))
     }
 
     /// The line down the middle of a closed corridor.
@@ -74,20 +68,13 @@ impl Corridor {
     /// How far another line that fits can be from `line`, between the first point and the last.
     pub fn uncertainty(&self, line: Line) -> f64 {
         let (first, last) = self.extent();
-        let slopes = [
-            self.last_that_fits(line.slope, -MAX_SLOPE),
-            line.slope,
-            self.last_that_fits(line.slope, MAX_SLOPE),
-        ];
-        let furthest = |slope: f64| {
+        let limits = [-MAX_SLOPE, MAX_SLOPE].map(|goal| self.last_that_fits(line.slope, goal));
+        let distances = |slope: f64| {
             let (least, greatest) = self.starts(slope);
-            let apart = |start: f64, x: f64| (start - line.start + (slope - line.slope) * x).abs();
-            apart(least, first)
-                .max(apart(least, last))
-                .max(apart(greatest, first))
-                .max(apart(greatest, last))
+            let corners = [(least, first), (least, last), (greatest, first), (greatest, last)];
+            corners.map(|(start, x)| (start - line.start + (slope - line.slope) * x).abs())
         };
-        slopes.into_iter().map(furthest).fold(0.0, f64::max)
+        limits.into_iter().chain([line.slope]).flat_map(distances).fold(0.0, f64::max)
     }
 
     /// Moves from `inside` toward `goal` for as long as the slope leaves room.

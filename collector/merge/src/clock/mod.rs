@@ -9,15 +9,12 @@ mod fit;
 mod line;
 
 pub use bounds::Bounds;
-use fit::Correction;
+use fit::{Correction, RESOLUTION_NS};
 use rankscope_trace::ClockFit;
 use rustc_hash::FxHashMap;
 
-use crate::identity::ranks::Numbering;
 use crate::logs::ProcessLog;
-
-/// Reading the clock takes about this long, so finer digits are noise, and an eighth of the tables.
-const RESOLUTION_NS: i64 = 8;
+use crate::ranks::Numbering;
 
 pub struct HostClock {
     /// A rank on this host, whose log describes it.
@@ -46,24 +43,14 @@ impl HostClock {
             }
             last_ticks = last_ticks.max(end.ticks);
         }
-        let ns_per_tick = if earliest.process.cycle_counter && ticks > 0 {
-            ns as f64 / ticks as f64
-        } else {
-            1.0
-        };
-        let (first_ticks, first_unix_ns) =
-            (earliest.process.anchor.ticks, earliest.process.unix_ns);
+        let counts_cycles = earliest.process.cycle_counter && ticks > 0;
+        let ns_per_tick = if counts_cycles { ns as f64 / ticks as f64 } else { 1.0 };
+        let first_ticks = earliest.process.anchor.ticks;
         let span_ns = (last_ticks.saturating_sub(first_ticks) as f64 * ns_per_tick).max(1.0);
+        let first_unix_ns = earliest.process.unix_ns;
+        let correction = Correction::default();
         let fit = ClockFit { uncertainty_ns: Some(0), ..ClockFit::default() };
-        Self {
-            first_rank,
-            first_ticks,
-            first_unix_ns,
-            ns_per_tick,
-            span_ns,
-            correction: Correction::default(),
-            fit,
-        }
+        Self { first_rank, first_ticks, first_unix_ns, ns_per_tick, span_ns, correction, fit }
     }
 
     #[inline]
@@ -117,17 +104,19 @@ impl Clocks {
         self.host_of[rank]
     }
 
+    pub fn of_rank(&self, rank: usize) -> &HostClock {
+        &self.hosts[self.host_of[rank]]
+    }
+
     pub fn empty_bounds(&self) -> Bounds {
         Bounds::new(self.hosts.iter().map(|host| host.span_ns).collect())
     }
 
     pub fn align(&mut self, bounds: Bounds) {
         let reference = i128::from(self.hosts[0].first_unix_ns);
-        let by_wall: Vec<f64> = self
-            .hosts
-            .iter()
-            .map(|host| (i128::from(host.first_unix_ns) - reference) as f64)
-            .collect();
+        let after_reference =
+            |host: &HostClock| (i128::from(host.first_unix_ns) - reference) as f64;
+        let by_wall = Vec::from_iter(self.hosts.iter().map(after_reference));
         let fitted = fit::fit(&bounds.spans(), &by_wall, &bounds.into_constraints());
         let zero = fitted.iter().map(|host| host.correction.at(0.0)).fold(0.0, f64::min).floor();
         self.start_unix_ns += zero as i64;
@@ -135,11 +124,8 @@ impl Clocks {
             let (start, rate) = (fitted.correction.at(0.0), fitted.correction.mean_slope());
             let drift = 1.0 / (1.0 + rate) - 1.0;
             let offset_ns = (by_wall - start + (zero - start) * drift).round() as i64;
-            host.fit = ClockFit {
-                offset_ns,
-                drift_ppm: drift * 1e6,
-                uncertainty_ns: fitted.uncertainty_ns.map(|ns| ns.ceil() as i64),
-            };
+            let uncertainty_ns = fitted.uncertainty_ns.map(|ns| ns.ceil() as i64);
+            host.fit = ClockFit { offset_ns, drift_ppm: drift * 1e6, uncertainty_ns };
             fitted.correction.shift(-zero);
             host.correction = fitted.correction;
         }

@@ -45,10 +45,8 @@ impl Bridges {
     /// Settles the closest pair, or else gives the earliest end up as leading out of the trace.
     /// Returns false if no end is waiting.
     pub fn pair_up(&mut self, groups: &mut Groups) -> bool {
-        let pairs = self
-            .waiting
-            .iter()
-            .flat_map(|a| self.waiting.iter().filter(move |b| a.0 < b.0).map(move |b| (a, b)));
+        let later = |key| self.waiting.iter().filter(move |(other, _)| key < *other);
+        let pairs = self.waiting.iter().flat_map(|a| later(a.0).map(move |b| (a, b)));
         let closest = pairs
             .filter(|(a, b)| a.1.fits(b.1))
             .min_by_key(|(a, b)| (a.1.during_ns[1] - b.1.during_ns[1]).abs());
@@ -68,14 +66,8 @@ impl Bridges {
 impl End {
     fn fits(&self, other: &Self) -> bool {
         use Origin::*;
-        let kinds = matches!(
-            (self.origin, other.origin),
-            (Spawn, Parent)
-                | (Parent, Spawn)
-                | (Accept, Connect)
-                | (Connect, Accept)
-                | (Join, Join)
-        );
+        let answers = |a, b| matches!((a, b), (Spawn, Parent) | (Accept, Connect) | (Join, Join));
+        let kinds = answers(self.origin, other.origin) || answers(other.origin, self.origin);
         let sizes = (self.remote_size, other.remote_size) == (other.local.len(), self.local.len());
         let ports = self.port == other.port || self.port == 0 || other.port == 0;
         let apart =

@@ -3,19 +3,18 @@
 
 use std::ops::Range;
 
-use rankscope_rawlog::definition::{self};
-
 use rankscope_calls::{ObjectKind, Origin};
+use rankscope_rawlog::{definition, event};
 use rankscope_trace::Rank;
-use rankscope_trace::rows::{Members, Object};
+use rankscope_trace::rows::{ANY, Members, Object};
 use rustc_hash::FxHashMap;
 
 use super::bridges::{Bridges, End};
 use super::groups::{Group, Groups};
 use super::numbered::Numbered;
-use super::ranks::Numbering;
 use crate::clock::Clocks;
 use crate::logs::ProcessLog;
+use crate::ranks::Numbering;
 
 /// A communicator as one process sees it.
 #[derive(Clone)]
@@ -30,6 +29,12 @@ impl Comm {
     #[inline]
     pub fn peer(&self, rank: i32) -> Option<Rank> {
         self.remote.as_ref().unwrap_or(&self.local).world_rank(rank)
+    }
+
+    /// The same for a column that also holds the wildcard.
+    #[inline]
+    pub fn peer_or_any(&self, rank: i32) -> Option<i32> {
+        if rank == event::ANY { Some(ANY) } else { Some(self.peer(rank)?.0.cast_signed()) }
     }
 
     /// A valid rank, but of a process outside the trace.
@@ -121,29 +126,20 @@ impl Resolver {
     ) -> Option<()> {
         while let Some(defined) = member.log.defined.comms.get(member.resolved) {
             let parent = comms.get(&defined.parent);
-            let mut resolve = |runs| {
-                self.groups
-                    .resolve(runs, &member.world, |bridge| comms.get(&bridge)?.remote.clone())
-            };
+            let across = |bridge| comms.get(&bridge)?.remote.clone();
+            let mut resolve = |runs| self.groups.resolve(runs, &member.world, across);
             let groups = match defined.origin {
                 Origin::Copy => parent.map(|parent| (parent.local.clone(), parent.remote.clone())),
                 origin if origin.is_bridge() => {
                     let local = resolve(&defined.local);
                     Some((local.clone(), Some(self.cross_bridge(member, defined, local, clocks)?)))
                 }
-                _ => Some((
-                    resolve(&defined.local),
-                    (!defined.remote.is_empty()).then(|| resolve(&defined.remote)),
-                )),
+                _ if defined.remote.is_empty() => Some((resolve(&defined.local), None)),
+                _ => Some((resolve(&defined.local), Some(resolve(&defined.remote)))),
             };
             if let Some((local, remote)) = groups {
-                let id = self.identify(
-                    member,
-                    defined,
-                    parent.map(|parent| parent.id),
-                    &local,
-                    remote.as_ref(),
-                );
+                let parent = parent.map(|parent| parent.id);
+                let id = self.identify(member, defined, parent, &local, remote.as_ref());
                 comms.insert(defined.id, Comm { id, local, remote });
             }
             member.resolved += 1;
@@ -162,11 +158,10 @@ impl Resolver {
         let before = member.ends_before.entry((local.id, origin)).or_default();
         let key = (local.id, origin as u8, *before);
         let remote_size = defined.remote.iter().map(|run| run.count as usize).sum();
-        let during_ns =
-            [defined.entered, defined.returned].map(|ticks| clocks.hosts[host].wall_ns(ticks));
-        self.bridges
-            .far_group(key, End { origin, local, remote_size, port: defined.tag, host, during_ns })
-            .inspect(|_| *before += 1)
+        let clock = &clocks.hosts[host];
+        let during_ns = [defined.entered, defined.returned].map(|ticks| clock.wall_ns(ticks));
+        let end = End { origin, local, remote_size, port: defined.tag, host, during_ns };
+        self.bridges.far_group(key, end).inspect(|_| *before += 1)
     }
 
     fn identify(
@@ -182,28 +177,21 @@ impl Resolver {
             _ => (local, remote),
         };
         let groups = (first.id, second.map(|group| group.id));
-        let lineage = match defined.origin {
-            origin if origin.is_bridge() => {
-                Lineage { origin: Origin::Join, parent: None, groups, tag: 0 }
-            }
-            Origin::Assembled => {
-                Lineage { origin: Origin::Assembled, parent: None, groups, tag: defined.tag }
-            }
-            origin => Lineage { origin, parent, groups, tag: defined.tag },
+        let (origin, parent, tag) = match defined.origin {
+            origin if origin.is_bridge() => (Origin::Join, None, 0),
+            Origin::Assembled => (Origin::Assembled, None, defined.tag),
+            origin => (origin, parent, defined.tag),
         };
+        let lineage = Lineage { origin, parent, groups, tag };
         let before = member.made_before.entry(lineage).or_default();
         let (key, next) = ((lineage, *before), self.ids.len() as u32);
         *before += 1;
         *self.ids.entry(key).or_insert_with(|| {
             let created_by = defined.created_by.as_str().into();
             for (side, group) in (0..).zip([Some(first), second].into_iter().flatten()) {
-                self.members.extend(group.rows(Members {
-                    comm: next,
-                    created_by,
-                    parent: lineage.parent,
-                    side,
-                    ..Members::default()
-                }));
+                let template =
+                    Members { comm: next, created_by, parent, side, ..Members::default() };
+                self.members.extend(group.rows(template));
             }
             next
         })

@@ -26,11 +26,8 @@ impl Group {
     /// `None` for a special value, a rank out of range, or a process outside the trace.
     #[inline]
     pub fn world_rank(&self, rank: i32) -> Option<Rank> {
-        self.members
-            .get(usize::try_from(rank).ok()?)
-            .filter(|&&member| member != OUTSIDER)
-            .copied()
-            .map(Rank)
+        let member = *self.members.get(usize::try_from(rank).ok()?)?;
+        (member != OUTSIDER).then_some(Rank(member))
     }
 
     /// The group as strided runs, with the other columns taken from `template`.
@@ -39,20 +36,14 @@ impl Group {
         for (position, &member) in self.members.iter().enumerate() {
             let first = (member != OUTSIDER).then_some(Rank(member));
             let step = member.wrapping_sub(self.members[position.saturating_sub(1)]).cast_signed();
-            match rows.last_mut() {
-                Some(run)
-                    if run.first.is_some() == first.is_some()
-                        && (run.count == 1 || run.stride == step) =>
-                {
-                    (run.count, run.stride) = (run.count + 1, step);
-                }
-                _ => rows.push(Members {
-                    position: position as u32,
-                    count: 1,
-                    first,
-                    stride: 1,
-                    ..template
-                }),
+            if let Some(run) = rows.last_mut()
+                && run.first.is_some() == first.is_some()
+                && (run.count == 1 || run.stride == step)
+            {
+                (run.count, run.stride) = (run.count + 1, step);
+            } else {
+                let position = position as u32;
+                rows.push(Members { position, count: 1, first, stride: 1, ..template });
             }
         }
         rows
@@ -78,10 +69,8 @@ impl Groups {
         world: &Range<u32>,
         remote_group: impl Fn(u32) -> Option<Group>,
     ) -> Group {
-        let key = runs
-            .iter()
-            .all(|run| run.within == Run::OWN_WORLD)
-            .then(|| (world.start, runs.to_vec()));
+        let is_in_world = runs.iter().all(|run| run.within == Run::OWN_WORLD);
+        let key = is_in_world.then(|| (world.start, runs.to_vec()));
         if let Some(group) = key.as_ref().and_then(|key| self.by_runs.get(key)) {
             return group.clone();
         }
@@ -95,11 +84,8 @@ impl Groups {
                     _ => Some(bridge.as_ref()?.world_rank(rank.cast_signed())?.0),
                 }
             };
-            members.extend(
-                (0..run.count)
-                    .take(MAX_MEMBERS - members.len())
-                    .map(|index| member(index).unwrap_or(OUTSIDER)),
-            );
+            let indexes = (0..run.count).take(MAX_MEMBERS - members.len());
+            members.extend(indexes.map(|index| member(index).unwrap_or(OUTSIDER)));
         }
         let group = self.intern(members);
         self.by_runs.extend(key.map(|key| (key, group.clone())));

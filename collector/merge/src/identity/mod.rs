@@ -4,6 +4,5 @@ mod bridges;
 pub mod comms;
 mod groups;
 pub mod numbered;
-pub mod ranks;
 pub mod sites;
 pub mod symbols;

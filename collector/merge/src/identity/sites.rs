@@ -1,13 +1,15 @@
 //! Resolves the processes' call sites, and gives equal ones one number.
 
-use rankscope_rawlog::definition::{Module, Site};
+use std::collections::BTreeSet;
+
+use rankscope_rawlog::definition::{Frame, Module, Site};
 use rankscope_trace::Label;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::ranks::Numbering;
 use super::symbols::{Symbols, Unusable};
+use crate::ranks::Numbering;
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.
 const BINDING_PREFIXES: [&str; 7] =
@@ -36,26 +38,13 @@ impl Sites {
         let mut local = vec![FxHashMap::default(); numbering.logs.len()];
         let mut resolver = Resolver::default();
         for (rank, log) in numbering.traced() {
-            let mut modules: Vec<_> = log.defined.modules.values().collect();
-            modules.sort_by_key(|module| module.id);
-            let used = |module: &&Module| {
-                log.defined
-                    .sites
-                    .iter()
-                    .flat_map(|site| &site.frames)
-                    .any(|frame| frame.module == module.id)
-            };
-            let modules = modules
-                .into_iter()
-                .filter(used)
-                .map(|module| (module.id, resolver.module(module)))
-                .collect();
-            local[rank] = log
-                .defined
-                .sites
-                .iter()
-                .filter_map(|site| Some((site.id, resolver.site(site, &modules)?)))
-                .collect();
+            let frames = log.defined.sites.iter().flat_map(|site| &site.frames);
+            let used = BTreeSet::from_iter(frames.map(|frame| frame.module));
+            let modules = used.iter().filter_map(|id| log.defined.modules.get(id));
+            let modules = modules.map(|module| (module.id, resolver.module(module))).collect();
+            for site in &log.defined.sites {
+                local[rank].extend(resolver.site(site, &modules).map(|number| (site.id, number)));
+            }
         }
         let unresolved = resolver.symbols.iter().filter_map(Symbols::problem).collect();
         Self { local, rows: resolver.rows, unresolved }
@@ -73,42 +62,35 @@ impl Resolver {
     }
 
     fn site(&mut self, site: &Site, modules: &FxHashMap<u32, usize>) -> Option<u32> {
-        let addresses = site
-            .frames
-            .iter()
-            .map(|frame| Some((*modules.get(&frame.module)?, frame.offset)))
-            .collect::<Option<Vec<_>>>()?;
-        Some(*self.by_addresses.entry((addresses, site.depth)).or_insert_with_key(
-            |(addresses, depth)| {
-                let all: Vec<_> = addresses
-                    .iter()
-                    .flat_map(|&(module, offset)| self.symbols[module].frames(offset))
-                    .collect();
-                let first = all.iter().position(|frame| !is_binding(frame)).unwrap_or(0);
-                let kept = &all[first..all.len().min(first + *depth as usize)];
-                let next = self.by_frames.len() as u32;
-                *self
-                    .by_frames
-                    .entry(kept.iter().map(|frame| (frame.module, frame.offset)).collect())
-                    .or_insert_with(|| {
-                        self.rows.extend((0..).zip(kept).map(|(depth, frame)| SiteFrame {
-                            site: next,
-                            depth,
-                            ..*frame
-                        }));
-                        next
-                    })
-            },
-        ))
+        let address = |frame: &Frame| Some((*modules.get(&frame.module)?, frame.offset));
+        let key = (site.frames.iter().map(address).collect::<Option<Vec<_>>>()?, site.depth);
+        if let Some(&number) = self.by_addresses.get(&key) {
+            return Some(number);
+        }
+        let frames = key.0.iter().flat_map(|&(module, offset)| self.symbols[module].frames(offset));
+        let frames = Vec::from_iter(frames);
+        let first = frames.iter().position(|frame| !is_binding(frame)).unwrap_or(0);
+        let number = self.number(&frames[first..frames.len().min(first + site.depth as usize)]);
+        self.by_addresses.insert(key, number);
+        Some(number)
+    }
+
+    fn number(&mut self, frames: &[SiteFrame]) -> u32 {
+        let site = self.by_frames.len() as u32;
+        let key = frames.iter().map(|frame| (frame.module, frame.offset)).collect();
+        *self.by_frames.entry(key).or_insert_with(|| {
+            self.rows.extend((0..).zip(frames).map(|(depth, &row)| SiteFrame {
+                site,
+                depth,
+                ..row
+            }));
+            site
+        })
     }
 }
 
 fn is_binding(frame: &SiteFrame) -> bool {
-    let in_mpi_crate = |file: Label| {
-        file.split('/').any(|folder| {
-            folder.strip_prefix("mpi-").is_some_and(|version| version.starts_with("0."))
-        })
-    };
+    let in_mpi_crate = |file: Label| file.split('/').any(|folder| folder.starts_with("mpi-0."));
     let named = |name: Label| {
         // A C++ template's name starts with its return type.
         let own_name = name

@@ -54,12 +54,9 @@ pub fn makes_openmp_tasks(module: &Module) -> bool {
 impl Symbols {
     pub fn load(module: &Module) -> Self {
         let path = Path::new(OsStr::from_bytes(&module.path));
-        let mut symbols = Self {
-            module: path.to_string_lossy().as_ref().into(),
-            functions: Vec::new(),
-            debug_info: None,
-            problem: None,
-        };
+        let name = path.to_string_lossy().as_ref().into();
+        let mut symbols =
+            Self { module: name, functions: Vec::new(), debug_info: None, problem: None };
         symbols.problem = symbols.read(path, module).err();
         symbols
     }
@@ -79,25 +76,19 @@ impl Symbols {
         if !unchanged {
             return Err(Unusable::Changed);
         }
-        let functions = file
-            .symbols()
-            .chain(file.dynamic_symbols())
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
-        self.functions = functions
-            .filter_map(|symbol| {
-                Some((
-                    symbol.address()..symbol.address().saturating_add(symbol.size()),
-                    symbol.name().ok()?.to_owned(),
-                ))
-            })
-            .collect();
+        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+            if let (SymbolKind::Text, 1.., Ok(name)) = (symbol.kind(), symbol.size(), symbol.name())
+            {
+                let end = symbol.address().saturating_add(symbol.size());
+                self.functions.push((symbol.address()..end, name.to_owned()));
+            }
+        }
         self.functions.sort_by_key(|(range, _)| range.start);
-        let link =
-            file.gnu_debuglink().ok().flatten().map(|(name, _)| Path::new(OsStr::from_bytes(name)));
-        let separate = (!file.has_debug_symbols())
-            .then(|| separate_debug_file(path, link, &module.build_id))
-            .flatten();
-        self.debug_info = Loader::new(separate.as_deref().unwrap_or(path)).ok();
+        let link = file.gnu_debuglink().ok().flatten();
+        let link = link.map(|(name, _)| Path::new(OsStr::from_bytes(name)));
+        let separate =
+            (!file.has_debug_symbols()).then(|| debug_file(path, link, &module.build_id));
+        self.debug_info = Loader::new(separate.flatten().as_deref().unwrap_or(path)).ok();
         Ok(())
     }
 
@@ -107,40 +98,31 @@ impl Symbols {
         let bare =
             SiteFrame { module: self.module, offset: return_address, ..SiteFrame::default() };
         let mut frames = Vec::new();
-        if let Some(Ok(mut found)) = self.debug_info.as_ref().map(|loader| loader.find_frames(call))
+        if let Some(loader) = &self.debug_info
+            && let Ok(mut found) = loader.find_frames(call)
         {
             while let Ok(Some(frame)) = found.next() {
-                let function = frame
-                    .function
-                    .as_ref()
-                    .and_then(|name| name.demangle().ok())
-                    .map(|name| name.as_ref().into());
-                let (file, line) = frame
-                    .location
-                    .map(|at| (at.file.map(Label::from), at.line))
-                    .unwrap_or_default();
-                frames.push(SiteFrame { function, file, line, ..bare });
+                let function =
+                    frame.function.and_then(|name| Some(name.demangle().ok()?.as_ref().into()));
+                let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
+                frames.push(SiteFrame { function, file: file.map(Label::from), line, ..bare });
             }
         }
         if frames.is_empty() {
             frames.push(bare);
         }
-        let before = self.functions
-            [..self.functions.partition_point(|(range, _)| range.start <= call)]
-            .last();
-        if let (Some(outermost), Some((_, name))) =
-            (frames.last_mut(), before.filter(|(range, _)| range.contains(&call)))
-        {
-            outermost
-                .function
-                .get_or_insert_with(|| addr2line::demangle_auto(name.into(), None).as_ref().into());
+        let before = self.functions.partition_point(|(range, _)| range.start <= call);
+        let around = self.functions[..before].last().filter(|(range, _)| range.contains(&call));
+        if let (Some(outermost), Some((_, name))) = (frames.last_mut(), around) {
+            let demangled = || addr2line::demangle_auto(name.into(), None).as_ref().into();
+            outermost.function.get_or_insert_with(demangled);
         }
         frames
     }
 }
 
 /// Where debuggers look. The build ID must agree, or the lines could be another build's.
-fn separate_debug_file(path: &Path, link: Option<&Path>, id: &[u8]) -> Option<PathBuf> {
+fn debug_file(path: &Path, link: Option<&Path>, id: &[u8]) -> Option<PathBuf> {
     let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
     let (first, rest) = hex.split_at_checked(2)?;
     let beside = link

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::io::ErrorKind::NotFound;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use rankscope_rawlog::block::{BLOCK_BYTES, HEADER_BYTES, Header, LOG_VERSION, MA
 use rankscope_rawlog::files::{PACK, has_kind};
 use rankscope_trace::TraceError;
 
-use super::shelf::Location;
+use super::location::Location;
 use crate::MergeError;
 
 enum Source {
@@ -60,11 +61,8 @@ impl Block {
                     read_at(&file, extent.start + at.start, (at.end - at.start) as usize).ok()?
                 }
             };
-            (copy.cut_off || copy.header.accepts(&payload)).then_some(Loaded {
-                payload,
-                ticks: copy.header.ticks,
-                cut_off: copy.cut_off,
-            })
+            let (ticks, cut_off) = (copy.header.ticks, copy.cut_off);
+            (cut_off || copy.header.accepts(&payload)).then_some(Loaded { payload, ticks, cut_off })
         })
     }
 }
@@ -92,11 +90,7 @@ pub fn index(
     let failed = |cause| TraceError::read(&location.path, cause);
     let (file, extent) = match location.open() {
         // Its process has just exited, and moved the blocks to its log.
-        Err(cause)
-            if cause.kind() == io::ErrorKind::NotFound && !has_kind(&location.path, PACK) =>
-        {
-            return Ok(());
-        }
+        Err(cause) if cause.kind() == NotFound && !has_kind(&location.path, PACK) => return Ok(()),
         other => other.map_err(failed)?,
     };
     let (mut offset, size) = (extent.start, file.metadata().map_err(failed)?.len().min(extent.end));
@@ -108,23 +102,22 @@ pub fn index(
             continue;
         };
         if header.version > LOG_VERSION {
+            let path = location.path.clone();
             return Err(MergeError::NewerLog {
-                path: location.path.clone(),
+                path,
                 found: header.version,
                 supported: LOG_VERSION,
             });
         }
         let start = offset + HEADER_BYTES as u64;
         offset = start + u64::from(header.length);
+        let in_log = start - extent.start..offset.min(size) - extent.start;
         let source = match in_memory {
             true => Source::Memory(read_at(&file, start, header.length as usize).map_err(failed)?),
-            false => Source::File(
-                location.clone(),
-                start - extent.start..offset.min(size) - extent.start,
-            ),
+            false => Source::File(location.clone(), in_log),
         };
-        let copies =
-            &mut streams.entry(header.stream).or_default().entry(header.sequence).or_default().0;
+        let Block(copies) =
+            streams.entry(header.stream).or_default().entry(header.sequence).or_default();
         copies.push(Copy { header, source, cut_off: offset > size });
         copies.sort_by_key(|copy| {
             (copy.cut_off, copy.header.checksum.is_none(), u32::MAX - copy.header.length)

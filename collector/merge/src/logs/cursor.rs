@@ -3,7 +3,7 @@
 use std::collections::btree_map;
 use std::ops::Range;
 
-use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_whole_call};
+use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_idle, is_whole_call};
 use rankscope_rawlog::{Decoder, Record};
 
 use super::blocks::Block;
@@ -27,9 +27,8 @@ pub struct LoggedCall {
 
 impl LoggedCall {
     pub fn is_idle(&self, exit: Option<Exit>, defined: &Definitions) -> bool {
-        let function =
-            defined.functions.get(&self.entry.function.into()).and_then(|function| function.known);
-        function.is_some_and(|function| rankscope_rawlog::event::is_idle(function, exit))
+        let function = defined.functions.get(&self.entry.function.into());
+        function.and_then(|function| function.known).is_some_and(|known| is_idle(known, exit))
     }
 }
 
@@ -235,23 +234,26 @@ impl Batch {
             }
             Some(Event::Exit(words)) => {
                 let exit = self.keep(words);
-                if let Some(Item::Call(call)) = self.open.pop().map(|index| &mut self.items[index])
-                {
+                if let Some(call) = self.innermost() {
                     (call.exit, call.end) = (exit, ticks);
                 }
+                self.open.pop();
             }
             Some(Event::Marker(Marker::Abandoned)) => drop(self.open.pop()),
             Some(Event::Marker(Marker::Counters(values))) => self.counters = Some(Box::new(values)),
             Some(Event::Marker(tally @ Marker::Tally { .. })) => {
-                if let Some(Item::Call(call)) =
-                    self.open.last().map(|&index| &mut self.items[index])
-                {
+                if let Some(call) = self.innermost() {
                     call.tallies.push(tally);
                 }
             }
             Some(Event::Marker(marker)) => self.items.push(Item::Marker(marker, ticks)),
             None => {}
         }
+    }
+
+    #[inline]
+    fn innermost(&mut self) -> Option<&mut LoggedCall> {
+        if let Item::Call(call) = &mut self.items[*self.open.last()?] { Some(call) } else { None }
     }
 
     #[inline]

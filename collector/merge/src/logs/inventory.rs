@@ -9,13 +9,17 @@ use rankscope_rawlog::files::{self, BYPASSED, OPEN, PACK, RAW_DIR, has_kind};
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
 
-use super::{LogFile, pack};
+use super::location::LogFile;
+use super::pack;
 use crate::liveness;
+
+/// Ends the fingerprint of logs that still grow.
+const RUNNING: &str = "-running";
 
 pub struct Inventory {
     paths: Vec<PathBuf>,
-    /// The command lines of processes that went around the tracer.
-    pub bypassed: Vec<String>,
+    /// How many processes went around the tracer.
+    pub bypassed: u64,
     bytes: u64,
     checksum: u32,
     /// The open files of the processes that live, sorted.
@@ -24,27 +28,22 @@ pub struct Inventory {
 
 /// The open files among `paths` whose processes live.
 pub fn living(paths: &[PathBuf]) -> Vec<PathBuf> {
-    let open =
-        Vec::from_iter(paths.iter().filter(|path| has_kind(path, OPEN)).map(PathBuf::as_path));
+    let open = Vec::from_iter(paths.iter().filter(|path| has_kind(path, OPEN)).cloned());
     let verdicts = liveness::are_alive(&open);
-    open.into_iter()
-        .zip(verdicts)
-        .filter(|(_, lives)| *lives)
-        .map(|(path, _)| path.to_owned())
-        .collect()
+    open.into_iter().zip(verdicts).filter_map(|(path, lives)| lives.then_some(path)).collect()
 }
 
 impl Inventory {
     pub fn of(trace_dir: &Path) -> Result<Self, TraceError> {
         let dir = trace_dir.join(RAW_DIR);
         let all = files::list(&dir).map_err(|cause| TraceError::read(&dir, cause))?;
-        let (notes, logs): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|path| has_kind(path, BYPASSED));
+        let (notes, paths) =
+            all.into_iter().partition::<Vec<_>, _>(|path| has_kind(path, BYPASSED));
         // First: a log whose process is dead by now is read whole.
-        let living = living(&logs);
+        let living = living(&paths);
         let (mut bytes, mut checksum) = (0, crc32fast::Hasher::new());
         // Times are left out, so that a copy of a trace need not be merged again.
-        for path in &logs {
+        for path in &paths {
             let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
             bytes += size;
             checksum.update(path.file_name().unwrap_or_default().as_encoded_bytes());
@@ -57,8 +56,8 @@ impl Inventory {
             }
         }
         Ok(Self {
-            paths: logs,
-            bypassed: notes.iter().filter_map(|path| fs::read_to_string(path).ok()).collect(),
+            paths,
+            bypassed: notes.len() as u64,
             bytes,
             checksum: checksum.finalize(),
             living,
@@ -71,29 +70,8 @@ impl Inventory {
 
     /// The files of each process. Of a file that is both loose and packed, the loose one counts.
     pub fn processes(&self) -> Result<Vec<Vec<LogFile>>, TraceError> {
-        let list = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_owned();
-            let members = match has_kind(path, PACK) {
-                true => pack::members(path).map_err(|cause| TraceError::read(path, cause))?,
-                false => Vec::new(),
-            };
-            // A pack without a member is then reported like any log that cannot be read.
-            if members.is_empty() {
-                return Ok(vec![LogFile {
-                    name: name.clone(),
-                    packed: (has_kind(path, PACK)).then_some((name, 0..0)),
-                    is_being_written: self.living.binary_search(path).is_ok(),
-                }]);
-            }
-            let file = |(member, extent)| LogFile {
-                name: member,
-                packed: Some((name.clone(), extent)),
-                is_being_written: false,
-            };
-            Ok(members.into_iter().map(file).filter(|it| !it.is(BYPASSED)).collect())
-        };
-        let mut files =
-            self.paths.par_iter().map(list).collect::<Result<Vec<_>, TraceError>>()?.concat();
+        let lists = self.paths.par_iter().map(|path| self.files_in(path));
+        let mut files = lists.collect::<Result<Vec<_>, _>>()?.concat();
         files.sort_by(|a, b| (&a.name, a.packed.is_some()).cmp(&(&b.name, b.packed.is_some())));
         files.dedup_by(|a, b| a.name == b.name);
         let is_one_process = |a: &LogFile, b: &LogFile| {
@@ -102,32 +80,50 @@ impl Inventory {
         Ok(files.chunk_by(is_one_process).map(<[_]>::to_vec).collect())
     }
 
+    fn files_in(&self, path: &PathBuf) -> Result<Vec<LogFile>, TraceError> {
+        let name = path.file_name().unwrap_or_default().to_owned();
+        if !has_kind(path, PACK) {
+            let is_being_written = self.living.binary_search(path).is_ok();
+            return Ok(vec![LogFile { name, packed: None, is_being_written }]);
+        }
+        let mut members = pack::members(path).map_err(|cause| TraceError::read(path, cause))?;
+        // A pack without a member is then reported like any log that cannot be read.
+        if members.is_empty() {
+            members.push((name.clone(), 0..0));
+        }
+        let file = |(member, extent)| LogFile {
+            name: member,
+            packed: Some((name.clone(), extent)),
+            is_being_written: false,
+        };
+        Ok(members.into_iter().map(file).filter(|file| !file.is(BYPASSED)).collect())
+    }
+
     pub fn is_running(&self) -> bool {
         !self.living.is_empty()
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.bytes
+    /// Whether merging them would not fill the disk of `place`. A running job is left half of what
+    /// is free.
+    pub fn has_room_for_tables(&self, place: &Path) -> bool {
+        const MOST_PER_LOG_BYTE: u64 = 3;
+        let Ok(disk) = rustix::fs::statvfs(place) else { return true };
+        let needed = self.bytes * MOST_PER_LOG_BYTE * if self.is_running() { 2 } else { 1 };
+        disk.f_blocks == 0 || needed <= disk.f_bavail.saturating_mul(disk.f_frsize)
     }
 
     pub fn fingerprint(&self) -> String {
-        format!(
-            "{}-{:08x}{}",
-            self.bytes,
-            self.checksum,
-            if self.is_running() { "-running" } else { "" }
-        )
+        let running = if self.is_running() { RUNNING } else { "" };
+        format!("{}-{:08x}{running}", self.bytes, self.checksum)
     }
 
     pub fn is_unchanged_since(&self, fingerprint: &str) -> bool {
         !self.is_running() && self.fingerprint() == fingerprint
     }
 
+    /// Logs that were still being written shrink by themselves, as their open files go.
     pub fn has_shrunk_since(&self, fingerprint: &str) -> bool {
-        fingerprint
-            .split('-')
-            .next()
-            .and_then(|bytes| bytes.parse().ok())
-            .is_some_and(|bytes: u64| self.bytes < bytes)
+        let bytes = fingerprint.split('-').next().and_then(|bytes| bytes.parse().ok());
+        !fingerprint.ends_with(RUNNING) && Some(self.bytes) < bytes
     }
 }

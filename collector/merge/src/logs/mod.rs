@@ -3,11 +3,11 @@
 mod blocks;
 mod cursor;
 mod inventory;
+mod location;
 pub mod pack;
 mod process;
-mod shelf;
 
 pub use cursor::{Cursor, Item, LoggedCall};
 pub use inventory::{Inventory, living};
-pub use process::{Definitions, Function, ProcessLog, ThreadLog};
-pub use shelf::{LogFile, Shelf};
+pub use location::{LogFile, LogFolder};
+pub use process::{Definitions, ProcessLog, ThreadLog};

@@ -42,11 +42,8 @@ fn fill(pack: &Path, paths: &[PathBuf]) -> io::Result<()> {
         let (file, mut header) = (File::open(path)?, Header::new_gnu());
         let metadata = file.metadata()?;
         header.set_metadata(&metadata);
-        builder.append_data(
-            &mut header,
-            path.file_name().unwrap_or_default(),
-            file.take(metadata.len()),
-        )?;
+        let name = path.file_name().unwrap_or_default();
+        builder.append_data(&mut header, name, file.take(metadata.len()))?;
     }
     let mut out = builder.into_inner()?;
     out.flush()?;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_calls::{Class, FUNCTIONS};
+use rankscope_builder::Named;
+use rankscope_calls::Class;
 use rankscope_job::alive::BEAT_EVERY;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
@@ -15,36 +16,16 @@ use rankscope_trace::Label;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::blocks::{self, Stream};
-use super::{LogFile, Shelf};
+use super::blocks::{self, Block, Stream};
+use super::location::{LogFile, LogFolder};
 use crate::MergeError;
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(from = "Label", into = "Label")]
-pub struct Function {
-    pub name: Label,
-    /// `None` for a function that only a newer tracer knows.
-    pub known: Option<&'static rankscope_calls::Function>,
-}
-
-impl From<Label> for Function {
-    fn from(name: Label) -> Self {
-        Self { name, known: rankscope_calls::find(&name).map(|id| &FUNCTIONS[id]) }
-    }
-}
-
-impl From<Function> for Label {
-    fn from(function: Function) -> Self {
-        function.name
-    }
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Definitions {
     pub world: Option<World>,
     pub last_anchor: Option<Anchor>,
     pub load: Option<Load>,
-    pub functions: FxHashMap<u32, Function>,
+    pub functions: FxHashMap<u32, Named>,
     pub modules: FxHashMap<u32, Module>,
     pub sites: Vec<Site>,
     pub comms: Vec<Comm>,
@@ -69,6 +50,7 @@ pub struct Definitions {
     damaged: bool,
 }
 
+#[derive(Default)]
 pub struct ThreadLog {
     pub blocks: Stream,
     /// Those that began after the change to totals: the open one at most.
@@ -97,13 +79,13 @@ pub struct ProcessLog {
 
 impl ProcessLog {
     /// `None` if not even the first definition can be read.
-    pub fn read(files: &[LogFile], shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+    pub fn read(files: &[LogFile], folder: &LogFolder) -> Result<Option<Self>, MergeError> {
         let open_file = files.iter().find(|file| file.is(OPEN));
         let running = open_file.is_some_and(|file| file.is_being_written);
         let mut streams = BTreeMap::new();
         // The open file first: a block that leaves it meanwhile is then found in the log.
         for file in open_file.into_iter().chain(files.iter().filter(|file| !file.is(OPEN))) {
-            blocks::index(shelf.locate(file), running && file.is(OPEN), &mut streams)?;
+            blocks::index(folder.locate(file), running && file.is(OPEN), &mut streams)?;
         }
         let mut defined = Definitions::default();
         defined.read(&streams.remove(&DEFINITIONS).unwrap_or_default());
@@ -132,47 +114,41 @@ impl ProcessLog {
             });
             let thread = stream - FIRST_THREAD;
             let expected = final_blocks.get(thread as usize).copied().unwrap_or(0);
-            let ends_early = tail_lost
-                || blocks
-                    .last_key_value()
-                    .is_some_and(|(&last, _)| last.saturating_add(1) < expected);
+            let next = blocks.keys().next_back().map(|last| last.saturating_add(1));
+            let ends_early = tail_lost || next.is_some_and(|next| next < expected);
             threads.insert(thread, ThreadLog { blocks, later, ends_early });
         }
         let first_blocks = threads.values().filter_map(|thread| thread.blocks.first_key_value());
-        let kept_from = first_blocks
-            .filter(|&(&sequence, _)| has_ring && sequence > 0)
-            .map(|(_, block)| block.ticks())
-            .max();
-        let damaged = damaged || tail_lost || (thread_lost && !has_ring);
-        let event_bytes =
-            threads.values().flat_map(|it| it.blocks.values()).map(|it| it.bytes()).sum();
-        let files = files.to_vec();
+        let after_gaps = first_blocks.filter(|&(&sequence, _)| has_ring && sequence > 0);
+        let blocks = threads.values().flat_map(|thread| thread.blocks.values());
         Ok(Some(Self {
             process,
             defined,
-            files,
-            threads,
-            event_bytes,
+            files: files.to_vec(),
+            event_bytes: blocks.map(Block::bytes).sum(),
             running,
             exited,
-            kept_from,
-            damaged,
+            kept_from: after_gaps.map(|(_, block)| block.ticks()).max(),
+            damaged: damaged || tail_lost || (thread_lost && !has_ring),
+            threads,
         }))
     }
 
     /// Reads it again if another rank of the merge has only told of it.
-    pub fn with_blocks(&self, shelf: &Shelf) -> Result<Option<Self>, MergeError> {
+    pub fn with_blocks(&self, folder: &LogFolder) -> Result<Option<Self>, MergeError> {
         if self.event_bytes == 0 || !self.threads.is_empty() {
             return Ok(None);
         }
-        let log = Self::read(&self.files, shelf)?;
-        log.map(Some).ok_or_else(|| MergeError::Unreadable(shelf.name(&self.files[0])))
+        let log = Self::read(&self.files, folder)?;
+        log.map(Some).ok_or_else(|| MergeError::Unreadable(folder.name(&self.files[0])))
     }
 
-    pub fn tried_to_start_mpi(&self) -> bool {
-        let is_init =
-            |function: &Function| function.known.is_some_and(|known| known.class == Class::Init);
-        self.defined.functions.values().any(is_init)
+    /// It is known never to have tried to start MPI.
+    pub fn is_outside_mpi(&self) -> bool {
+        let is_init = |function: &Named| function.class() == Some(Class::Init);
+        self.defined.world.is_none()
+            && !self.damaged
+            && !self.defined.functions.values().any(is_init)
     }
 
     /// How much of its end a killed process may not have saved.
@@ -193,12 +169,19 @@ impl Definitions {
         self.totals.iter().any(|totals| totals.ticks == 0)
     }
 
-    /// The last totals that have all their parts, and their time.
-    pub fn newest_totals(&self) -> Option<(u64, impl Iterator<Item = &Sum>)> {
-        let at = |ticks| self.totals.iter().filter(move |it| it.ticks == ticks);
-        let whole = self.totals.iter().filter(|it| at(it.ticks).count() == it.parts as usize);
-        let ticks = whole.map(|it| it.ticks).max()?;
-        Some((ticks, at(ticks).flat_map(|it| &it.sums)))
+    fn totals_at(&self, ticks: Option<u64>) -> impl Iterator<Item = &Totals> {
+        self.totals.iter().filter(move |part| Some(part.ticks) == ticks)
+    }
+
+    /// The time of the last totals that have all their parts.
+    pub fn newest_totals(&self) -> Option<u64> {
+        let is_whole =
+            |part: &&Totals| self.totals_at(Some(part.ticks)).count() == part.parts as usize;
+        self.totals.iter().filter(is_whole).map(|part| part.ticks).max()
+    }
+
+    pub fn newest_sums(&self) -> impl Iterator<Item = &Sum> {
+        self.totals_at(self.newest_totals()).flat_map(|part| &part.sums)
     }
 
     fn read(&mut self, stream: &Stream) {
@@ -223,14 +206,12 @@ impl Definitions {
         match definition {
             Definition::Process(process) => self.process = Some(process),
             Definition::Anchor(anchor) => {
-                self.last_anchor = self
-                    .last_anchor
-                    .take()
-                    .filter(|last| last.ticks > anchor.ticks)
-                    .or(Some(anchor));
+                self.last_anchor.take_if(|last| last.ticks <= anchor.ticks);
+                self.last_anchor.get_or_insert(anchor);
             }
             Definition::Load(load) => {
-                self.load = self.load.take().filter(|last| last.ticks > load.ticks).or(Some(load));
+                self.load.take_if(|last| last.ticks <= load.ticks);
+                self.load.get_or_insert(load);
             }
             Definition::World(world) => {
                 // With sessions, MPI can start again after it was shut down.

@@ -2,68 +2,89 @@
 
 use std::io;
 
+use rankscope_builder::Named;
+use rankscope_builder::matching::{NONE, RankOperations, SpillFile};
+use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
-use rankscope_rawlog::event::{self, ANY, Arguments, Exit, Gauge, Marker, Tallied};
-use rankscope_trace::rows::{Call, Partner, State, StateSource};
+use rankscope_rawlog::event::{Arguments, Exit, Gauge, Marker, ROOT, Scope, Tallied};
+use rankscope_trace::rows::{Call, Partner, Region, State, StateSource};
 use rankscope_trace::{Label, Rank};
+use serde::{Deserialize, Serialize};
 
-use super::operations::{Draft, Operations, Step};
-use super::scopes::Scopes;
+use super::last_calls;
+use super::operations::{Columns, CurrentCall, Operations};
+use super::regions::Regions;
+use super::sink::Sink;
 use super::traffic::Moment;
-use super::{RankFacts, Sink, last_calls};
 use crate::clock::HostClock;
 use crate::identity::comms::LocalHandles;
 use crate::identity::numbered::Numbered;
-use crate::logs::{Function, Item, LoggedCall, ProcessLog};
-use crate::matching::{NONE, RankOperations, SpillFile};
+use crate::logs::{Item, LoggedCall, ProcessLog};
 use crate::run::Run;
 
-pub struct Replay<'a, S> {
+/// What only the events can tell about a rank.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RankFacts {
+    pub threads: u32,
+    pub from_ns: i64,
+    pub to_ns: i64,
+    pub damaged: bool,
+    /// Sends and receives whose other end is a process outside the trace.
+    pub outside: u64,
+    pub misnested_regions: bool,
+    pub filtered: bool,
+    /// By a filter or a pause.
+    pub hid_calls: bool,
+}
+
+pub struct Replay<'a> {
     rank: Rank,
     log: &'a ProcessLog,
     clock: &'a HostClock,
     handles: &'a LocalHandles,
-    functions: Numbered<Function>,
+    functions: Numbered<Named>,
     sites: Numbered<u32>,
-    sink: &'a mut S,
+    sink: &'a mut Sink,
     operations: Operations<'a>,
-    scopes: Scopes,
+    regions: Regions,
     calls: u64,
     last_ticks: u64,
     /// Never, unless the log used up its share of the disk.
     totals_from: u64,
-    damaged: bool,
-    filtered: bool,
-    hid_calls: bool,
+    facts: RankFacts,
 }
 
-impl<'a, S: Sink> Replay<'a, S> {
+impl<'a> Replay<'a> {
     pub fn new(
         run: &'a Run,
         rank: Rank,
         log: &'a ProcessLog,
         spill: &'a SpillFile,
-        sink: &'a mut S,
+        sink: &'a mut Sink,
     ) -> Self {
-        let (host, handles) = (run.clocks.host_of(rank.index()), &run.comms.local[rank.index()]);
+        let handles = &run.comms.local[rank.index()];
         let totals_until =
-            log.defined.newest_totals().map(|it| log.defined.shutdown.unwrap_or(it.0));
+            log.defined.newest_totals().map(|ticks| log.defined.shutdown.unwrap_or(ticks));
         Self {
             rank,
             log,
-            clock: &run.clocks.hosts[host],
+            clock: run.clocks.of_rank(rank.index()),
             handles,
             functions: log.defined.functions.iter().collect(),
             sites: run.sites.local[rank.index()].iter().collect(),
             sink,
-            operations: Operations::new(handles, host, spill, log),
-            scopes: Scopes::new(rank),
+            operations: Operations::new(
+                rank,
+                run.clocks.host_of(rank.index()),
+                handles,
+                spill,
+                log,
+            ),
+            regions: Regions::default(),
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
             totals_from: log.defined.totals_from.unwrap_or(u64::MAX),
-            damaged: log.damaged,
-            filtered: false,
-            hid_calls: false,
+            facts: RankFacts { damaged: log.damaged, ..RankFacts::default() },
         }
     }
 
@@ -83,50 +104,40 @@ impl<'a, S: Sink> Replay<'a, S> {
     }
 
     pub fn finish(mut self) -> io::Result<(RankFacts, RankOperations)> {
-        let (log, clock) = (self.log, self.clock);
+        let (log, clock, damaged) = (self.log, self.clock, self.facts.damaged);
         log.defined.totals_from.inspect(|_| self.change_to_totals());
         let alive_until = match &log.defined.stopped {
             Some(stopped) => stopped.ticks,
-            None if self.damaged || log.defined.shutdown.is_some() => 0,
+            None if damaged || log.defined.shutdown.is_some() => 0,
             None => log.last_anchor().ticks,
         };
         let to_ns = clock.ns(self.last_ticks.max(alive_until));
-        self.scopes.pause(false, to_ns, self.sink);
-        self.operations.report_open(self.rank, self.sink);
-        self.scopes.abandon_all(self.sink);
+        self.regions.resume(to_ns, self.sink);
+        self.regions.end_all(None, self.sink);
+        self.operations.report_open(self.sink);
         self.write_neighbours();
         let facts = RankFacts {
             threads: log.threads.last_key_value().map_or(1, |(thread, _)| thread + 1),
             from_ns: clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks)),
             to_ns,
-            damaged: self.damaged,
-            filtered: self.filtered,
-            hid_calls: self.hid_calls,
             outside: self.operations.traffic.outside,
-            misnested_regions: if log.kept_from.is_some() || self.damaged {
-                0
-            } else {
-                self.scopes.misnested
-            },
+            misnested_regions: self.regions.misnested > 0 && log.kept_from.is_none() && !damaged,
+            ..self.facts
         };
         let is_cut =
             log.defined.stopped.is_some() || log.defined.totals_from.or(log.unsaved_ns()).is_some();
-        let to_the_end = !self.damaged && !log.running && !is_cut;
-        Ok((
-            facts,
-            self.operations
-                .traffic
-                .finish(to_the_end, log.kept_from.map(|ticks| clock.ns(ticks)))?,
-        ))
+        let to_the_end = !damaged && !log.running && !is_cut;
+        let kept_from_ns = log.kept_from.map(|ticks| clock.ns(ticks));
+        Ok((facts, self.operations.traffic.finish(to_the_end, kept_from_ns)?))
     }
 
     /// To all that needs single calls, the rest of the run is a pause.
     fn change_to_totals(&mut self) {
         let ns = self.clock.ns(self.totals_from);
         self.operations.lose_track(self.sink);
-        self.scopes.pause(false, ns, self.sink);
-        self.scopes.pause(true, ns, self.sink);
-        self.scopes.end_all(ns, self.sink);
+        self.regions.resume(ns, self.sink);
+        self.regions.pause(self.rank, ns, self.sink);
+        self.regions.end_all(Some(ns), self.sink);
         if self.log.defined.shutdown.is_none() {
             for last in last_calls::of(self.log, self.totals_from) {
                 if let Some(&function) = self.functions.get(&last.call.entry.function.into()) {
@@ -138,45 +149,44 @@ impl<'a, S: Sink> Replay<'a, S> {
     }
 
     fn lose_track(&mut self) {
-        self.damaged = true;
+        self.facts.damaged = true;
         self.operations.lose_track(self.sink);
-        self.scopes.abandon_all(self.sink);
+        self.regions.end_all(None, self.sink);
     }
 
     fn write_neighbours(&mut self) {
         for near in &self.log.defined.neighbours {
             let Some(comm) = self.handles.comms.get(&near.comm) else { continue };
             for (outgoing, ranks) in [(false, &near.sources), (true, &near.destinations)] {
-                for peer in ranks.iter().filter_map(|&rank| comm.peer(rank)) {
-                    self.sink.partner(Partner {
-                        rank: self.rank,
-                        comm: Some(comm.id),
-                        call: None,
-                        outgoing,
-                        peer,
-                    });
-                }
+                let peers = ranks.iter().filter_map(|&rank| comm.peer(rank));
+                let (rank, comm) = (self.rank, Some(comm.id));
+                let rows = peers.map(|peer| Partner { rank, comm, call: None, outgoing, peer });
+                self.sink.write(|tables| tables.partners.extend(rows));
             }
         }
     }
 
     #[inline(never)]
     fn marker(&mut self, thread: u32, marker: Marker, ticks: u64) {
-        let ns = self.clock.ns(ticks);
+        let rank = self.rank;
+        let time_ns = self.clock.ns(ticks);
         match marker {
             Marker::Enter { scope, key, site } => {
-                let name = self.log.defined.region_names.get(&(key as u32)).copied();
-                self.scopes.enter(thread, (scope, key), name, self.sites.get(&site).copied(), ns);
+                let row = begun(rank, thread, self.kind_and_name(scope, key), time_ns);
+                let site = self.sites.get(&site).copied();
+                self.regions.enter((scope, key), Region { site, ..row });
             }
-            Marker::Leave { scope, key } => self.scopes.leave(thread, (scope, key), ns, self.sink),
-            Marker::Join { team } => self.scopes.join(team, ns, self.sink),
-            Marker::Flushed { ticks: spent } => self.scopes.flushed(
-                thread,
-                self.clock.ns(ticks.saturating_sub(spent)),
-                ns,
-                self.sink,
-            ),
-            Marker::Paused(paused) => self.scopes.pause(paused, ns, self.sink),
+            Marker::Leave { scope, key } => {
+                self.regions.leave(thread, (scope, key), time_ns, self.sink)
+            }
+            Marker::Join { team } => self.regions.join(team, time_ns, self.sink),
+            Marker::Flushed { ticks: spent } => {
+                let start_ns = self.clock.ns(ticks.saturating_sub(spent));
+                let flush = begun(rank, thread, of_tracer(Region::FLUSH), start_ns);
+                self.sink.write(|tables| tables.regions.push(ended(flush, Some(time_ns))));
+            }
+            Marker::Paused(true) => self.regions.pause(rank, time_ns, self.sink),
+            Marker::Paused(false) => self.regions.resume(time_ns, self.sink),
             Marker::State { peruse, gauge, value } => {
                 let name = Label::from(match gauge {
                     Gauge::PostedQueue => State::POSTED_QUEUE,
@@ -185,14 +195,8 @@ impl<'a, S: Sink> Replay<'a, S> {
                     Gauge::Transfers => State::TRANSFERS,
                 });
                 let source = if peruse { StateSource::Peruse } else { StateSource::MpiT };
-                self.sink.state(State {
-                    rank: self.rank,
-                    thread,
-                    time_ns: ns,
-                    source,
-                    name,
-                    value,
-                });
+                let row = State { rank, thread, time_ns, source, name, value };
+                self.sink.write(|tables| tables.states.push(row));
             }
             Marker::Lost => self.lose_track(),
             // The cursor has folded these into their calls.
@@ -200,70 +204,71 @@ impl<'a, S: Sink> Replay<'a, S> {
         }
     }
 
+    fn kind_and_name(&self, scope: Scope, key: u64) -> (Label, Label) {
+        match scope {
+            Scope::User => {
+                let name = self.log.defined.region_names.get(&(key as u32));
+                (Region::USER.into(), name.copied().unwrap_or_default())
+            }
+            Scope::Parallel => of_openmp(Region::PARALLEL),
+            Scope::Barrier => of_openmp(Region::BARRIER),
+            Scope::Critical => of_openmp(Region::CRITICAL),
+            Scope::Taskwait => of_openmp(Region::TASKWAIT),
+        }
+    }
+
     #[inline(always)]
     fn call(
         &mut self,
         thread: u32,
-        function: Function,
+        named: Named,
         logged: &LoggedCall,
         arguments: &[u64],
         exit: Option<Exit>,
     ) {
         let (start_ns, end_ns) = (self.clock.ns(logged.start), self.clock.ns(logged.end));
         let call = if logged.entry.hidden { NONE } else { self.calls };
-        let at = Moment {
-            thread,
-            call,
-            start: logged.start,
-            end: exit.map_or(u64::MAX, |_| logged.end),
-            start_ns,
-            end_ns,
-        };
-        let (rank, function, known) = (self.rank, function.name, function.known);
-        let mut row =
-            Draft { rank, function, bytes: 0, peer: None, tag: None, comm: None, object: None };
+        let end = exit.map_or(u64::MAX, |_| logged.end);
+        let at = &Moment { thread, call, start: logged.start, end, start_ns, end_ns };
         let (mut duration_ns, mut count, mut span_ns) = (exit.map(|_| end_ns - start_ns), 1, None);
         self.last_ticks = self.last_ticks.max(logged.end);
         if let Some((more, inside, last_return)) = logged.folded {
             let all_ns = self.clock.ns(last_return) - start_ns;
             let inside_ns = end_ns - start_ns + self.clock.length_ns(inside.into()) as i64;
-            (duration_ns, count, span_ns) =
-                (Some(inside_ns.min(all_ns)), 1 + u64::from(more), Some(all_ns));
+            (duration_ns, span_ns) = (Some(inside_ns.min(all_ns)), Some(all_ns));
+            count += u64::from(more);
             self.last_ticks = self.last_ticks.max(last_return);
         }
-        if let Some(known) = known {
+        let columns = &mut Columns::default();
+        if let Some(function) = named.known {
             let instance = self.apply_tallies(&logged.tallies, exit.is_some());
-            let arguments = Arguments::decode(known.class, arguments);
-            self.describe(
-                &mut row,
-                arguments,
-                exit.filter(|_| matches!(known.class, Class::NewObject(_))),
-            );
+            let arguments = Arguments::decode(function.class, arguments);
+            let made = exit.filter(|_| matches!(function.class, Class::NewObject(_)));
+            self.describe(columns, arguments, made.map(|exit| exit.made));
             if logged.start < self.totals_from {
-                self.operations.perform(
-                    &mut Step { function: known, at: &at, exit, row: &mut row, sink: self.sink },
-                    arguments,
-                    instance,
-                );
+                let current =
+                    &mut CurrentCall { named, function, at, exit, columns, sink: self.sink };
+                self.operations.perform(current, arguments, instance);
             }
         }
         if logged.entry.hidden {
-            self.filtered |= !self.scopes.is_paused();
-            self.hid_calls = true;
+            self.facts.filtered |= !self.regions.is_paused();
+            self.facts.hid_calls = true;
             return;
         }
         self.calls += 1;
+        let Some(tables) = &mut self.sink.tables else { return };
         let site = self.sites.get(&logged.entry.site).copied();
         let error = exit.map(|exit| exit.error.cast_signed()).filter(|&error| error != 0);
         let counter = |at: usize| logged.counters.as_ref().and_then(|all| all[at]);
-        let Draft { bytes, peer, tag, comm, object, .. } = row;
-        self.sink.call(
+        let (rank, Columns { bytes, peer, tag, comm, object }) = (self.rank, *columns);
+        tables.calls.push_with(
             #[inline(always)]
             || Call {
                 rank,
                 thread,
                 call,
-                function,
+                function: named.name,
                 start_ns,
                 duration_ns,
                 count,
@@ -302,34 +307,30 @@ impl<'a, S: Sink> Replay<'a, S> {
 
     /// Fills in the columns that repeat the arguments.
     #[inline(always)]
-    fn describe(&self, row: &mut Draft, arguments: Arguments, exit: Option<Exit>) {
+    fn describe(&self, columns: &mut Columns, arguments: Arguments, new_object: Option<u64>) {
         let (comm, peer) = match arguments {
             Arguments::Send { to: envelope, .. }
             | Arguments::SendReceive { to: envelope, .. }
             | Arguments::Receive { from: envelope } => {
-                row.tag = Some(envelope.tag);
+                columns.tag = Some(envelope.tag);
                 (envelope.comm, envelope.peer)
             }
             Arguments::Collective { comm, root, .. } => {
-                row.object = exit
-                    .and_then(|exit| self.handles.objects.get(&u32::try_from(exit.made).ok()?))
-                    .map(|object| object.0);
+                let id = |made: u64| Some(self.handles.objects.get(&made.try_into().ok()?)?.0);
+                columns.object = new_object.and_then(id);
                 (comm, root)
             }
             Arguments::Access { object, target, .. } => {
                 let Some(&(id, comm)) = self.handles.objects.get(&object) else { return };
-                row.object = Some(id);
+                columns.object = Some(id);
                 (comm, target)
             }
             Arguments::None | Arguments::Handles(_) | Arguments::ChangedList { .. } => return,
         };
         if let Some(comm) = self.handles.comms.get(&comm) {
-            row.comm = Some(comm.id);
-            row.peer = match peer {
-                ANY => Some(rankscope_trace::rows::ANY),
-                event::ROOT => Some(self.rank.0.cast_signed()),
-                _ => comm.peer(peer).map(|rank| rank.0.cast_signed()),
-            };
+            columns.comm = Some(comm.id);
+            columns.peer =
+                if peer == ROOT { Some(self.rank.0.cast_signed()) } else { comm.peer_or_any(peer) };
         }
     }
 }

@@ -1,28 +1,29 @@
 //! What each call posts, starts or completes. A call is replayed at its entry, with its exit
 //! already known, so a handle is released before another thread can be given it.
 
-use rankscope_calls::{Class, Function, Mode, Role};
+use rankscope_builder::matching::{NONE, SpillFile, Ticket};
+use rankscope_builder::{Instances, Named};
+use rankscope_calls::{Class, Detail, Function, Role};
 use rankscope_rawlog::event::{self, Arguments, Completion, Envelope, Exit};
+use rankscope_rawlog::payload;
+use rankscope_trace::Rank;
 use rankscope_trace::rows::{Collective, Partner, SendMode};
-use rankscope_trace::{Label, Rank};
 use rustc_hash::FxHashMap;
 
-use super::collectives::{Instances, synchronises};
 use super::lists::List;
+use super::pending;
 use super::requests::{Open, Requests, Work};
+use super::sink::Sink;
 use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
-use super::{Sink, pending};
 use crate::identity::comms::LocalHandles;
 use crate::logs::ProcessLog;
-use crate::matching::{NONE, SpillFile, Ticket};
 
 /// A polling loop looks for a few envelopes; more are left over from earlier loops.
 const MOST_PROBES: usize = 1 << 12;
 
 /// The columns of a call that follow from what it does.
-pub struct Draft {
-    pub rank: Rank,
-    pub function: Label,
+#[derive(Clone, Copy, Default)]
+pub struct Columns {
     pub bytes: u64,
     pub peer: Option<i32>,
     pub tag: Option<i32>,
@@ -30,16 +31,17 @@ pub struct Draft {
     pub object: Option<u32>,
 }
 
-/// A call in the replay. Its row still lacks its bytes.
-pub struct Step<'a, S> {
+/// Its columns still lack its bytes.
+pub struct CurrentCall<'a> {
+    pub named: Named,
     pub function: &'static Function,
     pub at: &'a Moment,
     pub exit: Option<Exit<'a>>,
-    pub row: &'a mut Draft,
-    pub sink: &'a mut S,
+    pub columns: &'a mut Columns,
+    pub sink: &'a mut Sink,
 }
 
-impl<S> Step<'_, S> {
+impl CurrentCall<'_> {
     #[inline(always)]
     fn status(&self) -> Option<Completion> {
         self.exit?.completions().next()
@@ -52,8 +54,8 @@ impl<S> Step<'_, S> {
     }
 }
 
-/// What each start of a persistent request does.
-enum Plan {
+/// What each start does.
+enum PersistentRequest {
     Send(Outgoing),
     Receive(Envelope, u32),
     /// The row of its next start.
@@ -62,15 +64,18 @@ enum Plan {
 
 pub struct Operations<'a> {
     pub traffic: Traffic<'a>,
-    handles: &'a LocalHandles,
+    rank: Rank,
     host: usize,
+    handles: &'a LocalHandles,
     requests: Requests,
-    plans: FxHashMap<u64, Plan>,
+    persistent: FxHashMap<u64, PersistentRequest>,
     /// What matched probes have taken, by message handle.
     probed: FxHashMap<u64, PostedReceive>,
     /// How many partitioned sends (true) and receives were made, per envelope.
     lanes: FxHashMap<(bool, Envelope), u32>,
     instances: Instances,
+    /// Calls are missing, so only the tracer's own count of collectives can be trusted.
+    has_gap: bool,
     /// The handles that the current call lists.
     listed: Vec<u64>,
     /// By thread and number.
@@ -85,20 +90,23 @@ pub struct Operations<'a> {
 
 impl<'a> Operations<'a> {
     pub fn new(
-        handles: &'a LocalHandles,
+        rank: Rank,
         host: usize,
+        handles: &'a LocalHandles,
         spill: &'a SpillFile,
         log: &ProcessLog,
     ) -> Self {
         Self {
-            traffic: Traffic::new(handles, spill, log.threads.len() > 1, log.kept_from.is_some()),
-            handles,
+            traffic: Traffic::new(handles, spill, log),
+            rank,
             host,
+            handles,
             requests: Requests::default(),
-            plans: FxHashMap::default(),
+            persistent: FxHashMap::default(),
             probed: FxHashMap::default(),
             lanes: FxHashMap::default(),
-            instances: Instances::new(log.kept_from.is_none()),
+            instances: Instances::default(),
+            has_gap: log.kept_from.is_some(),
             listed: Vec::new(),
             lists: FxHashMap::default(),
             guessed: Vec::new(),
@@ -107,320 +115,276 @@ impl<'a> Operations<'a> {
         }
     }
 
-    fn abandon_all(&mut self, sink: &mut impl Sink) {
+    /// At the end of the log.
+    pub fn report_open(&mut self, sink: &mut Sink) {
+        let Some(tables) = &mut sink.tables else { return };
+        for list in self.lists.values() {
+            if let Some(call) = list.awaited_by {
+                self.requests.await_all_in_vain(call, list.membership());
+            }
+        }
+        let mut rows = Vec::new();
+        for open in self.requests.drain().chain(self.unreturned.drain(..)) {
+            rows.extend(pending::rows(self.rank, &open, self.handles));
+            tables.collectives.extend(open.work.collective.map(|row| *row));
+        }
+        for ((_, from), call) in self.last_probes.drain() {
+            rows.push(pending::probe(self.rank, call, from, self.handles));
+        }
+        rows.sort_by_key(|row| row.call);
+        tables.pending.extend(rows.into_iter().filter(|row| row.call != NONE));
+    }
+
+    pub fn lose_track(&mut self, sink: &mut Sink) {
+        self.traffic.doubt_from_now_on();
+        self.has_gap = true;
+        self.persistent.retain(|_, request| !matches!(request, PersistentRequest::Collective(_)));
         self.unreturned.clear();
         self.last_probes.clear();
         self.lists.clear();
-        self.requests
-            .drain()
-            .filter_map(|open| open.work.collective)
-            .for_each(|row| sink.collective(*row));
-    }
-
-    /// At the end of the log.
-    pub fn report_open(&mut self, rank: Rank, sink: &mut impl Sink) {
-        for list in self.lists.values() {
-            list.awaited_by
-                .inspect(|&call| self.requests.await_all_in_vain(call, list.membership()));
-        }
-        let open = self.requests.drain().chain(self.unreturned.drain(..));
-        let mut rows = Vec::new();
-        for mut open in open {
-            rows.extend(pending::rows(rank, &open, self.handles));
-            open.work.collective.take().into_iter().for_each(|row| sink.collective(*row));
-        }
-        rows.extend(
-            self.last_probes
-                .drain()
-                .map(|((_, from), call)| pending::probe(rank, call, from, self.handles)),
-        );
-        rows.sort_by_key(|row| row.call);
-        rows.into_iter().filter(|row| row.call != NONE).for_each(|row| sink.pending(row));
-    }
-
-    pub fn lose_track(&mut self, sink: &mut impl Sink) {
-        self.traffic.doubt_from_now_on();
-        self.instances.lose_count();
-        self.plans.retain(|_, plan| !matches!(plan, Plan::Collective(_)));
-        self.abandon_all(sink);
+        let begun = self.requests.drain().filter_map(|open| Some(*open.work.collective?));
+        sink.write(|tables| tables.collectives.extend(begun));
     }
 
     /// `instance` is the tracer's own count of collectives, where it kept one.
     #[inline(always)]
-    pub fn perform<S: Sink>(
-        &mut self,
-        step: &mut Step<S>,
-        arguments: Arguments,
-        instance: Option<u64>,
-    ) {
-        let completes = matches!(step.function.class, Class::Wait | Class::Test);
+    pub fn perform(&mut self, call: &mut CurrentCall, arguments: Arguments, instance: Option<u64>) {
+        let completes = matches!(call.function.class, Class::Wait | Class::Test);
         if let Arguments::ChangedList { number, length, removed, added } = arguments {
-            let list = self.lists.entry((step.at.thread, number)).or_default();
+            let list = self.lists.entry((call.at.thread, number)).or_default();
             list.change(length, removed, added);
-            list.awaited_by = Some(step.at.call).filter(|_| step.status().is_none());
+            list.awaited_by = Some(call.at.call).filter(|_| call.status().is_none());
             if completes {
-                self.complete_listed(step, |_, handle| Some(handle as u64));
+                self.complete_listed(call, |_, handle| Some(handle as u64));
             }
             return;
         }
-        if step.exit.is_some_and(|exit| exit.did_nothing()) && !completes {
+        if call.exit.is_some_and(|exit| exit.did_nothing()) && !completes {
             return;
         }
         let mut work = Work::default();
         match arguments {
-            Arguments::Send { to, bytes } => self.send(step, to, bytes, &mut work),
-            Arguments::Receive { from } => self.receive(step, from, &mut work),
+            Arguments::Send { to, bytes } => self.send(call, to, bytes, &mut work),
+            Arguments::Receive { from } => self.receive(call, from, &mut work),
             Arguments::SendReceive { to, bytes, from } => {
-                self.send(step, to, bytes, &mut work);
-                self.receive(step, from, &mut work);
+                self.send(call, to, bytes, &mut work);
+                self.receive(call, from, &mut work);
             }
             Arguments::Handles(differences) => {
                 self.listed.clear();
                 self.listed.extend(event::handles(differences));
-                self.use_handles(step, &mut work);
+                self.use_handles(call, &mut work);
             }
-            Arguments::Collective { comm, sent, received, .. } if step.function.is_collective() => {
-                work.collective = self.collective(step, comm, instance, [sent, received]);
+            Arguments::Collective { comm, sent, received, .. } if call.function.is_collective() => {
+                work.collective = self.collective(call, comm, instance, [sent, received]);
             }
             Arguments::Access { object, bytes, group, .. } => {
-                self.access(step, object, bytes, group)
+                call.columns.bytes = payload::of_access(call.function, bytes, call.status());
+                self.write_group(call, object, group);
             }
             Arguments::Collective { .. } | Arguments::ChangedList { .. } | Arguments::None => {}
         }
-        if let Some(handle) = step.made(Role::NewRequest) {
-            self.requests.add(handle, step.at, work);
-        } else if step.exit.is_some() {
-            self.complete(step, work, step.status().unwrap_or_default());
+        if let Some(handle) = call.made(Role::NewRequest) {
+            self.requests.add(handle, call.at, work);
+        } else if call.exit.is_some() {
+            self.complete(call, work, call.status().unwrap_or_default());
         } else if work.send.is_some() || work.receive.is_some() || work.collective.is_some() {
-            self.unreturned.push(Open {
-                work,
-                call: step.at.call,
-                awaited_by: Some(step.at.call),
-                mixed_since: None,
-            });
+            let call = call.at.call;
+            self.unreturned.push(Open { work, call, awaited_by: Some(call), mixed_since: None });
         }
     }
 
     #[inline(always)]
-    fn complete<S: Sink>(&mut self, step: &mut Step<S>, work: Work, status: Completion) {
-        // After a blocking call or `MPI_Isendrecv`, the status is the receive's alone.
-        let void = status.cancelled || status.failed;
+    fn complete(&mut self, call: &mut CurrentCall, work: Work, status: Completion) {
         if let Some(ticket) = work.send {
-            self.traffic.end_send(
-                ticket,
-                step.at,
-                void && work.receive.is_none() && step.function.has(Role::Handles),
-            );
+            // After a blocking call or `MPI_Isendrecv`, the status is the receive's alone.
+            let is_void =
+                status.is_void() && work.receive.is_none() && call.function.has(Role::Handles);
+            self.traffic.end_send(ticket, call.at, is_void);
         }
         if let Some(posted) = work.receive {
-            self.traffic.end_receive(posted, step.at, (!void).then_some(&status));
-            if !void && (step.function.class != Class::SendReceive || step.row.bytes == 0) {
-                step.row.bytes = step.row.bytes.saturating_add(status.bytes);
-            }
+            self.traffic.end_receive(posted, call.at, (!status.is_void()).then_some(&status));
+            call.columns.bytes = payload::with_receive(call.function, call.columns.bytes, &status);
         }
         if let Some(row) = work.collective {
-            step.sink.collective(Collective {
-                done_call: Some(step.at.call).filter(|&call| call != NONE),
-                ..*row
-            });
+            let done_call = Some(call.at.call).filter(|&call| call != NONE);
+            call.sink.write(|tables| tables.collectives.push(Collective { done_call, ..*row }));
         }
     }
 
-    fn next_lane(&mut self, sending: bool, envelope: Envelope) -> u32 {
-        let lanes = self.lanes.entry((sending, envelope)).or_default();
-        *lanes += 1;
-        *lanes
+    /// 0 unless the request `is_partitioned`.
+    #[inline(always)]
+    fn next_lane(&mut self, is_partitioned: bool, sending: bool, envelope: Envelope) -> u32 {
+        if !is_partitioned {
+            return 0;
+        }
+        *self.lanes.entry((sending, envelope)).and_modify(|lanes| *lanes += 1).or_insert(1)
+    }
+
+    fn add_persistent(&mut self, call: &CurrentCall, request: PersistentRequest) {
+        self.persistent.extend(call.made(Role::NewPersistent).map(|handle| (handle, request)));
     }
 
     #[inline(always)]
-    fn send<S>(&mut self, step: &mut Step<S>, to: Envelope, bytes: u64, work: &mut Work) {
-        let (mode, lane) = match step.function.class {
-            Class::Send(Mode::Synchronous) => (SendMode::Synchronous, 0),
-            Class::Send(Mode::Buffered) => (SendMode::Buffered, 0),
-            Class::Send(Mode::Ready) => (SendMode::Ready, 0),
-            Class::Send(Mode::Partitioned) => (SendMode::Partitioned, self.next_lane(true, to)),
-            _ => (SendMode::Standard, 0),
-        };
+    fn send(&mut self, call: &mut CurrentCall, to: Envelope, bytes: u64, work: &mut Work) {
+        let mode = call.named.send_mode();
+        let lane = self.next_lane(mode == SendMode::Partitioned, true, to);
         let outgoing = Outgoing { to, bytes, mode, lane };
-        if step.function.has(Role::NewPlan) {
-            self.plans
-                .extend(step.made(Role::NewPlan).map(|handle| (handle, Plan::Send(outgoing))));
+        if call.function.is_persistent() {
+            self.add_persistent(call, PersistentRequest::Send(outgoing));
         } else {
-            step.row.bytes = bytes;
-            (work.send, work.to) = (self.traffic.send(step.at, outgoing), Some(to));
+            call.columns.bytes = bytes;
+            (work.send, work.to) = (self.traffic.send(call.at, outgoing), Some(to));
         }
     }
 
     #[inline(always)]
-    fn receive<S>(&mut self, step: &mut Step<S>, from: Envelope, work: &mut Work) {
-        let status = step.status();
-        if step.function.class == Class::Probe {
-            if self.last_probes.len() >= MOST_PROBES {
-                self.last_probes.clear();
-            }
-            match status {
-                None => drop(self.last_probes.insert((step.at.thread, from), step.at.call)),
-                Some(_) => drop(self.last_probes.remove(&(step.at.thread, from))),
-            }
-            // A matched probe takes its message; a plain one only looks.
-            if let (Some(handle), Some(status)) = (step.made(Role::New), status) {
-                self.probed.extend(
-                    self.traffic
-                        .receive(step.at, from, 0, Some(&status))
-                        .map(|posted| (handle, posted)),
-                );
-            } else if let Some(status) = status {
-                self.traffic.find(step.at, from.resolved_by(&status));
-            }
-        } else if step.function.has(Role::NewPlan) {
-            let lane = if step.function.class == Class::PartitionedReceive {
-                self.next_lane(false, from)
-            } else {
-                0
-            };
-            self.plans
-                .extend(step.made(Role::NewPlan).map(|handle| (handle, Plan::Receive(from, lane))));
+    fn receive(&mut self, call: &mut CurrentCall, from: Envelope, work: &mut Work) {
+        if call.function.class == Class::Probe {
+            self.probe(call, from);
+        } else if call.function.is_persistent() {
+            let lane =
+                self.next_lane(call.function.class == Class::PartitionedReceive, false, from);
+            self.add_persistent(call, PersistentRequest::Receive(from, lane));
         } else {
-            work.receive = self.traffic.receive(step.at, from, 0, status.as_ref());
+            work.receive = self.traffic.receive(call.at, from, 0, call.status().as_ref());
         }
     }
 
     #[inline(always)]
-    fn use_handles<S: Sink>(&mut self, step: &mut Step<S>, work: &mut Work) {
+    fn probe(&mut self, call: &CurrentCall, from: Envelope) {
+        if self.last_probes.len() >= MOST_PROBES {
+            self.last_probes.clear();
+        }
+        let Some(status) = call.status() else {
+            self.last_probes.insert((call.at.thread, from), call.at.call);
+            return;
+        };
+        self.last_probes.remove(&(call.at.thread, from));
+        // A matched probe takes its message; a plain one only looks.
+        if let Some(handle) = call.made(Role::New) {
+            let posted = self.traffic.receive(call.at, from, 0, Some(&status));
+            self.probed.extend(posted.map(|posted| (handle, posted)));
+        } else {
+            self.traffic.find(call.at, from.resolved_by(&status));
+        }
+    }
+
+    #[inline(always)]
+    fn use_handles(&mut self, call: &mut CurrentCall, work: &mut Work) {
         let first = self.listed.first().copied().unwrap_or(0);
-        match step.function.class {
-            Class::Wait | Class::Test | Class::Peek if step.status().is_none() => {
-                self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, step.at));
+        match call.function.class {
+            Class::Wait | Class::Test | Class::Peek if call.status().is_none() => {
+                self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, call.at));
             }
-            Class::Wait | Class::Test => {
-                self.complete_listed(step, |listed, index| listed.get(index).copied())
-            }
-            Class::Start => {
-                (0..self.listed.len()).for_each(|index| self.start(step, self.listed[index]))
-            }
+            Class::Wait | Class::Test => self.complete_listed(call, |all, at| all.get(at).copied()),
+            Class::Start => (0..self.listed.len()).for_each(|at| self.start(call, self.listed[at])),
             Class::MatchedReceive => work.receive = self.probed.remove(&first),
             Class::FreeRequest => {
-                self.plans.remove(&first);
-                if let Some(posted) =
-                    self.requests.take(first, step.at).and_then(|(work, _)| work.receive)
-                {
-                    self.traffic.free_receive(posted);
-                }
+                self.persistent.remove(&first);
+                let freed = self.requests.take(first, call.at);
+                self.traffic.free_receive(freed.and_then(|(work, _)| work.receive));
             }
             _ => {}
         }
     }
 
     #[inline(never)]
-    fn complete_listed<S: Sink>(
+    fn complete_listed(
         &mut self,
-        step: &mut Step<S>,
+        call: &mut CurrentCall,
         handle_at: impl Fn(&[u64], usize) -> Option<u64>,
     ) {
-        let Some(exit) = step.exit else { return };
+        let Some(exit) = call.exit else { return };
         for status in exit.completions() {
             let Some(handle) = handle_at(&self.listed, status.index) else { continue };
-            let Some((work, is_shared)) = self.requests.take(handle, step.at) else { continue };
+            let Some((work, is_shared)) = self.requests.take(handle, call.at) else { continue };
             if status.is_freed() {
-                work.receive.into_iter().for_each(|posted| self.traffic.free_receive(posted));
+                self.traffic.free_receive(work.receive);
                 continue;
             }
             if let (Some(send), true) = (work.send, is_shared) {
                 self.guessed.push((handle, send));
             }
-            self.complete(step, work, status);
+            self.complete(call, work, status);
         }
         // If the call took all sends with a handle, none of them was completed later.
-        for (_, send) in self.guessed.drain(..).filter(|it| self.requests.has(it.0)) {
+        for (_, send) in self.guessed.drain(..).filter(|&(handle, _)| self.requests.has(handle)) {
             self.traffic.doubt_end(send);
         }
     }
 
-    fn start<S>(&mut self, step: &mut Step<S>, handle: u64) {
-        let mut work = Work::default();
-        let bytes = match self.plans.get_mut(&handle) {
-            Some(&mut Plan::Send(outgoing)) => {
-                (work.send, work.to) = (self.traffic.send(step.at, outgoing), Some(outgoing.to));
+    fn start(&mut self, call: &mut CurrentCall, handle: u64) {
+        let (at, mut work) = (call.at, Work::default());
+        let bytes = match self.persistent.get_mut(&handle) {
+            Some(&mut PersistentRequest::Send(outgoing)) => {
+                (work.send, work.to) = (self.traffic.send(at, outgoing), Some(outgoing.to));
                 outgoing.bytes
             }
-            Some(&mut Plan::Receive(from, lane)) => {
-                work.receive = self.traffic.receive(step.at, from, lane, None);
+            Some(&mut PersistentRequest::Receive(from, lane)) => {
+                work.receive = self.traffic.receive(at, from, lane, None);
                 0
             }
-            Some(Plan::Collective(next)) => {
-                work.collective = (step.at.call != NONE)
-                    .then(|| Box::new(Collective { call: step.at.call, ..*next }));
+            Some(PersistentRequest::Collective(next)) => {
+                let row = Collective { call: at.call, ..*next };
+                work.collective = (at.call != NONE).then(|| Box::new(row));
                 next.instance += 1;
-                payload(next.bytes_sent, next.bytes_received)
+                payload::of_collective(row.bytes_sent, row.bytes_received)
             }
             None => return,
         };
-        step.row.bytes = step.row.bytes.saturating_add(bytes);
-        self.requests.add(handle, step.at, work);
+        call.columns.bytes = call.columns.bytes.saturating_add(bytes);
+        self.requests.add(handle, at, work);
     }
 
-    fn collective<S: Sink>(
+    fn collective(
         &mut self,
-        step: &mut Step<S>,
+        call: &mut CurrentCall,
         comm: u32,
         tallied: Option<u64>,
-        bytes: [u64; 2],
+        [bytes_sent, bytes_received]: [u64; 2],
     ) -> Option<Box<Collective>> {
-        let [bytes_sent, bytes_received] = bytes;
-        if !step.function.has(Role::NewPlan) {
-            step.row.bytes = payload(bytes_sent, bytes_received);
+        let CurrentCall { function, at, .. } = *call;
+        if !function.is_persistent() {
+            call.columns.bytes = payload::of_collective(bytes_sent, bytes_received);
         }
         let row = Collective {
-            rank: step.row.rank,
-            comm: step.row.comm?,
+            rank: self.rank,
+            comm: call.columns.comm?,
             persistent: None,
-            instance: self.instances.next(comm, tallied)?,
-            function: step.row.function,
-            call: step.at.call,
+            instance: self.instances.next(comm, tallied),
+            function: call.named.name,
+            call: at.call,
             done_call: None,
-            root: step.row.peer.and_then(|root| root.try_into().ok()).map(Rank),
+            root: call.columns.peer.and_then(|root| root.try_into().ok()).map(Rank),
             bytes_sent,
             bytes_received,
         };
-        if step.function.has(Role::NewPlan) {
-            let start =
-                Plan::Collective(Collective { persistent: Some(row.instance), instance: 0, ..row });
-            self.plans.extend(step.made(Role::NewPlan).map(|handle| (handle, start)));
+        if self.has_gap && tallied.is_none() {
+            return None;
+        } else if function.is_persistent() {
+            let first = Collective { persistent: Some(row.instance), instance: 0, ..row };
+            self.add_persistent(call, PersistentRequest::Collective(first));
             return None;
         }
-        let blocking = step.exit.is_some() && !step.function.has(Role::NewRequest);
-        if blocking
-            && synchronises(step.function, &row)
+        if let (Some(bounds), Some(_)) = (call.sink.bounds(), call.exit)
+            && function.synchronises()
+            && (bytes_received > 0 || !function.moves_data())
             && self.handles.comms.get(&comm).is_some_and(|comm| !comm.is_inter())
         {
-            step.sink.meeting(&row, self.host, step.at.start_ns, step.at.end_ns);
+            bounds.add_collective((row.comm, row.instance), self.host, (at.start_ns, at.end_ns));
         }
-        (step.at.call != NONE).then(|| Box::new(row))
+        (at.call != NONE).then(|| Box::new(row))
     }
 
-    fn access<S: Sink>(&mut self, step: &mut Step<S>, object: u32, bytes: u64, group: &[u64]) {
-        // A read may end early, at the end of the file.
-        step.row.bytes = step
-            .status()
-            .filter(|_| step.function.has(Role::Status))
-            .map_or(bytes, |status| status.bytes.min(bytes));
-        if let Some(comm) =
-            self.handles.objects.get(&object).and_then(|(_, comm)| self.handles.comms.get(comm))
-        {
-            for peer in group.iter().filter_map(|&rank| comm.peer(rank as i32)) {
-                let outgoing = step.function.name == "MPI_Win_start";
-                step.sink.partner(Partner {
-                    rank: step.row.rank,
-                    comm: None,
-                    call: Some(step.at.call),
-                    outgoing,
-                    peer,
-                });
-            }
-        }
+    /// That of `MPI_Win_start` or `MPI_Win_post`.
+    fn write_group(&self, current: &mut CurrentCall, window: u32, group: &[u64]) {
+        let Some((_, comm)) = self.handles.objects.get(&window) else { return };
+        let Some(comm) = self.handles.comms.get(comm) else { return };
+        let (rank, call) = (self.rank, Some(current.at.call));
+        let outgoing = current.function.detail == Detail::WinStart;
+        let peers = group.iter().filter_map(|&rank| comm.peer(rank as i32));
+        let rows = peers.map(|peer| Partner { rank, comm: None, call, outgoing, peer });
+        current.sink.write(|tables| tables.partners.extend(rows));
     }
-}
-
-fn payload(sent: u64, received: u64) -> u64 {
-    if sent > 0 { sent } else { received }
 }

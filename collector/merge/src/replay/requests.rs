@@ -3,12 +3,12 @@
 
 use std::collections::VecDeque;
 
+use rankscope_builder::matching::Ticket;
 use rankscope_rawlog::event::Envelope;
 use rankscope_trace::rows::Collective;
 use rustc_hash::FxHashMap;
 
 use super::traffic::{Moment, PostedReceive};
-use crate::matching::Ticket;
 
 /// How far to look among requests with one handle for the caller's own.
 const SEARCHED: usize = 64;
@@ -59,16 +59,13 @@ impl Requests {
         if queue.requests.is_empty() {
             (queue.since, queue.is_mixed) = (at.call, false);
         }
-        queue.requests.push_back(Request {
-            thread: at.thread,
-            returned: at.end,
-            open: Open { work, call: at.call, awaited_by: None, mixed_since: None },
-        });
+        let open = Open { work, call: at.call, awaited_by: None, mixed_since: None };
+        queue.requests.push_back(Request { thread: at.thread, returned: at.end, open });
     }
 
     pub fn await_in_vain(&mut self, handle: u64, at: &Moment) {
         // Many requests share a handle only if it stands for all that are complete at once.
-        if let Some(request) = self.0.get_mut(&handle).and_then(|it| it.requests.back_mut()) {
+        if let Some(request) = self.0.get_mut(&handle).and_then(|queue| queue.requests.back_mut()) {
             request.open.awaited_by = Some(at.call);
         }
     }
@@ -103,7 +100,8 @@ impl Requests {
     pub fn drain(&mut self) -> impl Iterator<Item = Open> + use<> {
         let mut all = Vec::new();
         for (_, Queue { mut requests, since, is_mixed }) in self.0.drain() {
-            requests.iter_mut().for_each(|it| it.open.mixed_since = is_mixed.then_some(since));
+            let mixed_since = is_mixed.then_some(since);
+            requests.iter_mut().for_each(|request| request.open.mixed_since = mixed_since);
             all.extend(requests);
         }
         all.sort_by_key(|request| request.returned);

@@ -10,10 +10,10 @@ use crate::logs::ProcessLog;
 use crate::run::Run;
 
 pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
-    let (defined, clock) = (&log.defined, &run.clocks.hosts[run.clocks.host_of(rank.index())]);
-    let sums = defined.newest_totals().into_iter().flat_map(|(_, sums)| sums);
-    let sums = BTreeMap::from_iter(sums.map(|it| ((it.kind as u8, it.id, it.site), it)));
-    let rows = sums.into_values().filter_map(|sum| {
+    let defined = &log.defined;
+    let clock = run.clocks.of_rank(rank.index());
+    let sums = defined.newest_sums().map(|sum| ((sum.kind as u8, sum.id, sum.site), sum));
+    let rows = BTreeMap::from_iter(sums).into_values().filter_map(|sum| {
         let (kind, name) = match sum.kind {
             Summed::Call => (TotalKind::Call, defined.functions.get(&sum.id)?.name),
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),

@@ -2,17 +2,16 @@
 
 use std::io;
 
+use rankscope_builder::matching::flag::*;
+use rankscope_builder::matching::{
+    Channel, Coverage, NONE, Postings, RankOperations, ReceiveOp, SendOp, SpillFile, Ticket,
+};
 use rankscope_rawlog::event::{ANY, Completion, Envelope, Tallied};
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
 use crate::identity::comms::LocalHandles;
-use crate::matching::flag::{
-    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, FREED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
-};
-use crate::matching::{
-    Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, Spill, SpillFile, Ticket,
-};
+use crate::logs::ProcessLog;
 
 /// The call being replayed.
 pub struct Moment {
@@ -43,7 +42,7 @@ pub struct PostedReceive {
 }
 
 /// A call that is posting right now, and may be racing with one on another thread.
-struct Posting {
+struct Rival {
     thread: u32,
     end: u64,
     envelope: Envelope,
@@ -52,41 +51,36 @@ struct Posting {
 
 pub struct Traffic<'a> {
     handles: &'a LocalHandles,
-    sends: Spill<'a, SendOp>,
-    receives: Spill<'a, ReceiveOp>,
+    posted: Postings<'a>,
     /// Sends, then receives; `None` with a single thread.
-    postings: Option<[Vec<Posting>; 2]>,
+    rivals: Option<[Vec<Rival>; 2]>,
     /// By thread: the message that its last plain probe found, and that call.
     found: FxHashMap<u32, (Envelope, u64)>,
     /// Set for good once the log has had a gap.
     doubt: u32,
     pub outside: u64,
-    /// Where the start was dropped: the tracer's counts, less what was kept.
-    dropped: Option<[FxHashMap<Channel, u64>; 3]>,
+    /// Where the size limit dropped the start of the log.
+    tallies: Option<Tallies>,
 }
 
-const SENDS_BEFORE: usize = 0;
-const RECEIVES_IN_ALL: usize = 1;
-const RECEIVES_KEPT: usize = 2;
+/// By channel.
+#[derive(Default)]
+struct Tallies {
+    sends_before: FxHashMap<Channel, u64>,
+    receives_in_all: FxHashMap<Channel, u64>,
+    receives_kept: FxHashMap<Channel, u64>,
+}
 
 impl<'a> Traffic<'a> {
-    pub fn new(
-        handles: &'a LocalHandles,
-        file: &'a SpillFile,
-        threaded: bool,
-        start_dropped: bool,
-    ) -> Self {
-        let (postings, dropped) =
-            (threaded.then(Default::default), start_dropped.then(Default::default));
+    pub fn new(handles: &'a LocalHandles, file: &'a SpillFile, log: &ProcessLog) -> Self {
         Self {
             handles,
-            sends: Spill::new(file),
-            receives: Spill::new(file),
-            postings,
+            posted: Postings::new(file),
+            rivals: (log.threads.len() > 1).then(Default::default),
             found: FxHashMap::default(),
             doubt: 0,
             outside: 0,
-            dropped,
+            tallies: log.kept_from.map(|_| Tallies::default()),
         }
     }
 
@@ -95,55 +89,38 @@ impl<'a> Traffic<'a> {
     }
 
     #[inline(always)]
-    fn channel(&self, envelope: Envelope) -> Option<Channel> {
-        let comm = self.handles.comms.get(&envelope.comm)?;
-        Some(Channel {
-            peer: comm.peer(envelope.peer)?.0,
-            comm: comm.id,
-            tag: envelope.tag,
-            lane: 0,
-        })
+    fn channel(&self, Envelope { comm, peer, tag }: Envelope) -> Option<Channel> {
+        let comm = self.handles.comms.get(&comm)?;
+        Some(Channel { peer: comm.peer(peer)?.0, comm: comm.id, tag, lane: 0 })
     }
 
     #[inline(always)]
-    pub fn send(
-        &mut self,
-        at: &Moment,
-        Outgoing { to, bytes, mode, lane }: Outgoing,
-    ) -> Option<Ticket> {
+    pub fn send(&mut self, at: &Moment, outgoing: Outgoing) -> Option<Ticket> {
+        let Outgoing { to, bytes, mode, lane } = outgoing;
         let Some(channel) = self.channel(to) else {
             let comm = self.handles.comms.get(&to.comm);
             self.outside += u64::from(comm.map_or(to.peer >= 0, |comm| comm.is_outsider(to.peer)));
             return None;
         };
-        let (ns, flags, mode) = (at.start_ns, self.doubt, mode as u32);
-        let send = SendOp {
-            channel: Channel { lane, ..channel },
-            ns,
-            bytes,
-            call: at.call,
-            done_call: NONE,
-            flags,
-            mode,
-        };
-        let ticket = self.sends.push(channel.peer, send);
-        if let Some([postings, _]) = &mut self.postings {
-            flag_rivals(postings, at, to, ticket, |ticket| {
-                self.sends.update(ticket, |send| send.flags |= UNCERTAIN)
-            });
+        let mut send = SendOp::new(Channel { lane, ..channel }, at.start_ns, bytes, at.call, mode);
+        send.flags = self.doubt;
+        let ticket = self.posted.sends.push(channel.peer, send);
+        if let Some([rivals, _]) = &mut self.rivals {
+            let flag = |ticket| self.posted.sends.update(ticket, |send| send.flags |= UNCERTAIN);
+            flag_rivals(rivals, at, to, ticket, flag);
         }
         Some(ticket)
     }
 
     #[inline(always)]
     pub fn end_send(&mut self, ticket: Ticket, at: &Moment, void: bool) {
-        self.sends.update(ticket, |send| {
+        self.posted.sends.update(ticket, |send| {
             (send.done_call, send.flags) = (at.call, send.flags | if void { VOID } else { 0 })
         });
     }
 
     pub fn doubt_end(&mut self, ticket: Ticket) {
-        self.sends.update(ticket, |send| send.flags |= END_GUESSED);
+        self.posted.sends.update(ticket, |send| send.flags |= END_GUESSED);
     }
 
     /// `status` is given if the posting call itself tells what it takes.
@@ -162,24 +139,15 @@ impl<'a> Traffic<'a> {
             | when(from.peer == ANY, ANY_SOURCE)
             | when(from.tag == ANY, ANY_TAG)
             | when(from.peer != ANY && peer.is_none(), OUTSIDE);
-        let channel =
-            Channel { peer: peer.unwrap_or_default().0, comm: comm.id, tag: from.tag, lane };
-        let receive = ReceiveOp {
-            channel,
-            posted_ns: at.start_ns,
-            ended_ns: 0,
-            bytes: 0,
-            call: at.call,
-            done_call: NONE,
-            flags,
-            after_probe: self.calls_since_probe(at, from).unwrap_or(0),
-        };
-        let ticket = self.receives.push(0, receive);
-        if let Some([_, postings]) = &mut self.postings {
+        let peer = peer.unwrap_or_default().0;
+        let channel = Channel { peer, comm: comm.id, tag: from.tag, lane };
+        let mut receive = ReceiveOp::new(channel, at.start_ns, at.call, flags);
+        receive.after_probe = self.calls_since_probe(at, from).unwrap_or(0);
+        let ticket = self.posted.receives.push(0, receive);
+        if let Some([_, rivals]) = &mut self.rivals {
             let envelope = status.map_or(from, |status| from.resolved_by(status));
-            flag_rivals(postings, at, envelope, ticket, |ticket| {
-                self.receives.update(ticket, |receive| receive.flags |= UNCERTAIN)
-            });
+            let flag = |ticket| self.posted.receives.update(ticket, |op| op.flags |= UNCERTAIN);
+            flag_rivals(rivals, at, envelope, ticket, flag);
         }
         let posted = PostedReceive { ticket, from, probed: false };
         Some(status.map_or(posted, |status| self.resolve(posted, status)))
@@ -205,7 +173,7 @@ impl<'a> Traffic<'a> {
         let channel = self.channel(posted.from.resolved_by(status));
         self.outside += u64::from(channel.is_none());
         self.count_kept(channel);
-        self.receives.update(posted.ticket, |receive| {
+        self.posted.receives.update(posted.ticket, |receive| {
             receive.flags |= if channel.is_some() { RESOLVED } else { OUTSIDE };
             receive.channel = Channel { lane: receive.channel.lane, ..channel.unwrap_or_default() };
             receive.bytes = status.bytes;
@@ -220,63 +188,70 @@ impl<'a> Traffic<'a> {
             self.resolve(posted, status);
         }
         let flags = ENDED | if status.is_none() && !posted.probed { VOID } else { 0 };
-        self.receives.update(posted.ticket, |receive| {
-            (receive.ended_ns, receive.done_call, receive.flags) =
-                (at.end_ns, at.call, receive.flags | flags)
+        self.posted.receives.update(posted.ticket, |receive| {
+            (receive.ended_ns, receive.done_call) = (at.end_ns, at.call);
+            receive.flags |= flags;
         });
     }
 
     /// A freed receive still takes a message, unseen.
-    pub fn free_receive(&mut self, posted: PostedReceive) {
-        self.receives.update(posted.ticket, |receive| receive.flags |= FREED);
-        self.count_kept(
-            self.channel(posted.from).filter(|_| posted.from.tag != ANY && !posted.probed),
-        );
+    pub fn free_receive(&mut self, posted: Option<PostedReceive>) {
+        let Some(PostedReceive { ticket, from, probed }) = posted else { return };
+        self.posted.receives.update(ticket, |receive| receive.flags |= FREED);
+        self.count_kept(self.channel(from).filter(|_| from.tag != ANY && !probed));
     }
 
     #[inline(always)]
     fn count_kept(&mut self, channel: Option<Channel>) {
-        if let (Some(dropped), Some(channel)) = (&mut self.dropped, channel) {
-            *dropped[RECEIVES_KEPT].entry(channel).or_default() += 1;
+        if let (Some(tallies), Some(channel)) = (&mut self.tallies, channel) {
+            *tallies.receives_kept.entry(channel).or_default() += 1;
         }
     }
 
     pub fn tally(&mut self, of: Tallied, envelope: Envelope, before: u64) {
-        let (Some(channel), Some(dropped)) = (self.channel(envelope), &mut self.dropped) else {
+        let Some((channel, tallies)) = self.channel(envelope).zip(self.tallies.as_mut()) else {
             return;
         };
         if of == Tallied::Sends {
-            dropped[SENDS_BEFORE].entry(channel).or_insert(before);
+            tallies.sends_before.entry(channel).or_insert(before);
         } else {
-            let total = dropped[RECEIVES_IN_ALL].entry(channel).or_default();
+            let total = tallies.receives_in_all.entry(channel).or_default();
             *total = before.saturating_add(1).max(*total);
         }
     }
 
     pub fn finish(self, to_the_end: bool, kept_from_ns: Option<i64>) -> io::Result<RankOperations> {
-        let [sends_dropped, mut receives_dropped, kept] = self.dropped.unwrap_or_default();
-        receives_dropped.iter_mut().for_each(|(channel, total)| {
-            *total = total.saturating_sub(kept.get(channel).copied().unwrap_or(0))
-        });
-        let coverage = Coverage { to_the_end, kept_from_ns, sends_dropped, receives_dropped };
-        RankOperations::of(self.sends, self.receives, coverage)
+        let mut tallies = self.tallies.unwrap_or_default();
+        for (channel, kept) in tallies.receives_kept {
+            tallies
+                .receives_in_all
+                .entry(channel)
+                .and_modify(|all| *all = all.saturating_sub(kept));
+        }
+        self.posted.finish(Coverage {
+            to_the_end,
+            kept_from_ns,
+            sends_dropped: tallies.sends_before,
+            receives_dropped: tallies.receives_in_all,
+            first_lost_receive: None,
+        })
     }
 }
 
 /// MPI defines no order between calls that two threads make at once on one channel.
 fn flag_rivals(
-    postings: &mut Vec<Posting>,
+    rivals: &mut Vec<Rival>,
     at: &Moment,
     envelope: Envelope,
     ticket: Ticket,
     mut flag: impl FnMut(Ticket),
 ) {
     // One `MPI_Startall` posts several.
-    postings.retain(|posting| {
-        if posting.thread == at.thread { posting.end == at.end } else { posting.end >= at.start }
+    rivals.retain(|rival| {
+        if rival.thread == at.thread { rival.end == at.end } else { rival.end >= at.start }
     });
     let agree = |a: i32, b: i32| a == b || a == ANY || b == ANY;
-    for rival in postings.iter().filter(|posting| posting.thread != at.thread) {
+    for rival in rivals.iter().filter(|rival| rival.thread != at.thread) {
         if rival.envelope.comm == envelope.comm
             && agree(rival.envelope.peer, envelope.peer)
             && agree(rival.envelope.tag, envelope.tag)
@@ -285,5 +260,5 @@ fn flag_rivals(
             flag(ticket);
         }
     }
-    postings.push(Posting { thread: at.thread, end: at.end, envelope, ticket });
+    rivals.push(Rival { thread: at.thread, end: at.end, envelope, ticket });
 }

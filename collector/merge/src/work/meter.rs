@@ -21,8 +21,8 @@ impl Meter {
     /// `None` until the logs have been looked through.
     pub fn reading(&self) -> Option<Reading> {
         let total = self.total.load(Relaxed) as f64;
-        let [done, resumed] = [&self.done, &self.resumed].map(|it| it.load(Relaxed) as f64 / total);
-        (total > 0.0).then_some(Reading { done, resumed })
+        let share = |weight: &AtomicU64| weight.load(Relaxed) as f64 / total;
+        (total > 0.0).then(|| Reading { done: share(&self.done), resumed: share(&self.resumed) })
     }
 
     pub(crate) fn start(&self, total: u64) {

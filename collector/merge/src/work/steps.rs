@@ -9,7 +9,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Meter, Share, Team, note};
+use super::meter::{Meter, Share};
+use super::note;
+use super::team::Team;
 use crate::MergeError;
 
 const RESULTS_DIR: &str = "steps";

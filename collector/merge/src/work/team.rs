@@ -3,7 +3,8 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::ErrorKind::{AlreadyExists, NotFound};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -16,8 +17,8 @@ use serde::de::DeserializeOwned;
 use super::note;
 use crate::MergeError;
 
-pub const PREFIX: &str = ".team-";
-const PLAN: &str = "plan";
+const PREFIX: &str = ".team-";
+const INPUT: &str = "input";
 const FAILURE: &str = "failure";
 /// Polls and pulses start fast, for a small trace, and slow down to spare the file system.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -58,8 +59,8 @@ impl Team {
             let _ = fs::remove_dir_all(&dir);
             fs::create_dir(&dir).map_err(failed)?;
         }
-        let ((_stops_pulse, stopped), path) =
-            (mpsc::channel(), dir.join(format!("pulse-{}", member.rank)));
+        let (_stops_pulse, stopped) = mpsc::channel();
+        let path = dir.join(format!("pulse-{}", member.rank));
         let pulse = move || {
             for (beat, pause) in (0_u64..).zip(pauses()) {
                 let _ = note::write(&path, &beat);
@@ -69,14 +70,8 @@ impl Team {
             }
         };
         thread::Builder::new().spawn(pulse).map_err(failed)?;
-        Ok(Self {
-            trace: trace.to_owned(),
-            dir,
-            member,
-            packs: Vec::new(),
-            has_arrived: false,
-            _stops_pulse,
-        })
+        let trace = trace.to_owned();
+        Ok(Self { trace, dir, member, packs: Vec::new(), has_arrived: false, _stops_pulse })
     }
 
     pub fn leads(&self) -> bool {
@@ -101,43 +96,37 @@ impl Team {
             self.packs = all.into_iter().collect::<Result<_, _>>().map_err(MergeError::Told)?;
         } else {
             let first = self.pulse(0);
-            self.wait(|| 0, || self.pulse(0).filter(|&it| Some(it) != first))?;
+            self.wait(|| 0, || self.pulse(0).filter(|&beat| Some(beat) != first))?;
             self.write(&self.path("arrival", self.member.rank), &own)?;
         }
         self.has_arrived = true;
         Ok(())
     }
 
-    pub fn announce(&self, plan: &impl Serialize) -> Result<(), MergeError> {
-        self.write(&self.dir.join(PLAN), &(&self.packs, plan))
+    pub fn announce(&self, input: &impl Serialize) -> Result<(), MergeError> {
+        self.write(&self.dir.join(INPUT), &(&self.packs, input))
     }
 
-    pub fn await_plan<T: DeserializeOwned>(&mut self) -> Result<T, MergeError> {
-        let plan;
-        (self.packs, plan) = self.wait(|| 0, || note::read(&self.dir.join(PLAN)))?;
-        Ok(plan)
+    pub fn await_input<T: DeserializeOwned>(&mut self) -> Result<T, MergeError> {
+        let input;
+        (self.packs, input) = self.wait(|| 0, || note::read(&self.dir.join(INPUT)))?;
+        Ok(input)
     }
 
     /// Hands an error to rank 0, which prints it. It comes back if that cannot be done.
     pub fn leave(&self, result: Result<(), MergeError>) -> Result<(), MergeError> {
-        match result {
-            Err(cause) if self.is_dismissed() || matches!(cause, MergeError::Told(_)) => {
+        if let Err(cause) = result {
+            if self.is_dismissed() || matches!(cause, MergeError::Told(_)) {
                 return Ok(());
-            }
-            Err(cause)
-                if !self.has_arrived || matches!(cause, MergeError::Stalled { rank: 0, .. }) =>
-            {
+            } else if !self.has_arrived || matches!(cause, MergeError::Stalled { rank: 0, .. }) {
                 return Err(cause);
             }
-            Err(cause) => {
-                note::write(&self.dir.join(FAILURE), &cause.to_string()).map_err(|_| cause)?
-            }
-            Ok(()) => {}
+            note::write(&self.dir.join(FAILURE), &cause.to_string()).map_err(|_| cause)?;
         }
-        self.wait(|| 0, || None::<()>).or_else(|cause| match cause {
-            MergeError::Stalled { .. } => Err(cause),
+        match self.wait(|| 0, || None) {
+            stalled @ Err(MergeError::Stalled { .. }) => stalled,
             _ => Ok(()),
-        })
+        }
     }
 
     /// From then on no rank begins a task.
@@ -162,14 +151,7 @@ impl Team {
         }
         match File::create_new(self.path("claim", task)) {
             Ok(mut file) => drop(write!(file, "{}", self.member.rank)),
-            Err(cause)
-                if matches!(
-                    cause.kind(),
-                    io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound
-                ) =>
-            {
-                return false;
-            }
+            Err(cause) if matches!(cause.kind(), AlreadyExists | NotFound) => return false,
             // The task will meet this too, and report it.
             Err(_) => {}
         }
@@ -184,9 +166,9 @@ impl Team {
     ) -> Result<T, MergeError> {
         let worker = || {
             let claim = fs::read_to_string(self.path("claim", task)).ok();
-            let rank = claim.and_then(|it| it.parse().ok()).or_else(|| self.holder(pack));
+            let rank = claim.and_then(|text| text.parse().ok()).or_else(|| self.holder(pack));
             // Without a claim that can be read, watch a pulse that is not there.
-            rank.filter(|&it| it != self.member.rank).unwrap_or(self.member.size)
+            rank.filter(|&rank| rank != self.member.rank).unwrap_or(self.member.size)
         };
         self.wait(worker, ready)
     }
@@ -207,8 +189,8 @@ impl Team {
                 return Ok(value);
             } else if self.is_dismissed() {
                 return Err(MergeError::Told(String::new()));
-            } else if let Some(message) =
-                self.leads().then(|| note::read(&self.dir.join(FAILURE))).flatten()
+            } else if self.leads()
+                && let Some(message) = note::read(&self.dir.join(FAILURE))
             {
                 return Err(MergeError::Told(message));
             }
@@ -236,11 +218,9 @@ impl Drop for Team {
 /// The pulses of a living team keep its folder young.
 fn remove_abandoned(trace: &Path, patience: Duration) {
     for entry in fs::read_dir(trace).into_iter().flatten().flatten() {
-        let age =
-            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())
-            && age > Some(patience)
-        {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let is_of_team = entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes());
+        if is_of_team && age() > Some(patience) {
             let _ = fs::remove_dir_all(entry.path());
         }
     }

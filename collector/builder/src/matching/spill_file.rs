@@ -37,14 +37,14 @@ impl SpillFile {
         Ok(Self { file: tempfile::tempfile_in(dir)?.into(), ..Self::at(dir.to_owned()) })
     }
 
-    pub(crate) fn create(path: PathBuf) -> io::Result<Self> {
+    pub fn create(path: PathBuf) -> io::Result<Self> {
         let file =
             File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
         Ok(Self { file: file.into(), ..Self::at(path) })
     }
 
     /// One that is finished. It is opened at the first read.
-    pub(crate) fn at(path: PathBuf) -> Self {
+    pub fn at(path: PathBuf) -> Self {
         Self { path, file: OnceLock::new(), length: 0.into() }
     }
 
@@ -65,13 +65,8 @@ impl SpillFile {
         let offset = self.length.fetch_add(bytes.len() as u64, Relaxed);
         self.file()?.write_all_at(bytes, offset)?;
         let checksum = crc32fast::hash(bytes);
-        Ok(Chunk {
-            offset,
-            bytes: bytes.len() as u32,
-            checksum,
-            first,
-            records: records.len() as u32,
-        })
+        let records = records.len() as u32;
+        Ok(Chunk { offset, bytes: bytes.len() as u32, checksum, first, records })
     }
 
     #[inline(never)]
@@ -94,18 +89,18 @@ impl SpillFile {
 
 /// A list that is wholly on disk.
 #[derive(Serialize, Deserialize)]
-pub struct Run<T> {
+pub struct Spilled<T> {
     pub(super) chunks: Vec<Chunk>,
     record: PhantomData<T>,
 }
 
-impl<T> Default for Run<T> {
+impl<T> Default for Spilled<T> {
     fn default() -> Self {
         Self { chunks: Vec::new(), record: PhantomData }
     }
 }
 
-impl<T: Pod> Run<T> {
+impl<T: Pod> Spilled<T> {
     pub fn records(&self) -> u64 {
         self.chunks.last().map_or(0, |last| last.first + u64::from(last.records))
     }

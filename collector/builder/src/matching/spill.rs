@@ -8,7 +8,7 @@ use std::num::NonZeroU64;
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::spill_file::{Run, SpillFile};
+use super::spill_file::{SpillFile, Spilled};
 
 /// A list keeps between one and two chunks in memory, where most updates land.
 const CHUNK_RECORDS: usize = 1024;
@@ -37,7 +37,7 @@ impl Ticket {
 
 struct List<T> {
     key: u32,
-    run: Run<T>,
+    spilled: Spilled<T>,
     on_disk: u64,
     tail: Vec<T>,
 }
@@ -95,17 +95,17 @@ impl<'a, T: Pod> Spill<'a, T> {
     }
 
     /// Returns the lists in the order of their keys.
-    pub fn finish(mut self) -> io::Result<Vec<(u32, Run<T>)>> {
+    pub fn finish(mut self) -> io::Result<Vec<(u32, Spilled<T>)>> {
         self.write_all();
         self.error.take().map_or_else(|| self.apply_patches(), Err)?;
         self.lists.sort_by_key(|list| list.key);
-        Ok(self.lists.into_iter().map(|list| (list.key, list.run)).collect())
+        Ok(self.lists.into_iter().map(|list| (list.key, list.spilled)).collect())
     }
 
     #[cold]
     fn add_list(&mut self, key: u32) -> usize {
         self.indexes.insert(key, self.lists.len());
-        self.lists.push(List { key, run: Run::default(), on_disk: 0, tail: Vec::new() });
+        self.lists.push(List { key, spilled: Spilled::default(), on_disk: 0, tail: Vec::new() });
         self.lists.len() - 1
     }
 
@@ -115,7 +115,7 @@ impl<'a, T: Pod> Spill<'a, T> {
             self.apply_patches()?;
         }
         let (list, index) = ticket.parts();
-        let chunks = &self.lists[list].run.chunks;
+        let chunks = &self.lists[list].spilled.chunks;
         let number = chunks.partition_point(|chunk| chunk.first <= index) - 1;
         let (place, index) = ((list, number), (index - chunks[number].first) as usize);
         let records = match self.last_read.take() {
@@ -132,7 +132,7 @@ impl<'a, T: Pod> Spill<'a, T> {
         let patches = Vec::from_iter(std::mem::take(&mut self.patches));
         for patches in patches.chunk_by(|a, b| a.0.0 == b.0.0) {
             let (list, number) = patches[0].0.0;
-            let chunk = &mut self.lists[list].run.chunks[number];
+            let chunk = &mut self.lists[list].spilled.chunks[number];
             let mut records = self.file.records(chunk)?;
             patches.iter().for_each(|&((_, index), record)| records[index] = record);
             *chunk = self.file.append(chunk.first, &records, &mut self.buffer)?;
@@ -153,7 +153,7 @@ impl<'a, T: Pod> Spill<'a, T> {
         let list = &mut self.lists[index];
         if records > 0 && self.error.is_none() {
             let written = self.file.append(list.on_disk, &list.tail[..records], &mut self.buffer);
-            self.error = written.map(|chunk| list.run.chunks.push(chunk)).err();
+            self.error = written.map(|chunk| list.spilled.chunks.push(chunk)).err();
         }
         list.tail.drain(..records);
         list.on_disk += records as u64;
@@ -178,18 +178,18 @@ mod tests {
             let mut expected = BTreeMap::<u32, Vec<[u64; 7]>>::new();
             for (word, kind) in steps {
                 if kind < 128 || tickets.is_empty() {
-                    let (key, record) = (u32::from(kind % 3), [0, 9, 23, 40, 57, 63, kind % 64].map(|it| word >> it));
+                    let (key, record) = (u32::from(kind % 3), [0, 9, 23, 40, 57, 63, kind % 64].map(|shift| word >> shift));
                     let list = expected.entry(key).or_default();
                     tickets.push((spill.push(key, record), key, list.len()));
                     list.push(record);
                 } else {
                     let (ticket, key, index) = tickets[word as usize % tickets.len()];
-                    spill.update(ticket, |it| it[3] ^= word);
+                    spill.update(ticket, |record| record[3] ^= word);
                     expected.get_mut(&key).unwrap()[index][3] ^= word;
                 }
             }
-            let read = |(key, run): (u32, Run<[u64; 7]>)| {
-                let mut reader = run.reader(&file);
+            let read = |(key, spilled): (u32, Spilled<[u64; 7]>)| {
+                let mut reader = spilled.reader(&file);
                 (key, Vec::from_iter(std::iter::from_fn(|| reader.read().unwrap())))
             };
             prop_assert!(BTreeMap::from_iter(spill.finish().unwrap().into_iter().map(read)) == expected);

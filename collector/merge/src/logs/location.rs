@@ -45,15 +45,16 @@ impl Location {
     }
 }
 
-pub struct Shelf {
+pub struct LogFolder {
+    pub trace_dir: PathBuf,
     raw: PathBuf,
     /// A pack whose members also lie, loose, in this folder.
     pub local: Option<(OsString, PathBuf)>,
 }
 
-impl Shelf {
+impl LogFolder {
     pub fn of(trace_dir: &Path) -> Self {
-        Self { raw: trace_dir.join(RAW_DIR), local: None }
+        Self { trace_dir: trace_dir.to_owned(), raw: trace_dir.join(RAW_DIR), local: None }
     }
 
     pub fn locate(&self, file: &LogFile) -> Location {

@@ -6,15 +6,15 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::flag::VOID;
+use super::operations::flag::VOID;
+use super::operations::{Channel, SendOp};
 use super::spill_file::Reader;
-use super::{Channel, SendOp};
 
 /// Past this many sends in memory, a channel that is far ahead gets a reader of its own. An early
 /// receive for a message at the end of the run would otherwise load all that come before it.
 const MOST_PASSED_OVER: usize = 1 << 16;
 /// Each may read a whole list.
-const MOST_SCOUTS: usize = 64;
+const MOST_READERS_AHEAD: usize = 64;
 
 #[derive(Default)]
 pub struct Inbox<'a> {
@@ -22,7 +22,7 @@ pub struct Inbox<'a> {
     /// Sends that were read on the way to a later one.
     passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
     held: usize,
-    scouts: BTreeMap<Channel, Reader<'a, SendOp>>,
+    ahead: BTreeMap<Channel, Reader<'a, SendOp>>,
 }
 
 #[inline(always)]
@@ -55,20 +55,20 @@ impl<'a> Inbox<'a> {
             return Ok(send);
         }
         let src = channel.peer;
-        if let Some(scout) = self.scouts.get_mut(&channel) {
-            return next_from(src, scout, |it| it == channel);
+        if let Some(reader) = self.ahead.get_mut(&channel) {
+            return next_from(src, reader, |other| other == channel);
         }
         let Some(sender) = self.senders.get_mut(&src) else { return Ok(None) };
-        while let Some(send) = next_from(src, sender, |it| !self.scouts.contains_key(&it))? {
+        while let Some(send) = next_from(src, sender, |other| !self.ahead.contains_key(&other))? {
             let found = Channel { peer: src, ..send.channel };
             if found == channel {
                 return Ok(Some(send));
             }
             self.passed_over.entry(found).or_default().push_back(send);
             self.held += 1;
-            if self.held > MOST_PASSED_OVER && self.scouts.len() < MOST_SCOUTS {
-                let scout = self.scouts.entry(channel).or_insert_with(|| sender.clone());
-                return next_from(src, scout, |it| it == channel);
+            if self.held > MOST_PASSED_OVER && self.ahead.len() < MOST_READERS_AHEAD {
+                let reader = self.ahead.entry(channel).or_insert_with(|| sender.clone());
+                return next_from(src, reader, |other| other == channel);
             }
         }
         Ok(None)
@@ -79,14 +79,14 @@ impl<'a> Inbox<'a> {
         for (channel, sends) in BTreeMap::from_iter(self.passed_over) {
             sends.iter().for_each(|send| visit(channel.peer, send));
         }
-        for (&channel, scout) in &mut self.scouts {
-            while let Some(send) = next_from(channel.peer, scout, |it| it == channel)? {
+        for (&channel, reader) in &mut self.ahead {
+            while let Some(send) = next_from(channel.peer, reader, |other| other == channel)? {
                 visit(channel.peer, &send);
             }
         }
         for (src, mut sender) in BTreeMap::from_iter(self.senders) {
-            while let Some(send) = next_from(src, &mut sender, |it| !self.scouts.contains_key(&it))?
-            {
+            let is_unread = |channel| !self.ahead.contains_key(&channel);
+            while let Some(send) = next_from(src, &mut sender, is_unread)? {
                 visit(src, &send);
             }
         }

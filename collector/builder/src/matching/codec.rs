@@ -2,6 +2,7 @@
 //! record before, in as many bytes as a nibble of the record's header says.
 
 use bytemuck::Pod;
+use rankscope_rawlog::{unzigzag, zigzag};
 
 /// The most in a record.
 const WORDS: usize = 8;
@@ -30,17 +31,14 @@ fn words<T: Pod>(record: T) -> Words {
 
 pub fn encode<'a, T: Pod>(records: &[T], buffer: &'a mut Vec<u8>) -> &'a [u8] {
     buffer.resize(buffer.len().max(records.len() * PADDING), 0);
-    let (mut previous, mut at) = ([0; WORDS], 0);
+    let (mut previous, mut at) = (Words::default(), 0);
     for &record in records {
         let (out, words) = (&mut buffer[at..at + PADDING], words(record));
         let (mut header, mut end) = (0, HEADER_BYTES);
-        for (place, (word, before)) in
-            words.into_iter().zip(previous).enumerate().take(size_of::<T>() / 8)
-        {
-            let step = word.wrapping_sub(before) as i64;
-            let zigzag = (step << 1 ^ step >> 63) as u64;
-            let length = ((zigzag | 1).ilog2() + 8) / 8 - u32::from(zigzag == 0);
-            out[end..end + 8].copy_from_slice(&zigzag.to_le_bytes());
+        for place in 0..size_of::<T>() / 8 {
+            let step = zigzag(words[place].wrapping_sub(previous[place]).cast_signed());
+            let length = ((step | 1).ilog2() + 8) / 8 - u32::from(step == 0);
+            out[end..end + 8].copy_from_slice(&step.to_le_bytes());
             header |= length << (4 * place);
             end += length as usize;
         }
@@ -66,8 +64,7 @@ impl Decoder {
         let (header, mut end) = (word_at(0), HEADER_BYTES);
         for (place, word) in self.previous.iter_mut().enumerate().take(size_of::<T>() / 8) {
             let length = (header >> (4 * place) & 15) as usize;
-            let zigzag = word_at(end) & MASKS[length];
-            *word = word.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+            *word = word.wrapping_add_signed(unzigzag(word_at(end) & MASKS[length]));
             end += length;
         }
         self.at += end;

@@ -24,13 +24,10 @@ struct World {
 
 /// A process that died in `MPI_Init` has only its launcher's word for its rank and the size.
 fn place(log: &ProcessLog) -> (u32, u32, bool) {
+    let told = |number: i32| number.max(0).cast_unsigned();
     let (rank, size, spawned) = match &log.defined.world {
         Some(world) => (world.rank, world.size, world.spawned),
-        None => (
-            log.process.launcher_rank.max(0).cast_unsigned(),
-            log.process.launcher_size.max(0).cast_unsigned(),
-            false,
-        ),
+        None => (told(log.process.launcher_rank), told(log.process.launcher_size), false),
     };
     let rank = rank.min(MAX_WORLD_SIZE - 1);
     (rank, size.clamp(rank + 1, MAX_WORLD_SIZE), spawned)
@@ -43,9 +40,8 @@ impl Numbering {
         let mut newest = FxHashMap::default();
         for log in logs {
             let (rank, size, spawned) = place(&log);
-            let index = newest
-                .entry((log.process.launcher_job.clone(), size, spawned))
-                .or_insert(usize::MAX);
+            let job = log.process.launcher_job.clone();
+            let index = newest.entry((job, size, spawned)).or_insert(usize::MAX);
             if worlds.get(*index).is_none_or(|world| world.members.contains_key(&rank)) {
                 *index = worlds.len();
                 worlds.push(World { size, spawned, members: FxHashMap::default() });
@@ -56,21 +52,19 @@ impl Numbering {
         worlds.sort_by_key(|world| world.spawned);
 
         let jobs = worlds.iter().filter(|world| !world.spawned).count();
-        let mut numbering = Self { logs: Vec::new(), world_starts: Vec::new(), jobs };
+        let (mut logs, mut world_starts) = (Vec::new(), Vec::new());
         for mut world in worlds {
-            numbering.world_starts.push(numbering.logs.len() as u32);
-            numbering
-                .logs
-                .extend((0..world.size).map(|rank| world.members.remove(&rank).map(Box::new)));
+            world_starts.push(logs.len() as u32);
+            logs.extend((0..world.size).map(|rank| world.members.remove(&rank).map(Box::new)));
         }
-        numbering
+        Self { logs, world_starts, jobs }
     }
 
     /// The ranks of the world that `rank` belongs to.
     pub fn world_of(&self, rank: usize) -> std::ops::Range<u32> {
         let next = self.world_starts.partition_point(|&start| start as usize <= rank);
-        self.world_starts[next - 1]
-            ..self.world_starts.get(next).copied().unwrap_or(self.logs.len() as u32)
+        let end = self.world_starts.get(next).copied().unwrap_or(self.logs.len() as u32);
+        self.world_starts[next - 1]..end
     }
 
     pub fn traced(&self) -> impl Iterator<Item = (usize, &ProcessLog)> {

@@ -6,22 +6,24 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::{Matching, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::flag::{
-    ANY_SOURCE, ANY_TAG, END_GUESSED, ENDED, FREED, OUTSIDE, RESOLVED, UNCERTAIN, VOID,
-};
 use super::inbox::Inbox;
-use super::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, SpillFile};
+use super::operations::flag::*;
+use super::operations::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp};
+use super::outcome::Outcome;
+use super::spill_file::SpillFile;
 
-pub enum Outcome<'a> {
-    /// `visible` is false if pauses or filters hid every call of the message.
-    Message { message: Message, receive: Option<&'a ReceiveOp>, visible: bool },
-    /// `unexplained`: it completed, and its sender was traced throughout.
-    ReceiveAlone { receive: &'a ReceiveOp, unexplained: bool },
+/// The operations of all ranks.
+pub struct RunOperations {
+    ranks: Vec<RankOperations>,
+    /// By destination: who sent to it, and which of that sender's lists it is.
+    sources: Vec<Vec<(Rank, usize)>>,
 }
 
 struct Matcher<'a> {
     dst: Rank,
     ranks: &'a [RankOperations],
+    /// Receives that later calls posted are uncertain.
+    last_certain_call: u64,
     inbox: Inbox<'a>,
     /// Where a size limit dropped the start: how many sends lost their receives, or if negative,
     /// how many receives lost their sends.
@@ -50,33 +52,50 @@ impl Wildcards {
     }
 }
 
-/// `sources` lists the ranks that sent anything to `dst`, with the place of `dst` in their lists.
-pub fn match_destination<'a>(
-    dst: Rank,
-    sources: &[(Rank, usize)],
-    ranks: &'a [RankOperations],
-    file_of: impl Fn(Rank) -> &'a SpillFile,
-    mut report: impl FnMut(Outcome),
-) -> io::Result<()> {
-    let reader = |&(src, list): &(Rank, usize)| {
-        (src.0, ranks[src.index()].sends[list].1.reader(file_of(src)))
-    };
-    let mut matcher = Matcher {
-        dst,
-        ranks,
-        inbox: Inbox::of(sources.iter().map(reader)),
-        leads: FxHashMap::default(),
-        doubts: Wildcards::default(),
-        freed: Wildcards::default(),
-    };
-    let mut receives = ranks[dst.index()].receives.reader(file_of(dst));
-    while let Some(receive) = receives.read()? {
-        matcher.take_for(&receive, &mut report)?;
+impl RunOperations {
+    pub fn new(ranks: Vec<RankOperations>) -> Self {
+        let mut sources = vec![Vec::new(); ranks.len()];
+        for (src, sender) in (0..).map(Rank).zip(&ranks) {
+            for (list, (dst, _)) in sender.sends.iter().enumerate() {
+                sources[dst.index()].push((src, list));
+            }
+        }
+        Self { ranks, sources }
     }
-    std::mem::take(&mut matcher.inbox).drain(|src, send| report(matcher.leftover(src, send)))
+
+    pub fn receives(&self, dst: Rank) -> u64 {
+        self.ranks[dst.index()].receives.records()
+    }
+
+    pub fn match_destination<'a>(
+        &'a self,
+        dst: Rank,
+        file_of: impl Fn(Rank) -> &'a SpillFile,
+        mut report: impl FnMut(Outcome),
+    ) -> io::Result<()> {
+        let reader = |&(src, list): &(Rank, usize)| {
+            (src.0, self.ranks[src.index()].sends[list].1.reader(file_of(src)))
+        };
+        let own = &self.ranks[dst.index()];
+        let mut matcher = Matcher {
+            dst,
+            ranks: &self.ranks,
+            last_certain_call: own.coverage.first_lost_receive.unwrap_or(NONE),
+            inbox: Inbox::of(self.sources[dst.index()].iter().map(reader)),
+            leads: FxHashMap::default(),
+            doubts: Wildcards::default(),
+            freed: Wildcards::default(),
+        };
+        let mut receives = own.receives.reader(file_of(dst));
+        while let Some(receive) = receives.read()? {
+            matcher.take_for(&receive, &mut report)?;
+        }
+        std::mem::take(&mut matcher.inbox).drain(|src, send| report(matcher.leftover(src, send)))
+    }
 }
 
 impl Matcher<'_> {
+    #[inline]
     fn coverage(&self, rank: u32) -> &Coverage {
         &self.ranks[rank as usize].coverage
     }
@@ -99,41 +118,31 @@ impl Matcher<'_> {
             report(Outcome::ReceiveAlone { receive, unexplained: false });
             return Ok(());
         }
-        match self.inbox.next(channel)? {
-            Some(send) => {
-                let uncertain = self.doubts.accept(channel)
-                    || (send.flags | receive.flags) & UNCERTAIN != 0
-                    || receive.bytes > send.bytes;
-                report(self.message(
-                    channel.peer,
-                    &send,
-                    Some(receive),
-                    if uncertain { Matching::Uncertain } else { Matching::Matched },
-                ));
-            }
-            None => report(Outcome::ReceiveAlone {
-                receive,
-                unexplained: has(ENDED)
-                    && !has(UNCERTAIN)
-                    && self.coverage(channel.peer).to_the_end,
-            }),
+        if let Some(send) = self.inbox.next(channel)? {
+            let is_uncertain = self.doubts.accept(channel)
+                || (send.flags | receive.flags) & UNCERTAIN != 0
+                || receive.bytes > send.bytes
+                || (receive.call > self.last_certain_call && receive.call != NONE);
+            let matching = if is_uncertain { Matching::Uncertain } else { Matching::Matched };
+            report(self.message(channel.peer, &send, Some(receive), matching));
+        } else {
+            let unexplained =
+                has(ENDED) && !has(UNCERTAIN) && self.coverage(channel.peer).to_the_end;
+            report(Outcome::ReceiveAlone { receive, unexplained });
         }
         Ok(())
     }
 
     /// `None` if the counts cannot say how the channel's two ends line up.
     fn lead(&mut self, channel: Channel) -> Option<&mut i64> {
-        let (sender, receiver) =
-            (&self.ranks[channel.peer as usize].coverage, &self.ranks[self.dst.index()].coverage);
-        let dropped = |coverage: &Coverage, counts: &FxHashMap<Channel, u64>, key| match coverage
-            .kept_from_ns
-        {
-            Some(_) => counts.get(&key).map(|&count| count as i64),
+        let dropped = |coverage: &Coverage, count: Option<&u64>| match coverage.kept_from_ns {
+            Some(_) => count.map(|&count| count as i64),
             None => Some(0),
         };
+        let (sender, receiver) = (self.coverage(channel.peer), self.coverage(self.dst.0));
         let sends =
-            dropped(sender, &sender.sends_dropped, Channel { peer: self.dst.0, ..channel })?;
-        let receives = dropped(receiver, &receiver.receives_dropped, channel)?;
+            dropped(sender, sender.sends_dropped.get(&Channel { peer: self.dst.0, ..channel }))?;
+        let receives = dropped(receiver, receiver.receives_dropped.get(&channel))?;
         Some(self.leads.entry(channel).or_insert(receives - sends))
     }
 
@@ -178,7 +187,8 @@ impl Matcher<'_> {
         matching: Matching,
     ) -> Outcome<'r> {
         let link = |call: u64| (call != NONE).then_some(call);
-        let with = |flag| receive.filter(|receive| receive.flags & flag != 0);
+        let has = |flag| receive.is_some_and(|receive| receive.flags & flag != 0);
+        let probed = receive.filter(|receive| receive.after_probe > 0);
         let message = Message {
             src: Rank(src),
             dst: self.dst,
@@ -186,26 +196,20 @@ impl Matcher<'_> {
             comm: send.channel.comm,
             bytes: send.bytes,
             send_ns: send.ns,
-            recv_ns: with(ENDED).map(|receive| receive.ended_ns),
+            recv_ns: receive.and_then(ReceiveOp::end_ns),
             send_call: link(send.call),
             send_done_call: link(send.done_call),
             send_done_guessed: send.flags & END_GUESSED != 0,
             recv_call: receive.and_then(|receive| link(receive.call)),
             recv_done_call: receive.and_then(|receive| link(receive.done_call)),
-            probe_call: receive
-                .filter(|it| it.after_probe > 0)
-                .map(|it| it.call - u64::from(it.after_probe)),
+            probe_call: probed.map(|receive| receive.call - u64::from(receive.after_probe)),
             mode: send.mode(),
-            any_source: with(ANY_SOURCE).is_some(),
-            any_tag: with(ANY_TAG).is_some(),
+            any_source: has(ANY_SOURCE),
+            any_tag: has(ANY_TAG),
             matching,
         };
-        let visible = message
-            .send_call
-            .or(message.send_done_call)
-            .or(message.recv_call)
-            .or(message.recv_done_call)
-            .is_some();
+        let Message { send_call, send_done_call, recv_call, recv_done_call, .. } = message;
+        let visible = send_call.or(send_done_call).or(recv_call).or(recv_done_call).is_some();
         Outcome::Message { message, receive, visible }
     }
 }

@@ -5,14 +5,12 @@ mod codec;
 mod inbox;
 mod matcher;
 mod operations;
-mod queues;
+mod outcome;
 mod spill;
 mod spill_file;
 
-pub use matcher::{Outcome, match_destination};
-pub use operations::{
-    Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp, flag, sources_of,
-};
-pub(crate) use queues::DerivedQueues;
-pub use spill::{Spill, Ticket};
+pub use matcher::RunOperations;
+pub use operations::{Channel, Coverage, NONE, Postings, RankOperations, ReceiveOp, SendOp, flag};
+pub use outcome::{DerivedQueues, MatchCounts, Outcome};
+pub use spill::Ticket;
 pub use spill_file::SpillFile;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::spill::Spill;
-use super::spill_file::Run;
+use super::spill_file::{SpillFile, Spilled};
 
 /// For a call that did not happen, or was not recorded.
 pub const NONE: u64 = u64::MAX;
@@ -33,21 +33,9 @@ pub mod flag {
 }
 
 /// Messages on one channel cannot overtake each other.
-#[derive(
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    Hash,
-    PartialOrd,
-    Ord,
-    Pod,
-    Zeroable,
-    Serialize,
-    Deserialize,
-)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[repr(C)]
+#[derive(Pod, Zeroable)]
 pub struct Channel {
     /// The world rank at the other end.
     pub peer: u32,
@@ -67,16 +55,20 @@ pub struct SendOp {
     pub done_call: u64,
     pub flags: u32,
     /// A [`SendMode`].
-    pub mode: u32,
+    mode: u32,
 }
 
 impl SendOp {
+    #[inline(always)]
+    pub fn new(channel: Channel, ns: i64, bytes: u64, call: u64, mode: SendMode) -> Self {
+        Self { channel, ns, bytes, call, done_call: NONE, flags: 0, mode: mode as u32 }
+    }
+
+    #[inline]
     pub fn mode(&self) -> SendMode {
         use SendMode::*;
-        [Standard, Synchronous, Buffered, Ready, Partitioned]
-            .into_iter()
-            .find(|&mode| mode as u32 == self.mode)
-            .unwrap_or_default()
+        let modes = [Standard, Synchronous, Buffered, Ready, Partitioned];
+        modes.into_iter().find(|&mode| mode as u32 == self.mode).unwrap_or_default()
     }
 }
 
@@ -96,8 +88,14 @@ pub struct ReceiveOp {
 }
 
 impl ReceiveOp {
-    pub fn has_ended(&self) -> bool {
-        self.flags & flag::ENDED != 0
+    #[inline(always)]
+    pub fn new(channel: Channel, posted_ns: i64, call: u64, flags: u32) -> Self {
+        Self { channel, posted_ns, call, done_call: NONE, flags, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    pub fn end_ns(&self) -> Option<i64> {
+        (self.flags & flag::ENDED != 0).then_some(self.ended_ns)
     }
 }
 
@@ -111,38 +109,34 @@ pub struct Coverage {
     /// Then, for each channel that is still in use, how many operations were dropped.
     pub sends_dropped: FxHashMap<Channel, u64>,
     pub receives_dropped: FxHashMap<Channel, u64>,
+    /// The first call whose receive has no known end. It may have taken any later one's message.
+    pub first_lost_receive: Option<u64>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct RankOperations {
     /// By destination, in the order of posting.
-    pub sends: Vec<(Rank, Run<SendOp>)>,
-    pub receives: Run<ReceiveOp>,
-    pub coverage: Coverage,
+    pub(super) sends: Vec<(Rank, Spilled<SendOp>)>,
+    pub(super) receives: Spilled<ReceiveOp>,
+    pub(super) coverage: Coverage,
 }
 
-impl RankOperations {
-    /// The sends' key is their destination.
-    pub fn of(
-        sends: Spill<SendOp>,
-        receives: Spill<ReceiveOp>,
-        coverage: Coverage,
-    ) -> io::Result<Self> {
-        Ok(Self {
-            sends: sends.finish()?.into_iter().map(|(dst, run)| (Rank(dst), run)).collect(),
-            receives: receives.finish()?.pop().map(|(_, run)| run).unwrap_or_default(),
-            coverage,
-        })
-    }
+/// One rank's operations while it is replayed.
+pub struct Postings<'a> {
+    /// Their key is their destination.
+    pub sends: Spill<'a, SendOp>,
+    /// Their key is 0.
+    pub receives: Spill<'a, ReceiveOp>,
 }
 
-/// By destination: who sent to it, and which of that sender's lists it is.
-pub fn sources_of(ranks: &[RankOperations]) -> Vec<Vec<(Rank, usize)>> {
-    let mut sources = vec![Vec::new(); ranks.len()];
-    for (src, sender) in (0..).map(Rank).zip(ranks) {
-        for (list, (dst, _)) in sender.sends.iter().enumerate() {
-            sources[dst.index()].push((src, list));
-        }
+impl<'a> Postings<'a> {
+    pub fn new(file: &'a SpillFile) -> Self {
+        Self { sends: Spill::new(file), receives: Spill::new(file) }
     }
-    sources
+
+    pub fn finish(self, coverage: Coverage) -> io::Result<RankOperations> {
+        let sends = self.sends.finish()?.into_iter().map(|(dst, list)| (Rank(dst), list)).collect();
+        let receives = self.receives.finish()?.pop().map(|(_, list)| list).unwrap_or_default();
+        Ok(RankOperations { sends, receives, coverage })
+    }
 }

@@ -1,0 +1,24 @@
+//! A region's row, from its beginning to its end.
+
+use rankscope_trace::rows::Region;
+use rankscope_trace::{Label, Rank};
+
+#[inline]
+pub fn begun(rank: Rank, thread: u32, (kind, name): (Label, Label), start_ns: i64) -> Region {
+    Region { rank, thread, name, kind, start_ns, duration_ns: None, site: None }
+}
+
+/// Without a time, it never ended.
+#[inline]
+pub fn ended(region: Region, end_ns: Option<i64>) -> Region {
+    Region { duration_ns: end_ns.map(|end_ns| (end_ns - region.start_ns).max(0)), ..region }
+}
+
+/// The kind and the name of a pause or a flush.
+pub fn of_tracer(name: &str) -> (Label, Label) {
+    (Region::TRACER.into(), name.into())
+}
+
+pub fn of_openmp(name: &str) -> (Label, Label) {
+    (Region::OPENMP.into(), name.into())
+}

@@ -1,0 +1,83 @@
+//! Turns the beginnings and ends of one rank's regions into rows.
+
+use std::collections::BTreeMap;
+
+use rankscope_builder::region::{begun, ended, of_tracer};
+use rankscope_rawlog::event::Scope;
+use rankscope_trace::Rank;
+use rankscope_trace::rows::Region;
+
+use super::sink::Sink;
+
+/// A program that never ends its regions must not take unbounded memory.
+const MAX_OPEN: usize = 1024;
+
+/// What the log repeats at a region's end.
+type Key = (Scope, u64);
+
+#[derive(Default)]
+pub struct Regions {
+    /// By thread, and by whether they are the user's; outermost first.
+    open: BTreeMap<(u32, bool), Vec<(Key, Region)>>,
+    pause: Option<Region>,
+    pub misnested: u64,
+}
+
+fn close(open: impl Iterator<Item = (Key, Region)>, ns: Option<i64>, sink: &mut Sink) {
+    sink.write(|tables| tables.regions.extend(open.map(|(_, row)| ended(row, ns))));
+}
+
+impl Regions {
+    pub fn enter(&mut self, key: Key, row: Region) {
+        let stack = self.open.entry((row.thread, key.0 == Scope::User)).or_default();
+        if stack.len() < MAX_OPEN {
+            stack.push((key, row));
+        } else {
+            self.misnested += 1;
+        }
+    }
+
+    /// Ending a region ends those inside it. An OpenMP wait that a join has ended is ignored.
+    pub fn leave(&mut self, thread: u32, key: Key, ns: i64, sink: &mut Sink) {
+        let is_users = key.0 == Scope::User;
+        let stack = self.open.entry((thread, is_users)).or_default();
+        let found = stack.iter().rposition(|(open, _)| *open == key);
+        let is_innermost = found.is_some_and(|index| index + 1 == stack.len());
+        self.misnested += u64::from(is_users && !is_innermost);
+        if let Some(index) = found.filter(|_| is_innermost || is_users) {
+            close(stack.drain(index..), Some(ns), sink);
+        }
+    }
+
+    pub fn join(&mut self, team: u64, ns: i64, sink: &mut Sink) {
+        self.open.retain(|_, stack| {
+            if let Some(index) = stack.iter().rposition(|(key, _)| *key == (Scope::Parallel, team))
+            {
+                close(stack.drain(index..), Some(ns), sink);
+            }
+            !stack.is_empty()
+        });
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.pause.is_some()
+    }
+
+    /// The tracer records no OpenMP event during a pause, so those regions end where it begins.
+    pub fn pause(&mut self, rank: Rank, ns: i64, sink: &mut Sink) {
+        self.pause.get_or_insert(begun(rank, 0, of_tracer(Region::PAUSED), ns));
+        for (_, stack) in self.open.iter_mut().filter(|((_, is_users), _)| !is_users) {
+            close(stack.drain(..), Some(ns), sink);
+        }
+    }
+
+    pub fn resume(&mut self, ns: i64, sink: &mut Sink) {
+        let pause = self.pause.take().map(|row| ended(row, Some(ns)));
+        sink.write(|tables| tables.regions.extend(pause));
+    }
+
+    /// Without a time, they never ended, or ended in a part of the log that is lost.
+    pub fn end_all(&mut self, ns: Option<i64>, sink: &mut Sink) {
+        close(std::mem::take(&mut self.open).into_values().flatten(), ns, sink);
+    }
+}
