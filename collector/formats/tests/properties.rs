@@ -20,7 +20,7 @@ use support::{Run, actions};
 use tempfile::TempDir;
 
 fn config(cases: u32) -> Config {
-    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |it| it.parse().unwrap());
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |text| text.parse().unwrap());
     Config { cases, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
 }
 
@@ -43,8 +43,12 @@ fn rows<R: Row>(trace: &Trace) -> Vec<R> {
 fn damage(bytes: &mut Vec<u8>, (how, at, word): &(u8, Index, &str)) {
     let at = at.index(bytes.len() + 1);
     let around = |ends: &[u8]| {
-        let from = bytes[..at].iter().rposition(|it| ends.contains(it)).map_or(0, |it| it + 1);
-        from..bytes[at..].iter().position(|it| ends.contains(it)).map_or(bytes.len(), |it| at + it)
+        let from =
+            bytes[..at].iter().rposition(|byte| ends.contains(byte)).map_or(0, |end| end + 1);
+        from..bytes[at..]
+            .iter()
+            .position(|byte| ends.contains(byte))
+            .map_or(bytes.len(), |end| at + end)
     };
     match how {
         0 => bytes.truncate(at),
@@ -92,13 +96,13 @@ proptest! {
             prop_assert_eq!(&back.meta().warnings, &[]);
             prop_assert_eq!(&rows::<Call>(&back), &run.calls);
             prop_assert_eq!(&rows::<Collective>(&back), &run.collectives);
-            let regions = rows::<Region>(&back).into_iter().filter(|it| it.kind == Region::USER);
+            let regions = rows::<Region>(&back).into_iter().filter(|row| row.kind == Region::USER);
             prop_assert_eq!(&Vec::from_iter(regions), &run.regions);
             let carried = |messages: &[Message]| {
                 // Paraver has only times, and two calls may post their receives at one.
-                let in_paraver = |it: Message| Message { comm: 0, send_done_call: None, recv_call: it.recv_call.filter(|_| gap_ns > 0), ..it };
-                let mut all: Vec<_> = messages.iter().map(|&it| if format == Format::Paraver { in_paraver(it) } else { it }).collect();
-                all.sort_by_key(|it| it.send_ns);
+                let in_paraver = |row: Message| Message { comm: 0, send_done_call: None, recv_call: row.recv_call.filter(|_| gap_ns > 0), ..row };
+                let mut all: Vec<_> = messages.iter().map(|&row| if format == Format::Paraver { in_paraver(row) } else { row }).collect();
+                all.sort_by_key(|row| row.send_ns);
                 all
             };
             prop_assert_eq!(carried(&rows(&back)), carried(&run.messages));

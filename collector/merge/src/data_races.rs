@@ -1,7 +1,5 @@
 //! Turns the races that each process logged, by address, into one entry for each pair of lines.
 
-use std::path::Path;
-
 use rankscope_rawlog::definition::RacingAccess;
 use rankscope_trace::rows::SiteFrame;
 use rankscope_trace::{Access, DataRace};
@@ -42,18 +40,14 @@ pub fn data_races(run: &Run) -> Option<Vec<DataRace>> {
 }
 
 fn describe(access: &RacingAccess, frame: Option<&SiteFrame>) -> Access {
-    let name = |path: &str| Path::new(path).file_name().unwrap_or_default().display().to_string();
-    let site = match frame {
-        Some(SiteFrame { file: Some(file), line: Some(line @ 1..), .. }) => {
-            format!("{}:{line}", name(file))
-        }
-        Some(frame) => format!("{}+{:#x}", name(&frame.module), frame.offset),
-        None => "unknown".to_owned(),
+    // The compiler gives line 0 to code that belongs to none.
+    let location = |&frame: &SiteFrame| {
+        SiteFrame { line: frame.line.filter(|&line| line > 0), ..frame }.location()
     };
     Access {
         is_write: access.is_write,
         call: Some(access.call.clone()).filter(|call| !call.is_empty()),
-        site,
+        site: frame.map_or("unknown".to_owned(), location),
         function: frame.and_then(|frame| frame.function).map(|function| function.to_string()),
     }
 }

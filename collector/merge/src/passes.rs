@@ -54,15 +54,15 @@ pub fn make_tables(folder: &LogFolder, input: &Input, steps: &Steps) -> Result<M
     let all_costs = cost(TABLES) + if has_several_hosts { cost(CLOCKS) } else { 0 };
     steps.meter.start(all_costs * run.event_bytes(0..run.numbering.logs.len() as u32));
     if has_several_hosts {
-        let pass = Pass { run: &run, folder, steps, parts, purpose: CLOCKS };
-        let (_, gathered) = pass.perform(false)?;
+        let pass = Pass { run: &run, folder, steps, parts, purpose: CLOCKS, derive_states: false };
+        let (_, gathered) = pass.perform()?;
         run.clocks.align(gathered.bounds);
     }
-    let derived_states =
+    let derive_states =
         input.derive_states || run.numbering.traced().any(|(_, log)| log.process.states_asked);
-    let pass = Pass { run: &run, folder, steps, parts, purpose: TABLES };
-    let (ranks, gathered) = pass.perform(derived_states)?;
-    Ok(Merged { run, ranks, gathered, derived_states })
+    let pass = Pass { run: &run, folder, steps, parts, purpose: TABLES, derive_states };
+    let (ranks, gathered) = pass.perform()?;
+    Ok(Merged { run, ranks, gathered, derived_states: derive_states })
 }
 
 struct Pass<'a> {
@@ -71,29 +71,26 @@ struct Pass<'a> {
     steps: &'a Steps<'a>,
     parts: &'a [Range<u32>],
     purpose: Purpose,
+    derive_states: bool,
 }
 
 type Replayed = (Vec<(RankFacts, RankOperations)>, Gathered);
 
 impl Pass<'_> {
-    fn perform(&self, derive_states: bool) -> Result<(Vec<RankFacts>, Gathered), MergeError> {
+    fn perform(&self) -> Result<(Vec<RankFacts>, Gathered), MergeError> {
         let Purpose { name, replay_cost, matching_cost } = self.purpose;
-        let replayed = self.steps.run(
-            &format!("{name}-replay"),
-            &self.tasks(replay_cost, true),
-            |part, share| self.replay_part(part, share),
-        )?;
+        let tasks = self.tasks(replay_cost, true);
+        let work = |part, share: &mut Share| self.replay_part(part, share);
+        let replayed = self.steps.run(&format!("{name}-replay"), &tasks, work)?;
         let (ranks, of_replays): (Vec<_>, Vec<_>) = replayed.into_iter().unzip();
         let (facts, operations) = ranks.into_iter().flatten().unzip();
 
         let operations = RunOperations::new(operations);
         let spill_paths = (0..self.parts.len()).map(|part| self.spill_path(part));
         let spills = Vec::from_iter(spill_paths.clone().map(SpillFile::at));
-        let of_matches = self.steps.run(
-            &format!("{name}-match"),
-            &self.tasks(matching_cost, false),
-            |part, share| self.match_part(part, (&operations, &spills), derive_states, share),
-        )?;
+        let tasks = self.tasks(matching_cost, false);
+        let work = |part, share: &mut Share| self.match_part(part, &operations, &spills, share);
+        let of_matches = self.steps.run(&format!("{name}-match"), &tasks, work)?;
         if self.steps.team.is_none_or(|team| team.leads()) {
             spill_paths.for_each(|path| drop(fs::remove_file(path)));
         }
@@ -146,8 +143,8 @@ impl Pass<'_> {
     fn match_part(
         &self,
         part: usize,
-        (operations, spills): (&RunOperations, &[SpillFile]),
-        derive_states: bool,
+        operations: &RunOperations,
+        spills: &[SpillFile],
         share: &mut Share,
     ) -> Result<Gathered, MergeError> {
         const STRIDE: u64 = 1 << 16;
@@ -164,7 +161,7 @@ impl Pass<'_> {
                 if seen.is_multiple_of(STRIDE) {
                     share.advance(STRIDE, all);
                 }
-                if derive_states {
+                if self.derive_states {
                     queues.add(&outcome);
                 }
                 sink.add_outcome(outcome, &self.run.clocks);

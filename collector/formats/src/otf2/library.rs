@@ -45,7 +45,7 @@ impl Failure {
 macro_rules! functions {
     ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
         pub struct Library {
-            _loaded: libloading::Library,
+            loaded: libloading::Library,
             $(pub $name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
         }
 
@@ -55,7 +55,7 @@ macro_rules! functions {
                 // signatures. The pointers live no longer than the library beside them.
                 unsafe {
                     let loaded = libloading::Library::new(name)?;
-                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* _loaded: loaded })
+                    Ok(Self { $($name: *loaded.get(concat!("OTF2_", stringify!($name)).as_bytes())?,)* loaded })
                 }
             }
         }
@@ -92,40 +92,9 @@ functions! {
 
     GlobalDefReaderCallbacks_New() -> Handle;
     GlobalDefReaderCallbacks_Delete(Handle);
-    GlobalDefReaderCallbacks_SetClockPropertiesCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetStringCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetAttributeCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetLocationGroupCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetLocationCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetRegionCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetGroupCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetCommCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetInterCommCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetMetricMemberCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetMetricClassCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetMetricInstanceCallback(Handle, Callback) -> c_int;
-    GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(Handle, Callback) -> c_int;
 
     EvtReaderCallbacks_New() -> Handle;
     EvtReaderCallbacks_Delete(Handle);
-    EvtReaderCallbacks_SetEnterCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetLeaveCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiSendCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiIsendCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiIsendCompleteCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiIrecvRequestCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiRecvCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiIrecvCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiRequestCancelledCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMpiCollectiveEndCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetNonBlockingCollectiveRequestCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetNonBlockingCollectiveCompleteCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMetricCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetMeasurementOnOffCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetBufferFlushCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetProgramBeginCallback(Handle, Callback) -> c_int;
-    EvtReaderCallbacks_SetProgramEndCallback(Handle, Callback) -> c_int;
 
     Archive_Open(Text, Text, u8, u64, u64, u8, u8) -> Handle;
     Archive_Close(Handle) -> c_int;
@@ -219,6 +188,22 @@ impl Library {
     #[inline]
     pub fn check(&self, code: c_int) -> Result<(), Failure> {
         if code == 0 { Ok(()) } else { Err(self.failure(code)) }
+    }
+
+    /// # Safety
+    /// `setter` names a function that puts a callback of this signature into a table of this kind.
+    pub unsafe fn set_callback(
+        &self,
+        setter: &str,
+        table: Handle,
+        callback: Callback,
+    ) -> Result<(), Failure> {
+        type Setter = unsafe extern "C" fn(Handle, Callback) -> c_int;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let set = self.loaded.get::<Setter>(setter.as_bytes());
+            self.check(set.map_err(|cause| Failure::NoLibrary(cause.to_string()))?(table, callback))
+        }
     }
 
     pub fn made(&self, handle: Handle) -> Result<Handle, Failure> {

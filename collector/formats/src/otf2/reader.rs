@@ -17,11 +17,12 @@ pub struct Reader {
     handle: Handle,
 }
 
-/// Sets each callback to a function with the named arguments after the `$common` ones.
+/// Sets each record's callback to a function with the named arguments after the `$common` ones.
 macro_rules! callbacks {
-    ($library:expr, $table:expr, $common:tt; $($setter:ident $arguments:tt => $body:expr;)*) => {$({
+    ($library:expr, $table:ident: $kind:ident, $common:tt; $($record:ident $arguments:tt => $body:expr;)*) => {$({
         callbacks!(@define $common $arguments $body);
-        ($library.$setter)($table, callback as Callback);
+        let setter = concat!("OTF2_", stringify!($kind), "_Set", stringify!($record), "Callback");
+        $library.set_callback(setter, $table, callback as Callback)?;
     })*};
     (@define ($($common:tt)*) ($($arguments:tt)*) $body:expr) => {
         // The block around the macro gives the reasons.
@@ -83,34 +84,34 @@ impl Reader {
         unsafe {
             let reader = library.made((library.Reader_GetGlobalDefReader)(self.handle))?;
             let table = library.made((library.GlobalDefReaderCallbacks_New)())?;
-            callbacks! { library, table, (all: &mut Vec<Definition>);
-                GlobalDefReaderCallbacks_SetClockPropertiesCallback(ticks_per_second: u64, first_tick: u64, length: u64, start_unix_ns: u64)
+            callbacks! { library, table: GlobalDefReaderCallbacks, (all: &mut Vec<Definition>);
+                ClockProperties(ticks_per_second: u64, first_tick: u64, length: u64, start_unix_ns: u64)
                     => all.push(Clock { ticks_per_second, first_tick, length, start_unix_ns });
-                GlobalDefReaderCallbacks_SetStringCallback(id: u32, start: *const c_char)
+                String(id: u32, start: *const c_char)
                     => all.push(String(id, text(start)));
-                GlobalDefReaderCallbacks_SetAttributeCallback(id: u32, name: u32, _about: u32, kind: u8)
+                Attribute(id: u32, name: u32, _about: u32, kind: u8)
                     => all.push(Attribute { id, name, kind });
-                GlobalDefReaderCallbacks_SetSystemTreeNodeCallback(id: u32, name: u32, class: u32, parent: u32)
+                SystemTreeNode(id: u32, name: u32, class: u32, parent: u32)
                     => all.push(Node { id, name, class, parent });
-                GlobalDefReaderCallbacks_SetLocationGroupCallback(id: u32, name: u32, _kind: u8, node: u32)
+                LocationGroup(id: u32, name: u32, _kind: u8, node: u32)
                     => all.push(Process { id, name, node });
-                GlobalDefReaderCallbacks_SetLocationCallback(id: u64, name: u32, kind: u8, events: u64, process: u32)
+                Location(id: u64, name: u32, kind: u8, events: u64, process: u32)
                     => all.push(Location { id, name, kind, events, process });
-                GlobalDefReaderCallbacks_SetRegionCallback(id: u32, name: u32, _canonical: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32, line: u32)
+                Region(id: u32, name: u32, _canonical: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32, line: u32)
                     => all.push(Region { id, name, role, paradigm, file, line });
-                GlobalDefReaderCallbacks_SetGroupCallback(id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, length: u32, start: *const u64)
+                Group(id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, length: u32, start: *const u64)
                     => all.push(Group { id, name, kind, paradigm, flags, members: items(start, length).to_vec() });
-                GlobalDefReaderCallbacks_SetCommCallback(id: u32, name: u32, group: u32)
+                Comm(id: u32, name: u32, group: u32)
                     => all.push(Comm { id, name, group, second: None });
-                GlobalDefReaderCallbacks_SetInterCommCallback(id: u32, name: u32, group: u32, second: u32)
+                InterComm(id: u32, name: u32, group: u32, second: u32)
                     => all.push(Comm { id, name, group, second: Some(second) });
-                GlobalDefReaderCallbacks_SetMetricMemberCallback(id: u32, name: u32, _about: u32, _kind: u8, mode: u8)
+                MetricMember(id: u32, name: u32, _about: u32, _kind: u8, mode: u8)
                     => all.push(MetricMember { id, name, mode });
-                GlobalDefReaderCallbacks_SetMetricClassCallback(id: u32, length: u8, start: *const u32)
+                MetricClass(id: u32, length: u8, start: *const u32)
                     => all.push(MetricClass { id, members: items(start, length.into()).to_vec() });
-                GlobalDefReaderCallbacks_SetMetricInstanceCallback(id: u32, class: u32)
+                MetricInstance(id: u32, class: u32)
                     => all.push(MetricInstance { id, class });
-                GlobalDefReaderCallbacks_SetSourceCodeLocationCallback(id: u32, file: u32, line: u32)
+                SourceCodeLocation(id: u32, file: u32, line: u32)
                     => all.push(SourceLine { id, file, line });
             }
             let data = (&raw mut all).cast();
@@ -206,32 +207,32 @@ fn event_callbacks(library: &Library) -> Result<Handle, Failure> {
     // which nothing else touches meanwhile. The library's arrays have the lengths it gives.
     unsafe {
         let table = library.made((library.EvtReaderCallbacks_New)())?;
-        callbacks! { library, table, (_location: u64, tick: u64, _position: u64, batch: &mut Batch, _attributes: Handle);
-            EvtReaderCallbacks_SetProgramBeginCallback(name: u32) => batch.push(tick, Begin(name));
-            EvtReaderCallbacks_SetProgramEndCallback() => batch.push(tick, End);
-            EvtReaderCallbacks_SetEnterCallback(region: u32) => batch.enter(tick, region, _attributes);
-            EvtReaderCallbacks_SetLeaveCallback(region: u32) => batch.push(tick, Leave(region));
-            EvtReaderCallbacks_SetMpiSendCallback(peer: u32, comm: u32, tag: u32, bytes: u64)
+        callbacks! { library, table: EvtReaderCallbacks, (_location: u64, tick: u64, _position: u64, batch: &mut Batch, _attributes: Handle);
+            ProgramBegin(name: u32) => batch.push(tick, Begin(name));
+            ProgramEnd() => batch.push(tick, End);
+            Enter(region: u32) => batch.enter(tick, region, _attributes);
+            Leave(region: u32) => batch.push(tick, Leave(region));
+            MpiSend(peer: u32, comm: u32, tag: u32, bytes: u64)
                 => batch.push(tick, Send(Transfer { peer, comm, tag, bytes }, None));
-            EvtReaderCallbacks_SetMpiIsendCallback(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
+            MpiIsend(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
                 => batch.push(tick, Send(Transfer { peer, comm, tag, bytes }, Some(request)));
-            EvtReaderCallbacks_SetMpiIsendCompleteCallback(request: u64) => batch.push(tick, SendDone(request));
-            EvtReaderCallbacks_SetMpiIrecvRequestCallback(request: u64) => batch.push(tick, Post(request));
-            EvtReaderCallbacks_SetMpiRecvCallback(peer: u32, comm: u32, tag: u32, bytes: u64)
+            MpiIsendComplete(request: u64) => batch.push(tick, SendDone(request));
+            MpiIrecvRequest(request: u64) => batch.push(tick, Post(request));
+            MpiRecv(peer: u32, comm: u32, tag: u32, bytes: u64)
                 => batch.push(tick, Receive(Transfer { peer, comm, tag, bytes }, None));
-            EvtReaderCallbacks_SetMpiIrecvCallback(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
+            MpiIrecv(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)
                 => batch.push(tick, Receive(Transfer { peer, comm, tag, bytes }, Some(request)));
-            EvtReaderCallbacks_SetMpiRequestCancelledCallback(request: u64) => batch.push(tick, Cancelled(request));
-            EvtReaderCallbacks_SetMpiCollectiveEndCallback(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64)
+            MpiRequestCancelled(request: u64) => batch.push(tick, Cancelled(request));
+            MpiCollectiveEnd(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64)
                 => batch.push(tick, CollectiveEnd(Operation { kind, comm, root, bytes_sent, bytes_received }, None));
-            EvtReaderCallbacks_SetNonBlockingCollectiveRequestCallback(request: u64)
+            NonBlockingCollectiveRequest(request: u64)
                 => batch.push(tick, CollectiveBegin(Some(request)));
-            EvtReaderCallbacks_SetNonBlockingCollectiveCompleteCallback(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64, request: u64)
+            NonBlockingCollectiveComplete(kind: u8, comm: u32, root: u32, bytes_sent: u64, bytes_received: u64, request: u64)
                 => batch.push(tick, CollectiveEnd(Operation { kind, comm, root, bytes_sent, bytes_received }, Some(request)));
-            EvtReaderCallbacks_SetMetricCallback(metric: u32, length: u8, kinds: *const u8, values: *const u64)
+            Metric(metric: u32, length: u8, kinds: *const u8, values: *const u64)
                 => batch.metrics(tick, metric, items(kinds, length.into()), items(values, length.into()));
-            EvtReaderCallbacks_SetMeasurementOnOffCallback(mode: u8) => batch.push(tick, Measuring(mode != MEASUREMENT_OFF));
-            EvtReaderCallbacks_SetBufferFlushCallback(end_tick: u64) => batch.push(tick, Flush { end_tick });
+            MeasurementOnOff(mode: u8) => batch.push(tick, Measuring(mode != MEASUREMENT_OFF));
+            BufferFlush(end_tick: u64) => batch.push(tick, Flush { end_tick });
         }
         Ok(table)
     }

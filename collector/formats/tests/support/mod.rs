@@ -67,16 +67,16 @@ impl Run {
             run.add(&Action::Wait(rank));
             run.call(rank, "MPI_Finalize", Call::default());
         }
-        run.calls.sort_by_key(|it| it.rank);
-        run.messages.sort_by_key(|it| it.dst);
-        run.collectives.sort_by_key(|it| it.rank);
-        run.regions.sort_by_key(|it| it.rank);
+        run.calls.sort_by_key(|row| row.rank);
+        run.messages.sort_by_key(|row| row.dst);
+        run.collectives.sort_by_key(|row| row.rank);
+        run.regions.sort_by_key(|row| row.rank);
         run
     }
 
     fn call(&mut self, rank: u32, function: &str, rest: Call) -> Call {
         let (rank, start_ns) = (Rank(rank), self.now_ns + self.gap_ns);
-        let call = self.calls.iter().filter(|it| it.rank == rank).count() as u64;
+        let call = self.calls.iter().filter(|call| call.rank == rank).count() as u64;
         self.calls.push(Call {
             rank,
             call,
@@ -126,19 +126,26 @@ impl Run {
                 });
             }
             Action::Wait(rank) => {
-                let is_open = |it: &Message| it.dst.0 == rank && it.recv_ns.is_none();
-                let bytes = self.messages.iter().filter(|it| is_open(it)).map(|it| it.bytes).sum();
+                let is_open =
+                    |message: &Message| message.dst.0 == rank && message.recv_ns.is_none();
+                let bytes = self
+                    .messages
+                    .iter()
+                    .filter(|message| is_open(message))
+                    .map(|message| message.bytes)
+                    .sum();
                 let wait = self.call(rank, "MPI_Waitall", Call { bytes, ..Call::default() });
-                for it in &mut self.messages {
-                    it.send_done_call =
-                        it.send_done_call.or((it.src.0 == rank).then_some(wait.call));
-                    if is_open(it) {
-                        (it.recv_ns, it.recv_done_call) = (wait.end_ns(), Some(wait.call));
+                for message in &mut self.messages {
+                    message.send_done_call =
+                        message.send_done_call.or((message.src.0 == rank).then_some(wait.call));
+                    if is_open(message) {
+                        (message.recv_ns, message.recv_done_call) =
+                            (wait.end_ns(), Some(wait.call));
                     }
                 }
             }
             Action::Broadcast { root, comm } => {
-                let instance = (self.collectives.iter().filter(|it| it.comm == comm).count()
+                let instance = (self.collectives.iter().filter(|row| row.comm == comm).count()
                     / RANKS as usize) as u64;
                 for rank in 0..RANKS {
                     let Call { rank, call, function, .. } = self.call(
