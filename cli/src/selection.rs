@@ -11,7 +11,7 @@ use rankscope_trace::{Rank, Trace};
 
 pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
     match parse_duration_or_seconds(text) {
-        Some(ns @ ..i64::MAX) => Ok(ns as f64 / 1e9),
+        Some(ns) if ns < i64::MAX => Ok(ns as f64 / 1e9),
         _ => Err("not a time; write it as 2ms, 60s or 5min"),
     }
 }
