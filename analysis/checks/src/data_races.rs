@@ -1,33 +1,28 @@
 //! The data races that an instrumented program found as it ran, as problems.
 
-use std::collections::BTreeMap;
-
-use rankscope_text::format::caller;
-use rankscope_trace::{Access, DataRace, Meta, Rank};
-
-use super::context::in_words;
-use super::problem::{Kind, Problem, distinct};
 use rankscope_query::Window;
+use rankscope_text::format::caller;
+use rankscope_trace::{Access, DataRace, Rank, TraceError};
 
-pub fn problems(meta: &Meta) -> Vec<Problem> {
-    let mut by_lines = BTreeMap::<_, Vec<&DataRace>>::new();
-    for race in meta.data_races.iter().flatten() {
-        let sites = distinct(race.accesses.iter().map(|access| &access.site));
-        by_lines.entry(sites).or_default().push(race);
-    }
-    by_lines.into_values().filter_map(|races| problem(&races)).collect()
-}
+use crate::context::Context;
+use crate::problem::{Checked, Kind, Problem};
+use crate::words::{distinct, grouped, in_words};
 
-/// Says what the absence of races is worth.
-pub fn note(meta: &Meta) -> Option<&'static str> {
-    match &meta.data_races {
-        Some(races) => races.is_empty().then_some(
-            "No data race showed among the threads that ran, in the code that was compiled with `rankscope instrument`.",
-        ),
-        None => meta.ranks.iter().any(|rank| rank.threads > 1).then_some(
-            "Data races were not looked for; compile and link with `rankscope instrument` for that.",
-        ),
+pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
+    match context.meta.data_races.as_deref() {
+        // These say what the absence of races is worth.
+        Some([]) => checked.note("No data race showed among the threads that ran, in the code that was compiled with `rankscope instrument`."),
+        None if context.meta.ranks.iter().any(|rank| rank.threads > 1) => {
+            checked.note("Data races were not looked for; compile and link with `rankscope instrument` for that.")
+        }
+        None => {}
+        Some(races) => {
+            let lines = |race: &DataRace| distinct(race.accesses.clone().map(|access| access.site));
+            let groups = grouped(races.iter().map(|race| (lines(race), race)));
+            checked.problems.extend(groups.iter().filter_map(|(_, races)| problem(races)));
+        }
     }
+    Ok(())
 }
 
 fn problem(races: &[&DataRace]) -> Option<Problem> {

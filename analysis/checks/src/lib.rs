@@ -2,105 +2,51 @@
 //!
 //! A hang and what a run left open are found by streaming the tables. Unsafe sends and message
 //! races need a [`replay`], which holds the run's messages and collectives in memory.
+//!
+//! A new check is a file with a function like [`leaks::check`], its entry in [`CHECKS`], and its [`Kind`].
 
 mod context;
 mod data_races;
 mod hang;
-mod leftovers;
-mod litter;
+mod leaks;
+mod pending;
 mod problem;
 mod replay;
+mod unmatched;
+mod words;
 
-use rankscope_text::format::count;
-use rankscope_trace::rows::{Call, Collective, Message};
+pub use rankscope_graph::memory::MOST_ROWS as MOST_REPLAYED;
 use rankscope_trace::{Ending, Trace, TraceError};
-use serde::Serialize;
 
 use self::context::Context;
-use self::leftovers::Leftovers;
-pub use self::problem::{BlockedCall, Kind, Problem};
-use rankscope_query::selection::RankSet;
+pub use self::problem::{BlockedCall, Checked, Kind, Problem};
 
-/// The most calls, messages or parts in collectives that a replay can number.
-pub const MOST_REPLAYED: u64 = 250_000_000;
+type Check = fn(&Context, &mut Checked) -> Result<(), TraceError>;
+
+const CHECKS: &[Check] = &[unmatched::check, leaks::check, data_races::check, replay::check];
 
 /// For where a check is not the main job: about a gigabyte, and a few seconds.
 pub const MOST_REPLAYED_ASIDE: u64 = 20_000_000;
 
-#[derive(Debug, Default, Serialize)]
-pub struct Checked {
-    pub complete: bool,
-    /// The gravest first.
-    pub problems: Vec<Problem>,
-    /// How many more were silenced.
-    pub ignored: usize,
-    /// Where the ranks of an unfinished run are, unless a problem says so.
-    pub whereabouts: Vec<String>,
-    /// No rank of an unfinished run is outside MPI, or polls between stretches of work.
-    pub stalled: bool,
-    /// What could not be looked for, and why.
-    pub notes: Vec<String>,
-    pub warnings: Vec<rankscope_trace::Warning>,
-}
-
-impl Checked {
-    /// Silences the problems of some kinds, sites or files. Returns the patterns that named none.
-    pub fn ignore<'a>(&mut self, patterns: &[&'a str]) -> Vec<&'a str> {
-        let is_unused = |pattern: &&str| !self.problems.iter().any(|it| it.is_named_by(pattern));
-        let (unused, before) =
-            (patterns.iter().copied().filter(is_unused).collect(), self.problems.len());
-        self.problems.retain(|problem| !patterns.iter().any(|it| problem.is_named_by(it)));
-        self.ignored += before - self.problems.len();
-        unused
-    }
-
-    pub fn has(&self, kind: Kind) -> bool {
-        self.problems.iter().any(|problem| problem.kind == kind)
-    }
-}
-
 /// A trace with more than `most_replayed` calls is not replayed, and a note says so.
 pub fn check(trace: &Trace, most_replayed: u64) -> Result<Checked, TraceError> {
-    let (context, meta) = (Context::of(trace)?, trace.meta());
-    let leftovers = Leftovers::of(trace)?;
-    let hang = hang::explain(&context, &leftovers)?;
-    let mut checked = Checked {
-        complete: meta.complete,
-        warnings: meta.warnings.clone(),
-        stalled: hang.stalled,
-        whereabouts: hang.whereabouts,
-        problems: hang.problems,
-        notes: Vec::from_iter(hang.note),
-        ..Checked::default()
-    };
+    let mut context = Context::of(trace, most_replayed.min(MOST_REPLAYED))?;
+    let meta = trace.meta();
+    let mut checked =
+        Checked { complete: meta.complete, warnings: meta.warnings.clone(), ..Checked::default() };
+    let finalized = hang::explain(&context, &mut checked)?;
     // Whatever else is open in a run that hung or died follows from that.
-    let finalized = if checked.problems.is_empty() { hang.finalized } else { Vec::new() };
-    checked.problems.extend(litter::unmatched(&context, &leftovers, &finalized)?);
-    checked.problems.extend(litter::leaks(&context, &leftovers, &finalized)?);
-    checked.problems.extend(data_races::problems(meta));
-    checked.notes.extend(data_races::note(meta).map(str::to_owned));
-
-    let rows = [
-        trace.table::<Call>()?.rows(),
-        trace.table::<Message>()?.rows(),
-        trace.table::<Collective>()?.rows(),
-    ];
-    match most_replayed.min(MOST_REPLAYED) {
-        most if rows.iter().any(|&rows| rows > most) => checked.notes.push(format!(
-            "Collectives, unsafe sends and message races were not checked: the trace has more than {} calls or messages. `rankscope check` takes up to {}.",
-            count(most),
-            count(MOST_REPLAYED)
-        )),
-        _ => replay::check(&context, &finalized, &mut checked)?,
+    if checked.problems.is_empty() {
+        context.finalized = finalized;
     }
-    let is_unknown = |&rank: &u32| meta.ranks[rank as usize].ending == Ending::Unknown;
-    let unknown: RankSet = (0..meta.ranks.len() as u32).filter(is_unknown).collect();
-    if unknown.count() > 0 {
-        checked.notes.push(format!(
-            "The trace does not show how {} ended, so a hang or a leak there goes unseen.",
-            unknown.in_words()
+    CHECKS.iter().try_for_each(|check| check(&context, &mut checked))?;
+    let unknown = context.ranks_where(|_, info| info.ending == Ending::Unknown);
+    if !unknown.is_empty() {
+        let ranks = words::in_words(&unknown);
+        checked.note(format!(
+            "The trace does not show how {ranks} ended, so a hang or a leak there goes unseen."
         ));
     }
-    checked.problems.sort_by_key(|it| (it.kind, !it.first, it.during.start_ns));
+    checked.problems.sort_by_key(|problem| (problem.kind, !problem.first, problem.during.start_ns));
     Ok(checked)
 }

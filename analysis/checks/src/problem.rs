@@ -1,14 +1,31 @@
 //! What a check reports.
 
-use rankscope_trace::rows::Call;
-use rankscope_trace::{Access, Rank};
-use serde::{Serialize, Serializer};
-
 use rankscope_query::{Window, seconds};
+use rankscope_trace::rows::Call;
+use rankscope_trace::{Access, Rank, Warning};
+use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::words::capitalised;
 
 /// The gravest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    IntoStaticStr,
+    VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
+    #[default]
     RankDied,
     Deadlock,
     CollectiveMismatch,
@@ -20,39 +37,62 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 8] = [
-        Self::RankDied,
-        Self::Deadlock,
-        Self::CollectiveMismatch,
-        Self::DataRace,
-        Self::UnsafeSend,
-        Self::UnmatchedMessage,
-        Self::RequestLeak,
-        Self::MessageRace,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
+    /// Such as `message_race`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::RankDied => "rank_died",
-            Self::Deadlock => "deadlock",
-            Self::CollectiveMismatch => "collective_mismatch",
-            Self::DataRace => "data_race",
-            Self::UnsafeSend => "unsafe_send",
-            Self::UnmatchedMessage => "unmatched_message",
-            Self::RequestLeak => "request_leak",
-            Self::MessageRace => "message_race",
-        }
+        self.into()
+    }
+
+    /// Such as `Message race`.
+    pub fn title(self) -> String {
+        capitalised(self.name().replace('_', " "))
+    }
+
+    /// Then [`Problem::first`] tells something.
+    pub fn is_race(self) -> bool {
+        matches!(self, Self::DataRace | Self::MessageRace)
     }
 }
 
-impl Serialize for Kind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+#[derive(Debug, Default, Serialize)]
+pub struct Checked {
+    pub complete: bool,
+    /// The gravest first.
+    pub problems: Vec<Problem>,
+    /// How many more were silenced.
+    pub ignored: usize,
+    /// Where the ranks of an unfinished run are, unless a problem says so.
+    pub whereabouts: Vec<String>,
+    /// No rank of an unfinished run is outside MPI, or polls between stretches of work.
+    pub stalled: bool,
+    /// What could not be looked for, and why.
+    pub notes: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Checked {
+    /// Silences the problems of some kinds, sites or files. Returns the patterns that named none.
+    pub fn ignore<'a>(&mut self, patterns: &[&'a str]) -> Vec<&'a str> {
+        let mut unused = patterns.to_vec();
+        unused.retain(|pattern| !self.problems.iter().any(|problem| problem.is_named_by(pattern)));
+        let is_named =
+            |problem: &mut Problem| patterns.iter().any(|name| problem.is_named_by(name));
+        self.ignored += self.problems.extract_if(.., is_named).count();
+        unused
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.problems.iter().any(|problem| problem.kind == kind)
+    }
+
+    pub(crate) fn note(&mut self, text: impl Into<String>) {
+        self.notes.push(text.into());
     }
 }
 
 /// All instances of one fault at the same lines. The words describe the earliest.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub struct Problem {
     pub kind: Kind,
     pub ranks: Vec<Rank>,
@@ -98,42 +138,20 @@ pub struct BlockedCall {
 }
 
 impl Problem {
-    pub(super) fn new(kind: Kind, text: String, thread: (Rank, u32), during: Window) -> Self {
-        Self {
-            kind,
-            ranks: vec![thread.0],
-            first: true,
-            sites: Vec::new(),
-            text,
-            details: Vec::new(),
-            count: 1,
-            time_s: seconds(during.start_ns),
-            waiting_ranks: Vec::new(),
-            calls: Vec::new(),
-            receivers: Vec::new(),
-            senders: Vec::new(),
-            accesses: Vec::new(),
-            thread,
-            during,
-        }
+    pub(crate) fn new(kind: Kind, text: String, thread: (Rank, u32), during: Window) -> Self {
+        let (ranks, time_s) = (vec![thread.0], seconds(during.start_ns));
+        Self { kind, ranks, first: true, text, count: 1, time_s, thread, during, ..Self::default() }
     }
 
-    pub(super) fn at(kind: Kind, text: String, call: &Call) -> Self {
+    pub(crate) fn at(kind: Kind, text: String, call: &Call) -> Self {
         let during = Window::new(call.start_ns, call.end_ns().unwrap_or(call.start_ns));
         Self::new(kind, text, (call.rank, call.thread), during)
     }
 
-    pub(super) fn is_named_by(&self, pattern: &str) -> bool {
+    fn is_named_by(&self, pattern: &str) -> bool {
         let pattern = pattern.rsplit('/').next().unwrap_or(pattern);
-        let is_in = |site: &String| site.rsplit_once([':', '+']).is_some_and(|it| it.0 == pattern);
+        let is_in =
+            |site: &String| site.rsplit_once([':', '+']).is_some_and(|(file, _)| file == pattern);
         pattern == self.kind.name() || self.sites.iter().any(|site| site == pattern || is_in(site))
     }
-}
-
-/// Sorted, and each once.
-pub fn distinct<T: Ord>(all: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut all = Vec::from_iter(all);
-    all.sort_unstable();
-    all.dedup();
-    all
 }

@@ -1,56 +1,83 @@
 //! Timed records of varints, in small blocks that each decode alone.
 
-use std::ops::Range;
-
+use rankscope_query::Window;
 use rankscope_trace::TraceError;
 
-use super::spill::{Place, Spill, Spilled};
-use rankscope_query::Window;
+use crate::spill::Place;
+pub use crate::spill::{Spill, Spilled};
 
 const BLOCK_BYTES: usize = 4 << 10;
 
-/// The blocks, each with the time that it covers.
-pub type Tape = Vec<(Place, Window)>;
+/// Where it is kept, and the time that its records cover.
+pub type Block = (Place, Window);
 
 #[derive(Default)]
 pub struct TapeWriter {
     pub bytes: Varints,
-    tape: Tape,
-    start_ns: i64,
-    end_ns: i64,
+    blocks: Vec<Block>,
+    extent: Window,
 }
 
 impl TapeWriter {
-    /// Starts a record, which must not begin before the last one ended.
+    /// Starts a record, which must not begin before the last one ended. True if it opens a block.
     #[inline(always)]
-    pub fn begin(&mut self, spill: &Spill, start_ns: i64, end_ns: i64) {
+    pub fn begin(&mut self, spill: &Spill, start_ns: i64, end_ns: i64) -> bool {
         if self.bytes.length >= BLOCK_BYTES {
             self.flush(spill);
         }
-        if self.bytes.length == 0 {
-            (self.start_ns, self.end_ns) = (start_ns, start_ns);
+        let opens_block = self.bytes.length == 0;
+        if opens_block {
+            self.extent = Window { start_ns, end_ns: start_ns };
         }
-        self.bytes.put((start_ns - self.end_ns) as u64);
+        self.bytes.put((start_ns - self.extent.end_ns) as u64);
         self.bytes.put((end_ns - start_ns) as u64);
-        self.end_ns = end_ns;
+        self.extent.end_ns = end_ns;
+        opens_block
     }
 
-    pub fn finish(mut self, spill: &Spill) -> Tape {
+    pub fn finish(mut self, spill: &Spill) -> Vec<Block> {
         if self.bytes.length > 0 {
             self.flush(spill);
         }
-        self.tape
+        self.blocks
     }
 
     #[cold]
     fn flush(&mut self, spill: &Spill) {
-        self.tape.push((spill.add(self.bytes.bytes()), Window::new(self.start_ns, self.end_ns)));
+        self.blocks.push((spill.add(self.bytes.bytes()), self.extent));
         self.bytes.length = 0;
     }
 }
 
-/// Numbers below 2^61, to append to or to read from the front. The low three bits of each give its
-/// length, so that neither way takes a branch.
+pub struct TapeReader<'a> {
+    pub bytes: Varints,
+    spilled: &'a Spilled,
+    blocks: &'a [Block],
+    previous_ns: i64,
+}
+
+impl<'a> TapeReader<'a> {
+    pub fn new(spilled: &'a Spilled, blocks: &'a [Block]) -> Self {
+        Self { bytes: Varints::default(), spilled, blocks, previous_ns: 0 }
+    }
+
+    /// The next record's time, and whether it opens a block. Its other numbers follow in `bytes`.
+    #[inline(always)]
+    pub fn begin(&mut self) -> Result<Option<(Window, bool)>, TraceError> {
+        let opens_block = self.bytes.is_read();
+        if opens_block {
+            let Some(&(place, extent)) = self.blocks.split_off_first() else { return Ok(None) };
+            self.bytes.load(self.spilled, place)?;
+            self.previous_ns = extent.start_ns;
+        }
+        let start_ns = self.previous_ns + self.bytes.get() as i64;
+        self.previous_ns = start_ns + self.bytes.get() as i64;
+        Ok(Some((Window { start_ns, end_ns: self.previous_ns }, opens_block)))
+    }
+}
+
+/// Numbers of up to [`Self::BITS`] bits, to append to or to read from the front. The low three bits
+/// of each give its length, so that neither way takes a branch.
 #[derive(Default)]
 pub struct Varints {
     /// Longer than `length`, so that a whole word can be moved anywhere.
@@ -62,6 +89,8 @@ pub struct Varints {
 const WORD: usize = size_of::<u64>();
 
 impl Varints {
+    pub const BITS: u32 = 61;
+
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..self.length]
     }
@@ -91,13 +120,7 @@ impl Varints {
         (word & u64::MAX >> (56 - 8 * more)) >> 3
     }
 
-    /// The times of a record that follows one ending at `previous_ns`.
-    #[inline(always)]
-    pub fn get_times(&mut self, previous_ns: i64) -> Range<i64> {
-        let start_ns = previous_ns + self.get() as i64;
-        start_ns..start_ns + self.get() as i64
-    }
-
+    #[inline]
     pub fn is_read(&self) -> bool {
         self.at == self.length
     }

@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+pub use rankscope_graph::rules::Protocol;
 use rustc_hash::FxHashMap;
 
 use crate::flows::{Flows, Transfer};
@@ -16,13 +17,6 @@ pub struct Key {
     pub number: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Protocol {
-    BySize,
-    Eager,
-    Rendezvous,
-}
-
 #[derive(Debug, Clone)]
 pub enum Op {
     Busy(f64),
@@ -30,7 +24,7 @@ pub enum Op {
     Post(Key),
     EndSend(Key),
     EndReceive(Key),
-    /// Goes on when so many actors have come to this gate.
+    /// Goes on when so many actors have come to the barrier with this number.
     Meet(u64, u32),
     /// Plays these beside the actor, on a clock of their own.
     Fork(u64, Box<[Op]>),
@@ -66,32 +60,30 @@ struct Actor {
 
 const NOBODY: u32 = u32::MAX;
 const UNKNOWN: f64 = -1.0;
+const SENDER: usize = 0;
+const RECEIVER: usize = 1;
 
+#[derive(Clone, Copy)]
 struct Message {
     bytes: u64,
     sent_s: f64,
     posted_s: f64,
-    /// When its last byte has left the sender, and when it has come.
+    /// When its last byte has left the sender.
     left_s: f64,
     is_eager: bool,
-    /// The sender and the receiver.
     waiters: [u32; 2],
     open_ends: u8,
 }
 
-impl Default for Message {
-    fn default() -> Self {
-        Self {
-            bytes: 0,
-            sent_s: UNKNOWN,
-            posted_s: UNKNOWN,
-            left_s: UNKNOWN,
-            is_eager: false,
-            waiters: [NOBODY; 2],
-            open_ends: 2,
-        }
-    }
-}
+const UNSENT: Message = Message {
+    bytes: 0,
+    sent_s: UNKNOWN,
+    posted_s: UNKNOWN,
+    left_s: UNKNOWN,
+    is_eager: false,
+    waiters: [NOBODY; 2],
+    open_ends: 2,
+};
 
 struct Cost {
     send_s: f64,
@@ -112,8 +104,8 @@ pub(crate) struct Engine<'a> {
     unused: Vec<usize>,
     ready: VecDeque<u32>,
     messages: FxHashMap<Key, Message>,
-    /// Who has come to each gate.
-    gates: FxHashMap<u64, Vec<u32>>,
+    /// Who has come to each barrier.
+    barriers: FxHashMap<u64, Vec<u32>>,
     /// When a fork has ended, or who waits for it.
     forks: FxHashMap<u64, Result<f64, u32>>,
     pub played: Played,
@@ -122,12 +114,12 @@ pub(crate) struct Engine<'a> {
 /// `nodes` has each rank's.
 pub fn play(machine: &Machine, nodes: &[u32], program: &mut impl Program) -> Played {
     let starts_s = program.starts_s();
-    let mut it = Engine::new(machine, nodes, &starts_s);
+    let mut engine = Engine::new(machine, nodes, &starts_s);
     loop {
-        it.run_all(program);
-        if !it.end_next_transfer(f64::INFINITY) && !it.break_deadlock() {
-            let ends_s = (0..starts_s.len()).map(|actor| it.now_s(actor)).collect();
-            return Played { ends_s, ..it.played };
+        engine.run_all(program);
+        if !engine.end_next_transfer(f64::INFINITY) && !engine.break_deadlock() {
+            let ends_s = (0..starts_s.len()).map(|actor| engine.now_s(actor)).collect();
+            return Played { ends_s, ..engine.played };
         }
     }
 }
@@ -136,11 +128,15 @@ impl Message {
     #[inline]
     fn depart(&mut self, left_s: f64, ready: &mut VecDeque<u32>) {
         self.left_s = left_s;
-        ready.extend(
-            std::mem::replace(&mut self.waiters, [NOBODY; 2])
-                .into_iter()
-                .filter(|&it| it != NOBODY),
-        );
+        self.wake(SENDER, ready);
+        self.wake(RECEIVER, ready);
+    }
+
+    #[inline]
+    fn wake(&mut self, side: usize, ready: &mut VecDeque<u32>) {
+        if self.waiters[side] != NOBODY {
+            ready.push_back(std::mem::replace(&mut self.waiters[side], NOBODY));
+        }
     }
 
     fn start_s(&self) -> f64 {
@@ -152,23 +148,19 @@ impl Network<'_> {
     #[inline]
     fn transport(&self, key: Key) -> (&Transport, [u32; 2]) {
         let nodes = [key.src, key.dst].map(|rank| self.nodes[rank as usize]);
-        (
-            if nodes[0] == nodes[1] { &self.machine.within_node } else { &self.machine.network },
-            nodes,
-        )
+        let Machine { within_node, network, .. } = self.machine;
+        (if nodes[0] == nodes[1] { within_node } else { network }, nodes)
     }
 
     #[inline]
     fn cost(&self, key: Key, bytes: u64) -> Cost {
-        let ((transport, [from, to]), machine) = (self.transport(key), self.machine);
+        let (transport, [from, to]) = self.transport(key);
         let law = transport.curve.law(bytes);
-        let (latency_s, bytes_s, wire) =
-            (law.latency_s.base, law.seconds_per_byte.base * bytes as f64, transport.wire_share());
-        let hops_s = if machine.hop_latency_s > 0.0 {
-            machine.hop_latency_s * f64::from(machine.topology.hops(from, to))
-        } else {
-            0.0
-        };
+        let latency_s = law.latency_s.base;
+        let bytes_s = law.seconds_per_byte.base * bytes as f64;
+        let wire = transport.wire_share();
+        let Machine { hop_latency_s: hop_s, topology, .. } = self.machine;
+        let hops_s = if *hop_s > 0.0 { hop_s * f64::from(topology.hops(from, to)) } else { 0.0 };
         Cost {
             send_s: transport.send_share * (latency_s + bytes_s),
             transfer_s: wire * bytes_s,
@@ -179,19 +171,13 @@ impl Network<'_> {
 
     #[inline]
     fn start(&mut self, key: Key, message: &mut Message, ready: &mut VecDeque<u32>) {
-        let (cost, (_, nodes)) = (self.cost(key, message.bytes), self.transport(key));
-        let start_s = message.start_s() + cost.send_s;
+        let Cost { send_s, transfer_s: least_s, .. } = self.cost(key, message.bytes);
+        let (_, nodes) = self.transport(key);
+        let start_s = message.start_s() + send_s;
+        let bytes = message.bytes as f64;
         match self.flows.as_mut().filter(|_| nodes[0] != nodes[1] && message.bytes > 0) {
-            Some(flows) => flows.add(
-                start_s,
-                Transfer {
-                    token: key,
-                    nodes,
-                    bytes: message.bytes as f64,
-                    least_s: cost.transfer_s,
-                },
-            ),
-            None => message.depart(start_s + cost.transfer_s, ready),
+            Some(flows) => flows.add(start_s, Transfer { token: key, nodes, bytes, least_s }),
+            None => message.depart(start_s + least_s, ready),
         }
     }
 }
@@ -199,14 +185,14 @@ impl Network<'_> {
 impl<'a> Engine<'a> {
     pub fn new(machine: &'a Machine, nodes: &'a [u32], starts_s: &[f64]) -> Self {
         let flows = machine.link_bandwidth.map(|rate| Flows::new(&machine.topology, rate));
-        let (unused, messages, gates, forks, played) = Default::default();
+        let (unused, messages, barriers, forks, played) = Default::default();
         Self {
             network: Network { machine, nodes, flows },
             actors: starts_s.iter().map(|&now_s| Actor { now_s, ..Actor::default() }).collect(),
             unused,
             ready: (0..starts_s.len() as u32).collect(),
             messages,
-            gates,
+            barriers,
             forks,
             played,
         }
@@ -244,7 +230,7 @@ impl<'a> Engine<'a> {
 
     #[inline]
     pub fn post(&mut self, key: Key, at_s: f64) {
-        let message = self.messages.entry(key).or_default();
+        let message = self.messages.entry(key).or_insert(UNSENT);
         message.posted_s = at_s;
         if message.sent_s != UNKNOWN && !message.is_eager {
             self.network.start(key, message, &mut self.ready);
@@ -260,12 +246,12 @@ impl<'a> Engine<'a> {
 
     /// From when on this `EndSend`, `EndReceive` or `Join` need not wait, if that is known yet.
     pub fn ready_s(&self, end: &Op) -> Option<f64> {
-        let left_s = |message: &Message| Some(message.left_s).filter(|&it| it != UNKNOWN);
+        let left_s = |message: &Message| Some(message.left_s).filter(|&left_s| left_s != UNKNOWN);
         match end {
-            Op::EndSend(key) => self
-                .messages
-                .get(key)
-                .and_then(|it| if it.is_eager { Some(it.sent_s) } else { left_s(it) }),
+            Op::EndSend(key) => {
+                let message = self.messages.get(key)?;
+                if message.is_eager { Some(message.sent_s) } else { left_s(message) }
+            }
             Op::EndReceive(key) => {
                 let message = self.messages.get(key)?;
                 Some(left_s(message)? + self.network.cost(*key, message.bytes).flight_s)
@@ -281,13 +267,12 @@ impl<'a> Engine<'a> {
             if actor.at == actor.ops.len() {
                 actor.ops.clear();
                 actor.at = 0;
-                match actor.fork {
-                    None => program.next(number as usize, actor.now_s, &mut actor.ops),
-                    Some(fork) => {
-                        self.ready
-                            .extend(self.forks.insert(fork, Ok(actor.now_s)).and_then(Result::err));
-                        self.unused.push(number as usize);
-                    }
+                if let Some(fork) = actor.fork {
+                    self.ready
+                        .extend(self.forks.insert(fork, Ok(actor.now_s)).and_then(Result::err));
+                    self.unused.push(number as usize);
+                } else {
+                    program.next(number as usize, actor.now_s, &mut actor.ops);
                 }
             }
             let Some(op) = actor.ops.get_mut(actor.at) else { break false };
@@ -303,38 +288,28 @@ impl<'a> Engine<'a> {
         match *op {
             Op::Busy(seconds) => return Some(now_s + seconds),
             Op::Send(key, bytes, protocol) => {
-                let (message, limit) = (
-                    self.messages.entry(key).or_default(),
-                    self.network.transport(key).0.eager_limit_bytes,
-                );
+                let message = self.messages.entry(key).or_insert(UNSENT);
+                let is_small = bytes <= self.network.transport(key).0.eager_limit_bytes;
                 (message.bytes, message.sent_s) = (bytes, now_s);
-                message.is_eager =
-                    protocol == Protocol::Eager || (protocol == Protocol::BySize && bytes <= limit);
+                message.is_eager = !protocol.waits_for_receive(is_small);
                 self.played.messages += 1;
                 if message.is_eager || message.posted_s != UNKNOWN {
                     self.network.start(key, message, &mut self.ready);
                 }
                 if message.is_eager {
-                    self.ready.extend(
-                        Some(std::mem::replace(&mut message.waiters[0], NOBODY))
-                            .filter(|&it| it != NOBODY),
-                    );
+                    message.wake(SENDER, &mut self.ready);
                     return Some(now_s + self.network.cost(key, bytes).send_s);
                 }
             }
             Op::Post(key) => self.post(key, now_s),
-            Op::EndSend(key) => return self.end(actor, now_s, key, 0),
-            Op::EndReceive(key) => return self.end(actor, now_s, key, 1),
-            Op::Meet(gate, size) => return self.meet(actor, now_s, gate, size),
+            Op::EndSend(key) => return self.end(actor, now_s, key, SENDER),
+            Op::EndReceive(key) => return self.end(actor, now_s, key, RECEIVER),
+            Op::Meet(barrier, size) => return self.meet(actor, now_s, barrier, size),
             Op::Fork(fork, ref mut ops) => {
                 let number = self.unused.pop().unwrap_or(self.actors.len());
                 self.actors.resize_with(self.actors.len().max(number + 1), Actor::default);
-                self.actors[number] = Actor {
-                    now_s,
-                    ops: std::mem::take(ops).into(),
-                    fork: Some(fork),
-                    ..Actor::default()
-                };
+                let ops = std::mem::take(ops).into();
+                self.actors[number] = Actor { now_s, ops, fork: Some(fork), ..Actor::default() };
                 self.ready.push_back(number as u32);
             }
             Op::Join(fork) => match self.forks.remove(&fork) {
@@ -345,19 +320,19 @@ impl<'a> Engine<'a> {
         Some(now_s)
     }
 
-    /// `side` is 0 for the sender, and 1 for the receiver.
     #[inline]
     fn end(&mut self, actor: u32, now_s: f64, key: Key, side: usize) -> Option<f64> {
-        let message = self.messages.entry(key).or_default();
+        let message = self.messages.entry(key).or_insert(UNSENT);
         let end_s = match side {
-            0 if message.is_eager => now_s,
+            SENDER if message.is_eager => now_s,
             _ if message.left_s == UNKNOWN => {
                 message.waiters[side] = actor;
                 return None;
             }
-            0 => message
-                .left_s
-                .max(now_s.max(message.start_s()) + self.network.cost(key, message.bytes).send_s),
+            SENDER => {
+                let send_s = self.network.cost(key, message.bytes).send_s;
+                message.left_s.max(now_s.max(message.start_s()) + send_s)
+            }
             _ => {
                 let cost = self.network.cost(key, message.bytes);
                 now_s.max(message.left_s + cost.flight_s) + cost.receive_s
@@ -370,14 +345,14 @@ impl<'a> Engine<'a> {
         Some(end_s)
     }
 
-    fn meet(&mut self, actor: u32, now_s: f64, gate: u64, size: u32) -> Option<f64> {
-        let present = self.gates.entry(gate).or_default();
+    fn meet(&mut self, actor: u32, now_s: f64, barrier: u64, size: u32) -> Option<f64> {
+        let present = self.barriers.entry(barrier).or_default();
         if present.len() + 1 < size as usize {
             present.push(actor);
             return None;
         }
-        let others = self.gates.remove(&gate).unwrap_or_default();
-        let last_s = others.iter().map(|&it| self.actors[it as usize].now_s).fold(now_s, f64::max);
+        let others = self.barriers.remove(&barrier).unwrap_or_default();
+        let last_s = others.iter().map(|&other| self.now_s(other as usize)).fold(now_s, f64::max);
         for other in others {
             let waiter = &mut self.actors[other as usize];
             (waiter.now_s, waiter.at) = (last_s, waiter.at + 1);
@@ -388,7 +363,7 @@ impl<'a> Engine<'a> {
 
     /// False if all have ended.
     fn break_deadlock(&mut self) -> bool {
-        let waiting = (0..self.actors.len()).filter(|&it| self.is_waiting(it));
+        let waiting = (0..self.actors.len()).filter(|&actor| self.is_waiting(actor));
         let first = waiting.min_by(|&a, &b| self.now_s(a).total_cmp(&self.now_s(b)));
         if let Some(first) = first
             && !self.buffer_sends()
@@ -401,7 +376,7 @@ impl<'a> Engine<'a> {
     /// Lets the sends that are waited for leave without their receives. False if there are none.
     pub fn buffer_sends(&mut self) -> bool {
         let before = self.played.buffered;
-        for actor in self.actors.iter().filter(|it| it.is_waiting) {
+        for actor in self.actors.iter().filter(|actor| actor.is_waiting) {
             if let Op::EndSend(key) = actor.ops[actor.at]
                 && let Some(message) = self.messages.get_mut(&key)
                 && message.sent_s != UNKNOWN
@@ -420,12 +395,12 @@ impl<'a> Engine<'a> {
         let (waiter, number) = (&mut self.actors[actor], actor as u32);
         match waiter.ops[waiter.at] {
             Op::EndSend(key) | Op::EndReceive(key) => {
-                self.messages.entry(key).and_modify(|it| {
-                    it.waiters = it.waiters.map(|it| if it == number { NOBODY } else { it })
-                });
+                let waiters =
+                    self.messages.get_mut(&key).into_iter().flat_map(|open| &mut open.waiters);
+                waiters.filter(|other| **other == number).for_each(|own| *own = NOBODY);
             }
-            Op::Meet(gate, _) => {
-                _ = self.gates.entry(gate).and_modify(|it| it.retain(|&it| it != number))
+            Op::Meet(barrier, _) => {
+                self.barriers.entry(barrier).or_default().retain(|&other| other != number)
             }
             Op::Join(fork) => _ = self.forks.remove(&fork),
             _ => {}

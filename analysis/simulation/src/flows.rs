@@ -47,8 +47,8 @@ pub struct Flows<'a, T> {
 
 impl<'a, T> Flows<'a, T> {
     pub fn new(topology: &'a Topology, capacity: f64) -> Self {
-        let (link_numbers, links, flows, unused, events, count, now_s, changed) =
-            Default::default();
+        let (link_numbers, links, flows, unused, events, changed) = Default::default();
+        let (count, now_s) = (0, 0.0);
         Self {
             topology,
             capacity,
@@ -69,31 +69,30 @@ impl<'a, T> Flows<'a, T> {
             self.flows.len() - 1
         });
         self.count += 1;
-        self.flows[number] = Some(Flow {
-            top_rate: transfer.bytes / transfer.least_s,
-            transfer,
-            links: Vec::new(),
-            rate: 0.0,
-            since_s: start_s,
-            event: self.count,
-        });
+        let (top_rate, event) = (transfer.bytes / transfer.least_s, self.count);
+        let flow =
+            Flow { transfer, links: Vec::new(), rate: 0.0, top_rate, since_s: start_s, event };
+        self.flows[number] = Some(flow);
         self.events.push(Reverse((start_s.max(self.now_s).to_bits(), self.count, number)));
     }
 
     /// The next transfer to end by `until_s`, and when. Those added later must not start before that.
     pub fn next_end(&mut self, until_s: f64) -> Option<(f64, T)> {
+        let time_s = |Reverse((bits, ..)): &Reverse<(u64, _, _)>| f64::from_bits(*bits);
         loop {
-            if self.events.peek().is_none_or(|it| f64::from_bits(it.0.0) > self.now_s) {
+            if self.events.peek().is_none_or(|next| time_s(next) > self.now_s) {
                 self.share();
             }
-            let next = self.events.peek_mut().filter(|it| f64::from_bits(it.0.0) <= until_s)?;
+            let next = self.events.peek_mut().filter(|next| time_s(next) <= until_s)?;
             let Reverse((bits, event, number)) = PeekMut::pop(next);
-            let Some(mut flow) = self.flows[number].take_if(|it| it.event == event) else {
+            let Some(mut flow) = self.flows[number].take_if(|flow| flow.event == event) else {
                 continue;
             };
             self.now_s = f64::from_bits(bits);
             if !flow.links.is_empty() {
-                flow.links.iter().for_each(|&link| self.links[link].retain(|&it| it != number));
+                flow.links
+                    .iter()
+                    .for_each(|&link| self.links[link].retain(|&other| other != number));
                 self.changed.extend(flow.links);
                 self.unused.push(number);
                 return Some((self.now_s, flow.transfer.token));
@@ -121,16 +120,13 @@ impl<'a, T> Flows<'a, T> {
                     (flow.transfer.bytes - flow.rate * (self.now_s - flow.since_s)).max(0.0);
                 self.count += 1;
                 (flow.rate, flow.since_s, flow.event) = (rate, self.now_s, self.count);
-                self.events.push(Reverse((
-                    (self.now_s + flow.transfer.bytes / rate).to_bits(),
-                    self.count,
-                    number,
-                )));
+                let end_s = self.now_s + flow.transfer.bytes / rate;
+                self.events.push(Reverse((end_s.to_bits(), self.count, number)));
             }
         }
         if self.events.len() > 4 * self.flows.len() {
-            self.events
-                .retain(|it| self.flows[it.0.2].as_ref().is_some_and(|flow| flow.event == it.0.1));
+            let current = |flow: usize| Some(self.flows[flow].as_ref()?.event);
+            self.events.retain(|&Reverse((_, event, flow))| current(flow) == Some(event));
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Built-in programs, for more ranks than can be recorded.
 
-use crate::collectives::{Algorithm, Member};
-use crate::engine::{Key, Op, Played, Program, Protocol, play};
-use crate::{Machine, Subject};
+use crate::collectives::{Algorithm, Member, exchange};
+use crate::engine::{Key, Op, Played, Program, play};
+use crate::machine::Machine;
+use crate::prediction::Subject;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Shape {
@@ -41,12 +42,9 @@ impl Subject for Pattern {
     }
 
     fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played) {
-        let mut running = Running {
-            pattern: *self,
-            machine,
-            extents: extents(self.ranks),
-            steps_done: vec![0; self.ranks as usize],
-        };
+        let steps_done = vec![0; self.ranks as usize];
+        let mut running =
+            Running { pattern: *self, machine, extents: extents(self.ranks), steps_done };
         let played = play(machine, nodes, &mut running);
         (played.ends_s.iter().copied().fold(0.0, f64::max), played)
     }
@@ -54,7 +52,7 @@ impl Subject for Pattern {
 
 fn extents(ranks: u32) -> [u32; 3] {
     let divisor = |of: u32, near: f64| {
-        (1..=(near + 1e-6) as u32).rev().find(|&it| of.is_multiple_of(it)).unwrap_or(1)
+        (1..=(near + 1e-6) as u32).rev().find(|&part| of.is_multiple_of(part)).unwrap_or(1)
     };
     let first = divisor(ranks, f64::from(ranks).cbrt());
     let second = divisor(ranks / first, f64::from(ranks / first).sqrt());
@@ -67,34 +65,27 @@ impl Program for Running<'_> {
     }
 
     fn next(&mut self, actor: usize, _now_s: f64, ops: &mut Vec<Op>) {
-        let (Pattern { shape, ranks, steps, bytes, compute_s }, me, step) =
-            (self.pattern, actor as u32, self.steps_done[actor]);
+        let Pattern { shape, ranks, steps, bytes, compute_s } = self.pattern;
+        let me = actor as u32;
+        let step = self.steps_done[actor];
         if step == steps {
             return;
         }
         self.steps_done[actor] += 1;
         ops.push(Op::Busy(compute_s / self.machine.cpu_speed));
-        // All at once. A message's place in the lists is the same at both ends.
+        // A message's place in the lists is the same at both ends.
         let mut swap = |to: &[u32], from: &[u32]| {
-            let key = |place: usize, src, dst| Key {
-                src,
-                dst,
-                number: u64::from(step) << 3 | place as u64,
-            };
+            let number = |place: usize| u64::from(step) << 3 | place as u64;
+            let key = |place, src, dst| Key { src, dst, number: number(place) };
             let out = to.iter().enumerate().map(|(place, &to)| key(place, me, to));
             let into = from.iter().enumerate().map(|(place, &from)| key(place, from, me));
             ops.reserve_exact(2 * (to.len() + from.len()));
-            ops.extend(
-                into.clone()
-                    .map(Op::Post)
-                    .chain(out.clone().map(|key| Op::Send(key, bytes, Protocol::BySize))),
-            );
-            ops.extend(out.map(Op::EndSend).chain(into.map(Op::EndReceive)));
+            exchange(ops, into, out, bytes);
         };
         match shape {
             Shape::Stencil => {
                 let (mut to, mut count, mut stride) = ([0; 6], 0, 1);
-                for extent in self.extents.into_iter().filter(|&it| it > 1) {
+                for extent in self.extents.into_iter().filter(|&extent| extent > 1) {
                     let own = me / stride % extent;
                     [to[count], to[count + 1]] = [1, extent - 1]
                         .map(|step| me + (own + step) % extent * stride - own * stride);
@@ -109,32 +100,30 @@ impl Program for Running<'_> {
             Shape::Ring | Shape::PingPong => {
                 let size = if shape == Shape::Ring { ranks } else { ranks.min(2) };
                 let (next, previous) = ([(me + 1) % size], [(me + size - 1) % size]);
-                let turns: [(&[u32], &[u32]); 2] = if me == 0 {
-                    [(&next, &[]), (&[], &previous)]
-                } else {
-                    [(&[], &previous), (&next, &[])]
-                };
-                turns
-                    .into_iter()
-                    .filter(|_| me < size && size > 1)
-                    .for_each(|(to, from)| swap(to, from));
+                if me == 0 && size > 1 {
+                    swap(&next, &[]);
+                    swap(&[], &previous);
+                } else if me > 0 && me < size {
+                    swap(&[], &previous);
+                    swap(&next, &[]);
+                }
             }
             Shape::Allreduce | Shape::Broadcast => {
-                let (algorithm, test) = if shape == Shape::Allreduce {
-                    (Algorithm::Allreduce, "allreduce")
-                } else {
-                    (Algorithm::Broadcast, "bcast")
+                let (algorithm, test) = match shape {
+                    Shape::Allreduce => (Algorithm::Allreduce, "allreduce"),
+                    _ => (Algorithm::Broadcast, "bcast"),
                 };
-                Member {
-                    instance: step.into(),
-                    rank_at: |it| it,
+                let (instance, rank_at) = (step.into(), |position| position);
+                let member = Member {
+                    instance,
+                    rank_at,
                     size: ranks,
                     position: me,
                     root: 0,
                     block: bytes,
                     ops,
-                }
-                .add(algorithm, test, self.machine);
+                };
+                member.add(algorithm, test, self.machine);
             }
         }
     }

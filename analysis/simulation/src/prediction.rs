@@ -1,11 +1,14 @@
 //! What a trace or a pattern would take on a machine, and on variants of it.
 
 use rankscope_text::format::count;
+use rankscope_trace::Warning;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::engine::Played;
-use crate::{Machine, SimulationError};
+use crate::error::SimulationError;
+use crate::machine::Machine;
 
 const FACTORS: [f64; 7] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 
@@ -27,7 +30,7 @@ pub struct Prediction {
     pub messages: u64,
     pub sweeps: Vec<Sweep>,
     pub notes: Vec<String>,
-    pub warnings: Vec<rankscope_trace::Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -51,35 +54,22 @@ impl Prediction {
         machine: &Machine,
         nodes: &[u32],
     ) -> Self {
-        let notes = [
-            (
-                played.buffered,
-                "sends would deadlock above this machine's eager limit, and were buffered all the same; see `rankscope check`.",
-            ),
-            (
-                played.abandoned,
-                "waits have no end in the trace, and were cut short, so the prediction is too low.",
-            ),
-        ];
-        let mut notes: Vec<_> = notes
-            .iter()
-            .filter(|it| it.0 > 0)
-            .map(|(number, text)| format!("{} {text}", count(*number)))
-            .collect();
-        let used = rustc_hash::FxHashSet::from_iter(nodes).len();
+        let Played { messages, buffered, abandoned, .. } = played;
+        let mut notes = Vec::new();
+        if buffered > 0 {
+            notes.push(count(buffered) + " sends would deadlock above this machine's eager limit, and were buffered all the same; see `rankscope check`.");
+        }
+        if abandoned > 0 {
+            notes.push(count(abandoned) + " waits have no end in the trace, and were cut short, so the prediction is too low.");
+        }
+        let used = FxHashSet::from_iter(nodes).len();
         let wire_s = machine.network.wire_share()
             * machine.network.curve.law(u64::MAX).seconds_per_byte.base;
         if machine.link_bandwidth.is_none() && used > 1 && wire_s > 0.0 {
             notes.push("Each message has the whole bandwidth, even beside others from the same node; a [topology] table makes them share it.".to_owned());
         }
-        Self {
-            predicted_s,
-            ranks: nodes.len() as u32,
-            nodes: used,
-            messages: played.messages,
-            notes,
-            ..Self::default()
-        }
+        let ranks = nodes.len() as u32;
+        Self { predicted_s, ranks, nodes: used, messages, notes, ..Self::default() }
     }
 }
 
@@ -104,11 +94,8 @@ pub fn sweeps(subject: &dyn Subject, machine: &Machine) -> Result<Vec<Sweep>, Si
             subject.play(&changed, &nodes).0
         };
         let together = if subject.ranks() > MOST_AT_ONCE { FACTORS.len() } else { 1 };
-        Sweep {
-            of,
-            factors: FACTORS.into(),
-            predicted_s: FACTORS.par_iter().with_min_len(together).map(time_s).collect(),
-        }
+        let predicted_s = FACTORS.par_iter().with_min_len(together).map(time_s).collect();
+        Sweep { of, factors: FACTORS.into(), predicted_s }
     };
     Ok([Knob::Latency, Knob::Bandwidth, Knob::CpuSpeed].map(sweep).into())
 }

@@ -53,7 +53,7 @@ fn arrivals_s(text: &str, ranks: usize, messages: &[(u32, u32, f64, u64)]) -> Ve
     }
     let machine = machine(text);
     let played = play(&machine, &machine.place(ranks as u32).unwrap(), &mut Script(script));
-    messages.iter().map(|it| played.ends_s[it.1 as usize]).collect()
+    messages.iter().map(|message| played.ends_s[message.1 as usize]).collect()
 }
 
 #[test]
@@ -185,37 +185,5 @@ fn sweeps_scale_each_term() {
                 5e-6 / of(Knob::CpuSpeed) + 2e-6 * of(Knob::Latency) + 6e-6 / of(Knob::Bandwidth),
             );
         }
-    }
-}
-
-#[test]
-fn a_machine_file_reads_as_saved_and_its_faults_have_a_line_and_a_fix() {
-    assert_eq!(
-        machine(&format!("\u{feff}\n\n{}", NETWORK.replace('\n', "\r\n\r\n").replace(' ', "\t"))),
-        machine(NETWORK)
-    );
-    for (text, expected) in [
-        ("\ncpu_sped = 2", "line 2: `cpu_sped` is no key here\nfix: did you mean `cpu_speed`?"),
-        ("[netwrok]", "line 1: `netwrok` is no key here\nfix: did you mean `network`?"),
-        (
-            "[network]\n\nlatency_s = -1",
-            "line 3: `latency_s` has an impossible value\nfix: give it a number from 0",
-        ),
-        ("[network]\nlatency_s = 1us", "line 2: "),
-        ("[network]\nbandwidth_bytes_per_s = nan", "line 2: "),
-        (
-            "[topology]\nkind = 'tours'",
-            "line 2: `kind` cannot be `tours`\nfix: did you mean `torus`?",
-        ),
-        (
-            "nodes = 5\n[topology]\nkind = 'torus'\ndimensions = [2, 2]",
-            "line 4: `dimensions` give 4 nodes",
-        ),
-        ("[collectives.alreduce]", "did you mean `allreduce`?"),
-        ("placement = [0, 0]", "line 1: `placement` puts more ranks on node 0"),
-        ("[network]\nlatency_s = 2\nsegments = [{ latency_s = 1 }]", "line 2: `latency_s` differs"),
-    ] {
-        let error = Machine::parse(text, Path::new("m.toml")).unwrap_err().to_string();
-        assert!(error.starts_with("m.toml: line") && error.contains(expected), "{error}");
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_profile::{Cost, Profile, SiteRow};
 use rankscope_trace::{Category, Label};
 use serde::Serialize;
 
-use crate::{Diagnosis, Efficiency};
-use rankscope_profile::{Cost, Profile, SiteRow};
+use crate::efficiency::Efficiency;
+use crate::report::Diagnosis;
 
 /// Serialised, this is the output of `diff --json`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -63,19 +64,12 @@ impl Diff {
         });
         let ranks = runs.map(|(_, diagnosis)| diagnosis.per_rank.len().max(1) as f64);
         let change = |name, costs: [Option<&Cost>; 2]| {
-            let [a_time_s, b_time_s] =
-                [0, 1].map(|run| costs[run].map_or(0.0, |cost| cost.time_s) / ranks[run]);
+            let time_s = |run: usize| costs[run].map_or(0.0, |cost| cost.time_s) / ranks[run];
             let [a_calls, b_calls] = costs.map(|cost| cost.map_or(0, |cost| cost.calls));
-            Change {
-                name,
-                site: None,
-                moved_from: None,
-                a_calls,
-                b_calls,
-                a_time_s,
-                b_time_s,
-                change_s: b_time_s - a_time_s,
-            }
+            let [a_time_s, b_time_s] = [0, 1].map(time_s);
+            let (site, moved_from) = (None, None);
+            let change_s = b_time_s - a_time_s;
+            Change { name, site, moved_from, a_calls, b_calls, a_time_s, b_time_s, change_s }
         };
         let mut functions = BTreeMap::<_, [Option<&Cost>; 2]>::new();
         for (run, (profile, _)) in runs.iter().enumerate() {
@@ -83,26 +77,21 @@ impl Diff {
                 functions.entry(row.name).or_default()[run] = Some(&row.cost);
             }
         }
-        let sites = pair_sites(runs.map(|(profile, _)| &profile.sites[..])).into_iter().filter_map(
-            |[a, b]| {
-                let row = b.or(a)?;
-                let moved_from =
-                    a.and_then(|a| a.site.clone()).filter(|site| Some(site) != row.site.as_ref());
-                Some(Change {
-                    site: row.site.clone(),
-                    moved_from,
-                    ..change(row.function, [a, b].map(|row| Some(&row?.cost)))
-                })
-            },
-        );
+        let functions = functions.into_iter().map(|(name, costs)| change(name, costs));
+        let pairs = pair_sites(runs.map(|(profile, _)| &profile.sites[..]));
+        let sites = pairs.into_iter().filter_map(|[a, b]| {
+            let SiteRow { function, site, .. } = b.or(a)?;
+            let moved_from = a.and_then(|a| a.site.clone().filter(|_| a.site != *site));
+            let costs = [a, b].map(|row| Some(&row?.cost));
+            Some(Change { site: site.clone(), moved_from, ..change(*function, costs) })
+        });
+        let change_percent =
+            (a.duration_s > 0.0).then(|| 100.0 * (b.duration_s / a.duration_s - 1.0));
         Self {
-            change_percent: (a.duration_s > 0.0)
-                .then(|| 100.0 * (b.duration_s / a.duration_s - 1.0)),
             a,
             b,
-            functions: largest_first(
-                functions.into_iter().map(|(name, costs)| change(name, costs)),
-            ),
+            change_percent,
+            functions: largest_first(functions),
             sites: largest_first(sites),
         }
     }

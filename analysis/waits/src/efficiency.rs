@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Facts;
+use crate::facts::Facts;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Efficiency {
@@ -15,9 +15,8 @@ pub struct Efficiency {
 
 impl Efficiency {
     /// `None` without any useful time.
-    pub(super) fn of(facts: &Facts) -> Option<Self> {
-        let useful =
-            || facts.selected.iter().map(|&lane| facts.steps.lanes[lane].useful_ns() as f64);
+    pub(crate) fn of(facts: &Facts) -> Option<Self> {
+        let useful = || facts.selected_tracks().map(|track| track.useful_ns() as f64);
         let most = useful().reduce(f64::max).filter(|&ns| ns > 0.0)?;
         let mean = useful().sum::<f64>() / facts.selected.len() as f64;
         let runtime = (facts.runtime_ns as f64).max(most);

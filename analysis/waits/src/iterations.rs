@@ -1,13 +1,12 @@
 //! The program's iterations: each begins with the computation that repeats and takes the most time.
 
+use rankscope_graph::tracks::{Code, Total};
+use rankscope_query::{Window, seconds};
 use rankscope_trace::{Rank, TraceError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::Facts;
-use rankscope_graph::{Code, LaneSteps, StepReader, Total};
-use rankscope_query::names::{Landmark, Point};
-use rankscope_query::{Window, seconds};
+use crate::facts::Facts;
 
 const FEWEST: u64 = 4;
 /// Other ways to the same call begin an iteration too, if they compute at least this share as long.
@@ -42,29 +41,26 @@ pub struct Outlier {
 }
 
 impl Iterations {
-    pub(super) fn find(facts: &Facts) -> Result<Option<Self>, TraceError> {
-        let repeating = |lane: usize| {
-            let totals = facts.steps.lanes[lane].totals.iter();
-            let candidates =
-                totals.filter(|(code, total)| code.from().is_some() && total.count + 1 >= FEWEST);
-            candidates.map(move |(&code, total)| (total.ns, code, lane)).max()
+    pub(crate) fn find(facts: &Facts) -> Result<Option<Self>, TraceError> {
+        let repeating = |&track: &u32| {
+            let often =
+                facts.track(track).computations().filter(|(_, total)| total.count + 1 >= FEWEST);
+            often.map(|(code, total)| (total.ns, code, track)).max()
         };
         let first_threads =
-            facts.selected.iter().copied().filter(|&lane| facts.lanes.all()[lane].thread == 0);
-        let Some((_, heaviest, lane)) = first_threads.filter_map(repeating).max() else {
+            facts.selected.iter().filter(|&&track| facts.track(track).lane.thread == 0);
+        let Some((_, heaviest, track)) = first_threads.filter_map(repeating).max() else {
             return Ok(None);
         };
-        let bounds = bounds(facts, &facts.steps.lanes[lane], heaviest)?;
+        let bounds = bounds(facts, track, heaviest)?;
         let lengths: Vec<_> = bounds.windows(2).map(|pair| pair[1] - pair[0]).collect();
         if (lengths.len() as u64) < FEWEST {
             return Ok(None);
         }
         let typical_ns = median(lengths.clone());
         let deviation_ns = median(lengths.iter().map(|ns| (ns - typical_ns).abs()).collect());
-        let limit_ns = typical_ns
-            + deviation_ns
-                .saturating_mul(DEVIATIONS)
-                .max((typical_ns as f64 * LEAST_EXCESS) as i64);
+        let least_excess_ns = (typical_ns as f64 * LEAST_EXCESS) as i64;
+        let limit_ns = typical_ns + deviation_ns.saturating_mul(DEVIATIONS).max(least_excess_ns);
         let mut slow: Vec<_> =
             (0..lengths.len()).filter(|&index| lengths[index] > limit_ns).collect();
         slow.sort_by_key(|&index| -lengths[index]);
@@ -77,7 +73,7 @@ impl Iterations {
         Ok(Some(Self {
             count: lengths.len(),
             median_s: seconds(typical_ns),
-            rank: facts.rank(lane as u32),
+            rank: facts.rank(track),
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
             excess_s: seconds(slow.iter().map(|&index| lengths[index] - typical_ns).sum()),
@@ -87,41 +83,39 @@ impl Iterations {
 }
 
 /// The start of each iteration, and the end of the last.
-fn bounds(facts: &Facts, lane: &LaneSteps, heaviest: Code) -> Result<Vec<i64>, TraceError> {
+fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceError> {
+    let track = facts.track(number);
     let mean = |total: &Total| total.ns as f64 / total.count.max(1) as f64;
-    let least = SIMILAR * mean(&lane.totals[&heaviest]);
-    let is_similar = |(code, total): &(&Code, &Total)| {
-        code.from().is_some() && code.to() == heaviest.to() && mean(total) >= least
-    };
+    let least = SIMILAR * mean(&track.totals[&heaviest]);
+    let similar = || track.computations().filter(|(_, total)| mean(total) >= least);
     let mut markers: FxHashSet<_> =
-        lane.totals.iter().filter(is_similar).map(|(&code, _)| code).collect();
+        similar().map(|(code, _)| code).filter(|code| code.to() == heaviest.to()).collect();
     // Without another way in, the loop begins with a call, and its last computation leads out of it.
-    let is_way_out = |(code, total): &(&Code, &Total)| {
-        code.from() == heaviest.from() && total.count == 1 && mean(total) >= least
-    };
     let way_out =
-        lane.totals.iter().find(is_way_out).map(|(&code, _)| code).filter(|_| markers.len() == 1);
+        similar().find(|(code, total)| code.from() == heaviest.from() && total.count == 1);
+    let way_out = way_out.map(|(code, _)| code).filter(|_| markers.len() == 1);
     markers.extend(way_out);
 
-    let mut reader = StepReader::new(&facts.steps.spilled, &lane.tape, 0..lane.tape.len());
-    let (mut free_ns, mut last) = (lane.start_ns, Point(Landmark::Start as u32));
-    let (mut bounds, mut end_ns) = (Vec::new(), None);
+    let mut reader = facts.tracks.read(number as usize, ..);
+    let mut bounds = Vec::new();
     // The last iteration ends where the code first leaves what all the others went through.
-    let (mut seen, mut has_left) = (FxHashMap::<Code, usize>::default(), false);
+    let mut first_seen = FxHashMap::<Code, usize>::default();
+    let mut has_left = false;
+    let mut end_ns = None;
     while let Some(step) = reader.read()? {
-        let code = Code::between(last, step.point);
-        if lane.mask.touches(free_ns, step.start_ns) {
-            if markers.contains(&code) {
-                bounds.push(free_ns);
-                has_left = false;
-            }
-            has_left |= !markers.contains(&code)
-                && *seen.entry(code).or_insert(bounds.len()) == bounds.len();
-            if !has_left {
-                end_ns = Some(if way_out == Some(code) { step.start_ns } else { step.end_ns });
-            }
+        let code = step.computation();
+        if !track.mask.touches(step.free_since_ns, step.span.start_ns) {
+            continue;
+        } else if markers.contains(&code) {
+            bounds.push(step.free_since_ns);
+            has_left = false;
+        } else {
+            has_left |= *first_seen.entry(code).or_insert(bounds.len()) == bounds.len();
         }
-        (free_ns, last) = (step.end_ns, step.point);
+        if !has_left {
+            end_ns =
+                Some(if way_out == Some(code) { step.span.start_ns } else { step.span.end_ns });
+        }
     }
     bounds.extend(end_ns);
     Ok(bounds)

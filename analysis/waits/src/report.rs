@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_trace::{Category, Label, Rank};
+use rankscope_graph::WaitKind;
+use rankscope_graph::tracks::Code;
+use rankscope_query::seconds;
+use rankscope_query::selection::Selected;
+use rankscope_trace::{Category, Label, Rank, Warning};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::ledger::Sum;
-use super::path::CriticalPath;
-use super::{Efficiency, Facts, Finding, Iterations, WaitKind, findings};
-use rankscope_graph::Code;
-use rankscope_query::seconds;
-use rankscope_query::selection::Selected;
+use crate::efficiency::Efficiency;
+use crate::facts::Facts;
+use crate::findings::{self, Finding};
+use crate::iterations::Iterations;
+use crate::path::CriticalPath;
+use crate::wait_times::WaitSum;
 
 const MOST_WAIT_ROWS: usize = 20_000;
 const MOST_CODE_ROWS: usize = 50;
@@ -39,7 +43,7 @@ pub struct Diagnosis {
     pub iterations: Option<Iterations>,
     pub per_rank: Vec<RankTimes>,
     pub notes: Vec<String>,
-    pub warnings: Vec<rankscope_trace::Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -76,7 +80,7 @@ pub struct CodeRow {
 }
 
 /// Over the rank's threads.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct RankTimes {
     pub rank: Rank,
     pub useful_s: f64,
@@ -87,18 +91,20 @@ pub struct RankTimes {
 }
 
 impl Diagnosis {
-    pub(super) fn new(facts: &Facts, path: &CriticalPath, iterations: Option<Iterations>) -> Self {
+    pub(crate) fn new(facts: &Facts, path: &CriticalPath, iterations: Option<Iterations>) -> Self {
         let (waits, waits_omitted_s) = wait_rows(facts);
         let (mut by_rank, mut by_code) = (BTreeMap::new(), BTreeMap::new());
         for (cause, ns) in &path.times_ns {
-            *by_rank.entry(facts.rank(cause.lane)).or_default() += ns;
+            *by_rank.entry(facts.rank(cause.track)).or_default() += ns;
             *by_code.entry(cause.code).or_default() += ns;
         }
         let mut by_name = BTreeMap::new();
         for (&code, ns) in &by_code {
-            let what = if code.from().is_some() { "computation" } else { "time" };
+            let what = if code.is_computation() { "computation" } else { "time" };
             *by_name.entry(format!("{what} {}", facts.describe(code))).or_default() += ns;
         }
+        let by_rank = longest_first(by_rank).map(|(rank, time_s)| PathRow { rank, time_s });
+        let by_name = longest_first(by_name).map(|(code, time_s)| CodeRow { code, time_s });
         let [startup_s, shutdown_s] = lifecycle_s(facts);
         Self {
             ranks: facts.meta.ranks.len(),
@@ -113,13 +119,8 @@ impl Diagnosis {
             waits,
             waits_omitted_s,
             wait_kinds: kind_rows(facts),
-            critical_path: longest_first(by_rank)
-                .map(|(rank, time_s)| PathRow { rank, time_s })
-                .collect(),
-            critical_path_code: longest_first(by_name)
-                .take(MOST_CODE_ROWS)
-                .map(|(code, time_s)| CodeRow { code, time_s })
-                .collect(),
+            critical_path: by_rank.collect(),
+            critical_path_code: by_name.take(MOST_CODE_ROWS).collect(),
             iterations,
             per_rank: rank_times(facts),
             notes: facts.notes(),
@@ -136,7 +137,7 @@ fn longest_first<K>(times_ns: BTreeMap<K, i64>) -> impl Iterator<Item = (K, f64)
 
 /// Before the run and after it, on the rank that took longest.
 fn lifecycle_s(facts: &Facts) -> [f64; 2] {
-    let logs = || facts.selected.iter().map(|&lane| facts.lanes.all()[lane].recorded);
+    let logs = || facts.selected_tracks().map(|track| track.lane.recorded);
     let before = logs().map(|log| facts.meta.begin_ns.saturating_sub(log.start_ns)).max();
     let after =
         logs().map(|log| log.end_ns.saturating_sub(facts.meta.end_ns)).max().filter(|&ns| ns > 1);
@@ -144,18 +145,17 @@ fn lifecycle_s(facts: &Facts) -> [f64; 2] {
 }
 
 fn wait_rows(facts: &Facts) -> (Vec<WaitRow>, f64) {
-    let mut sums = FxHashMap::<_, (Sum, (f64, Code))>::default();
+    let mut sums = FxHashMap::<_, (WaitSum, (f64, Code))>::default();
     for (key, sum) in facts.selected_waits().filter(|(key, _)| key.kind != WaitKind::WaitAtFinalize)
     {
-        let row = (key.kind, facts.rank(key.lane), facts.rank(key.cause.lane), key.point);
-        let (total, main) = sums.entry(row).or_insert((Sum::default(), (0.0, key.cause.code)));
+        let row = (key.kind, facts.rank(key.track), facts.rank(key.cause.track), key.point);
+        let (total, main) = sums.entry(row).or_insert((WaitSum::default(), (0.0, key.cause.code)));
         total.add(sum);
         *main = if sum.ns > main.0 { (sum.ns, key.cause.code) } else { *main };
     }
     let mut sums = Vec::from_iter(sums);
     sums.sort_unstable_by(|a, b| b.1.0.ns.total_cmp(&a.1.0.ns).then(a.0.cmp(&b.0)));
     let omitted = sums.split_off(sums.len().min(MOST_WAIT_ROWS));
-    let site = |point| facts.names.location(point).map(str::to_owned);
     let rows =
         sums.into_iter().map(|((kind, rank, cause_rank, point), (sum, (_, code)))| WaitRow {
             kind,
@@ -164,40 +164,36 @@ fn wait_rows(facts: &Facts) -> (Vec<WaitRow>, f64) {
             time_s: sum.ns / 1e9,
             count: sum.count,
             function: facts.names.function(point).name,
-            site: site(point),
+            site: facts.site(point),
             cause: facts.describe(code),
-            cause_site: site(code.to()),
+            cause_site: facts.site(code.to()),
         });
     (rows.collect(), omitted.iter().fold(0.0, |all, (_, (sum, _))| all + sum.ns / 1e9))
 }
 
 fn kind_rows(facts: &Facts) -> Vec<KindRow> {
-    let mut sums = BTreeMap::<_, Sum>::new();
+    let mut sums = BTreeMap::<_, WaitSum>::new();
     facts.selected_waits().for_each(|(key, sum)| sums.entry(key.kind).or_default().add(sum));
     sums.remove(&WaitKind::WaitAtFinalize);
-    let mut rows: Vec<_> = sums
-        .into_iter()
-        .map(|(kind, sum)| KindRow { kind, time_s: sum.ns / 1e9, count: sum.count })
-        .collect();
+    let row = |(kind, sum): (_, WaitSum)| KindRow { kind, time_s: sum.ns / 1e9, count: sum.count };
+    let mut rows: Vec<_> = sums.into_iter().map(row).collect();
     rows.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
     rows
 }
 
 fn rank_times(facts: &Facts) -> Vec<RankTimes> {
     let mut rows = BTreeMap::new();
-    for &lane in &facts.selected {
-        let rank = facts.rank(lane as u32);
-        let empty =
-            RankTimes { rank, useful_s: 0.0, waited_s: 0.0, caused_s: 0.0, shutdown_wait_s: 0.0 };
-        rows.entry(rank).or_insert(empty).useful_s += seconds(facts.steps.lanes[lane].useful_ns());
+    for track in facts.selected_tracks() {
+        let empty = RankTimes { rank: track.lane.rank, ..RankTimes::default() };
+        rows.entry(empty.rank).or_insert(empty).useful_s += seconds(track.useful_ns());
     }
     for (key, sum) in facts.selected_waits() {
         let is_shutdown = facts.names.function(key.point).category == Category::Lifecycle;
-        if let Some(row) = rows.get_mut(&facts.rank(key.lane)) {
+        if let Some(row) = rows.get_mut(&facts.rank(key.track)) {
             *(if is_shutdown { &mut row.shutdown_wait_s } else { &mut row.waited_s }) +=
                 sum.ns / 1e9;
         }
-        if let Some(row) = rows.get_mut(&facts.rank(key.cause.lane)).filter(|_| !is_shutdown) {
+        if let Some(row) = rows.get_mut(&facts.rank(key.cause.track)).filter(|_| !is_shutdown) {
             row.caused_s += sum.ns / 1e9;
         }
     }

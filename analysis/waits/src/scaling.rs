@@ -3,7 +3,8 @@
 use rankscope_trace::Meta;
 use serde::Serialize;
 
-use crate::{Diagnosis, Efficiency};
+use crate::efficiency::Efficiency;
+use crate::report::Diagnosis;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,14 +40,10 @@ pub struct ScalingRow {
 impl ScalingRow {
     /// Without its ratios, which [`compare`] fills in.
     pub fn new(trace: String, meta: &Meta, threads: usize, diagnosis: &Diagnosis) -> Self {
+        let path = meta.programs.first().and_then(|command| command.split(' ').next());
         Self {
             trace,
-            program: meta
-                .programs
-                .first()
-                .and_then(|it| it.split(' ').next()?.rsplit('/').next())
-                .unwrap_or_default()
-                .to_owned(),
+            program: path.and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned(),
             complete: diagnosis.complete,
             ranks: diagnosis.ranks,
             threads,
@@ -67,11 +64,12 @@ pub fn compare(mut rows: Vec<ScalingRow>, work: Work) -> Vec<ScalingRow> {
     for row in rows.iter_mut().filter(|row| row.complete) {
         let more_work =
             if work == Work::Fixed { 1.0 } else { row.ranks as f64 / first.ranks as f64 };
-        let ratio =
-            |before: f64, now: f64| Some(more_work * before / now).filter(|it| it.is_normal());
+        let ratio = |before: f64, now: f64| {
+            Some(more_work * before / now).filter(|ratio| ratio.is_normal())
+        };
         row.speedup = ratio(first.duration_s, row.duration_s);
         row.scaling_efficiency =
-            row.speedup.map(|it| it * first.threads as f64 / row.threads as f64);
+            row.speedup.map(|speedup| speedup * first.threads as f64 / row.threads as f64);
         row.computation_scaling = ratio(first.useful_s, row.useful_s);
     }
     rows

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_calls::Class;
+use rankscope_calls::{Class, Detail};
 use rankscope_trace::rows::{Call, Region};
-use rankscope_trace::{Ending, Rank, RankInfo, TraceError};
+use rankscope_trace::{Ending, Rank, RankInfo, TraceError, view};
 
-use super::LEAST_BLOCKED_NS;
-use super::polling::Polls;
+use super::polling::{LEAST_BLOCKED_NS, LastCall, Loop, Polls};
 use crate::context::Context;
-use rankscope_query::scan::fold_chunks;
+
+view! { ThreadRegion of regions { rank, thread, name, kind, start_ns, duration_ns } }
 
 /// Each blocked thread may spin; a load this far above their number is somebody's work.
 const UNSEEN_LOAD: f64 = 0.5;
@@ -33,13 +33,11 @@ pub struct RankEnd {
     pub last_call: Option<Call>,
 }
 
-pub struct Ends(Vec<RankEnd>);
-
 #[derive(Default)]
 struct ThreadEnd {
-    last: Option<Call>,
+    last: Option<LastCall>,
     /// The innermost call that has not returned.
-    open: Option<Call>,
+    open: Option<LastCall>,
     polls: Polls,
     is_openmp: bool,
     /// The innermost OpenMP region that has not ended: its start, and whether it is a wait.
@@ -48,33 +46,28 @@ struct ThreadEnd {
 
 type Threads = BTreeMap<(Rank, u32), ThreadEnd>;
 
-impl Ends {
-    pub fn of(context: &Context) -> Result<Self, TraceError> {
-        let mut threads = Threads::new();
-        read_calls(context, &mut threads)?;
-        read_openmp(context, &mut threads)?;
-        let end = |(rank, info)| {
-            let own = threads.range((rank, 0)..=(rank, u32::MAX));
-            RankEnd::of(context, info, own.map(|(id, end)| (id.1, end)))
-        };
-        Ok(Self(context.ranks().map(end).collect()))
-    }
+/// By rank.
+pub fn read(context: &Context) -> Result<Vec<RankEnd>, TraceError> {
+    let mut threads = Threads::new();
+    read_calls(context, &mut threads)?;
+    read_openmp(context, &mut threads)?;
+    Ok(context.ranks().map(|rank| RankEnd::of(context, rank, &threads)).collect())
+}
 
-    pub fn of_rank(&self, rank: Rank) -> &RankEnd {
-        &self.0[rank.index()]
-    }
+/// With enough to describe it.
+fn whole(row: LastCall) -> Call {
+    let LastCall { rank, thread, call, function, start_ns, duration_ns, site, .. } = row;
+    Call { rank, thread, call, function, start_ns, duration_ns, site, ..Call::default() }
 }
 
 impl RankEnd {
-    fn of<'a>(
-        context: &Context,
-        info: &RankInfo,
-        threads: impl Iterator<Item = (u32, &'a ThreadEnd)>,
-    ) -> Self {
+    fn of(context: &Context, rank: Rank, threads: &Threads) -> Self {
+        let info = context.info(rank);
         let mut end = Self::default();
-        for (number, thread) in threads {
-            end.last_call = end.last_call.into_iter().chain(thread.last).max_by_key(|it| it.call);
-            end.has_finalized |= thread.open.is_some_and(|call| call.function == "MPI_Finalize");
+        for (&(_, number), thread) in threads.range((rank, 0)..=(rank, u32::MAX)) {
+            let calls = end.last_call.into_iter().chain(thread.last.map(whole));
+            end.last_call = calls.max_by_key(|call| call.call);
+            end.has_finalized |= thread.open.is_some_and(|call| context.is_finalize(&whole(call)));
             match thread.blocked(context, info) {
                 Some(blocked) => end.blocked.push(blocked),
                 None => {
@@ -82,11 +75,11 @@ impl RankEnd {
                 }
             }
         }
-        let has_unseen_work =
-            info.cpu_load.is_some_and(|load| load > end.blocked.len() as f64 + UNSEEN_LOAD);
+        let has_unseen_work = info.cpu_load > Some(end.blocked.len() as f64 + UNSEEN_LOAD);
         // Without MPI_Init_thread, no other thread could call MPI anyway.
-        let may_use_threads = context.meta.functions.iter().any(|it| it.name == "MPI_Init_thread");
-        end.is_running |= end.blocked.is_empty() || (has_unseen_work && may_use_threads);
+        let may_use_threads =
+            || !context.called(|function| function.detail == Detail::Threaded).is_empty();
+        end.is_running |= end.blocked.is_empty() || (has_unseen_work && may_use_threads());
         match info.ending {
             Ending::Finished => {
                 Self { has_finalized: true, last_call: end.last_call, ..Self::default() }
@@ -101,24 +94,22 @@ impl RankEnd {
 
 impl ThreadEnd {
     fn blocked(&self, context: &Context, info: &RankInfo) -> Option<Blocked> {
-        match self.open {
+        let is_poll =
+            |call: &LastCall| context.function(call.function).is_some_and(|known| known.is_poll());
+        if let Some(call) = self.open.filter(|call| !is_poll(call)).map(whole) {
+            let since_ns = call.start_ns;
             // Starting a large job takes its time.
-            Some(call) if context.class(call.function) == Some(Class::Init) => None,
-            Some(call) if !context.function(call.function).is_some_and(|it| it.is_poll()) => {
-                (info.to_ns.saturating_sub(call.start_ns) >= LEAST_BLOCKED_NS).then_some(Blocked {
-                    call,
-                    first_call: call.call,
-                    since_ns: call.start_ns,
-                    polls: false,
-                })
-            }
-            _ => self.polls.idle_loop(info).zip(self.last).map(|(it, call)| Blocked {
+            let is_blocked = context.class(call.function) != Some(Class::Init)
+                && info.to_ns.saturating_sub(since_ns) >= LEAST_BLOCKED_NS;
+            return is_blocked.then_some(Blocked {
                 call,
-                first_call: it.first_call,
-                since_ns: it.since_ns,
-                polls: true,
-            }),
+                first_call: call.call,
+                since_ns,
+                polls: false,
+            });
         }
+        let Loop { first_call, since_ns } = self.polls.idle_loop(info)?;
+        Some(Blocked { call: whole(self.last?), first_call, since_ns, polls: true })
     }
 
     /// It waits for the other threads of its rank.
@@ -129,47 +120,31 @@ impl ThreadEnd {
 }
 
 fn read_calls(context: &Context, threads: &mut Threads) -> Result<(), TraceError> {
-    let table = context.trace.table::<Call>()?;
-    let columns = [
-        "rank",
-        "thread",
-        "call",
-        "function",
-        "start_ns",
-        "duration_ns",
-        "count",
-        "span_ns",
-        "site",
-    ];
-    fold_chunks(
-        &table,
-        |chunk| table.read_chunk(chunk, Some(&columns)),
-        |rows| {
-            for run in rows.chunk_by(|a, b| (a.rank, a.thread) == (b.rank, b.thread)) {
-                let end = threads.entry((run[0].rank, run[0].thread)).or_default();
-                for call in run {
-                    match context.function(call.function) {
-                        Some(function) if function.is_trivial() => continue,
-                        Some(function) if function.is_poll() => end.polls.push(call),
-                        _ => end.polls.clear(),
-                    }
-                    // After a jump out of a callback, a call never returns and yet is over.
-                    let is_inside =
-                        |open: &Call| context.class(open.function) == Some(Class::Finalize);
-                    end.open = call.duration_ns.map_or(Some(*call), |_| end.open.filter(is_inside));
-                    end.last = Some(*call);
+    let table = context.trace.table::<LastCall>()?;
+    // After a jump out of a callback, a call never returns and yet is over.
+    let is_inside = |open: &LastCall| context.class(open.function) == Some(Class::Finalize);
+    let add = |rows: Vec<LastCall>| {
+        for run in rows.chunk_by(|a, b| (a.rank, a.thread) == (b.rank, b.thread)) {
+            let end = threads.entry((run[0].rank, run[0].thread)).or_default();
+            for call in run {
+                match context.function(call.function) {
+                    Some(function) if function.is_trivial() => continue,
+                    Some(function) if function.is_poll() => end.polls.push(call),
+                    _ => end.polls.clear(),
                 }
+                end.open = call.duration_ns.map_or(Some(*call), |_| end.open.filter(is_inside));
+                end.last = Some(*call);
             }
-        },
-    )
+        }
+    };
+    table.fold_chunks(|chunk| table.read(chunk), add)
 }
 
 fn read_openmp(context: &Context, threads: &mut Threads) -> Result<(), TraceError> {
-    if context.ranks().all(|(_, info)| info.threads <= 1) {
+    if context.meta.ranks.iter().all(|info| info.threads <= 1) {
         return Ok(());
     }
-    let columns = ["rank", "thread", "name", "kind", "start_ns", "duration_ns"];
-    context.trace.table::<Region>()?.scan(Some(&columns), |region| {
+    context.trace.table()?.for_each(|region: &ThreadRegion| {
         if region.kind == Region::OPENMP {
             let end = threads.entry((region.rank, region.thread)).or_default();
             end.is_openmp = true;

@@ -8,9 +8,8 @@ use petgraph::visit::{Dfs, Reversed, Walker};
 use rankscope_trace::Rank;
 use rustc_hash::FxHashMap;
 
-use super::ends::Ends;
-use super::needs::{Partners, Waits};
-use crate::context::Context;
+use super::needs::{Hang, Partners};
+use crate::words::distinct;
 
 /// Deadlocks that lie behind so many others in a row are left to the next run.
 const MOST_ROUNDS: usize = 8;
@@ -27,7 +26,7 @@ pub struct WaitGraph {
 }
 
 #[derive(Default)]
-pub struct Knots {
+pub struct Deadlocks {
     /// Ranks that wait for each other, and that nobody else could free. Each is in order.
     pub cycles: Vec<Vec<Rank>>,
     /// The ranks that only wait for those, each with the number of such a cycle.
@@ -39,32 +38,34 @@ fn node(rank: Rank) -> NodeIndex {
 }
 
 impl WaitGraph {
-    pub fn of(context: &Context, ends: &Ends, waits: &Waits) -> Self {
-        let ranks = || context.ranks().map(|(rank, _)| rank);
-        let mut it = Self { graph: DiGraph::new(), ranks: context.meta.ranks.len() };
-        ranks().for_each(|_| _ = it.graph.add_node(Needs::Any));
-        let free = it.add(Needs::All, []);
-        let unfinished = ranks().filter(|&rank| !ends.of_rank(rank).has_finalized);
-        let finalize = it.add(Needs::All, unfinished.map(node));
+    pub fn of(hang: &Hang) -> Self {
+        let ranks = || hang.context.ranks();
+        let mut this = Self { graph: DiGraph::new(), ranks: ranks().count() };
+        ranks().for_each(|_| _ = this.graph.add_node(Needs::Any));
+        let free = this.add(Needs::All, []);
+        let unfinished = ranks().filter(|&rank| !hang.end(rank).has_finalized);
+        let finalize = this.add(Needs::All, unfinished.map(node));
         let mut sets = FxHashMap::default();
         for rank in ranks() {
-            let (end, mut threads) = (ends.of_rank(rank), Vec::new());
+            let end = hang.end(rank);
             if end.has_finalized || end.is_running {
-                threads.push(if end.has_finalized { finalize } else { free });
+                this.graph.add_edge(
+                    node(rank),
+                    if end.has_finalized { finalize } else { free },
+                    (),
+                );
             }
-            for wait in waits.of_rank(rank).iter().filter(|_| !end.has_finalized) {
-                let partners = wait.needs.iter().map(|need| {
-                    *sets
-                        .entry(need.partners)
-                        .or_insert_with(|| it.add_set(context, waits, need.partners))
-                });
-                let partners = Vec::from_iter(partners);
-                threads
-                    .push(it.add(if wait.needs_all { Needs::All } else { Needs::Any }, partners));
+            for wait in hang.waits(rank).iter().filter(|_| !end.has_finalized) {
+                let mut set = |partners| {
+                    *sets.entry(partners).or_insert_with(|| this.add_set(hang, partners))
+                };
+                let partners = Vec::from_iter(wait.needs.iter().map(|need| set(need.partners)));
+                let thread =
+                    this.add(if wait.needs_all { Needs::All } else { Needs::Any }, partners);
+                this.graph.add_edge(node(rank), thread, ());
             }
-            threads.into_iter().for_each(|thread| _ = it.graph.add_edge(node(rank), thread, ()));
         }
-        it
+        this
     }
 
     fn add(&mut self, needs: Needs, successors: impl IntoIterator<Item = NodeIndex>) -> NodeIndex {
@@ -73,16 +74,17 @@ impl WaitGraph {
         new
     }
 
-    fn add_set(&mut self, context: &Context, waits: &Waits, partners: Partners) -> NodeIndex {
-        let absent = |meeting: usize| waits.meetings.all[meeting].absent.iter().copied().map(node);
+    fn add_set(&mut self, hang: &Hang, partners: Partners) -> NodeIndex {
+        let absent =
+            |collective: usize| hang.collectives.all[collective].absent.iter().copied().map(node);
         match partners {
             Partners::One(rank) => node(rank),
             Partners::AnyMember(comm, side) => {
-                let members = context.comms.members(comm).filter(|member| member.1 == side);
+                let members = hang.context.comms.members(comm).filter(|member| member.1 == side);
                 self.add(Needs::Any, members.map(|(rank, _)| node(rank)))
             }
-            Partners::AllAbsent(meeting) => self.add(Needs::All, absent(meeting)),
-            Partners::AnyAbsent(meeting) => self.add(Needs::Any, absent(meeting)),
+            Partners::AllAbsent(collective) => self.add(Needs::All, absent(collective)),
+            Partners::AnyAbsent(collective) => self.add(Needs::Any, absent(collective)),
         }
     }
 
@@ -90,7 +92,7 @@ impl WaitGraph {
         (node.index() < self.ranks).then_some(Rank(node.index() as u32))
     }
 
-    pub fn knots(&self) -> Knots {
+    pub fn deadlocks(&self) -> Deadlocks {
         let graph = &self.graph;
         let lack = |node| match (graph[node], graph.neighbors(node).count()) {
             (Needs::All, successors) => successors,
@@ -99,18 +101,18 @@ impl WaitGraph {
         let mut lacks: Vec<_> = graph.node_indices().map(lack).collect();
         let free = graph.node_indices().filter(|node| lacks[node.index()] == 0).collect();
         self.release(free, &mut lacks);
-        let mut knots = Knots::default();
+        let mut deadlocks = Deadlocks::default();
         for _ in 0..MOST_ROUNDS {
             for sink in self.sinks(&lacks) {
                 let mut cycle: Vec<_> = sink.iter().filter_map(|&node| self.rank(node)).collect();
                 cycle.sort_unstable();
                 // Those that this frees are in no other deadlock.
                 let freed = self.release(sink, &mut lacks).into_iter();
-                knots.waiting.extend(freed.map(|rank| (rank, knots.cycles.len())));
-                knots.cycles.push(cycle);
+                deadlocks.waiting.extend(freed.map(|rank| (rank, deadlocks.cycles.len())));
+                deadlocks.cycles.push(cycle);
             }
         }
-        knots
+        deadlocks
     }
 
     /// Frees the nodes. Returns the other ranks that get free through them.
@@ -151,6 +153,6 @@ impl WaitGraph {
         let mut search = Dfs::empty(reversed);
         search.stack.extend(ranks.iter().copied().map(node));
         let reached = search.iter(reversed).filter_map(|node| self.rank(node));
-        crate::problem::distinct(reached.filter(|rank| ranks.binary_search(rank).is_err()))
+        distinct(reached.filter(|rank| ranks.binary_search(rank).is_err()))
     }
 }

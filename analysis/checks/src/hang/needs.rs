@@ -1,13 +1,13 @@
 //! What each blocked thread needs in order to get on.
 
-use rankscope_calls::Class;
-use rankscope_trace::rows::{ANY, Pending, PendingKind};
+use rankscope_calls::{Class, Detail};
+use rankscope_trace::rows::{ANY, Collective, Pending, PendingKind};
 use rankscope_trace::{Rank, TraceError};
 
-use super::ends::{Blocked, Ends};
-use super::meetings::{Essential, Meetings};
+use super::collectives::{Essential, OpenCollectives};
+use super::ends::{self, Blocked, RankEnd};
 use crate::context::Context;
-use crate::leftovers::{Leftovers, Open};
+use crate::pending::Open;
 
 /// Who could meet a need.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ pub enum Partners {
     One(Rank),
     /// On this side of this communicator.
     AnyMember(u32, u32),
-    /// Of this meeting.
+    /// Of this collective.
     AllAbsent(usize),
     AnyAbsent(usize),
 }
@@ -24,9 +24,9 @@ pub enum Partners {
 pub struct Need {
     pub operation: Pending,
     pub partners: Partners,
-    pub meeting: Option<usize>,
+    pub collective: Option<usize>,
     /// The other end is posted, and only the transfer is left.
-    pub is_met: bool,
+    is_met: bool,
     /// False if buffering or the collective's algorithm may have let the operation end unseen.
     is_certain: bool,
 }
@@ -40,73 +40,65 @@ pub struct Wait {
     pub polls_nothing: bool,
 }
 
-pub struct Waits {
-    /// By rank.
-    all: Vec<Vec<Wait>>,
-    pub meetings: Meetings,
+/// The state of a run where its logs end.
+pub struct Hang<'a> {
+    pub context: &'a Context<'a>,
+    ranks: Vec<(RankEnd, Vec<Wait>)>,
+    pub collectives: OpenCollectives,
 }
 
-impl Waits {
-    pub fn of(context: &Context, ends: &Ends, leftovers: &Leftovers) -> Result<Self, TraceError> {
-        let meetings = Meetings::of(context)?;
-        let of_rank = |(rank, _)| {
-            let wait = |blocked| Wait::of(context, blocked, leftovers.open_on(rank), &meetings);
-            ends.of_rank(rank).blocked.iter().copied().map(wait).collect()
+impl<'a> Hang<'a> {
+    pub fn of(context: &'a Context) -> Result<Self, TraceError> {
+        let collectives = OpenCollectives::of(context)?;
+        let with_waits = |end: RankEnd| {
+            let waits = end.blocked.iter().map(|&blocked| Wait::of(context, blocked, &collectives));
+            let waits = waits.collect();
+            (end, waits)
         };
-        Ok(Self { all: context.ranks().map(of_rank).collect(), meetings })
+        let ranks = ends::read(context)?.into_iter().map(with_waits).collect();
+        Ok(Self { context, ranks, collectives })
     }
 
-    pub fn of_rank(&self, rank: Rank) -> &[Wait] {
-        &self.all[rank.index()]
+    pub fn end(&self, rank: Rank) -> &RankEnd {
+        &self.ranks[rank.index()].0
+    }
+
+    pub fn waits(&self, rank: Rank) -> &[Wait] {
+        &self.ranks[rank.index()].1
     }
 }
 
 impl Wait {
-    fn of(context: &Context, blocked: Blocked, open: &[Open], meetings: &Meetings) -> Self {
-        let (call, function) = (blocked.call.call, blocked.call.function);
-        let is_awaited = |it: &&Open| {
-            it.row.awaited_by.is_some_and(|by| (blocked.first_call..=call).contains(&by))
-        };
-        let (mut needs, mut has_unknown, mut last_collective) = (Vec::new(), false, None);
-        for open in open.iter().filter(is_awaited) {
-            if open.row.kind != PendingKind::Collective {
-                let need = Need::of_message(context, open);
-                has_unknown |= need.is_none();
-                needs.extend(need);
-            } else if last_collective.replace(open.row.call) != Some(open.row.call) {
-                let begun = meetings.begun_by((open.row.rank, open.row.call));
-                has_unknown |= begun.is_empty();
-                for (own, number) in begun {
-                    let meeting = &meetings.all[*number];
-                    let (partners, is_certain) = match meeting.essential(context, own) {
-                        _ if meeting.absent.is_empty() => (None, false),
-                        Essential::All => (Some(Partners::AllAbsent(*number)), true),
-                        Essential::Root(root) => (Some(Partners::One(root)), true),
-                        Essential::Unknown if context.comms.has_outsiders(own.comm) => {
-                            (None, false)
-                        }
-                        Essential::Unknown => (Some(Partners::AnyAbsent(*number)), false),
-                    };
-                    has_unknown |= partners.is_none();
-                    needs.extend(partners.map(|partners| Need {
-                        operation: open.row,
-                        partners,
-                        meeting: Some(*number),
-                        is_met: false,
-                        is_certain,
-                    }));
+    fn of(context: &Context, blocked: Blocked, collectives: &OpenCollectives) -> Self {
+        let call = &blocked.call;
+        let is_awaited = |by| (blocked.first_call..=call.call).contains(&by);
+        let open = context.pending.open_on(call.rank).iter();
+        let awaited =
+            Vec::from_iter(open.filter(|open| open.row.awaited_by.is_some_and(is_awaited)));
+        // `None` for what the trace cannot follow.
+        let mut needs = Vec::new();
+        let mut last_collective = None;
+        for open @ Open { row, .. } in &awaited {
+            if row.kind != PendingKind::Collective {
+                needs.push(Need::of_message(context, open));
+            } else if last_collective.replace(row.call) != Some(row.call) {
+                let need = |part| Need::of_collective(context, collectives, *row, part);
+                match collectives.begun_by.get(&(row.rank, row.call)) {
+                    Some(parts) => needs.extend(parts.iter().map(need)),
+                    None => needs.push(None),
                 }
             }
         }
-        let knows_requests = context.meta.ranks[blocked.call.rank.index()].totals_from_ns.is_none();
-        let polls_nothing =
-            blocked.polls && knows_requests && !open.iter().any(|it| is_awaited(&it));
-        let takes_any = match blocked.polls {
-            true => {
-                !function.ends_with("all")
-                    || needs.iter().any(|it| it.operation.awaited_by != Some(call))
-            }
-            false => function.ends_with("any") || function.ends_with("some"),
+        let has_unknown = needs.iter().any(Option::is_none);
+        let mut needs: Vec<_> = needs.into_iter().flatten().collect();
+        let knows_requests = context.info(call.rank).totals_from_ns.is_none();
+        let polls_nothing = blocked.polls && knows_requests && awaited.is_empty();
+        let function = context.function(call.function);
+        let takes_any = if blocked.polls {
+            function.is_none_or(|function| function.detail != Detail::AllOf)
+                || needs.iter().any(|need| need.operation.awaited_by != Some(call.call))
+        } else {
+            function.is_some_and(|function| function.takes_any())
         };
         let needs_all = !takes_any && needs.iter().any(|need| need.is_certain && !need.is_met);
         if needs_all {
@@ -114,35 +106,47 @@ impl Wait {
         } else if has_unknown
             || needs.iter().all(|need| need.is_met)
             || (takes_any && needs.iter().any(|need| need.is_met))
-            || context.class(function) == Some(Class::MatchedReceive)
+            || context.class(call.function) == Some(Class::MatchedReceive)
         {
             needs.clear();
         }
         Self { blocked, needs, needs_all, polls_nothing }
     }
+
+    pub fn unmet(&self) -> impl Iterator<Item = &Need> {
+        self.needs.iter().filter(|need| !need.is_met)
+    }
 }
 
 impl Need {
-    /// `None` for what the trace cannot follow.
-    fn of_message(context: &Context, open: &Open) -> Option<Self> {
-        let (row, comm) = (open.row, open.row.comm?);
+    fn of_message(context: &Context, &Open { row, is_met, is_synchronous }: &Open) -> Option<Self> {
+        let comm = row.comm?;
         let (partners, is_plain) = match row.peer? {
             ANY if context.comms.has_outsiders(comm) => return None,
             ANY => (Partners::AnyMember(comm, context.comms.remote_side(comm, row.rank)), true),
             peer => {
                 let peer = Rank(peer.cast_unsigned());
-                context.meta.ranks.get(peer.index())?;
-                (Partners::One(peer), context.has_every_call(peer))
+                (Partners::One(peer), context.meta.ranks.get(peer.index())?.has_every_call)
             }
         };
-        Some(Self {
-            operation: row,
-            partners,
-            meeting: None,
-            is_met: open.is_met,
-            is_certain: (row.kind != PendingKind::Send || open.is_synchronous)
-                && is_plain
-                && context.has_every_call(row.rank),
-        })
+        let must_wait = row.kind != PendingKind::Send || is_synchronous;
+        let is_certain = must_wait && is_plain && context.has_every_call(row.rank);
+        Some(Self { operation: row, partners, collective: None, is_met, is_certain })
+    }
+
+    fn of_collective(
+        context: &Context,
+        collectives: &OpenCollectives,
+        operation: Pending,
+        &(own, number): &(Collective, usize),
+    ) -> Option<Self> {
+        let collective = Some(&collectives.all[number]).filter(|open| !open.absent.is_empty())?;
+        let (partners, is_certain) = match collective.essential(context, &own) {
+            Some(Essential::All) => (Partners::AllAbsent(number), true),
+            Some(Essential::Root(root)) => (Partners::One(root), true),
+            None if context.comms.has_outsiders(own.comm) => return None,
+            None => (Partners::AnyAbsent(number), false),
+        };
+        Some(Self { operation, partners, collective: Some(number), is_met: false, is_certain })
     }
 }

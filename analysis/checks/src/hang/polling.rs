@@ -2,11 +2,14 @@
 
 use std::collections::VecDeque;
 
-use rankscope_trace::RankInfo;
-use rankscope_trace::rows::Call;
+use rankscope_trace::{RankInfo, view};
 
-use super::LEAST_BLOCKED_NS;
+view! {
+    pub LastCall of calls { rank, thread, call, function, start_ns, duration_ns, count, span_ns, site } with end_ns
+}
 
+/// A shorter call may be on its way out, through a buffer or an error handler.
+pub const LEAST_BLOCKED_NS: i64 = 400_000_000;
 /// How far back the polls are looked at, if there are more than a few rows.
 const RECENT_NS: i64 = 1_000_000_000;
 const FEW_ROWS: usize = 4;
@@ -48,10 +51,10 @@ impl Polls {
         self.recent.clear();
     }
 
-    pub fn push(&mut self, poll: &Call) {
-        let &Call { call, start_ns, count, .. } = poll;
-        let (end_ns, inside_ns) =
-            (poll.end_ns().unwrap_or(start_ns), poll.duration_ns.unwrap_or(0));
+    pub fn push(&mut self, poll: &LastCall) {
+        let &LastCall { call, start_ns, count, .. } = poll;
+        let end_ns = poll.end_ns().unwrap_or(start_ns);
+        let inside_ns = poll.duration_ns.unwrap_or(0);
         if self.recent.is_empty() {
             self.since_ns = start_ns;
             self.marks.clear();
@@ -74,19 +77,19 @@ impl Polls {
     pub fn idle_loop(&self, rank: &RankInfo) -> Option<Loop> {
         let (first, last) = (self.recent.front()?, self.recent.back()?);
         let sum = |of: fn(&Row) -> f64| self.recent.iter().map(of).sum::<f64>();
-        let (count, span_ns) =
-            (sum(|it| it.count as f64), last.end_ns.saturating_sub(first.start_ns));
-        let patience_ns = (3.0 * span_ns as f64 / count) as i64;
-        let goes_on = rank.to_ns.saturating_sub(last.end_ns) <= patience_ns.max(LEAST_BLOCKED_NS);
+        let count = sum(|row| row.count as f64);
+        let span_ns = last.end_ns.saturating_sub(first.start_ns);
+        let patience_ns = ((3.0 * span_ns as f64 / count) as i64).max(LEAST_BLOCKED_NS);
+        let goes_on = rank.to_ns.saturating_sub(last.end_ns) <= patience_ns;
         let load = rank.cpu_load.unwrap_or(1.0);
-        let work_ns = load.min(1.0) * (span_ns as f64 - sum(|it| it.inside_ns as f64)) / count;
+        let work_ns = load.min(1.0) * (span_ns as f64 - sum(|row| row.inside_ns as f64)) / count;
         let pairs = self.recent.iter().zip(self.recent.iter().skip(1));
         let gaps = pairs.map(|(earlier, later)| later.start_ns.saturating_sub(earlier.end_ns));
         let gaps_ns: f64 = gaps.filter(|&ns| ns > LONG_GAP_NS).map(|ns| ns as f64).sum();
         let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1)
             && load.min(1.0) - (1.0 - gaps_ns / span_ns as f64) < LOAD_IN_GAPS;
-        let from_ns = last.end_ns.saturating_sub(patience_ns.max(LEAST_BLOCKED_NS));
-        let recent_call = self.recent.iter().find(|it| it.end_ns >= from_ns)?.call;
+        let from_ns = last.end_ns.saturating_sub(patience_ns);
+        let recent_call = self.recent.iter().find(|row| row.end_ns >= from_ns)?.call;
         // The tracer logs each polled request anew only when the loop's age has doubled.
         let census_ns = self.since_ns.saturating_add(last.end_ns.saturating_sub(self.since_ns) / 4);
         let census_call = self.marks.iter().rfind(|mark| mark.0 <= census_ns)?.1;

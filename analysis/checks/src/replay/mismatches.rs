@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_calls::{Class, Flow, Role};
+use rankscope_calls::Flow;
+use rankscope_graph::memory::{Collectives, Part, Series};
 use rankscope_text::format::count;
+use rankscope_trace::rows::Call;
 use rankscope_trace::{Rank, TraceError};
 
-use super::meetings::{Meetings, Part, Series};
-use crate::context::{Context, abridged, in_words, subject};
-use crate::problem::{Kind, Problem, distinct};
+use super::engine::call_id;
+use crate::context::Context;
+use crate::problem::{Kind, Problem};
+use crate::words::{abridged, distinct, grouped, in_words, subject};
 
 enum Fault {
     Kind,
@@ -17,83 +20,65 @@ enum Fault {
     Skipped(Vec<Rank>),
 }
 
-pub fn problems(
-    context: &Context,
-    meetings: &Meetings,
-    finalized: &[Rank],
-) -> Result<Vec<Problem>, TraceError> {
-    let (mut faulty, mut shifted) = (Vec::new(), None);
-    for parts in meetings.all.iter().map(|meeting| meetings.parts_of(meeting)) {
+pub fn problems(context: &Context, collectives: &Collectives) -> Result<Vec<Problem>, TraceError> {
+    let mut faulty = Vec::new();
+    let mut shifted = None;
+    for parts in collectives.all.iter().map(|collective| collectives.parts_of(collective)) {
         let series = Some((parts[0].comm, parts[0].series));
-        if shifted == series || matches!(parts[0].series, Series::Fences(_)) {
-            continue;
-        }
-        if let Some(fault) = fault(context, parts, finalized) {
+        let is_checked = shifted != series && !matches!(parts[0].series, Series::Fences(_));
+        if is_checked && let Some(fault) = fault(context, parts) {
             // After this, the members' calls may be out of step for good.
             shifted = series.filter(|_| matches!(fault, Fault::Kind | Fault::Skipped(_)));
             faulty.push((fault, parts));
         }
     }
-    let id = |part: &Part| (part.rank, part.call.0.into());
-    let calls = context.find(faulty.iter().flat_map(|it| it.1).map(id))?;
-    let mut problems = BTreeMap::<_, Problem>::new();
+    let id = |part: &Part| call_id(part.rank, Some(part.call));
+    let found = context.find(faulty.iter().flat_map(|(_, parts)| *parts).map(id))?;
+    let mut problems = BTreeMap::new();
     for (fault, parts) in faulty {
-        let lines = distinct(parts.iter().map(|part| context.point(&calls.get(id(part)))));
+        let calls: Vec<_> = parts.iter().map(|part| found.get(id(part))).collect();
+        let lines = distinct(calls.iter().map(|call| context.point(call)));
+        let problem = (problems.entry(lines))
+            .and_modify(|problem: &mut Problem| problem.count += 1)
+            .or_insert_with(|| problem(context, &fault, parts, &calls));
         let skippers = if let Fault::Skipped(ranks) = &fault { &ranks[..] } else { &[] };
-        let ranks = parts.iter().map(|part| part.rank).chain(skippers.iter().copied());
-        if let Some(problem) = problems.get_mut(&lines) {
-            problem.count += 1;
-            problem.ranks = distinct(ranks.chain(problem.ranks.iter().copied()));
-            continue;
-        }
-        let mut alike = BTreeMap::<_, Vec<_>>::new();
-        for part in parts {
-            let argument = match (&fault, part.root) {
-                (Fault::Root, Some(root)) => format!(" with root {root}"),
-                (Fault::Size, _) => {
-                    let sizes: Vec<_> =
-                        distinct(blocks(context, part)).into_iter().map(count).collect();
-                    format!(" with {} bytes for each rank", sizes.join(" and "))
-                }
-                _ => String::new(),
-            };
-            alike
-                .entry(context.describe(&calls.get(id(part))) + &argument)
-                .or_default()
-                .push(part.rank);
-        }
-        let mut alike = Vec::from_iter(alike);
-        alike.sort_by_key(|(_, ranks)| ranks[0]);
-        let details = abridged(
-            alike.iter().map(|(call, ranks)| format!("{} {call}", subject(ranks, "calls", "call"))),
-        );
-        let which = format!(
-            "collective {} on {}",
-            count(parts[0].instance + 1),
-            context.comms.name(parts[0].comm)
-        );
-        let functions = distinct(parts.iter().map(|part| part.function.as_str())).join(" and ");
-        let text = match &fault {
-            Fault::Kind => format!("The ranks disagree on the kind of {which}: {functions}."),
-            Fault::Root => format!("The ranks disagree on the root of {functions}, {which}."),
-            Fault::Size => format!("The ranks disagree on the size of {functions}, {which}."),
-            Fault::Skipped(ranks) => {
-                format!("{functions}, {which}, was skipped by {}.", in_words(ranks))
-            }
-        };
-        let members: Vec<_> = parts.iter().map(|part| calls.get(id(part))).collect();
-        let problem = Problem {
-            ranks: distinct(ranks),
-            sites: context.sites(&members),
-            details,
-            ..Problem::at(Kind::CollectiveMismatch, text, &members[0])
-        };
-        problems.insert(lines, problem);
+        let members = parts.iter().map(|part| &part.rank);
+        problem.ranks = distinct(members.chain(skippers).chain(&problem.ranks).copied());
     }
     Ok(problems.into_values().collect())
 }
 
-fn fault(context: &Context, parts: &[Part], finalized: &[Rank]) -> Option<Fault> {
+fn problem(context: &Context, fault: &Fault, parts: &[Part], calls: &[Call]) -> Problem {
+    let mut alike = grouped(parts.iter().zip(calls).map(|(part, call)| {
+        let argument = match (fault, part.root) {
+            (Fault::Root, Some(root)) => format!(" with root {root}"),
+            (Fault::Size, _) => {
+                let sizes = Vec::from_iter(distinct(blocks(context, part)).into_iter().map(count));
+                format!(" with {} bytes for each rank", sizes.join(" and "))
+            }
+            _ => String::new(),
+        };
+        (context.describe(call) + &argument, part.rank)
+    }));
+    alike.sort_by_key(|(_, ranks)| ranks[0]);
+    let lines =
+        alike.iter().map(|(call, ranks)| format!("{} {call}", subject(ranks, "calls", "call")));
+    let Part { instance, comm, .. } = parts[0];
+    let which = format!("collective {} on {}", count(instance + 1), context.comms.name(comm));
+    let functions = distinct(parts.iter().map(|part| part.function.as_str())).join(" and ");
+    let text = match fault {
+        Fault::Kind => format!("The ranks disagree on the kind of {which}: {functions}."),
+        Fault::Root => format!("The ranks disagree on the root of {functions}, {which}."),
+        Fault::Size => format!("The ranks disagree on the size of {functions}, {which}."),
+        Fault::Skipped(ranks) => {
+            format!("{functions}, {which}, was skipped by {}.", in_words(ranks))
+        }
+    };
+    let problem = Problem::at(Kind::CollectiveMismatch, text, &calls[0]);
+    Problem { sites: context.sites(calls), details: abridged(lines), ..problem }
+}
+
+fn fault(context: &Context, parts: &[Part]) -> Option<Fault> {
     let comm = parts[0].comm;
     if differ(parts.iter().map(|part| part.function)) {
         return Some(Fault::Kind);
@@ -109,12 +94,12 @@ fn fault(context: &Context, parts: &[Part], finalized: &[Rank]) -> Option<Fault>
         return None;
     }
     let present = distinct(parts.iter().map(|part| part.rank));
-    let has_skipped = |rank: &Rank| {
-        present.binary_search(rank).is_err()
-            && finalized.binary_search(rank).is_ok()
-            && context.has_every_call(*rank)
+    let has_skipped = |&rank: &Rank| {
+        present.binary_search(&rank).is_err()
+            && context.has_finalized(rank)
+            && context.has_every_call(rank)
     };
-    let skippers = distinct(context.comms.members(comm).map(|it| it.0).filter(has_skipped));
+    let skippers = distinct(context.comms.members(comm).map(|(rank, _)| rank).filter(has_skipped));
     (!skippers.is_empty()).then_some(Fault::Skipped(skippers))
 }
 
@@ -125,20 +110,18 @@ fn differ<T: PartialEq>(mut values: impl Iterator<Item = T>) -> bool {
 /// The bytes that a member sends to each receiver and takes from each sender, where MPI wants
 /// them all equal.
 fn blocks(context: &Context, part: &Part) -> impl Iterator<Item = u64> + use<> {
-    let (size, is_root) =
-        (u64::from(context.comms.size(part.comm).max(1)), part.root == Some(part.rank));
-    let (sent, received) = (part.bytes_sent, part.bytes_received);
-    let function = context.function(part.function);
-    let has_one_count =
-        function.filter(|it| !it.has(Role::SendCounts) && !it.has(Role::RecvCounts));
-    let [out, into] = match has_one_count.map(|function| function.class) {
-        Some(Class::Collective(
-            Flow::Broadcast | Flow::Reduce | Flow::Allreduce | Flow::Scan | Flow::Exscan,
-        )) => [Some(sent.max(received)), None],
-        Some(Class::Collective(Flow::Gather)) => [Some(sent), is_root.then_some(received / size)],
-        Some(Class::Collective(Flow::Scatter)) => [is_root.then_some(sent / size), Some(received)],
-        Some(Class::Collective(Flow::Allgather)) => [Some(sent), Some(received / size)],
-        Some(Class::Collective(Flow::Alltoall)) => [Some(sent / size), Some(received / size)],
+    use Flow::*;
+    let &Part { bytes_sent: sent, bytes_received: received, .. } = part;
+    let size = u64::from(context.comms.size(part.comm).max(1));
+    let is_root = part.root == Some(part.rank);
+    let function =
+        context.function(part.function).filter(|function| !function.has_varying_counts());
+    let [out, into] = match function.and_then(|function| function.flow()) {
+        Some(Broadcast | Reduce | Allreduce | Scan | Exscan) => [Some(sent.max(received)), None],
+        Some(Gather) => [Some(sent), is_root.then_some(received / size)],
+        Some(Scatter) => [is_root.then_some(sent / size), Some(received)],
+        Some(Allgather) => [Some(sent), Some(received / size)],
+        Some(Alltoall) => [Some(sent / size), Some(received / size)],
         _ => [None, None],
     };
     out.into_iter().chain(into)

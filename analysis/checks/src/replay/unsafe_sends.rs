@@ -3,20 +3,17 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_calls::{Class, Function};
-use rankscope_trace::rows::SendMode;
+use rankscope_graph::memory::{Act, CallNumber, Event, Match, Message, OrderedGraph, Series};
+use rankscope_graph::rules::{Pattern, Protocol};
+use rankscope_graph::{CallId, FoundCalls};
+use rankscope_query::names::Point;
 use rankscope_trace::{Rank, TraceError};
 use rustc_hash::FxHashSet;
 
-use super::calls::Number;
-use super::engine::{Awaited, Progress, Rules, Stuck, play};
-use super::meetings::Series;
-use super::messages::Message;
-use super::script::{Act, Event, Script};
-use crate::context::{CallId, Context, FoundCalls, abridged, capitalised, in_words};
-use crate::problem::{Kind, Problem, distinct};
-use rankscope_graph::communicators::Pattern;
-use rankscope_query::names::Point;
+use super::engine::{Awaited, Progress, Rules, Stuck, call_id, play};
+use crate::context::Context;
+use crate::problem::{Kind, Problem};
+use crate::words::{abridged, capitalised, distinct, first_three, in_words};
 
 /// Among so many receives before and after it, a message might have gone to another.
 const MOST_ALTERNATIVES: usize = 256;
@@ -30,72 +27,56 @@ struct Group {
 
 struct Unbuffered<'a> {
     context: &'a Context<'a>,
-    script: &'a Script,
-    /// By meeting: how many of its parts are known to have joined.
-    joined: Vec<u32>,
+    graph: &'a OrderedGraph,
+    has_wildcards: bool,
     /// The messages whose receives were let through without them.
     diverted: FxHashSet<usize>,
     groups: BTreeMap<Vec<Point>, Group>,
 }
 
-pub fn problems(context: &Context, script: &Script) -> Result<Vec<Problem>, TraceError> {
-    let joined = vec![0; script.meetings.all.len()];
-    let mut rules = Unbuffered {
-        context,
-        script,
-        joined,
-        diverted: FxHashSet::default(),
-        groups: BTreeMap::new(),
-    };
-    play(script, &mut rules);
+pub fn problems(
+    context: &Context,
+    graph: &OrderedGraph,
+    has_wildcards: bool,
+) -> Result<Vec<Problem>, TraceError> {
+    let (diverted, groups) = Default::default();
+    let mut rules = Unbuffered { context, graph, has_wildcards, diverted, groups };
+    play(graph, &mut rules);
     let stuck = rules.groups.values().flat_map(|group| &group.first_cycle);
-    let calls = context.find(stuck.map(|it| rules.begun_by(it)))?;
+    let calls = context.find(stuck.map(|stuck| rules.begun_by(stuck)))?;
     Ok(rules.groups.values().map(|group| rules.problem(group, &calls)).collect())
 }
 
 impl Rules for Unbuffered<'_> {
-    fn awaited(&mut self, event: Event, progress: &Progress) -> Option<Awaited> {
-        let (script, message) =
-            (self.script, || Some(&self.script.messages[event.index()]).filter(|it| it.is_certain));
+    fn awaited(&mut self, event: Event, progress: &mut Progress) -> Option<Awaited> {
+        let collectives = &self.graph.collectives;
         match event.act() {
-            Act::Arrival => message().and_then(|it| progress.lacks(it.src, it.send)),
-            Act::SendDone => {
-                let it = message()
-                    .filter(|it| matches!(it.mode, SendMode::Standard | SendMode::Synchronous))?;
-                progress.lacks(it.dst, it.receive.get()?)
+            Act::Arrival | Act::SendDone => {
+                let message = &self.graph.messages[event.index()];
+                progress.lacks_other_end(event, message, false).filter(|_| message.facts.is_certain)
             }
             Act::Leave => {
-                let (own, meeting) = script.part(event);
+                let (own, collective) = collectives.get(event.index());
+                let parts = collectives.parts_of(collective);
                 if matches!(own.series, Series::Fences(_)) {
-                    return None;
-                } else if meeting.pattern == Pattern::ForNeighbours {
-                    let peers = [false, true].map(|outgoing| {
-                        self.context.comms.neighbours(own.comm, own.rank, outgoing)
-                    });
-                    return peers.into_iter().flatten().find_map(|&peer| {
-                        progress.lacks(
-                            peer,
-                            script.meetings.parts[script.meetings.find(meeting, peer)? as usize]
-                                .call,
-                        )
-                    });
-                }
-                let joined = &mut self.joined[own.meeting as usize];
-                script.meetings.parts_of(meeting)[*joined as usize..].iter().find_map(|part| {
-                    progress.lacks(part.rank, part.call).or_else(|| {
-                        *joined += 1;
-                        None
+                    None
+                } else if collective.pattern == Pattern::ForNeighbours {
+                    let peers =
+                        |outgoing| self.context.comms.neighbours(own.comm, own.rank, outgoing);
+                    let mut peers = peers(false).iter().chain(peers(true));
+                    peers.find_map(|&peer| {
+                        progress.lacks(peer, parts[collectives.find(collective, peer)?].call)
                     })
-                })
+                } else {
+                    progress.lacks_member(own.collective, 0..parts.len(), |_| true)
+                }
             }
             Act::Send | Act::Receive | Act::Join => None,
         }
     }
 
     fn break_cycle(&mut self, cycle: &[Stuck], progress: &Progress) -> usize {
-        if let Some(place) =
-            (0..cycle.len()).find(|&place| self.has_a_way_out(cycle, place, progress))
-        {
+        if let Some(place) = (0..cycle.len()).find(|&at| self.has_a_way_out(cycle, at, progress)) {
             let event = cycle[place].event;
             self.diverted.extend((event.act() == Act::Arrival).then_some(event.index()));
             return place;
@@ -104,79 +85,76 @@ impl Rules for Unbuffered<'_> {
         let Some(&released) = culprits.first() else { return 0 };
         let point = |&place: &usize| {
             let (rank, call) = self.begun_by(&cycle[place]);
-            self.script.calls.of_rank(rank).point(Number(call as u32))
+            self.graph.calls[rank.index()].point(CallNumber::new(call as u32))
         };
         let lines = distinct(culprits.iter().map(point));
         let new = || Group { first_cycle: cycle.to_vec(), cycles: 0, ranks: FxHashSet::default() };
         let group = self.groups.entry(lines).or_insert_with(new);
         group.cycles += 1;
-        group.ranks.extend(cycle.iter().map(|it| it.rank));
+        group.ranks.extend(cycle.iter().map(|stuck| stuck.rank));
         released
     }
 }
 
 impl Unbuffered<'_> {
+    /// The call that began what an event waits for, and the one that waits.
+    fn calls_of(&self, event: Event) -> [Option<CallNumber>; 2] {
+        let message = || &self.graph.messages[event.index()];
+        let part = || self.graph.collectives.get(event.index()).0;
+        match event.act() {
+            Act::Join | Act::Leave => [Some(part().call), part().done],
+            Act::Receive | Act::Arrival => [message().chooser(), message().arrival],
+            Act::Send | Act::SendDone => [Some(message().send), message().send_done],
+        }
+    }
+
+    fn begun_by(&self, stuck: &Stuck) -> CallId {
+        call_id(stuck.rank, self.calls_of(stuck.event)[0])
+    }
+
     /// Whether the rank might have gone on differently, had its call not completed.
     fn has_a_way_out(&self, cycle: &[Stuck], place: usize, progress: &Progress) -> bool {
-        let (Stuck { rank, event, .. }, script) = (cycle[place], self.script);
-        let Some(call) = script.waiting_call(event) else { return true };
-        let calls = script.calls.of_rank(rank);
+        let Stuck { rank, event, .. } = cycle[place];
+        let [_, Some(call)] = self.calls_of(event) else { return true };
+        let calls = &self.graph.calls[rank.index()];
         let (_, wanted) = cycle[(place + cycle.len() - 1) % cycle.len()].awaited;
-        let name = self.context.names.function(calls.point(call)).name;
-        let may_choose = |it: &Function| {
-            it.is_poll()
-                || (it.class == Class::Wait && (name.ends_with("any") || name.ends_with("some")))
-        };
-        if calls.thread(wanted) != calls.thread(call)
-            || self.context.function(name).is_none_or(may_choose)
-        {
+        let function = self.context.function(self.context.names.function(calls.point(call)).name);
+        let may_choose = function.is_none_or(|function| function.is_poll() || function.takes_any());
+        if may_choose || calls.thread(wanted) != calls.thread(call) {
             return true;
         }
-        let is_rival = |wildcard: &Message, other: &Message| {
-            wildcard.any_source && wildcard.src != other.src && wildcard.accepts(other)
+        let could_take = |wildcard: &Message<Match>, other: &Message<Match>| {
+            wildcard.facts.any_source && wildcard.src != other.src && wildcard.accepts(other)
         };
-        match (event.act(), script.messages.split_at_checked(event.index())) {
+        match (event.act(), self.graph.messages.split_at_checked(event.index())) {
             // A wildcard receive might take another sender's message first.
             (Act::Arrival, Some((_, [own, later @ ..]))) => {
-                later.iter().take(MOST_ALTERNATIVES).any(|it| is_rival(own, it))
+                later.iter().take(MOST_ALTERNATIVES).any(|other| could_take(own, other))
             }
             // An earlier one, whose own message would come too late, might take this one.
-            (Act::SendDone, Some((earlier, [own, ..]))) => {
-                let is_free = |index, it: &Message| {
-                    self.diverted.contains(&index) || progress.lacks(it.src, it.send).is_some()
-                };
-                let mut nearest = earlier.iter().enumerate().rev().take(MOST_ALTERNATIVES);
-                script.has_wildcards
-                    && nearest.any(|(index, it)| is_rival(it, own) && is_free(index, it))
+            (Act::SendDone, Some((earlier, [own, ..]))) if self.has_wildcards => {
+                earlier.iter().enumerate().rev().take(MOST_ALTERNATIVES).any(|(index, other)| {
+                    could_take(other, own)
+                        && (self.diverted.contains(&index)
+                            || progress.lacks(other.src, other.send).is_some())
+                })
             }
             _ => false,
         }
     }
 
-    /// The places of the standard sends, or else of the collectives that need not wait.
+    /// The places of the sends that MPI may buffer, or else of the collectives that need not wait.
     fn culprits(&self, cycle: &[Stuck]) -> Vec<usize> {
-        let places = |is_wanted: &dyn Fn(Event) -> bool| {
-            Vec::from_iter((0..cycle.len()).filter(|&place| is_wanted(cycle[place].event)))
+        let places = |act| (0..cycle.len()).filter(move |&place| cycle[place].event.act() == act);
+        let index = |place: &usize| cycle[*place].event.index();
+        let may_be_buffered =
+            |place: &usize| self.graph.messages[index(place)].protocol == Protocol::BySize;
+        let may_return_early = |place: &usize| {
+            let (_, collective) = self.graph.collectives.get(index(place));
+            !(collective.is_barrier && collective.is_exact)
         };
-        let sends = places(&|it| {
-            it.act() == Act::SendDone && self.script.messages[it.index()].mode == SendMode::Standard
-        });
-        match sends.is_empty() {
-            true => places(&|it| {
-                it.act() == Act::Leave
-                    && !(self.script.part(it).1.is_barrier && self.script.part(it).1.is_exact)
-            }),
-            false => sends,
-        }
-    }
-
-    fn begun_by(&self, stuck: &Stuck) -> CallId {
-        let call = match stuck.event.act() {
-            Act::Leave => Some(self.script.part(stuck.event).0.call),
-            Act::Arrival => self.script.messages[stuck.event.index()].chooser(),
-            _ => Some(self.script.messages[stuck.event.index()].send),
-        };
-        (stuck.rank, call.map_or(u64::MAX, |call| call.0.into()))
+        let sends = Vec::from_iter(places(Act::SendDone).filter(may_be_buffered));
+        if sends.is_empty() { places(Act::Leave).filter(may_return_early).collect() } else { sends }
     }
 
     fn problem(&self, group: &Group, calls: &FoundCalls) -> Problem {
@@ -184,37 +162,27 @@ impl Unbuffered<'_> {
         let places = self.culprits(cycle);
         let culprits: Vec<_> =
             places.iter().map(|&place| calls.get(self.begun_by(&cycle[place]))).collect();
-        let named = distinct(culprits.iter().map(|call| context.describe(call)));
-        let (cause, advice) = match cycle[places[0]].event.act() {
-            Act::SendDone => (
-                "buffered the message",
-                "A larger message or another MPI would deadlock. Post the receive first, or use MPI_Sendrecv.",
-            ),
-            _ => (
-                "let the collective return before all had joined",
-                "Another MPI would deadlock. Put the calls in the same order on all ranks.",
-            ),
-        };
-        let ranks = distinct(culprits.iter().map(|it| it.rank));
-        let text = format!(
-            "{} got past {} only because MPI {cause}. {advice}",
-            capitalised(in_words(&ranks)),
-            named[..named.len().min(3)].join(" and ")
-        );
-        let line = |it: &Stuck| {
-            let call = context.describe(&calls.get(self.begun_by(it)));
-            let message = || &self.script.messages[it.event.index()];
-            let envelope =
-                || context.envelope(it.awaited.0.0.cast_signed(), message().tag, message().comm);
-            match it.event.act() {
-                Act::SendDone => {
-                    format!("rank {} would wait in {call}, sending to {}", it.rank, envelope())
-                }
-                Act::Arrival => {
-                    format!("rank {} would wait in {call}, receiving from {}", it.rank, envelope())
-                }
-                _ => format!("rank {} would wait in {call} for rank {}", it.rank, it.awaited.0),
+        let cause = match cycle[places[0]].event.act() {
+            Act::SendDone => {
+                "buffered the message. A larger message or another MPI would deadlock. Post the receive first, or use MPI_Sendrecv."
             }
+            _ => {
+                "let the collective return before all had joined. Another MPI would deadlock. Put the calls in the same order on all ranks."
+            }
+        };
+        let ranks = capitalised(in_words(culprits.iter().map(|call| &call.rank)));
+        let named = first_three(&distinct(culprits.iter().map(|call| context.describe(call))));
+        let text = format!("{ranks} got past {named} only because MPI {cause}");
+        let line = |stuck @ &Stuck { rank, event, awaited: (peer, _) }: &Stuck| {
+            let call = context.describe(&calls.get(self.begun_by(stuck)));
+            let direction = match event.act() {
+                Act::SendDone => "sending to",
+                Act::Arrival => "receiving from",
+                _ => return format!("rank {rank} would wait in {call} for rank {peer}"),
+            };
+            let Match { tag, comm, .. } = self.graph.messages[event.index()].facts;
+            let envelope = context.envelope(peer.0.cast_signed(), tag, comm);
+            format!("rank {rank} would wait in {call}, {direction} {envelope}")
         };
         Problem {
             ranks: distinct(group.ranks.iter().copied()),

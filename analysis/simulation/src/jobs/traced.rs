@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::{Placement, Topology};
-use crate::{Machine, Subject};
+use crate::machine::{Machine, Placement, Topology};
+use crate::prediction::Subject;
 
 const MOST_KEPT: usize = 4096;
 
@@ -33,18 +33,17 @@ impl Traced {
     }
 
     pub(super) fn run_s(&self, machine: &Machine, nodes: &[u32]) -> f64 {
+        if machine.topology == Topology::Flat {
+            return self.compact_s;
+        }
         let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = if machine.topology == Topology::Flat {
-            Some(self.compact_s)
-        } else {
-            known().get(nodes).copied()
-        };
-        found.unwrap_or_else(|| {
-            let (run_s, mut known) = (self.predict(machine, nodes), known());
-            if known.len() < MOST_KEPT {
-                known.insert(nodes.to_vec(), run_s);
-            }
-            run_s
-        })
+        if let Some(&run_s) = known().get(nodes) {
+            return run_s;
+        }
+        let run_s = self.predict(machine, nodes);
+        if known().len() < MOST_KEPT {
+            known().insert(nodes.to_vec(), run_s);
+        }
+        run_s
     }
 }

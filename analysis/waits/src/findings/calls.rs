@@ -1,20 +1,18 @@
 //! Time that the critical path spends inside calls, which no partner explains.
 
-use std::collections::BTreeMap;
-
+use rankscope_graph::tracks::{Code, Total};
+use rankscope_query::names::{Landmark, Point};
 use rankscope_text::format::{bytes, count};
 use rankscope_trace::Category;
 
-use super::{Evidence, Finding, NOISY_SHARE, STEADY_SHARE, is_worth, of_run, time};
-use crate::Facts;
-use rankscope_graph::{Code, Total};
-use rankscope_query::names::{Landmark, Point};
+use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
+use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
+use crate::facts::Facts;
 
 /// Some communication is the price of running in parallel.
 const COMMUNICATION_SHARE: f64 = 0.25;
 /// Below this, a message's time is mostly latency.
 const SMALL_BYTES: u64 = 4096;
-const LISTED: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cost {
@@ -32,41 +30,35 @@ fn cost_of(facts: &Facts, point: Point) -> Option<Cost> {
     }
 }
 
-pub fn find(facts: &Facts, on_path: &BTreeMap<Code, i64>) -> impl Iterator<Item = Finding> {
-    [Cost::Communication, Cost::Io, Cost::Contention].into_iter().filter_map(|cost| {
-        let is_wanted =
-            |code: &Code| code.from().is_none() && cost_of(facts, code.to()) == Some(cost);
-        let mut calls: Vec<_> = on_path
-            .iter()
-            .filter(|(code, _)| is_wanted(code))
-            .map(|(&code, &ns)| (code, ns as f64))
-            .collect();
+pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
+    let of_cost = |cost| {
+        let mut calls = Vec::from_iter(on_path.iter().map(|(&code, &ns)| (code, ns as f64)));
+        calls.retain(|(code, _)| !code.is_computation() && cost_of(facts, code.to()) == Some(cost));
         calls.sort_by(|a, b| b.1.total_cmp(&a.1));
         finding(facts, cost, &calls)
-    })
+    };
+    [Cost::Communication, Cost::Io, Cost::Contention].into_iter().filter_map(of_cost).collect()
 }
 
-/// Over the selected threads.
-fn total(facts: &Facts, code: Code) -> Total {
+/// The number of calls over the selected tracks, and their mean bytes.
+fn usage(facts: &Facts, code: Code) -> (u64, u64) {
     let mut all = Total::default();
-    facts
-        .selected
-        .iter()
-        .filter_map(|&lane| facts.steps.lanes[lane].totals.get(&code))
-        .for_each(|&it| all.add(it));
-    all
+    facts.selected.iter().for_each(|&track| all.add(facts.total(track, code).unwrap_or_default()));
+    (all.count, all.bytes / all.count.max(1))
 }
 
 /// `calls` has the most time first.
 fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> {
-    let (code, all_ns) = (calls.first()?.0, calls.iter().map(|call| call.1).sum::<f64>());
-    let (place, spent, main) = (facts.describe(code), of_run(facts, all_ns), total(facts, code));
+    let code = calls.first()?.0;
+    let all_ns: f64 = calls.iter().map(|call| call.1).sum();
+    let place = facts.describe(code);
+    let spent = of_run(facts, all_ns);
     let (kind, gain_ns, share, text) = match cost {
         // There, it is mostly the time until the rank gets a processor again.
         Cost::Communication if facts.meta.is_crowded() => return None,
         Cost::Communication => {
             let gain_ns = all_ns.min((facts.runtime_ns - facts.ideal_ns) as f64);
-            let advice = match main.bytes / main.count.max(1) {
+            let advice = match usage(facts, code).1 {
                 ..SMALL_BYTES => {
                     "These calls move little data, so make fewer of them, or combine their messages"
                 }
@@ -94,28 +86,19 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
             ("contention", all_ns, NOISY_SHARE, text)
         }
     };
-    let known = calls.iter().take(LISTED).filter(|call| call.1 >= STEADY_SHARE * all_ns).map(
-        |&(code, ns)| {
-            let Total { count: calls, bytes: all_bytes, .. } = total(facts, code);
-            let size = bytes(all_bytes / calls.max(1));
-            format!(
-                "{} {}: {} calls on all ranks, of {size} on average.",
-                time(ns),
-                facts.describe(code),
-                count(calls)
-            )
-        },
-    );
-    let time_in =
-        |lane: &usize| facts.steps.lanes[*lane].totals.get(&code).map_or(0, |total| total.ns);
-    let (lane, window) = (facts.selected.iter().copied().max_by_key(time_in)?, facts.window());
-    is_worth(facts, gain_ns, share).then(|| Finding {
-        kind,
-        text,
-        gain_s: gain_ns / 1e9,
-        cause_ranks: Vec::new(),
-        site: facts.names.location(code.to()).map(str::to_owned),
-        from_site: None,
-        evidence: Evidence::new(facts, known.collect(), lane, window, window.middle_ns()),
-    })
+    let notable = calls.iter().take(LISTED).filter(|call| call.1 >= STEADY_SHARE * all_ns);
+    let known = notable.map(|&(code, ns)| {
+        let (calls, mean_bytes) = usage(facts, code);
+        let [spent, place] = [time(ns), facts.describe(code)];
+        format!(
+            "{spent} {place}: {} calls on all ranks, of {} on average.",
+            count(calls),
+            bytes(mean_bytes)
+        )
+    });
+    let time_in = |&&track: &&u32| facts.total(track, code).unwrap_or_default().ns;
+    let track = *facts.selected.iter().max_by_key(time_in)?;
+    let evidence = Evidence::new(facts, known.collect(), track, facts.window());
+    is_worth(facts, gain_ns, share)
+        .then(|| Finding::new(kind, text, gain_ns, evidence).in_code(facts, code))
 }

@@ -4,208 +4,178 @@
 //! the gain is that waiting over the number of ranks or threads, but no more than the code's time on
 //! the critical path.
 
-use std::collections::BTreeMap;
-
-use rankscope_text::format::count;
-use rankscope_trace::Rank;
-
-use super::harm::{self, Between, Comparison, Harm, leaders};
-use super::{Evidence, Finding, NOISY_SHARE, STEADY_SHARE, is_worth, of_run, time};
-use crate::{Facts, Iterations};
-use rankscope_graph::Code;
+use rankscope_graph::Between;
+use rankscope_graph::tracks::Code;
 use rankscope_query::Window;
 use rankscope_query::selection::RankSet;
+use rankscope_text::format::count;
+
+use super::caused_waits::{self, CausedWaits, Comparison};
+use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
+use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
+use crate::facts::Facts;
 
 /// Of the codes that cause waits, only this many are looked at.
 const MOST_CODES: usize = 200;
-const LISTED: usize = 3;
 /// Of the main code's gain: less is not worth a line.
 const NOTABLE: f64 = 0.2;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Trouble {
+#[derive(Clone, Copy)]
+enum DelayKind {
     /// The same ranks are late throughout.
-    Imbalance,
+    Imbalance(Comparison),
     Varying,
     Stall,
     ThreadImbalance,
     Serial,
 }
 
-/// Codes with one trouble and the same threads at fault. The first gains most.
-struct Case {
-    trouble: Trouble,
+/// Codes with one kind of delay and the same tracks at fault.
+struct Delay {
+    kind: DelayKind,
+    /// With their gains. The first gains most.
     codes: Vec<(Code, f64)>,
     late: Vec<u32>,
-    comparison: Option<Comparison>,
-    harm: Harm,
+    waits: CausedWaits,
 }
 
-pub fn find(
-    facts: &Facts,
-    on_path: &BTreeMap<Code, i64>,
-    iterations: Option<&Iterations>,
-) -> Vec<Finding> {
-    let (threads, ranks) =
-        (facts.all_lanes().count(), facts.meta.ranks.iter().filter(|it| it.host.is_some()).count());
-    let gain = |((code, between), harm): ((Code, Between), Harm)| {
-        let is_stall = between == Between::Ranks && harm.is_one_off(facts, code);
-        let shared_ns =
-            harm.sum.ns / if between == Between::Ranks { ranks } else { threads } as f64;
-        let saved_ns = if is_stall { harm.sum.longest_ns() as f64 } else { shared_ns };
-        (
-            saved_ns.min(on_path.get(&code).copied().unwrap_or(0) as f64),
-            code,
-            between,
-            is_stall,
-            harm,
-        )
+pub fn find(analysis: &Analysis) -> Vec<Finding> {
+    let facts = analysis.facts;
+    let ranks = facts.meta.ranks.iter().filter(|info| info.host.is_some()).count();
+    let gain = |((code, between), waits): ((Code, Between), CausedWaits)| {
+        let (kind, saved_ns) = match between {
+            Between::Ranks if waits.is_one_off(facts, code) => {
+                (DelayKind::Stall, waits.sum.longest_ns() as f64)
+            }
+            Between::Ranks => (DelayKind::Varying, waits.sum.ns / ranks as f64),
+            Between::Threads => {
+                (DelayKind::ThreadImbalance, waits.sum.ns / facts.traced.len() as f64)
+            }
+            Between::SerialAndIdle => (DelayKind::Serial, waits.sum.ns / facts.traced.len() as f64),
+        };
+        let gain_ns = saved_ns.min(analysis.on_path.get(&code).copied().unwrap_or(0) as f64);
+        Delay { kind, codes: vec![(code, gain_ns)], late: Vec::new(), waits }
     };
-    let mut harms: Vec<_> = harm::by_code(facts).into_iter().map(gain).collect();
-    harms.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut cases: Vec<Case> = Vec::new();
-    for (gain_ns, code, between, is_stall, harm) in harms.into_iter().take(MOST_CODES) {
-        let late = if is_stall { vec![harm.culprit] } else { harm.late(facts, code) };
-        let comparison = harm.compare(facts, code, &late);
-        let trouble = match between {
-            Between::Threads => Trouble::ThreadImbalance,
-            Between::SerialAndIdle => Trouble::Serial,
-            _ if is_stall => Trouble::Stall,
-            // The difference in total time explains most of the waiting.
-            _ if comparison
-                .as_ref()
-                .is_some_and(|it| it.late_ns - it.waiting_ns >= 0.5 * gain_ns) =>
-            {
-                Trouble::Imbalance
+    let mut of_codes: Vec<_> = caused_waits::by_code(facts).into_iter().map(gain).collect();
+    of_codes.sort_by(|a, b| b.codes[0].1.total_cmp(&a.codes[0].1));
+    let mut delays = Vec::<Delay>::new();
+    for mut delay in of_codes.into_iter().take(MOST_CODES) {
+        delay.find_late(facts);
+        match delays.iter_mut().find(|earlier| earlier.is_like(&delay)) {
+            Some(earlier) => {
+                earlier.codes.extend(delay.codes);
+                earlier.waits.absorb(&delay.waits);
             }
-            _ => Trouble::Varying,
-        };
-        let is_alike = |case: &&mut Case| match trouble {
-            _ if case.trouble != trouble => false,
-            Trouble::Imbalance => late.iter().any(|lane| case.late.binary_search(lane).is_ok()),
-            _ => trouble != Trouble::Stall,
-        };
-        match cases.iter_mut().find(is_alike) {
-            Some(case) => {
-                case.codes.push((code, gain_ns));
-                case.harm.absorb(&harm);
-            }
-            None => {
-                cases.push(Case { trouble, codes: vec![(code, gain_ns)], late, comparison, harm })
-            }
+            None => delays.push(delay),
         }
     }
-    let concerns_selection = |case: &&Case| {
-        case.late
-            .iter()
-            .chain(&leaders(&case.harm.by_waiter))
-            .any(|&lane| facts.scope.has(facts.rank(lane)))
-    };
-    cases
-        .iter()
-        .filter(concerns_selection)
-        .filter_map(|case| case.finding(facts, iterations))
-        .collect()
+    let is_selected = |&track: &u32| facts.scope.has(facts.rank(track));
+    delays.retain(|delay| delay.late.iter().chain(&delay.waits.waiters()).any(is_selected));
+    delays.iter().filter_map(|delay| delay.finding(analysis)).collect()
 }
 
-impl Case {
-    fn finding(&self, facts: &Facts, iterations: Option<&Iterations>) -> Option<Finding> {
+impl Delay {
+    fn find_late(&mut self, facts: &Facts) {
+        let (code, gain_ns) = self.codes[0];
+        self.late = match self.kind {
+            DelayKind::Stall => vec![self.waits.culprit],
+            _ => self.waits.late(facts, code),
+        };
+        // The difference in total time explains most of the waiting.
+        if let DelayKind::Varying = self.kind
+            && let Some(times) = self.waits.compare(facts, code, &self.late)
+            && times.late_ns - times.waiting_ns >= 0.5 * gain_ns
+        {
+            self.kind = DelayKind::Imbalance(times);
+        }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        use DelayKind::*;
+        match (self.kind, other.kind) {
+            (Imbalance(_), Imbalance(_)) => {
+                other.late.iter().any(|track| self.late.binary_search(track).is_ok())
+            }
+            (Varying, Varying) | (ThreadImbalance, ThreadImbalance) | (Serial, Serial) => true,
+            _ => false,
+        }
+    }
+
+    fn finding(&self, &Analysis { facts, iterations, .. }: &Analysis) -> Option<Finding> {
         let gain_ns: f64 = self.codes.iter().map(|(_, gain_ns)| gain_ns).sum();
-        let noisy_share = if facts.meta.is_crowded() { 2.0 * NOISY_SHARE } else { NOISY_SHARE };
-        let (kind, share) = match self.trouble {
-            Trouble::Imbalance => ("imbalance", STEADY_SHARE),
-            Trouble::Varying => ("varying_delay", noisy_share),
-            Trouble::Stall => ("stall", NOISY_SHARE),
-            Trouble::ThreadImbalance => ("thread_imbalance", 2.0 * STEADY_SHARE),
-            Trouble::Serial => ("serial_code", 2.0 * STEADY_SHARE),
+        let (kind, share) = match self.kind {
+            DelayKind::Imbalance(_) => ("imbalance", STEADY_SHARE),
+            DelayKind::Varying if facts.meta.is_crowded() => ("varying_delay", 2.0 * NOISY_SHARE),
+            DelayKind::Varying => ("varying_delay", NOISY_SHARE),
+            DelayKind::Stall => ("stall", NOISY_SHARE),
+            DelayKind::ThreadImbalance => ("thread_imbalance", 2.0 * STEADY_SHARE),
+            DelayKind::Serial => ("serial_code", 2.0 * STEADY_SHARE),
         };
         let (longest, since_ns) =
-            self.harm.sum.longest.filter(|_| is_worth(facts, gain_ns, share))?;
-        let (code, site) =
-            (self.codes[0].0, |point| facts.names.location(point).map(str::to_owned));
-        let mut cause_ranks: Vec<Rank> = self.late.iter().map(|&lane| facts.rank(lane)).collect();
-        cause_ranks.dedup();
-        let outlier = iterations
-            .and_then(|it| it.outliers.iter().find(|it| it.during.contains(longest.middle_ns())));
-        let when = outlier.map_or_else(
-            || format!("at {}", time(longest.start_ns as f64)),
-            |it| format!("in iteration {}", it.index),
-        );
+            self.waits.sum.longest.filter(|_| is_worth(facts, gain_ns, share))?;
+        let moment_ns = longest.middle_ns();
+        let mut outliers = iterations.into_iter().flat_map(|iterations| &iterations.outliers);
+        let when = match outliers.find(|outlier| outlier.during.contains(moment_ns)) {
+            Some(outlier) => format!("in iteration {}", outlier.index),
+            None => format!("at {}", time(longest.start_ns as f64)),
+        };
         // A long time may have passed since the two last met.
         let shown =
             Window::new(since_ns.max(longest.start_ns - 2 * longest.length_ns()), longest.end_ns);
-        Some(Finding {
-            kind,
-            text: self.text(facts, gain_ns, &when),
-            gain_s: gain_ns / 1e9,
-            cause_ranks,
-            site: site(code.to()),
-            from_site: code.from().and_then(site),
-            evidence: Evidence::new(
-                facts,
-                self.evidence(facts),
-                self.harm.culprit as usize,
-                shown,
-                longest.middle_ns(),
-            ),
-        })
+        let evidence = Evidence::new(facts, self.evidence(facts), self.waits.culprit, shown);
+        let text = self.text(facts, gain_ns, &when);
+        let mut finding = Finding::new(kind, text, gain_ns, Evidence { moment_ns, ..evidence });
+        finding.cause_ranks.extend(self.late.iter().map(|&track| facts.rank(track)));
+        finding.cause_ranks.dedup();
+        Some(finding.in_code(facts, self.codes[0].0))
     }
 
     fn text(&self, facts: &Facts, gain_ns: f64, when: &str) -> String {
-        let ranks =
-            |lanes: &[u32]| lanes.iter().map(|&lane| facts.rank(lane).0).collect::<RankSet>();
-        let waiters = leaders(&self.harm.by_waiter);
-        let times = || waiters.iter().map(|lane| self.harm.by_waiter[lane]);
+        let waiters = self.waits.waiters();
+        let times = || waiters.iter().map(|track| self.waits.by_waiter[track]);
         let mean_ns = times().sum::<f64>() / waiters.len() as f64;
         let how = match waiters.len() {
             1 => "",
             _ if times().all(|ns| (ns / mean_ns - 1.0).abs() < 0.1) => " each",
             _ => " on average",
         };
-        let (waiting, late, place) =
-            (ranks(&waiters), ranks(&self.late), facts.describe(self.codes[0].0));
-        let (lost, gain) = (
-            format!("{}{how} of this {} run", time(mean_ns), time(facts.runtime_ns as f64)),
-            of_run(facts, gain_ns),
-        );
-        let [waits, computes] =
-            [&waiting, &late].map(|who| if who.count() == 1 { "s" } else { "" });
-        let (waiting, late) = (waiting.in_words(), late.in_words());
-        match (self.trouble, &self.comparison) {
-            (Trouble::Imbalance, Some(it)) => {
-                let longer = match it.late_ns / it.waiting_ns {
-                    ratio @ ..1.5 if it.is_of_code => {
-                        format!("{:.0}% longer {place}", 100.0 * (ratio - 1.0))
+        let [(waiting, waits), (late, computes)] = [&waiters, &self.late].map(|tracks| {
+            let ranks: RankSet = tracks.iter().map(|&track| facts.rank(track).0).collect();
+            (ranks.in_words(), if ranks.count() == 1 { "s" } else { "" })
+        });
+        let place = facts.describe(self.codes[0].0);
+        let lost = format!("{}{how} of this {} run", time(mean_ns), time(facts.runtime_ns as f64));
+        let gain = of_run(facts, gain_ns);
+        match self.kind {
+            DelayKind::Imbalance(Comparison { late_ns, waiting_ns, is_of_code }) => {
+                let [more, less] = [late_ns, waiting_ns].map(time);
+                let longer = match late_ns / waiting_ns {
+                    _ if !is_of_code => {
+                        format!("for {more} in all against {less}. The delay arises")
                     }
-                    ratio @ ..100.0 if it.is_of_code => format!("{ratio:.1} times as long {place}"),
-                    _ if it.is_of_code => {
-                        format!("for {} against {} {place}", time(it.late_ns), time(it.waiting_ns))
-                    }
-                    _ => format!(
-                        "for {} in all against {}. The delay arises {place}",
-                        time(it.late_ns),
-                        time(it.waiting_ns)
-                    ),
+                    ratio @ ..1.5 => format!("{:.0}% longer", 100.0 * (ratio - 1.0)),
+                    ratio @ ..100.0 => format!("{ratio:.1} times as long"),
+                    _ => format!("for {more} against {less}"),
                 };
                 format!(
-                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, which compute{computes} {longer}. Balancing that would save about {gain}."
+                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, which compute{computes} {longer} {place}. Balancing that would save about {gain}."
                 )
             }
-            (Trouble::Imbalance | Trouble::Varying, _) => format!(
+            DelayKind::Varying => format!(
                 "Varying delays: {waiting} wait{waits} {lost}, mostly for the computation {place}. No rank has much \
                  more of it: they are late by turns, or work one after another. Evening it out or overlapping it \
                  would save about {gain}."
             ),
-            (Trouble::Stall, _) => format!(
+            DelayKind::Stall => format!(
                 "One stall: {when}, {late} takes {} longer than usual {place}, and holds up {waiting}. Removing it \
                  would save about {gain}.",
-                time(self.harm.sum.longest_ns() as f64)
+                time(self.waits.sum.longest_ns() as f64)
             ),
-            (Trouble::ThreadImbalance, _) => format!(
+            DelayKind::ThreadImbalance => format!(
                 "Thread imbalance: threads of {waiting} wait {lost} for the slowest, which computes longer {place}. \
                  Sharing that work evenly would save about {gain}."
             ),
-            (Trouble::Serial, _) => format!(
+            DelayKind::Serial => format!(
                 "Serial code: threads of {waiting} idle {lost} while one thread computes {place}. Running that in \
                  parallel would save about {gain}."
             ),
@@ -213,31 +183,24 @@ impl Case {
     }
 
     fn evidence(&self, facts: &Facts) -> Vec<String> {
-        let mut places = Vec::from_iter(&self.harm.by_place);
+        let mut places = Vec::from_iter(&self.waits.by_place);
         places.sort_by(|a, b| b.1.ns.total_cmp(&a.1.ns));
-        places.retain(|(_, sum)| sum.ns >= STEADY_SHARE * self.harm.sum.ns);
+        places.retain(|(_, sum)| sum.ns >= STEADY_SHARE * self.waits.sum.ns);
         let waits = places.iter().take(LISTED).map(|((kind, point), sum)| {
-            let times = if sum.count == 1 {
-                "once".to_owned()
-            } else {
-                format!("{} times", count(sum.count))
+            let times = match sum.count {
+                1 => "once".to_owned(),
+                many => format!("{} times", count(many)),
             };
-            let kind = if kind.name().starts_with("wait") {
-                String::new()
-            } else {
-                format!(" ({})", kind.name())
-            };
+            let name = kind.name();
+            let kind = if name.starts_with("wait") { String::new() } else { format!(" ({name})") };
             format!(
                 "{} of waiting{kind}, {times}, in {}.",
                 time(sum.ns),
                 facts.names.describe(*point)
             )
         });
-        let others = self.codes[1..]
-            .iter()
-            .take(LISTED)
-            .filter(|other| other.1 >= NOTABLE * self.codes[0].1);
-        let others = others
+        let others = (self.codes[1..].iter().take(LISTED))
+            .filter(|other| other.1 >= NOTABLE * self.codes[0].1)
             .map(|&(code, ns)| format!("{} of the gain lies {}.", time(ns), facts.describe(code)));
         waits.chain(others).collect()
     }

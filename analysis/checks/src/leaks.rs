@@ -1,0 +1,48 @@
+//! Requests that nobody completed.
+
+use rankscope_trace::TraceError;
+use rankscope_trace::rows::{Pending, PendingKind};
+
+use crate::context::Context;
+use crate::problem::{Checked, Kind, Problem};
+use crate::words::distinct;
+
+pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
+    let mut leaked = Vec::from_iter(context.pending.open.iter().map(|open| open.row));
+    leaked.retain(|row| row.kind != PendingKind::Probe && context.has_finalized(row.rank));
+    // One request may both send and receive.
+    leaked.dedup_by(|b, a| (a.rank, a.call) == (b.rank, b.call) && a.kind != b.kind);
+    let earliest = |row: &Pending| (row.rank, row.mixed_since.unwrap_or(row.call));
+    let calls =
+        context.find(leaked.iter().flat_map(|row| [earliest(row), (row.rank, row.call)]))?;
+    for group in context.by_line(leaked.iter().map(|row| (calls.get(earliest(row)), row))) {
+        let (call, row @ Pending { rank, .. }) = group[0];
+        let suspects =
+            group.iter().flat_map(|(first, row)| [*first, calls.get((row.rank, row.call))]);
+        let sites = context.sites(&Vec::from_iter(suspects));
+        let fault = "was neither completed nor freed before MPI_Finalize";
+        let begun_by = context.describe(&call);
+        let (text, detail) = if row.mixed_since.is_none() {
+            let direction =
+                if row.kind == PendingKind::Send { "sends to" } else { "receives from" };
+            let envelope = || Some(context.envelope(row.peer?, row.tag?, row.comm?));
+            let text = format!("Rank {rank}'s {begun_by} began a request that {fault}.");
+            (text, envelope().map(|envelope| format!("it {direction} {envelope}")))
+        } else {
+            let text = format!(
+                "A request of rank {rank} {fault}: that of {begun_by}, or of a later call. MPI gave \
+                 them one handle, as it does to all that complete at once."
+            );
+            let lines = sites[..sites.len().min(5)].join(", ");
+            (text, (sites.len() > 1).then(|| format!("the likely lines are {lines}")))
+        };
+        checked.problems.push(Problem {
+            ranks: distinct(group.iter().map(|(call, _)| call.rank)),
+            details: Vec::from_iter(detail),
+            sites,
+            count: group.len() as u64,
+            ..Problem::at(Kind::RequestLeak, text, &call)
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Message races, after Netzer and Miller, and which of them no earlier race can have caused.
+
+mod alternatives;
+mod happens_before;
+mod match_times;
+mod vector_clocks;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankscope_graph::FoundCalls;
+use rankscope_graph::memory::{Match, Message, OrderedGraph, Tick};
+use rankscope_trace::{Rank, TraceError};
+
+use self::alternatives::for_each_race;
+use self::happens_before::{BeforeSends, FirstRaces};
+use self::match_times::MatchTimes;
+use self::vector_clocks::spread;
+use super::engine::call_id;
+use crate::context::Context;
+use crate::problem::{Kind, Problem};
+use crate::words::{abridged, distinct, in_words};
+
+/// Listing every alternative of every instance would take the product of ranks and messages.
+const FULLY_LISTED: u64 = 1000;
+const FEW_ALTERNATIVES: usize = 8;
+
+/// The races at one line.
+#[derive(Default)]
+struct Group {
+    /// A message that was taken, and then its alternatives.
+    example: Vec<Message<Match>>,
+    first: bool,
+    count: u64,
+    receivers: BTreeSet<Rank>,
+    senders: BTreeSet<Rank>,
+}
+
+pub fn problems(context: &Context, graph: &OrderedGraph) -> Result<Vec<Problem>, TraceError> {
+    let messages = &graph.messages;
+    let times = MatchTimes::of(graph);
+    let mut before = BeforeSends::new(graph, &times);
+    spread(&context.comms, graph, &times, &mut before);
+
+    let never = vec![Tick::MAX; graph.events.len()];
+    let mut races = FirstRaces { own: never.clone(), heard_of: never.clone() };
+    for_each_race(graph, &times, &before, |index, _| {
+        let earliest = &mut races.own[messages[index].dst.index()];
+        *earliest = times.ticks[index].min(*earliest);
+    });
+    if races.own == never {
+        return Ok(Vec::new());
+    }
+    spread(&context.comms, graph, &times, &mut races);
+
+    let is_unaffected =
+        |sent: &Message<_>| !races.precede(sent.src, graph.entry(sent.src, sent.send));
+    let mut groups = BTreeMap::<_, Group>::new();
+    for_each_race(graph, &times, &before, |index, others| {
+        let own = &messages[index];
+        let Some(chooser) = own.chooser() else { return };
+        let group = groups.entry(graph.calls[own.dst.index()].point(chooser)).or_default();
+        let may_be_first = is_unaffected(own) && !races.precede(own.dst, times.ticks[index]);
+        let needs_all = group.count < FULLY_LISTED || (may_be_first && !group.first);
+        let most = if needs_all { usize::MAX } else { FEW_ALTERNATIVES };
+        let others: Vec<_> = others.take(most).map(|other| &messages[other]).collect();
+        let first = may_be_first && others.iter().copied().any(is_unaffected);
+        group.receivers.insert(own.dst);
+        group.senders.extend(others.iter().chain([&own]).map(|message| message.src));
+        if group.count == 0 || (first && !group.first) {
+            group.example = [own].into_iter().chain(others).copied().collect();
+            group.example[1..].sort_by_key(|other| other.src);
+            group.first = first;
+        }
+        group.count += 1;
+    });
+
+    let shown = groups.values().flat_map(|group| &group.example);
+    let sends = shown.map(|message| call_id(message.src, Some(message.send)));
+    let taken = groups.values().map(|group| &group.example[0]);
+    let calls = context.find(sends.chain(taken.map(|own| call_id(own.dst, own.chooser()))))?;
+    let mut problems: Vec<_> =
+        groups.into_values().map(|group| problem(context, group, &calls)).collect();
+    // Races can affect each other in a circle, and still one of them began it.
+    if problems.iter().all(|problem| !problem.first)
+        && let Some(earliest) = problems.iter_mut().min_by_key(|problem| problem.during.end_ns)
+    {
+        earliest.first = true;
+    }
+    Ok(problems)
+}
+
+fn problem(context: &Context, group: Group, calls: &FoundCalls) -> Problem {
+    let own @ Message { src, dst, .. } = group.example[0];
+    let receive = calls.get(call_id(dst, own.chooser()));
+    let text = format!(
+        "Rank {dst}'s {} took a message from rank {src}, and could as well have taken one from {}. That is harmless if the order does not matter.",
+        context.describe(&receive),
+        in_words(group.example[1..].iter().map(|other| &other.src))
+    );
+    let line = |(number, &Message { src, send, facts, .. }): (usize, &Message<Match>)| {
+        let role = if number == 0 { "taken" } else { "rival" };
+        let send = context.describe(&calls.get(call_id(src, Some(send))));
+        format!(
+            "{role}: rank {src}'s {send}, tag {}, on {}",
+            facts.tag,
+            context.comms.name(facts.comm)
+        )
+    };
+    Problem {
+        ranks: distinct(group.receivers.iter().chain(&group.senders).copied()),
+        first: group.first,
+        sites: context.sites([&receive]),
+        details: abridged(group.example.iter().enumerate().map(line)),
+        count: group.count,
+        receivers: group.receivers.into_iter().collect(),
+        senders: group.senders.into_iter().collect(),
+        ..Problem::at(Kind::MessageRace, text, &receive)
+    }
+}

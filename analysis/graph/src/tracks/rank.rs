@@ -1,0 +1,214 @@
+//! Turns one rank's calls into the spans of its threads, and puts those of other tables between them.
+
+use std::collections::VecDeque;
+
+use rankscope_calls::{Class, Function};
+use rankscope_query::names::{Landmark, Point};
+use rankscope_query::selection::{Mask, Scope};
+use rankscope_query::{Lanes, Window};
+use rankscope_trace::polls::{POLL_GAP_NS, SPIN_GAP_NS};
+use rankscope_trace::rows::{Partner, Region};
+use rankscope_trace::{Category, Label, Rank, TraceError, view};
+
+use super::dependency::{Dependency, SyncPoint};
+use super::one_sided::OneSided;
+use super::pages::{Page, Pages};
+use super::span::{ExtraSpan, Span};
+use super::track::{Total, Track, TrackWriter};
+use super::{openmp, transfers};
+use crate::loader::Loader;
+use crate::rules::calls_to_receive;
+use crate::tape::{Spill, Spilled};
+use crate::wait_kind::WaitKind;
+
+view! {
+    pub SpanCall of calls {
+        rank, thread, call, function, start_ns, duration_ns, count, span_ns, bytes, peer, object, site, depth
+    } with end_ns, computing_ns
+}
+
+/// After this many empty polls, a longer gap before one more at the same site is an interruption.
+const POLLS_OF_A_LOOP: u64 = 64;
+const RECENT_SITES: usize = 64;
+
+/// What the tracks of every rank are made from.
+pub struct Sources<'a> {
+    pub loader: &'a Loader<'a>,
+    pub lanes: Lanes,
+    pub scope: &'a Scope,
+    pub transfers: (Pages, Spilled),
+    /// The ranks that left a log.
+    pub traced: u32,
+    pub spill: Spill,
+}
+
+/// A function at a site, with what they stand for.
+#[derive(Clone, Copy)]
+struct Callee {
+    name: (Label, Option<u32>),
+    point: Point,
+    category: Category,
+    /// If it has dependencies that no table holds.
+    implicit: Option<&'static Function>,
+}
+
+struct Thread {
+    writer: TrackWriter,
+    /// By start.
+    extra: VecDeque<ExtraSpan>,
+    /// Empty polls that the next call may continue.
+    polls: Option<(Span, Total)>,
+    /// It exists from the log's start to its end, as the first thread and OpenMP's workers do.
+    is_lasting: bool,
+}
+
+pub struct RankWriter<'a> {
+    sources: &'a Sources<'a>,
+    pub rank: Rank,
+    recorded: Window,
+    threads: Vec<Thread>,
+    page: Page,
+    one_sided: OneSided,
+    /// Of the present call.
+    dependencies: Vec<Dependency>,
+    recent: [Option<Callee>; RECENT_SITES],
+    error: Option<TraceError>,
+}
+
+impl<'a> RankWriter<'a> {
+    pub fn new(sources: &'a Sources, rank: Rank, regions: &[Region], partners: &[Partner]) -> Self {
+        let lanes = &sources.lanes.all()[sources.lanes.of_rank(rank)];
+        let recorded = lanes[0].recorded;
+        let pauses = (regions.iter())
+            .filter(|region| region.kind == Region::TRACER && region.name == Region::PAUSED)
+            .map(|pause| Window::lasting(pause.start_ns, pause.duration_ns));
+        let mask = sources.scope.mask(rank).restricted(recorded, &Mask::of(pauses));
+        let mut by_thread: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
+        for extra in openmp::spans(regions, lanes, &sources.loader.names) {
+            by_thread[extra.thread as usize].push(extra);
+        }
+        let threads = lanes.iter().zip(by_thread).map(|(&lane, mut extra)| {
+            extra.sort_by_key(|extra| extra.span.start_ns);
+            let is_lasting = lane.thread == 0 || !extra.is_empty();
+            let writer =
+                TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
+            Thread { writer, extra: extra.into(), polls: None, is_lasting }
+        });
+        Self {
+            sources,
+            rank,
+            recorded,
+            threads: threads.collect(),
+            page: Page::default(),
+            one_sided: OneSided::new(partners),
+            dependencies: Vec::new(),
+            recent: [None; RECENT_SITES],
+            error: None,
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, call: &SpanCall) {
+        if call.depth > 0 || call.thread as usize >= self.threads.len() {
+            return;
+        }
+        let Sources { loader, transfers, spill, .. } = self.sources;
+        if let Err(error) = self.page.turn_to(transfers, self.rank, call.call) {
+            self.error = Some(error);
+        }
+        let known = &mut self.recent[call.site.unwrap_or(0) as usize % RECENT_SITES];
+        let Callee { mut point, category, implicit, .. } = match *known {
+            Some(known) if known.name == (call.function, call.site) => known,
+            _ => *known.insert(Callee::of(loader, call)),
+        };
+        self.dependencies.clear();
+        self.page.of_calls(call.call, 1).iter().for_each(|&end| self.dependencies.push(end));
+        if let Some(function) = implicit {
+            self.add_implicit(function, call);
+        }
+        if call.duration_ns.is_none() {
+            point = loader.names.landmark(Landmark::Unfinished, call.site);
+        }
+        let during = Window::new(call.start_ns, call.end_ns().unwrap_or(self.recorded.end_ns));
+        let mut span = Span { computing_ns: call.computing_ns(), ..Span::new(during, point) };
+        let mut calls = Total { count: call.count, bytes: call.bytes, ..Total::default() };
+
+        let thread = &mut self.threads[call.thread as usize];
+        let is_continued = |(polls, earlier): &mut (Span, Total)| {
+            let is_loop = polls.point == point && earlier.count >= POLLS_OF_A_LOOP;
+            category == Category::Poll && (during.start_ns - polls.end_ns <= POLL_GAP_NS || is_loop)
+        };
+        if let Some((polls, earlier)) = thread.polls.take_if(is_continued) {
+            let gap_ns = (during.start_ns - polls.end_ns).max(0);
+            span.start_ns = polls.start_ns;
+            span.computing_ns = span.computing_ns.saturating_add(polls.computing_ns)
+                + if gap_ns > SPIN_GAP_NS { gap_ns } else { 0 };
+            calls.add(earlier);
+        }
+        if thread.polls.is_some() || !thread.extra.is_empty() {
+            thread.catch_up(span.start_ns, spill);
+        }
+        if category == Category::Poll && self.dependencies.is_empty() {
+            thread.polls = Some((span, calls));
+        } else {
+            thread.writer.write(span, calls, &self.dependencies, spill);
+        }
+    }
+
+    fn add_implicit(&mut self, function: &Function, call: &SpanCall) {
+        let &Sources { loader, traced, .. } = self.sources;
+        let ends = &mut self.dependencies;
+        if function.ends_world() {
+            let among = transfers::among(loader, 0, traced);
+            let sync = SyncPoint::named("end");
+            ends.extend(Dependency::mutual(sync, WaitKind::WaitAtFinalize, traced, among));
+        } else if function.class != Class::Probe {
+            self.one_sided.link(loader, function, call.into(), ends);
+        } else if ends.iter().all(Dependency::is_signal) {
+            let later = self.page.of_calls(call.call, calls_to_receive(function)).iter();
+            let sent =
+                later.filter(|end| end.is_signal()).find_map(|end| end.sync().matching_send());
+            ends.extend(sent.map(|sync| Dependency::peek(sync, WaitKind::LateSender)));
+        }
+    }
+
+    pub fn finish(self) -> Result<Vec<Track>, TraceError> {
+        let Sources { loader, spill, .. } = self.sources;
+        let moment = Window::new(self.recorded.end_ns, self.recorded.end_ns);
+        let end = Span::new(moment, loader.names.landmark(Landmark::End, None));
+        let finish = |mut thread: Thread| {
+            thread.catch_up(i64::MAX, spill);
+            if thread.is_lasting {
+                thread.writer.write(end, Total::default(), &[], spill);
+            }
+            thread.writer.finish(spill)
+        };
+        self.error.map_or_else(|| Ok(self.threads.into_iter().map(finish).collect()), Err)
+    }
+}
+
+impl Callee {
+    fn of(loader: &Loader, &SpanCall { function, site, .. }: &SpanCall) -> Self {
+        let point = loader.names.point(function, site);
+        let category = loader.names.category(function);
+        let implicit = loader.function(function).filter(|known| {
+            category == Category::OneSided || known.class == Class::Probe || known.ends_world()
+        });
+        Self { name: (function, site), point, category, implicit }
+    }
+}
+
+impl Thread {
+    /// Writes the polls that were held back, and the extra spans that began by then.
+    #[inline]
+    fn catch_up(&mut self, until_ns: i64, spill: &Spill) {
+        if let Some((polls, calls)) = self.polls.take() {
+            self.writer.write(polls, calls, &[], spill);
+        }
+        while let Some(next) = self.extra.front().filter(|next| next.span.start_ns <= until_ns) {
+            let once = Total { count: 1, ..Total::default() };
+            self.writer.write(next.span, once, &next.dependencies, spill);
+            self.extra.pop_front();
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What a finding is, and what one is made from.
+
+use std::collections::BTreeMap;
+
+use rankscope_graph::tracks::Code;
+use rankscope_query::{Window, seconds};
+use rankscope_text::format;
+use rankscope_trace::Rank;
+use serde::Serialize;
+
+use crate::facts::Facts;
+use crate::iterations::Iterations;
+
+/// A smaller gain is lost in the noise of starting a job.
+pub const LEAST_GAIN_S: f64 = 2e-3;
+/// Of the run. What noise can cause must gain more to be worth a finding.
+pub const STEADY_SHARE: f64 = 0.05;
+pub const NOISY_SHARE: f64 = 0.15;
+/// Of the lines of one sort in the evidence.
+pub const LISTED: usize = 3;
+
+pub struct Analysis<'a> {
+    pub facts: &'a Facts<'a>,
+    /// The critical path's time in each code.
+    pub on_path: &'a BTreeMap<Code, i64>,
+    pub iterations: Option<&'a Iterations>,
+    /// The gains of the findings so far.
+    pub explained_s: f64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    /// Such as `imbalance`.
+    pub kind: &'static str,
+    pub text: String,
+    pub gain_s: f64,
+    /// The ranks at fault; empty if it is all of them.
+    pub cause_ranks: Vec<Rank>,
+    /// Where the code at fault ends, and begins if it is computation.
+    pub site: Option<String>,
+    pub from_site: Option<String>,
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Evidence {
+    pub facts: Vec<String>,
+    /// Where a timeline shows it best.
+    pub rank: Rank,
+    pub start_s: f64,
+    pub end_s: f64,
+    #[serde(skip)]
+    pub lane: usize,
+    #[serde(skip)]
+    pub during: Window,
+    /// A moment of that lane in which the fault is at work.
+    #[serde(skip)]
+    pub moment_ns: i64,
+}
+
+impl Finding {
+    pub(super) fn new(kind: &'static str, text: String, gain_ns: f64, evidence: Evidence) -> Self {
+        let (cause_ranks, site, from_site) = Default::default();
+        Self { kind, text, gain_s: gain_ns / 1e9, cause_ranks, site, from_site, evidence }
+    }
+
+    pub(super) fn in_code(self, facts: &Facts, code: Code) -> Self {
+        let from_site = code.from().and_then(|from| facts.site(from));
+        Self { site: facts.site(code.to()), from_site, ..self }
+    }
+}
+
+impl Evidence {
+    pub(super) fn new(of: &Facts, facts: Vec<String>, track: u32, during: Window) -> Self {
+        let [start_s, end_s] = [during.start_ns, during.end_ns].map(seconds);
+        let moment_ns = during.middle_ns();
+        Self {
+            facts,
+            rank: of.rank(track),
+            start_s,
+            end_s,
+            lane: track as usize,
+            during,
+            moment_ns,
+        }
+    }
+}
+
+pub fn is_worth(facts: &Facts, gain_ns: f64, share: f64) -> bool {
+    gain_ns > share * facts.runtime_ns as f64
+}
+
+pub fn time(ns: f64) -> String {
+    format::seconds(ns / 1e9)
+}
+
+/// `6.00 s (60%)`.
+pub fn of_run(facts: &Facts, ns: f64) -> String {
+    format!("{} ({:.0}%)", time(ns), 100.0 * ns / facts.runtime_ns.max(1) as f64)
+}
