@@ -24,17 +24,19 @@ fn run(program: &Program, choice: Index) -> Result<(Matches, Checked), TestCaseE
 }
 
 fn reported(checked: &Checked) -> Races {
-    let races = checked.problems.iter().filter(|it| it.kind == Kind::MessageRace);
-    races.flat_map(|it| it.senders.iter().map(|rank| (it.sites[0].clone(), rank.0))).collect()
+    let races = checked.problems.iter().filter(|problem| problem.kind == Kind::MessageRace);
+    races
+        .flat_map(|problem| problem.senders.iter().map(|rank| (problem.sites[0].clone(), rank.0)))
+        .collect()
 }
 
 /// The other matches that become possible while all matches so far are the recorded ones.
 fn enumerated(program: &Program, recorded: &Matches) -> Races {
     let mut races = Races::new();
     Explorer { program, buffers: true }.explore(|receive, send| {
-        let taken = recorded.iter().find(|it| it.0 == receive).unwrap().1;
+        let taken = recorded.iter().find(|pair| pair.0 == receive).unwrap().1;
         if send != taken {
-            races.extend([send, taken].map(|it| (site(receive), it.0 as u32)));
+            races.extend([send, taken].map(|at| (site(receive), at.0 as u32)));
         }
         send == taken
     });
@@ -54,7 +56,7 @@ proptest! {
     fn races_of_nonblocking_receives_equal_the_enumerated_ones(program in programs(ALL), choice: Index) {
         let (matches, checked) = run(&program, choice)?;
         prop_assert_eq!(reported(&checked), enumerated(&program, &matches));
-        prop_assert_eq!(checked.has(Kind::MessageRace), checked.problems.iter().any(|it| it.kind == Kind::MessageRace && it.first));
+        prop_assert_eq!(checked.has(Kind::MessageRace), checked.problems.iter().any(|problem| problem.kind == Kind::MessageRace && problem.first));
     }
 
     #[test]
@@ -69,6 +71,6 @@ proptest! {
         let (_, checked) = run(&program, choice)?;
         let (_, hangs) = Explorer { program: &program, buffers: false }.explore(|_, _| true);
         prop_assert_eq!(checked.has(Kind::UnsafeSend), hangs);
-        prop_assert!(checked.problems.iter().all(|it| it.kind == Kind::UnsafeSend));
+        prop_assert!(checked.problems.iter().all(|problem| problem.kind == Kind::UnsafeSend));
     }
 }

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use rankscope_drafts as drafts;
 use rankscope_simulation::engine::{Key, Op, Program, Protocol, play};
 use rankscope_simulation::machine::Topology;
-use rankscope_simulation::{Knob, Machine, Pattern, Shape, predict, sweeps};
+use rankscope_simulation::{Knob, Machine, Pattern, Replay, Shape, predict, sweeps};
+use rankscope_trace::rows::SendMode;
 
 const NETWORK: &str = "[network]\nlatency_s = 1e-6\nbandwidth_bytes_per_s = 1e9\n";
 
@@ -186,4 +188,24 @@ fn sweeps_scale_each_term() {
             );
         }
     }
+}
+
+#[test]
+fn a_replayed_send_waits_as_its_mode_says() {
+    use SendMode::*;
+    // The receive is posted after 40 ms, and the sender computes for 50 ms after its send.
+    let predicted_ms = |mode, bytes| {
+        let mut script = drafts::Script::new(2, 100);
+        let send = script.call(0, "MPI_Send", 0, 50);
+        let receive = script.call(1, "MPI_Recv", 40, 50);
+        script.call(0, "MPI_Finalize", 100, 100);
+        let message = script.message(send, receive);
+        (message.mode, message.bytes) = (mode, bytes);
+        let (_dir, trace) = script.write();
+        let prediction = Replay::of(&trace).unwrap().predict(&machine(NETWORK)).unwrap();
+        (prediction.predicted_s * 1e3).round() as i64
+    };
+    let modes = [Standard, Partitioned, Synchronous, Buffered, Ready];
+    assert_eq!(modes.map(|mode| predicted_ms(mode, 8)), [50, 50, 90, 50, 50]);
+    assert_eq!(modes.map(|mode| predicted_ms(mode, 1_000_000)), [91, 91, 91, 50, 50]);
 }

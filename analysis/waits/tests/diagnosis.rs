@@ -241,7 +241,7 @@ proptest! {
         draft.meta.end_ns = real.into_iter().max().unwrap();
         let (_dir, trace) = draft.write();
         let within = |start_ns, end_ns| diagnose(&trace, &Scope::of_window(Window::new(start_ns, end_ns), None)).unwrap().diagnosis;
-        let waited_s = |it: &Diagnosis| it.waits.iter().map(|wait| wait.time_s).sum::<f64>();
+        let waited_s = |diagnosis: &Diagnosis| diagnosis.waits.iter().map(|wait| wait.time_s).sum::<f64>();
         let (end_ns, cut_ns) = (trace.meta().end_ns, (trace.meta().end_ns as f64 * cut) as i64);
         let whole = within(0, end_ns);
         assert_close(whole.ideal_duration_s, ideal.into_iter().max().unwrap() as f64 / 1e9);

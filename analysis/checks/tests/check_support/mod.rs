@@ -114,10 +114,12 @@ impl Explorer<'_> {
     }
 
     fn can_complete(&self, state: &State, rank: usize) -> bool {
-        let is_matched = |at| state.matches.iter().any(|it| it.0 == at || it.1 == at);
+        let is_matched = |at| state.matches.iter().any(|pair| pair.0 == at || pair.1 == at);
         let here = (rank, state.places[rank]);
         let collectives = |rank| {
-            self.entered(state, rank).filter(|it| matches!(it.1, Op::Collective { .. })).count()
+            self.entered(state, rank)
+                .filter(|entered| matches!(entered.1, Op::Collective { .. }))
+                .count()
         };
         match self.program[rank].get(here.1) {
             None => false,
@@ -144,7 +146,7 @@ impl Explorer<'_> {
     fn possible_matches(&self, state: &State) -> Vec<(At, At)> {
         let open = (0..self.program.len()).flat_map(|rank| self.entered(state, rank));
         let open: Vec<_> = open
-            .filter(|(at, _)| state.matches.iter().all(|it| it.0 != *at && it.1 != *at))
+            .filter(|(at, _)| state.matches.iter().all(|pair| pair.0 != *at && pair.1 != *at))
             .collect();
         let mut fitting = Vec::new();
         for (&(receive, a), &(send, b)) in
@@ -188,7 +190,9 @@ impl Explorer<'_> {
             } else {
                 hangs |= self.possible_matches(&state).is_empty();
             }
-            for pair in self.possible_matches(&state).into_iter().filter(|it| follows(it.0, it.1)) {
+            for pair in
+                self.possible_matches(&state).into_iter().filter(|pair| follows(pair.0, pair.1))
+            {
                 open.push(state.clone());
                 open.last_mut().unwrap().matches.insert(pair);
             }
@@ -238,7 +242,7 @@ pub fn trace(program: &Program, matches: &Matches) -> (TempDir, Trace) {
         };
         let done = program[dst].iter().position(|op| *op == Op::Wait(receive)).unwrap_or(receive);
         let [send_call, send_done_call, recv_call, recv_done_call] =
-            [send, send, receive, done].map(|it| Some(it as u64));
+            [send, send, receive, done].map(|at| Some(at as u64));
         Message {
             src: rank(src),
             dst: rank(dst),
@@ -292,7 +296,7 @@ pub fn trace(program: &Program, matches: &Matches) -> (TempDir, Trace) {
         has_every_call: true,
         ..RankInfo::default()
     };
-    let names = BTreeSet::from_iter(ops.iter().map(|it| name(it.1)));
+    let names = BTreeSet::from_iter(ops.iter().map(|entered| name(entered.1)));
     let meta = Meta {
         format_version: FORMAT_VERSION,
         complete: true,
