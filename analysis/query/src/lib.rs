@@ -3,7 +3,6 @@
 pub mod filter;
 mod lanes;
 pub mod names;
-pub mod scan;
 pub mod selection;
 mod window;
 

@@ -1,6 +1,6 @@
 //! Expands one member's part in a collective into the messages of its usual algorithm.
 
-use rankscope_calls::{FUNCTIONS, Flow, Function};
+use rankscope_calls::{Flow, Function};
 use rankscope_models::Test;
 use rankscope_trace::Label;
 use rustc_hash::FxHashMap;
@@ -13,12 +13,6 @@ const SHORT_ALLREDUCE: u64 = 16 << 10;
 const SHORT_ALLGATHER: u64 = 512 << 10;
 /// For each pair.
 const SHORT_ALLTOALL: u64 = 256;
-
-/// The names of the tests that a machine file may have a model for.
-pub fn test_names() -> Vec<String> {
-    let collectives = FUNCTIONS.iter().filter(|function| function.flow().is_some());
-    collectives.map(|function| Test::new(function.name).name().to_owned()).collect()
-}
 
 /// A nonblocking or persistent collective has the model of the blocking one.
 pub fn test_name(name: Label, function: Option<&'static Function>) -> Label {

@@ -1,5 +1,7 @@
 //! A trace whose messages and collectives are linked to their calls by time.
 
+use std::collections::HashMap;
+
 use rankscope_trace::rows::{Call, Collective, Members, Message, Region, SiteFrame, State};
 use rankscope_trace::{
     Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
@@ -99,12 +101,14 @@ impl Draft {
         for of_rank in self.calls.chunk_by_mut(|a, b| a.rank == b.rank) {
             of_rank.iter_mut().zip(0..).for_each(|(call, number)| call.call = number);
         }
+        let numbers = |time: fn(&Call) -> Option<i64>| -> HashMap<_, _> {
+            // Backwards, so that the first of several stays.
+            self.calls.iter().rev().map(|call| ((call.rank, time(call)), call.call)).collect()
+        };
+        let (by_start, by_end) = (numbers(|call| Some(call.start_ns)), numbers(Call::end_ns));
         for message in &mut self.messages {
-            let find =
-                |is: &dyn Fn(&&Call) -> bool| self.calls.iter().find(is).map(|call| call.call);
-            let send = find(&|call| (call.rank, call.start_ns) == (message.src, message.send_ns));
-            let receive =
-                find(&|call| (call.rank, call.end_ns()) == (message.dst, message.recv_ns));
+            let send = by_start.get(&(message.src, Some(message.send_ns))).copied();
+            let receive = by_end.get(&(message.dst, message.recv_ns)).copied();
             *message = Message {
                 send_call: send,
                 send_done_call: send,

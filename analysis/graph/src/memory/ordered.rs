@@ -60,6 +60,7 @@ pub struct Match {
 
 impl Message<Match> {
     /// The call whose arguments chose it.
+    #[inline]
     pub fn chooser(&self) -> Option<CallNumber> {
         if self.facts.is_probed { self.arrival } else { self.receive }
     }
@@ -93,6 +94,7 @@ impl Calls for CallOrder {
 }
 
 impl CallOrder {
+    #[inline]
     pub fn point(&self, call: CallNumber) -> Point {
         self.points[call.index()]
     }

@@ -59,7 +59,7 @@ impl Calls for Vec<TimedCall> {
     }
 
     fn append(&mut self, later: Self) {
-        self.extend(later);
+        if self.is_empty() { *self = later } else { self.extend(later) }
     }
 }
 

@@ -190,7 +190,7 @@ impl<'a> RankWriter<'a> {
 impl Callee {
     fn of(loader: &Loader, &SpanCall { function, site, .. }: &SpanCall) -> Self {
         let point = loader.names.point(function, site);
-        let category = loader.names.category(function);
+        let category = loader.names.function(point).category;
         let implicit = loader.function(function).filter(|known| {
             category == Category::OneSided || known.class == Class::Probe || known.ends_world()
         });

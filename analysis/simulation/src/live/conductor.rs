@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use rankscope_calls::Mode;
 use rankscope_job::conductor::{Act, Reply};
 use rankscope_rawlog::event::ANY;
 use rankscope_text::format::count;
@@ -177,7 +176,7 @@ impl<'a> Conductor<'a> {
                 self.count += 1;
                 let key = Key { src: rank as u32, dst, number: self.count };
                 state.requests.entry(request).or_default().ends.push(Op::EndSend(key));
-                self.perform(rank, [Op::Send(key, bytes, protocol(mode))]);
+                self.perform(rank, [Op::Send(key, bytes, Protocol::of(mode))]);
                 let arrival_s = self.engine.announced_s(key);
                 let receiver = &mut self.ranks[dst as usize];
                 self.doubts.late += u64::from(arrival_s < receiver.decided_s);
@@ -274,13 +273,5 @@ impl<'a> Conductor<'a> {
         }
         self.engine.post(key, receive.posted_s);
         self.woken.0.push_back(key.dst as usize);
-    }
-}
-
-fn protocol(mode: Mode) -> Protocol {
-    match mode {
-        Mode::Synchronous => Protocol::Rendezvous,
-        Mode::Buffered | Mode::Ready => Protocol::Eager,
-        Mode::Standard | Mode::Partitioned => Protocol::BySize,
     }
 }
