@@ -226,7 +226,7 @@ fn a_worker_idles_before_and_after_its_region() {
 
 #[test]
 fn time_inside_calls_is_a_finding_above_its_share_of_the_run() {
-    let inside = |function, length_ms| {
+    let inside = |function, length_ms: i64| {
         let mut script = Script::new(1, 100);
         script.call(0, function, 10, 10 + length_ms);
         findings(script)
