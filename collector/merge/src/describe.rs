@@ -1,7 +1,7 @@
 //! `meta.json`'s account of a run.
 
 use rankscope_rawlog::definition::{Load, Module};
-use rankscope_trace::{Cache, Ending, Host, Meta, RankInfo, Warning};
+use rankscope_trace::{Cache, Ending, Host, Meta, RankInfo};
 use rustc_hash::FxHashMap;
 
 use crate::clock::HostClock;
@@ -12,10 +12,6 @@ use crate::passes::Merged;
 use crate::replay::RankFacts;
 use crate::run::Run;
 use crate::warnings::warnings;
-
-pub fn tracer_has_said(warning: &Warning) -> bool {
-    warning.was_printed_by_tracer()
-}
 
 /// So many processes have `bypassed` the tracer.
 pub fn describe(merged: &Merged, bypassed: u64) -> Meta {

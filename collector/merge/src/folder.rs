@@ -8,8 +8,7 @@ use std::io::ErrorKind::{
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rankscope_outputs::trace_folder::has_foreign_meta;
-pub use rankscope_outputs::trace_folder::holds_trace;
+use rankscope_outputs::trace_folder::{has_foreign_meta, holds_trace};
 use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
 use rankscope_trace::{Meta, RankInfo, Trace, TraceError};

@@ -25,7 +25,6 @@ mod together;
 mod warnings;
 mod work;
 
-pub use describe::tracer_has_said;
 pub use error::MergeError;
 pub use folder::{Opened, Options, open};
 pub use lock::Lock;
