@@ -121,6 +121,7 @@ fn names_of_several_words_and_rival_columns_mislead_nobody() {
     for (header, row) in [
         ("Size (bytes)   Mean latency (us)   Stddev (us)", "B T 0.1"),
         ("MessageSize,LatencyUs", "B,T"),
+        ("size（bytes）,time（µs）", "B,T"),
         ("size,Number of bytes,Time (micro-seconds)", "1,B,T us # warm"),
         ("Buffer size [B],iterations,time_s,time per message (us)", "B,9,7,T"),
         ("bytes,round trip / 2 (us)", "B,T"),

@@ -20,9 +20,10 @@ pub struct Header {
     pub unit: Unit,
     pub test: Option<usize>,
     pub ranks: Option<usize>,
-    pub is_round_trip: bool,
-    /// Another column with a time, and whether it has as good a claim.
-    pub rival: Option<(String, bool)>,
+    /// What a reader should know of the column of times.
+    pub remark: Option<String>,
+    /// Another column with as good a claim to be the time.
+    pub rival: Option<String>,
 }
 
 impl Header {
@@ -63,19 +64,28 @@ impl Header {
         let sizes = names.iter().enumerate().filter(|&(at, name)| at != time && !is_ranks(name));
         let sizes = sizes.filter_map(|(at, name)| Some((at, size_column(name)?)));
         let (bytes, (_, factor)) = sizes.min_by_key(|&(_, (order, _))| order)?;
+        let name = &cells[time];
+        let other = times.get(1).map(|(column, at)| (column.order, &cells[*at]));
+        let remark = match other {
+            _ if is_round_trip => Some(format!("Times are half of the column {name}.")),
+            Some((_, other)) => Some(format!(
+                "Times are the column {name}; --column picks another, such as {other}."
+            )),
+            None => None,
+        };
         Some(Self {
             separator,
             cells: cells.len(),
             bytes: (bytes, factor),
             time,
-            time_name: cells[time].clone(),
+            time_name: name.clone(),
             unit: Unit::Seconds(if is_round_trip { seconds / 2.0 } else { seconds }),
             test: column(&|name| {
                 matches!(name, ["test" | "benchmark" | "collective" | "operation" | "op"])
             }),
             ranks: column(&is_ranks),
-            is_round_trip,
-            rival: times.get(1).map(|(other, at)| (cells[*at].clone(), other.order == order)),
+            remark,
+            rival: other.filter(|&(its_order, _)| its_order == order).map(|(_, name)| name.clone()),
         })
     }
 }
@@ -100,7 +110,7 @@ fn lowered(name: &str) -> String {
 }
 
 fn words(name: &str) -> Vec<&str> {
-    let words = name.split(|c: char| c.is_whitespace() || "_-()[]#.,*".contains(c));
+    let words = name.split(|c: char| c.is_whitespace() || "_-()[]（）［］#.,*".contains(c));
     words.flat_map(over_unit).filter(|word| !word.is_empty()).collect()
 }
 

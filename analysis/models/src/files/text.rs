@@ -118,7 +118,7 @@ impl Line {
         if is_remark || is_among(&FOOTERS, 0) {
             return Ok(());
         }
-        if let Some((rival, true)) = &header.rival {
+        if let Some(rival) = &header.rival {
             let names = [header.time_name.clone(), rival.clone()];
             return Err(Problem::TwoTimes { line: self.heading.line, names });
         }
@@ -143,13 +143,7 @@ impl Line {
         let key = (self.heading.line, title, ranks.or(self.heading.ranks));
         let table = tables.of(key, Format::Csv, &header.time_name)?;
         if table.rows.is_empty() {
-            let name = &header.time_name;
-            let halved =
-                header.is_round_trip.then(|| format!("Times are half of the column {name}."));
-            let chosen = |(other, _): &(String, bool)| {
-                format!("Times are the column {name}; --column picks another, such as {other}.")
-            };
-            table.remark = halved.or(header.rival.as_ref().map(chosen));
+            table.remark.clone_from(&header.remark);
         }
         if is_among(&MISSING, header.time) {
             table.failed_rows += 1;

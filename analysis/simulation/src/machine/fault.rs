@@ -57,7 +57,7 @@ impl From<de::Error> for Fault {
             _ => {
                 let expected = match expected {
                     "a boolean" => "true or false",
-                    "a sequence" => "a list, in square brackets",
+                    "a sequence" => "a list in square brackets, or for tables [[double brackets]]",
                     "a string" => "a word in quotes",
                     "f64" => "a number",
                     other => other,

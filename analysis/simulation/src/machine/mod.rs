@@ -5,6 +5,7 @@ mod file;
 mod read;
 mod save;
 mod topology;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,9 +13,9 @@ use std::path::PathBuf;
 use rankscope_models::Curve;
 use rankscope_text::format::count;
 
-pub use self::file::MOST_NODES;
 pub use self::save::{MachineOutput, Saved};
 pub use self::topology::{LinkId, Topology};
+pub use self::values::MOST_NODES;
 use crate::SimulationError;
 
 /// The way between two ranks: within a node, or through the network.

@@ -9,10 +9,8 @@ use serde_spanned::Spanned;
 use toml_edit::Document;
 
 use super::fault::{Fault, suggestion};
-use super::file::{
-    self, Kind, Located, MOST_NODES, MachineFile, ModelTable, Node, PlacementKey, Table,
-    TopologyTable,
-};
+use super::file::{self, Kind, Located, MachineFile, ModelTable, PlacementKey, TopologyTable};
+use super::values::{MOST_NODES, Node, Table};
 use super::{Machine, Placement, Topology, Transport};
 use crate::SimulationError;
 

@@ -12,9 +12,8 @@ use toml_edit::visit_mut::VisitMut;
 use toml_edit::{DocumentMut, Formatted, Item, TomlError, Value};
 
 use super::fault::Fault;
-use super::file::{
-    self, Bytes, Count, MachineFile, ModelTable, Rate, Seconds, SegmentTable, Table,
-};
+use super::file::{self, MachineFile, ModelTable, SegmentTable};
+use super::values::{Bytes, Count, Rate, Seconds, Table};
 use crate::SimulationError;
 
 const NETWORK: &str = "network";
