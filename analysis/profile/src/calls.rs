@@ -3,9 +3,10 @@
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::Scope;
-use rankscope_trace::{Category, Label, Rank, TraceError, TraceFolder, view};
+use rankscope_trace::{Category, Label, Rank, TraceFolder, view};
 use serde::Serialize;
 
+use crate::Result;
 use crate::functions::{CallSum, SiteSums};
 use crate::ranks::RankTally;
 
@@ -45,7 +46,7 @@ pub fn sum(
     names: &Names,
     scope: &Scope,
     ranks: &mut [RankTally],
-) -> Result<(SiteSums, Vec<UnfinishedCall>), TraceError> {
+) -> Result<(SiteSums, Vec<UnfinishedCall>)> {
     let table = folder.table::<Call>()?.with_chunks(|chunk| {
         scope.selected.is_none() || *chunk.times_ns.start() < scope.window.end_ns
     });
@@ -87,14 +88,8 @@ impl ChunkSums {
             if duration_ns.is_none() {
                 let site = names.frame(call.site).map(|frame| frame.location());
                 let since_s = seconds(start_ns);
-                self.unfinished.push(UnfinishedCall {
-                    rank,
-                    thread,
-                    function,
-                    peer,
-                    site,
-                    since_s,
-                });
+                let call = UnfinishedCall { rank, thread, function, peer, site, since_s };
+                self.unfinished.push(call);
             }
             if start_ns < totals_from_ns {
                 let selected = |ns| mask.map_or(ns, |mask| mask.share_of(ns, start_ns, end_ns));

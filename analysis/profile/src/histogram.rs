@@ -5,10 +5,12 @@ use std::ops::Range;
 use rankscope_query::Window;
 use rankscope_query::filter::Filter;
 use rankscope_query::names::Names;
-use rankscope_trace::{Category, Rank, Trace, TraceError, view};
+use rankscope_trace::{Category, Rank, Trace, view};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
+
+use crate::Result;
 
 view! { Message of messages { src, dst, tag, bytes, send_ns } }
 view! {
@@ -71,12 +73,7 @@ struct Counter<'a> {
 
 impl Histogram {
     /// Of what overlaps the window. Start-up and shutdown are left out.
-    pub fn of(
-        trace: &Trace,
-        quantity: Quantity,
-        window: Window,
-        filter: &Filter,
-    ) -> Result<Self, TraceError> {
+    pub fn of(trace: &Trace, quantity: Quantity, window: Window, filter: &Filter) -> Result<Self> {
         let empty = Counter { window, filter, histogram: Self::default() };
         match quantity {
             Quantity::MessageSize => empty.count_messages(trace),
@@ -91,7 +88,7 @@ impl Histogram {
 }
 
 impl Counter<'_> {
-    fn count_messages(&self, trace: &Trace) -> Result<Histogram, TraceError> {
+    fn count_messages(&self, trace: &Trace) -> Result<Histogram> {
         let table = trace.table()?;
         let digest = |chunk: &_| {
             let mut part = self.clone();
@@ -108,7 +105,7 @@ impl Counter<'_> {
     }
 
     /// Their durations, or the gaps between them.
-    fn count_calls(&self, trace: &Trace, of_gaps: bool) -> Result<Histogram, TraceError> {
+    fn count_calls(&self, trace: &Trace, of_gaps: bool) -> Result<Histogram> {
         let (table, names) = (trace.table::<Call>()?, Names::of(trace)?);
         let digest = |chunk: &_| {
             let mut part = self.clone();

@@ -25,6 +25,8 @@ pub use ranks::RankRow;
 use ranks::RankTally;
 pub use regions::RegionRow;
 
+type Result<T, E = TraceError> = std::result::Result<T, E>;
+
 /// Serialised, this is the output of `summary --json`: users' scripts depend on the names.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Profile {
@@ -65,13 +67,13 @@ pub struct ClockRow {
 }
 
 impl Profile {
-    pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
+    pub fn of(trace: &TraceFolder) -> Result<Self> {
         Self::within(trace, &Scope::everything())
     }
 
     /// A call counts if any of it is selected, with that part of its time. A message counts if
     /// it was sent in the selected time, by or to a selected rank.
-    pub fn within(trace: &TraceFolder, scope: &Scope) -> Result<Self, TraceError> {
+    pub fn within(trace: &TraceFolder, scope: &Scope) -> Result<Self> {
         let meta = trace.meta();
         let names = Names::of(trace)?;
         let tally = |(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank)));

@@ -2,9 +2,11 @@
 
 use rankscope_query::selection::Scope;
 use rankscope_trace::rows::{Matching, messages};
-use rankscope_trace::{Rank, TraceError, TraceFolder, view};
+use rankscope_trace::{Rank, TraceFolder, view};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+
+use crate::Result;
 
 view! { Message of messages { src, dst, bytes, matching, send_ns } }
 
@@ -40,10 +42,7 @@ pub struct PairRow {
 }
 
 /// The pairs are sorted by source, then destination.
-pub fn sum(
-    trace: &TraceFolder,
-    scope: &Scope,
-) -> Result<(MessageTotals, Vec<PairRow>), TraceError> {
+pub fn sum(trace: &TraceFolder, scope: &Scope) -> Result<(MessageTotals, Vec<PairRow>)> {
     let is_selected = |&Message { src, dst, send_ns, .. }: &Message| {
         (scope.has(src) || scope.has(dst)) && scope.mask(src).touches(send_ns, send_ns)
     };

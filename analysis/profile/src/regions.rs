@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Window, seconds};
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Label, TraceError, TraceFolder, view};
+use rankscope_trace::{Label, TraceFolder, view};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::Result;
 use crate::ranks::RankTally;
 
 view! { NamedRegion of regions { rank, name, kind, start_ns, duration_ns } }
@@ -45,11 +46,7 @@ impl RegionSums {
 }
 
 /// Tells `ranks` of pauses.
-pub fn sum(
-    trace: &TraceFolder,
-    scope: &Scope,
-    ranks: &mut [RankTally],
-) -> Result<RegionSums, TraceError> {
+pub fn sum(trace: &TraceFolder, scope: &Scope, ranks: &mut [RankTally]) -> Result<RegionSums> {
     let table = trace.table::<NamedRegion>()?;
     let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
     let digest = |chunk: &_| {

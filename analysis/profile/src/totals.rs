@@ -1,9 +1,10 @@
 //! What the tracer has added up already, under `record --profile` or on a disk that ran short.
 
 use rankscope_query::selection::Scope;
+use rankscope_trace::TraceFolder;
 use rankscope_trace::rows::{Region, Total, TotalKind};
-use rankscope_trace::{TraceError, TraceFolder};
 
+use crate::Result;
 use crate::functions::{CallSum, SiteSums};
 use crate::messages::{MessageTotals, Traffic};
 use crate::ranks::RankTally;
@@ -14,7 +15,7 @@ pub fn add(
     scope: &Scope,
     ranks: &mut [RankTally],
     (sites, regions, messages): (&mut SiteSums, &mut RegionSums, &mut MessageTotals),
-) -> Result<(), TraceError> {
+) -> Result<()> {
     folder.table()?.for_each(|&Total { rank, kind, name, site, count, time_ns, bytes }| {
         let Some(tally) = ranks.get_mut(rank.index()) else { return };
         match kind {

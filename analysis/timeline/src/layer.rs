@@ -6,17 +6,17 @@ use rankscope_query::filter::Filter;
 use rankscope_query::names::{Names, Point};
 use rankscope_query::{Lane, Lanes, Window};
 use rankscope_trace::rows::calls;
-use rankscope_trace::{Category, Rank, Table, TraceError, view};
+use rankscope_trace::{Category, Rank, Table, view};
 use rankscope_waits::{Diagnosed, WaitKind};
 use rustc_hash::FxHashMap;
 
-use crate::Timeline;
 use crate::activity::Activity;
 use crate::cells::Stretch;
 use crate::colouring::{Class, Colouring};
 use crate::rows::{CallTimes, NamedRegion, Timed};
 use crate::store::{self, Source, Store};
 use crate::summary::Summary;
+use crate::{Result, Timeline};
 
 const CACHE_BYTES: usize = 192 << 20;
 /// The summaries of a whole trace have about this many bins at most.
@@ -99,10 +99,8 @@ impl Timeline {
     }
 }
 
-type Stretches = Result<Vec<Stretch>, TraceError>;
-
 impl Painter {
-    fn read(&self, block: usize) -> Stretches {
+    fn read(&self, block: usize) -> Result<Vec<Stretch>> {
         let mut stretches = match self.blocks[block] {
             Block::Calls(chunk) => self.calls(chunk)?,
             Block::Regions(chunk) => self.regions(chunk)?,
@@ -118,7 +116,7 @@ impl Painter {
     }
 
     /// A call inside another is left out, since its time is counted there.
-    fn calls(&self, chunk: usize) -> Stretches {
+    fn calls(&self, chunk: usize) -> Result<Vec<Stretch>> {
         let chunks = self.calls.chunks();
         let shows_gaps = self.colouring == Colouring::Computation;
         let mut free_since = FxHashMap::default();
@@ -174,7 +172,7 @@ impl Painter {
         stretch
     }
 
-    fn regions(&self, chunk: usize) -> Stretches {
+    fn regions(&self, chunk: usize) -> Result<Vec<Stretch>> {
         let mut stretches = Vec::new();
         self.regions.for_each_in(&self.regions.chunks()[chunk], |region| {
             let Some(activity) = Activity::of_region(region.kind, region.name) else { return };
@@ -196,7 +194,7 @@ impl Painter {
         Ok(stretches)
     }
 
-    fn waits(&self, lane: usize, first: usize) -> Stretches {
+    fn waits(&self, lane: usize, first: usize) -> Result<Vec<Stretch>> {
         let mut stretches = Vec::new();
         let Some(Diagnosed { waits, .. }) = self.diagnosed.as_deref() else { return Ok(stretches) };
         let Lane { rank, thread, .. } = self.lanes.all()[lane];

@@ -37,6 +37,8 @@ pub use self::spot::Spot;
 use self::store::Store;
 pub use self::strip::{Mix, Shade, Strip};
 
+type Result<T, E = TraceError> = std::result::Result<T, E>;
+
 /// A lane and a moment of it.
 pub type Position = (usize, i64);
 
@@ -55,7 +57,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn open(trace: &Trace) -> Result<Self, TraceError> {
+    pub fn open(trace: &Trace) -> Result<Self> {
         let (meta, ranks) = (trace.meta(), trace.meta().ranks.len());
         let (lanes, run) = (Lanes::of(meta), Scope::run(meta));
         let recorded = lanes.all().iter().map(|lane| lane.recorded);

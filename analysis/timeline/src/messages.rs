@@ -2,12 +2,12 @@
 
 use rankscope_query::Window;
 use rankscope_query::filter::Filter;
+use rankscope_trace::Rank;
 use rankscope_trace::rows::{Call, Message};
-use rankscope_trace::{Rank, TraceError};
 use rayon::prelude::*;
 
 use crate::rows::Timed;
-use crate::{Position, Timeline};
+use crate::{Position, Result, Timeline};
 
 /// A receive may be posted this many pieces before its message is sent.
 const PIECES_AHEAD: usize = 3;
@@ -29,7 +29,7 @@ impl Timeline {
         window: Window,
         filter: &Filter,
         limit: usize,
-    ) -> Result<Option<Vec<Flight>>, TraceError> {
+    ) -> Result<Option<Vec<Flight>>> {
         let (mut pieces, mut surely) = (Vec::new(), 0);
         for &rank in receivers {
             for piece in self.messages.pieces(rank)?.filter(|piece| piece.extent.overlaps(window)) {
@@ -64,7 +64,7 @@ impl Timeline {
     }
 
     /// Where the call's message was sent or received; of several received, the last to be sent.
-    pub fn other_end(&self, call: &Call) -> Result<Option<Position>, TraceError> {
+    pub fn other_end(&self, call: &Call) -> Result<Option<Position>> {
         let number = Some(call.call);
         let is_received = |row: &Message| row.recv_call == number || row.recv_done_call == number;
         let is_sent = |row: &Message| row.src == call.rank && row.send_call == number;
@@ -97,7 +97,7 @@ impl Timeline {
     }
 
     /// It arrives in the last moment of the call that completed its receive.
-    fn flight(&self, message: &Message) -> Result<Flight, TraceError> {
+    fn flight(&self, message: &Message) -> Result<Flight> {
         let position = |rank, number: Option<u64>, time_ns| {
             let (lanes, moment) = (self.lanes.of_rank(rank), Window::lasting(time_ns, Some(1)));
             let mut thread = 0;

@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use rankscope_query::Grid;
-use rankscope_trace::TraceError;
 use rayon::prelude::*;
 
-use crate::Timeline;
 use crate::colouring::Colouring;
 use crate::strip::Mix;
+use crate::{Result, Timeline};
 
 const MOST_ROWS: usize = 128;
 const MOST_COLUMNS: usize = 1 << 18;
@@ -21,7 +20,7 @@ pub struct Raster {
 }
 
 impl Timeline {
-    pub fn raster(&self, most_cells: usize) -> Result<Raster, TraceError> {
+    pub fn raster(&self, most_cells: usize) -> Result<Raster> {
         let lanes = Vec::from_iter(0..self.lanes.all().len());
         let rows = lanes.par_chunks(lanes.len().div_ceil(MOST_ROWS).max(1));
         let finest = (self.run.length_ns() / FINEST_NS) as usize;
@@ -32,6 +31,6 @@ impl Timeline {
             let shades = self.strip(&layer, lanes, grid)?.shades;
             Ok((lanes[0]..lanes[0] + lanes.len(), shades.iter().map(|shade| shade.mix).collect()))
         });
-        Ok(Raster { grid, rows: rows.collect::<Result<_, TraceError>>()? })
+        Ok(Raster { grid, rows: rows.collect::<Result<_>>()? })
     }
 }

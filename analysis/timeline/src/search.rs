@@ -4,11 +4,11 @@ use std::sync::Mutex;
 
 use rankscope_query::filter::Filter;
 use rankscope_query::selection::RankSet;
-use rankscope_trace::{Chunk, TraceError, view};
+use rankscope_trace::{Chunk, view};
 use rayon::prelude::*;
 
 use crate::store::lock;
-use crate::{Position, Timeline};
+use crate::{Position, Result, Timeline};
 
 view! { Call of calls { rank, thread, start_ns, function, site, duration_ns, bytes, peer, tag } }
 
@@ -20,7 +20,7 @@ impl Timeline {
         shown: Option<&RankSet>,
         from: Position,
         forwards: bool,
-    ) -> Result<Option<Position>, TraceError> {
+    ) -> Result<Option<Position>> {
         let sign = if forwards { 1 } else { -1 };
         let order = |&(lane, time_ns): &Position| (sign * i128::from(time_ns), sign * lane as i128);
         let ends = |chunk: &Chunk| {

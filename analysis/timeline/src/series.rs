@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use rankscope_query::{Grid, Window};
 use rankscope_trace::rows::StateSource;
-use rankscope_trace::{Label, Rank, Trace, TraceError, view};
+use rankscope_trace::{Label, Rank, Trace, view};
 
-use crate::Timeline;
 use crate::rows::StateValue;
 use crate::store::Store;
+use crate::{Result, Timeline};
 
 /// The series are those of the first ranks, since reading all would hold up the first frame.
 const SAMPLED_RANKS: u32 = 8;
@@ -41,7 +41,7 @@ pub struct States {
 }
 
 impl States {
-    pub fn open(trace: &Trace) -> Result<Self, TraceError> {
+    pub fn open(trace: &Trace) -> Result<Self> {
         let table = trace.table::<StateValue>()?;
         let mut series = Vec::new();
         for chunk in table.chunks().iter().filter(|chunk| chunk.ranks.start().0 < SAMPLED_RANKS) {
@@ -59,10 +59,11 @@ impl States {
     /// summary is too coarse for the grid.
     fn visit(
         &self,
-        (rank, series): (Rank, Series),
+        rank: Rank,
+        series: Series,
         grid: Grid,
         mut visit: impl FnMut(Run),
-    ) -> Result<(), TraceError> {
+    ) -> Result<()> {
         let Window { start_ns, end_ns } = grid.window;
         for piece in self.store.pieces(rank)?.filter(|piece| piece.extent.start_ns < end_ns) {
             let Some(&run) = piece.summary.iter().find(|run| run.series == series) else {
@@ -103,16 +104,11 @@ impl Timeline {
 
     /// The highest value in each column, so that a brief spike stays visible; `None` before the
     /// first value and outside the rank's log.
-    pub fn peaks(
-        &self,
-        lane: usize,
-        series: Series,
-        grid: Grid,
-    ) -> Result<Vec<Option<i64>>, TraceError> {
+    pub fn peaks(&self, lane: usize, series: Series, grid: Grid) -> Result<Vec<Option<i64>>> {
         let lane = self.lanes.all()[lane];
         let mut peaks = vec![None; grid.columns];
         let (mut held, mut held_from) = (None, 0);
-        self.states.visit((lane.rank, series), grid, |run| {
+        self.states.visit(lane.rank, series, grid, |run| {
             if run.last_ns >= grid.window.start_ns {
                 let reached = grid.position(run.first_ns).ceil() as usize;
                 raise(&mut peaks, held_from..reached, held);
@@ -125,26 +121,20 @@ impl Timeline {
         Ok(peaks)
     }
 
-    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>, TraceError> {
+    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>> {
         let imported = self.series().iter().filter(|series| series.source == StateSource::Imported);
         let value = |&series: &Series| {
-            Some(
-                self.value_at(lane, series, time_ns).transpose()?.map(|value| (series.name, value)),
-            )
+            let value = self.value_at(lane, series, time_ns).transpose()?;
+            Some(value.map(|value| (series.name, value)))
         };
         imported.filter_map(value).take(MOST_VALUES).collect()
     }
 
-    pub fn value_at(
-        &self,
-        lane: usize,
-        series: Series,
-        time_ns: i64,
-    ) -> Result<Option<i64>, TraceError> {
+    pub fn value_at(&self, lane: usize, series: Series, time_ns: i64) -> Result<Option<i64>> {
         let grid = Grid { window: Window::lasting(time_ns, Some(1)), columns: 1 };
         let lane = self.lanes.all()[lane];
         let mut value = None;
-        self.states.visit((lane.rank, series), grid, |run| value = Some(run.last))?;
+        self.states.visit(lane.rank, series, grid, |run| value = Some(run.last))?;
         Ok(value.filter(|_| lane.recorded.contains(time_ns)))
     }
 }

@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 
 use rankscope_profile::Counters;
 use rankscope_query::{Lane, Window};
+use rankscope_trace::Label;
 use rankscope_trace::rows::{Call, Region, SiteFrame};
-use rankscope_trace::{Label, TraceError};
 
-use crate::Timeline;
 use crate::activity::Activity;
 use crate::rows::{NamedRegion, Timed, thread_bit};
 use crate::store::Piece;
+use crate::{Result, Timeline};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spot {
@@ -31,7 +31,7 @@ pub struct Spot {
 }
 
 impl Timeline {
-    pub fn spot(&self, index: usize, time_ns: i64) -> Result<Spot, TraceError> {
+    pub fn spot(&self, index: usize, time_ns: i64) -> Result<Spot> {
         let lane = self.lanes.all()[index];
         let moment = Window::lasting(time_ns, Some(1));
         let next = self.next_call(lane, time_ns)?;
@@ -93,15 +93,12 @@ impl Timeline {
         Ok(spot)
     }
 
-    fn pieces(
-        &self,
-        lane: Lane,
-    ) -> Result<impl DoubleEndedIterator<Item = &Piece<()>>, TraceError> {
+    fn pieces(&self, lane: Lane) -> Result<impl DoubleEndedIterator<Item = &Piece<()>>> {
         let bit = thread_bit(lane.thread);
         Ok(self.calls.pieces(lane.rank)?.filter(move |piece| piece.threads & bit != 0))
     }
 
-    fn next_call(&self, lane: Lane, time_ns: i64) -> Result<Option<Call>, TraceError> {
+    fn next_call(&self, lane: Lane, time_ns: i64) -> Result<Option<Call>> {
         let later = self.pieces(lane)?.filter(|piece| piece.extent.end_ns > time_ns);
         self.calls.search(later, |calls| {
             calls.iter().find(|call| call.thread == lane.thread && call.start_ns > time_ns).copied()
@@ -112,22 +109,21 @@ impl Timeline {
         &self,
         lane: Lane,
         before_ns: i64,
-        wanted: impl Fn(&Call) -> bool,
-    ) -> Result<Option<Call>, TraceError> {
+        is_wanted: fn(&Call) -> bool,
+    ) -> Result<Option<Call>> {
         let earlier = self.pieces(lane)?.filter(|piece| piece.extent.start_ns < before_ns);
         self.calls.search(earlier.rev(), |calls| {
             let on_thread = calls.iter().filter(|call| call.thread == lane.thread);
-            on_thread.copied().rfind(|call| call.start_ns < before_ns && wanted(call))
+            on_thread.copied().rfind(|call| call.start_ns < before_ns && is_wanted(call))
         })
     }
 
     /// The time around `time_ns` in which no call or state of the thread begins or ends.
-    fn gap(&self, lane: Lane, time_ns: i64, next: Option<Call>) -> Result<Window, TraceError> {
+    fn gap(&self, lane: Lane, time_ns: i64, next: Option<Call>) -> Result<Window> {
         let previous = self.last_call(lane, time_ns, |call| call.depth == 0)?;
-        let mut gap = lane.recorded.intersection(Window::new(
-            previous.map_or(i64::MIN, |call| call.extent().end_ns),
-            next.map_or(i64::MAX, |call| call.start_ns),
-        ));
+        let from_ns = previous.map_or(i64::MIN, |call| call.extent().end_ns);
+        let to_ns = next.map_or(i64::MAX, |call| call.start_ns);
+        let mut gap = lane.recorded.intersection(Window::new(from_ns, to_ns));
         // A worker that makes no call has all of its regions in that gap, so the search widens.
         let mut reach_ns = 1_i64 << 10;
         loop {

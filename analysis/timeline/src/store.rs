@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lru::LruCache;
 use rankscope_query::Window;
-use rankscope_trace::{Rank, Table, TraceError, View};
+use rankscope_trace::{Rank, Table, View};
 use rayon::prelude::*;
 
+use crate::Result;
 use crate::rows::{Timed, thread_bit};
 
 const PIECE_ROWS: usize = 1 << 10;
@@ -55,7 +56,7 @@ pub fn cut<'a, T: Timed, S>(
 }
 
 /// Takes the number of a block.
-type Reader<T> = Box<dyn Fn(usize) -> Result<Vec<T>, TraceError> + Send + Sync>;
+type Reader<T> = Box<dyn Fn(usize) -> Result<Vec<T>> + Send + Sync>;
 
 pub struct Source<T, S> {
     /// The ranks that each block may hold.
@@ -120,10 +121,7 @@ impl<T: Timed, S: Send + Sync> Store<T, S> {
     }
 
     /// The rank's pieces, in the order of the rows.
-    pub fn pieces(
-        &self,
-        rank: Rank,
-    ) -> Result<impl DoubleEndedIterator<Item = &Piece<S>>, TraceError> {
+    pub fn pieces(&self, rank: Rank) -> Result<impl DoubleEndedIterator<Item = &Piece<S>>> {
         let blocks = self.by_rank.get(rank.index()).into_iter().flatten();
         let indexed = |&block: &usize| self.blocks[block].pieces.get();
         let missing = Vec::from_iter(blocks.clone().filter(|block| indexed(block).is_none()));
@@ -135,12 +133,7 @@ impl<T: Timed, S: Send + Sync> Store<T, S> {
     }
 
     /// Visits the rank's rows that overlap the window.
-    pub fn visit(
-        &self,
-        rank: Rank,
-        during: Window,
-        mut visit: impl FnMut(&T),
-    ) -> Result<(), TraceError> {
+    pub fn visit(&self, rank: Rank, during: Window, mut visit: impl FnMut(&T)) -> Result<()> {
         for piece in self.pieces(rank)?.filter(|piece| piece.extent.overlaps(during)) {
             let rows = self.rows(piece)?;
             rows.iter().filter(|row| row.extent().overlaps(during)).for_each(&mut visit);
@@ -153,11 +146,11 @@ impl<T: Timed, S: Send + Sync> Store<T, S> {
         &'a self,
         mut pieces: impl Iterator<Item = &'a Piece<S>>,
         search: impl Fn(&[T]) -> Option<A>,
-    ) -> Result<Option<A>, TraceError> {
+    ) -> Result<Option<A>> {
         pieces.find_map(|piece| self.rows(piece).map(|rows| search(&rows)).transpose()).transpose()
     }
 
-    pub fn rows(&self, wanted: &Piece<S>) -> Result<Arc<[T]>, TraceError> {
+    pub fn rows(&self, wanted: &Piece<S>) -> Result<Arc<[T]>> {
         let key = (wanted.block, wanted.number);
         let cached = || lock(&self.cache).pieces.get(&key).cloned();
         if let Some(rows) = cached() {
@@ -186,7 +179,7 @@ impl<T: Timed, S: Send + Sync> Store<T, S> {
         lock(&self.cache).shrink_to(0);
     }
 
-    fn index(&self, number: usize) -> Result<(), TraceError> {
+    fn index(&self, number: usize) -> Result<()> {
         let block = &self.blocks[number];
         let _reading = lock(&block.reading);
         if block.pieces.get().is_none() {

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use rankscope_query::Grid;
 use rankscope_query::names::Point;
-use rankscope_trace::{Label, TraceError};
+use rankscope_trace::Label;
 use rayon::prelude::*;
 
-use crate::Timeline;
 use crate::activity::Activity;
 use crate::cells::{Cell, Cells};
 use crate::colouring::Class;
 use crate::layer::Layer;
+use crate::{Result, Timeline};
 
 /// Fewer columns have no room for a name.
 const WIDE_COLUMNS: f64 = 4.0;
@@ -52,7 +52,7 @@ pub struct Strip {
 
 impl Timeline {
     /// The cost depends on the columns and the lanes, and hardly on the number of calls.
-    pub fn strip(&self, layer: &Layer, lanes: &[usize], grid: Grid) -> Result<Strip, TraceError> {
+    pub fn strip(&self, layer: &Layer, lanes: &[usize], grid: Grid) -> Result<Strip> {
         let mut cells = Cells::new(grid);
         let mut wide_calls = Vec::new();
         let coarsest_ns = grid.column_ns() * lanes.len().isqrt().min(MOST_BLUR) as f64;
@@ -85,11 +85,11 @@ impl Timeline {
     }
 
     /// [`Shade::share`] of all lanes together.
-    pub fn shares(&self, layer: &Layer, grid: Grid) -> Result<Vec<Option<f32>>, TraceError> {
+    pub fn shares(&self, layer: &Layer, grid: Grid) -> Result<Vec<Option<f32>>> {
         let lanes = Vec::from_iter(0..self.lanes.all().len());
         let group = |lanes: &[usize]| Ok((self.strip(layer, lanes, grid)?, lanes.len() as f32));
         let groups = lanes.par_chunks(MOST_BLUR * MOST_BLUR).map(group);
-        let groups = groups.collect::<Result<Vec<_>, TraceError>>()?;
+        let groups = groups.collect::<Result<Vec<_>>>()?;
         let mean = |column: usize| {
             let part =
                 |(strip, lanes): &(Strip, f32)| Some((strip.shades[column].share? * lanes, *lanes));

@@ -34,9 +34,8 @@ impl Markup {
         let heading = escaped(&columns.clone().map(|column| column.name().into()).collect_vec());
         let rows = sheet.rows.iter().map(|row| escaped(row));
         let aligned = |left: &str, right: &str| {
-            columns
-                .map(|column| if column.is_text() { left } else { right }.to_owned())
-                .collect_vec()
+            let sides = columns.map(|column| if column.is_text() { left } else { right });
+            sides.map(str::to_owned).collect_vec()
         };
         let rule = || r"\hline".to_owned();
         match self {

@@ -28,7 +28,7 @@ pub struct Paint {
 }
 
 /// The character without colour, and the colour among 16 and among 256.
-type Look = (char, Color, u8);
+pub type Look = (char, Color, u8);
 
 /// The name, and the parts of a [`Look`].
 fn look(activity: Activity) -> (&'static str, char, Color, u8) {
@@ -66,7 +66,7 @@ pub fn picture_colour(activity: Activity) -> Option<Rgb> {
 }
 
 /// From little to much.
-const HEAT: [Look; 6] = [
+pub const HEAT: [Look; 6] = [
     ('.', Blue, 24),
     (':', Magenta, 31),
     ('░', Red, 37),
@@ -75,11 +75,16 @@ const HEAT: [Look; 6] = [
     ('█', LightYellow, 221),
 ];
 
-const BACKDROP: u8 = 237;
+/// Computation, where the colours are about something else.
+pub const BACKDROP: Look = ('░', Blue, 237);
+/// Calls that the colouring leaves out.
+pub const UNCOLOURED: Look = ('~', DarkGray, 244);
+/// What got no colour of its own.
+pub const OTHERS: Look = ('*', Gray, 252);
 pub const PAPER: Rgb = [0xff; 3];
 
 /// Okabe and Ito's colours, and two more. Without colour they are letters.
-const DISTINCT: [Look; 8] = [
+pub const DISTINCT: [Look; 8] = [
     ('A', LightYellow, 214),
     ('B', LightCyan, 117),
     ('C', Green, 36),
@@ -91,7 +96,7 @@ const DISTINCT: [Look; 8] = [
 ];
 
 /// From little to much, and from dark to light.
-const SCALE: [Look; 8] = [
+pub const SCALE: [Look; 8] = [
     ('1', Magenta, 54),
     ('2', Red, 61),
     ('3', Green, 31),
@@ -103,9 +108,6 @@ const SCALE: [Look; 8] = [
 ];
 
 impl Palette {
-    pub const HEAT_LEVELS: usize = HEAT.len();
-    pub const DISTINCT: usize = DISTINCT.len();
-
     pub fn from_environment() -> Self {
         let variable = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
         let term = variable("TERM");
@@ -135,40 +137,13 @@ impl Palette {
         self.fill((symbol, basic, indexed), has_letter)
     }
 
-    pub(crate) fn heat(self, level: usize, letters: bool) -> Paint {
-        self.fill(HEAT[level], letters)
-    }
-
-    pub(crate) fn distinct(self, slot: usize, letters: bool) -> Paint {
-        self.fill(DISTINCT[slot], letters)
-    }
-
-    pub(crate) fn scale(self, step: u32, letters: bool) -> Paint {
-        self.fill(SCALE[(step as usize).min(SCALE.len() - 1)], letters)
-    }
-
-    /// Computation, where the colours are about something else.
-    pub(crate) fn backdrop(self) -> Paint {
-        self.fill(('░', Blue, BACKDROP), false)
-    }
-
-    pub(crate) fn uncoloured(self, letters: bool) -> Paint {
-        self.fill(('~', DarkGray, 244), letters)
-    }
-
-    /// For what got no colour of its own.
-    pub(crate) fn others(self, letters: bool) -> Paint {
-        self.fill(('*', Gray, 252), letters)
-    }
-
-    fn fill(self, (symbol, basic, indexed): Look, letters: bool) -> Paint {
+    pub(crate) fn fill(self, (symbol, basic, indexed): Look, letters: bool) -> Paint {
         let (ink, ground) = match self {
             Self::NoColour => return Paint { symbol, style: Style::new() },
             Self::Colours16 if matches!(basic, Blue | Red | Magenta | DarkGray) => (White, basic),
             Self::Colours16 => (Black, basic),
-            Self::Colours256 => {
-                (Color::Indexed(if is_dark(indexed) { 231 } else { 16 }), Color::Indexed(indexed))
-            }
+            Self::Colours256 if is_dark(indexed) => (Color::Indexed(231), Color::Indexed(indexed)),
+            Self::Colours256 => (Color::Indexed(16), Color::Indexed(indexed)),
         };
         Paint { symbol: if letters { symbol } else { ' ' }, style: Style::new().fg(ink).bg(ground) }
     }
@@ -216,7 +191,7 @@ impl Palette {
 
 /// For a picture on white, where a dark backdrop would weigh most.
 pub fn on_paper(colour: Color) -> Option<Rgb> {
-    rgb(if colour == Color::Indexed(BACKDROP) { Color::Indexed(254) } else { colour })
+    rgb(if colour == Color::Indexed(BACKDROP.2) { Color::Indexed(254) } else { colour })
 }
 
 /// The usual value of a colour among 256.

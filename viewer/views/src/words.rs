@@ -66,12 +66,10 @@ pub fn cost_columns<T: Copy>(listing: Listing<T>, cost: fn(T) -> Cost) -> Listin
         .number("Bytes", |row| or_blank((cost(row).bytes > 0).then(|| bytes(cost(row).bytes))))
 }
 
-pub fn counter_columns<'a>(
-    listing: Listing<&'a SiteRow>,
-    cpu: &'static str,
-) -> Listing<&'a SiteRow> {
+/// `cpu` names the column of CPU time.
+pub fn counter_columns<'a>(rows: Listing<&'a SiteRow>, cpu: &'static str) -> Listing<&'a SiteRow> {
     let names = [cpu, "Switches", "Instr.", "Cycles"].into_iter().enumerate();
-    names.fold(listing, |listing, (at, name)| {
+    names.fold(rows, |listing, (at, name)| {
         listing.number(name, |row| or_blank(counters(&row.counters)[at].as_ref()))
     })
 }

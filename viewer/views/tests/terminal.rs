@@ -180,6 +180,39 @@ fn a_saved_view_comes_back_and_replaces_no_file() {
     assert!(screen(pipeline(4), &format!("v{file}\n")).contains("name a new file"));
 }
 
+/// As Windows' Notepad saves "Unicode".
+fn utf_16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+#[test]
+fn a_view_saved_earlier_keeps_its_keys() {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().join("view.json");
+    let saved = r#"{"rankscope_view": {"lane": 4, "first_track": 2, "summary": "share"}}"#;
+    std::fs::write(&path, utf_16(saved)).unwrap();
+    let shown = screen(hybrid(), &format!("V{}\n", path.display()));
+    assert!(shown.contains("rank 1 thread 1") && shown.contains("Share of time in"), "{shown}");
+    assert_eq!(shown.matches(") on rank 1").count(), 1, "{shown}");
+}
+
+#[test]
+fn source_files_are_decoded_like_any_other() {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().join("ring.c");
+    for (bytes, line) in [
+        (utf_16("wait(2 µs);"), "1  wait(2 µs);"),
+        (b"\xef\xbb\xbfwait(2 \xb5s);".to_vec(), "1  wait(2 \u{fffd}s);"),
+    ] {
+        std::fs::write(&path, bytes).unwrap();
+        let mut draft = Draft::new(1, 1000);
+        let site = draft.site("main", path.to_str().unwrap(), 1);
+        draft.call(0, "MPI_Send", 0, 1000).site = site;
+        let shown = screen(draft, "S");
+        assert!(shown.contains(line), "{shown}");
+    }
+}
+
 #[test]
 fn every_screen_exports_and_names_stay_text() {
     let dir = TempDir::new().unwrap();

@@ -113,7 +113,7 @@ impl Scope {
         let shown = shown.map(|shown| Selected { region: region.clone(), ..shown });
         scope.selected = shown.filter(|_| *selection != Selection::default());
         if let Some(name) = region {
-            scope.regions = scope.masks_of_region(trace, name)?;
+            scope.narrow(trace, name)?;
         }
         Ok(scope)
     }
@@ -129,12 +129,8 @@ impl Scope {
         self.regions.get(rank.index()).unwrap_or(&self.everywhere)
     }
 
-    /// A rank is in a region while any of its threads is.
-    fn masks_of_region(
-        &self,
-        trace: &TraceFolder,
-        name: &str,
-    ) -> Result<Vec<Mask>, SelectionError> {
+    /// To a region. A rank is in it while any of its threads is.
+    fn narrow(&mut self, trace: &TraceFolder, name: &str) -> Result<(), SelectionError> {
         let mut spans = vec![Vec::new(); trace.meta().ranks.len()];
         let mut others = Vec::new();
         let mut found = false;
@@ -151,8 +147,11 @@ impl Scope {
                 others.push(region.name.as_str());
             }
         })?;
+        if found {
+            self.regions = spans.into_iter().map(Mask::of).collect();
+            return Ok(());
+        }
         let fix = match others.is_empty() {
-            _ if found => return Ok(spans.into_iter().map(Mask::of).collect()),
             _ if spans.iter().flatten().next().is_some() => "select more time or more ranks".into(),
             true => "mark regions in the program, as `rankscope include c` shows".into(),
             false => format!("name one of `{}`", others.join("`, `")),

@@ -3,11 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 /// Never empty when it was parsed.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RankSet {
     /// First and last; apart and in order.
     runs: Vec<(u32, u32)>,
@@ -78,20 +75,6 @@ impl fmt::Display for RankSet {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let run = |&(a, b): &(u32, u32)| if a == b { a.to_string() } else { format!("{a}-{b}") };
         out.write_str(&self.runs.iter().map(run).collect::<Vec<_>>().join(","))
-    }
-}
-
-impl TryFrom<String> for RankSet {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<RankSet> for String {
-    fn from(ranks: RankSet) -> Self {
-        ranks.to_string()
     }
 }
 

@@ -86,9 +86,8 @@ impl Axis {
         };
         let step =
             (0..).map(step).find(|&step| self.multiples(step).size_hint().0 <= most).unwrap_or(1.0);
-        self.multiples(step)
-            .map(|multiple| self.spacing.value(f64::from(multiple) * step))
-            .collect()
+        let positions = self.multiples(step).map(|multiple| f64::from(multiple) * step);
+        positions.map(|position| self.spacing.value(position)).collect()
     }
 
     /// Each whole multiple of each power.

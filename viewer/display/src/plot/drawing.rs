@@ -6,7 +6,7 @@ use std::sync::Once;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use plotters::style::{FontTransform, register_font};
+use plotters::style::{FontTransform::Rotate270, register_font};
 use rankscope_outputs::{OutputError, marks};
 
 use super::file::PictureFile;
@@ -31,8 +31,13 @@ pub(super) struct Pen {
 enum Shape {
     Box([Pixel; 2]),
     Path(Vec<Pixel>, Pen),
-    Dot { centre: Pixel, radius: i32 },
-    Letter { letter: char, at: Pixel, size: u32 },
+    /// With its radius.
+    Dot(Pixel, i32),
+    Letter {
+        letter: char,
+        at: Pixel,
+        size: u32,
+    },
     Text(String, Pixel, HPos),
     UprightText(&'static str, Pixel),
 }
@@ -63,7 +68,7 @@ impl Drawing {
     }
 
     pub fn dot(&mut self, centre: Pixel, radius: i32, colour: Rgb) {
-        self.shapes.push((Shape::Dot { centre, radius }, colour));
+        self.shapes.push((Shape::Dot(centre, radius), colour));
     }
 
     /// In a font of fixed width; `at` is the middle of its left edge.
@@ -146,7 +151,7 @@ impl Drawing {
                     let stroke = colour.stroke_width(width);
                     area.draw(&DashedPathElement::new(pixels.clone(), dash, dash / 2, stroke))
                 }
-                Shape::Dot { centre, radius } => {
+                Shape::Dot(centre, radius) => {
                     area.draw(&Circle::new(centre, radius, colour.filled()))
                 }
                 Shape::Letter { letter, at: (x, y), size } => {
@@ -157,12 +162,8 @@ impl Drawing {
                     area.draw_text(text, &style((FONT, FONT_SIZE), align), (x, y + text_drop))
                 }
                 Shape::UprightText(text, (x, y)) => {
-                    let style = style((FONT, FONT_SIZE), HPos::Center);
-                    area.draw_text(
-                        text,
-                        &style.transform(FontTransform::Rotate270),
-                        (x + text_drop, y),
-                    )
+                    let style = style((FONT, FONT_SIZE), HPos::Center).transform(Rotate270);
+                    area.draw_text(text, &style, (x + text_drop, y))
                 }
             }?;
         }

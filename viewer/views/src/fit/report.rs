@@ -126,10 +126,8 @@ fn of_test(TestFit { test, kind, fit, notes, .. }: &TestFit) -> Vec<Block> {
     }
     notes.extend(split_at_cache(fit));
     for model in &fit.left_out {
-        notes.push(format!(
-            "{} is left out: {}. For it, {}.",
-            model.name, model.reason, model.advice
-        ));
+        let (name, reason) = (model.name, &model.reason);
+        notes.push(format!("{name} is left out: {reason}. For it, {}.", model.advice));
     }
     blocks.push(Block::List("Notes", notes));
     blocks

@@ -69,7 +69,7 @@ impl RunPart {
             all => Detail::Page.more(all.saturating_sub(MOST_ITEMS), "problem"),
         };
         let check_remarks = chain!(&verdict, &checked.whereabouts, &checked.notes).cloned();
-        let efficiencies = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows());
+        let bars = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows());
         let path = diagnosis::critical_path(diagnosis, false, ONE_LINE);
         Self {
             name: html::name(name),
@@ -79,9 +79,7 @@ impl RunPart {
             check_remarks: html::texts(&check_remarks.collect_vec()),
             verdict: diagnosis.findings.is_empty().then(|| diagnosis::verdict(diagnosis)),
             findings: diagnosis.findings.iter().take(MOST_ITEMS).map(finding).collect(),
-            efficiencies: efficiencies
-                .map(|(name, depth, of)| (name, depth, percent(of)))
-                .collect(),
+            efficiencies: bars.map(|(name, depth, share)| (name, depth, percent(share))).collect(),
             timeline: TimelinePart::new(run.meta, run.timeline.0, run.timeline.1),
             waits: html::tables(&diagnosis::waits(diagnosis, Detail::Page)),
             path: html::texts(&[path, diagnosis::iterations(diagnosis, ONE_LINE)].concat()),

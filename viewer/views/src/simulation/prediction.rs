@@ -61,9 +61,6 @@ pub fn figure(prediction: &Prediction) -> Figure {
     };
     let speedup = |time_s| prediction.predicted_s.max(SHORTEST_S) / time_s;
     let legend = sweeps().map(|(style, sweep)| (style, name(sweep.of).to_owned())).collect();
-    Figure {
-        panels: [panel(PREDICTED, &|time_s| time_s), panel(SPEEDUP, &speedup)],
-        below: None,
-        legend,
-    }
+    let panels = [panel(PREDICTED, &|time_s| time_s), panel(SPEEDUP, &speedup)];
+    Figure { panels, below: None, legend }
 }

@@ -38,11 +38,8 @@ fn duration(time_s: f64) -> String {
 
 pub fn text(heading: String, Summary { means, intervals, .. }: &Summary) -> String {
     let row = |name: &str, mean: f64, interval: Option<[f64; 2]>, show: fn(f64) -> String| {
-        vec![
-            name.to_owned(),
-            show(mean),
-            or_blank(interval.map(|ends| ends.map(show).join(" to "))),
-        ]
+        let interval = interval.map(|ends| ends.map(show).join(" to "));
+        vec![name.to_owned(), show(mean), or_blank(interval)]
     };
     let slowdown = intervals.map(|all| all.mean_bounded_slowdown);
     let rows = [

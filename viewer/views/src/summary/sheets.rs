@@ -97,12 +97,10 @@ fn ranks(profile: &Profile, detail: Detail) -> Sheet {
 }
 
 fn pairs(profile: &Profile, detail: Detail) -> Sheet {
-    let pairs = profile.pairs.iter();
+    let mut pairs = profile.pairs.iter().collect_vec();
+    pairs.sort_by_key(|pair| Reverse((pair.traffic.bytes, pair.traffic.count)));
     detail
-        .listing(
-            pairs.sorted_by_key(|pair| Reverse((pair.traffic.bytes, pair.traffic.count))),
-            "pair",
-        )
+        .listing(pairs, "pair")
         .number("From", |pair| pair.src)
         .number("To", |pair| pair.dst)
         .number("Messages", |pair| count(pair.traffic.count))

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rankscope_display::table::shortened;
 use rankscope_text::format::{nanoseconds, printable, round_bytes, without_zeros};
 use rankscope_timeline::{Activity, Class, Colouring, Meaning, Shade};
@@ -10,21 +11,21 @@ use rankscope_trace::Rank;
 
 use super::scene::Bars;
 use super::view::{Aggregate, View};
-use crate::palette::{self, Paint, Palette};
+use crate::palette::{self, BACKDROP, DISTINCT, HEAT, OTHERS, Paint, Palette, SCALE, UNCOLOURED};
 
 const LONGEST_NAME: usize = 28;
 /// Each level of the longest events is this many times shorter than the one above.
 const LONGEST_STEP: f32 = 3.0;
 /// Durations start their scale at 100 ns.
 const FIRST_DECADE: u32 = 2;
-const TOP_LEVEL: usize = Palette::HEAT_LEVELS - 1;
+const TOP_LEVEL: usize = HEAT.len() - 1;
 
 pub struct ColourKey<'a> {
     view: &'a View,
     palette: Palette,
     longest_ns: f32,
-    /// By what the class means, which two traces share.
-    named: BTreeMap<String, Paint>,
+    /// Places in [`DISTINCT`], by what the class means, which two traces share.
+    named: BTreeMap<String, usize>,
     pub legend: Vec<(Paint, String)>,
 }
 
@@ -46,17 +47,16 @@ impl<'a> ColourKey<'a> {
         let longest_ns = shades.map(|shade| shade.longest_ns).fold(1.0, f32::max);
         let mut key =
             Self { view, palette, longest_ns, named: BTreeMap::new(), legend: Vec::new() };
-        let scale = |name: &dyn Fn(usize) -> String| {
-            (0..=TOP_LEVEL).map(|level| (key.heat(level), name(level))).collect()
+        let bound = |level: usize| match view.summary {
+            Aggregate::Share => format!("≥ {}%", 100 * level / HEAT.len()),
+            _ => {
+                let below_ns = longest_ns / LONGEST_STEP.powi((TOP_LEVEL - level) as i32);
+                format!("≤ {}", nanoseconds(below_ns as i64))
+            }
         };
-        let from = |level| format!("≥ {}%", 100 * level / Palette::HEAT_LEVELS);
-        let below_ns = |level| longest_ns / LONGEST_STEP.powi((TOP_LEVEL - level) as i32);
         key.legend = match view.summary {
             Aggregate::Dominant => key.name_classes(panes),
-            Aggregate::Share => scale(&from),
-            Aggregate::Longest => {
-                scale(&|level| format!("≤ {}", nanoseconds(below_ns(level) as i64)))
-            }
+            _ => (0..HEAT.len()).map(|level| (key.heat(level), bound(level))).collect(),
         };
         key
     }
@@ -85,16 +85,12 @@ impl<'a> ColourKey<'a> {
         }
         let mut classes = Vec::from_iter(classes);
         classes.sort_by_key(|(_, (_, _, cells))| Reverse(*cells));
-        let mut is_taken = [false; Palette::DISTINCT];
         for (name, (_, meaning, _)) in &classes {
-            let slot = |number: u32, step| (number as usize + step) % Palette::DISTINCT;
-            if let Meaning::Named(_, number) | Meaning::Cause(Rank(number)) = **meaning
-                && let Some(step) =
-                    (0..Palette::DISTINCT).find(|&step| !is_taken[slot(number, step)])
-            {
-                is_taken[slot(number, step)] = true;
-                let paint = self.palette.distinct(slot(number, step), self.view.shows_letters);
-                self.named.insert(name.clone(), paint);
+            if let Meaning::Named(_, number) | Meaning::Cause(Rank(number)) = **meaning {
+                let mut slots =
+                    (0..DISTINCT.len()).map(|step| (number as usize + step) % DISTINCT.len());
+                let free = slots.find(|slot| !self.named.values().contains(slot));
+                self.named.extend(free.map(|slot| (name.clone(), slot)));
             }
         }
         classes.sort_by_key(|&(_, (class, meaning, _))| match meaning {
@@ -130,9 +126,7 @@ impl<'a> ColourKey<'a> {
         move |shade| match (self.view.summary, shade.share) {
             (Aggregate::Dominant, _) => paints[&shade.class],
             (_, None) => self.palette.paint(Activity::Unrecorded, false),
-            (Aggregate::Share, Some(share)) => {
-                self.heat((share * Palette::HEAT_LEVELS as f32) as usize)
-            }
+            (Aggregate::Share, Some(share)) => self.heat((share * HEAT.len() as f32) as usize),
             (Aggregate::Longest, _) => {
                 let steps = (self.longest_ns / shade.longest_ns).log(LONGEST_STEP);
                 self.heat(TOP_LEVEL.saturating_sub(steps as usize))
@@ -141,23 +135,23 @@ impl<'a> ColourKey<'a> {
     }
 
     fn heat(&self, level: usize) -> Paint {
-        self.palette.heat(level.min(TOP_LEVEL), self.view.shows_letters)
+        self.palette.fill(HEAT[level.min(TOP_LEVEL)], self.view.shows_letters)
     }
 
     fn of_meaning(&self, meaning: &Meaning) -> Paint {
-        let (palette, letters) = (self.palette, self.view.shows_letters);
+        let letters = self.view.shows_letters;
         let is_by_state = self.view.colouring == Colouring::State;
-        match *meaning {
-            Meaning::State(Activity::Computation) if !is_by_state => palette.backdrop(),
-            Meaning::State(activity) => palette.paint(activity, letters),
-            Meaning::Uncoloured => palette.uncoloured(letters),
-            Meaning::Size(_, step) => palette.scale(step, letters),
-            Meaning::Duration(_, decade) => {
-                palette.scale(decade.saturating_sub(FIRST_DECADE), letters)
+        let on_scale = |step: u32| SCALE[(step as usize).min(SCALE.len() - 1)];
+        let look = match *meaning {
+            Meaning::State(Activity::Computation) if !is_by_state => {
+                return self.palette.fill(BACKDROP, false);
             }
-            Meaning::Named(..) | Meaning::Cause(_) => {
-                self.named.get(&label(meaning)).copied().unwrap_or(palette.others(letters))
-            }
-        }
+            Meaning::State(activity) => return self.palette.paint(activity, letters),
+            Meaning::Uncoloured => UNCOLOURED,
+            Meaning::Size(_, step) => on_scale(step),
+            Meaning::Duration(_, decade) => on_scale(decade.saturating_sub(FIRST_DECADE)),
+            _ => self.named.get(&label(meaning)).map_or(OTHERS, |&slot| DISTINCT[slot]),
+        };
+        self.palette.fill(look, letters)
     }
 }

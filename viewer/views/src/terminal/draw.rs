@@ -1,6 +1,7 @@
 //! Which panels make up each screen.
 
 use itertools::Itertools;
+use ratatui::layout::Rect;
 
 use super::area::Area;
 use super::colour_key::ColourKey;
@@ -18,33 +19,28 @@ pub fn screen(panes: &Panes, status: &Status, canvas: &mut Canvas) {
     header::draw(view, &scene.subject, layout.header, canvas);
     header::banner(&scene.subject, layout.banner, canvas);
     footer::draw(view, status, layout.footer, canvas);
+    let is_filtered = view.filter.ranks.is_some();
     let excuse = match view.screen {
-        Screen::Timeline if view.filter.ranks.is_some() => {
-            " The filter leaves no rank; f changes it."
-        }
+        Screen::Timeline if is_filtered => " The filter leaves no rank; f changes it.",
         Screen::Timeline => " The trace has no ranks.",
         _ => " Reading the trace…",
     };
-    if body(panes, &layout, canvas).is_none() {
+    if body(panes, layout.body, canvas).is_none() {
         canvas.write(layout.body.line(1), excuse);
     }
 }
 
 /// `None` if there is nothing to show, or not yet.
-fn body(panes: &Panes, layout: &ScreenLayout, canvas: &mut Canvas) -> Option<()> {
+fn body(panes: &Panes, area: Rect, canvas: &mut Canvas) -> Option<()> {
     let (view, scene) = (&panes.view, panes.scene());
     let profile = scene.profile.last().filter(|((window, _), _)| scene.may_show(*window, view));
     match view.screen {
         Screen::Timeline if scene.rows.all.is_empty() => return None,
         Screen::Timeline => timeline(panes, canvas),
-        Screen::Profile => profile::draw(view, &profile?.1, layout.body, canvas),
-        Screen::Matrix => {
-            matrix::draw(view, profile.and(scene.matrix.value())?, layout.body, canvas)
-        }
+        Screen::Profile => profile::draw(view, &profile?.1, area, canvas),
+        Screen::Matrix => matrix::draw(view, profile.and(scene.matrix.value())?, area, canvas),
         Screen::Histogram => histogram::Table::of(view, scene)?.draw(view, canvas),
-        Screen::Findings if scene.checked.value().and(scene.diagnosed.value()).is_none() => {
-            return None;
-        }
+        Screen::Findings if scene.findings().is_none() => return None,
         Screen::Fit if scene.fit.value().is_none() => return None,
         Screen::Fit => {
             page::draw(view, scene, canvas);
@@ -63,7 +59,7 @@ fn timeline(panes: &Panes, canvas: &mut Canvas) {
         let has_cursor = view.pane == panes.view.pane && !view.is_figure;
         let selected = has_cursor.then_some(view.row.row);
         header::caption(&scene.subject, has_cursor, layout.caption, canvas);
-        bars::row_names(scene, selected, &layout, canvas);
+        bars::names(scene, selected, &layout, canvas);
         // A picture gets finer ones.
         if !view.is_figure {
             bars::draw(scene, &colours, &layout, canvas);

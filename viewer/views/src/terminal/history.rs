@@ -16,15 +16,15 @@ pub struct History {
 }
 
 impl History {
-    /// Keeps the place if `change` moves the window, or for a jump the cursor.
+    /// Keeps the place if `edit` moves the window, or for a jump the cursor.
     pub fn record<T>(
         &mut self,
         view: &mut View,
         is_jump: bool,
-        change: impl FnOnce(&mut View) -> T,
+        edit: impl Fn(&mut View) -> T,
     ) -> T {
         let (window, position) = (view.window, view.position());
-        let result = change(view);
+        let result = edit(view);
         if view.window != window || (is_jump && view.position() != position) {
             self.back.drain(..self.back.len().saturating_sub(REMEMBERED));
             self.back.push_back((window, position));

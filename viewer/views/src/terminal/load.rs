@@ -12,7 +12,7 @@ use rankscope_profile::{Matrix, Profile};
 use rankscope_query::Grid;
 use rankscope_query::filter::Filter;
 use rankscope_query::selection::Scope;
-use rankscope_timeline::{Colouring, Layer, Position};
+use rankscope_timeline::{Colouring, Layer, Timeline};
 use rankscope_trace::TraceError;
 use rankscope_waits::diagnose;
 use rayon::prelude::*;
@@ -48,8 +48,8 @@ impl Scene {
         let needs_causes = view.shows_path || view.colouring == Colouring::WaitCause;
         if view.screen == Screen::Findings || (view.screen == Screen::Timeline && needs_causes) {
             self.diagnosed.want((), workers, |subject, ()| {
-                diagnose(&subject.trace, &Scope::of_window(subject.timeline.run(), None))
-                    .map(Arc::new)
+                let run = Scope::of_window(subject.timeline.run(), None);
+                diagnose(&subject.trace, &run).map(Arc::new)
             })?;
         }
         match view.screen {
@@ -73,25 +73,19 @@ impl Scene {
         }
     }
 
-    /// `None` until it is known where the jump leads.
-    pub fn load_jump(
-        &mut self,
-        jump: Jump,
-        workers: &mut Workers,
-    ) -> Result<Option<Option<Position>>> {
+    pub fn load_jump(&mut self, jump: Jump, workers: &mut Workers) -> Result {
         self.jump.want(jump, workers, |subject, jump| match jump {
             Jump::OtherEnd(call) => subject.timeline.other_end(&call),
             Jump::Search { filter, shown, from, forwards } => {
                 subject.timeline.search(&filter, shown.as_ref(), from, forwards)
             }
-        })?;
-        Ok(self.jump.current().copied())
+        })
     }
 
     /// For a picture, which cannot be drawn again later.
     pub fn read_bars(&mut self, view: &View, grid: Grid) -> Result<Bars> {
         let (key, layer) = self.bars_key(view);
-        bars(&self.subject, &self.rows, &layer, BarsKey { grid, ..key })
+        bars(&self.subject.timeline, &self.rows, &layer, BarsKey { grid, ..key })
     }
 
     fn load_profile(&mut self, view: &View, workers: &mut Workers) -> Result {
@@ -121,22 +115,20 @@ impl Scene {
             let layer = self.subject.timeline.layer(view.colouring, &key.1, diagnosed.cloned());
             (key, layer.into())
         });
-        (
-            BarsKey { grid, shown, rows: self.rows.key.clone(), layer: key.clone() },
-            Arc::clone(layer),
-        )
+        let key = BarsKey { grid, shown, rows: self.rows.key.clone(), layer: key.clone() };
+        (key, Arc::clone(layer))
     }
 
     fn load_timeline(&mut self, view: &View, workers: &mut Workers) -> Result {
-        let layout = TimelineLayout::of(view, self);
         let (key, layer) = self.bars_key(view);
         let rows = Arc::clone(&self.rows);
-        self.bars
-            .want(key.clone(), workers, move |subject, key| bars(subject, &rows, &layer, key))?;
+        self.bars.want(key.clone(), workers, move |subject, key| {
+            bars(&subject.timeline, &rows, &layer, key)
+        })?;
         if !view.hides_messages {
             let rows = Arc::clone(&self.rows);
-            let limit =
-                layout.bars.area() as usize / if view.is_figure { 4 } else { CELLS_PER_MESSAGE };
+            let cells = TimelineLayout::of(view, self).bars.area() as usize;
+            let limit = cells / if view.is_figure { 4 } else { CELLS_PER_MESSAGE };
             self.flights.want((key, limit), workers, move |subject, (key, limit)| {
                 let lanes = rows.all[key.shown].iter().flat_map(|row| &row.lanes);
                 let ranks =
@@ -147,7 +139,7 @@ impl Scene {
                 subject.timeline.flights(&ranks, key.grid.window, &key.layer.1, limit)
             })?;
         }
-        self.load_cursor(view, &layout, workers)?;
+        self.load_cursor(view, workers)?;
         if self.bars.value().is_none() || view.is_figure {
             return Ok(());
         }
@@ -157,14 +149,10 @@ impl Scene {
         })
     }
 
-    fn load_cursor(
-        &mut self,
-        view: &View,
-        layout: &TimelineLayout,
-        workers: &mut Workers,
-    ) -> Result {
+    fn load_cursor(&mut self, view: &View, workers: &mut Workers) -> Result {
+        let TimelineLayout { grid, series, .. } = TimelineLayout::of(view, self);
         let diagnosed = self.diagnosed.current().cloned();
-        let key = (view.position(), layout.grid, layout.series.clone(), diagnosed.is_some());
+        let key = (view.position(), grid, series, diagnosed.is_some());
         self.cursor.want(key, workers, |subject, ((lane, time_ns), grid, series, _)| {
             let timeline = &subject.timeline;
             let spot = timeline.spot(lane, time_ns)?;
@@ -183,12 +171,7 @@ impl Scene {
     }
 }
 
-fn bars(
-    Subject { timeline, .. }: &Subject,
-    rows: &Rows,
-    layer: &Layer,
-    key: BarsKey,
-) -> Result<Bars> {
+fn bars(timeline: &Timeline, rows: &Rows, layer: &Layer, key: BarsKey) -> Result<Bars> {
     let strips =
         rows.all[key.shown].par_iter().map(|row| timeline.strip(layer, &row.lanes, key.grid));
     let strips: Vec<_> = strips.collect::<Result<_>>()?;

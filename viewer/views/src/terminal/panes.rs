@@ -35,10 +35,8 @@ impl Panes {
     pub fn new(scenes: Vec<Scene>, size: Size) -> Self {
         let window = context(&scenes, 0).run;
         let cursor_ns = window.middle_ns();
-        Self {
-            view: View { window, cursor_ns, size, panes: scenes.len(), ..View::default() },
-            scenes,
-        }
+        let view = View { window, cursor_ns, size, panes: scenes.len(), ..View::default() };
+        Self { view, scenes }
     }
 
     pub fn scene(&self) -> &Scene {

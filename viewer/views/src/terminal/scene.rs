@@ -16,7 +16,7 @@ use rankscope_timeline::{
 };
 use rankscope_trace::Label;
 use rankscope_trace::rows::Call;
-use rankscope_waits::{Diagnosed, Wait};
+use rankscope_waits::{Diagnosed, Diagnosis, Wait};
 
 use super::job::Job;
 use super::job::Urgency::{Asked, Frame, Idle};
@@ -129,6 +129,10 @@ impl Scene {
     /// A result may stand in while a running job's trace is read again, but not for another window.
     pub fn may_show(&self, window: Window, view: &View) -> bool {
         window == view.window || self.subject.is_live
+    }
+
+    pub fn findings(&self) -> Option<(&Checked, &Diagnosis)> {
+        Some((self.checked.value()?, &self.diagnosed.value()?.diagnosis))
     }
 
     /// The file and the line under the cursor.

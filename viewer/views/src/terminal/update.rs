@@ -30,9 +30,8 @@ pub struct Context<'a> {
 pub fn update(view: &mut View, action: Action, context: Context) -> Option<FollowUp> {
     match (action, view.screen) {
         (Action::Back, _) => show(view, view.tab),
-        (Action::Show(screen), shown) => {
-            show(view, if screen == shown { view.tab } else { screen })
-        }
+        (Action::Show(screen), shown) if screen == shown => show(view, view.tab),
+        (Action::Show(screen), _) => show(view, screen),
         (Action::NextTab(by), _) => show(view, step_among(&Screen::TABS, view.tab, by)),
         (_, Screen::Timeline) => return timeline(view, action, context),
         (_, Screen::Profile) => return profile_table(view, action, context.scene),
@@ -110,7 +109,7 @@ fn timeline(view: &mut View, action: Action, context: Context) -> Option<FollowU
             (_, Some(call)) => return Some(FollowUp::Jump(Jump::OtherEnd(call.into()))),
             _ => return Some(FollowUp::Say("Put the cursor on a call first: n goes to the next.")),
         },
-        Action::NextMatch { forwards } => return Some(search(view, view.position(), forwards)),
+        Action::NextMatch(by) => return Some(search(view, view.position(), by > 0)),
         Action::NextColouring(by) => step(&mut view.colouring, by),
         Action::NextRows(by) => step(&mut view.rows, by),
         Action::NextAggregate => step(&mut view.summary, 1),
@@ -198,7 +197,7 @@ fn finding_list(view: &mut View, action: Action, context: Context) {
         Some(target) if action == Action::Open => {
             zoom::fit(view, target.during.widened(target.during.length_ns() / 4), bounds);
             view.colouring =
-                if target.is_about_waits { Colouring::WaitCause } else { Colouring::Site };
+                if target.shows_waits { Colouring::WaitCause } else { Colouring::Site };
             view.summary = Aggregate::Dominant;
             go_to(view, target.position, context);
         }

@@ -32,6 +32,9 @@ use super::{draw, export, mouse, saved, zoom};
 use crate::palette::Palette;
 
 const FOR_EVER: Duration = Duration::from_secs(1 << 30);
+const NO_MATCH: &str = "No further match that way; [ and ] go both ways.";
+const NO_MESSAGE: &str = "This call has no message. After x or 5, o also follows waits.";
+const ONE_TRACE: &str = "Name two traces to compare them: rankscope view A B";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Outcome {
@@ -153,16 +156,15 @@ impl Viewer {
         self.workers.pending.clear();
         if let Some(jump) = self.jump.take() {
             let scene = &mut self.panes.scenes[self.panes.view.pane];
-            match (scene.load_jump(jump.clone(), &mut self.workers)?, jump) {
+            scene.load_jump(jump.clone(), &mut self.workers)?;
+            match (scene.jump.current().copied(), jump) {
                 (None, jump) => self.jump = Some(jump),
                 (Some(Some(position)), _) => {
                     let (view, context) = self.panes.focused();
                     self.history.record(view, true, |view| update::go_to(view, position, context));
                 }
-                (_, Jump::Search { .. }) => {
-                    self.say("No further match that way; [ and ] go both ways.")
-                }
-                _ => self.say("This call has no message. After x or 5, o also follows waits."),
+                (_, Jump::Search { .. }) => self.say(NO_MATCH),
+                _ => self.say(NO_MESSAGE),
             }
         }
         self.panes.load(&mut self.workers)?;
@@ -210,9 +212,7 @@ impl Viewer {
         let update = |view: &mut View| update::update(view, action, context);
         match (action, view.pane, view.panes) {
             (Action::Ask(purpose), ..) => self.status.prompt = Some(Prompt::new(purpose, view)),
-            (Action::OtherTrace, _, 1) => {
-                self.say("Name two traces to compare them: rankscope view A B")
-            }
+            (Action::OtherTrace, _, 1) => self.say(ONE_TRACE),
             (Action::OtherTrace, pane, _) => self.focus(1 - pane),
             (Action::Revisit(direction), ..) => self.history.revisit(view, direction > 0),
             // Holding an arrow key must not fill the history.
@@ -260,25 +260,23 @@ impl Viewer {
 
     fn answer(&mut self, purpose: Purpose, text: &str) -> Result<(), Box<dyn Error>> {
         let (path, view) = (Path::new(text), &mut self.panes.view);
-        let done = |verb| Some(format!("{verb} {text}"));
-        match purpose {
-            Purpose::Filter => view.filter = text.parse()?,
+        let verb = match purpose {
+            Purpose::Filter => return Ok(text.parse().map(|filter| view.filter = filter)?),
             Purpose::Search => {
                 view.search = text.parse()?;
                 // An empty answer is no search, and needs no remark.
                 if let FollowUp::Jump(jump) = update::search(view, view.position(), true) {
                     self.jump = Some(jump);
                 }
+                return Ok(());
             }
-            Purpose::Save => {
-                self.status.message = saved::save(view, path).map(|()| done("Saved"))?
-            }
-            Purpose::Load => self.status.message = self.load_view(path).map(|()| done("Loaded"))?,
+            Purpose::Save => saved::save(view, path).map(|()| "Saved")?,
+            Purpose::Load => self.load_view(path).map(|()| "Loaded")?,
             Purpose::Export => {
-                self.export(&PictureFile::claim(path, &mut Rule::default())?)?;
-                self.status.message = done("Wrote");
+                self.export(&PictureFile::claim(path, &mut Rule::default())?).map(|()| "Wrote")?
             }
-        }
+        };
+        self.say(&format!("{verb} {text}"));
         Ok(())
     }
 }

@@ -5,9 +5,13 @@
 
 pub use rankscope_drafts::Draft;
 use rankscope_trace::rows::{Call, Region, State, StateSource};
-use rankscope_trace::{ClockFit, Host};
+use rankscope_trace::{ClockFit, Host, Warning};
 
 const US: i64 = 1000;
+
+fn note(text: &str) -> Warning {
+    Warning::Note { text: text.to_owned() }
+}
 
 /// After 100 µs of start-up, two steps of 1 ms: a token goes down the ranks, then all reduce.
 pub fn pipeline(ranks: u32) -> Draft {
@@ -78,7 +82,7 @@ pub fn ping_pong() -> Draft {
 pub fn hybrid() -> Draft {
     let mut draft = Draft::new(2, 1000 * US);
     let clock = ClockFit { offset_ns: 5000, drift_ppm: 1.0, uncertainty_ns: Some(1500) };
-    draft.meta.hosts.push(Host { name: "node2".to_owned().into(), clock, ..Host::default() });
+    draft.meta.hosts.push(Host { name: "node2".to_owned(), clock, ..Host::default() });
     let site = draft.site("solve", "solver.f90", 120);
     for rank in 0..2 {
         let info = &mut draft.meta.ranks[rank as usize];
@@ -111,11 +115,11 @@ pub fn killed() -> Draft {
     draft.meta.complete = false;
     (draft.meta.ranks[1].to_ns, draft.meta.ranks[2].host) = (400 * US, None);
     draft.meta.warnings = vec![
-        "rank 1 ended before MPI_Finalize, so its log stops at 400 µs and the messages sent to it \
-         afterwards have no receive"
-            .to_owned()
-            .into(),
-        "rank 2 left no log\nfix: preload the library on every host".to_owned().into(),
+        note(
+            "rank 1 ended before MPI_Finalize, so its log stops at 400 µs and the messages sent \
+             to it afterwards have no receive",
+        ),
+        note("rank 2 left no log\nfix: preload the library on every host"),
     ];
     let site = draft.site("main", "ring.c", 31);
     let call = draft.call(0, "MPI_Recv", 300 * US, 0);
@@ -127,7 +131,7 @@ pub fn killed() -> Draft {
 pub fn hostile() -> Draft {
     let name = "\x1b[2J\x07\u{9b}\r\u{202e}".to_owned() + &"広い名前".repeat(30);
     let mut draft = Draft::new(2, 1000);
-    (draft.meta.programs, draft.meta.warnings) = (vec![name.clone()], vec![name.clone().into()]);
+    (draft.meta.programs, draft.meta.warnings) = (vec![name.clone()], vec![note(&name)]);
     draft.meta.hosts = vec![Host { name: name.clone(), ..Host::default() }; 2];
     draft.meta.ranks[0].cpus = name.clone();
     let site = draft.site(&name, &name, 1);

@@ -1,5 +1,7 @@
 //! The timeline's coloured bars, their names, and the cursor across them.
 
+use std::ops::Range;
+
 use itertools::chain;
 use rankscope_display::table::shortened;
 use rankscope_text::format::printable;
@@ -17,19 +19,14 @@ use crate::terminal::scene::{Bars, BarsKey, Scene};
 use crate::terminal::view::View;
 use crate::words::short_name;
 
-pub fn row_names(
-    scene: &Scene,
-    selected: Option<usize>,
-    layout: &TimelineLayout,
-    canvas: &mut Canvas,
-) {
+pub fn names(scene: &Scene, selected: Option<usize>, layout: &TimelineLayout, canvas: &mut Canvas) {
     for (number, bar) in layout.shown.clone().filter_map(|row| Some((row, layout.bar(row)?))) {
         let (row, area) = (&scene.rows.all[number], bar.margin(1).middle_line());
         let name = format!(" {} ", shortened(&row.name, usize::from(area.width).saturating_sub(2)));
         let name = if row.is_detail { canvas.muted(name) } else { name.into() };
         canvas.write_right(area, canvas.selected_if(selected == Some(number), name));
     }
-    scroll_bar(scene.rows.all.len(), layout, canvas);
+    scroll_bar(scene.rows.all.len(), &layout.shown, layout.bars, canvas);
 }
 
 /// Those that were read last, unless they are of other rows.
@@ -113,11 +110,7 @@ pub fn cursor(view: &View, selected: Option<usize>, layout: &TimelineLayout, can
     }
 }
 
-fn scroll_bar(
-    rows: usize,
-    TimelineLayout { bars, shown, .. }: &TimelineLayout,
-    canvas: &mut Canvas,
-) {
+fn scroll_bar(rows: usize, shown: &Range<usize>, bars: Rect, canvas: &mut Canvas) {
     if shown.len() < rows {
         let height = usize::from(bars.height);
         let thumb = shown.start * height / rows..(shown.end * height).div_ceil(rows);

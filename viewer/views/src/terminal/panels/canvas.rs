@@ -9,7 +9,7 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::palette::{Paint, Palette};
+use crate::palette::{HEAT, Paint, Palette};
 use crate::terminal::area::Area;
 
 const EIGHTHS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -90,8 +90,8 @@ impl Canvas<'_> {
 
     /// A cell of a heat map, which holds this share of the fullest.
     pub fn heat(&mut self, cell: Rect, share: f64) {
-        let level = (share * Palette::HEAT_LEVELS as f64).ceil() as usize;
-        self.fill(cell, self.palette.heat(level.clamp(1, Palette::HEAT_LEVELS) - 1, false));
+        let level = (share * HEAT.len() as f64).ceil() as usize;
+        self.fill(cell, self.palette.fill(HEAT[level.clamp(1, HEAT.len()) - 1], false));
     }
 
     pub fn brackets(&mut self, cell: Rect) {
@@ -104,8 +104,7 @@ impl Canvas<'_> {
     /// Two lines below a heat map: what the selected cell is and holds, and the scale.
     pub fn heat_foot(&mut self, area: Rect, cell: String, holds: &str, peak: &str) {
         let selected = Line::from(vec![self.accent(cell), format!("  {holds}").into()]);
-        let swatches =
-            (0..Palette::HEAT_LEVELS).map(|level| swatch(self.palette.heat(level, false)));
+        let swatches = HEAT.map(|look| swatch(self.palette.fill(look, false)));
         let scale = chain!([Span::raw("0 ")], swatches, [format!(" {peak}").into()]).collect();
         self.write_all(area.indented(1), [selected, scale]);
     }

@@ -21,18 +21,15 @@ pub fn draw(scene: &Scene, layout: &TimelineLayout, canvas: &mut Canvas) {
         };
         let about = format!(" ({}) on rank {}: {values}", series.source.name(), lane.rank);
         canvas.write(chart.take_top(1), vec![printable(&series.name).into(), canvas.muted(about)]);
+        let top = peak.unwrap_or(0).max(1) as f64;
         for (column, value) in chart.columns().zip(peaks) {
-            if let (Some(value), Some(peak)) = (*value, peak) {
-                canvas.column_chart(
-                    column,
-                    value as f64 / peak.max(1) as f64,
-                    canvas.palette.chart(),
-                );
+            if let Some(value) = *value {
+                canvas.column_chart(column, value as f64 / top, canvas.palette.chart());
             }
         }
     }
-    if let hidden @ 1.. = scene.subject.timeline.series().len().saturating_sub(cursor.charts.len())
-    {
+    let all = scene.subject.timeline.series().len();
+    if let hidden @ 1.. = all.saturating_sub(cursor.charts.len()) {
         canvas.write_right(layout.charts, canvas.muted(format!(" s: {hidden} more")));
     }
 }

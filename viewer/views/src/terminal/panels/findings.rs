@@ -25,7 +25,7 @@ pub struct Target {
     pub lines: Range<usize>,
     pub position: Position,
     pub during: Window,
-    pub is_about_waits: bool,
+    pub shows_waits: bool,
 }
 
 pub struct List {
@@ -40,10 +40,8 @@ impl List {
     pub fn of(view: &View, scene: &Scene, palette: Palette) -> Self {
         let selected = (!view.is_figure).then_some(view.item.row);
         let mut list = Self { lines: Vec::new(), targets: Vec::new(), selected, palette };
-        let Some((checked, diagnosed)) = scene.checked.value().zip(scene.diagnosed.value()) else {
-            return list;
-        };
-        let (diagnosis, lanes) = (&diagnosed.diagnosis, scene.subject.lanes());
+        let Some((checked, diagnosis)) = scene.findings() else { return list };
+        let lanes = scene.subject.lanes();
         let (width, bold, plain) = (layout::text_width(view), Style::new().bold(), Style::new());
         if !checked.problems.is_empty() {
             list.paragraph(vec![check::verdict(checked)], bold);
@@ -53,12 +51,8 @@ impl List {
                 lanes.of_rank(rank).nth(thread as usize).unwrap_or(lanes.of_rank(rank).start);
             let shown = during.widened((LEAST_SHOWN_NS - during.length_ns()).max(0) / 2);
             list.lines.push(Line::default());
-            list.target(
-                check::problem("!  ", problem, width),
-                (lane, during.start_ns),
-                shown,
-                false,
-            );
+            let texts = check::problem("!  ", problem, width);
+            list.target(texts, (lane, during.start_ns), shown, false);
         }
         list.paragraph(check::whereabouts(checked, width), bold);
         if checked.problems.is_empty() || !diagnosis.findings.is_empty() {
@@ -102,11 +96,11 @@ impl List {
         texts: Vec<String>,
         position: Position,
         during: Window,
-        is_about_waits: bool,
+        shows_waits: bool,
     ) {
         let is_selected = self.selected == Some(self.targets.len());
         let lines = self.lines.len()..self.lines.len() + texts.len();
-        self.targets.push(Target { lines, position, during, is_about_waits });
+        self.targets.push(Target { lines, position, during, shows_waits });
         let mut style = Style::new();
         for (number, mut label) in texts.into_iter().enumerate() {
             // The evidence comes last.

@@ -51,11 +51,8 @@ pub fn draw(view: &View, scene: &Scene, canvas: &mut Canvas) {
     });
     let legend = area.take_top(1).indented(1);
     canvas.write_all(legend, flow(keys, legend.width));
-    chart(
-        &figure.panels[0],
-        area.inner(Margin::new(1, 0)).intersection(canvas.buffer.area),
-        canvas,
-    );
+    let area = area.inner(Margin::new(1, 0)).intersection(canvas.buffer.area);
+    chart(&figure.panels[0], area, canvas);
 }
 
 fn chart(panel: &Panel, area: Rect, canvas: &mut Canvas) {

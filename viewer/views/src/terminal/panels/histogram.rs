@@ -69,9 +69,8 @@ impl Table {
     }
 
     pub fn cell_at(&self, at: Position) -> Option<Cell> {
-        self.map
-            .cell_at(at)
-            .filter(|cell| cell.0 < self.groups.len() && cell.1 < self.octaves.len())
+        let (row, column) = self.map.cell_at(at)?;
+        (row < self.groups.len() && column < self.octaves.len()).then_some((row, column))
     }
 
     /// Time says where a run went; of sizes, it is the number that tells.
@@ -82,11 +81,8 @@ impl Table {
     /// The least value of a column.
     fn bound(&self, column: usize) -> String {
         let value = octave_start(self.octaves.start + column as u32);
-        if self.is_of_sizes {
-            round_bytes(value)
-        } else {
-            nanoseconds(value.min(i64::MAX as u64) as i64)
-        }
+        let ns = i64::try_from(value).unwrap_or(i64::MAX);
+        if self.is_of_sizes { round_bytes(value) } else { nanoseconds(ns) }
     }
 
     pub fn draw(&self, view: &View, canvas: &mut Canvas) {
@@ -137,18 +133,13 @@ impl Table {
         let total =
             |column| (0..self.groups.len()).map(|row| self.weight((row, column))).sum::<f64>();
         let most = (0..self.octaves.len()).map(total).fold(1.0, f64::max);
-        canvas.write_right(
-            sums.margin(0).last_line(),
-            Line::styled("all ranks  ", canvas.palette.muted()),
-        );
+        let name = Line::styled("all ranks  ", canvas.palette.muted());
+        canvas.write_right(sums.margin(0).last_line(), name);
         for column in 0..self.octaves.len() {
             let left = column as u16 * width;
             let bar = Rect { x: sums.x + left, width: width - u16::from(width > 2), ..sums };
-            canvas.column_chart(
-                bar.intersection(sums),
-                total(column) / most,
-                canvas.palette.chart(),
-            );
+            let share = total(column) / most;
+            canvas.column_chart(bar.intersection(sums), share, canvas.palette.chart());
             if column % 9_usize.div_ceil(width.into()) == 0 {
                 let label = canvas.muted(format!("▏{}", self.bound(column)));
                 canvas.write(names.indented(left.into()), label);

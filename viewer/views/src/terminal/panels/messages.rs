@@ -15,6 +15,9 @@ pub const DOTS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40,
 /// In cells from the top left corner of the bars.
 type Point = [f64; 2];
 
+/// The part of a message's line that lies among the bars, with its arrow if it arrives there.
+type Line = ([Point; 2], Option<char>);
+
 fn size(layout: &TimelineLayout) -> Point {
     [layout.bars.width, layout.bars.height].map(f64::from)
 }
@@ -23,12 +26,7 @@ fn is_inside([x, y]: Point, [width, height]: Point) -> bool {
     (0.0..width).contains(&x) && (0.0..height).contains(&y)
 }
 
-/// The part of each message's line that lies among the bars, with its arrow if it arrives there.
-pub fn lines(
-    view: &View,
-    scene: &Scene,
-    layout: &TimelineLayout,
-) -> Vec<([Point; 2], Option<char>)> {
+pub fn lines(view: &View, scene: &Scene, layout: &TimelineLayout) -> Vec<Line> {
     let middle = |lane| scene.rows.of_lane(lane).map(|row| layout.middle(row));
     let line = |&Flight { from: (sender, send_ns), to: (receiver, receive_ns) }| {
         let (src, dst) = (middle(sender)?, middle(receiver)?);

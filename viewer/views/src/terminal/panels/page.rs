@@ -63,10 +63,8 @@ fn help(view: &View, palette: Palette) -> Vec<Line<'static>> {
         for binding in group {
             let mut keys = format!("  {}", binding.names(usize::MAX));
             for text in hanging("", binding.help, text_width(view).saturating_sub(KEYS_WIDTH)) {
-                lines.push(
-                    Span::styled(format!("{keys:KEYS_WIDTH$}"), palette.accent()) + text.into(),
-                );
-                keys.clear();
+                let label = format!("{:KEYS_WIDTH$}", std::mem::take(&mut keys));
+                lines.push(Span::styled(label, palette.accent()) + text.into());
             }
         }
     }
