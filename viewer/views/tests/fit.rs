@@ -2,8 +2,8 @@ use std::fs;
 
 use rankscope_display::markup::Markup;
 use rankscope_display::plot::PictureFile;
-use rankscope_models::from_trace::{Fitted, Route, Skipped, Usage};
-use rankscope_models::{CacheLevel, Measurements, Options, Request};
+use rankscope_models::from_trace::{Skipped, Usage};
+use rankscope_models::{CacheLevel, Fitted, Measurements, Options, Request, Route};
 use rankscope_outputs::Rule;
 use rankscope_views::fit::{figure, report};
 use tempfile::TempDir;
@@ -18,7 +18,7 @@ fn two_regimes(caches: &[CacheLevel], at: Option<&str>) -> Fitted {
     for bytes in (0..=24).map(|power| 1 << power).chain([0]) {
         let (latency_s, bandwidth) = if bytes < L2.bytes { (1e-6, 1e10) } else { (1e-4, 2e9) };
         measurements
-            .samples(&Route::WithinNode.test())
+            .series(&Route::WithinNode.test())
             .add(bytes, latency_s + bytes as f64 / bandwidth);
     }
     let options = Options { at: at.map(|text| text.parse().unwrap()), ..Options::default() };

@@ -3,8 +3,8 @@
 use itertools::{Itertools, chain};
 use rankscope_display::markup::Markup;
 use rankscope_display::table::Sheet;
-use rankscope_models::from_trace::{Fitted, Usage};
-use rankscope_models::{Fit, Prediction, Test, TestFit, TestKind};
+use rankscope_models::from_trace::Usage;
+use rankscope_models::{Fit, Fitted, Prediction, Test, TestFit, TestKind};
 use rankscope_text::format::{bytes, count, round_bytes};
 
 use super::figure::{by_size, cache_name, is_barrier};
@@ -147,7 +147,7 @@ fn split_at_cache(fit: &Fit) -> Option<String> {
 }
 
 fn basis(fit: &Fit) -> String {
-    let mut text = format!("From {}", counted(fit.samples, "time"));
+    let mut text = format!("From {}", counted(fit.measurements, "time"));
     if let sizes @ 2.. = by_size(fit).len() {
         let (smallest, largest) = fit.measured_bytes().into_inner();
         text +=

@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 use rankscope_checks::{Checked, Problem};
-use rankscope_models::from_trace::{FitError, Fitted};
+use rankscope_models::{FitError, Fitted};
 use rankscope_profile::Profile;
 use rankscope_text::format::seconds;
 use rankscope_timeline::{Raster, Timeline};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rankscope_checks::{MOST_REPLAYED_ASIDE, check};
-use rankscope_models::from_trace;
+use rankscope_models::fit;
 use rankscope_profile::histogram::Histogram;
 use rankscope_profile::{Matrix, Profile};
 use rankscope_query::Grid;
@@ -65,8 +65,7 @@ impl Scene {
                 .checked
                 .want((), workers, |subject, ()| check(&subject.trace, MOST_REPLAYED_ASIDE)),
             Screen::Fit => self.fit.want((), workers, |subject, ()| {
-                let fitted =
-                    from_trace::fit(slice::from_ref(&subject.trace), &[], &Default::default());
+                let fitted = fit(slice::from_ref(&subject.trace), &[], &Default::default());
                 Ok(fitted.map_err(|error| error.to_string()))
             }),
             _ => Ok(()),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rankscope_checks::Checked;
-use rankscope_models::from_trace::Fitted;
+use rankscope_models::Fitted;
 use rankscope_profile::histogram::{Histogram, Quantity};
 use rankscope_profile::{Matrix, Profile};
 use rankscope_query::filter::Filter;
