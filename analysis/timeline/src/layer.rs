@@ -7,7 +7,7 @@ use rankscope_query::names::{Names, Point};
 use rankscope_query::{Lane, Lanes, Window};
 use rankscope_trace::rows::calls;
 use rankscope_trace::{Category, Rank, Table, view};
-use rankscope_waits::{Diagnosed, WaitKind};
+use rankscope_waits::{Between, Diagnosed, Wait};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
@@ -198,10 +198,9 @@ impl Painter {
         let mut stretches = Vec::new();
         let Some(Diagnosed { waits, .. }) = self.diagnosed.as_deref() else { return Ok(stretches) };
         let Lane { rank, thread, .. } = self.lanes.all()[lane];
+        let is_shown = |wait: &&Wait| wait.kind.between() != Between::SerialAndIdle;
         for block in first..waits.blocks(lane).min(first + WAIT_BLOCKS_AT_ONCE) {
-            for wait in
-                waits.read(lane, block)?.iter().filter(|wait| wait.kind != WaitKind::IdleThread)
-            {
+            for wait in waits.read(lane, block)?.iter().filter(is_shown) {
                 let class = Class::cause(self.lanes.all()[wait.cause].rank);
                 stretches.push(Stretch::new(rank, thread, wait.during, class, true));
             }

@@ -30,18 +30,16 @@ pub(crate) fn verdict(checked: &Checked) -> String {
     }
 }
 
-/// Such as `Message race, 999 times; a first race`. It starts with the kind's name as words.
+/// Such as `Message race, 999 times; a first race`.
 pub(crate) fn heading(problem: &Problem) -> String {
-    let mut name = problem.kind.name().replace(['_', '-'], " ");
-    name[..1].make_ascii_uppercase();
     let times = (problem.count > 1).then(|| format!(", {} times", count(problem.count)));
-    let order = match (problem.kind, problem.first) {
-        (Kind::RankDied, _) => return name,
-        (Kind::DataRace | Kind::MessageRace, true) => "; a first race",
-        (_, false) => "; an earlier race may have caused it",
-        _ => "",
+    let order = match problem.first {
+        _ if problem.kind == Kind::RankDied => return problem.kind.title(),
+        true if problem.kind.is_race() => "; a first race",
+        true => "",
+        false => "; an earlier race may have caused it",
     };
-    name + &or_blank(times) + order
+    problem.kind.title() + &or_blank(times) + order
 }
 
 pub(crate) fn problem(label: &str, problem: &Problem, width: usize) -> Vec<String> {
