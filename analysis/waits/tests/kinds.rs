@@ -205,11 +205,11 @@ fn threads_wait_at_a_barrier_for_the_slowest() {
     let uneven = || {
         let mut script = two_threads(100);
         openmp(&mut script, 0, Region::BARRIER, 20, 100);
-        openmp(&mut script, 1, Region::BARRIER, 100, 100);
+        openmp(&mut script, 1, Region::BARRIER, 90, 100);
         script
     };
-    assert_eq!(waits(uneven()), [(0, WaitAtOmpBarrier, 80, 0)]);
-    assert_eq!(findings(uneven()), [("thread_imbalance", 40)]);
+    assert_eq!(waits(uneven()), [(0, WaitAtOmpBarrier, 70, 0)]);
+    assert_eq!(findings(uneven()), [("thread_imbalance", 35)]);
 }
 
 #[test]
