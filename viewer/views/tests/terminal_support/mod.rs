@@ -5,7 +5,7 @@
 
 pub use rankscope_drafts::Draft;
 use rankscope_trace::rows::{Call, Region, State, StateSource};
-use rankscope_trace::{ClockFit, Host, Warning};
+use rankscope_trace::{ClockFit, Ending, Host, Warning};
 
 const US: i64 = 1000;
 
@@ -50,6 +50,7 @@ pub fn pipeline(ranks: u32) -> Draft {
 /// Ten steps that end in a barrier. Rank 2 computes 5 ms in each and the others 1 ms; step 6 takes twice that.
 pub fn uneven() -> Draft {
     let mut draft = Draft::new(4, 56_000 * US);
+    draft.meta.ranks.iter_mut().for_each(|rank| rank.ending = Ending::Finished);
     let site = draft.site("step", "step.c", 52);
     for (rank, step) in (0..4).flat_map(|rank| (0..10).map(move |step| (rank, step))) {
         let (start, scale) =
