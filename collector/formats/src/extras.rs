@@ -4,8 +4,6 @@
 use rankscope_trace::Meta;
 use rankscope_trace::rows::Call;
 
-use crate::export::Link;
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extra {
     Bytes,
@@ -40,19 +38,16 @@ impl Extra {
         (Self::Filtered, "rankscope: a filter left other calls out"),
     ];
 
-    /// None is 0. `comm` is the file's number for the call's communicator, plus one.
+    /// None is 0. `instance` is of the collective that the call begins.
+    /// `comm` is the file's number for the call's communicator, plus one.
     pub fn of(
         meta: &Meta,
         call: &Call,
-        links: &[Link],
+        instance: Option<u64>,
         comm: Option<u64>,
     ) -> impl Iterator<Item = (Self, u64)> + use<> {
-        let instance = links.iter().find_map(|link| match link {
-            Link::Collective(false, _, part) => Some(part.instance.wrapping_add(1)),
-            _ => None,
-        });
         let shifted =
-            |value: Option<i64>| value.map_or(0, |it| it.wrapping_add(SHIFT).cast_unsigned());
+            |value: Option<i64>| value.map_or(0, |value| value.wrapping_add(SHIFT).cast_unsigned());
         let values = [
             (Self::Bytes, call.bytes),
             (Self::Peer, shifted(call.peer.map(i64::from))),
@@ -63,7 +58,7 @@ impl Extra {
             (Self::Depth, call.depth.into()),
             (Self::Error, shifted(call.error.map(i64::from))),
             (Self::Unfinished, call.duration_ns.is_none().into()),
-            (Self::Instance, instance.unwrap_or(0)),
+            (Self::Instance, instance.map_or(0, |instance| instance.wrapping_add(1))),
             (Self::Filtered, meta.filtered.into()),
         ];
         values.into_iter().filter(|(_, value)| *value != 0)

@@ -43,6 +43,13 @@ pub enum Link {
     Collective(bool, u64, LinkedCollective),
 }
 
+pub fn begun_collective(links: &[Link]) -> Option<&LinkedCollective> {
+    links.iter().find_map(|link| match link {
+        Link::Collective(false, _, part) => Some(part),
+        _ => None,
+    })
+}
+
 /// Also counts the messages in the cut that lack a call for an end that they have.
 pub fn sort(trace: &Trace, cut: &Cut, scratch: &Path) -> Result<(Spool, u64), TraceError> {
     let mut spool = Spool::create_in(scratch)?;

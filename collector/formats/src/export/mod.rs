@@ -17,7 +17,7 @@ use rankscope_trace::{Trace, TraceError};
 
 pub use self::comms::Comms;
 pub use self::cut::Cut;
-pub use self::links::{End, Link, LinkedCollective, LinkedMessage};
+pub use self::links::{End, Link, LinkedCollective, LinkedMessage, begun_collective};
 pub use self::nesting::Event;
 pub use self::target::{Format, Target, export};
 pub use self::walk::Walk;

@@ -13,7 +13,8 @@ use super::numbers::{self as number, paradigm, role, value};
 use super::registry::{Registry, location};
 use super::writer::Writer;
 use crate::export::{
-    Comms, End, Event, Link, LinkedCollective, LinkedMessage, Walk, frames, series_name,
+    Comms, End, Event, Link, LinkedCollective, LinkedMessage, Walk, begun_collective, frames,
+    series_name,
 };
 use crate::extras::Extra;
 use crate::functions::{Dictionary, Named};
@@ -118,7 +119,8 @@ impl Translator {
         self.exported.calls += 1;
         self.with_counters += u64::from(counter.is_some());
         self.add_site(call.site);
-        self.records.extend(Extra::of(&self.meta, call, links, comm).map(|(extra, number)| {
+        let instance = begun_collective(links).map(|part| part.instance);
+        self.records.extend(Extra::of(&self.meta, call, instance, comm).map(|(extra, number)| {
             Record::Attribute { id: extra as u32, kind: value::UNSIGNED, value: number }
         }));
         self.records.push(Record::Enter(self.registry.region(call.function, call_class(function))));

@@ -14,7 +14,7 @@ use super::layout::Layout;
 use super::legend::Legend;
 use super::numbers::{self as number, state};
 use crate::Exported;
-use crate::export::{Comms, End, Event, Link, Walk, frames, series_name};
+use crate::export::{Comms, End, Event, Link, Walk, begun_collective, frames, series_name};
 use crate::extras::Extra;
 use crate::sorter::{Batch, Sorter};
 
@@ -180,11 +180,8 @@ impl Writer {
         self.with_os_counters += u64::from(call.cpu_ns.or(call.context_switches).is_some());
         self.pairs.push((function.kind, function.value));
         let id = |comm| u64::from(self.comms.get(comm).number) + 1;
-        let joined = links.iter().find_map(|link| match link {
-            Link::Collective(false, _, part) if function.named.is_collective() => Some(part),
-            _ => None,
-        });
-        if let Some(part) = joined {
+        let begun = begun_collective(links);
+        if let Some(part) = begun.filter(|_| function.named.is_collective()) {
             self.pairs.extend([
                 (number::BYTES_SENT, part.bytes_sent),
                 (number::BYTES_RECEIVED, part.bytes_received),
@@ -192,7 +189,8 @@ impl Writer {
             self.pairs.extend((part.root == Some(call.rank)).then_some((number::IS_ROOT, 1)));
             self.pairs.push((number::COMMUNICATOR, id(part.comm)));
         }
-        let extras = Extra::of(&self.meta, call, links, call.comm.map(id));
+        let extras =
+            Extra::of(&self.meta, call, begun.map(|part| part.instance), call.comm.map(id));
         self.pairs.extend(extras.map(|(extra, value)| (number::EXTRA + extra as u64, value)));
         let counters = [(number::INSTRUCTIONS, call.instructions), (number::CYCLES, call.cycles)];
         self.pairs.extend(counters.into_iter().filter_map(|(kind, count)| Some((kind, count?))));
