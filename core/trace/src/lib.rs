@@ -1,7 +1,7 @@
 //! A merged trace: its description (`meta.json`) and its Parquet tables.
 //!
-//! Each table has a row type in [`rows`]. [`TableWriter`] and [`Table`] stream those rows, so
-//! nothing here needs a trace to fit in memory.
+//! Each table has a row type in [`rows`], and [`view!`] declares a row with only some columns.
+//! [`TraceWriter`] and [`Table`] stream rows, so nothing here needs a trace to fit in memory.
 
 mod column;
 mod column_reader;

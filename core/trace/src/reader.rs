@@ -120,8 +120,17 @@ impl<V: View> Table<V> {
     }
 
     /// Visits a chunk's rows in order. A column that an older trace lacks is zero or `None`.
-    pub fn for_each_batch(&self, chunk: &Chunk, visit: impl FnMut(&[V])) -> Result<(), TraceError> {
-        self.scan_chunk(chunk, None, visit)
+    pub fn for_each_batch(
+        &self,
+        chunk: &Chunk,
+        mut visit: impl FnMut(&[V]),
+    ) -> Result<(), TraceError> {
+        let (path, footer) = &self.files[chunk.file];
+        let mut rows = Vec::new();
+        decode(path, footer, chunk, &self.columns, &mut |batch, count| {
+            rows.resize(count, V::default());
+            V::fill(&mut rows, batch).map(|()| visit(&rows))
+        })
     }
 
     pub fn for_each_in(&self, chunk: &Chunk, mut visit: impl FnMut(&V)) -> Result<(), TraceError> {
@@ -180,43 +189,6 @@ impl<V: View> Table<V> {
             digests.into_iter().try_for_each(|digest| digest.map(&mut combine))?;
         }
         Ok(())
-    }
-
-    pub fn scan_chunk(
-        &self,
-        chunk: &Chunk,
-        columns: Option<&[&str]>,
-        mut visit: impl FnMut(&[V]),
-    ) -> Result<(), TraceError> {
-        let columns =
-            self.columns.iter().filter(|name| columns.is_none_or(|names| names.contains(name)));
-        let (path, footer) = &self.files[chunk.file];
-        let mut rows = Vec::new();
-        decode(path, footer, chunk, &Vec::from_iter(columns.copied()), &mut |batch, count| {
-            rows.resize(count, V::default());
-            V::fill(&mut rows, batch).map(|()| visit(&rows))
-        })
-    }
-
-    pub fn read_chunk(
-        &self,
-        chunk: &Chunk,
-        columns: Option<&[&str]>,
-    ) -> Result<Vec<V>, TraceError> {
-        let mut rows = Vec::new();
-        self.scan_chunk(chunk, columns, |batch| rows.extend_from_slice(batch))?;
-        Ok(rows)
-    }
-
-    /// Visits every row in order.
-    pub fn scan(
-        &self,
-        columns: Option<&[&str]>,
-        mut visit: impl FnMut(&V),
-    ) -> Result<(), TraceError> {
-        self.chunks.iter().try_for_each(|chunk| {
-            self.scan_chunk(chunk, columns, |rows| rows.iter().for_each(&mut visit))
-        })
     }
 
     /// For the tables that do not grow with the length of the run.
