@@ -186,8 +186,3 @@ pub enum Role {
     Status,
     Statuses,
 }
-
-impl Role {
-    #[allow(non_upper_case_globals)]
-    pub const NewPlan: Self = Self::NewPersistent;
-}

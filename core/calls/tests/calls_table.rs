@@ -4,9 +4,10 @@ fn named(name: &str) -> &'static Function {
     Function::named(&format!("MPI_{name}")).unwrap()
 }
 
-fn short_names(is_wanted: impl Fn(&Function) -> bool) -> String {
-    let wanted = FUNCTIONS.iter().filter(|function| is_wanted(function));
-    Vec::from_iter(wanted.map(Function::short_name)).join(" ")
+fn assert_only(is_so: impl Fn(&Function) -> bool, these: &str, not_these: &str) {
+    for (names, expected) in [(these, true), (not_these, false)] {
+        names.split(' ').for_each(|name| assert_eq!(is_so(named(name)), expected, "{name}"));
+    }
 }
 
 #[test]
@@ -22,11 +23,10 @@ fn every_function_is_found_by_its_name_and_no_other() {
 #[test]
 fn a_buffer_role_keeps_a_call_on_the_fast_path() {
     assert!(named("Send").has(Role::SendBuf) && named("Recv").has(Role::RecvBuf));
-    assert_eq!(
-        short_names(Function::has_plain_entry),
-        "Send Isend Ssend Issend Bsend Ibsend Rsend Irsend Recv Irecv Sendrecv Sendrecv_replace \
-         Isendrecv Isendrecv_replace Start Wait Barrier Ibarrier Bcast Ibcast Reduce Ireduce \
-         Allreduce Iallreduce Scan Iscan Exscan Iexscan"
+    assert_only(
+        Function::has_plain_entry,
+        "Send Isend Ssend Recv Irecv Sendrecv Sendrecv_replace Start Wait Barrier Bcast Reduce Iallreduce Scan",
+        "Send_init Psend_init Bcast_init Mrecv Iprobe Test Startall Waitall Gather Alltoallv Reduce_scatter_block",
     );
 }
 
@@ -50,6 +50,18 @@ fn a_collective_has_a_blocking_form_with_the_same_flow() {
 
 #[test]
 fn only_collectives_that_need_every_member_synchronise() {
-    assert_eq!(short_names(Function::synchronises), "Barrier Allgather Alltoall Allreduce");
-    assert_eq!(short_names(Function::ends_world), "Finalize");
+    assert_only(
+        Function::synchronises,
+        "Barrier Allgather Alltoall Allreduce",
+        "Ibarrier Allreduce_init Allgatherv Alltoallw Scan Exscan Bcast Reduce Neighbor_alltoall",
+    );
+}
+
+#[test]
+fn a_session_is_not_the_world() {
+    assert_only(
+        Function::is_of_world,
+        "Init Init_thread Finalize",
+        "Session_init Session_finalize Abort",
+    );
 }

@@ -2,7 +2,8 @@
 //! other. Both ends are of one version. A rank goes on without a reply unless its act is a question.
 
 use rankscope_calls::{Mode, coded_enum};
-use rankscope_rawlog::fields::{Field, Words};
+use rankscope_rawlog::coded_fields;
+use rankscope_rawlog::fields::Field;
 
 /// The patience of a call that waits.
 pub const FOREVER: f64 = f64::INFINITY;
@@ -20,6 +21,8 @@ coded_enum! {
         All,
     }
 }
+
+coded_fields!(Want);
 
 pub trait Frame: Sized {
     fn put(&self, words: &mut Vec<u64>);
@@ -136,14 +139,4 @@ pub struct Clocks {
     pub read: extern "C-unwind" fn(clock: i32) -> u64,
     /// Before the caller sleeps.
     pub sleep: extern "C-unwind" fn(ns: u64),
-}
-
-impl Field for Want {
-    fn put(&self, out: &mut Vec<u64>) {
-        out.push(*self as u64);
-    }
-
-    fn take(words: &mut Words) -> Option<Self> {
-        Self::from_code(*words.next()?)
-    }
 }

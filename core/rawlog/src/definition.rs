@@ -26,7 +26,9 @@ macro_rules! structs {
 }
 
 macro_rules! definitions {
-    ($($code:literal $name:ident,)*) => {
+    ($($(#[$doc:meta])* $code:literal $name:ident $fields:tt)*) => {
+        structs! { $($(#[$doc])* $name $fields)* }
+
         #[derive(Debug, Clone, PartialEq, Eq)]
         pub enum Definition { $($name($name),)* }
 
@@ -49,31 +51,6 @@ macro_rules! definitions {
             }
         }
     };
-}
-
-definitions! {
-    0 Process,
-    1 Anchor,
-    2 World,
-    3 FunctionName,
-    4 Module,
-    5 Site,
-    6 Comm,
-    7 Neighbours,
-    8 Object,
-    9 RegionName,
-    10 Shutdown,
-    11 Stopped,
-    12 Note,
-    13 End,
-    14 Load,
-    15 Instrumented,
-    16 Race,
-    17 Totals,
-    18 Alive,
-    19 TotalsFrom,
-    20 Unmapped,
-    21 Job,
 }
 
 /// The numbers of the predefined communicators.
@@ -99,14 +76,16 @@ coded_enum! {
     }
 }
 
+crate::coded_fields!(Summed);
+
 impl Run {
     pub const OWN_WORLD: u32 = 0;
     pub const UNKNOWN: u32 = u32::MAX;
 }
 
-structs! {
+definitions! {
     /// Always the first definition.
-    Process {
+    0 Process {
         host: String,
         boot_id: String,
         pid: u32,
@@ -127,34 +106,24 @@ structs! {
         clock_cost: u64,
         states_asked: bool,
     }
-    Cache {
-        level: u32,
-        bytes: u64,
-    }
     /// Two clocks read at one moment. The newest also says how long the process lived.
-    Anchor {
+    1 Anchor {
         ticks: u64,
         monotonic_ns: u64,
     }
-    /// The processor time that the process used between its last two heartbeats.
-    Load {
-        ticks: u64,
-        cpu_ns: u64,
-        elapsed_ns: u64,
-    }
     /// Written when MPI is up.
-    World {
+    2 World {
         rank: u32,
         size: u32,
         spawned: bool,
         cpus: String,
         ticks: u64,
     }
-    FunctionName {
+    3 FunctionName {
         id: u32,
         name: String,
     }
-    Module {
+    4 Module {
         id: u32,
         path: Vec<u8>,
         build_id: Vec<u8>,
@@ -162,19 +131,14 @@ structs! {
         bytes: u64,
         modified_s: u64,
     }
-    Site {
+    5 Site {
         id: u32,
         /// Innermost first. The collector drops the frames of language bindings that it recognises.
         frames: Vec<Frame>,
         /// How many frames to keep after that.
         depth: u32,
     }
-    Frame {
-        module: u32,
-        /// A return address, less the module's load address.
-        offset: u64,
-    }
-    Comm {
+    6 Comm {
         id: u32,
         origin: Origin,
         created_by: String,
@@ -189,6 +153,100 @@ structs! {
         entered: u64,
         returned: u64,
     }
+    7 Neighbours {
+        comm: u32,
+        sources: Vec<i32>,
+        destinations: Vec<i32>,
+    }
+    8 Object {
+        id: u32,
+        kind: ObjectKind,
+        comm: u32,
+        name: String,
+    }
+    9 RegionName {
+        id: u32,
+        name: String,
+    }
+    /// MPI was shut down, by a call entered at `ticks`.
+    10 Shutdown {
+        ticks: u64,
+    }
+    /// Recording ended while the program ran on.
+    11 Stopped {
+        ticks: u64,
+        reason: String,
+    }
+    /// Something that the user should know about this log.
+    12 Note {
+        text: String,
+    }
+    /// The last record of a process that exited normally.
+    13 End {
+        /// The number of blocks that each thread wrote.
+        blocks: Vec<u32>,
+    }
+    /// The processor time that the process used between its last two heartbeats.
+    14 Load {
+        ticks: u64,
+        cpu_ns: u64,
+        elapsed_ns: u64,
+    }
+    /// The program looks for data races from here on.
+    15 Instrumented {
+        ticks: u64,
+    }
+    /// The data races between two places. A later record with the same `id` updates the last two fields.
+    16 Race {
+        id: u32,
+        earlier: RacingAccess,
+        later: RacingAccess,
+        ticks: u64,
+        count: u64,
+        first: bool,
+    }
+    /// A part of all that has happened until `ticks`, under `--profile` or since [`TotalsFrom`]. The
+    /// newest whole one counts.
+    17 Totals {
+        ticks: u64,
+        part: u32,
+        parts: u32,
+        sums: Vec<Sum>,
+    }
+    /// A sign of life.
+    18 Alive {
+        /// Names the kernel and the namespace in which `pid` has a meaning; empty if unknown.
+        pid_space: String,
+        pid: u32,
+        /// Tells it from a later process with its number.
+        started: u64,
+        unix_ns: u64,
+    }
+    /// The rank had used its share of the disk, so what began at `ticks` or later is in [`Totals`].
+    19 TotalsFrom {
+        ticks: u64,
+    }
+    /// The open blocks are copied to the disk at this interval, so a kill loses that much.
+    20 Unmapped {
+        interval_ns: u64,
+    }
+    /// The scheduler's name for the job.
+    21 Job {
+        id: String,
+    }
+}
+
+// The parts of definitions.
+structs! {
+    Cache {
+        level: u32,
+        bytes: u64,
+    }
+    Frame {
+        module: u32,
+        /// A return address, less the module's load address.
+        offset: u64,
+    }
     /// `count` members whose ranks are `first`, `first + stride`, and so on.
     Run {
         /// The group that those are ranks of: [`Run::OWN_WORLD`], the number of a bridge whose
@@ -198,81 +256,11 @@ structs! {
         count: u32,
         stride: i32,
     }
-    Neighbours {
-        comm: u32,
-        sources: Vec<i32>,
-        destinations: Vec<i32>,
-    }
-    Object {
-        id: u32,
-        kind: ObjectKind,
-        comm: u32,
-        name: String,
-    }
-    RegionName {
-        id: u32,
-        name: String,
-    }
-    /// MPI was shut down, by a call entered at `ticks`.
-    Shutdown {
-        ticks: u64,
-    }
-    /// Recording ended while the program ran on.
-    Stopped {
-        ticks: u64,
-        reason: String,
-    }
-    /// Something that the user should know about this log.
-    Note {
-        text: String,
-    }
-    /// The program looks for data races from here on.
-    Instrumented {
-        ticks: u64,
-    }
-    /// The data races between two places. A later record with the same `id` updates the last two fields.
-    Race {
-        id: u32,
-        earlier: RacingAccess,
-        later: RacingAccess,
-        ticks: u64,
-        count: u64,
-        first: bool,
-    }
     RacingAccess {
         site: u32,
         is_write: bool,
         /// The MPI function whose buffer it is; else empty.
         call: String,
-    }
-    /// A sign of life.
-    Alive {
-        /// Names the kernel and the namespace in which `pid` has a meaning; empty if unknown.
-        pid_space: String,
-        pid: u32,
-        /// Tells it from a later process with its number.
-        started: u64,
-        unix_ns: u64,
-    }
-    /// The rank had used its share of the disk, so what began at `ticks` or later is in [`Totals`].
-    TotalsFrom {
-        ticks: u64,
-    }
-    /// The open blocks are copied to the disk at this interval, so a kill loses that much.
-    Unmapped {
-        interval_ns: u64,
-    }
-    /// The scheduler's name for the job.
-    Job {
-        id: String,
-    }
-    /// A part of all that has happened until `ticks`, under `--profile` or since [`TotalsFrom`]. The
-    /// newest whole one counts.
-    Totals {
-        ticks: u64,
-        part: u32,
-        parts: u32,
-        sums: Vec<Sum>,
     }
     Sum {
         kind: Summed,
@@ -281,10 +269,5 @@ structs! {
         count: u64,
         ticks: u64,
         bytes: u64,
-    }
-    /// The last record of a process that exited normally.
-    End {
-        /// The number of blocks that each thread wrote.
-        blocks: Vec<u32>,
     }
 }

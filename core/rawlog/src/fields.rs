@@ -2,7 +2,6 @@
 
 use rankscope_calls::{Mode, ObjectKind, Origin};
 
-use crate::definition::Summed;
 use crate::wire::{unzigzag, zigzag};
 
 pub type Words<'a> = std::slice::Iter<'a, u64>;
@@ -32,11 +31,24 @@ word_field! {
     i32: |value: i32| zigzag(value.into()), |word| i32::try_from(unzigzag(word)).ok();
     f64: f64::to_bits, |word| Some(f64::from_bits(word));
     bool: u64::from, |word| Some(word != 0);
-    Origin: |origin| origin as u64, Origin::from_code;
-    Summed: |kind| kind as u64, Summed::from_code;
-    Mode: |mode| mode as u64, Mode::from_code;
-    ObjectKind: |kind| kind as u64, ObjectKind::from_code;
 }
+
+/// Makes fields of [coded enums](rankscope_calls::coded_enum).
+#[macro_export]
+macro_rules! coded_fields {
+    ($($type:ty),*) => {$(
+        impl $crate::fields::Field for $type {
+            fn put(&self, out: &mut Vec<u64>) {
+                out.push(*self as u64);
+            }
+            fn take(words: &mut $crate::fields::Words) -> Option<Self> {
+                Self::from_code(*words.next()?)
+            }
+        }
+    )*};
+}
+
+coded_fields!(Origin, Mode, ObjectKind);
 
 impl<T: Field> Field for Vec<T> {
     fn put(&self, out: &mut Vec<u64>) {

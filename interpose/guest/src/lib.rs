@@ -1,8 +1,8 @@
 //! What the tracer, the virtual clock and the race detector need as guests in a program's process:
 //! its calls' arguments, its MPI library, its loaded objects, and an operating system that they
-//! share with it. [`os::shielded`] has the rules of the house.
+//! share with it. [`os::shielded`] has the rules for that.
 //!
-//! All reading of the program's memory happens here.
+//! All reading of an MPI call's arguments happens here.
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("the tracer supports Linux on x86-64 and AArch64 only");

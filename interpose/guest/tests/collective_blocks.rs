@@ -52,12 +52,11 @@ fn bytes(name: &str, own: Membership, words: &[usize]) -> [u64; 2] {
     with_call(name, own, words, |call| [Send, Receive].map(|way| call.bytes(way, size_of)))
 }
 
-/// The buffer, the displacement, the count and the members of each block read, and of each written.
-fn blocks(
-    name: &str,
-    own: Membership,
-    words: &[usize],
-) -> [Vec<(usize, isize, i64, Range<u32>)>; 2] {
+/// Buffer, displacement, count and members.
+type Block = (usize, isize, i64, Range<u32>);
+
+/// Those that are read, and those that are written.
+fn blocks(name: &str, own: Membership, words: &[usize]) -> [Vec<Block>; 2] {
     [Send, Receive].map(|direction| {
         let mut found = Vec::new();
         with_call(name, own, words, |call| {

@@ -1,5 +1,5 @@
 //! The wrapper behind every exported symbol. The frequent functions get their own compiled copies
-//! of it, in which all that follows from the table is constant.
+//! of it. On their short cut, all that follows from the table is constant.
 #![allow(unsafe_code)]
 
 use std::sync::atomic::AtomicPtr;

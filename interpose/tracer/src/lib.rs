@@ -6,21 +6,18 @@
 
 include!(concat!(env!("OUT_DIR"), "/symbols.rs"));
 
-// What is there before a recording.
 mod cache;
 pub mod folder;
 mod log;
 mod persistent;
 pub mod symbols;
 
-// What a recorded process shares.
 pub mod tracer;
 
 mod handles;
 mod heartbeat;
 pub mod sites;
 
-// What each of its threads keeps, and what is recorded there.
 pub mod thread;
 
 mod openmp;
@@ -28,7 +25,6 @@ mod states;
 
 mod record;
 
-// The ways in.
 pub mod lifecycle;
 
 pub mod dispatch;

@@ -25,18 +25,21 @@ pub struct Abi {
     pub status_source_offset: usize,
     pub status_ignore: usize,
     pub in_place: usize,
-    /// `MPI_ANY_SOURCE`, `MPI_PROC_NULL` and `MPI_ROOT`.
-    special_ranks: [i32; 3],
+    any_source: i32,
+    pub proc_null: i32,
+    root: i32,
     any_tag: i32,
     pub err_truncate: i32,
     pub err_in_status: i32,
     pub err_pending: i32,
-    /// `MPI_CART`.
+    /// `MPI_CART` and `MPI_GRAPH`.
     pub cartesian: i32,
+    pub graph: i32,
     pub comm_world: Handle,
     pub comm_self: Handle,
     pub byte: Handle,
     pub packed: Handle,
+    pub errors_return: Option<Handle>,
     pub request_null: Handle,
     comm_null: Handle,
     group_null: Handle,
@@ -44,89 +47,39 @@ pub struct Abi {
 }
 
 impl Abi {
+    /// Each fact has a column for Open MPI, for MPICH and for the standard ABI.
     pub fn of(family: Family) -> Option<Self> {
-        Some(match family {
-            Family::OpenMpi => Self {
-                family,
-                status_bytes: 24,
-                status_source_offset: 0,
-                status_ignore: 0,
-                in_place: 1,
-                special_ranks: [-1, -2, -4],
-                any_tag: -1,
-                err_truncate: 15,
-                err_in_status: 18,
-                err_pending: 19,
-                cartesian: 1,
-                comm_world: find_symbol("ompi_mpi_comm_world")?,
-                comm_self: find_symbol("ompi_mpi_comm_self")?,
-                byte: find_symbol("ompi_mpi_byte")?,
-                packed: find_symbol("ompi_mpi_packed")?,
-                request_null: find_symbol("ompi_request_null")?,
-                comm_null: find_symbol("ompi_mpi_comm_null")?,
-                group_null: find_symbol("ompi_mpi_group_null")?,
-                datatype_null: find_symbol("ompi_mpi_datatype_null")?,
-            },
-            Family::Mpich => Self {
-                family,
-                status_bytes: 20,
-                status_source_offset: 8,
-                status_ignore: 1,
-                in_place: usize::MAX,
-                special_ranks: [-2, -1, -3],
-                any_tag: -1,
-                err_truncate: 14,
-                err_in_status: 17,
-                err_pending: 18,
-                cartesian: 2,
-                comm_world: 0x4400_0000,
-                comm_self: 0x4400_0001,
-                byte: 0x4c00_010d,
-                packed: 0x4c00_010f,
-                request_null: 0x2c00_0000,
-                comm_null: 0x0400_0000,
-                group_null: 0x0800_0000,
-                datatype_null: 0x0c00_0000,
-            },
-            Family::Standard => Self {
-                family,
-                status_bytes: 32,
-                status_source_offset: 0,
-                status_ignore: 0,
-                in_place: 1,
-                special_ranks: [-1, -3, -4],
-                any_tag: -2,
-                err_truncate: 15,
-                err_in_status: 19,
-                err_pending: 18,
-                cartesian: 211,
-                comm_world: 0x101,
-                comm_self: 0x102,
-                byte: 0x247,
-                packed: 0x207,
-                request_null: 0x180,
-                comm_null: 0x100,
-                group_null: 0x108,
-                datatype_null: 0x200,
-            },
+        let column = family as usize;
+        let handle = |symbol, mpich, standard| match family {
+            Family::OpenMpi => find_symbol(symbol),
+            Family::Mpich => Some(mpich),
+            Family::Standard => Some(standard),
+        };
+        Some(Self {
+            family,
+            status_bytes: [24, 20, 32][column],
+            status_source_offset: [0, 8, 0][column],
+            status_ignore: [0, 1, 0][column],
+            in_place: [1, usize::MAX, 1][column],
+            any_source: [-1, -2, -1][column],
+            proc_null: [-2, -1, -3][column],
+            root: [-4, -3, -4][column],
+            any_tag: [-1, -1, -2][column],
+            err_truncate: [15, 14, 15][column],
+            err_in_status: [18, 17, 19][column],
+            err_pending: [19, 18, 18][column],
+            cartesian: [1, 2, 211][column],
+            graph: [2, 1, 212][column],
+            comm_world: handle("ompi_mpi_comm_world", 0x4400_0000, 0x101)?,
+            comm_self: handle("ompi_mpi_comm_self", 0x4400_0001, 0x102)?,
+            byte: handle("ompi_mpi_byte", 0x4c00_010d, 0x247)?,
+            packed: handle("ompi_mpi_packed", 0x4c00_010f, 0x207)?,
+            errors_return: handle("ompi_mpi_errors_return", 0x5400_0001, 0x143),
+            request_null: handle("ompi_request_null", 0x2c00_0000, 0x180)?,
+            comm_null: handle("ompi_mpi_comm_null", 0x0400_0000, 0x100)?,
+            group_null: handle("ompi_mpi_group_null", 0x0800_0000, 0x108)?,
+            datatype_null: handle("ompi_mpi_datatype_null", 0x0c00_0000, 0x200)?,
         })
-    }
-
-    /// `MPI_GRAPH`, which MPICH alone numbers before `MPI_CART`.
-    pub fn graph(&self) -> i32 {
-        if self.family == Family::Mpich { self.cartesian - 1 } else { self.cartesian + 1 }
-    }
-
-    pub fn proc_null(&self) -> i32 {
-        self.special_ranks[1]
-    }
-
-    pub fn errors_return(&self) -> Option<Handle> {
-        match self.family {
-            Family::OpenMpi => find_symbol("ompi_mpi_errors_return"),
-            Family::Mpich => Some(0x5400_0001),
-            Family::Standard => Some(0x143),
-        }
     }
 
     /// MPICH's handles are `int`s, apart from files; the others' are pointers.
@@ -145,8 +98,8 @@ impl Abi {
     pub fn rank(&self, rank: i32) -> i32 {
         match rank {
             0.. => rank,
-            _ if rank == self.special_ranks[0] => ANY,
-            _ if rank == self.special_ranks[2] => ROOT,
+            _ if rank == self.any_source => ANY,
+            _ if rank == self.root => ROOT,
             _ => NOBODY,
         }
     }

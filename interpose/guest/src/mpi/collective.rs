@@ -14,7 +14,6 @@ use super::abi::Handle;
 use super::{Arguments, Buffer, Direction, Membership};
 
 /// The parameters that describe one direction.
-#[derive(Clone, Copy)]
 struct Side {
     buffer: Role,
     count: Role,
@@ -33,6 +32,9 @@ impl Side {
 const SEND: Side = Side::of([SendBuf, SendCount, SendCounts, SendDispls, SendType, SendTypes]);
 const RECV: Side = Side::of([RecvBuf, RecvCount, RecvCounts, RecvDispls, RecvType, RecvTypes]);
 const WHOLE: Side = Side { buffer: Buf, count: Count, datatype: Type, ..SEND };
+const OPERAND: Side = Side { buffer: SendBuf, ..WHOLE };
+const RESULT: Side = Side { buffer: RecvBuf, ..WHOLE };
+const PACKED_OPERANDS: Side = Side { buffer: SendBuf, ..RECV };
 
 enum Spread {
     /// The block with this index goes to all of these members, or comes from them.
@@ -65,7 +67,7 @@ impl<'a> Collective<'a> {
     /// # Safety
     /// The membership and the neighbours must be those in the call's communicator: they say how long its
     /// arrays are. Only a neighbourhood collective needs the latter.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(
         arguments: &'a Arguments,
         membership: Membership,
@@ -75,14 +77,15 @@ impl<'a> Collective<'a> {
         Some(Self { arguments, flow, membership, neighbours: [destinations, sources] })
     }
 
+    #[inline(always)]
     fn is_in_place(&self) -> bool {
         let buffer = if self.flow == Flow::Scatter { RecvBuf } else { SendBuf };
         self.arguments.word(buffer) == Some(self.arguments.mpi.abi.in_place)
     }
 
     /// A rank's block for itself is among them, with or without `MPI_IN_PLACE`.
-    #[inline]
-    fn blocks(&self, direction: Direction) -> Option<(Side, Spread)> {
+    #[inline(always)]
+    fn blocks(&self, direction: Direction) -> Option<(&'static Side, Spread)> {
         use {Direction::*, Flow::*, Spread::*};
         let Membership { rank, size, remote_size } = self.membership;
         let peers = if self.membership.is_inter() { remote_size } else { size };
@@ -91,67 +94,69 @@ impl<'a> Collective<'a> {
         // On an intercommunicator, the root's group takes no other part.
         let to_root = u32::try_from(root).ok().map(|root| root..root + 1);
         let (all, in_place) = (0..peers, self.is_in_place());
-        let input = if in_place { RecvBuf } else { SendBuf };
-        let operand = Side { buffer: if direction == Send { input } else { RecvBuf }, ..WHOLE };
+        let operand = if direction == Send && !in_place { &OPERAND } else { &RESULT };
         Some(match (self.flow, direction) {
-            (Broadcast, Send) if is_root => (WHOLE, One(0, all)),
-            (Broadcast, Receive) if !is_root => (WHOLE, One(0, to_root?)),
+            (Broadcast, Send) if is_root => (&WHOLE, One(0, all)),
+            (Broadcast, Receive) if !is_root => (&WHOLE, One(0, to_root?)),
             (Reduce, Send) => (operand, One(0, to_root?)),
             (Reduce, Receive) if is_root => (operand, One(0, all)),
             (Allreduce, _) => (operand, One(0, all)),
             (Scan | Exscan, Send) => (operand, One(0, rank..size)),
             (Scan | Exscan, Receive) => (operand, One(0, 0..rank)),
-            (ReduceScatter, Send) => (Side { buffer: input, ..RECV }, PerMember(size)),
-            (ReduceScatter, Receive) if self.arguments.has(RecvCount) => (RECV, One(0, all)),
-            (ReduceScatter, Receive) => (RECV, One(rank, all)),
-            (Gather, Send) if !in_place => (SEND, One(0, to_root?)),
-            (Gather, Send) if is_root => (RECV, One(rank, to_root?)),
-            (Gather, Receive) if is_root => (RECV, PerMember(peers)),
-            (Scatter, Send) if is_root => (SEND, PerMember(peers)),
-            (Scatter, Receive) if !in_place => (RECV, One(0, to_root?)),
-            (Scatter, Receive) if is_root => (SEND, One(rank, to_root?)),
-            (Allgather, Send) if in_place => (RECV, One(rank, all)),
-            (Allgather, Send) => (SEND, One(0, all)),
-            (Alltoall, Send) if !in_place => (SEND, PerMember(peers)),
-            (Allgather | Alltoall, _) => (RECV, PerMember(peers)),
-            (NeighbourAllgather | NeighbourAlltoall, Send) => (SEND, PerNeighbour),
-            (NeighbourAllgather | NeighbourAlltoall, Receive) => (RECV, PerNeighbour),
+            (ReduceScatter, Send) if in_place => (&RECV, PerMember(size)),
+            (ReduceScatter, Send) => (&PACKED_OPERANDS, PerMember(size)),
+            (ReduceScatter, Receive) if self.arguments.has(RecvCount) => (&RECV, One(0, all)),
+            (ReduceScatter, Receive) => (&RECV, One(rank, all)),
+            (Gather, Send) if !in_place => (&SEND, One(0, to_root?)),
+            (Gather, Send) if is_root => (&RECV, One(rank, to_root?)),
+            (Gather, Receive) if is_root => (&RECV, PerMember(peers)),
+            (Scatter, Send) if is_root => (&SEND, PerMember(peers)),
+            (Scatter, Receive) if !in_place => (&RECV, One(0, to_root?)),
+            (Scatter, Receive) if is_root => (&SEND, One(rank, to_root?)),
+            (Allgather, Send) if in_place => (&RECV, One(rank, all)),
+            (Allgather, Send) => (&SEND, One(0, all)),
+            (Alltoall, Send) if !in_place => (&SEND, PerMember(peers)),
+            (Allgather | Alltoall, _) => (&RECV, PerMember(peers)),
+            (NeighbourAllgather | NeighbourAlltoall, Send) => (&SEND, PerNeighbour),
+            (NeighbourAllgather | NeighbourAlltoall, Receive) => (&RECV, PerNeighbour),
             (Barrier | Broadcast | Reduce | Gather | Scatter, _) => return None,
         })
     }
 
-    /// Visits the index, the count, the datatype and the members of each block that is not empty.
-    #[inline]
-    fn walk(
-        &self,
-        direction: Direction,
-        (side, spread): (Side, Spread),
-        mut visit: impl FnMut(usize, u64, Handle, Range<u32>),
-    ) {
-        let arguments = self.arguments;
-        // SAFETY: the arrays have an element for each member or neighbour.
-        let mut block = |index: usize, members| unsafe {
-            let listed = || self.integer_at(side.counts, index, false).unwrap_or(0).max(0) as u64;
-            if let count @ 1.. = arguments.count(side.count).unwrap_or_else(listed) {
-                let datatype = arguments.handle_at(side.datatypes, index);
-                visit(index, count, datatype.unwrap_or(arguments.handle(side.datatype)), members);
-            }
-        };
+    /// Visits the index and the members of each block.
+    #[inline(always)]
+    fn walk(&self, direction: Direction, spread: Spread, mut visit: impl FnMut(usize, Range<u32>)) {
         match spread {
-            Spread::One(index, members) => block(index as usize, members),
-            Spread::PerMember(size) => (0..size).for_each(|at| block(at as usize, at..at + 1)),
+            Spread::One(index, members) => visit(index as usize, members),
+            Spread::PerMember(size) => (0..size).for_each(|at| visit(at as usize, at..at + 1)),
             Spread::PerNeighbour => {
                 let neighbours = self.neighbours[direction as usize].iter().enumerate();
                 for (index, &member) in neighbours.filter(|&(_, &member)| member >= 0) {
-                    block(index, member as u32..member as u32 + 1);
+                    visit(index, member as u32..member as u32 + 1);
                 }
             }
         }
     }
 
+    /// The count and the datatype of a block that is not empty.
+    ///
+    /// # Safety
+    /// [`Self::blocks`] must have given this side with this index.
+    #[inline(always)]
+    unsafe fn contents(&self, side: &Side, index: usize) -> Option<(u64, Handle)> {
+        let arguments = self.arguments;
+        // SAFETY: the arrays have an element for each member or neighbour.
+        unsafe {
+            let listed = || Some(self.integer_at(side.counts, index, false)?.max(0) as u64);
+            let count = arguments.count(side.count).or_else(listed).filter(|&count| count > 0)?;
+            let datatype = arguments.handle_at(side.datatypes, index);
+            Some((count, datatype.unwrap_or_else(|| arguments.handle(side.datatype))))
+        }
+    }
+
     /// # Safety
     /// The array of counts or displacements must be longer than `index`.
-    #[inline]
+    #[inline(always)]
     unsafe fn integer_at(&self, role: Role, index: usize, is_wide: bool) -> Option<isize> {
         // SAFETY: the caller vouches for it.
         unsafe {
@@ -163,20 +168,28 @@ impl<'a> Collective<'a> {
     }
 
     /// `size_of` gives the bytes of one element of a datatype.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, direction: Direction, mut size_of: impl FnMut(Handle) -> u64) -> u64 {
-        let (blocks, copies) = match self.blocks(direction) {
-            None => return 0,
+        let Some((side, spread)) = self.blocks(direction) else { return 0 };
+        let (spread, copies) = match spread {
             // Equal blocks take no longer among many ranks.
-            Some((side, Spread::PerMember(size @ 1..))) if self.arguments.has(side.count) => {
-                ((side, Spread::One(0, 0..0)), size)
+            Spread::PerMember(size @ 1..) if self.arguments.has(side.count) => {
+                (Spread::One(0, 0..0), size)
             }
-            Some(blocks) => (blocks, 1),
+            _ => (spread, 1),
         };
         let mut bytes = 0_u64;
-        self.walk(direction, blocks, |_, count, datatype, _| {
-            bytes = bytes.saturating_add(count.saturating_mul(size_of(datatype)))
-        });
+        self.walk(
+            direction,
+            spread,
+            #[inline(always)]
+            |index, _| {
+                // SAFETY: both come from `blocks`.
+                if let Some((count, datatype)) = unsafe { self.contents(side, index) } {
+                    bytes = bytes.saturating_add(count.saturating_mul(size_of(datatype)));
+                }
+            },
+        );
         bytes.saturating_mul(copies.into())
     }
 
@@ -195,7 +208,9 @@ impl<'a> Collective<'a> {
         let is_displaced_in_bytes = arguments.has(side.datatypes);
         let is_wide = is_displaced_in_bytes && self.flow == NeighbourAlltoall;
         let mut packed = 0_isize;
-        self.walk(direction, (side, spread), |index, count, datatype, members| {
+        self.walk(direction, spread, |index, members| {
+            // SAFETY: both come from `blocks`.
+            let Some((count, datatype)) = (unsafe { self.contents(side, index) }) else { return };
             // SAFETY: there are as many displacements as counts.
             let listed = unsafe { self.integer_at(side.displs, index, is_wide) };
             let displacement = listed.unwrap_or(match (self.flow, direction) {

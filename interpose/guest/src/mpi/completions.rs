@@ -82,11 +82,9 @@ impl Arguments<'_> {
     pub fn made_handle(&self) -> Option<u64> {
         let has_message =
             self.function.class == Class::Probe && self.int_behind(Role::Flag) != Some(0);
-        let request = self
-            .handle_behind(Role::NewRequest)
-            .or_else(|| self.handle_behind(Role::NewPersistent));
-        let message = || if has_message { self.handle_behind(Role::New) } else { None };
-        request.or_else(message).map(|handle| handle as u64)
+        let made = |role| self.handle_behind(role).map(|handle| handle as u64);
+        let message = || if has_message { made(Role::New) } else { None };
+        made(Role::NewRequest).or_else(|| made(Role::NewPersistent)).or_else(message)
     }
 
     /// With its error code.

@@ -69,7 +69,7 @@ impl Mpi {
     pub fn private_copy(&self, comm: Handle) -> Option<Handle> {
         let copy = ask!(Handle, PMPI_Comm_dup(comm))?;
         // SAFETY: the copy is ours, and the handler is predefined.
-        unsafe { call!(PMPI_Comm_set_errhandler(copy, self.abi.errors_return()?)) }?;
+        unsafe { call!(PMPI_Comm_set_errhandler(copy, self.abi.errors_return?)) }?;
         Some(copy)
     }
 
@@ -121,7 +121,7 @@ impl Mpi {
                 }
                 (both.clone(), both)
             }
-            topology if topology == self.abi.graph() => {
+            topology if topology == self.abi.graph => {
                 let count = ask!(u32, PMPI_Graph_neighbors_count(comm, rank))? as usize;
                 let mut both = vec![0; count];
                 // SAFETY: the array has the length that is passed.

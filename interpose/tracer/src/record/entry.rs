@@ -59,7 +59,9 @@ fn sent_bytes(thread: &mut Thread, arguments: &Arguments, to: Envelope) -> u64 {
 #[inline(always)]
 fn requests(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     call.handles.clear();
-    call.handles.extend(arguments.requests());
+    for request in arguments.requests() {
+        call.handles.push(request);
+    }
     if has_changing_list(arguments, call) {
         let address = arguments.word(Role::Handles).unwrap_or(0);
         thread.lists.change_to(address, &call.handles).encode(call.entry, &mut call.words);
@@ -132,9 +134,11 @@ fn collective_bytes(
     // SAFETY: both are those of the call's communicator.
     let collective =
         unsafe { Collective::new(arguments, comm.membership, near.unwrap_or_default()) }?;
-    let mut bytes =
-        |direction| collective.bytes(direction, |datatype| thread.handles.bytes(1, datatype));
-    Some([bytes(Direction::Send), bytes(Direction::Receive)])
+    let mut size_of = |datatype| thread.handles.bytes(1, datatype);
+    Some([
+        collective.bytes(Direction::Send, &mut size_of),
+        collective.bytes(Direction::Receive, size_of),
+    ])
 }
 
 /// The group of an `MPI_Win_start` or `MPI_Win_post`, as ranks of the window.

@@ -95,7 +95,7 @@ impl Raw {
     }
 
     pub fn completed(self) -> Result<Handle, Code> {
-        self.send(self.nothing(self.mpi.abi.proc_null()), false)
+        self.send(self.nothing(self.mpi.abi.proc_null), false)
     }
 
     pub fn cancelled(self) -> Result<Handle, Code> {

@@ -32,7 +32,7 @@ impl Call<'_> {
         };
         let (key, position) = (comm.key?, comm.membership.rank as i32);
         let mut transfer = Transfer { comm: key, position, send: None, receive: None };
-        if arguments.int(Role::Dest).is_some_and(|dest| dest != arguments.mpi.abi.proc_null()) {
+        if arguments.int(Role::Dest).is_some_and(|dest| dest != arguments.mpi.abi.proc_null) {
             let side = self.side(Direction::Send)?;
             let size = arguments.mpi.type_size(side.buffer.datatype)?;
             let bytes = size.saturating_mul(side.buffer.count as u64);
