@@ -7,7 +7,7 @@ use rankscope_formats::Cut;
 use rankscope_query::Window;
 use rankscope_query::selection::{Moment, RankSet, Scope, Selection, SelectionError};
 use rankscope_text::parse_duration_or_seconds;
-use rankscope_trace::{Rank, Trace};
+use rankscope_trace::{Rank, TraceFolder};
 
 pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
     match parse_duration_or_seconds(text) {
@@ -41,7 +41,7 @@ pub struct SelectionArgs {
 }
 
 impl SpanArgs {
-    pub fn cut(&self, dir: &Path, trace: &Trace) -> Result<Cut> {
+    pub fn cut(&self, dir: &Path, trace: &TraceFolder) -> Result<Cut> {
         let scope = self.scope(dir, trace, Scope::whole(trace.meta()), None)?;
         Ok(Cut {
             start_ns: self.start.map_or(i64::MIN, |_| scope.window.start_ns),
@@ -50,7 +50,7 @@ impl SpanArgs {
         })
     }
 
-    pub fn check_ranks(&self, dir: &Path, trace: &Trace) -> Result<()> {
+    pub fn check_ranks(&self, dir: &Path, trace: &TraceFolder) -> Result<()> {
         Self { start: None, end: None, ranks: self.ranks.clone() }
             .scope(dir, trace, Window::default(), None)
             .map(drop)
@@ -59,7 +59,7 @@ impl SpanArgs {
     pub fn scope(
         &self,
         dir: &Path,
-        trace: &Trace,
+        trace: &TraceFolder,
         default: Window,
         region: Option<String>,
     ) -> Result<Scope> {
@@ -78,7 +78,7 @@ impl SelectionArgs {
     }
 
     /// An end that is not given is that of `default`.
-    pub fn scope(&self, dir: &Path, trace: &Trace, default: Window) -> Result<Scope> {
+    pub fn scope(&self, dir: &Path, trace: &TraceFolder, default: Window) -> Result<Scope> {
         self.span.scope(dir, trace, default, self.region.clone())
     }
 }

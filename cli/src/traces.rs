@@ -2,41 +2,30 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rankscope_formats::Source;
 use rankscope_merge::{Member, Opened, Options, open_together};
 use rankscope_outputs::Rule;
-use rankscope_trace::{Trace, Warning};
+use rankscope_trace::{Trace, TraceFolder, Warning};
 
 use crate::output::{report, warn};
 use crate::{cache, imports, progress};
 
 /// `path` is a trace folder, or another tool's trace.
 pub fn open(path: &Path) -> Result<Trace> {
-    with_calls(path, open_even_a_profile(path)?)
+    Ok(open_even_a_profile(path)?.with_calls(path)?)
 }
 
-pub fn with_calls(path: &Path, trace: Trace) -> Result<Trace> {
-    if trace.meta().profile_only {
-        bail!(
-            "{}: was recorded with --profile, which keeps totals and no single calls\n\
-             fix: read it with `rankscope summary`, or record it again without that flag",
-            path.display()
-        );
-    }
-    Ok(trace)
-}
-
-pub fn open_even_a_profile(path: &Path) -> Result<Trace> {
+pub fn open_even_a_profile(path: &Path) -> Result<TraceFolder> {
     let Some(source) = Source::find(path)? else {
         return Ok(merge(path, Options::default())?.trace);
     };
     let trace = imports::cached(&source)?;
     print_warnings(path, &trace, |_| false);
-    Ok(trace)
+    Ok(trace.into())
 }
 
-pub fn print_warnings(path: &Path, trace: &Trace, is_known: fn(&Warning) -> bool) {
+pub fn print_warnings(path: &Path, trace: &TraceFolder, is_known: fn(&Warning) -> bool) {
     for warning in trace.meta().warnings.iter().filter(|warning| !is_known(warning)) {
         warn(&format!("{}: {warning}", path.display()));
     }
@@ -55,12 +44,12 @@ pub fn merge_together(dir: &Path, options: Options, member: Member) -> Result<Op
     Ok(opened.map(|opened| warned(dir, opened, |_| false)))
 }
 
-pub fn open_just_recorded(dir: &Path) -> Result<Trace> {
+pub fn open_just_recorded(dir: &Path) -> Result<TraceFolder> {
     Ok(warned(dir, merge_alone(dir, Options::default())?, Warning::was_printed_by_tracer).trace)
 }
 
 /// For the viewer, which owns the terminal and shows the warnings itself.
-pub fn open_quietly(dir: &Path) -> Result<Trace> {
+pub fn open_quietly(dir: &Path) -> Result<TraceFolder> {
     Ok(rankscope_merge::open(dir, &with_cache(Options::default()))?.trace)
 }
 

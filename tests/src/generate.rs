@@ -6,7 +6,7 @@ use std::thread;
 
 use rankscope_trace::rows::{Call, Collective, Members, Message, SiteFrame};
 use rankscope_trace::{
-    Category, Ending, FORMAT_VERSION, Function, Host, Label, Meta, Rank, RankInfo, TableWriter,
+    Category, Ending, FORMAT_VERSION, Function, Host, Meta, Name, Rank, RankInfo, TableWriter,
     write_table,
 };
 
@@ -114,7 +114,7 @@ impl Ring {
         let mut calls = TableWriter::create(dir, part).unwrap();
         let mut messages = TableWriter::create(dir, part).unwrap();
         let mut collectives = TableWriter::create(dir, part).unwrap();
-        let functions = FUNCTIONS.map(|(name, _)| Label::from(name));
+        let functions = FUNCTIONS.map(|(name, _)| Name::from(name));
         for (number, iteration) in
             ranks.flat_map(|rank| (0..self.iterations).map(move |iteration| (rank, iteration)))
         {

@@ -3,14 +3,14 @@ use std::fs;
 use std::path::Path;
 
 use rankscope_trace::rows::{Call, Matching, Message, SiteFrame};
-use rankscope_trace::{Meta, Rank, Row, Trace};
+use rankscope_trace::{Meta, Rank, Row, TraceFolder};
 use serde_json::Value;
 
 use crate::project_dir;
 
 /// A trace, small enough to hold in memory.
 pub struct Recorded {
-    trace: Trace,
+    trace: TraceFolder,
     pub summary: Value,
     pub calls: Vec<Call>,
     pub messages: Vec<Message>,
@@ -19,7 +19,7 @@ pub struct Recorded {
 
 impl Recorded {
     pub fn load(dir: &Path, summary: &str) -> Self {
-        let trace = Trace::open(dir).unwrap();
+        let trace = TraceFolder::open(dir).unwrap();
         Self {
             summary: serde_json::from_str(summary).unwrap(),
             calls: rows(&trace),
@@ -94,6 +94,6 @@ impl Recorded {
     }
 }
 
-fn rows<R: Row>(trace: &Trace) -> Vec<R> {
+fn rows<R: Row>(trace: &TraceFolder) -> Vec<R> {
     trace.table().unwrap().read_all().unwrap()
 }

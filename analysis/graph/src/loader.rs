@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rankscope_calls::{Class, FUNCTIONS, Function};
 use rankscope_query::names::Names;
 use rankscope_trace::rows::{Call, Collective, Message, Region};
-use rankscope_trace::{Label, Meta, Rank, Trace, TraceError, view};
+use rankscope_trace::{Meta, Name, Rank, Trace, TraceError, view};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::communicators::Communicators;
@@ -22,7 +22,7 @@ pub struct Loader<'a> {
     pub meta: &'a Meta,
     pub names: Names,
     pub comms: Communicators,
-    functions: FxHashMap<Label, &'static Function>,
+    functions: FxHashMap<Name, &'static Function>,
 }
 
 impl<'a> Loader<'a> {
@@ -37,21 +37,21 @@ impl<'a> Loader<'a> {
     }
 
     #[inline]
-    pub fn function(&self, name: Label) -> Option<&'static Function> {
+    pub fn function(&self, name: Name) -> Option<&'static Function> {
         self.functions.get(&name).copied()
     }
 
     #[inline]
-    pub fn class(&self, name: Label) -> Option<Class> {
+    pub fn class(&self, name: Name) -> Option<Class> {
         Some(self.function(name)?.class)
     }
 
-    pub fn pattern(&self, function: Label, comm: u32) -> Option<Pattern> {
+    pub fn pattern(&self, function: Name, comm: u32) -> Option<Pattern> {
         Pattern::of(self.function(function)?, self.comms.is_inter(comm))
     }
 
     /// The names of those functions that the trace has calls of.
-    pub fn called(&self, is_wanted: impl Fn(&Function) -> bool) -> Vec<Label> {
+    pub fn called(&self, is_wanted: impl Fn(&Function) -> bool) -> Vec<Name> {
         let names = self.meta.functions.iter().map(|function| function.name);
         names.filter(|&name| self.function(name).is_some_and(&is_wanted)).collect()
     }

@@ -40,9 +40,6 @@ pub struct Fit {
     pub best: ModelKind,
     #[serde(rename = "samples")]
     pub measurements: u64,
-    /// Until its users have moved to `measurements`.
-    #[serde(skip)]
-    pub samples: u64,
     /// Those that the segments are for.
     pub ranks: Option<u32>,
     pub models: Vec<Model>,
@@ -125,7 +122,6 @@ impl Fit {
         Ok(Self {
             best: best.name,
             measurements,
-            samples: measurements,
             ranks,
             models,
             left_out: failures.iter().map(|(name, reason)| LeftOut::new(*name, reason)).collect(),

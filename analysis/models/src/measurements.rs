@@ -53,11 +53,6 @@ impl Measurements {
         &mut self.tests.entry(test.clone()).or_default().0
     }
 
-    /// Until its users have moved to [`Self::series`].
-    pub fn samples(&mut self, test: &Test) -> &mut Series {
-        self.series(test)
-    }
-
     pub fn note(&mut self, test: &Test, note: String) {
         let (_, notes) = self.tests.entry(test.clone()).or_default();
         notes.extend((!notes.contains(&note)).then_some(note));

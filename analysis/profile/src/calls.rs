@@ -3,7 +3,7 @@
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::Scope;
-use rankscope_trace::{Category, Label, Rank, TraceFolder, view};
+use rankscope_trace::{Category, Name, Rank, TraceFolder, view};
 use serde::Serialize;
 
 use crate::Result;
@@ -22,7 +22,7 @@ view! {
 pub struct UnfinishedCall {
     pub rank: Rank,
     pub thread: u32,
-    pub function: Label,
+    pub function: Name,
     /// A world rank, or [`rankscope_trace::rows::ANY`].
     pub peer: Option<i32>,
     pub site: Option<String>,

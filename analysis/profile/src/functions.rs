@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
-use rankscope_trace::{Category, Label};
+use rankscope_trace::{Category, Name};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -23,7 +23,7 @@ pub struct Cost {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct FunctionRow {
-    pub name: Label,
+    pub name: Name,
     pub category: Category,
     #[serde(flatten)]
     pub cost: Cost,
@@ -31,12 +31,12 @@ pub struct FunctionRow {
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct SiteRow {
-    pub function: Label,
+    pub function: Name,
     pub category: Category,
     /// `None` for calls whose site was not recorded.
     pub site: Option<String>,
     /// The user's function that made the calls.
-    pub caller: Option<Label>,
+    pub caller: Option<Name>,
     #[serde(flatten)]
     pub cost: Cost,
     #[serde(flatten)]
@@ -44,7 +44,7 @@ pub struct SiteRow {
 }
 
 /// By function and site id.
-pub type SiteSums = FxHashMap<(Label, Option<u32>), CallSum>;
+pub type SiteSums = FxHashMap<(Name, Option<u32>), CallSum>;
 
 #[derive(Clone, Copy, Default)]
 pub struct CallSum {
@@ -72,8 +72,8 @@ impl CallSum {
 /// Both tables have the most time first, and start-up and shutdown last.
 pub fn rows(sums: &SiteSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) {
     let is_lifecycle = |function| names.category(function) == Category::Lifecycle;
-    let mut functions = BTreeMap::<Label, CallSum>::new();
-    let mut sites = BTreeMap::<_, (CallSum, Option<Label>)>::new();
+    let mut functions = BTreeMap::<Name, CallSum>::new();
+    let mut sites = BTreeMap::<_, (CallSum, Option<Name>)>::new();
     let mut all_ns = 0_i64;
     for (&(function, site), &totals) in sums {
         let frame = names.frame(site);

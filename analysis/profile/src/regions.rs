@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Window, seconds};
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Label, TraceFolder, view};
+use rankscope_trace::{Name, TraceFolder, view};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -16,8 +16,8 @@ view! { NamedRegion of regions { rank, name, kind, start_ns, duration_ns } }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct RegionRow {
-    pub name: Label,
-    pub kind: Label,
+    pub name: Name,
+    pub kind: Name,
     pub count: u64,
     /// Over all threads. A region that never ended lasts until its rank's log does.
     pub time_s: f64,
@@ -25,7 +25,7 @@ pub struct RegionRow {
 
 /// Count and nanoseconds, by kind and name.
 #[derive(Default)]
-pub struct RegionSums(FxHashMap<(Label, Label), (u64, i64)>);
+pub struct RegionSums(FxHashMap<(Name, Name), (u64, i64)>);
 
 impl RegionSums {
     /// The user's regions come first, each kind with the most time first.
@@ -39,7 +39,7 @@ impl RegionSums {
         sums.into_iter().map(row).collect()
     }
 
-    pub fn add(&mut self, key: (Label, Label), (count, time_ns): (u64, i64)) {
+    pub fn add(&mut self, key: (Name, Name), (count, time_ns): (u64, i64)) {
         let sum = self.0.entry(key).or_default();
         *sum = (sum.0 + count, sum.1.saturating_add(time_ns));
     }
@@ -48,7 +48,7 @@ impl RegionSums {
 /// Tells `ranks` of pauses.
 pub fn sum(trace: &TraceFolder, scope: &Scope, ranks: &mut [RankTally]) -> Result<RegionSums> {
     let table = trace.table::<NamedRegion>()?;
-    let paused = (Label::from(Region::TRACER), Label::from(Region::PAUSED));
+    let paused = (Name::from(Region::TRACER), Name::from(Region::PAUSED));
     let digest = |chunk: &_| {
         let (mut sums, mut pauses) = (RegionSums::default(), Vec::new());
         table.for_each_in(chunk, |region @ &NamedRegion { rank, kind, name, .. }| {

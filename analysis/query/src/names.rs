@@ -2,7 +2,7 @@
 
 use rankscope_text::format::caller;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Category, Function, Label, TraceError, TraceFolder};
+use rankscope_trace::{Category, Function, Name, TraceError, TraceFolder};
 use rustc_hash::FxHashMap;
 
 /// A function at a line of the program, as one small number.
@@ -39,7 +39,7 @@ const LANDMARKS: [&str; 10] = [
 
 pub struct Names {
     functions: Vec<Function>,
-    function_numbers: FxHashMap<Label, u32>,
+    function_numbers: FxHashMap<Name, u32>,
     /// Each with the number of its location. Inlining gives one line several sites.
     sites: FxHashMap<u32, (SiteFrame, u32)>,
     /// The first stands for an unknown one.
@@ -68,7 +68,7 @@ impl Names {
         Ok(Self { functions, function_numbers, sites, locations })
     }
 
-    pub fn category(&self, function: Label) -> Category {
+    pub fn category(&self, function: Name) -> Category {
         self.functions[self.function_number(function) as usize].category
     }
 
@@ -77,11 +77,11 @@ impl Names {
         Some(self.sites.get(&site?)?.0)
     }
 
-    pub fn function_number(&self, function: Label) -> u32 {
+    pub fn function_number(&self, function: Name) -> u32 {
         self.function_numbers.get(&function).copied().unwrap_or(Landmark::Unknown as u32)
     }
 
-    pub fn point(&self, function: Label, site: Option<u32>) -> Point {
+    pub fn point(&self, function: Name, site: Option<u32>) -> Point {
         self.at(self.function_number(function), site)
     }
 

@@ -2,7 +2,7 @@
 
 use rankscope_calls::{Flow, Function};
 use rankscope_models::Test;
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rustc_hash::FxHashMap;
 
 use crate::engine::{Key, Op, Protocol};
@@ -15,7 +15,7 @@ const SHORT_ALLGATHER: u64 = 512 << 10;
 const SHORT_ALLTOALL: u64 = 256;
 
 /// A nonblocking or persistent collective has the model of the blocking one.
-pub fn test_name(name: Label, function: Option<&'static Function>) -> Label {
+pub fn test_name(name: Name, function: Option<&'static Function>) -> Name {
     Test::new(function.map_or(name.as_str(), |function| function.blocking_form().name))
         .name()
         .into()

@@ -1,7 +1,7 @@
 //! What a thread is doing.
 
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Category, Label};
+use rankscope_trace::{Category, Name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
@@ -65,7 +65,7 @@ impl Activity {
     }
 
     /// `None` for a region that says nothing of the thread's state, as the user's do.
-    pub(super) fn of_region(kind: Label, name: Label) -> Option<Self> {
+    pub(super) fn of_region(kind: Name, name: Name) -> Option<Self> {
         match (kind.as_str(), name.as_str()) {
             (Region::OPENMP, Region::PARALLEL) => Some(Self::Computation),
             (Region::OPENMP, Region::BARRIER) => Some(Self::OpenMpBarrier),

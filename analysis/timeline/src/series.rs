@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rankscope_query::{Grid, Window};
 use rankscope_trace::rows::StateSource;
-use rankscope_trace::{Label, Rank, Trace, view};
+use rankscope_trace::{Name, Rank, Trace, view};
 
 use crate::rows::StateValue;
 use crate::store::Store;
@@ -121,7 +121,7 @@ impl Timeline {
         Ok(peaks)
     }
 
-    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Label, i64)>> {
+    pub fn imported_at(&self, lane: usize, time_ns: i64) -> Result<Vec<(Name, i64)>> {
         let imported = self.series().iter().filter(|series| series.source == StateSource::Imported);
         let value = |&series: &Series| {
             let value = self.value_at(lane, series, time_ns).transpose()?;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rankscope_profile::Counters;
 use rankscope_query::{Lane, Window};
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::{Call, Region, SiteFrame};
 
 use crate::activity::Activity;
@@ -24,7 +24,7 @@ pub struct Spot {
     /// For computation: measured from the previous call to the next.
     pub counters: Counters,
     /// The user's regions and an imported state, outermost first.
-    pub regions: Vec<Label>,
+    pub regions: Vec<Name>,
     /// When the thread's nearest calls before and after this moment start.
     pub previous_call_ns: Option<i64>,
     pub next_call_ns: Option<i64>,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rankscope_query::Grid;
 use rankscope_query::names::Point;
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rayon::prelude::*;
 
 use crate::activity::Activity;
@@ -47,7 +47,7 @@ pub struct Mix {
 pub struct Strip {
     pub shades: Vec<Shade>,
     /// In a row of one lane, the calls that fill several columns.
-    pub wide_calls: Vec<(Range<usize>, Label)>,
+    pub wide_calls: Vec<(Range<usize>, Name)>,
 }
 
 impl Timeline {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_profile::{Cost, Profile, SiteRow};
-use rankscope_trace::{Category, Label};
+use rankscope_trace::{Category, Name};
 use serde::Serialize;
 
 use crate::efficiency::Efficiency;
@@ -36,7 +36,7 @@ pub struct Run {
 /// Times are means over the ranks, so that runs on different numbers compare.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Change {
-    pub name: Label,
+    pub name: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub site: Option<String>,
     /// Where it was in A, if the line has moved.

@@ -6,7 +6,7 @@ use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::Code;
 use rankscope_query::seconds;
 use rankscope_query::selection::Selected;
-use rankscope_trace::{Category, Label, Rank, Warning};
+use rankscope_trace::{Category, Name, Rank, Warning};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ pub struct WaitRow {
     pub cause_rank: Rank,
     pub time_s: f64,
     pub count: u64,
-    pub function: Label,
+    pub function: Name,
     pub site: Option<String>,
     /// The code on the cause's rank that has the largest part in it, and the site at its end.
     pub cause: String,

@@ -3,8 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rankscope_checks::{MOST_REPLAYED_ASIDE, check};
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_models::from_trace::{self, FitError};
-use rankscope_models::{Request, Test};
+use rankscope_models::{FitError, Request, Test, fit};
 use rankscope_outputs::Kind;
 use rankscope_profile::Profile;
 use rankscope_query::Lanes;
@@ -76,7 +75,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn part(name: &str, trace: &Trace, diagnosis: &Diagnosis, parts: usize) -> Result<RunPart> {
     let request = Request { test: Some(Test::new("pingpong")), ..Request::default() };
-    let fitted = match from_trace::fit(std::slice::from_ref(trace), &[], &request) {
+    let fitted = match fit(std::slice::from_ref(trace), &[], &request) {
         Err(FitError::Trace(error)) => return Err(error.into()),
         outcome => outcome,
     };

@@ -27,7 +27,7 @@ pub fn run(args: &Args) -> Result<()> {
     let trace = traces::open_even_a_profile(&args.dir)?;
     // Totals have no times to select by.
     let trace =
-        if args.selection.has_times() { traces::with_calls(&args.dir, trace)? } else { trace };
+        if args.selection.has_times() { trace.with_calls(&args.dir)?.into() } else { trace };
     let profile = Profile::within(
         &trace,
         &args.selection.scope(&args.dir, &trace, Scope::everything().window)?,

@@ -91,11 +91,8 @@ pub fn run(args: &Args) -> Result<()> {
 fn snapshot(dir: &Path) -> Result<Subject> {
     let tables = TempFolder::new("rankscope-live-")
         .map_err(|cause| TraceError::Scratch { path: env::temp_dir(), cause })?;
-    Ok(Subject::open(
-        traces::with_calls(dir, folder::merge_elsewhere(dir, tables.path())?)?,
-        &dir.to_string_lossy(),
-    )?
-    .live(tables))
+    let trace = folder::merge_elsewhere(dir, tables.path())?;
+    Ok(Subject::open(trace, &dir.to_string_lossy())?.live(tables))
 }
 
 /// A merge that fails, as when a rank is just starting, is tried again.
@@ -106,7 +103,10 @@ fn follow(dir: PathBuf) -> Receiver<Subject> {
         loop {
             thread::sleep(rest);
             let (start, is_running) = (Instant::now(), raw::is_being_recorded(&dir));
-            let ended = || Ok(Subject::open(traces::open_quietly(&dir)?, &dir.to_string_lossy())?);
+            let ended = || {
+                let trace = traces::open_quietly(&dir)?.with_calls(&dir)?;
+                Ok(Subject::open(trace, &dir.to_string_lossy())?)
+            };
             let subject = if is_running { snapshot(&dir) } else { ended() };
             rest = SHORTEST_REST.max(start.elapsed() * REST_PER_MERGE);
             if subject.is_ok_and(|subject| sender.send(subject).is_err() || !is_running) {

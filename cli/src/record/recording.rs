@@ -12,7 +12,7 @@ use rankscope_merge::liveness;
 use rankscope_merge::raw::{self, gather, is_being_recorded, status_note};
 use rankscope_profile::Profile;
 use rankscope_rawlog::files::has_logs;
-use rankscope_trace::Trace;
+use rankscope_trace::TraceFolder;
 use rustix::process::Pid;
 
 use super::args::Args;
@@ -104,7 +104,11 @@ pub fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
 
 impl Recording {
     /// Prints the summary of the trace that `open` makes, or the hang.
-    pub fn conclude(mut self, args: &Args, open: impl FnOnce(&Path) -> Result<Trace>) -> ExitCode {
+    pub fn conclude(
+        mut self,
+        args: &Args,
+        open: impl FnOnce(&Path) -> Result<TraceFolder>,
+    ) -> ExitCode {
         let summarise = |folder| summarise(args, folder, &self, open);
         if let Some(Err(problem)) = self.folder.as_ref().map(summarise) {
             output::report("error", &problem.to_string());
@@ -134,7 +138,7 @@ fn summarise(
     args: &Args,
     folder: &Claimed,
     &Recording { status, ref hang, ended_by_itself, .. }: &Recording,
-    open: impl FnOnce(&Path) -> Result<Trace>,
+    open: impl FnOnce(&Path) -> Result<TraceFolder>,
 ) -> Result<()> {
     let (dir, has_traced) = (&folder.dir, collect(args, folder));
     child::let_signals_end_this_process();

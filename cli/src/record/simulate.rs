@@ -13,7 +13,7 @@ use rankscope_merge::{folder, raw};
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_simulation::Machine;
 use rankscope_simulation::live::{Failure, Server, Simulated};
-use rankscope_trace::{Trace, TraceError};
+use rankscope_trace::{TraceError, TraceFolder};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 
 use super::args::{self, JobArgs};
@@ -87,8 +87,9 @@ pub fn run(Args { machine, job, command }: Args) -> Result<ExitCode> {
     })
 }
 
-fn make_virtual(dir: &Path, simulated: &Simulated, machine: &Machine) -> Result<Trace> {
-    let (real, cannot_write) = (traces::open_quietly(dir)?, |cause| TraceError::write(dir, cause));
+fn make_virtual(dir: &Path, simulated: &Simulated, machine: &Machine) -> Result<TraceFolder> {
+    let real = traces::open_quietly(dir)?.with_calls(dir)?;
+    let cannot_write = |cause| TraceError::write(dir, cause);
     if real.meta().totals_from_ns().is_some() {
         output::warn(
             "totals cannot be given virtual times, so all times are real\nfix: simulate fewer steps, or onto a larger disk",

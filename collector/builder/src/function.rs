@@ -1,26 +1,26 @@
 //! The function of a call: its name, and its row in the table of calls if it has one.
 
 use rankscope_calls::{Class, FUNCTIONS, Function, Mode, find_ignoring_case};
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::SendMode;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(from = "Label", into = "Label")]
+#[serde(from = "Name", into = "Name")]
 pub struct Named {
     /// The C name, where it is known.
-    pub name: Label,
+    pub name: Name,
     /// `None` for a function that only another tracer, or a newer one, knows.
     pub known: Option<&'static Function>,
 }
 
-impl From<Label> for Named {
-    fn from(name: Label) -> Self {
+impl From<Name> for Named {
+    fn from(name: Name) -> Self {
         Self { name, known: Function::named(&name) }
     }
 }
 
-impl From<Named> for Label {
+impl From<Named> for Name {
     fn from(function: Named) -> Self {
         function.name
     }

@@ -1,10 +1,10 @@
 //! A region's row, from its beginning to its end.
 
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Label, Rank};
+use rankscope_trace::{Name, Rank};
 
 #[inline]
-pub fn begun(rank: Rank, thread: u32, (kind, name): (Label, Label), start_ns: i64) -> Region {
+pub fn begun(rank: Rank, thread: u32, (kind, name): (Name, Name), start_ns: i64) -> Region {
     Region { rank, thread, name, kind, start_ns, duration_ns: None, site: None }
 }
 
@@ -15,10 +15,10 @@ pub fn ended(region: Region, end_ns: Option<i64>) -> Region {
 }
 
 /// The kind and the name of a pause or a flush.
-pub fn of_tracer(name: &str) -> (Label, Label) {
+pub fn of_tracer(name: &str) -> (Name, Name) {
     (Region::TRACER.into(), name.into())
 }
 
-pub fn of_openmp(name: &str) -> (Label, Label) {
+pub fn of_openmp(name: &str) -> (Name, Name) {
     (Region::OPENMP.into(), name.into())
 }

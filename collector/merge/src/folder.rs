@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rankscope_outputs::trace_folder::{has_foreign_meta, holds_trace};
 use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
-use rankscope_trace::{Meta, RankInfo, Trace, TraceError};
+use rankscope_trace::{Meta, RankInfo, Trace, TraceError, TraceFolder};
 use rustc_hash::FxHashSet;
 
 use crate::logs::{Inventory, LogFolder};
@@ -35,7 +35,7 @@ pub struct Options {
 }
 
 pub struct Opened {
-    pub trace: Trace,
+    pub trace: TraceFolder,
     /// The tables were made by this call.
     pub merged: bool,
     /// Some raw logs have gone since, so the tables were kept.
@@ -87,7 +87,8 @@ fn open_if_made_from(
 
 /// Merges into the folder `out`, and leaves the trace's own alone.
 pub fn merge_elsewhere(dir: &Path, out: &Path) -> Result<Trace, MergeError> {
-    Ok(merge_into(&LogFolder::of(dir), out, &Options::default(), None)?.trace)
+    let opened = merge_into(&LogFolder::of(dir), out, &Options::default(), None)?;
+    Ok(opened.trace.with_calls(dir)?)
 }
 
 /// The folder in a cache for what is made from `source`.
@@ -131,7 +132,7 @@ pub(crate) fn merge_into(
     };
     team.inspect(|team| team.dismiss());
     conclude(out, made)?;
-    Ok(Opened { trace: Trace::open(out)?, merged: true, logs_shrank: false })
+    Ok(Opened { trace: TraceFolder::open(out)?, merged: true, logs_shrank: false })
 }
 
 /// Tables may be all that is left of their run.
@@ -208,7 +209,7 @@ fn open_if_current(
     options: &Options,
 ) -> Result<Option<Opened>, MergeError> {
     let has_logs = inventory.has_logs();
-    let trace = match Trace::open(dir).and_then(|trace| trace.verify().map(|()| trace)) {
+    let trace = match TraceFolder::open(dir).and_then(|trace| trace.verify().map(|()| trace)) {
         Ok(trace) => trace,
         Err(cause) if !has_logs || matches!(cause, TraceError::NewerFormat { .. }) => {
             return Err(cause.into());

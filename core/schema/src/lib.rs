@@ -16,7 +16,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         thread: u32 => Dictionary,
         /// Its number on that rank, from 0 and without gaps.
         call: u64 => Delta,
-        function: Label => Dictionary,
+        function: Name => Dictionary,
         start_ns: i64 => Delta,
         /// `None` if it never returned. For folded polls, the time inside all of them.
         duration_ns: Option<i64> => Dictionary,
@@ -97,7 +97,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         persistent: Option<u64> => Dictionary,
         /// How many collectives on this communicator, or starts of this request, came before.
         instance: u64 => Delta,
-        function: Label => Dictionary,
+        function: Name => Dictionary,
         call: u64 => Delta,
         /// The call that completed it.
         done_call: Option<u64> => Delta,
@@ -110,9 +110,9 @@ macro_rules! with_tables { ($then:ident) => { $then! {
     Region in regions by rank at start_ns {
         rank: Rank => Dictionary,
         thread: u32 => Dictionary,
-        name: Label => Dictionary,
+        name: Name => Dictionary,
         /// [`Region::USER`], [`Region::OPENMP`], [`Region::TRACER`] or [`Region::STATE`].
-        kind: Label => Dictionary,
+        kind: Name => Dictionary,
         start_ns: i64 => Delta,
         /// `None` if it never ended.
         duration_ns: Option<i64> => Plain,
@@ -133,7 +133,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         source: StateSource => Dictionary,
         /// [`State::POSTED_QUEUE`], [`State::UNEXPECTED_QUEUE`], [`State::ACTIVE_REQUESTS`] or
         /// [`State::TRANSFERS`].
-        name: Label => Dictionary,
+        name: Name => Dictionary,
         value: i64 => Delta,
     }
 
@@ -143,10 +143,10 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         site: u32 => Plain,
         /// 0 is the user's line that made the call, 1 its caller, and so on.
         depth: u32 => Plain,
-        function: Option<Label> => Dictionary,
-        file: Option<Label> => Dictionary,
+        function: Option<Name> => Dictionary,
+        file: Option<Name> => Dictionary,
         line: Option<u32> => Plain,
-        module: Label => Dictionary,
+        module: Name => Dictionary,
         /// The return address, as an address in the module's file; 0 in an imported trace.
         offset: u64 => Plain,
     }
@@ -155,7 +155,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
     /// ranks `first`, `first + stride`, and so on.
     Members in communicators {
         comm: u32 => Plain,
-        created_by: Label => Dictionary,
+        created_by: Name => Dictionary,
         parent: Option<u32> => Plain,
         /// 1 for the second group of an intercommunicator.
         side: u32 => Plain,
@@ -182,7 +182,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
     Object in objects {
         object: u32 => Plain,
         /// `window` or `file`.
-        kind: Label => Dictionary,
+        kind: Name => Dictionary,
         comm: u32 => Plain,
         /// A file's name, as the program gave it.
         name: Option<FileName> => Dictionary,
@@ -209,7 +209,7 @@ macro_rules! with_tables { ($then:ident) => { $then! {
     Total in totals by rank {
         rank: Rank => Dictionary,
         kind: TotalKind => Dictionary,
-        name: Label => Dictionary,
+        name: Name => Dictionary,
         site: Option<u32> => Dictionary,
         count: u64 => Plain,
         time_ns: i64 => Plain,

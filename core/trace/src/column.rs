@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use parquet::basic::Type;
 
-use crate::Label;
+use crate::Name;
 use crate::values::{FileName, Rank};
 
 /// How a column of integers is packed. Each column takes the one that was smallest on real traces.
@@ -51,12 +51,12 @@ pub struct Cells {
     /// Integers, or indexes into `texts`.
     pub narrow: Vec<i32>,
     pub wide: Vec<i64>,
-    pub texts: Vec<Label>,
+    pub texts: Vec<Name>,
 }
 
 impl Cells {
     /// Looks at each distinct text once.
-    pub fn parse<T: Copy>(&self, parse: fn(Label) -> Option<T>) -> impl Iterator<Item = Option<T>> {
+    pub fn parse<T: Copy>(&self, parse: fn(Name) -> Option<T>) -> impl Iterator<Item = Option<T>> {
         let parsed = Vec::from_iter(self.texts.iter().copied().map(parse));
         self.narrow.iter().map(move |&index| *parsed.get(index as usize)?)
     }
@@ -156,7 +156,7 @@ impl Value for bool {
     }
 }
 
-impl Value for Label {
+impl Value for Name {
     const TYPE: Type = Type::BYTE_ARRAY;
     fn cell(self) -> Cell {
         Cell::Text(self.as_str())
@@ -168,7 +168,7 @@ impl Value for Label {
     /// Interning takes a lock, even for the empty string.
     #[inline]
     fn blank() -> Self {
-        static EMPTY: LazyLock<Label> = LazyLock::new(Label::default);
+        static EMPTY: LazyLock<Name> = LazyLock::new(Name::default);
         *EMPTY
     }
     #[inline]

@@ -11,7 +11,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{self, ColumnDescriptor};
 
-use crate::Label;
+use crate::Name;
 use crate::column::{Cells, Field, Value};
 use crate::seal::RowGroup;
 
@@ -94,12 +94,12 @@ impl ColumnReader {
     }
 }
 
-fn text(bytes: &[u8]) -> Result<Label> {
+fn text(bytes: &[u8]) -> Result<Name> {
     Ok(str::from_utf8(bytes)?.into())
 }
 
 /// Each entry is its length and its bytes.
-fn dictionary(mut page: &[u8], entries: u32) -> Result<Vec<Label>> {
+fn dictionary(mut page: &[u8], entries: u32) -> Result<Vec<Name>> {
     let mut next = || {
         let (length, rest) = page.split_first_chunk()?;
         let entry;

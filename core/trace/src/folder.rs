@@ -52,7 +52,13 @@ pub struct Trace(TraceFolder);
 
 impl Trace {
     pub fn open(dir: &Path) -> Result<Self, TraceError> {
-        TraceFolder::open(dir).map(Self)
+        TraceFolder::open(dir)?.with_calls(dir)
+    }
+}
+
+impl From<Trace> for TraceFolder {
+    fn from(trace: Trace) -> Self {
+        trace.0
     }
 }
 

@@ -32,7 +32,7 @@ pub use reader::{Chunk, Table};
 pub use rows::TraceWriter;
 pub use table::TableVisitor;
 /// An interned string: `Copy`, and compared and hashed in constant time.
-pub use ustr::Ustr as Label;
+pub use ustr::Ustr as Name;
 pub use values::Rank;
 pub use view::{Column, Has, Row, Stored, View};
 pub use warning::{Facts, Warning};

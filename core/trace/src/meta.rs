@@ -9,7 +9,7 @@ use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
 
-use crate::{DataRace, Facts, Label, TraceError, Warning};
+use crate::{DataRace, Facts, Name, TraceError, Warning};
 
 /// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
 pub const FORMAT_VERSION: u32 = 1;
@@ -151,7 +151,7 @@ pub enum Ending {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
-    pub name: Label,
+    pub name: Name,
     pub category: Category,
 }
 

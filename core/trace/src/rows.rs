@@ -3,7 +3,7 @@
 pub use rankscope_schema::TABLES;
 use serde::{Deserialize, Serialize};
 
-use crate::Label;
+use crate::Name;
 use crate::column::named_enums;
 use crate::polls::SPIN_GAP_NS;
 use crate::table::tables;
@@ -48,7 +48,7 @@ impl State {
 impl SiteFrame {
     /// The shortest exact name: `halo.c:88`, or `app+0x1234` where no line is known.
     pub fn location(&self) -> String {
-        let base = |path: Label| path.as_str().rsplit('/').next().unwrap_or_default();
+        let base = |path: Name| path.as_str().rsplit('/').next().unwrap_or_default();
         match (self.file, self.line) {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
             _ if self.offset == 0 => base(self.module).to_owned(),

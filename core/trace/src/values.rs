@@ -5,7 +5,7 @@ use std::fmt;
 use rankscope_text::secrets::mask_file_name;
 use serde::{Deserialize, Serialize};
 
-use crate::Label;
+use crate::Name;
 
 /// A rank of `MPI_COMM_WORLD`: the only kind that tables and output hold.
 #[derive(
@@ -27,7 +27,7 @@ impl fmt::Display for Rank {
 
 /// A file's name without the credentials that a URL may hold, wherever it was read from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct FileName(pub(crate) Label);
+pub struct FileName(pub(crate) Name);
 
 impl FileName {
     pub fn as_str(self) -> &'static str {
@@ -37,6 +37,6 @@ impl FileName {
 
 impl From<&str> for FileName {
     fn from(name: &str) -> Self {
-        Self(Label::from(&mask_file_name(name)))
+        Self(Name::from(&mask_file_name(name)))
     }
 }

@@ -162,12 +162,6 @@ impl Warning {
     }
 }
 
-impl From<String> for Warning {
-    fn from(text: String) -> Self {
-        Self::Note { text }
-    }
-}
-
 impl Serialize for Warning {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_str(self)

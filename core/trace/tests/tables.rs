@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rankscope_trace::rows::{self, Call, Matching, Message, SiteFrame, State};
 use rankscope_trace::{
-    FORMAT_VERSION, Label, Meta, Rank, Trace, TraceError, TraceFolder, TraceWriter, view,
+    FORMAT_VERSION, Meta, Name, Rank, Trace, TraceError, TraceFolder, TraceWriter, view,
     write_table,
 };
 use tempfile::TempDir;
@@ -164,7 +164,7 @@ fn foreign_sites(line_type: &str, properties: WriterPropertiesBuilder) -> (TempD
     (dir, trace)
 }
 
-fn file_name(row: u32) -> Option<Label> {
+fn file_name(row: u32) -> Option<Name> {
     (row % 5 != 1).then(|| format!("é{}.c", row / 2).as_str().into())
 }
 

@@ -1,7 +1,7 @@
 //! The calibration tests, and the latency fit on their traces and their output.
 
+use rankscope_models::Inputs;
 use rankscope_models::Test;
-use rankscope_models::from_trace::Inputs;
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox};
 use serde_json::Value;
 

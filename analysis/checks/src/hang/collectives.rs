@@ -4,7 +4,7 @@ use rankscope_calls::Role;
 use rankscope_graph::CallId;
 use rankscope_graph::rules::Pattern;
 use rankscope_trace::rows::Collective;
-use rankscope_trace::{Label, Rank, TraceError, view};
+use rankscope_trace::{Name, Rank, TraceError, view};
 use rustc_hash::FxHashMap;
 
 use crate::context::Context;
@@ -14,7 +14,7 @@ view! { Progress of collectives { comm, persistent, instance, done_call } }
 
 /// One operation, as those see it who agree on its function and root.
 pub struct OpenCollective {
-    pub function: Label,
+    pub function: Name,
     pub comm: u32,
     pub root: Option<Rank>,
     pub present: usize,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rankscope_calls::Role;
-use rankscope_trace::{Label, Rank, TraceError, rows};
+use rankscope_trace::{Name, Rank, TraceError, rows};
 use rayon::prelude::*;
 
 use super::calls::{CallNumber, Calls, number};
@@ -31,7 +31,7 @@ pub struct Part {
     pub rank: Rank,
     pub call: CallNumber,
     pub done: Option<CallNumber>,
-    pub function: Label,
+    pub function: Name,
     pub root: Option<Rank>,
     pub bytes_sent: u64,
     pub bytes_received: u64,

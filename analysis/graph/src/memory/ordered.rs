@@ -3,7 +3,7 @@
 use rankscope_calls::{Class, Function};
 use rankscope_query::names::Point;
 use rankscope_trace::rows::{self, ANY, Matching, SendMode, calls as columns};
-use rankscope_trace::{Label, Rank, TraceError, view};
+use rankscope_trace::{Name, Rank, TraceError, view};
 use rustc_hash::FxHashMap;
 
 use super::calls::{self, CallNumber, Calls, Tick, number};
@@ -39,7 +39,7 @@ pub struct CallOrder {
     /// The probes for any source, and whether they took any tag too.
     wild_probes: Vec<(CallNumber, bool)>,
     /// With the window of each.
-    fences: Vec<(u64, Label, u32)>,
+    fences: Vec<(u64, Name, u32)>,
 }
 
 /// What MPI matches a message by.

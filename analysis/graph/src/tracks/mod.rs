@@ -20,7 +20,7 @@ use std::ops::{Range, RangeBounds};
 use rankscope_query::Lanes;
 use rankscope_query::selection::Scope;
 use rankscope_trace::rows::{Partner, Region};
-use rankscope_trace::{Label, Rank, Row, Table, TraceError};
+use rankscope_trace::{Name, Rank, Row, Table, TraceError};
 use rayon::prelude::*;
 
 pub use self::dependency::{Among, Dependency, SyncPoint};
@@ -87,7 +87,7 @@ impl Tables {
     }
 
     fn write(&self, sources: &Sources, ranks: Range<u32>) -> Result<Vec<Track>, TraceError> {
-        let (user, flush) = (Label::from(Region::USER), Label::from(Region::FLUSH));
+        let (user, flush) = (Name::from(Region::USER), Name::from(Region::FLUSH));
         let regions = by_rank(&self.regions, &ranks, |row| row.kind != user && row.name != flush)?;
         let partners = by_rank(&self.partners, &ranks, |_| true)?;
         let mut upcoming =

@@ -8,7 +8,7 @@ use rankscope_query::selection::{Mask, Scope};
 use rankscope_query::{Lanes, Window};
 use rankscope_trace::polls::{POLL_GAP_NS, SPIN_GAP_NS};
 use rankscope_trace::rows::{Partner, Region};
-use rankscope_trace::{Category, Label, Rank, TraceError, view};
+use rankscope_trace::{Category, Name, Rank, TraceError, view};
 
 use super::dependency::{Dependency, SyncPoint};
 use super::one_sided::OneSided;
@@ -45,7 +45,7 @@ pub struct Sources<'a> {
 /// A function at a site, with what they stand for.
 #[derive(Clone, Copy)]
 struct Callee {
-    name: (Label, Option<u32>),
+    name: (Name, Option<u32>),
     point: Point,
     category: Category,
     /// If it has dependencies that no table holds.

@@ -5,7 +5,7 @@ use std::ptr;
 
 use rankscope_calls::{Flow, Function};
 use rankscope_graph::communicators::Communicators;
-use rankscope_trace::{Label, Meta, Trace, TraceError, view};
+use rankscope_trace::{Meta, Name, Trace, TraceError, view};
 use rustc_hash::FxHashMap;
 
 use super::join::{Call, join};
@@ -33,7 +33,7 @@ struct Operation {
 }
 
 /// Those of the run's collectives that block, and in which all members have parts of one size.
-fn timed(meta: &Meta) -> impl Iterator<Item = (Label, &'static Function)> {
+fn timed(meta: &Meta) -> impl Iterator<Item = (Name, &'static Function)> {
     meta.functions.iter().filter_map(|called| {
         let function = Function::named(&called.name)?;
         let is_even = !function.flow()?.is_neighbourhood() && !function.has_varying_counts();

@@ -1,6 +1,6 @@
 //! Each call that completed receives, with those messages.
 
-use rankscope_trace::{Label, Rank, Trace, TraceError, view};
+use rankscope_trace::{Name, Rank, Trace, TraceError, view};
 use rustc_hash::FxHashSet;
 
 use super::join::{Call, join};
@@ -20,7 +20,7 @@ pub struct Completion {
     /// The longest time outside MPI between the receiver's last few calls.
     pub computation_ns: i64,
     /// The function of its last call with any payload since it posted the receive.
-    pub since_posting: Option<Label>,
+    pub since_posting: Option<Name>,
     pub messages: u64,
     /// Of those messages, the one that was sent last.
     pub last: Message,

@@ -14,5 +14,3 @@ mod usage;
 pub(crate) use self::messages::Messages;
 pub use self::pairs::SlowPair;
 pub use self::usage::{Skipped, Usage};
-// Until their users have moved to the crate's root.
-pub use crate::{FitError, Fitted, Inputs, Route, fit};

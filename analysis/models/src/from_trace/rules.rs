@@ -1,7 +1,7 @@
 //! Times a message, unless its own facts show that the time is not that of its transfer.
 
 use rankscope_trace::rows::{Matching, SendMode};
-use rankscope_trace::{Category, Label, Meta, Rank};
+use rankscope_trace::{Category, Meta, Name, Rank};
 use rustc_hash::FxHashMap;
 
 use super::completions::Completion;
@@ -38,7 +38,7 @@ impl Timed {
 
 pub struct Rules<'a> {
     meta: &'a Meta,
-    categories: FxHashMap<Label, Category>,
+    categories: FxHashMap<Name, Category>,
 }
 
 impl<'a> Rules<'a> {

@@ -4,7 +4,7 @@ use rankscope_graph::Loader;
 use rankscope_graph::communicators::Communicators;
 use rankscope_graph::memory::{Collective, Part, TimedCall, TimedGraph};
 use rankscope_text::format::count;
-use rankscope_trace::{Category, Label, Meta, Trace};
+use rankscope_trace::{Category, Meta, Name, Trace};
 use rustc_hash::FxHashMap;
 
 use crate::collectives::{Algorithm, Volume, test_name};
@@ -16,7 +16,7 @@ const MOST_CALLS: u64 = 200_000_000;
 pub struct CollectiveModel {
     /// `None` if it is only known that the members wait for each other.
     pub algorithm: Option<Algorithm>,
-    pub test: Label,
+    pub test: Name,
     pub root: u32,
     /// The shortest that a member took.
     pub least_ns: i64,

@@ -1,7 +1,7 @@
 //! What becomes of each send and receive, and what is gathered from that.
 
 use rankscope_trace::rows::{Matching, Message, State, StateSource};
-use rankscope_trace::{Label, Rank};
+use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::operations::ReceiveOp;
@@ -96,7 +96,7 @@ impl Queue {
         self.left_ns.extend(left_ns);
     }
 
-    fn into_rows(mut self, rank: Rank, name: Label) -> impl Iterator<Item = State> {
+    fn into_rows(mut self, rank: Rank, name: Name) -> impl Iterator<Item = State> {
         self.entered_ns.sort_unstable();
         self.left_ns.sort_unstable();
         let (mut ins, mut outs) = (0, 0);

@@ -5,7 +5,7 @@ use std::path::Path;
 use rankscope_trace::{Rank, Trace, TraceError};
 
 use super::cut::Cut;
-use super::spool::{Labels, Spool, Spooled, spooled};
+use super::spool::{Names, Spool, Spooled, spooled};
 use crate::sorter::{Key, Words};
 
 spooled! {
@@ -84,7 +84,7 @@ pub fn sort(trace: &Trace, cut: &Cut, scratch: &Path) -> Result<(Spool, u64), Tr
     Ok((spool.finish()?, unlinked))
 }
 
-pub fn unpack((_, kind): Key, number: u64, words: Words, labels: &Labels) -> Link {
+pub fn unpack((_, kind): Key, number: u64, words: Words, labels: &Names) -> Link {
     match ENDS.get(kind as usize) {
         Some(&end) => Link::Message(end, number, Spooled::unpack(words, labels)),
         None => {

@@ -4,27 +4,27 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 use rankscope_trace::rows::StateSource;
-use rankscope_trace::{Label, Rank, TraceError};
+use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::FxBuildHasher;
 
 use crate::sorter::{Batch, Key, Sorted, Sorter, Words};
 
-pub type Labels = IndexSet<Label, FxBuildHasher>;
+pub type Names = IndexSet<Name, FxBuildHasher>;
 
 /// A field as a number; small ones take less space.
 pub trait Word: Copy {
-    fn pack(self, labels: &mut Labels) -> u64;
-    fn unpack(word: u64, labels: &Labels) -> Self;
+    fn pack(self, labels: &mut Names) -> u64;
+    fn unpack(word: u64, labels: &Names) -> Self;
 }
 
 macro_rules! words {
     ($($type:ty: $pack:expr, $unpack:expr;)+) => {$(
         impl Word for $type {
-            fn pack(self, labels: &mut Labels) -> u64 {
-                ($pack as fn(Self, &mut Labels) -> u64)(self, labels)
+            fn pack(self, labels: &mut Names) -> u64 {
+                ($pack as fn(Self, &mut Names) -> u64)(self, labels)
             }
-            fn unpack(word: u64, labels: &Labels) -> Self {
-                ($unpack as fn(u64, &Labels) -> Self)(word, labels)
+            fn unpack(word: u64, labels: &Names) -> Self {
+                ($unpack as fn(u64, &Names) -> Self)(word, labels)
             }
         }
     )+};
@@ -36,15 +36,15 @@ words! {
     u32: |number, _| number.into(), |word, _| word as u32;
     i32: |number, _| number.cast_unsigned().into(), |word, _| word as i32;
     Rank: |rank, _| rank.0.into(), |word, _| Rank(word as u32);
-    Label: |label, labels| labels.insert_full(label).0 as u64, |word, labels| labels[word as usize];
+    Name: |label, labels| labels.insert_full(label).0 as u64, |word, labels| labels[word as usize];
     StateSource: |source, _| source as u64, |word, _| StateSource::ALL[word as usize];
 }
 
 impl<W: Word> Word for Option<W> {
-    fn pack(self, labels: &mut Labels) -> u64 {
+    fn pack(self, labels: &mut Names) -> u64 {
         self.map_or(0, |value| value.pack(labels).wrapping_add(1))
     }
-    fn unpack(word: u64, labels: &Labels) -> Self {
+    fn unpack(word: u64, labels: &Names) -> Self {
         word.checked_sub(1).map(|word| W::unpack(word, labels))
     }
 }
@@ -52,7 +52,7 @@ impl<W: Word> Word for Option<W> {
 pub trait Spooled {
     /// `number` is the caller's to use.
     fn push(&self, spool: &mut Spool, rank: Rank, key: Key, number: u64) -> Result<(), TraceError>;
-    fn unpack(words: Words, labels: &Labels) -> Self;
+    fn unpack(words: Words, labels: &Names) -> Self;
 }
 
 /// Implements [`Spooled`] for a row; with `of TABLE`, for a new view.
@@ -63,7 +63,7 @@ macro_rules! spooled {
     };
     ($view:ident { $($column:ident),+ $(,)? }) => {
         const _: () = {
-            use $crate::export::spool::{Labels, Spool, Spooled, Word};
+            use $crate::export::spool::{Names, Spool, Spooled, Word};
             use $crate::sorter::{Key, Words};
 
             impl Spooled for $view {
@@ -71,7 +71,7 @@ macro_rules! spooled {
                     let words = [number, $(self.$column.pack(&mut spool.labels)),+];
                     spool.push(rank, key, &words)
                 }
-                fn unpack(mut words: Words, labels: &Labels) -> Self {
+                fn unpack(mut words: Words, labels: &Names) -> Self {
                     Self { $($column: Word::unpack(words.word(), labels)),+ }
                 }
             }
@@ -83,18 +83,18 @@ pub(super) use spooled;
 pub struct Spool {
     sorter: Sorter,
     batch: Batch,
-    pub labels: Labels,
+    pub labels: Names,
 }
 
 /// Makes an item of a row's key, its number and its fields.
-type Unpack<T> = fn(Key, u64, Words, &Labels) -> T;
+type Unpack<T> = fn(Key, u64, Words, &Names) -> T;
 
 impl Spool {
     pub fn create_in(dir: &Path) -> Result<Self, TraceError> {
         Ok(Self {
             sorter: Sorter::create_in(dir)?,
             batch: Batch::default(),
-            labels: Labels::default(),
+            labels: Names::default(),
         })
     }
 
@@ -115,7 +115,7 @@ impl Spool {
 
 pub struct Reader<'a, T> {
     sorted: Sorted<'a>,
-    labels: &'a Labels,
+    labels: &'a Names,
     unpack: Unpack<T>,
     next: Option<(Key, T)>,
 }

@@ -8,7 +8,7 @@ use rankscope_trace::{Meta, Rank, Table, Trace, TraceError};
 use super::cut::Cut;
 use super::links;
 use super::nesting::{Event, Item, Thread};
-use super::spool::{Labels, Spool, Spooled};
+use super::spool::{Names, Spool, Spooled};
 use crate::import::MOST_THREADS;
 use crate::sorter::{Key, Words};
 
@@ -108,7 +108,7 @@ fn sort_marks(trace: &Trace, cut: &Cut, scratch: &Path) -> Result<Spool, TraceEr
     spool.finish()
 }
 
-fn unpack_mark(_: Key, kind: u64, words: Words, labels: &Labels) -> Item {
+fn unpack_mark(_: Key, kind: u64, words: Words, labels: &Names) -> Item {
     match kind {
         STATE => Item::Value(Spooled::unpack(words, labels)),
         _ => Item::Region(Spooled::unpack(words, labels)),

@@ -2,7 +2,7 @@
 
 use rankscope_builder::{Instances, Named};
 use rankscope_trace::rows::Collective;
-use rankscope_trace::{Label, Rank, TraceError, TraceWriter};
+use rankscope_trace::{Name, Rank, TraceError, TraceWriter};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::describe::RankFacts;
@@ -65,7 +65,7 @@ fn for_each(
     firsts: &FirstInstances,
     mut visit: impl FnMut(Collective, Option<During>),
 ) -> Result<(), TraceError> {
-    let mut function = Label::default();
+    let mut function = Name::default();
     for rank in (0..ranks as u32).map(Rank) {
         let mut sorted = sorter.read(rank.0);
         let mut instances = Instances::default();

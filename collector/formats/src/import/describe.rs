@@ -2,7 +2,7 @@
 
 use rankscope_builder::matching::MatchCounts;
 use rankscope_builder::{Named, counted_warnings};
-use rankscope_trace::{Ending, Label, Meta, RankInfo, Warning};
+use rankscope_trace::{Ending, Meta, Name, RankInfo, Warning};
 use rustc_hash::FxHashSet;
 
 use super::outline::{Outline, RankOutline, UNNAMED_CALL};
@@ -30,7 +30,7 @@ pub struct RankFacts {
 pub fn describe(
     outline: &Outline,
     facts: &[RankFacts],
-    functions: FxHashSet<Label>,
+    functions: FxHashSet<Name>,
     matches: MatchCounts,
     misaligned: u64,
 ) -> Meta {

@@ -6,7 +6,7 @@ use rankscope_builder::matching::{RankOperations, SpillFile};
 use rankscope_builder::{RowCounts, region};
 use rankscope_calls::Class;
 use rankscope_trace::rows::{Region, State, StateSource};
-use rankscope_trace::{Label, Rank, TraceError, TraceWriter};
+use rankscope_trace::{Name, Rank, TraceError, TraceWriter};
 use rustc_hash::FxHashSet;
 
 use super::calls::{CallDraft, Calls};
@@ -35,7 +35,7 @@ impl Scratch {
 #[derive(Default)]
 pub struct BuiltPart {
     pub ranks: Vec<(RankFacts, RankOperations)>,
-    pub functions: FxHashSet<Label>,
+    pub functions: FxHashSet<Name>,
     pub rows: RowCounts,
 }
 
@@ -72,7 +72,7 @@ impl<'s> PartBuilder<'s> {
 }
 
 /// A rank has one series of each name, so each further thread's is named apart.
-pub fn series_name(name: &str, thread: u32) -> Label {
+pub fn series_name(name: &str, thread: u32) -> Name {
     let suffix = format!(", thread {thread}");
     let is_distinct = thread == 0 || name.ends_with(&suffix);
     if is_distinct { name.into() } else { format!("{name}{suffix}").into() }
@@ -104,7 +104,7 @@ impl RankBuilder<'_, '_> {
     }
 
     #[inline]
-    pub fn value(&mut self, thread: u32, time_ns: i64, name: Label, value: i64) {
+    pub fn value(&mut self, thread: u32, time_ns: i64, name: Name, value: i64) {
         let source = StateSource::Imported;
         self.part.tables.states.push(State {
             rank: self.rank,

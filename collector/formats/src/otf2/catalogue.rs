@@ -7,7 +7,7 @@ use rankscope_builder::Named;
 use rankscope_builder::region::{of_openmp, of_tracer};
 use rankscope_text::format::count;
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Host, Label, Rank, Warning};
+use rankscope_trace::{Host, Name, Rank, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definition;
@@ -20,7 +20,7 @@ use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankOutline};
 pub enum Meaning {
     Call(Named),
     /// A kind and a name.
-    Region((Label, Label)),
+    Region((Name, Name)),
     /// Ends the wait for a critical section.
     CriticalBody,
     Nothing,
@@ -28,7 +28,7 @@ pub enum Meaning {
 
 pub struct DefinedRegion {
     pub meaning: Meaning,
-    pub line: Option<(Label, u32)>,
+    pub line: Option<(Name, u32)>,
 }
 
 #[derive(Clone, Copy)]
@@ -70,10 +70,10 @@ pub struct Catalogue {
     pub strings: FxHashMap<u32, String>,
     pub regions: FxHashMap<u32, DefinedRegion>,
     pub attributes: FxHashMap<u32, Attribute>,
-    pub lines: FxHashMap<u32, (Label, u32)>,
+    pub lines: FxHashMap<u32, (Name, u32)>,
     pub comms: FxHashMap<u32, Comm>,
     /// Each member's name, and whether it is a sum since the start.
-    pub metrics: FxHashMap<u32, Vec<(Label, bool)>>,
+    pub metrics: FxHashMap<u32, Vec<(Name, bool)>>,
     /// By rank and thread.
     pub locations: Vec<Vec<Location>>,
     first_tick: u64,
@@ -147,7 +147,7 @@ impl Catalogue {
                 }
                 Definition::MetricMember { id, name, mode } => {
                     let is_sum = mode == metric::ACCUMULATED;
-                    members.insert(id, (Label::from(self.string(name)), is_sum));
+                    members.insert(id, (Name::from(self.string(name)), is_sum));
                 }
                 Definition::MetricClass { id, members: ref own } => {
                     let own: Option<_> = own.iter().map(|id| members.get(id).copied()).collect();

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Label, Meta, Rank};
+use rankscope_trace::{Meta, Name, Rank};
 use rustc_hash::FxBuildHasher;
 
 use super::definitions::{Definition, Record};
@@ -23,7 +23,7 @@ pub fn location(rank: Rank, thread: u32) -> u64 {
 /// An item's place in its set is its number.
 pub struct Registry {
     strings: IndexSet<String, FxBuildHasher>,
-    regions: IndexSet<(Label, u8, u8), FxBuildHasher>,
+    regions: IndexSet<(Name, u8, u8), FxBuildHasher>,
     metrics: IndexSet<u32, FxBuildHasher>,
     lines: u32,
     /// Of all but strings.
@@ -51,7 +51,7 @@ impl Registry {
     }
 
     #[inline]
-    pub fn region(&mut self, label: Label, (paradigm, role): (u8, u8)) -> u32 {
+    pub fn region(&mut self, label: Name, (paradigm, role): (u8, u8)) -> u32 {
         let (index, is_new) = self.regions.insert_full((label, paradigm, role));
         let id = index as u32;
         if is_new {

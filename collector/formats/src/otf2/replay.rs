@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rankscope_builder::region::{begun, of_tracer};
 use rankscope_text::format::caller;
 use rankscope_trace::rows::{Region, SiteFrame};
-use rankscope_trace::{Label, Rank, TraceError};
+use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::FxHashMap;
 
 use super::catalogue::{Attribute, Catalogue, Meaning};
@@ -28,7 +28,7 @@ const NO_SITE: SiteKey = [UNDEFINED as u64; 3];
 
 pub fn site_frame(catalogue: &Catalogue, site: u32, key: &[u64]) -> Option<SiteFrame> {
     let [line, function, around] = [0, 1, 2].map(|at| key[at] as u32);
-    let function = catalogue.strings.get(&function).map(|name| Label::from(name));
+    let function = catalogue.strings.get(&function).map(|name| Name::from(name));
     let around = catalogue.regions.get(&around).map(|region| (region.meaning, region.line));
     let bare = SiteFrame { site, function, ..SiteFrame::default() };
     match (catalogue.lines.get(&line).copied(), around) {
@@ -53,7 +53,7 @@ struct Frame {
 }
 
 struct Series {
-    name: Label,
+    name: Name,
     counter: Option<Counter>,
     /// The last reading, and its time.
     last: Option<(i64, i64)>,

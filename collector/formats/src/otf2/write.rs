@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rankscope_calls::{Class, Flow, Function, ObjectKind};
 use rankscope_trace::rows::{Call, Region};
-use rankscope_trace::{Label, Meta, Rank};
+use rankscope_trace::{Meta, Name, Rank};
 use rustc_hash::FxHashMap;
 
 use super::definitions::{Operation, Record, Transfer};
@@ -26,7 +26,7 @@ struct Translator {
     comms: Comms,
     registry: Registry,
     functions: Dictionary,
-    operations: FxHashMap<Label, Option<u8>>,
+    operations: FxHashMap<Name, Option<u8>>,
     sites: FxHashMap<u32, Vec<Record>>,
     records: Vec<Record>,
     exported: Exported,

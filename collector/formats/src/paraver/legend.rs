@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -17,10 +17,10 @@ const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS    
 
 /// Labels with consecutive numbers.
 #[derive(Default)]
-pub struct Numbered(IndexMap<Label, u64, FxBuildHasher>);
+pub struct Numbered(IndexMap<Name, u64, FxBuildHasher>);
 
 impl Numbered {
-    pub fn number(&mut self, label: Label, first: u64) -> u64 {
+    pub fn number(&mut self, label: Name, first: u64) -> u64 {
         let next = first + self.0.len() as u64;
         *self.0.entry(label).or_insert(next)
     }
@@ -40,7 +40,7 @@ pub struct Function {
 
 #[derive(Default)]
 pub struct Legend {
-    functions: FxHashMap<Label, Function>,
+    functions: FxHashMap<Name, Function>,
     own_functions: Numbered,
     callers: Numbered,
     lines: Numbered,
@@ -50,7 +50,7 @@ pub struct Legend {
 }
 
 impl Legend {
-    pub fn function(&mut self, name: Label) -> Function {
+    pub fn function(&mut self, name: Name) -> Function {
         *self.functions.entry(name).or_insert_with(|| {
             let named = Named::new(&name);
             let (kind, state) = number::type_and_state(named);

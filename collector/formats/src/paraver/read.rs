@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rankscope_text::decode;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Host, Label, Meta, Rank, Warning};
+use rankscope_trace::{Host, Meta, Name, Rank, Warning};
 use rayon::prelude::*;
 
 use super::blocks::Blocks;
@@ -128,14 +128,14 @@ fn frames(site: u32, key: &[u64], labels: &Labels) -> Vec<SiteFrame> {
         let label = |first: u64, value| {
             labels.of_value(first + level, value).filter(|_| value >= FIRST_CALLER)
         };
-        let function = label(CALLER, values[0]).map(Label::from);
+        let function = label(CALLER, values[0]).map(Name::from);
         // `71 (halo.c, app)`
         let text = label(CALLER_LINE, values[1]).and_then(|text| text.strip_suffix(')'));
         let (line, place) = text.and_then(|text| text.split_once(" (")).unzip();
         let line = line.and_then(|digits| digits.parse().ok()).filter(|&line| line > 0);
         let (file, module) = place.map(|text| text.rsplit_once(", ").unwrap_or((text, ""))).unzip();
-        let module = module.filter(|_| line.is_some()).or(file).map(Label::from).or(function)?;
-        let file = line.and(file).map(Label::from);
+        let module = module.filter(|_| line.is_some()).or(file).map(Name::from).or(function)?;
+        let file = line.and(file).map(Name::from);
         Some(SiteFrame { site, depth: 0, function, file, line, module, offset: 0 })
     });
     (0..).zip(levels).map(|(depth, frame)| SiteFrame { depth, ..frame }).collect()

@@ -4,7 +4,7 @@ use rankscope_builder::Named;
 use rankscope_builder::region::{begun, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_trace::rows::Region;
-use rankscope_trace::{Label, Rank, TraceError};
+use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::FxHashMap;
 
 use super::comms::Comms;
@@ -31,8 +31,8 @@ pub struct Context<'a> {
 enum Meaning {
     Nothing,
     /// Each value is the increase since the reading at this time.
-    Counter(Label, Option<i64>),
-    Value(Label),
+    Counter(Name, Option<i64>),
+    Value(Name),
     /// A value begins a region, and 0 ends it. With the open ones, the innermost last.
     Regions(Vec<Region>),
 }
@@ -54,7 +54,7 @@ struct Replay<'a, 's> {
     threads: Vec<Thread>,
     /// By type and value.
     functions: FxHashMap<(u64, u64), Named>,
-    region_names: FxHashMap<(u64, u64), (Label, Label)>,
+    region_names: FxHashMap<(u64, u64), (Name, Name)>,
 }
 
 pub fn replay(
@@ -222,7 +222,7 @@ impl Replay<'_, '_> {
     fn add_state(&mut self, thread: u32, (start_ns, end_ns): (i64, i64), number: u64) {
         let usual = state::NAMES.iter().find(|(known, _)| *known == number).map(|(_, name)| *name);
         let name = self.context.labels.state(number).or(usual);
-        let name = name.map_or_else(|| format!("state {number}").into(), Label::from);
+        let name = name.map_or_else(|| format!("state {number}").into(), Name::from);
         if start_ns < end_ns {
             let region = begun(self.builder.rank, thread, (Region::STATE.into(), name), start_ns);
             self.builder.region(region, Some(end_ns));
@@ -316,7 +316,7 @@ impl Meaning {
 }
 
 /// A region's kind and name.
-fn construct(kind: u64) -> Option<(Label, Label)> {
+fn construct(kind: u64) -> Option<(Name, Name)> {
     match kind {
         number::PARALLEL | number::PARALLEL_BODY => Some(of_openmp(Region::PARALLEL)),
         number::BARRIER => Some(of_openmp(Region::BARRIER)),
@@ -337,7 +337,7 @@ fn type_name(labels: &Labels, kind: u64) -> String {
     labels.of_type(kind).map_or_else(|| format!("event {kind}"), str::to_owned)
 }
 
-fn region_name(labels: &Labels, kind: u64, value: u64) -> Label {
+fn region_name(labels: &Labels, kind: u64, value: u64) -> Name {
     match labels.of_value(kind, value) {
         Some("Begin") if kind != number::USER_FUNCTION => type_name(labels, kind).into(),
         Some(label) => label.into(),

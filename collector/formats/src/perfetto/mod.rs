@@ -8,7 +8,7 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 use rankscope_trace::rows::{Call, State, StateSource};
-use rankscope_trace::{Label, Rank, TraceError};
+use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::schema::{
@@ -28,11 +28,11 @@ const FULL_BYTES: usize = 1 << 20;
 struct Encoder {
     bytes: Vec<u8>,
     sites: FxHashMap<u32, String>,
-    names: IndexSet<Label, FxBuildHasher>,
+    names: IndexSet<Name, FxBuildHasher>,
     /// The last track's number; and of this rank, its own and those of its counters.
     tracks: u64,
     process: u64,
-    counters: FxHashMap<(StateSource, Label), u64>,
+    counters: FxHashMap<(StateSource, Name), u64>,
     exported: Exported,
     unreceived: u64,
 }
@@ -138,7 +138,7 @@ impl Encoder {
     }
 
     /// Returns the name's definition, the first time.
-    fn begin(&mut self, out: &mut TrackEvent, name: Label, category: &str) -> Option<InternedData> {
+    fn begin(&mut self, out: &mut TrackEvent, name: Name, category: &str) -> Option<InternedData> {
         let (index, is_new) = self.names.insert_full(name);
         out.r#type = SLICE_BEGIN;
         out.name_iid = index as u64 + 1;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rankscope_rawlog::definition::{Frame, Module, Site};
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub struct Sites {
     pub local: Vec<FxHashMap<u32, u32>>,
     pub rows: Vec<SiteFrame>,
     /// The modules that have offsets only.
-    pub unresolved: Vec<(Label, Unusable)>,
+    pub unresolved: Vec<(Name, Unusable)>,
 }
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ struct Resolver {
     modules: FxHashMap<Module, usize>,
     symbols: Vec<Symbols>,
     by_addresses: FxHashMap<(Vec<(usize, u64)>, u32), u32>,
-    by_frames: FxHashMap<Vec<(Label, u64)>, u32>,
+    by_frames: FxHashMap<Vec<(Name, u64)>, u32>,
     rows: Vec<SiteFrame>,
 }
 
@@ -90,8 +90,8 @@ impl Resolver {
 }
 
 fn is_binding(frame: &SiteFrame) -> bool {
-    let in_mpi_crate = |file: Label| file.split('/').any(|folder| folder.starts_with("mpi-0."));
-    let named = |name: Label| {
+    let in_mpi_crate = |file: Name| file.split('/').any(|folder| folder.starts_with("mpi-0."));
+    let named = |name: Name| {
         // A C++ template's name starts with its return type.
         let own_name = name
             .split(['(', '<'])

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
 use rankscope_rawlog::definition::Module;
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub enum Unusable {
 }
 
 pub struct Symbols {
-    module: Label,
+    module: Name,
     /// Sorted by address.
     functions: Vec<(Range<u64>, String)>,
     debug_info: Option<Loader>,
@@ -61,7 +61,7 @@ impl Symbols {
         symbols
     }
 
-    pub fn problem(&self) -> Option<(Label, Unusable)> {
+    pub fn problem(&self) -> Option<(Name, Unusable)> {
         Some((self.module, self.problem?))
     }
 
@@ -105,7 +105,7 @@ impl Symbols {
                 let function =
                     frame.function.and_then(|name| Some(name.demangle().ok()?.as_ref().into()));
                 let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
-                frames.push(SiteFrame { function, file: file.map(Label::from), line, ..bare });
+                frames.push(SiteFrame { function, file: file.map(Name::from), line, ..bare });
             }
         }
         if frames.is_empty() {

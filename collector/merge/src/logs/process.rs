@@ -12,7 +12,7 @@ use rankscope_rawlog::definition::{
 };
 use rankscope_rawlog::files::{OPEN, RING};
 use rankscope_rawlog::{Decoder, Record};
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ pub struct Definitions {
     pub comms: Vec<Comm>,
     pub neighbours: Vec<Neighbours>,
     pub objects: Vec<Object>,
-    pub region_names: FxHashMap<u32, Label>,
+    pub region_names: FxHashMap<u32, Name>,
     /// When the call that shut MPI down was entered.
     pub shutdown: Option<u64>,
     pub stopped: Option<Stopped>,
@@ -219,7 +219,7 @@ impl Definitions {
                 self.world.get_or_insert(world);
             }
             Definition::FunctionName(function) => {
-                self.functions.insert(function.id, Label::from(&function.name).into());
+                self.functions.insert(function.id, Name::from(&function.name).into());
             }
             Definition::Module(module) => drop(self.modules.insert(module.id, module)),
             Definition::Site(site) => self.sites.push(site),

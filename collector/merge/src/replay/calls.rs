@@ -8,7 +8,7 @@ use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_rawlog::event::{Arguments, Exit, Gauge, Marker, ROOT, Scope, Tallied};
 use rankscope_trace::rows::{Call, Partner, Region, State, StateSource};
-use rankscope_trace::{Label, Rank};
+use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::last_calls;
@@ -188,7 +188,7 @@ impl<'a> Replay<'a> {
             Marker::Paused(true) => self.regions.pause(rank, time_ns, self.sink),
             Marker::Paused(false) => self.regions.resume(time_ns, self.sink),
             Marker::State { peruse, gauge, value } => {
-                let name = Label::from(match gauge {
+                let name = Name::from(match gauge {
                     Gauge::PostedQueue => State::POSTED_QUEUE,
                     Gauge::UnexpectedQueue => State::UNEXPECTED_QUEUE,
                     Gauge::ActiveRequests => State::ACTIVE_REQUESTS,
@@ -204,7 +204,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    fn kind_and_name(&self, scope: Scope, key: u64) -> (Label, Label) {
+    fn kind_and_name(&self, scope: Scope, key: u64) -> (Name, Name) {
         match scope {
             Scope::User => {
                 let name = self.log.defined.region_names.get(&(key as u32));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rankscope_rawlog::definition::Summed;
 use rankscope_trace::rows::{Total, TotalKind};
-use rankscope_trace::{Label, Rank};
+use rankscope_trace::{Name, Rank};
 
 use crate::logs::ProcessLog;
 use crate::run::Run;
@@ -17,10 +17,10 @@ pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
         let (kind, name) = match sum.kind {
             Summed::Call => (TotalKind::Call, defined.functions.get(&sum.id)?.name),
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
-            Summed::Messages => (TotalKind::Messages, Label::default()),
-            Summed::Busiest => (TotalKind::Mpi, Label::default()),
+            Summed::Messages => (TotalKind::Messages, Name::default()),
+            Summed::Busiest => (TotalKind::Mpi, Name::default()),
             Summed::ForeignStarts | Summed::LastProgress => return None,
-            Summed::Paused => (TotalKind::Paused, Label::default()),
+            Summed::Paused => (TotalKind::Paused, Name::default()),
         };
         let site = run.sites.local[rank.index()].get(&sum.site).copied();
         let time_ns = clock.length_ns(sum.ticks.cast_signed().max(0).cast_unsigned()) as i64;

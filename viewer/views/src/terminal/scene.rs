@@ -14,7 +14,7 @@ use rankscope_query::{Grid, Window};
 use rankscope_timeline::{
     Class, Colouring, Flight, Layer, Meaning, Position, Series, Shade, Spot, Strip,
 };
-use rankscope_trace::Label;
+use rankscope_trace::Name;
 use rankscope_trace::rows::Call;
 use rankscope_waits::{Diagnosed, Diagnosis, Wait};
 
@@ -59,7 +59,7 @@ pub struct Cursor {
     /// Each with its peak in each column, and its value at the cursor.
     pub charts: Vec<(Series, Vec<Option<i64>>, Option<i64>)>,
     /// The imported counters and event values.
-    pub values: Vec<(Label, i64)>,
+    pub values: Vec<(Name, i64)>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -79,7 +79,7 @@ pub struct Scene {
     /// `None` if there are too many.
     pub flights: Job<(BarsKey, usize), Option<Vec<Flight>>>,
     pub cursor: Job<CursorKey, Cursor>,
-    pub source: Job<(Label, u32), Excerpt>,
+    pub source: Job<(Name, u32), Excerpt>,
     /// The share of MPI time over all lanes, across the whole trace.
     pub overview: Job<(), Vec<Option<f32>>>,
     pub diagnosed: Job<(), Arc<Diagnosed>>,
@@ -136,7 +136,7 @@ impl Scene {
     }
 
     /// The file and the line under the cursor.
-    pub fn source_line(&self) -> Option<(Label, u32)> {
+    pub fn source_line(&self) -> Option<(Name, u32)> {
         let frame = self.cursor.value()?.spot.frame?;
         frame.file.zip(frame.line)
     }
