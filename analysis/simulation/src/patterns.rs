@@ -94,7 +94,8 @@ impl Program for Running<'_> {
                 swap(&to[..count], &std::array::from_fn::<_, 6, _>(|place| to[place ^ 1])[..count]);
             }
             Shape::Sort => {
-                let partner = if (me + step) % 2 == 0 { me + 1 } else { me.wrapping_sub(1) };
+                let partner =
+                    if (me + step).is_multiple_of(2) { me + 1 } else { me.wrapping_sub(1) };
                 (partner < ranks).then(|| swap(&[partner], &[partner]));
             }
             Shape::Ring | Shape::PingPong => {

@@ -111,9 +111,8 @@ impl<T: Timed, S: Send + Sync> Store<T, S> {
         let mut by_rank = vec![Vec::new(); ranks];
         let mut blocks = Vec::new();
         for holds in &source.blocks {
-            for rank in holds.start().index()..ranks.min(holds.end().index().saturating_add(1)) {
-                by_rank[rank].push(blocks.len());
-            }
+            let up_to_last = by_rank.iter_mut().take(holds.end().index().saturating_add(1));
+            up_to_last.skip(holds.start().index()).for_each(|of_rank| of_rank.push(blocks.len()));
             blocks.push(Block { pieces: OnceLock::new(), reading: Mutex::new(()) });
         }
         let cache = Mutex::new(Cache { pieces: LruCache::unbounded(), rows: 0 });

@@ -24,7 +24,7 @@ coded_enum! {
 
 coded_fields!(Want);
 
-pub trait Frame: Sized {
+pub trait Packet: Sized {
     fn put(&self, words: &mut Vec<u64>);
     fn take(words: &[u64]) -> Option<Self>;
 
@@ -57,7 +57,7 @@ macro_rules! frames {
         #[derive(Debug, Clone, PartialEq)]
         pub enum $name { $($(#[$doc])* $variant { $($field: $type),* },)* }
 
-        impl Frame for $name {
+        impl Packet for $name {
             fn put(&self, words: &mut Vec<u64>) {
                 match self { $(Self::$variant { $($field),* } => { words.push($code); $($field.put(words);)* })* }
             }
@@ -92,7 +92,7 @@ frames! {
             sent: u64, received: u64, sources: Vec<u32>, destinations: Vec<u32>
         }
         /// A collective that only waits for all.
-        8 Meet { request: u64, operation: u64, size: u32 }
+        8 Synchronise { request: u64, operation: u64, size: u32 }
         9 Wait { requests: Vec<u64> }
         10 Free { request: u64 }
         /// Follows each [`Act::Cancel`].

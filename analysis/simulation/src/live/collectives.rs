@@ -35,10 +35,10 @@ impl Collectives {
         !self.open.contains_key(&operation)
     }
 
-    /// For an [`Act::Collective`] or an [`Act::Meet`].
+    /// For an [`Act::Collective`] or an [`Act::Synchronise`].
     pub fn join(&mut self, rank: usize, act: &Act, machine: &Machine) -> Option<Part> {
         let (request, operation, size) = match *act {
-            Act::Meet { request, operation, size } => (request, operation, size),
+            Act::Synchronise { request, operation, size } => (request, operation, size),
             Act::Collective { request, operation, comm, .. } => {
                 (request, operation, self.members.get(&comm)?.len() as u32)
             }

@@ -191,7 +191,7 @@ impl<'a> Conductor<'a> {
                 self.settle(rank, comm, source);
             }
             Act::Members { comm, ranks } => self.collectives.add_members(comm, ranks),
-            Act::Collective { .. } | Act::Meet { .. } => {
+            Act::Collective { .. } | Act::Synchronise { .. } => {
                 let part = self.collectives.join(rank, &act, self.machine)?;
                 self.count += 1;
                 let (ends, operation) = (vec![Op::Join(self.count)], Some(part.operation));

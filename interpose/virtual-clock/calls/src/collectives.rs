@@ -55,7 +55,7 @@ impl Call<'_> {
         let own = comm.membership;
         let act = match function.flow().filter(|_| !own.is_inter()) {
             Some(flow) => self.with_algorithm(flow, operation, &comm)?,
-            None => Act::Meet { request: 0, operation, size: own.size + own.remote_size },
+            None => Act::Synchronise { request: 0, operation, size: own.size + own.remote_size },
         };
         Some(Collective { act, is_repeated: function.is_persistent() })
     }

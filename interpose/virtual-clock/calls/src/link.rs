@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rankscope_guest::os::out_of_the_way;
-use rankscope_job::conductor::{Act, Frame, Reply};
+use rankscope_job::conductor::{Act, Packet, Reply};
 
 pub struct Link {
     stream: UnixStream,

@@ -91,8 +91,8 @@ impl Rank {
     /// Returns its number.
     pub fn begin_collective(&mut self, Collective { mut act, is_repeated }: Collective) -> u64 {
         let number = self.requests.next_number();
-        if let Act::Collective { request, operation, .. } | Act::Meet { request, operation, .. } =
-            &mut act
+        if let Act::Collective { request, operation, .. }
+        | Act::Synchronise { request, operation, .. } = &mut act
         {
             *request = number;
             if is_repeated {

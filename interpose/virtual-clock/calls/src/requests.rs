@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::raw::{Raw, Side};
 
-/// An [`Act::Collective`] or [`Act::Meet`] that lacks its request.
+/// An [`Act::Collective`] or [`Act::Synchronise`] that lacks its request.
 #[derive(Clone)]
 pub struct Collective {
     pub act: Act,

@@ -61,7 +61,7 @@ impl TimelinePart {
         let meaning = |&class: &Class| match timeline.meaning(class) {
             Meaning::State(activity) => named(activity),
             Meaning::Named(name, _) => {
-                let function = meta.functions.iter().find(|function| function.name == &*name);
+                let function = meta.functions.iter().find(|function| function.name == *name);
                 let category = function.map_or(Category::Other, |function| function.category);
                 (Activity::Mpi(category), limited(&name, 60))
             }

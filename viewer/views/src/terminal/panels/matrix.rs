@@ -43,8 +43,9 @@ pub fn heat_map(matrix: &Matrix, body: Rect) -> HeatMap {
 }
 
 pub fn draw(view: &View, matrix: &Matrix, body: Rect, canvas: &mut Canvas) {
+    type Amount = fn(Traffic) -> u64;
     let [head, _, foot] = areas(body);
-    let (title, amount, show): (_, fn(Traffic) -> u64, fn(u64) -> String) = match view.measure {
+    let (title, amount, show): (_, Amount, fn(u64) -> String) = match view.measure {
         Measure::Bytes => ("Bytes sent", |traffic| traffic.bytes, format::bytes),
         Measure::Count => ("Messages sent", |traffic| traffic.count, format::count),
     };

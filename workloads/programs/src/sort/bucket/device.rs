@@ -9,7 +9,7 @@ use rankscope_multisplit::{Cpu, Error, MOST_BUCKETS};
 #[cfg(feature = "gpu")]
 use super::gpu::Gpu;
 use super::splitters::Splitters;
-use crate::error::Result;
+use crate::error::{Result, bad_use};
 use crate::job;
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -40,6 +40,13 @@ impl fmt::Display for Device {
 
 impl Device {
     pub fn open(team: &SimpleCommunicator, choice: Choice, threads: usize) -> Result<Self> {
+        if choice == Choice::Gpu && !cfg!(feature = "gpu") {
+            let cause = "--device gpu: this program was built without the feature `gpu`";
+            return job::agree(
+                team,
+                Err(bad_use(cause, "build it with `cargo build --release --workspace`")),
+            );
+        }
         let on_host = team.split_shared(0).rank() as usize;
         let buckets = (2 * team.size() as usize - 1).min(MOST_BUCKETS);
         let opened = match choice {
