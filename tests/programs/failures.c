@@ -63,5 +63,7 @@ CASE(without_statuses) { attempt_all(MPI_STATUSES_IGNORE); }
 
 CASE(with_statuses) {
     MPI_Status statuses[MOST];
+    /* What MPI does not overwrite must not be believed. */
+    memset(statuses, 1, sizeof statuses);
     attempt_all(statuses);
 }

@@ -147,13 +147,29 @@ impl Arguments<'_> {
 
     /// A call that failed with an error of this class may have done part of its work: a truncated
     /// receive has taken its message.
-    pub fn for_each_ended(&self, handles: &[u64], class: i32, mut visit: impl FnMut(Completion)) {
+    pub fn for_each_ended(
+        &self,
+        handles: &[u64],
+        class: i32,
+        is_persistent: impl Fn(u64) -> bool,
+        mut visit: impl FnMut(Completion),
+    ) {
         let abi = &self.mpi.abi;
         if !matches!(self.function.class, Class::Wait | Class::Test) {
             let status = (class == abi.err_truncate).then(|| self.status(Role::Status, 0));
             status.flatten().into_iter().for_each(|(completion, _)| visit(completion));
         } else if class == abi.err_in_status {
             self.for_each_finished(handles, |completion, error| {
+                // MPICH 4.0 leaves wrong statuses past the 64th request, and none if the flag is unset.
+                let is_open = |request| {
+                    request != 0
+                        && (self.int_behind(Role::Flag) == Some(0) || !is_persistent(request))
+                };
+                if abi.family == Family::Mpich
+                    && self.request(completion.index).is_some_and(is_open)
+                {
+                    return;
+                }
                 let class = if error == 0 { 0 } else { self.mpi.error_class(error) };
                 if class != abi.err_pending {
                     let failed = class != 0 && class != abi.err_truncate;

@@ -11,6 +11,7 @@ use super::{control, entry, repeat};
 use crate::cache::DATATYPES;
 use crate::states;
 use crate::thread::{OpenCall, Scratch, Thread};
+use crate::tracer::Tracer;
 
 /// `epoch` is [`crate::cache::ANY_CHANGE`] from before the recording was known to be on.
 #[inline(always)]
@@ -86,7 +87,8 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
         tracer.persistent.add(request as u64, &call.words);
     }
     if call.logged {
-        let found_nothing = describe_exit(&mut thread.words, arguments, &call.handles, code, made);
+        let found_nothing =
+            describe_exit(&mut thread.words, tracer, arguments, &call.handles, code, made);
         if tracer.drops_blocks {
             tallies().write_before_exit(thread, &mut call, now);
         }
@@ -116,6 +118,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
 #[inline(always)]
 fn describe_exit(
     words: &mut Vec<u64>,
+    tracer: &Tracer,
     arguments: &Arguments,
     handles: &[u64],
     code: i32,
@@ -123,7 +126,7 @@ fn describe_exit(
 ) -> bool {
     words.clear();
     if code != 0 {
-        shielded(|| describe_failure(words, arguments, handles, code));
+        shielded(|| describe_failure(words, tracer, arguments, handles, code));
         return false;
     }
     words.extend_from_slice(&Exit::words(0, arguments.made_handle().unwrap_or(made)));
@@ -133,10 +136,17 @@ fn describe_exit(
 
 #[cold]
 #[inline(never)]
-fn describe_failure(words: &mut Vec<u64>, arguments: &Arguments, handles: &[u64], code: i32) {
+fn describe_failure(
+    words: &mut Vec<u64>,
+    tracer: &Tracer,
+    arguments: &Arguments,
+    handles: &[u64],
+    code: i32,
+) {
     let class = arguments.mpi.error_class(code);
     words.extend(Exit::words(class.cast_unsigned(), 0));
-    arguments.for_each_ended(handles, class, |ended| words.extend(ended.words()));
+    let is_persistent = |request| tracer.persistent.entry(request).is_some();
+    arguments.for_each_ended(handles, class, is_persistent, |ended| words.extend(ended.words()));
 }
 
 #[inline(always)]
