@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rankscope_graph::CallId;
-use rankscope_graph::rules::Protocol;
-use rankscope_trace::rows::{ANY, Matching, Message, Pending, PendingKind};
+use rankscope_trace::rows::{ANY, Matching, Message, Pending, PendingKind, SendMode};
 use rankscope_trace::{Rank, Trace, TraceError, view};
 use rustc_hash::FxHashMap;
 
@@ -35,7 +34,7 @@ impl Channel {
 #[derive(Clone, Copy)]
 pub struct Untaken {
     pub call: u64,
-    protocol: Protocol,
+    mode: SendMode,
     /// The receiver's log is whole, to the end of the process.
     pub is_final: bool,
 }
@@ -71,11 +70,10 @@ impl PendingOperations {
             if let Some(receive) = message.recv_call {
                 *taken.entry((channel, receive)).or_default() += 1;
             } else if let Some(call) = message.send_call {
-                let protocol = Protocol::of_message(message.mode);
                 let is_final = message.matching == Matching::Unmatched;
                 pending.untaken.entry(channel).or_default().push_back(Untaken {
                     call,
-                    protocol,
+                    mode: message.mode,
                     is_final,
                 });
             }
@@ -115,7 +113,7 @@ impl PendingOperations {
     fn meet_sends_and_probes(&mut self) {
         let unmet: FxHashMap<_, _> = (self.untaken.iter())
             .flat_map(|(&channel, sends)| {
-                sends.iter().map(move |send| ((channel, send.call), send.protocol))
+                sends.iter().map(move |send| ((channel, send.call), send.mode))
             })
             .collect();
         for index in 0..self.open.len() {
@@ -123,9 +121,10 @@ impl PendingOperations {
             match (row.kind, row.peer, row.tag, row.comm) {
                 (PendingKind::Send, Some(dst), Some(tag), Some(comm)) => {
                     let channel = Channel { dst: Rank(dst as u32), src: row.rank, comm, tag };
-                    let protocol = unmet.get(&(channel, row.call)).copied();
-                    self.open[index].is_met = protocol.is_none_or(|known| known == Protocol::Eager);
-                    self.open[index].is_synchronous = protocol == Some(Protocol::Rendezvous);
+                    let mode = unmet.get(&(channel, row.call)).copied();
+                    // A ready send without its receive is an error, in which MPI may block.
+                    self.open[index].is_met = mode.is_none_or(|mode| mode == SendMode::Buffered);
+                    self.open[index].is_synchronous = mode == Some(SendMode::Synchronous);
                 }
                 (PendingKind::Probe, ..) => {
                     self.open[index].is_met = self.find(&row, [true; 3]).is_some()

@@ -108,6 +108,23 @@ fn a_deadlock_names_a_message_that_nearly_fits() {
 }
 
 #[test]
+fn sends_that_block_head_to_head_are_a_deadlock_unless_they_are_buffered() {
+    for (function, mode, expected) in [
+        ("MPI_Send", SendMode::Standard, vec![Kind::Deadlock]),
+        ("MPI_Rsend", SendMode::Ready, vec![Kind::Deadlock]),
+        ("MPI_Bsend", SendMode::Buffered, vec![]),
+    ] {
+        let mut script = Script::unfinished(2, 1000);
+        for (rank, peer) in [(0, 1), (1, 0)] {
+            let send = script.block(rank, function, 10);
+            script.pending(send, PendingKind::Send, peer as i32);
+            script.unreceived(send, peer).mode = mode;
+        }
+        assert_eq!(kinds(script), expected, "{function}");
+    }
+}
+
+#[test]
 fn a_deadlock_names_the_rank_that_skipped_a_collective() {
     let mut script = Script::unfinished(3, 1000);
     for rank in 0..2 {

@@ -40,7 +40,8 @@ pub struct Replay {
 pub fn loader(trace: &Trace) -> Result<Loader<'_>, SimulationError> {
     let loader = Loader::new(trace)?;
     if loader.most_rows()? > MOST_CALLS {
-        let cause = format!("it has more calls than the limit of {}", count(MOST_CALLS));
+        let cause =
+            format!("it has more calls or messages than the limit of {}", count(MOST_CALLS));
         return Err(SimulationError::file(trace.dir(), cause, "record fewer steps"));
     }
     Ok(loader)

@@ -12,7 +12,7 @@ use crate::requests::{Collective, Requests};
 use crate::stopwatch::Stopwatch;
 
 /// Polls spin while the work between them is less than this, on average.
-const SPIN_GAP_NS: f64 = 500.0;
+const MEAN_SPIN_GAP_NS: f64 = 500.0;
 /// Each poll of a spin may wait for this part of the spin so far, which makes long ones cheap.
 const SPIN_SHARE: f64 = 1.0 / 1024.0;
 const MOST_PATIENCE_S: f64 = 1e-3;
@@ -224,9 +224,9 @@ impl Rank {
             return FOREVER;
         }
         let spin = &mut self.spin;
-        let gap_ns = (std::mem::take(&mut spin.gap_ns) as f64).min(20.0 * SPIN_GAP_NS);
+        let gap_ns = (std::mem::take(&mut spin.gap_ns) as f64).min(20.0 * MEAN_SPIN_GAP_NS);
         spin.mean_gap_ns += (gap_ns - spin.mean_gap_ns) / 32.0;
-        let goes_on = spin.mean_gap_ns < SPIN_GAP_NS && !self.is_behind;
+        let goes_on = spin.mean_gap_ns < MEAN_SPIN_GAP_NS && !self.is_behind;
         let since_s = spin.since_s.filter(|_| goes_on).unwrap_or(self.now_s);
         spin.since_s = Some(since_s);
         ((self.now_s - since_s) * SPIN_SHARE).clamp(POLL_S, MOST_PATIENCE_S)
