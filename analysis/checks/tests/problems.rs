@@ -355,3 +355,53 @@ fn problems_are_silenced_by_kind_site_or_file() {
     }
     assert_eq!(Kind::RankDied.title(), "Rank died");
 }
+
+#[test]
+fn a_thread_outside_mpi_may_yet_end_the_wait() {
+    let mut script = receiving(2, &[1, 0]);
+    script.draft.meta.ranks[0].threads = 2;
+    let call = script.call(0, "MPI_Send", 20, 21);
+    script.row(call).thread = 1;
+    assert_eq!(kinds(script), []);
+}
+
+#[test]
+fn a_broadcast_with_data_cannot_end_without_its_root() {
+    let mut script = receiving(3, &[1]);
+    let call = script.block(1, "MPI_Bcast", 10);
+    script.join(call, WORLD, Some(0)).bytes_received = 8;
+    script.pending(call, PendingKind::Collective, 0);
+    script.call(2, "MPI_Send", 1, 2);
+    only(script, Kind::Deadlock, &[0, 1], "");
+}
+
+#[test]
+fn a_sender_that_still_runs_may_cancel_its_message() {
+    let mut script = Script::unfinished(2, 1000);
+    script.draft.meta.ranks[1].ending = Ending::Finished;
+    let send = script.call(0, "MPI_Isend", 1, 2);
+    script.unreceived(send, 1).matching = Matching::Unmatched;
+    assert_eq!(kinds(script), []);
+}
+
+#[test]
+fn problems_show_who_takes_part_and_how_often() {
+    let deadlock = only(receiving(3, &[1, 0, 0]), Kind::Deadlock, &[0, 1], "");
+    assert!(
+        deadlock.details.iter().any(|line| line.contains("2 only waits for this, in MPI_Recv"))
+    );
+    let unsafe_send =
+        only(head_to_head("MPI_Send", SendMode::Standard), Kind::UnsafeSend, &[0, 1], "");
+    assert_eq!(unsafe_send.details.iter().filter(|line| line.contains("MPI_Send")).count(), 2);
+
+    let mut script = Script::new(3, 100);
+    for start_ms in [0, 10, 20] {
+        for sender in [1, 2] {
+            let send = script.call(sender, "MPI_Send", start_ms, start_ms + 1);
+            let receive = script.call(0, "MPI_Recv", start_ms + i64::from(sender), start_ms + 3);
+            script.message(send, receive).any_source = true;
+        }
+        script.collective("MPI_Barrier", WORLD, None, &[start_ms + 5; 3], start_ms + 6);
+    }
+    assert_eq!(only(script, Kind::MessageRace, &[0, 1, 2], "").count, 3);
+}

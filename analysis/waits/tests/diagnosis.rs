@@ -193,6 +193,7 @@ fn a_diff_follows_a_site_whose_line_moved() {
     let diff = Diff::of([0, 1].map(|run| (&runs[run].0, &runs[run].1)));
     assert_close(diff.change_percent.unwrap(), 100.0 * 20.0 / 11.0);
     assert_eq!((diff.sites.len(), diff.sites[0].moved_from.as_deref()), (1, Some("step.c:52")));
+    assert_eq!(diff.sites[0].site.as_deref(), Some("step.c:60"));
     assert_close(diff.sites[0].change_s, 0.1);
 }
 

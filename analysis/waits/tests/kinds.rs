@@ -254,3 +254,65 @@ fn an_iteration_that_is_slow_on_all_ranks_is_a_finding_of_its_own() {
     };
     assert_eq!([30, 100].map(with_excess), [vec![], vec![("slow_iterations", 100)]]);
 }
+
+#[test]
+fn waits_are_found_among_thousands_of_messages_in_flight() {
+    let mut script = Script::new(2, 300);
+    let early = Vec::from_iter((0..5000).map(|_| script.call(0, "MPI_Send", 0, 0)));
+    for start_ms in (0..50).map(|round| 4 * round) {
+        let receive = script.call(1, "MPI_Recv", start_ms, start_ms + 3);
+        let send = script.call(0, "MPI_Send", start_ms + 2, start_ms + 2);
+        script.message(send, receive);
+    }
+    for send in early {
+        let receive = script.call(1, "MPI_Recv", 250, 250);
+        script.message(send, receive);
+    }
+    assert_eq!(waits(script), [(1, LateSender, 100, 0)]);
+}
+
+#[test]
+fn start_up_and_shutdown_lie_outside_the_useful_time() {
+    let mut script = collective("MPI_Barrier", None, &[30, 80]);
+    (script.draft.meta.begin_ns, script.draft.meta.end_ns) = (10 * MS, 95 * MS);
+    let result = diagnosed(script);
+    assert_eq!([result.startup_s, result.duration_s, result.shutdown_s].map(ms), [10, 85, 5]);
+    assert_eq!(Vec::from_iter(result.per_rank.iter().map(|rank| ms(rank.useful_s))), [25, 75]);
+}
+
+#[test]
+fn a_rank_that_is_nearly_as_slow_is_blamed_too_and_a_quick_one_is_not() {
+    let mut script = Script::new(4, 1000);
+    for step in 0..10 {
+        let starts_ms = [20, 100, 20, 98].map(|work_ms| 100 * step + work_ms);
+        script.collective("MPI_Barrier", WORLD, None, &starts_ms, 100 * step + 100);
+    }
+    let finding = &diagnosed(script).findings[0];
+    let ranks = Vec::from_iter(finding.cause_ranks.iter().map(|rank| rank.0));
+    assert_eq!((finding.kind, ranks), ("imbalance", vec![1, 3]));
+}
+
+#[test]
+fn an_iteration_is_an_outlier_only_well_above_the_median() {
+    let lengths_ms = [100, 102, 101, 100, 108, 99, 101, 300, 102, 101, 100];
+    let mut script = Script::new(2, lengths_ms.iter().sum());
+    let mut now_ms = 0;
+    for length_ms in lengths_ms {
+        now_ms += length_ms;
+        script.collective("MPI_Barrier", WORLD, None, &[now_ms; 2], now_ms);
+    }
+    let iterations = diagnosed(script).iterations.unwrap();
+    let outliers = iterations.outliers.iter().map(|slow| ms(slow.duration_s));
+    assert_eq!((ms(iterations.median_s), Vec::from_iter(outliers)), (101, vec![300]));
+}
+
+#[test]
+fn work_between_polls_is_computation_on_the_critical_path() {
+    let mut script = Script::new(1, 100);
+    let polls = script.call(0, "MPI_Test", 0, 20);
+    let row = script.row(polls);
+    (row.count, row.span_ns) = (10, Some(100 * MS));
+    let path = diagnosed(script).critical_path_code;
+    let times = path.iter().map(|row| (row.code.starts_with("computation"), ms(row.time_s)));
+    assert_eq!(Vec::from_iter(times), [(true, 80), (false, 20)]);
+}

@@ -178,3 +178,26 @@ fn whichever_end_comes_first_waits_in_its_queue() {
         assert_eq!(depths, Vec::from_iter(times.into_iter().zip([1, 2, 1, 0])));
     }
 }
+
+#[test]
+fn doubt_comes_from_either_end_and_not_from_a_wildcard_with_a_status() {
+    let found = Case::new(&[(1, UNCERTAIN)], &[(1, DONE | UNCERTAIN)]).run();
+    assert_eq!(found.pairs(), [(0, Some(0), Uncertain)]);
+    let found = Case::new(&[(1, END_GUESSED), (1, 0)], &[(1, ANY_SOURCE | DONE), (1, DONE)]).run();
+    assert_eq!(found.pairs(), [(0, Some(0), Matched), (1, Some(1), Matched)]);
+    let marks = found.messages.iter().map(|row| (row.any_source, row.send_done_guessed));
+    assert!(marks.eq([(true, true), (false, false)]));
+    // Neither a cancelled wildcard nor one for a process outside the trace took a message here.
+    for flag in [VOID, OUTSIDE] {
+        let found = Case::new(&[(1, 0)], &[(1, ANY_SOURCE | flag), (1, DONE)]).run();
+        assert_eq!(found.pairs(), [(0, Some(1), Matched)]);
+    }
+}
+
+#[test]
+fn a_send_whose_receive_was_dropped_is_no_fault() {
+    let receives_dropped = [(channel(0, 1), 2)].into_iter().collect();
+    let receiver = Coverage { receives_dropped, kept_from_ns: Some(0), ..whole() };
+    let pairs = Case { receiver, ..Case::new(&[(1, 0); 3], &[]) }.run().pairs();
+    assert_eq!(pairs, [(0, None, Untraced), (1, None, Untraced), (2, None, Unmatched)]);
+}
