@@ -120,12 +120,15 @@ fn claim_default(args: &Args, run: &str, is_rank: bool) -> Result<Claimed, Unusa
     let usual = Path::new(DEFAULT_DIR);
     let own = PathBuf::from(format!("{DEFAULT_DIR}-{}{run:.8}", job.unwrap_or_default()));
     let start = Instant::now();
-    let found = || Claimed::found(usual, run).or_else(|| Claimed::found(&own, run));
-    let gives_up = || (start.elapsed() > PATIENCE || found().is_some()).then_some(());
-    let lock = Lock::take_unless(Path::new(CHOOSING_LOCK), gives_up)?.ok();
-    if let Some(claimed) = lock.is_none().then(found).flatten() {
-        return Ok(claimed);
-    }
+    // `Some(None)` once the lock has been waited for long enough.
+    let found = || {
+        let claimed = Claimed::found(usual, run).or_else(|| Claimed::found(&own, run));
+        (claimed.is_some() || start.elapsed() > PATIENCE).then_some(claimed)
+    };
+    let lock = match Lock::take_unless(Path::new(CHOOSING_LOCK), found)? {
+        Err(Some(claimed)) => return Ok(claimed),
+        lock => lock.ok(),
+    };
     let held = holding(usual);
     let is_free = lock.is_some() && !matches!(held, Holding::InTheWay(_)) && !may_be_in_use(usual);
     let must_move = matches!(held, Holding::Derived | Holding::Recorded) && !args.job.force;
