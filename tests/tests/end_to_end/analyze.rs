@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 const DELAY_S: f64 = 0.5;
 
-fn rows<'a>(result: &'a Value, key: &str) -> &'a [Value] {
+pub fn rows<'a>(result: &'a Value, key: &str) -> &'a [Value] {
     result[key].as_array().unwrap()
 }
 

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use rankscope_tests::{Finished, Mpi, Sandbox};
 use serde_json::Value;
 
+use crate::analyze::rows;
+
 const ROUNDS: u64 = 12_000;
 
 struct Trials {
@@ -23,10 +25,6 @@ fn files_below(path: &Path) -> Vec<PathBuf> {
     let mut files = Vec::from_iter(entries.flat_map(|entry| files_below(&entry.unwrap().path())));
     files.sort();
     files
-}
-
-fn rows<'a>(result: &'a Value, key: &str) -> &'a [Value] {
-    result[key].as_array().unwrap()
 }
 
 fn calls(summary: &Value, function: &str) -> u64 {
