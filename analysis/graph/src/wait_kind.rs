@@ -46,6 +46,7 @@ wait_kinds! {
     LatePost: "late post", Ranks;
     LateComplete: "late complete", Ranks;
     WaitAtOmpBarrier: "wait at OpenMP barrier", Threads;
+    WaitForTask: "wait for OpenMP task", Threads;
     IdleThread: "idle thread", SerialAndIdle;
     WaitAtFinalize: "wait at shutdown", Ranks;
 }

@@ -36,7 +36,7 @@ pub struct RankTally<'a> {
 impl<'a> RankTally<'a> {
     pub fn new(meta: &Meta, info: &RankInfo, mask: &'a Mask) -> Self {
         let from_ns = info.from_ns.max(meta.begin_ns);
-        let to_ns = if info.host.is_some() { info.to_ns.min(meta.end_ns) } else { from_ns };
+        let to_ns = if info.has_activity() { info.to_ns.min(meta.end_ns) } else { from_ns };
         Self {
             mask,
             from_ns,

@@ -27,10 +27,10 @@ impl Lanes {
     pub fn of(meta: &Meta) -> Self {
         let mut lanes = Self::default();
         for (rank, info) in (0..).map(Rank).zip(&meta.ranks) {
-            let to_ns = match info.host {
-                None => info.from_ns,
+            let to_ns = match info.has_activity() {
+                false => info.from_ns,
                 // A log that was cut off may end with the entry of a call, which must be reachable.
-                Some(_) => info.to_ns.saturating_add((!info.complete).into()),
+                true => info.to_ns.saturating_add((!info.complete).into()),
             };
             let recorded = Window::new(info.from_ns, to_ns);
             let first = lanes.all.len();

@@ -21,10 +21,15 @@ pub enum Landmark {
     Barrier,
     Critical,
     Taskwait,
-    NotRunning,
+    /// At a barrier, until the thread gets a task.
+    NoTask,
+    /// The start of one.
+    Task,
+    /// An imported state whose name the trace does not list.
+    State,
 }
 
-const LANDMARKS: [&str; 10] = [
+const LANDMARKS: [&str; 12] = [
     "the start",
     "the end",
     "an unknown call",
@@ -34,12 +39,16 @@ const LANDMARKS: [&str; 10] = [
     "OpenMP barrier",
     "OpenMP critical",
     "OpenMP taskwait",
-    "a state other than running",
+    "OpenMP barrier",
+    "OpenMP task",
+    "an imported state",
 ];
 
 pub struct Names {
+    /// The landmarks, the trace's functions, and its imported states.
     functions: Vec<Function>,
     function_numbers: FxHashMap<Name, u32>,
+    state_numbers: FxHashMap<Name, u32>,
     /// Each with the number of its location. Inlining gives one line several sites.
     sites: FxHashMap<u32, (SiteFrame, u32)>,
     /// The first stands for an unknown one.
@@ -62,10 +71,16 @@ impl Names {
         })?;
         let landmarks =
             LANDMARKS.map(|name| Function { name: name.into(), category: Category::Other });
-        let functions = [&landmarks[..], &trace.meta().functions].concat();
+        let mut functions = [&landmarks[..], &trace.meta().functions].concat();
         let numbered = functions.iter().map(|function| function.name).zip(0..);
         let function_numbers = numbered.skip(LANDMARKS.len()).collect();
-        Ok(Self { functions, function_numbers, sites, locations })
+        let states = &trace.meta().thread_states;
+        let state_numbers = states.iter().copied().zip(functions.len() as u32..).collect();
+        functions.extend(states.iter().map(|name| Function {
+            name: format!("the state \"{name}\"").into(),
+            category: Category::Other,
+        }));
+        Ok(Self { functions, function_numbers, state_numbers, sites, locations })
     }
 
     pub fn category(&self, function: Name) -> Category {
@@ -89,6 +104,11 @@ impl Names {
         self.at(landmark as u32, site)
     }
 
+    /// For the name of a region of kind `state`.
+    pub fn state(&self, name: Name) -> Point {
+        Point(self.state_numbers.get(&name).copied().unwrap_or(Landmark::State as u32))
+    }
+
     fn at(&self, function: u32, site: Option<u32>) -> Point {
         let location = site.and_then(|site| self.sites.get(&site)).map_or(0, |site| site.1);
         let first = location.checked_mul(self.functions.len() as u32);
@@ -104,7 +124,8 @@ impl Names {
     }
 
     pub fn is_mpi(&self, point: Point) -> bool {
-        point.0 as usize % self.functions.len() >= LANDMARKS.len()
+        let calls = LANDMARKS.len()..self.functions.len() - self.state_numbers.len();
+        calls.contains(&(point.0 as usize % self.functions.len()))
     }
 
     /// Such as `halo.c:88`.

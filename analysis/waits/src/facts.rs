@@ -31,7 +31,7 @@ impl<'a> Facts<'a> {
         let Loader { meta, names, .. } = loader;
         let track = |number: &u32| &tracks.all[*number as usize];
         let mut traced = Vec::from_iter(0..tracks.all.len() as u32);
-        traced.retain(|number| meta.ranks[track(number).lane.rank.index()].host.is_some());
+        traced.retain(|number| meta.ranks[track(number).lane.rank.index()].has_activity());
         let mut selected = traced.clone();
         selected.retain(|number| scope.has(track(number).lane.rank));
         let runtime_ns =

@@ -1,6 +1,7 @@
 //! The program's iterations: each begins with the computation that repeats and takes the most time.
 
 use rankscope_graph::tracks::{Code, Total};
+use rankscope_query::names::Landmark;
 use rankscope_query::{Window, seconds};
 use rankscope_trace::{Rank, TraceError};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,8 +44,7 @@ pub struct Outlier {
 impl Iterations {
     pub(crate) fn find(facts: &Facts) -> Result<Option<Self>, TraceError> {
         let repeating = |&track: &u32| {
-            let often =
-                facts.track(track).computations().filter(|(_, total)| total.count + 1 >= FEWEST);
+            let often = candidates(facts, track).filter(|(_, total)| total.count + 1 >= FEWEST);
             often.map(|(code, total)| (total.ns, code, track)).max()
         };
         let first_threads =
@@ -82,12 +82,22 @@ impl Iterations {
     }
 }
 
+/// A thread's tasks and its turns in a critical section repeat, but are no steps of the program.
+fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &'a Total)> {
+    use Landmark::{Critical, NoTask, Task, Taskwait};
+    facts.track(track).computations().filter(|(code, _)| {
+        let follows = |landmark| code.from().is_some_and(|from| facts.names.is(from, landmark));
+        ![Task, NoTask, Taskwait, Critical].into_iter().any(follows)
+            && !facts.names.is(code.to(), Critical)
+    })
+}
+
 /// The start of each iteration, and the end of the last.
 fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceError> {
     let track = facts.track(number);
     let mean = |total: &Total| total.ns as f64 / total.count.max(1) as f64;
     let least = SIMILAR * mean(&track.totals[&heaviest]);
-    let similar = || track.computations().filter(|(_, total)| mean(total) >= least);
+    let similar = || candidates(facts, number).filter(|(_, total)| mean(total) >= least);
     let mut markers: FxHashSet<_> =
         similar().map(|(code, _)| code).filter(|code| code.to() == heaviest.to()).collect();
     // Without another way in, the loop begins with a call, and its last computation leads out of it.

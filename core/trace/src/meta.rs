@@ -39,6 +39,9 @@ pub struct Meta {
     pub ranks: Vec<RankInfo>,
     /// Every function that the `calls` table names.
     pub functions: Vec<Function>,
+    /// Every name of a region of kind `state`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thread_states: Vec<Name>,
     /// Receives whose sender was traced throughout, yet logged no such send.
     pub receives_without_send: u64,
     /// What is partial or uncertain. Every reading command prints these.
@@ -127,9 +130,19 @@ pub struct RankInfo {
     /// For a rank that did not exit: how many processors it kept busy at last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpu_load: Option<f64>,
-    /// For a rank that did not finish: its code makes OpenMP tasks, which run unseen in barriers.
+    /// For a rank that did not finish: its code makes OpenMP tasks, so a barrier may have work left.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_run_tasks: bool,
+    /// An imported task that holds nothing but counters and other values, such as a power meter's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_values: bool,
+}
+
+impl RankInfo {
+    /// The trace says what it did, so its time counts.
+    pub fn has_activity(&self) -> bool {
+        self.host.is_some() && !self.only_values
+    }
 }
 
 /// What had become of a process where its log ends.

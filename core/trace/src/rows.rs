@@ -17,7 +17,8 @@ rankscope_schema::with_enums!(named_enums);
 
 impl Region {
     pub const USER: &str = "user";
-    /// Named [`Region::PARALLEL`], [`Region::BARRIER`], [`Region::CRITICAL`] or [`Region::TASKWAIT`].
+    /// Named [`Region::PARALLEL`], [`Region::BARRIER`], [`Region::CRITICAL`], [`Region::TASKWAIT`] or
+    /// [`Region::TASK`].
     pub const OPENMP: &str = "openmp";
     /// Named [`Region::FLUSH`] or [`Region::PAUSED`].
     pub const TRACER: &str = "tracer";
@@ -30,6 +31,8 @@ impl Region {
     /// Waiting to enter a critical section.
     pub const CRITICAL: &str = "critical";
     pub const TASKWAIT: &str = "taskwait";
+    /// Running tasks. A barrier or a task wait ends where one begins, and goes on as another row.
+    pub const TASK: &str = "task";
     /// The tracer wrote its log.
     pub const FLUSH: &str = "flush";
     /// No thread of the rank recorded calls; always on thread 0.

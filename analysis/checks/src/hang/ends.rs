@@ -149,7 +149,8 @@ fn read_openmp(context: &Context, threads: &mut Threads) -> Result<(), TraceErro
             let end = threads.entry((region.rank, region.thread)).or_default();
             end.is_openmp = true;
             if region.duration_ns.is_none() {
-                let open = (region.start_ns, region.name != Region::PARALLEL);
+                let works = matches!(region.name.as_str(), Region::PARALLEL | Region::TASK);
+                let open = (region.start_ns, !works);
                 end.open_region = end.open_region.max(Some(open));
             }
         }

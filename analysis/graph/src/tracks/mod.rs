@@ -12,6 +12,7 @@ mod openmp;
 mod pages;
 mod rank;
 mod span;
+mod task_waits;
 mod track;
 mod transfers;
 
@@ -26,6 +27,7 @@ use rayon::prelude::*;
 pub use self::dependency::{Among, Dependency, SyncPoint};
 use self::rank::{RankWriter, Sources, SpanCall};
 pub use self::span::{Code, Span, Step, StepReader};
+pub use self::task_waits::LEAST_TASK_WAIT_NS;
 pub use self::track::{Total, Track};
 use crate::loader::Loader;
 use crate::tape::{Spill, Spilled};
@@ -47,7 +49,7 @@ impl Tracks {
             lanes: Lanes::of(meta),
             scope,
             transfers: transfers::sorted(loader)?,
-            traced: meta.ranks.iter().filter(|info| info.host.is_some()).count() as u32,
+            traced: meta.ranks.iter().filter(|info| info.has_activity()).count() as u32,
             spill: Spill::default(),
         };
         let tables =

@@ -1,12 +1,14 @@
-//! One rank's regions as spans: OpenMP's forks and barriers, its workers' idle time, and imported
-//! states. Another table joins the graph in the same way, by giving [`ExtraSpan`]s.
+//! One rank's regions as spans: OpenMP's forks, barriers and tasks, its workers' idle time, and
+//! imported states. Another table joins the graph in the same way, by giving [`ExtraSpan`]s.
 
 use rankscope_query::names::{Landmark, Names};
 use rankscope_query::{Lane, Window};
 use rankscope_trace::rows::Region;
+use rustc_hash::FxHashMap;
 
 use super::dependency::{Among, Dependency, SyncPoint};
 use super::span::{ExtraSpan, Span};
+use super::task_waits::{self, LEAST_TASK_WAIT_NS, Release, Rests};
 use crate::wait_kind::WaitKind;
 
 /// Above any communicator's number.
@@ -19,30 +21,44 @@ struct Spans<'a> {
     regions: &'a [Region],
     threads: &'a [Lane],
     names: &'a Names,
+    /// By thread and start.
+    tasks: Vec<Recorded<'a>>,
     all: Vec<ExtraSpan>,
 }
 
 pub fn spans(regions: &[Region], threads: &[Lane], names: &Names) -> Vec<ExtraSpan> {
-    let mut spans = Spans { regions, threads, names, all: Vec::new() };
+    let mut spans = Spans { regions, threads, names, tasks: Vec::new(), all: Vec::new() };
+    spans.tasks = spans.named(Region::TASK);
+    spans.tasks.sort_by_key(|(_, task)| task.thread);
     spans.add_parallel_regions();
-    for team in teams(&spans.named(Region::BARRIER)) {
+    // A thread has arrived at a barrier only once it has run its last task there.
+    let (interrupted, last): (Vec<_>, Vec<_>) =
+        spans.named(Region::BARRIER).into_iter().partition(|wait| spans.task_after(wait).is_some());
+    for team in teams(&last) {
         let sync = SyncPoint::named(("barrier", threads[0].rank, team[0].0.start_ns));
         let ends = Dependency::mutual(sync, WaitKind::WaitAtOmpBarrier, team.len() as u32, TEAM);
         for &(extent, region) in team {
             spans.add(region.thread, extent, (Landmark::Barrier, region.site), ends);
         }
     }
-    for (name, landmark) in
-        [(Region::CRITICAL, Landmark::Critical), (Region::TASKWAIT, Landmark::Taskwait)]
-    {
-        for (extent, region) in spans.named(name) {
-            spans.add(region.thread, extent, (landmark, region.site), []);
-        }
+    spans.add_task_waits(interrupted);
+    for (extent, region) in spans.named(Region::CRITICAL) {
+        spans.add(region.thread, extent, (Landmark::Critical, region.site), []);
+    }
+    for (extent, task) in std::mem::take(&mut spans.tasks) {
+        spans.add(task.thread, moment(extent.start_ns), (Landmark::Task, task.site), []);
     }
     for (extent, state) in spans.select(|region| region.kind == Region::STATE) {
-        spans.add(state.thread, extent, (Landmark::NotRunning, None), []);
+        let span = Span::new(extent, names.state(state.name));
+        spans.all.push(ExtraSpan { thread: state.thread, span, dependencies: Vec::new() });
     }
+    // Of two that start together, one without length is over first.
+    spans.all.sort_by_key(|extra| (extra.span.start_ns, extra.span.end_ns));
     spans.all
+}
+
+fn moment(time_ns: i64) -> Window {
+    Window::new(time_ns, time_ns)
 }
 
 impl<'a> Spans<'a> {
@@ -78,6 +94,81 @@ impl<'a> Spans<'a> {
         self.all.push(ExtraSpan { thread, span, dependencies: Vec::from_iter(dependencies) });
     }
 
+    /// The thread's tasks that start from this time on.
+    fn tasks_from(&self, thread: u32, time_ns: i64) -> impl Iterator<Item = &Recorded<'a>> {
+        let first = (self.tasks)
+            .partition_point(|(extent, task)| (task.thread, extent.start_ns) < (thread, time_ns));
+        self.tasks[first..].iter().take_while(move |(_, task)| task.thread == thread)
+    }
+
+    /// The task that ends a wait.
+    fn task_after(&self, (_, wait): &Recorded) -> Option<&'a Region> {
+        let end_ns = wait.end_ns()?;
+        let &(_, task) = self.tasks_from(wait.thread, end_ns).next()?;
+        (task.start_ns == end_ns).then_some(task)
+    }
+
+    /// Call it when all spans so far are waits for other threads.
+    fn add_task_waits(&mut self, at_barriers: Vec<Recorded<'a>>) {
+        let mut long = Vec::new();
+        let taskwaits = self.named(Region::TASKWAIT);
+        for (landmark, waits) in [(Landmark::NoTask, at_barriers), (Landmark::Taskwait, taskwaits)]
+        {
+            for wait @ (extent, region) in waits {
+                long.extend(
+                    (extent.length_ns() >= LEAST_TASK_WAIT_NS).then_some((self.all.len(), wait)),
+                );
+                // One without length must not outlast the start of its task.
+                let during =
+                    if region.duration_ns == Some(0) { moment(extent.start_ns) } else { extent };
+                self.add(region.thread, during, (landmark, region.site), []);
+            }
+        }
+        if long.is_empty() {
+            return;
+        }
+        let members = self.named(Region::PARALLEL).into_iter();
+        let mut rests: FxHashMap<_, _> =
+            members.map(|(_, region)| (region.thread, Rests::default())).collect();
+        let mut order = Vec::from_iter(0..self.all.len());
+        order.sort_by_key(|&number| self.all[number].span.start_ns);
+        for number in order {
+            let ExtraSpan { thread, span, .. } = self.all[number];
+            if let Some(rests) = rests.get_mut(&thread).filter(|_| span.start_ns < span.end_ns) {
+                rests.push(Window::new(span.start_ns, span.end_ns), number);
+            }
+        }
+        for (number, wait @ (extent, region)) in long {
+            let others = rests.iter().map(|(&thread, rests)| (thread, rests));
+            let others = others.filter(|(thread, _)| *thread != region.thread);
+            let Some(Release { thread, span }) = task_waits::release(extent, others) else {
+                continue;
+            };
+            let sync = SyncPoint::named(("task", self.threads[0].rank, number));
+            let [signal, waiting] = Dependency::mutual(sync, WaitKind::WaitForTask, 1, TEAM);
+            self.all[number].dependencies.push(waiting);
+            match span {
+                Some(span) => self.all[span].dependencies.push(signal),
+                // It has just made the task, or gone from one to the next.
+                None => {
+                    let site = self.task_after(&wait).and_then(|task| task.site);
+                    self.add(thread, moment(extent.end_ns), (Landmark::Task, site), [signal]);
+                }
+            }
+        }
+    }
+
+    /// Where a trace lacks the end of a region, tasks of its closing barrier lie in the idle time.
+    fn add_idle(&mut self, thread: u32, idle: Window, site: Option<u32>, wait: Option<Dependency>) {
+        let tasks = self.tasks_from(thread, idle.start_ns).map(|&(extent, _)| extent);
+        let mut since_ns = idle.start_ns;
+        for task in Vec::from_iter(tasks.take_while(|task| task.start_ns < idle.end_ns)) {
+            self.add(thread, Window::new(since_ns, task.start_ns), (Landmark::NoTask, None), []);
+            since_ns = task.end_ns.min(idle.end_ns);
+        }
+        self.add(thread, Window::new(since_ns, idle.end_ns), (Landmark::Idle, site), wait);
+    }
+
     fn add_parallel_regions(&mut self) {
         let Lane { rank, recorded, .. } = self.threads[0];
         let mut busy_until = vec![None; self.threads.len()];
@@ -90,7 +181,7 @@ impl<'a> Spans<'a> {
         let mut idle_since = vec![recorded.start_ns; self.threads.len()];
         for team in teams(&outermost) {
             // A worker may reach the region's body before the thread that woke it does.
-            let fork = Window::new(team[0].0.start_ns, team[0].0.start_ns);
+            let fork = moment(team[0].0.start_ns);
             let sync = SyncPoint::named(("fork", rank, fork.start_ns));
             let workers = team.iter().filter(|(_, region)| region.thread > 0).count() as u32;
             for &(extent, &Region { thread, site, .. }) in team {
@@ -101,7 +192,7 @@ impl<'a> Spans<'a> {
                     let idle = Window::new(idle_since[thread as usize], extent.start_ns);
                     let wait = Dependency::wait_for_many(sync, WaitKind::IdleThread, 1, workers);
                     let has_leader = workers < team.len() as u32;
-                    self.add(thread, idle, (Landmark::Idle, site), has_leader.then_some(wait));
+                    self.add_idle(thread, idle, site, has_leader.then_some(wait));
                     idle_since[thread as usize] = extent.end_ns;
                 }
             }
@@ -113,7 +204,7 @@ impl<'a> Spans<'a> {
         let workers = Vec::from_iter(workers);
         let wait = Dependency::wait_for_many(sync, WaitKind::IdleThread, 1, workers.len() as u32);
         for &(thread, since_ns) in &workers {
-            self.add(thread, until_end(since_ns), (Landmark::Idle, None), [wait]);
+            self.add_idle(thread, until_end(since_ns), None, Some(wait));
         }
         if !workers.is_empty() {
             let signal = Dependency::signal(sync);

@@ -1,6 +1,6 @@
 //! Time that the critical path spends inside calls, which no partner explains.
 
-use rankscope_graph::tracks::{Code, Total};
+use rankscope_graph::tracks::{Code, LEAST_TASK_WAIT_NS, Total, Track};
 use rankscope_query::names::{Landmark, Point};
 use rankscope_text::format::{bytes, count};
 use rankscope_trace::Category;
@@ -19,11 +19,23 @@ enum Cost {
     Communication,
     Io,
     Contention,
+    SmallTasks,
+}
+
+/// Waits for tasks that are too short to have a cause of their own.
+fn is_between_tasks(facts: &Facts, point: Point) -> bool {
+    let is_short = |track: &Track| {
+        let total = track.totals.get(&Code::inside(point)).copied().unwrap_or_default();
+        total.ns <= LEAST_TASK_WAIT_NS.saturating_mul(total.count as i64)
+    };
+    (facts.names.is(point, Landmark::Taskwait) || facts.names.is(point, Landmark::NoTask))
+        && facts.selected_tracks().all(is_short)
 }
 
 fn cost_of(facts: &Facts, point: Point) -> Option<Cost> {
     match facts.names.function(point).category {
         _ if facts.names.is(point, Landmark::Critical) => Some(Cost::Contention),
+        _ if is_between_tasks(facts, point) => Some(Cost::SmallTasks),
         Category::Lifecycle => None,
         Category::Io => Some(Cost::Io),
         _ => facts.names.is_mpi(point).then_some(Cost::Communication),
@@ -37,7 +49,10 @@ pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
         calls.sort_by(|a, b| b.1.total_cmp(&a.1));
         finding(facts, cost, &calls)
     };
-    [Cost::Communication, Cost::Io, Cost::Contention].into_iter().filter_map(of_cost).collect()
+    [Cost::Communication, Cost::Io, Cost::Contention, Cost::SmallTasks]
+        .into_iter()
+        .filter_map(of_cost)
+        .collect()
 }
 
 /// The number of calls over the selected tracks, and their mean bytes.
@@ -85,16 +100,24 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
             );
             ("contention", all_ns, NOISY_SHARE, text)
         }
+        Cost::SmallTasks => {
+            let text = format!(
+                "Small tasks: short waits between OpenMP tasks take {spent} of the critical path, most of all \
+                 {place}. Fewer and larger tasks would save up to that much."
+            );
+            ("small_tasks", all_ns, NOISY_SHARE, text)
+        }
     };
     let notable = calls.iter().take(LISTED).filter(|call| call.1 >= STEADY_SHARE * all_ns);
     let known = notable.map(|&(code, ns)| {
         let (calls, mean_bytes) = usage(facts, code);
         let [spent, place] = [time(ns), facts.describe(code)];
-        format!(
-            "{spent} {place}: {} calls on all ranks, of {} on average.",
-            count(calls),
-            bytes(mean_bytes)
-        )
+        let (calls, mean) = (count(calls), bytes(mean_bytes));
+        match cost {
+            Cost::Contention => format!("{spent} {place}, which all ranks enter {calls} times."),
+            Cost::SmallTasks => format!("{spent} {place}."),
+            _ => format!("{spent} {place}: {calls} calls on all ranks, of {mean} on average."),
+        }
     });
     let time_in = |&&track: &&u32| facts.total(track, code).unwrap_or_default().ns;
     let track = *facts.selected.iter().max_by_key(time_in)?;

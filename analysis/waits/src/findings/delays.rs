@@ -41,7 +41,7 @@ struct Delay {
 
 pub fn find(analysis: &Analysis) -> Vec<Finding> {
     let facts = analysis.facts;
-    let ranks = facts.meta.ranks.iter().filter(|info| info.host.is_some()).count();
+    let ranks = facts.meta.ranks.iter().filter(|info| info.has_activity()).count();
     let gain = |((code, between), waits): ((Code, Between), CausedWaits)| {
         let (kind, saved_ns) = match between {
             Between::Ranks if waits.is_one_off(facts, code) => {
