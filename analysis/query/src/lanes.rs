@@ -6,9 +6,6 @@ use rankscope_trace::{Meta, Rank};
 
 use crate::Window;
 
-/// Keeps a damaged `meta.json` from asking for billions of lanes.
-const MAX_THREADS: u32 = 1 << 12;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Lane {
     pub rank: Rank,
@@ -34,7 +31,7 @@ impl Lanes {
             };
             let recorded = Window::new(info.from_ns, to_ns);
             let first = lanes.all.len();
-            let threads = 0..info.threads.clamp(1, MAX_THREADS);
+            let threads = 0..info.threads.max(1);
             lanes.all.extend(threads.map(|thread| Lane { rank, thread, recorded }));
             lanes.by_rank.push(first..lanes.all.len());
         }

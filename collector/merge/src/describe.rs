@@ -84,6 +84,7 @@ fn rank_info(log: &ProcessLog, facts: &RankFacts, clock: &HostClock) -> RankInfo
         has_every_call: !(is_cut || has_totals || facts.hid_calls || log.kept_from.is_some()),
         totals_from_ns: defined.totals_from.map(|ticks| clock.ns(ticks)),
         may_lack_last_calls: log.unsaved_ns().is_some(),
+        processors: defined.processors.clone(),
         cpu_load: defined.load.as_ref().map(busy_cpus),
         ..RankInfo::default()
     }

@@ -1,12 +1,13 @@
 //! Facts about the host and the process, from `/proc` and `/sys`. Any of them may be missing.
 
 use std::fs;
+use std::path::Path;
 
 use rankscope_rawlog::definition::Cache;
 use rankscope_text::parse_bytes;
 use rankscope_text::secrets::mask_command_line;
 
-fn text(path: &str) -> String {
+pub(crate) fn text(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).trim().to_owned()
 }
 
@@ -26,24 +27,36 @@ pub fn command_line() -> String {
     mask_command_line(line.trim_end_matches('\0')).chars().take(KEPT_CHARS).collect()
 }
 
-pub fn cpus_online() -> u32 {
-    let length = |range: &str| {
+/// The numbers in a list such as `0-3,8`.
+pub fn cpu_numbers(list: &str) -> impl Iterator<Item = u32> {
+    /// Far above the kernel's limit, so that a damaged list stays short.
+    const LAST: u32 = 1 << 16;
+    let range = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        (last.parse::<u32>().ok()? + 1).checked_sub(first.parse().ok()?)
+        Some(first.parse().ok()?..=last.parse::<u32>().ok()?.min(LAST))
     };
-    text("/sys/devices/system/cpu/online").split(',').filter_map(length).sum()
+    list.split(',').filter_map(range).flatten()
+}
+
+pub fn cpus_online() -> u32 {
+    cpu_numbers(&text("/sys/devices/system/cpu/online")).count() as u32
 }
 
 /// The processors that this thread may run on, such as `0-3,8`.
 pub fn cpu_binding() -> String {
-    let status = text("/proc/thread-self/status");
+    cpu_binding_of(Path::new("/proc/thread-self"))
+}
+
+/// `task` is a thread's folder in `/proc`.
+pub(crate) fn cpu_binding_of(task: &Path) -> String {
+    let status = text(task.join("status"));
     let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
     list.unwrap_or_default().trim().to_owned()
 }
 
 pub fn data_caches() -> Vec<Cache> {
     let cache = |index| {
-        let field = |name| text(&format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}"));
+        let field = |name| text(format!("/sys/devices/system/cpu/cpu0/cache/index{index}/{name}"));
         (field("type") != "Instruction").then_some(())?;
         let bytes = parse_bytes(&field("size")).ok()?;
         Some(Cache { level: field("level").parse().ok()?, bytes })

@@ -38,6 +38,19 @@ fn is_command_of_a_shell() -> bool {
     size() == Some(1) || (is_under_pty && ProcessStat::own().is_some_and(is_typed))
 }
 
+/// Whose flags place the ranks: `openmpi`, `intel`, `hydra`, `pals` or `srun`.
+pub fn name() -> Option<&'static str> {
+    // The others may start their helpers through `srun`, and Intel's is derived from Hydra.
+    let signs = [
+        ("OMPI_COMM_WORLD_LOCAL_SIZE", "openmpi"),
+        ("I_MPI_HYDRA_UUID", "intel"),
+        ("MPI_LOCALNRANKS", "hydra"),
+        ("PALS_RANKID", "pals"),
+        ("SLURM_STEP_NUM_TASKS", "srun"),
+    ];
+    Some(signs.into_iter().find(|(variable, _)| env::var_os(variable).is_some())?.1)
+}
+
 pub fn size() -> Option<u32> {
     first_set(&SIZE)?.parse().ok()
 }

@@ -2,9 +2,11 @@
 //! and what they know of their launcher and host.
 
 pub mod alive;
+mod cgroup;
 pub mod claim;
 pub mod conductor;
 pub mod host;
 pub mod launcher;
 pub mod process;
+pub mod processors;
 pub mod settings;

@@ -234,6 +234,26 @@ definitions! {
     21 Job {
         id: String,
     }
+    /// What may explain the threads' waits for a processor, since MPI was up. The last one counts.
+    30 Processors {
+        elapsed_ns: u64,
+        /// The threads that wanted a processor for much of the time, whether they are traced or not.
+        threads: u32,
+        /// The processors that those may run on, as a list whose parts may overlap.
+        cpus: String,
+        /// How long they waited for one.
+        waited_ns: u64,
+        /// The processor time of this process, and of all processes on `cpus`.
+        own_ns: u64,
+        busy_ns: u64,
+        /// How many processors the control group has; 0 if unknown.
+        granted: u32,
+        /// Its limit on processor time, in thousandths of a processor; 0 if it has none.
+        quota: u64,
+        throttled_ns: u64,
+        /// Empty if unknown.
+        launcher: String,
+    }
 }
 
 // The parts of definitions.

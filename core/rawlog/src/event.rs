@@ -26,6 +26,8 @@ const STATE: u64 = 8;
 const COUNTERS: u64 = 9;
 const TALLY: u64 = 10;
 const LOST: u64 = 11;
+const CPU_WAIT: u64 = 14;
+const ENDED: u64 = 15;
 
 /// No two handles are this far apart.
 const CHANGED_LIST: u64 = u64::MAX;
@@ -386,6 +388,15 @@ pub enum Marker {
     },
     /// The tracer missed something that matching may need.
     Lost,
+    /// The thread was ready to run, but had no processor, for `ns` of the last `ticks`.
+    CpuWait {
+        ns: u64,
+        ticks: u64,
+        /// How many of those came after the record before the last.
+        last_ticks: u64,
+    },
+    /// What follows in the stream is another thread's.
+    Ended,
 }
 
 impl Marker {
@@ -411,6 +422,8 @@ impl Marker {
                 write(&[TALLY, of as u64, comm, peer, tag, before])
             }
             Self::Lost => write(&[LOST]),
+            Self::CpuWait { ns, ticks, last_ticks } => write(&[CPU_WAIT, ns, ticks, last_ticks]),
+            Self::Ended => write(&[ENDED]),
         }
     }
 
@@ -438,6 +451,8 @@ impl Marker {
                 before,
             },
             [LOST, ..] => Self::Lost,
+            [CPU_WAIT, ns, ticks, last_ticks, ..] => Self::CpuWait { ns, ticks, last_ticks },
+            [ENDED, ..] => Self::Ended,
             _ => return None,
         })
     }

@@ -137,6 +137,16 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         value: i64 => Delta,
     }
 
+    /// A stretch of a thread's time, in part of which it was ready to run but had no processor.
+    /// Sorted by rank, and by time for each thread.
+    CpuWait in cpu_waits by rank at start_ns {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        start_ns: i64 => Delta,
+        duration_ns: i64 => Plain,
+        waited_ns: i64 => Plain,
+    }
+
     /// A frame of a call site's stack. Sorted by site, then depth.
     #[derive(Serialize, Deserialize)]
     SiteFrame in sites {

@@ -26,7 +26,9 @@ pub use column::Cell;
 pub use column_reader::Batch;
 pub use error::TraceError;
 pub use folder::{Trace, TraceFolder};
-pub use meta::{Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, RankInfo};
+pub use meta::{
+    Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, Processors, RankInfo,
+};
 pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table};
 pub use rows::TraceWriter;

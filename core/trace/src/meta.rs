@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 pub use rankscope_calls::Category;
+pub use rankscope_rawlog::definition::Processors;
 use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ use crate::{DataRace, Facts, Name, TraceError, Warning};
 
 /// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
 pub const FORMAT_VERSION: u32 = 1;
+/// On all ranks together. Readers keep a little for each, so a wild number must not get through.
+const MOST_THREADS: u64 = 1 << 22;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
@@ -108,7 +111,8 @@ pub struct RankInfo {
     pub program: u32,
     /// The processors that the rank was bound to after `MPI_Init`, such as `0-3,8`.
     pub cpus: String,
-    /// Threads are numbered from 0, which made the first MPI call.
+    /// Threads are numbered from 0, which made the first MPI call. Those that never lived at once may
+    /// share a number.
     pub threads: u32,
     /// The start of the stretch that this rank's log covers.
     pub from_ns: i64,
@@ -136,6 +140,9 @@ pub struct RankInfo {
     /// An imported task that holds nothing but counters and other values, such as a power meter's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_values: bool,
+    /// `None` unless the threads' waits for a processor were recorded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub processors: Option<Processors>,
 }
 
 impl RankInfo {
@@ -211,6 +218,11 @@ impl Meta {
             ));
         }
         let mut meta: Self = serde_json::from_slice(&text).map_err(damaged)?;
+        let threads: u64 = meta.ranks.iter().map(|info| u64::from(info.threads)).sum();
+        if threads > MOST_THREADS {
+            let cause = format!("it lists {threads} threads, above the limit of {MOST_THREADS}");
+            return Err(TraceError::damaged(&path, cause));
+        }
         // A kind that a later version added stays a sentence.
         for (number, warning) in meta.warnings.iter_mut().enumerate() {
             if let Ok(Facts(whole)) = Facts::deserialize(&preview.warning_facts[number]) {

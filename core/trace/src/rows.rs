@@ -20,7 +20,7 @@ impl Region {
     /// Named [`Region::PARALLEL`], [`Region::BARRIER`], [`Region::CRITICAL`], [`Region::TASKWAIT`] or
     /// [`Region::TASK`].
     pub const OPENMP: &str = "openmp";
-    /// Named [`Region::FLUSH`] or [`Region::PAUSED`].
+    /// Named [`Region::FLUSH`], [`Region::PAUSED`] or [`Region::ENDED`].
     pub const TRACER: &str = "tracer";
     /// Another tool's word for time outside MPI in which the thread did no useful work.
     pub const STATE: &str = "state";
@@ -37,6 +37,8 @@ impl Region {
     pub const FLUSH: &str = "flush";
     /// No thread of the rank recorded calls; always on thread 0.
     pub const PAUSED: &str = "paused";
+    /// The thread has ended. The region ends when a new thread takes over its number.
+    pub const ENDED: &str = "ended";
 }
 
 impl State {

@@ -17,6 +17,7 @@ pub mod tracer;
 mod handles;
 mod heartbeat;
 pub mod sites;
+mod survey;
 
 pub mod thread;
 

@@ -40,6 +40,7 @@ struct ThreadEnd {
     open: Option<LastCall>,
     polls: Polls,
     is_openmp: bool,
+    has_ended: bool,
     /// The innermost OpenMP region that has not ended: its start, and whether it is a wait.
     open_region: Option<(i64, bool)>,
 }
@@ -50,7 +51,7 @@ type Threads = BTreeMap<(Rank, u32), ThreadEnd>;
 pub fn read(context: &Context) -> Result<Vec<RankEnd>, TraceError> {
     let mut threads = Threads::new();
     read_calls(context, &mut threads)?;
-    read_openmp(context, &mut threads)?;
+    read_regions(context, &mut threads)?;
     Ok(context.ranks().map(|rank| RankEnd::of(context, rank, &threads)).collect())
 }
 
@@ -69,6 +70,7 @@ impl RankEnd {
             end.last_call = calls.max_by_key(|call| call.call);
             end.has_finalized |= thread.open.is_some_and(|call| context.is_finalize(&whole(call)));
             match thread.blocked(context, info) {
+                _ if thread.has_ended => {}
                 Some(blocked) => end.blocked.push(blocked),
                 None => {
                     end.is_running |= thread.open.is_some() || !thread.rests_in_openmp(number, info)
@@ -140,12 +142,17 @@ fn read_calls(context: &Context, threads: &mut Threads) -> Result<(), TraceError
     table.fold_chunks(|chunk| table.read(chunk), add)
 }
 
-fn read_openmp(context: &Context, threads: &mut Threads) -> Result<(), TraceError> {
+fn read_regions(context: &Context, threads: &mut Threads) -> Result<(), TraceError> {
     if context.meta.ranks.iter().all(|info| info.threads <= 1) {
         return Ok(());
     }
     context.trace.table()?.for_each(|region: &ThreadRegion| {
-        if region.kind == Region::OPENMP {
+        if region.kind == Region::TRACER && region.name == Region::ENDED {
+            let end = threads.entry((region.rank, region.thread)).or_default();
+            end.has_ended = region.duration_ns.is_none();
+            // Only rows of the number's earlier threads have come so far.
+            end.is_openmp = false;
+        } else if region.kind == Region::OPENMP {
             let end = threads.entry((region.rank, region.thread)).or_default();
             end.is_openmp = true;
             if region.duration_ns.is_none() {

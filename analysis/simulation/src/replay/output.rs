@@ -104,6 +104,7 @@ impl PredictedRun<'_> {
         out.partners.copy(trace, |old| Some(Partner { call: link(old.rank, old.call), ..old }))?;
         out.regions.copy(trace, self.region_mover())?;
         out.states.leave_empty();
+        out.cpu_waits.leave_empty();
         out.pending.leave_empty();
         out.totals.leave_empty();
         out.copy_rest(trace)?;
@@ -155,7 +156,7 @@ impl PredictedRun<'_> {
             info.from_ns = info.from_ns.min(recorded.begin_ns);
             info.to_ns =
                 times.iter().map(|&[_, end_s]| ns(end_s)).fold(recorded.begin_ns, i64::max);
-            (info.cpus, info.cpu_load) = (String::new(), None);
+            (info.cpus, info.cpu_load, info.processors) = Default::default();
             info.ending = if info.complete { info.ending } else { Ending::Unknown };
         }
         meta.end_ns = meta.begin_ns + ns(self.prediction.predicted_s);

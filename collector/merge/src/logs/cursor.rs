@@ -209,7 +209,9 @@ impl Batch {
         let (words, ticks) = match record {
             Record::Words { words, ticks } => (words, ticks),
             Record::Fold { count, inside_ticks, ticks } => {
-                if let Some(Item::Call(call)) = self.items.last_mut() {
+                // A marker may have come while the poll was open.
+                let last = self.items.iter_mut().rfind(|item| matches!(item, Item::Call(_)));
+                if let Some(Item::Call(call)) = last {
                     call.folded = Some((count, inside_ticks, ticks));
                 }
                 self.ticks = ticks;
@@ -246,7 +248,13 @@ impl Batch {
                     call.tallies.push(tally);
                 }
             }
-            Some(Event::Marker(marker)) => self.items.push(Item::Marker(marker, ticks)),
+            Some(Event::Marker(marker)) => {
+                if marker == Marker::Ended {
+                    // It may have been cancelled inside a call.
+                    self.open.clear();
+                }
+                self.items.push(Item::Marker(marker, ticks));
+            }
             None => {}
         }
     }

@@ -7,8 +7,8 @@ use rankscope_calls::Class;
 use rankscope_job::alive::BEAT_EVERY;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
 use rankscope_rawlog::definition::{
-    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Race, Site, Stopped, Sum,
-    Totals, World,
+    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Processors, Race, Site,
+    Stopped, Sum, Totals, World,
 };
 use rankscope_rawlog::files::{OPEN, RING};
 use rankscope_rawlog::{Decoder, Record};
@@ -25,6 +25,7 @@ pub struct Definitions {
     pub world: Option<World>,
     pub last_anchor: Option<Anchor>,
     pub load: Option<Load>,
+    pub processors: Option<Processors>,
     pub functions: FxHashMap<u32, Named>,
     pub modules: FxHashMap<u32, Module>,
     pub sites: Vec<Site>,
@@ -242,6 +243,7 @@ impl Definitions {
             Definition::TotalsFrom(from) => self.totals_from = Some(from.ticks),
             Definition::Unmapped(unmapped) => self.copy_interval_ns = Some(unmapped.interval_ns),
             Definition::Job(job) => self.job_id = Some(job.id),
+            Definition::Processors(processors) => self.processors = Some(processors),
             Definition::Alive(_) => {}
             Definition::End(end) => self.final_blocks = Some(end.blocks),
         }

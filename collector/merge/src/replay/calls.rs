@@ -1,5 +1,6 @@
 //! Turns each of a rank's calls and markers into rows.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use rankscope_builder::Named;
@@ -7,7 +8,7 @@ use rankscope_builder::matching::{NONE, RankOperations, SpillFile};
 use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_rawlog::event::{Arguments, Exit, Gauge, Marker, ROOT, Scope, Tallied};
-use rankscope_trace::rows::{Call, Partner, Region, State, StateSource};
+use rankscope_trace::rows::{Call, CpuWait, Partner, Region, State, StateSource};
 use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 
@@ -47,6 +48,8 @@ pub struct Replay<'a> {
     sink: &'a mut Sink,
     operations: Operations<'a>,
     regions: Regions,
+    /// The rows whose last thread has ended, and when.
+    vacant: BTreeMap<u32, i64>,
     calls: u64,
     last_ticks: u64,
     /// Never, unless the log used up its share of the disk.
@@ -81,6 +84,7 @@ impl<'a> Replay<'a> {
                 log,
             ),
             regions: Regions::default(),
+            vacant: BTreeMap::new(),
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
             totals_from: log.defined.totals_from.unwrap_or(u64::MAX),
@@ -91,6 +95,9 @@ impl<'a> Replay<'a> {
     #[inline(always)]
     pub fn item(&mut self, thread: u32, (item, arguments, exit): (&Item, &[u64], Option<Exit>)) {
         self.last_ticks = self.last_ticks.max(item.ticks());
+        if !self.vacant.is_empty() {
+            self.end_vacancy(thread, Some(self.clock.ns(item.ticks())));
+        }
         match item {
             _ if item.ticks() >= self.totals_from => {}
             // Some threads' blocks go further back than others'.
@@ -114,6 +121,9 @@ impl<'a> Replay<'a> {
         let to_ns = clock.ns(self.last_ticks.max(alive_until));
         self.regions.resume(to_ns, self.sink);
         self.regions.end_all(None, self.sink);
+        while let Some((&thread, _)) = self.vacant.first_key_value() {
+            self.end_vacancy(thread, None);
+        }
         self.operations.report_open(self.sink);
         self.write_neighbours();
         let facts = RankFacts {
@@ -139,12 +149,23 @@ impl<'a> Replay<'a> {
         self.regions.pause(self.rank, ns, self.sink);
         self.regions.end_all(Some(ns), self.sink);
         if self.log.defined.shutdown.is_none() {
-            for last in last_calls::of(self.log, self.totals_from) {
+            let (calls, ended) = last_calls::of(self.log, self.totals_from);
+            self.vacant =
+                ended.into_iter().map(|(thread, at)| (thread, self.clock.ns(at))).collect();
+            for last in calls {
                 if let Some(&function) = self.functions.get(&last.call.entry.function.into()) {
                     let exit = last.has_returned.then(Exit::default);
                     self.call(last.thread, function, &last.call, &last.arguments, exit);
                 }
             }
+        }
+    }
+
+    #[inline(never)]
+    fn end_vacancy(&mut self, thread: u32, end_ns: Option<i64>) {
+        if let Some(start_ns) = self.vacant.remove(&thread) {
+            let row = begun(self.rank, thread, of_tracer(Region::ENDED), start_ns);
+            self.sink.write(|tables| tables.regions.push(ended(row, end_ns)));
         }
     }
 
@@ -197,6 +218,22 @@ impl<'a> Replay<'a> {
                 let source = if peruse { StateSource::Peruse } else { StateSource::MpiT };
                 let row = State { rank, thread, time_ns, source, name, value };
                 self.sink.write(|tables| tables.states.push(row));
+            }
+            Marker::CpuWait { ns, ticks: all, last_ticks } => {
+                let [all_ns, last_ns] = [all, last_ticks]
+                    .map(|back| time_ns - self.clock.ns(ticks.saturating_sub(back)));
+                let waited_ns = all_ns.min(ns.try_into().unwrap_or(i64::MAX));
+                // Where one step takes most of the time, the wait is what made it so long.
+                let duration_ns =
+                    if last_ns > all_ns / 2 { last_ns.max(waited_ns).min(all_ns) } else { all_ns };
+                let start_ns = time_ns - duration_ns;
+                let row = CpuWait { rank, thread, start_ns, duration_ns, waited_ns };
+                self.sink.write(|tables| tables.cpu_waits.push(row));
+            }
+            Marker::Ended => {
+                self.regions.end_thread(thread, time_ns, self.sink);
+                self.operations.end_thread(thread);
+                self.vacant.insert(thread, time_ns);
             }
             Marker::Lost => self.lose_track(),
             // The cursor has folded these into their calls.

@@ -1,6 +1,8 @@
 //! Where the threads of an unfinished rank are, once its log keeps only totals. Their open blocks
 //! still show that, and a hang is found from it.
 
+use rankscope_rawlog::event::Marker;
+
 use crate::logs::{Cursor, Item, LoggedCall, ProcessLog};
 
 pub struct LastCall {
@@ -11,12 +13,16 @@ pub struct LastCall {
 }
 
 /// Each thread's last call that got it anywhere, and the polls after it, in the order of time.
-pub fn of(log: &ProcessLog, from_ticks: u64) -> Vec<LastCall> {
-    let mut all = Vec::new();
+/// Also the threads that have ended, with the ticks at which they did.
+pub fn of(log: &ProcessLog, from_ticks: u64) -> (Vec<LastCall>, Vec<(u32, u64)>) {
+    let (mut all, mut ended) = (Vec::new(), Vec::new());
     for (&thread, blocks) in &log.threads {
         let (mut cursor, first) = (Cursor::over_last_block(blocks), all.len());
-        while cursor.peek().is_some() {
-            let (Item::Call(call), arguments, exit) = cursor.take() else { continue };
+        let mut end = None;
+        while let Some(ticks) = cursor.peek() {
+            let (item, arguments, exit) = cursor.take();
+            end = matches!(item, Item::Marker(Marker::Ended, _)).then_some((thread, ticks));
+            let Item::Call(call) = item else { continue };
             if call.depth == 0 && !call.is_idle(exit, &log.defined) {
                 all.truncate(first);
             }
@@ -25,7 +31,8 @@ pub fn of(log: &ProcessLog, from_ticks: u64) -> Vec<LastCall> {
                 all.push(LastCall { thread, call, arguments, has_returned: exit.is_some() });
             }
         }
+        ended.extend(end);
     }
     all.sort_by_key(|last| last.call.start);
-    all
+    (all, ended)
 }

@@ -135,6 +135,10 @@ impl<'a> Operations<'a> {
         tables.pending.extend(rows.into_iter().filter(|row| row.call != NONE));
     }
 
+    pub fn end_thread(&mut self, thread: u32) {
+        self.lists.retain(|&(owner, _), _| owner != thread);
+    }
+
     pub fn lose_track(&mut self, sink: &mut Sink) {
         self.traffic.doubt_from_now_on();
         self.has_gap = true;

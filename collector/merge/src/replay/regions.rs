@@ -59,6 +59,13 @@ impl Regions {
         });
     }
 
+    pub fn end_thread(&mut self, thread: u32, ns: i64, sink: &mut Sink) {
+        for is_users in [false, true] {
+            let open = self.open.remove(&(thread, is_users)).unwrap_or_default();
+            close(open.into_iter(), Some(ns), sink);
+        }
+    }
+
     pub fn is_paused(&self) -> bool {
         self.pause.is_some()
     }

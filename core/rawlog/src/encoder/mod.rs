@@ -81,6 +81,7 @@ impl Encoder {
     }
 
     /// The time of the last record.
+    #[inline(always)]
     pub fn ticks(&self) -> u64 {
         self.ticks
     }

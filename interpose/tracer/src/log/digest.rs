@@ -59,10 +59,6 @@ pub struct Digest {
     sums: Sums,
     /// By stream.
     threads: FxHashMap<u32, (Decoder, Thread)>,
-    ended_threads: u64,
-    /// Of the busiest of those.
-    busy_ticks: u64,
-    last_progress: u64,
     /// When MPI was shut down. What is open then ends there.
     pub shutdown: Option<u64>,
 }
@@ -98,29 +94,20 @@ impl Digest {
         }
     }
 
-    /// What is still open has lasted until `now`.
-    pub fn end_thread(&mut self, stream: u32, now: u64) {
-        let Some((_, mut thread)) = self.threads.remove(&stream) else { return };
-        while !thread.open.is_empty() {
-            thread.leave(None, now, &mut self.sums);
-        }
-        thread.end_regions(0, now, &mut self.sums);
-        self.busy_ticks = self.busy_ticks.max(thread.busy_ticks);
-        self.last_progress = self.last_progress.max(thread.last_progress);
-        self.ended_threads += 1;
-    }
-
     /// The totals as they would be if the process ended now, with these blocks open.
     pub fn totals(&self, open: Vec<(Header, Vec<u8>)>, now: impl FnOnce() -> u64) -> Vec<Totals> {
         let mut last = self.clone();
         open.into_iter().for_each(|(header, payload)| last.add(header, payload));
         let stamp = now();
         let now = self.shutdown.unwrap_or(stamp);
-        for stream in Vec::from_iter(last.threads.keys().copied()) {
-            last.end_thread(stream, now);
+        let (mut busy_ticks, mut last_progress) = (0, 0);
+        for (_, thread) in last.threads.values_mut() {
+            thread.end(now, &mut last.sums);
+            busy_ticks = thread.busy_ticks.max(busy_ticks);
+            last_progress = thread.last_progress.max(last_progress);
         }
-        last.sums.add((Summed::Busiest, 0, 0), [last.ended_threads, last.busy_ticks, 0]);
-        last.sums.add((Summed::LastProgress, 0, 0), [0, last.last_progress, 0]);
+        last.sums.add((Summed::Busiest, 0, 0), [last.threads.len() as u64, busy_ticks, 0]);
+        last.sums.add((Summed::LastProgress, 0, 0), [0, last_progress, 0]);
         if last.sums.0.get(&PAUSED).is_some_and(|[open, ..]| *open == 1) {
             last.sums.add(PAUSED, [0, now, 0]);
         }
@@ -171,6 +158,7 @@ impl Thread {
                 let place = self.regions.iter().rposition(|&(name, _)| name == key as u32);
                 self.end_regions(place.unwrap_or(self.regions.len()), ticks, sums);
             }
+            Some(Event::Marker(Marker::Ended)) => self.end(ticks, sums),
             Some(Event::Marker(Marker::Paused(_))) if ticks < self.from => {}
             Some(Event::Marker(Marker::Paused(true))) => {
                 sums.add(PAUSED, [1, ticks.wrapping_neg(), 0])
@@ -178,6 +166,14 @@ impl Thread {
             Some(Event::Marker(Marker::Paused(false))) => sums.add(PAUSED, [u64::MAX, ticks, 0]),
             _ => {}
         }
+    }
+
+    /// What is still open has lasted until `now`.
+    fn end(&mut self, now: u64, sums: &mut Sums) {
+        while !self.open.is_empty() {
+            self.leave(None, now, sums);
+        }
+        self.end_regions(0, now, sums);
     }
 
     fn end_regions(&mut self, from: usize, now: u64, sums: &mut Sums) {

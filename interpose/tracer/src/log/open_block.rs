@@ -66,9 +66,9 @@ impl OpenBlock {
     }
 
     /// Empties the block before it gets its new header, so that it is valid at every moment.
-    pub fn reset(&mut self, header: Option<Header>) {
+    pub fn reset(&mut self, header: Header) {
         self.commit(0);
-        let bytes = header.map_or([0; HEADER_BYTES], |header| header.to_bytes());
+        let bytes = header.to_bytes();
         for part in [0..LENGTH_OFFSET, LENGTH_OFFSET + 4..HEADER_BYTES] {
             let (start, part) = ((self.0.0 + part.start) as *mut u8, &bytes[part]);
             // SAFETY: the header is mapped, and only this handle writes to it.

@@ -26,7 +26,6 @@ pub struct OpenBlocks {
     pub are_mapped: bool,
     /// The first is for the definitions.
     places: Vec<Place>,
-    idle: Vec<OpenBlock>,
 }
 
 fn offset(index: usize) -> u64 {
@@ -36,7 +35,7 @@ fn offset(index: usize) -> u64 {
 impl OpenBlocks {
     pub fn new(file: &'static GuardedFile) -> Self {
         let are_mapped = file.file_system() == FileSystem::InPlace;
-        Self { file, are_mapped, places: Vec::new(), idle: Vec::new() }
+        Self { file, are_mapped, places: Vec::new() }
     }
 
     /// The size that the file may have.
@@ -45,17 +44,10 @@ impl OpenBlocks {
     }
 
     pub fn in_use(&self) -> u64 {
-        (self.places.len() - self.idle.len()) as u64
-    }
-
-    pub fn has_idle(&self) -> bool {
-        !self.idle.is_empty()
+        self.places.len() as u64
     }
 
     pub fn take(&mut self) -> io::Result<OpenBlock> {
-        if let Some(block) = self.idle.pop() {
-            return Ok(block);
-        }
         let block = match self.are_mapped.then(|| OpenBlock::in_file(self.file, self.bytes())) {
             Some(mapped) if mapped.is_ok() || !self.places.is_empty() => mapped?,
             _ => {
@@ -65,11 +57,6 @@ impl OpenBlocks {
         };
         self.places.push(Place { view: block.view(), copied: None });
         Ok(block)
-    }
-
-    pub fn give_back(&mut self, mut block: OpenBlock) {
-        block.reset(None);
-        self.idle.push(block);
     }
 
     pub fn of_threads(&self) -> Vec<(Header, Vec<u8>)> {

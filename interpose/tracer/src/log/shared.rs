@@ -1,5 +1,6 @@
 //! The log as all threads share it, behind one lock. Call it [shielded](rankscope_guest::os::shielded).
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -7,7 +8,7 @@ use std::time::Duration;
 use std::{fs, io, thread};
 
 use rankscope_guest::os::files::{FileSystem, GuardedFile};
-use rankscope_guest::os::{clock, lock};
+use rankscope_guest::os::lock;
 use rankscope_job::settings::Settings;
 use rankscope_job::{alive, launcher};
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD};
@@ -81,7 +82,8 @@ impl Log {
             store: Store { files, sealed, open, keep, budget, has_failed: false },
             alive: alive::this_process(),
             beats: 0,
-            blocks: Vec::new(),
+            threads: 0,
+            idle: BTreeMap::new(),
             is_closed: false,
         };
         state.define(process.into())?;
@@ -133,24 +135,22 @@ impl Log {
 
     pub fn new_thread(&self, past: impl Fn() -> Past) -> Result<BlockWriter, LogError> {
         self.write(|state| {
-            if !state.store.open.has_idle() {
-                state.store.check_room(BLOCK)?;
-                state.make_room(2 * BLOCK, past)?;
+            if let Some((_, writer)) = state.idle.pop_first() {
+                return Ok(writer);
             }
+            state.store.check_room(BLOCK)?;
+            state.make_room(2 * BLOCK, past)?;
             let block = state.store.open.take()?;
-            state.blocks.push(0);
-            Ok(BlockWriter::new(block, FIRST_THREAD + state.blocks.len() as u32 - 1))
+            state.threads += 1;
+            Ok(BlockWriter::new(block, FIRST_THREAD + state.threads - 1))
         })
     }
 
-    /// Takes back the empty block of a thread that has ended.
+    /// Threads that never live at once share a stream, and so a row of the trace. The first thread's
+    /// stays its own.
     pub fn recycle(&self, writer: BlockWriter) {
-        let (state, stream) = (&mut *lock(&self.state), writer.header.stream);
-        state.blocks[(stream - FIRST_THREAD) as usize] = writer.header.sequence;
-        state.store.open.forget(stream);
-        state.store.open.give_back(writer.block);
-        if let Keep::Totals(digest) = &mut state.store.keep {
-            digest.end_thread(stream, clock::ticks());
+        if writer.header.stream != FIRST_THREAD {
+            lock(&self.state).idle.insert(writer.header.stream, writer);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The steps in a log's life: definitions, full blocks, the change to totals, heartbeats, the end.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use rankscope_guest::os::clock;
@@ -21,8 +22,9 @@ pub struct State {
     pub store: Store,
     pub alive: Alive,
     pub beats: u32,
-    /// How many blocks each thread that has ended wrote; 0 for the others.
-    pub blocks: Vec<u32>,
+    /// The number of threads' streams, and those whose last thread has ended.
+    pub threads: u32,
+    pub idle: BTreeMap<u32, BlockWriter>,
     pub is_closed: bool,
 }
 
@@ -125,8 +127,9 @@ impl State {
     pub fn close(&mut self) -> io::Result<()> {
         self.define(clock::anchor().into())?;
         self.store.append_definitions(&mut self.definitions)?;
+        let mut blocks = vec![0; self.threads as usize];
         for (header, payload) in self.store.open.of_threads() {
-            self.blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
+            blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
             match self.store.keep {
                 Keep::Totals(_) => drop(self.store.keep_block(header, &payload)?),
                 _ => self.store.sealed.append(header, &payload)?,
@@ -136,9 +139,9 @@ impl State {
             for part in digest.totals(Vec::new(), clock::ticks) {
                 self.define(part.into())?;
             }
-            self.blocks.fill(0);
+            blocks.fill(0);
         }
-        self.define(End { blocks: self.blocks.clone() }.into())?;
+        self.define(End { blocks }.into())?;
         self.store.append_definitions(&mut self.definitions)
     }
 }

@@ -18,7 +18,7 @@ pub struct BlockWriter {
 impl BlockWriter {
     pub fn new(mut block: OpenBlock, stream: u32) -> Self {
         let header = Header::open(stream, 0, clock::ticks());
-        block.reset(Some(header));
+        block.reset(header);
         Self { encoder: Encoder::new(header.ticks), block, header }
     }
 
@@ -31,7 +31,7 @@ impl BlockWriter {
         self.header =
             Header::open(self.header.stream, self.header.sequence + 1, self.encoder.ticks());
         self.encoder.next_block();
-        self.block.reset(Some(self.header));
+        self.block.reset(self.header);
     }
 
     /// Writes a record of any length. `make_room` must start a new block, or return false.

@@ -45,6 +45,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
             before_extras(thread);
         }
         entry::describe(thread, arguments, &mut call);
+        let before = thread.stream.ticks();
         match tracer.drops_blocks {
             false => call.written = thread.stream.write(&call.words, clock::ticks),
             true => tallies().write_entry(thread, function, &mut call),
@@ -52,6 +53,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
         if !extras && !nested && !tracer.drops_blocks && thread.sites.is_plain(caller.pc) {
             repeat::remember(thread, arguments, epoch, call.written);
         }
+        thread.log_cpu_wait(before);
     }
     if function.class == Class::Abort {
         shielded(|| {
@@ -87,6 +89,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
         tracer.persistent.add(request as u64, &call.words);
     }
     if call.logged {
+        let before = thread.stream.ticks();
         let found_nothing =
             describe_exit(&mut thread.words, tracer, arguments, &call.handles, code, made);
         if tracer.drops_blocks {
@@ -105,6 +108,7 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
         } else {
             thread.stream.write(&thread.words, || now);
         }
+        thread.log_cpu_wait(before);
         thread.stream.between_calls();
         let extras = thread.counters.is_some() || tracer.settings.states;
         if extras && !call.entry.hidden && thread.open.is_empty() {

@@ -12,8 +12,8 @@ use rankscope_rawlog::event::{Marker, Scope};
 
 use crate::cache::{ANY_CHANGE, OBJECTS};
 use crate::handles::{Creation, registry};
-use crate::states;
 use crate::thread::{Scratch, Thread, ThreadCell};
+use crate::{states, survey};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
@@ -88,6 +88,7 @@ pub fn after(
             let mut registry = registry();
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
+                survey::log(tracer);
                 tracer.define(Shutdown { ticks: call.entered });
                 tracer.log.beat(None);
             }
@@ -127,6 +128,7 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
         tracer.log.set_ranks(size);
     }
     tracer.define(clock::anchor());
+    survey::begin();
     if session.is_none() {
         registry.comm(tracer, mpi.abi.comm_world);
         if let Some(parent) = parent {

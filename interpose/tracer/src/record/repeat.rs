@@ -76,8 +76,12 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Optio
     if slot.key.iter().zip(key).any(|(&a, b)| a != b) {
         return None;
     }
+    let now = clock::ticks();
+    if thread.must_look_for_cpu_wait(now) {
+        return None;
+    }
     (thread.repeating, thread.repeating_pc) = (arguments.caller().sp, arguments.caller().pc);
-    thread.stream.repeat(slot.shape, clock::ticks);
+    thread.stream.repeat(slot.shape, || now);
     Some(Repeat { slot: index(&key) as u8, handle: key[1] })
 }
 
@@ -85,6 +89,9 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Optio
 #[inline(always)]
 pub fn end(thread: &mut Thread, arguments: &Arguments, call: Repeat) -> bool {
     let now = clock::ticks();
+    if thread.must_look_for_cpu_wait(now) {
+        return false;
+    }
     let slot = &mut thread.memos[usize::from(call.slot)];
     let is_current = |block| slot.stamp == stamp(ANY_CHANGE.now(), block);
     let current = thread.stream.roomy_block().is_some_and(is_current);

@@ -60,8 +60,8 @@ impl ThreadCell {
         Some(cell)
     }
 
-    /// Gives the thread's open block to the next new thread. A later destructor that calls MPI
-    /// starts a new stream.
+    /// Leaves the thread's stream to the next new thread, which a later destructor that calls MPI
+    /// counts as.
     fn retire() {
         let cell = Self::existing().inspect(|_| Self::set(None));
         let thread = cell.and_then(|cell| cell.thread.try_borrow_mut().ok()?.take());

@@ -1,6 +1,7 @@
 //! The state that each thread keeps for itself.
 
 mod cell;
+mod cpu_waits;
 mod lists;
 mod polls;
 mod state;

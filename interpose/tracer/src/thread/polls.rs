@@ -31,6 +31,11 @@ impl PollHistory {
         self.streak = None;
     }
 
+    /// For how long the thread has only polled.
+    pub fn streak_ticks(&self, now: u64) -> u64 {
+        self.streak.map_or(0, |(since, _)| now.saturating_sub(since))
+    }
+
     /// Whether the log needs this entry, and not just a count.
     #[inline]
     pub fn needs(&mut self, entry: &[u64], continues_run: bool, now: u64) -> bool {

@@ -7,6 +7,7 @@ use rankscope_rawlog::Written;
 use rankscope_rawlog::event::{Entry, Envelope, Marker};
 use rustc_hash::FxHashMap;
 
+use super::cpu_waits::CpuWaits;
 use super::lists::RequestLists;
 use super::polls::PollHistory;
 use super::stream::Stream;
@@ -77,6 +78,7 @@ pub struct Thread {
     pub memos: [Memo; 1 << MEMO_BITS],
     pub lists: RequestLists,
     pub polls: PollHistory,
+    cpu_waits: CpuWaits,
     /// The calls in progress, outermost first.
     pub open: Vec<OpenCall>,
     /// The stack pointer of a call in progress that took the short cut, and is not in `open`; else 0.
@@ -100,6 +102,7 @@ impl Thread {
             memos: [Memo::default(); _],
             lists: RequestLists::default(),
             polls: PollHistory::default(),
+            cpu_waits: CpuWaits::of_this_thread(),
             open: Vec::new(),
             repeating: 0,
             repeating_pc: 0,
@@ -111,6 +114,32 @@ impl Thread {
     }
 
     pub fn mark(&mut self, marker: Marker) {
+        let before = self.stream.ticks();
         marker.encode(|words| self.stream.write(words, clock::ticks));
+        self.log_cpu_wait(before);
+    }
+
+    #[inline(always)]
+    pub fn must_look_for_cpu_wait(&self, ticks: u64) -> bool {
+        ticks >= self.cpu_waits.due
+    }
+
+    /// Follows a record. The one before it had the ticks `before`.
+    #[inline(always)]
+    pub fn log_cpu_wait(&mut self, before: u64) {
+        if self.must_look_for_cpu_wait(self.stream.ticks()) {
+            self.look_for_cpu_wait(before);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn look_for_cpu_wait(&mut self, before: u64) {
+        let now = self.stream.ticks();
+        // A call that took the short cut since the last poll has ended the streak.
+        let polling = if self.repeating_pc == 0 { self.polls.streak_ticks(now) } else { 0 };
+        if let Some(marker) = self.cpu_waits.look(self.tracer, [before, now], polling) {
+            marker.encode(|words| self.stream.write(words, || now));
+        }
     }
 }

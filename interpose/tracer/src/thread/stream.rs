@@ -31,6 +31,12 @@ impl Stream {
         writer.write_long(words, now, |writer| store(tracer, writer))
     }
 
+    /// Of the last record.
+    #[inline(always)]
+    pub fn ticks(&self) -> u64 {
+        self.writer.encoder.ticks()
+    }
+
     /// The current block's number, if it has room for a call without being stored.
     #[inline(always)]
     pub fn roomy_block(&self) -> Option<u32> {
@@ -81,9 +87,8 @@ impl Stream {
     }
 
     pub fn close(mut self) {
-        if store(self.tracer, &mut self.writer) {
-            self.tracer.log.recycle(self.writer);
-        }
+        Marker::Ended.encode(|words| self.write(words, clock::ticks));
+        self.tracer.log.recycle(self.writer);
     }
 }
 
