@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox};
-use rankscope_trace::rows::{Collective, Matching, Region, State};
+use rankscope_trace::Warning;
+use rankscope_trace::rows::{Collective, Matching, Members, Region, State};
 use serde_json::{Value, json};
 
 use crate::exports::otf2_print;
@@ -291,4 +292,29 @@ fn an_archive_opens_under_any_name_and_damage_crashes_nothing() {
         );
         fs::write(sandbox.path(name), whole).unwrap();
     }
+}
+
+#[test]
+fn an_archives_self_communicators_and_metric_locations_are_kept() {
+    let sandbox = Sandbox::sharing();
+    sandbox.run("gcc $PROGRAMS/otf2_archive.c -lopen-trace-format2 && ./a.out");
+    sandbox.run("rankscope import archive -o trace");
+    let trace = sandbox.open("trace");
+    let groups = trace.table::<Members>();
+    let members = |part: &Collective| {
+        let group = groups.iter().find(|group| group.comm == part.comm).unwrap();
+        (group.first.unwrap().0, group.count)
+    };
+    let found = Vec::from_iter(trace.table().iter().map(members));
+    assert_eq!(found, [(0, 1), (0, 2), (1, 1), (0, 2)]);
+    assert_eq!(sandbox.json("rankscope analyze --json trace")["waits"], json!([]));
+
+    let states = trace.table::<State>();
+    let values =
+        Vec::from_iter(states.iter().map(|state| (state.rank.0, state.time_ns, state.value)));
+    assert_eq!(values, [(1, 5, 205), (1, 95, 295), (1, 5, 305), (1, 95, 395)]);
+    assert!(states[0].name == "power, socket" && states[2].name != states[0].name);
+    let of_ranks = Warning::NoFinalize(vec![0, 1]);
+    assert_eq!(trace.meta().warnings, [Warning::LocationsLeftOut(1), of_ranks]);
+    assert!(trace.meta().ranks[1].threads == 1 && trace.meta().duration_ns() == 50);
 }

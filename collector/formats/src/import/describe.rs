@@ -1,5 +1,7 @@
 //! An imported trace's `meta.json`, with a warning for what the file lacks.
 
+use std::collections::BTreeSet;
+
 use rankscope_builder::matching::MatchCounts;
 use rankscope_builder::{Named, counted_warnings};
 use rankscope_trace::{Ending, Meta, Name, RankInfo, Warning};
@@ -19,6 +21,8 @@ pub struct RankFacts {
     pub is_paused: bool,
     pub is_filtered: bool,
     pub numbers_collectives: bool,
+    /// The communicators that it alone is in, and that the outline lacks.
+    pub self_comms: BTreeSet<u32>,
     pub uncompleted_collectives: u64,
     pub uncompleted_receives: u64,
     pub collectives_without_comm: u64,

@@ -20,6 +20,7 @@ use rustc_hash::FxHashSet;
 
 pub use self::calls::{CallDraft, Counter};
 pub use self::collectives::{Begun, CollectiveArguments};
+pub use self::describe::RankFacts;
 pub use self::outline::*;
 use self::rank::Scratch;
 pub use self::rank::{PartBuilder, RankBuilder, series_name};
@@ -30,7 +31,7 @@ const MOST_PARTS: usize = 16;
 
 /// `read` builds the given ranks, in order. `frames` gives those of a site, from its number and key.
 pub fn import(
-    outline: Outline,
+    mut outline: Outline,
     dir: &Path,
     read: impl Fn(Range<u32>, &mut PartBuilder) -> Result<(), FormatError> + Sync,
     frames: impl Fn(u32, &[u64]) -> Vec<SiteFrame>,
@@ -66,6 +67,9 @@ pub fn import(
     }
     let meta = describe::describe(&outline, &facts, functions, matches, misaligned?);
     tables.sites.extend(scratch.sites.all().iter().flat_map(|(site, key)| frames(*site, key)));
+    for (rank, facts) in (0..).map(Rank).zip(&facts) {
+        facts.self_comms.iter().for_each(|&comm| outline.add_comm(comm, &[vec![rank]]));
+    }
     tables.communicators.extend(outline.members);
     tables.finish(&mut rows)?;
     Ok(Meta { rows, ..meta })

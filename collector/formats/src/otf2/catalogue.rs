@@ -11,10 +11,12 @@ use rankscope_trace::{Host, Name, Rank, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definition;
-use super::numbers::{CALLER_ATTRIBUTE, CPU_THREAD, SITE_ATTRIBUTE, group, metric, paradigm, role};
+use super::numbers::{
+    CALLER_ATTRIBUTE, CPU_THREAD, METRIC_LOCATION, SITE_ATTRIBUTE, group, metric, paradigm, role,
+};
 use crate::extras::Extra;
 
-use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankOutline};
+use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankFacts, RankOutline};
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
@@ -49,6 +51,7 @@ impl Attribute {
 }
 
 pub struct Comm {
+    /// Of one like `MPI_COMM_SELF`, which each rank has to itself: that of rank 0's.
     pub number: u32,
     /// None for `MPI_COMM_SELF`, and two for an intercommunicator.
     sides: Vec<Vec<Rank>>,
@@ -76,6 +79,8 @@ pub struct Catalogue {
     pub metrics: FxHashMap<u32, Vec<(Name, bool)>>,
     /// By rank and thread.
     pub locations: Vec<Vec<Location>>,
+    /// By rank: the locations of its process that hold only metrics, each with its name.
+    pub metric_locations: Vec<Vec<(Location, u32)>>,
     first_tick: u64,
     /// Nanoseconds in a tick, times 2^64.
     scale: u128,
@@ -194,6 +199,7 @@ impl Catalogue {
         outline: &mut Outline,
     ) -> Result<(), String> {
         let mut threads = BTreeMap::<_, Vec<_>>::new();
+        let mut of_metrics = FxHashMap::<_, Vec<_>>::default();
         let mut homes = FxHashMap::default();
         let (mut node_names, mut node_of) = (FxHashMap::default(), FxHashMap::default());
         let mut world = None;
@@ -205,6 +211,9 @@ impl Catalogue {
                 Definition::Location { id, kind: CPU_THREAD, events, process, .. } => {
                     threads.entry(process).or_default().push(Location { id, events });
                     homes.insert(id, (process, Location { id, events }));
+                }
+                Definition::Location { id, name, kind: METRIC_LOCATION, events, process } => {
+                    of_metrics.entry(process).or_default().push((Location { id, events }, name));
                 }
                 Definition::Location { .. } => others += 1,
                 Definition::Group { kind: group::RANKS, paradigm, ref members, .. } => {
@@ -250,7 +259,9 @@ impl Catalogue {
             });
             outline.ranks.push(RankOutline { host, threads: own.len() as u32, program: 0 });
             self.locations.push(own);
+            self.metric_locations.push(of_metrics.remove(&process).unwrap_or_default());
         }
+        others += of_metrics.values().map(Vec::len).sum::<usize>();
         if let left @ 1.. = others + threads.values().map(Vec::len).sum::<usize>() {
             outline.warnings.push(Warning::LocationsLeftOut(left as u64));
         }
@@ -280,7 +291,7 @@ impl Catalogue {
             }
         }
         let mut world = Some(vec![everyone]);
-        let mut last = 0;
+        let mut last = 0_u32;
         let (mut made, mut copies) = (FxHashMap::default(), FxHashMap::default());
         let first_ids = BTreeSet::from_iter(self.locations.iter().map(|threads| threads[0].id));
         for (id, name, group, second) in comms {
@@ -288,10 +299,11 @@ impl Catalogue {
                 [group].iter().chain(&second).map(|id| groups.get(id)).collect();
             let Some(own) = own else { continue };
             let sides = Vec::from_iter(own.iter().filter_map(|(ranks, _)| ranks.clone()));
+            let Some(past_selves) = last.checked_add(size) else { break };
             let is_world = world.take_if(|world| *world == sides).is_some();
             let mut number = if is_world { 0 } else { last + 1 };
             // With EZTrace each member defines its own copy, among the ids from its location's on.
-            if !self.is_own && self.string(name) == format!("MPI_COMM_{id}") {
+            if !self.is_own && !sides.is_empty() && self.string(name) == format!("MPI_COMM_{id}") {
                 let member = first_ids.range(..=u64::from(id)).next_back();
                 let earlier = made.entry((member, sides.clone())).or_insert(0);
                 *earlier += 1;
@@ -299,7 +311,7 @@ impl Catalogue {
             }
             if number > last {
                 outline.add_comm(number, &sides);
-                last = number;
+                last = if sides.is_empty() { past_selves } else { number };
             }
             let first_side = if let [first, _] = &sides[..] { &first[..] } else { &[] };
             let first_side = first_side.iter().copied().collect();
@@ -330,8 +342,14 @@ fn identity(definition: &Definition) -> (u64, u8) {
 }
 
 impl Comm {
-    pub fn is_self(&self) -> bool {
-        self.sides.is_empty()
+    /// Its number on a rank that uses it.
+    #[inline]
+    pub fn used_by(&self, rank: Rank, facts: &mut RankFacts) -> u32 {
+        if !self.sides.is_empty() {
+            return self.number;
+        }
+        facts.self_comms.insert(self.number + rank.0);
+        self.number + rank.0
     }
 
     /// The world rank that `own` means by `peer`.

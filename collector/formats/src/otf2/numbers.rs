@@ -10,6 +10,7 @@ pub const SITE_ATTRIBUTE: &str = "SOURCE_CODE_LOCATION";
 pub const CALLER_ATTRIBUTE: &str = "rankscope: calling function";
 
 pub const CPU_THREAD: u8 = 1;
+pub const METRIC_LOCATION: u8 = 3;
 pub const MEASUREMENT_OFF: u8 = 2;
 
 pub mod paradigm {

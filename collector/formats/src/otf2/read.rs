@@ -13,7 +13,7 @@ use super::definitions::Record;
 use super::library::Failure;
 use super::numbers::CREATOR;
 use super::reader::{Events, Reader};
-use super::replay::{Discovered, Replay, site_frame};
+use super::replay::{Discovered, Recorder, Replay, site_frame};
 use crate::FormatError;
 use crate::import::{self, Outline, PartBuilder};
 
@@ -109,8 +109,11 @@ fn read_ranks(
     part: &mut PartBuilder,
 ) -> Result<(), FormatError> {
     let reader = Reader::open(anchor).map_err(cannot(anchor, "open it"))?;
-    let locations = &catalogue.locations[ranks.start as usize..ranks.end as usize];
-    let ids = locations.iter().flatten().map(|location| location.id);
+    let places = ranks.start as usize..ranks.end as usize;
+    let locations = &catalogue.locations[places.clone()];
+    let of_metrics =
+        catalogue.metric_locations[places].iter().flatten().map(|(location, _)| location);
+    let ids = locations.iter().flatten().chain(of_metrics).map(|location| location.id);
     reader.select(ids).map_err(cannot(anchor, "open its events"))?;
     for (rank, locations) in ranks.map(Rank).zip(locations) {
         let mut replay =
@@ -133,6 +136,15 @@ fn read_ranks(
                 if time_ns > until_ns {
                     heads.push(Reverse((time_ns, index)));
                     break;
+                }
+            }
+        }
+        for &(location, name) in &catalogue.metric_locations[rank.index()] {
+            let Some(mut events) = Thread::open(&reader, anchor, location)? else { continue };
+            while let Some((time_ns, record)) = events.read(catalogue)? {
+                if let Record::Metric { metric, member, value } = record {
+                    let recorder = Recorder::Metrics { id: location.id, name };
+                    replay.metric((recorder, metric, member), time_ns, value);
                 }
             }
         }

@@ -6,13 +6,13 @@ use rankscope_builder::region::{begun, of_tracer};
 use rankscope_text::format::caller;
 use rankscope_trace::rows::{Region, SiteFrame};
 use rankscope_trace::{Name, Rank, TraceError};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::catalogue::{Attribute, Catalogue, Meaning};
 use super::definitions::{Operation, Record, Transfer};
 use super::numbers::{ROOT_IS_SELF, UNDEFINED};
 use crate::import::{
-    Begun, CollectiveArguments, Counter, Envelope, MOST_NESTED, RankBuilder, series_name,
+    Begun, CollectiveArguments, Counter, Envelope, MOST_NESTED, RankBuilder, RankFacts, series_name,
 };
 
 /// What any rank may find out about the whole run.
@@ -52,6 +52,20 @@ struct Frame {
     site: SiteKey,
 }
 
+/// The location that a metric was read on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Recorder {
+    Thread(u32),
+    /// It holds only metrics, such as a node's power.
+    Metrics {
+        id: u64,
+        name: u32,
+    },
+}
+
+/// A recorder, a metric and a member of that.
+type SeriesKey = (Recorder, u32, u8);
+
 struct Series {
     name: Name,
     counter: Option<Counter>,
@@ -65,8 +79,8 @@ pub struct Replay<'a, 's> {
     builder: RankBuilder<'a, 's>,
     /// By thread, the innermost last.
     frames: Vec<Vec<Frame>>,
-    /// By thread, metric and member.
-    series: FxHashMap<(u32, u32, u8), Series>,
+    series: FxHashMap<SeriesKey, Series>,
+    series_names: FxHashSet<Name>,
     /// By request.
     collectives: FxHashMap<u64, Begun>,
     pause: Option<Region>,
@@ -79,8 +93,17 @@ impl<'a, 's> Replay<'a, 's> {
         builder: RankBuilder<'a, 's>,
     ) -> Self {
         let frames = vec![Vec::new(); catalogue.locations[builder.rank.index()].len()];
-        let (series, collectives) = Default::default();
-        Self { catalogue, discovered, builder, frames, series, collectives, pause: None }
+        let (series, series_names, collectives) = Default::default();
+        Self {
+            catalogue,
+            discovered,
+            builder,
+            frames,
+            series,
+            series_names,
+            collectives,
+            pause: None,
+        }
     }
 
     #[inline]
@@ -98,13 +121,13 @@ impl<'a, 's> Replay<'a, 's> {
                 let ended = frames.position(|frame| frame.id == id).map_or(0, |inside| inside + 1);
                 (0..ended).rev().for_each(|left| self.leave(thread, Some(time_ns), left == 0));
             }
-            Record::Send(to, request) => match envelope(self.catalogue, *rank, to) {
+            Record::Send(to, request) => match envelope(self.catalogue, *rank, to, facts) {
                 Some(to) => traffic.send(call, time_ns, to, request),
                 None => facts.unknown_peers += 1,
             },
             Record::SendDone(request) => traffic.end_send(call, request),
             Record::Post(request) => traffic.post(call, time_ns, request, None),
-            Record::Receive(from, request) => match envelope(self.catalogue, *rank, from) {
+            Record::Receive(from, request) => match envelope(self.catalogue, *rank, from, facts) {
                 Some(from) => traffic.receive(call, time_ns, from, request),
                 None => facts.unknown_peers += 1,
             },
@@ -116,7 +139,7 @@ impl<'a, 's> Replay<'a, 's> {
                 self.collective(thread, operation, request)?
             }
             Record::Metric { metric, member, value } => {
-                _ = self.metric((thread, metric, member), time_ns, value)
+                _ = self.metric((Recorder::Thread(thread), metric, member), time_ns, value)
             }
             Record::Measuring(false) => {
                 self.pause.get_or_insert(begun(*rank, 0, of_tracer(Region::PAUSED), time_ns));
@@ -201,12 +224,11 @@ impl<'a, 's> Replay<'a, 's> {
         request: Option<u64>,
     ) -> Result<(), TraceError> {
         let Operation { comm, root, bytes_sent, bytes_received, .. } = operation;
-        let Some(comm) = self.catalogue.comms.get(&comm).filter(|comm| !comm.is_self()) else {
-            return Ok(());
-        };
+        let Some(comm) = self.catalogue.comms.get(&comm) else { return Ok(()) };
         let rank = self.builder.rank;
         let root = if root == ROOT_IS_SELF { Some(rank) } else { comm.peer(rank, root) };
-        let arguments = CollectiveArguments { comm: comm.number, root, bytes_sent, bytes_received };
+        let comm = comm.used_by(rank, &mut self.builder.facts);
+        let arguments = CollectiveArguments { comm, root, bytes_sent, bytes_received };
         if bytes_sent > 0 {
             self.discovered.collective_bytes.get_or_init(|| ());
         }
@@ -221,16 +243,25 @@ impl<'a, 's> Replay<'a, 's> {
     }
 
     #[inline]
-    fn metric(&mut self, key: (u32, u32, u8), time_ns: i64, value: i64) -> Option<()> {
-        let (thread, metric, member) = key;
+    pub fn metric(&mut self, key: SeriesKey, time_ns: i64, value: i64) -> Option<()> {
+        let (recorder, metric, member) = key;
         let &(name, is_sum) = self.catalogue.metrics.get(&metric)?.get(usize::from(member))?;
+        let thread = if let Recorder::Thread(thread) = recorder { thread } else { 0 };
         let series = self.series.entry(key).or_insert_with(|| {
-            let counter = match name.as_str() {
-                "PAPI_TOT_INS" => Some(Counter::Instructions),
-                "PAPI_TOT_CYC" => Some(Counter::Cycles),
+            let counter = match (recorder, name.as_str()) {
+                (Recorder::Thread(_), "PAPI_TOT_INS") => Some(Counter::Instructions),
+                (Recorder::Thread(_), "PAPI_TOT_CYC") => Some(Counter::Cycles),
                 _ => None,
             };
-            Series { name: series_name(&name, thread), counter, last: None }
+            let place = match recorder {
+                Recorder::Metrics { name, .. } => self.catalogue.string(name),
+                Recorder::Thread(_) => "",
+            };
+            let name = match place {
+                "" => series_name(&name, thread),
+                place => format!("{name}, {place}").into(),
+            };
+            Series { name: unused_name(name, &mut self.series_names), counter, last: None }
         });
         if !is_sum {
             self.builder.value(thread, time_ns, series.name, value);
@@ -260,9 +291,24 @@ impl<'a, 's> Replay<'a, 's> {
 }
 
 #[inline]
-fn envelope(catalogue: &Catalogue, rank: Rank, transfer: Transfer) -> Option<Envelope> {
+fn envelope(
+    catalogue: &Catalogue,
+    rank: Rank,
+    transfer: Transfer,
+    facts: &mut RankFacts,
+) -> Option<Envelope> {
     let comm = catalogue.comms.get(&transfer.comm)?;
     let peer = comm.peer(rank, transfer.peer)?;
     let Transfer { tag, bytes, .. } = transfer;
-    Some(Envelope { peer, tag: tag.cast_signed(), comm: comm.number, bytes, pair: 0 })
+    Some(Envelope { peer, tag: tag.cast_signed(), comm: comm.used_by(rank, facts), bytes, pair: 0 })
+}
+
+/// Two sensors may have one name, and their values must not mix.
+fn unused_name(wanted: Name, used: &mut FxHashSet<Name>) -> Name {
+    let (mut name, mut number) = (wanted, used.len());
+    while !used.insert(name) {
+        number += 1;
+        name = format!("{wanted} (series {number})").into();
+    }
+    name
 }
