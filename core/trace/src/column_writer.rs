@@ -2,6 +2,7 @@
 //! its own encoders are too slow for the merge.
 
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, Type};
@@ -16,7 +17,7 @@ use rustc_hash::FxHashMap;
 use zstd::bulk::Compressor;
 
 use crate::column::{Cell, Field, Packing, Value};
-use crate::encodings;
+use crate::encodings::{self, Run};
 
 /// As many rows as a word of the bitmap covers.
 const WORD_ROWS: usize = 64;
@@ -122,38 +123,50 @@ impl ColumnWriter {
         if self.packing == Packing::Dictionary { self.indexes.len() } else { self.values.len() }
     }
 
-    fn write_plain(&self, out: &mut Vec<u8>) {
+    fn write_plain(&self, values: &[i64], out: &mut Vec<u8>) {
         match self.description.physical_type() {
-            Type::BOOLEAN => encodings::plain_flags(&self.values, out),
+            Type::BOOLEAN => encodings::plain_flags(values, out),
             Type::BYTE_ARRAY => self.texts.iter().for_each(|text| {
                 out.extend((text.len() as u32).to_le_bytes());
                 out.extend(text.as_bytes());
             }),
-            other => encodings::plain_integers(&self.values, other == Type::INT64, out),
+            other => encodings::plain_integers(values, other == Type::INT64, out),
         }
     }
 
-    fn write_rows(&self, out: &mut Vec<u8>) -> Encoding {
+    /// The rows and the values of each data page.
+    fn pages(&self) -> impl Iterator<Item = (Range<usize>, Run)> {
+        let runs = match self.packing {
+            Packing::Delta => encodings::delta_runs(&self.values),
+            _ => vec![Run { values: 0..self.count(), as_deltas: false }],
+        };
+        let has_value = |row: &usize| self.bitmap[row / WORD_ROWS] >> (row % WORD_ROWS) & 1 == 1;
+        let mut start = 0;
+        runs.into_iter().map(move |run| {
+            let end = match run.values.end {
+                end if end == self.count() => self.rows,
+                end if self.count() == self.rows => end,
+                _ => {
+                    (start..self.rows).filter(has_value).nth(run.values.len()).unwrap_or(self.rows)
+                }
+            };
+            (std::mem::replace(&mut start, end)..end, run)
+        })
+    }
+
+    fn write_rows(&self, rows: Range<usize>, run: Run, out: &mut Vec<u8>) -> Encoding {
         if self.description.max_def_level() > 0 {
-            encodings::definition_levels(&self.bitmap, self.rows, self.count(), out);
+            encodings::definition_levels(&self.bitmap, rows, run.values.len(), out);
         }
-        match self.packing {
-            Packing::Dictionary if self.count() > 0 => {
-                encodings::dictionary_indexes(&self.indexes, self.values.len(), out);
-                Encoding::RLE_DICTIONARY
-            }
-            Packing::Delta if self.count() > 0 => {
-                encodings::deltas(
-                    &self.values,
-                    self.description.physical_type() == Type::INT64,
-                    out,
-                );
-                Encoding::DELTA_BINARY_PACKED
-            }
-            _ => {
-                self.write_plain(out);
-                Encoding::PLAIN
-            }
+        if !self.indexes.is_empty() {
+            encodings::dictionary_indexes(&self.indexes, self.values.len(), out);
+            Encoding::RLE_DICTIONARY
+        } else if run.as_deltas {
+            encodings::deltas(&self.values[run.values], out);
+            Encoding::DELTA_BINARY_PACKED
+        } else {
+            self.write_plain(&self.values[run.values], out);
+            Encoding::PLAIN
         }
     }
 
@@ -180,7 +193,7 @@ impl ColumnWriter {
         let has_dictionary = !self.indexes.is_empty();
         if has_dictionary {
             plain.clear();
-            self.write_plain(plain);
+            self.write_plain(&self.values, plain);
             let (buf, num_values) = (zstd.compress(plain)?.into(), self.values.len() as u32);
             let page = Page::DictionaryPage {
                 buf,
@@ -192,27 +205,33 @@ impl ColumnWriter {
                 pages.write_page(CompressedPage::new(page, plain.len()))?.uncompressed_size;
             used.push(Encoding::PLAIN);
         }
-        plain.clear();
-        let encoding = self.write_rows(plain);
-        used.push(encoding);
-        let page = Page::DataPage {
-            buf: zstd.compress(plain)?.into(),
-            num_values: self.rows as u32,
-            encoding,
-            def_level_encoding: Encoding::RLE,
-            rep_level_encoding: Encoding::RLE,
-            statistics: None,
-        };
-        let written = pages.write_page(CompressedPage::new(page, plain.len()))?;
+        let mut data_offset = None;
+        for (rows, run) in self.pages() {
+            plain.clear();
+            let num_values = rows.len() as u32;
+            let encoding = self.write_rows(rows, run, plain);
+            used.extend((!used.contains(&encoding)).then_some(encoding));
+            let page = Page::DataPage {
+                buf: zstd.compress(plain)?.into(),
+                num_values,
+                encoding,
+                def_level_encoding: Encoding::RLE,
+                rep_level_encoding: Encoding::RLE,
+                statistics: None,
+            };
+            let written = pages.write_page(CompressedPage::new(page, plain.len()))?;
+            plain_bytes += written.uncompressed_size;
+            data_offset.get_or_insert(written.offset);
+        }
         let bytes = Bytes::from(out.into_inner()?);
         let mut metadata = ColumnChunkMetaData::builder(self.description.clone())
             .set_compression(Compression::ZSTD(Default::default()))
             .set_encodings(used)
             .set_num_values(self.rows as i64)
             .set_total_compressed_size(bytes.len() as i64)
-            .set_total_uncompressed_size((plain_bytes + written.uncompressed_size) as i64)
+            .set_total_uncompressed_size(plain_bytes as i64)
             .set_dictionary_page_offset(has_dictionary.then_some(0))
-            .set_data_page_offset(written.offset as i64);
+            .set_data_page_offset(data_offset.unwrap_or(0) as i64);
         // A reader skips a column that it knows to be empty.
         if self.has_bounds
             || (self.count() == 0 && self.description.physical_type() != Type::BYTE_ARRAY)

@@ -36,6 +36,7 @@ mod sort;
 mod states;
 mod stencil;
 mod survival;
+mod tables;
 mod threads;
 mod trials;
 mod viewer;
