@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::read::GzEncoder;
 use rankscope_simulation::Machine;
 use rankscope_simulation::jobs::policies::{Conservative, Easy, Fcfs, Gang, ShortestFirst};
-use rankscope_simulation::jobs::{Arrivals, Job, Options, Outcome, Policy, read_log, run};
+use rankscope_simulation::jobs::{Arrivals, Job, Log, Options, Outcome, Policy, read_log, run};
 
 fn play(jobs: &[Job], nodes: u32, mut policy: impl Policy) -> Outcome {
     run(
@@ -133,4 +133,37 @@ fn a_log_reads_in_any_encoding_plain_or_gzipped() {
             assert_eq!((log.processors, log.jobs), (Some(4), vec![job(5.0, 3, 10.0)]));
         }
     }
+}
+
+/// Each line is a job's number, submit time, run time, processors and status, and what follows column 18.
+fn log_of(lines: &[(u32, i32, i32, u32, i32, &str)]) -> Log {
+    let line = |&(job, submit, run, size, status, rest): &(_, _, _, _, _, _)| {
+        format!(
+            "{job} {submit} 0 {run} {size} -1 -1 {size} -1 -1 {status} 1 1 1 1 1 -1 -1 {rest}\n"
+        )
+    };
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, String::from_iter(lines.iter().map(line))).unwrap();
+    read_log(file.path()).unwrap()
+}
+
+#[test]
+fn further_columns_are_ignored_with_a_warning() {
+    let log = log_of(&[(1, 0, 9, 2, 1, ""), (2, 5, 7, 1, 1, "{3,3} batch"), (3, 6, 8, 4, 0, "12")]);
+    assert_eq!(log.jobs, [job(0.0, 2, 9.0), job(5.0, 1, 7.0), job(6.0, 4, 8.0)]);
+    assert_eq!(log.warnings, ["the columns after the 18th are ignored, in line 2 and 1 more"]);
+}
+
+#[test]
+fn a_preempted_job_counts_once_with_a_summary_line_or_without() {
+    let parts =
+        [(1, 3, 50, 4, 2, ""), (2, 8, 5, 1, 1, ""), (1, -1, 20, 4, 2, ""), (1, -1, 10, 4, 3, "")];
+    let summary = [(1, 3, 80, 4, 1, "")];
+    for lines in [parts.to_vec(), [&summary[..], &parts].concat(), [&parts[..], &summary].concat()]
+    {
+        let log = log_of(&lines);
+        assert_eq!((log.jobs, log.unknown), (vec![job(3.0, 4, 80.0), job(8.0, 1, 5.0)], 0));
+    }
+    let log = log_of(&[(1, 0, 9, 2, 5, ""), (2, 1, 6, 2, 2, ""), (2, -1, -1, 2, 4, "")]);
+    assert_eq!((log.jobs, log.unknown), (vec![job(0.0, 2, 9.0)], 1));
 }
