@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::fit::LEAST_RANK_COUNTS;
@@ -23,6 +24,8 @@ const OF_POOR_FIT: &str = "Even the best model fits poorly: look at the plot bef
 pub struct Measurements {
     /// In the order of the inputs, each with what a reader of its models should know.
     tests: IndexMap<Test, (Series, Vec<String>)>,
+    /// By test and number of ranks: whether all times are from one trace, and so of one run.
+    is_one_run: FxHashMap<(Test, Option<u32>), bool>,
     /// The levels on which all inputs that know theirs agree.
     caches: Option<Vec<CacheLevel>>,
 }
@@ -56,6 +59,12 @@ impl Measurements {
     pub fn note(&mut self, test: &Test, note: String) {
         let (_, notes) = self.tests.entry(test.clone()).or_default();
         notes.extend((!notes.contains(&note)).then_some(note));
+    }
+
+    /// Once for each input that has times of this test on so many ranks. A file may hold many runs.
+    pub(crate) fn count_input(&mut self, test: &Test, ranks: Option<u32>, is_trace: bool) {
+        let is_one_run = self.is_one_run.entry((test.clone(), ranks));
+        is_one_run.and_modify(|is_one_run| *is_one_run = false).or_insert(is_trace);
     }
 
     pub fn agree_on_caches(&mut self, caches: &[CacheLevel]) {
@@ -107,7 +116,8 @@ impl Measurements {
         points.retain(|point| !is_unstated(point) && only.is_none_or(|_| point.ranks == only));
 
         if test.route().is_none() {
-            let used = BTreeSet::from_iter(points.iter().map(|point| point.ranks));
+            let mut used = BTreeSet::from_iter(points.iter().map(|point| point.ranks));
+            used.retain(|&ranks| self.is_one_run.get(&(test.clone(), ranks)) != Some(&true));
             match used.into_iter().map(|ranks| series.disagreement(ranks)).fold(1.0, f64::max) {
                 factor if factor > DISAGREEMENT.1 => return Err(Refusal::Mixed { factor }),
                 factor if factor > DISAGREEMENT.0 => {

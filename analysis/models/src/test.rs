@@ -6,7 +6,9 @@ use serde::Serialize;
 
 /// Words of a title that tell no test from another.
 const FILLERS: [&str; 6] = ["osu", "imb", "mpi", "test", "personalized", "exchange"];
-const SYNONYMS: [(&str, &str); 9] = [
+const SYNONYMS: [(&str, &str); 11] = [
+    ("all-reduce", "allreduce"),
+    ("all-gather", "allgather"),
     ("ping-pong", "pingpong"),
     ("all-to-all", "alltoall"),
     ("broadcast", "bcast"),
@@ -74,7 +76,7 @@ impl Test {
         let has = |parts: &[&str]| parts.iter().any(|part| self.0.contains(part));
         if self.0.starts_with("pingpong") || self.route().is_some() {
             TestKind::Message
-        } else if has(&["bw", "band", "stream"]) {
+        } else if has(&["bw", "band", "stream"]) || self.0.ends_with("aggregate") {
             TestKind::Stream
         } else if has(&COLLECTIVES) {
             TestKind::Collective

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rankscope_models::files::{self, Format};
+use rankscope_models::files::{self, Format, Reading};
 use rankscope_models::{Measurements, ModelKind, Point, Request, TestKind, median};
 use serde_json::{Value, json};
 
@@ -36,7 +36,13 @@ fn every_table_has_its_expected_values() {
             expected["tables"].as_array().unwrap(),
         );
         assert_eq!(tables.len(), wanted.len(), "{name}");
+        // For a nonblocking collective, the values are those of the first column.
+        let overall = Reading { column: Some("Overall(us)".to_owned()), decimal: None };
+        let overall = files::read(&dir.join(&name), &overall).map_or(vec![], |file| file.tables);
         for (table, wanted) in tables.iter().zip(wanted) {
+            let first = overall.iter().find(|first| first.line == table.line);
+            assert_eq!(first.is_some(), table.column == "Pure Comm.(us)");
+            let table = first.unwrap_or(table);
             let column = if table.format == Format::Netpipe { "third" } else { &table.column };
             assert_eq!(
                 json!([

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankscope_models::files::{self, Contents};
+use rankscope_models::files::{self, Contents, Reading};
 use rankscope_models::{Measurements, ModelKind, Options, Request, Test, TestFit};
 
 /// 2 µs and 1 GB/s, as `(bytes, microseconds)`.
@@ -13,9 +13,14 @@ const IMB: &str =
     "# Benchmarking PingPong\n# #processes = 2\n#---\n  #bytes #repetitions  t[usec]  Mbytes/sec\n";
 
 fn read(content: impl AsRef<[u8]>) -> Result<Contents, String> {
+    read_column(content, None)
+}
+
+fn read_column(content: impl AsRef<[u8]>, column: Option<&str>) -> Result<Contents, String> {
+    let reading = Reading { column: column.map(str::to_owned), decimal: None };
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, content).unwrap();
-    files::read(file.path(), &Default::default()).map_err(|error| error.to_string())
+    files::read(file.path(), &reading).map_err(|error| error.to_string())
 }
 
 fn fit(content: impl AsRef<[u8]>, test: Option<&str>, at: &str) -> Result<TestFit, String> {
@@ -59,7 +64,7 @@ fn netpipe() -> String {
 fn each_format_reads_the_same_however_it_was_saved() {
     let csv = table("bytes seconds\n", |bytes, time| format!("{bytes} {time}e-6\n"));
     let imb = table(IMB, |bytes, time| format!("{bytes:>9} 1000 {time:>9} 1.25\n"));
-    for clean in [csv, osu(OSU, 1.0), imb, netpipe()] {
+    for clean in [csv, osu(OSU, 1.0), imb, netpipe(), overlapped()] {
         let cells = |separator: &str, cell: &dyn Fn(&str) -> String| -> String {
             clean
                 .lines()
@@ -191,7 +196,7 @@ fn nothing_is_guessed() {
         ("bytes,seconds\n8,0\n", "line 2: `0` is not a time above zero"),
         ("bytes,seconds\n8,1,5\n", "line 2 has 3 cells"),
         ("bytes\tus\n8\t1,234\n", "line 2: `1,234` may have"),
-        ("bytes,time (10^-6 s)\n8,1\n", "no line names"),
+        ("bytes,time (10^-6 s)\n8,1\n", "the unit of `time (10^-6 s)`"),
         ("bytes,us\n8,1 ms\n", "`1 ms` is not a time"),
         ("bytes mean time_us sd_us\n8 2 0.1\n", "line 2 has 3 cells"),
         ("bytes,tcp_us,ib_us\n8,20,1\n", "both `tcp_us` and `ib_us`"),
@@ -270,4 +275,138 @@ fn a_barrier_has_a_latency_that_grows_and_no_bandwidth() {
             && fit.best_model().bandwidth().is_infinite(),
         "{fit:?}"
     );
+}
+
+#[test]
+fn the_usual_spellings_of_units_are_known() {
+    let first_row = |size: &str, time: &str| {
+        let row = read(format!("{size},{time}\n2,3\n")).unwrap().tables[0].rows[0];
+        (row.bytes.unwrap(), (row.seconds.unwrap() * 1e12).round() as u64)
+    };
+    for (bytes, names) in [
+        (1, &["Size (in bytes)", "M (bytes)", "n_bytes", "payload bytes"][..]),
+        (1000, &["Size (K Bytes)", "Size (KBytes)", "size_k_bytes", "kilo-bytes", "SizeKB"]),
+        (1 << 10, &["Size (K)", "Size [Ki B]", "size in kibibytes", "KiBytes"]),
+        (1_000_000, &["Size (M Bytes)", "Size (Megabytes)", "Mbytes", "MB"]),
+        (1 << 30, &["Size (GiB)", "size_g"]),
+    ] {
+        names.iter().for_each(|name| assert_eq!(first_row(name, "us").0, 2 * bytes, "{name}"));
+    }
+    for (ps, names) in [
+        (1_000_000_000_000, &["t_s", "Time (in sec.)"][..]),
+        (1_000_000_000, &["Time (m sec)", "msecs", "Time (milli-seconds)"]),
+        (1_000_000, &["Time (µ s)", "Time (u sec)", "microsecs", "Latency (avg us)"]),
+        (1, &["time_ps", "Time (pico seconds)"]),
+    ] {
+        names.iter().for_each(|name| assert_eq!(first_row("bytes", name).1, 3 * ps, "{name}"));
+    }
+    let notes = fit("K Bytes,us\n0,2\n4,6\n64,66\n", None, "").unwrap().notes;
+    assert!(notes[0].contains("K Bytes is 1,000 bytes"), "{notes:?}");
+}
+
+#[test]
+fn a_unit_that_is_not_known_is_an_error_also_in_a_later_table() {
+    let sizes = [
+        "Size (words)",
+        "Size (Kbits)",
+        "size_doubles",
+        "Size (hecto bytes)",
+        "Size (x1024 bytes)",
+        "Size (8 bytes)",
+        "log2 bytes",
+        "thousands of bytes",
+    ];
+    let times = ["Time (cycles)", "Latency (min)", "Time (kilo seconds)", "centi-seconds"];
+    let headers = sizes.map(|name| (format!("{name},us"), name)).into_iter();
+    for (header, name) in headers.chain(times.map(|name| (format!("bytes,{name}"), name))) {
+        for before in ["", "bytes,us\n1,2\n"] {
+            let error = read(format!("{before}{header}\n2,3\n")).unwrap_err();
+            assert!(
+                error.contains(&format!("the unit of `{name}` is not known\nfix: ")),
+                "{error}"
+            );
+        }
+    }
+}
+
+/// A nonblocking collective of OSU's, with `-f`.
+fn overlapped() -> String {
+    let header = "# OSU MPI Non-blocking Broadcast Latency Test v7.0\n\
+        # Overall = Coll. Init + Compute + MPI_Test + MPI_Wait\n\
+        # Size  Overall(us)  Compute(us)  Coll. Init(us)  Pure Comm.(us)  Max Comm.(us)  Overlap(%)\n";
+    table(header, |bytes, time| {
+        // A collective's row for 0 bytes does not count.
+        let (bytes, time) = if bytes == "0" { ("250", "2.25") } else { (bytes, time) };
+        format!("{bytes} 90.5 80.5 70.5 {time} 60.5 0.5\n")
+    })
+}
+
+fn nccl(operator: &str) -> String {
+    let header = "# Collective test starting: all_gather_perf\n\
+        #  Rank  0 Group  0 Pid  71 on a device  0 [0x07] A100\n\
+        #  Rank  1 Group  0 Pid  71 on a device  1 [0x0f] A100\n\
+        #                                  out-of-place                 in-place\n\
+        #  size       count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n\
+        #   (B)  (elements)                     (us) (GB/s) (GB/s)         (us) (GB/s) (GB/s)\n";
+    table(header, |bytes, time| {
+        let cut = if bytes == "500" { "a:71:71 [0] NCCL INFO Launch mode Parallel\n" } else { "" };
+        format!("{bytes:>9} 2 float {operator} -1 {time} 1.00 0.50 N/A{cut}  33.00 1.00 0.50 N/A\n")
+    }) + "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 0.5\n"
+}
+
+#[test]
+fn nccl_tests_give_their_out_of_place_time_and_their_ranks() {
+    for operator in ["none", ""] {
+        assert_reads_the_line(nccl(operator), 4);
+        let table = &read(format!("mpirun -np 1 x\n{}", nccl(operator))).unwrap().tables[0];
+        assert_eq!((table.test.name(), table.ranks), ("nccl-allgather", Some(2)));
+    }
+}
+
+#[test]
+fn a_column_can_be_chosen_in_every_format_and_a_missing_one_is_an_error() {
+    let imb = "# Benchmarking Bcast\n#bytes #repetitions t_min[usec] t_max[usec] t_avg[usec]\n8 10 1.5 3.5 2.5\n";
+    let joined = "bytes,x_us\n8,1.5\nbytes,y_us\n8,7\n";
+    for (content, column, last_us) in [
+        (&*overlapped(), "Pure Comm.(us)", 1002.5),
+        (&overlapped(), "overall", 90.5),
+        (&overlapped(), "Max Comm.(us)", 60.5),
+        (&nccl("sum"), "in-place", 33.0),
+        (imb, "t_max[usec]", 3.5),
+        (joined, "x_us", 1.5),
+    ] {
+        let tables = read_column(content, Some(column)).unwrap().tables;
+        let seconds = tables[0].rows.last().unwrap().seconds.unwrap();
+        assert!(
+            (seconds * 1e6 - last_us).abs() < 1e-9 && tables.len() == 1,
+            "{column}: {tables:?}"
+        );
+    }
+    for (content, offered) in [
+        (&*overlapped(), "`Pure Comm.(us)` or `Overall(us)`"),
+        (&nccl("sum"), "`in-place time (us)`"),
+        (imb, "`t_max[usec]`"),
+        (&netpipe(), "`seconds`"),
+        (joined, "`x_us` or `y_us`"),
+        (r#"{"measurements": [{"bytes": 8, "time_s": 1}]}"#, "`time_s`"),
+    ] {
+        let error = read_column(content, Some("t")).unwrap_err();
+        assert!(error.contains("named `t`\nfix: ") && error.contains(offered), "{error}");
+    }
+}
+
+#[test]
+fn imbs_aggregate_mode_is_a_test_of_its_own() {
+    let mode = |name: &str, factor: f64| {
+        let header =
+            IMB.replace("PingPong", "Unidir_Put").replace("#---", &format!("#  MODE: {name} "));
+        table(&header, |bytes, time| {
+            format!("{bytes} 100 {} 1.25\n", time.parse::<f64>().unwrap() * factor)
+        })
+    };
+    let log = mode("AGGREGATE", 0.5) + &mode("NON-AGGREGATE", 1.0);
+    assert_reads_the_line(&log, 5);
+    let stream = fit(&log, Some("unidir_put-aggregate"), "8000").unwrap();
+    assert!((stream.fit.best_model().predicted_s.unwrap() / 5e-6 - 1.0).abs() < 1e-4);
+    assert!(stream.notes[0].contains("gap between two"));
 }

@@ -311,3 +311,31 @@ fn a_refusal_names_the_trace_the_cause_and_what_to_measure() {
         assert!(text.contains(cause) && text.contains("fix: measure many sizes"), "{text}");
     }
 }
+
+#[test]
+fn only_several_traces_are_runs_that_may_disagree() {
+    // Sweeps through the sizes, each so many times as slow as the fastest.
+    let trace = |paces: &[f64]| {
+        let mut script = rankscope_drafts::Script::new(2, 100_000);
+        let sweep = |&pace| (0..8).map(move |power| (pace, 4_u64.pow(power)));
+        for (step, (pace, bytes)) in
+            (0..).zip([(1.0, 1)].into_iter().chain(paces.iter().flat_map(sweep)))
+        {
+            for rank in 0..2 {
+                let call = script.call(rank, "MPI_Allreduce", step, step);
+                script.row(call).duration_ns = Some((pace * (2000 + bytes) as f64) as i64);
+                let part = script.join(call, rankscope_drafts::WORLD, None);
+                (part.bytes_sent, part.bytes_received) = (bytes, bytes);
+            }
+        }
+        script.write()
+    };
+    let request = Request { test: Some(Test::new("allreduce")), ..Request::default() };
+    let notes = |runs: &[&[f64]]| {
+        let (_dirs, traces): (Vec<_>, Vec<_>) = runs.iter().map(|paces| trace(paces)).unzip();
+        rankscope_models::fit(&traces, &[], &request).unwrap().main.notes.concat()
+    };
+    assert!(!notes(&[&[1.4, 1.0]]).contains("pooled"));
+    assert!(!notes(&[&[3.0, 1.0, 1.0]]).contains("pooled"));
+    assert!(notes(&[&[1.4], &[1.0]]).contains("pooled that differ by a factor of 1.40"));
+}

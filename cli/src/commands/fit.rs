@@ -24,7 +24,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Trace folders; the output of OSU's benchmarks, Intel's, NetPIPE or a workload; or CSV
+    /// Trace folders; the output of OSU's benchmarks, Intel's, NetPIPE, nccl-tests or a workload; or CSV
     #[arg(value_name = "INPUT", default_value = DEFAULT_DIR)]
     inputs: Vec<PathBuf>,
     /// Predict the time for this size, such as 4096 or 64KiB, and this number of ranks
@@ -42,7 +42,7 @@ pub struct Args {
     /// Split Gunawan-Cai at this size [default: a recorded cache's, or else a fitted one]
     #[arg(long, value_name = "BYTES", value_parser = parse_bytes, aliases = ["split", "cache-size"])]
     cache: Option<u64>,
-    /// The column of times, in a table of your own with several
+    /// The column of times, in a table with several
     #[arg(long, value_name = "NAME")]
     column: Option<String>,
     /// The decimal mark, where a file does not show it

@@ -17,15 +17,22 @@ pub enum Problem {
     #[error("{0}\nfix: give the whole output of a workload's --json, and nothing else")]
     Json(#[from] serde_json::Error),
     #[error(
-        "this is no output of OSU's benchmarks, Intel's or NetPIPE, and no line names a column of \
-         sizes and one of times with their unit\n\
+        "this is no output of OSU's benchmarks, Intel's, NetPIPE or nccl-tests, and no line names \
+         a column of sizes and one of times with their unit\n\
          fix: name the sizes `bytes`, and put the unit in the name of the times: `seconds`, `time_us`"
     )]
     NoHeader,
     #[error(
-        "no header has a column of sizes and a time named `{0}`\nfix: give --column the whole name, with its unit"
+        "no header has a column of sizes and a time named `{column}`\n\
+         fix: give --column the whole name, with its unit{}",
+        such_as(others)
     )]
-    NoSuchColumn(String),
+    NoSuchColumn { column: String, others: Vec<String> },
+    #[error(
+        "line {line}: the unit of `{name:.60}` is not known\n\
+         fix: give sizes in B, kB, KiB, MB, MiB, GB or GiB, and times in s, ms, us, ns or ps"
+    )]
+    UnknownUnit { line: usize, name: String },
     #[error("line {line}: `{cell}` is not {expected}\nfix: correct that row, or remove it")]
     BadCell { line: usize, cell: String, expected: &'static str },
     #[error(
@@ -49,4 +56,8 @@ pub enum Problem {
     TwoTimes { line: usize, names: [String; 2] },
     #[error("there are more than {0} tests and numbers of ranks\nfix: split the file")]
     TooManyTables(usize),
+}
+
+fn such_as(names: &[String]) -> String {
+    names.first().map_or_else(String::new, |_| format!(", such as `{}`", names.join("` or `")))
 }

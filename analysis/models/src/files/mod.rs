@@ -8,6 +8,7 @@ mod numbers;
 mod scanner;
 mod table;
 mod text;
+mod units;
 
 use std::fs::File;
 use std::io::Read;
@@ -74,6 +75,9 @@ fn parse(path: &Path, reading: &Reading) -> Result<(Vec<Table>, Vec<CacheLevel>)
         Ok(workload) => workload,
         Err(cause) => return Ok((text::tables(&text, reading).map_err(|_| cause)?, Vec::new())),
     };
+    if let Some(column) = reading.column.clone().filter(|column| column != "time_s") {
+        return Err(Problem::NoSuchColumn { column, others: ["time_s".to_owned()].into() });
+    }
     let mut tables = Tables::default();
     for Measurement { test, ranks, bytes, time_s } in workload.measurements {
         if !Series::PLAUSIBLE_S.contains(&time_s) {

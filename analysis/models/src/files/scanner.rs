@@ -9,6 +9,7 @@ use super::header::{Header, is_ranks};
 use super::table::Format;
 
 const LONGEST_LINE: usize = 1 << 16;
+const MOST_OTHER_COLUMNS: usize = 10;
 
 pub enum Layout {
     /// Every line below the header is a row.
@@ -38,12 +39,16 @@ pub struct Scanner {
     /// The test that the launcher's line with `ranks` ran, once its title is seen.
     launched: Option<Option<String>>,
     title: Option<(Format, String)>,
+    /// IMB timed many transfers together below this title, and not each alone.
+    is_aggregate: bool,
     ranks: Option<u32>,
     heading: Option<Rc<Heading>>,
     last_text: usize,
     /// A comma in a row of one cell is no separator, unless the header has one too.
     header_has_comma: bool,
     pub found_header: bool,
+    /// Of the tables that were passed over, because they lack the column that was asked for.
+    pub other_columns: Vec<String>,
 }
 
 impl Scanner {
@@ -77,7 +82,7 @@ impl Scanner {
                     cells
                 }
                 (Some(cells), _) => {
-                    self.begin(number, "NetPIPE".to_owned(), Layout::Benchmark(Columns::netpipe()));
+                    self.begin_benchmark(number, "NetPIPE".to_owned(), &[Columns::netpipe()]);
                     cells
                 }
                 (None, Some(Layout::Benchmark(columns))) if is_numeric => {
@@ -96,6 +101,9 @@ impl Scanner {
     }
 
     fn benchmark_cells(&self, line: &str, columns: &Columns) -> Vec<String> {
+        if columns.format == Format::Nccl {
+            return benchmark::nccl_cells(line, columns);
+        }
         let is_one_cell =
             columns.bytes.is_none() && !self.header_has_comma && !line.contains([';', '|']);
         if is_one_cell { split(&line.replace('"', ""), b' ') } else { of_row(line) }
@@ -108,7 +116,14 @@ impl Scanner {
             {
                 self.ranks = None;
             }
-            (self.title, self.heading) = (Some(title), None);
+            (self.title, self.heading, self.is_aggregate) = (Some(title), None, false);
+            return true;
+        }
+        if let ["MODE:", mode @ ("AGGREGATE" | "NON-AGGREGATE")] = words {
+            self.is_aggregate = *mode == "AGGREGATE";
+            return true;
+        }
+        if benchmark::is_nccl_units(words) {
             return true;
         }
         if let Some(ranks) = benchmark::ranks(words) {
@@ -121,21 +136,45 @@ impl Scanner {
         let is_barrier = osu_title.as_ref().is_some_and(|title| title.contains("Barrier"));
         let may_be_osu = osu_title.is_some() || is_comment(line);
         let has_ranks = words.iter().any(|word| is_ranks(&[&word.to_lowercase()]));
-        let (title, layout) = if let Some(columns) = Columns::imb(words) {
-            (title(Format::Imb), Layout::Benchmark(columns))
-        } else if let Some(columns) =
+        if let Some(offered) = Columns::imb(words) {
+            let mode = if self.is_aggregate { " aggregate" } else { "" };
+            let title = title(Format::Imb).unwrap_or_default() + mode;
+            self.begin_benchmark(number, title, &offered);
+        } else if let Some(offered) = Columns::nccl(words) {
+            let title = title(Format::Nccl).unwrap_or_else(|| "NCCL".to_owned());
+            self.begin_benchmark(number, title, &offered);
+        } else if let Some(offered) =
             Columns::osu(words, is_barrier).filter(|_| may_be_osu && !has_ranks)
         {
-            let is_rate = columns.name.contains("/s");
-            (osu_title.or(is_rate.then(|| "Bandwidth".to_owned())), Layout::Benchmark(columns))
+            let is_rate = offered[0].name.contains("/s");
+            let title = osu_title.or(is_rate.then(|| "Bandwidth".to_owned()));
+            self.begin_benchmark(number, title.unwrap_or_default(), &offered);
         } else if let Some(header) = Header::parse(line, self.column.as_deref()) {
-            (None, Layout::Named(header))
+            self.begin(number, String::new(), Layout::Named(header));
+        } else if let Some(header) = self.column.as_ref().and_then(|_| Header::parse(line, None)) {
+            self.pass_over([header.time_name]);
         } else {
             return false;
-        };
+        }
         self.header_has_comma = line.contains(',');
-        self.begin(number, title.unwrap_or_default(), layout);
         true
+    }
+
+    fn begin_benchmark(&mut self, line: usize, title: String, offered: &[Columns]) {
+        match Columns::choose(offered, self.column.as_deref()) {
+            Some(columns) => self.begin(line, title, Layout::Benchmark(columns)),
+            None => self.pass_over(offered.iter().map(|column| column.name.clone())),
+        }
+    }
+
+    fn pass_over(&mut self, names: impl IntoIterator<Item = String>) {
+        self.heading = None;
+        for name in names {
+            if self.other_columns.len() < MOST_OTHER_COLUMNS && !self.other_columns.contains(&name)
+            {
+                self.other_columns.push(name);
+            }
+        }
     }
 
     fn begin(&mut self, line: usize, title: String, layout: Layout) {

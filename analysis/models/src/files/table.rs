@@ -14,6 +14,7 @@ pub enum Format {
     Osu,
     Imb,
     Netpipe,
+    Nccl,
     Csv,
     Json,
 }
@@ -59,13 +60,14 @@ pub struct Table {
     /// Rows that hold a message, or nothing, where the value should be.
     pub failed_rows: usize,
     pub rows: Vec<Row>,
-    /// What a reader should know of the column.
+    /// What a reader should know of the columns.
     #[serde(skip)]
-    pub(super) remark: Option<String>,
+    pub(super) remarks: Vec<String>,
 }
 
 impl Table {
     pub(super) fn add_to(&self, measurements: &mut Measurements, file: &str) {
+        measurements.count_input(&self.test, self.ranks, false);
         let series = measurements.series(&self.test);
         let mut unusable = self.failed_rows;
         for row in &self.rows {
@@ -80,7 +82,7 @@ impl Table {
                 format!("{file}: in the table at line {line}, {unusable} {rows} no time to use.");
             measurements.note(&self.test, note);
         }
-        self.remark.iter().for_each(|remark| measurements.note(&self.test, remark.clone()));
+        self.remarks.iter().for_each(|remark| measurements.note(&self.test, remark.clone()));
     }
 }
 
@@ -105,7 +107,7 @@ impl Tables {
             column: column.to_owned(),
             failed_rows: 0,
             rows: Vec::new(),
-            remark: None,
+            remarks: Vec::new(),
         }))
     }
 

@@ -5,17 +5,18 @@ use rankscope_text::parse_bytes;
 use super::benchmark::{Columns, netpipe_seconds};
 use super::cells::uncoloured;
 use super::error::Problem;
-use super::header::{Header, unit_in};
+use super::header::Header;
 use super::numbers;
 use super::scanner::{Layout, Line, Scanner};
 use super::table::{Format, Table, Tables};
+use super::units::unit_in;
 use crate::Series;
 
 const LONGEST_QUOTE: usize = 40;
 const MISSING: [&str; 8] = ["", "-", "–", "na", "n/a", "#n/a", "nan", "null"];
 const FOOTERS: [&str; 6] = ["total", "sum", "mean", "average", "avg", "median"];
 
-/// What the user settles where a table of theirs is ambiguous.
+/// What the user settles where a table is ambiguous.
 #[derive(Debug, Clone, Default)]
 pub struct Reading {
     /// The name of the column of times.
@@ -40,7 +41,9 @@ pub fn tables(text: &str, reading: &Reading) -> Result<Vec<Table>, Problem> {
     match (tables.finish(), scanner.found_header) {
         (tables, _) if !tables.is_empty() => Ok(tables),
         (_, true) => Err(Problem::NoRows),
-        (_, false) => Err(reading.column.clone().map_or(Problem::NoHeader, Problem::NoSuchColumn)),
+        (_, false) => Err(reading.column.clone().map_or(Problem::NoHeader, |column| {
+            Problem::NoSuchColumn { column, others: scanner.other_columns }
+        })),
     }
 }
 
@@ -118,6 +121,9 @@ impl Line {
         if is_remark || is_among(&FOOTERS, 0) {
             return Ok(());
         }
+        if let Some(name) = header.unknown_unit.clone() {
+            return Err(Problem::UnknownUnit { line: self.heading.line, name });
+        }
         if let Some(rival) = &header.rival {
             let names = [header.time_name.clone(), rival.clone()];
             return Err(Problem::TwoTimes { line: self.heading.line, names });
@@ -143,7 +149,7 @@ impl Line {
         let key = (self.heading.line, title, ranks.or(self.heading.ranks));
         let table = tables.of(key, Format::Csv, &header.time_name)?;
         if table.rows.is_empty() {
-            table.remark.clone_from(&header.remark);
+            table.remarks.clone_from(&header.remarks);
         }
         if is_among(&MISSING, header.time) {
             table.failed_rows += 1;
@@ -175,7 +181,7 @@ impl Line {
         let key = (self.heading.line, self.heading.title.clone(), self.heading.ranks);
         let table = tables.of(key, columns.format, &columns.name)?;
         if table.rows.is_empty() {
-            table.remark = columns.remark();
+            table.remarks = columns.remarks();
         }
         let value = match columns.format {
             Format::Netpipe => netpipe_seconds(&self.cells, decimal),

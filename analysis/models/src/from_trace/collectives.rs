@@ -6,7 +6,7 @@ use std::ptr;
 use rankscope_calls::{Flow, Function};
 use rankscope_graph::communicators::Communicators;
 use rankscope_trace::{Meta, Name, Trace, TraceError, view};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::join::{Call, join};
 use crate::{Measurements, Test, median};
@@ -85,6 +85,9 @@ pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), Tra
         for (_, operation) in alike {
             let elapsed_ns = operation.last_exit_ns.saturating_sub(operation.last_entry_ns) as f64;
             series.add_on(Some(operation.members), operation.bytes, (elapsed_ns - cost_ns) * 1e-9);
+        }
+        for members in FxHashSet::from_iter(alike.iter().map(|(_, operation)| operation.members)) {
+            measurements.count_input(&test, Some(members), true);
         }
         measurements.note(&test, NOTE.to_owned());
     }
