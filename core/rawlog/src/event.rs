@@ -329,6 +329,8 @@ coded_enum! {
         Barrier,
         Critical,
         Taskwait,
+        /// It has no `Leave`. It ends the barrier or task wait that is open, and the next one ends it.
+        Task,
     }
 }
 

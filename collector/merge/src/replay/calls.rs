@@ -195,6 +195,7 @@ impl<'a> Replay<'a> {
             Marker::Enter { scope, key, site } => {
                 let row = begun(rank, thread, self.kind_and_name(scope, key), time_ns);
                 let site = self.sites.get(&site).copied();
+                self.regions.take_turns(thread, scope, time_ns, self.sink);
                 self.regions.enter((scope, key), Region { site, ..row });
             }
             Marker::Leave { scope, key } => {
@@ -251,6 +252,7 @@ impl<'a> Replay<'a> {
             Scope::Barrier => of_openmp(Region::BARRIER),
             Scope::Critical => of_openmp(Region::CRITICAL),
             Scope::Taskwait => of_openmp(Region::TASKWAIT),
+            Scope::Task => of_openmp(Region::TASK),
         }
     }
 

@@ -37,6 +37,17 @@ impl Regions {
         }
     }
 
+    /// A task ends the OpenMP wait in which it runs, and the next wait ends the task.
+    pub fn take_turns(&mut self, thread: u32, next: Scope, ns: i64, sink: &mut Sink) {
+        let ended: &[Scope] = match next {
+            Scope::Task => &[Scope::Barrier, Scope::Taskwait],
+            Scope::Barrier | Scope::Taskwait => &[Scope::Task],
+            _ => return,
+        };
+        let Some(stack) = self.open.get_mut(&(thread, false)) else { return };
+        close(stack.pop_if(|(key, _)| ended.contains(&key.0)).into_iter(), Some(ns), sink);
+    }
+
     /// Ending a region ends those inside it. An OpenMP wait that a join has ended is ignored.
     pub fn leave(&mut self, thread: u32, key: Key, ns: i64, sink: &mut Sink) {
         let is_users = key.0 == Scope::User;

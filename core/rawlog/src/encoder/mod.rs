@@ -134,6 +134,24 @@ impl Encoder {
         page.commit(self.length);
     }
 
+    /// Takes back two records, if they are the last and follow `kept` directly.
+    pub fn take_back(
+        &mut self,
+        page: &mut impl Page,
+        kept: Written,
+        [first, second]: [Written; 2],
+    ) -> bool {
+        let are_last = [kept, first, second].iter().all(|record| record.block == self.block)
+            && [kept.end, first.end, second.end] == [first.start, second.start, self.length as u32];
+        if are_last {
+            self.retract(second);
+            self.retract(first);
+            self.ticks = kept.ticks;
+            page.commit(self.length);
+        }
+        are_last
+    }
+
     /// Takes back the last record, so that the next new shape gets its number.
     fn retract(&mut self, last: Written) {
         self.length = last.start as usize;

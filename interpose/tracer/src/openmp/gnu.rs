@@ -6,7 +6,10 @@ use rankscope_guest::frame::Frame;
 use rankscope_guest::processor::Returned;
 use rankscope_rawlog::event::Scope;
 
-use super::scopes::{enter, join, leave};
+use super::gnu_tasks;
+use super::scopes::{
+    begin_wait, end_wait, enter_critical, enter_parallel, join, queue_for_critical,
+};
 use crate::symbols::{KINDS, Kind, NAMES, Next};
 
 type Body = unsafe extern "C-unwind" fn(*mut usize);
@@ -36,12 +39,23 @@ pub fn is_llvms(entry_point: usize) -> bool {
 #[inline(never)]
 pub fn traced(frame: &Frame, next: Next) -> Returned {
     let Kind::Gomp(scope) = KINDS[frame.symbol()] else { return next.call(frame) };
-    if scope != Scope::Parallel {
-        enter(scope, 0, frame.caller().pc);
-        let returned = next.call(frame);
-        leave(scope);
-        return returned;
+    match scope {
+        Scope::Parallel => return fork(frame, next),
+        Scope::Task => return gnu_tasks::traced(frame, next),
+        Scope::Critical => queue_for_critical(frame.caller().pc),
+        _ => begin_wait(scope, frame.caller().pc),
     }
+    let returned = next.call(frame);
+    if scope == Scope::Critical {
+        enter_critical()
+    } else {
+        end_wait()
+    }
+    returned
+}
+
+#[inline(never)]
+fn fork(frame: &Frame, next: Next) -> Returned {
     let has_reductions = NAMES[frame.symbol()] == "GOMP_parallel_reductions";
     // SAFETY: every `GOMP_parallel*` starts with a function and its argument. `team` outlives the
     // region, and `run_member` passes the original argument on.
@@ -59,8 +73,8 @@ pub fn traced(frame: &Frame, next: Next) -> Returned {
 }
 
 extern "C-unwind" fn run_member(team: &Team) {
-    enter(Scope::Parallel, std::ptr::from_ref(team) as u64, team.site());
+    enter_parallel(std::ptr::from_ref(team) as u64, team.site());
     // SAFETY: this is the call that the runtime was asked to make.
     unsafe { (team.body)(team.data) };
-    enter(Scope::Barrier, 0, team.site());
+    begin_wait(Scope::Barrier, team.site());
 }

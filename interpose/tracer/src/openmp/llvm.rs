@@ -3,10 +3,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_rawlog::event::Scope;
 
-use super::scopes::{enter, join, leave};
+use super::scopes::{begin_task, begin_wait, end_wait, resume};
+use super::scopes::{enter_critical, enter_parallel, join, queue_for_critical};
+use crate::thread::Wait;
 
 const BEGIN: c_int = 1;
 
@@ -40,6 +43,8 @@ unsafe extern "C" fn initialize(lookup: Lookup, _device: c_int, _data: *mut u64)
     let callbacks = [
         (3, parallel_begin as *const ()),
         (4, parallel_end as *const ()),
+        (5, task_create as *const ()),
+        (6, task_schedule as *const ()),
         (7, implicit_task as *const ()),
         (16, sync_region_wait as *const ()),
         (26, mutex_acquire as *const ()),
@@ -94,7 +99,7 @@ unsafe extern "C" fn implicit_task(
     if endpoint == BEGIN && flags & INITIAL_TASK == 0 {
         // SAFETY: at the beginning of a task, the word is null or as `parallel_begin` left it.
         if let Some(team) = unsafe { team.as_ref().and_then(|team| team.as_ref()) } {
-            enter(Scope::Parallel, std::ptr::from_ref(team) as u64, team.return_address);
+            enter_parallel(std::ptr::from_ref(team) as u64, team.return_address);
         }
     }
 }
@@ -109,19 +114,59 @@ extern "C" fn sync_region_wait(
     const TASKWAIT: c_int = 5;
     const TASKGROUP: c_int = 6;
     let scope = if matches!(kind, TASKWAIT | TASKGROUP) { Scope::Taskwait } else { Scope::Barrier };
-    if endpoint == BEGIN { enter(scope, 0, return_address) } else { leave(scope) }
+    if endpoint == BEGIN { begin_wait(scope, return_address) } else { end_wait() }
+}
+
+// A task's word holds the address that made it. While the thread runs another task inside a wait,
+// it holds that wait: one of these flags, and the site.
+const AT_BARRIER: u64 = 1 << 63;
+const AT_TASKWAIT: u64 = 1 << 62;
+
+extern "C" fn task_create(
+    _parent: usize,
+    _frame: usize,
+    task: Option<&AtomicU64>,
+    flags: c_int,
+    _has_dependences: c_int,
+    return_address: usize,
+) {
+    // A wait for dependences is reported as a task.
+    const TASKWAIT: c_int = 0x10;
+    if flags & TASKWAIT != 0 {
+        begin_wait(Scope::Taskwait, return_address);
+    } else if let Some(task) = task {
+        task.store(return_address as u64 & !(AT_BARRIER | AT_TASKWAIT), Relaxed);
+    }
+}
+
+extern "C" fn task_schedule(prior: Option<&AtomicU64>, status: c_int, next: Option<&AtomicU64>) {
+    const TASKWAIT_COMPLETE: c_int = 8;
+    if status == TASKWAIT_COMPLETE {
+        return end_wait();
+    }
+    // Fulfilling an event switches to no task.
+    let (Some(prior), Some(next)) = (prior, next) else { return };
+    let word = next.load(Relaxed);
+    if word & (AT_BARRIER | AT_TASKWAIT) != 0 {
+        next.store(0, Relaxed);
+        let scope = if word & AT_BARRIER != 0 { Scope::Barrier } else { Scope::Taskwait };
+        resume(Wait { scope, site: word as u32 });
+    } else if let Some(Wait { scope, site }) = begin_task(word as usize) {
+        let flag = if scope == Scope::Barrier { AT_BARRIER } else { AT_TASKWAIT };
+        prior.store(flag | u64::from(site), Relaxed);
+    }
 }
 
 const CRITICAL: c_int = 5;
 
 extern "C" fn mutex_acquire(kind: c_int, _hint: u32, _: u32, _lock: u64, return_address: usize) {
     if kind == CRITICAL {
-        enter(Scope::Critical, 0, return_address);
+        queue_for_critical(return_address);
     }
 }
 
 extern "C" fn mutex_acquired(kind: c_int, _lock: u64, _return_address: usize) {
     if kind == CRITICAL {
-        leave(Scope::Critical);
+        enter_critical();
     }
 }

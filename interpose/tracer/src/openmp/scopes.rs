@@ -1,33 +1,84 @@
-//! Writes the markers.
+//! Writes the markers. A return address of 0 gives no site.
 
 use rankscope_rawlog::event::{Marker, Scope};
 
-use crate::thread::with_current;
+use crate::thread::{Thread, Wait, with_current};
 
-/// `team` counts for a parallel region only. A return address of 0 gives no site.
-pub fn enter(scope: Scope, team: u64, return_address: usize) {
+pub fn enter_parallel(team: u64, return_address: usize) {
     with_current(|thread| {
-        if !thread.tracer.is_paused() {
-            let site = if return_address == 0 { 0 } else { thread.sites.at(return_address) };
-            thread.mark(Marker::Enter { scope, key: team, site });
-        }
+        // A worker is never told that the last region's barrier is over.
+        thread.waits.present = None;
+        enter(thread, Scope::Parallel, team, return_address);
     });
-}
-
-pub fn leave(scope: Scope) {
-    end_with(Marker::Leave { scope, key: 0 });
 }
 
 pub fn join(team: u64) {
-    end_with(Marker::Join { team });
+    with_current(|thread| {
+        thread.waits.present = None;
+        end_with(thread, Marker::Join { team });
+    });
 }
 
-fn end_with(marker: Marker) {
+pub fn queue_for_critical(return_address: usize) {
+    with_current(|thread| enter(thread, Scope::Critical, 0, return_address));
+}
+
+pub fn enter_critical() {
+    with_current(|thread| end_with(thread, Marker::Leave { scope: Scope::Critical, key: 0 }));
+}
+
+/// Of a barrier or a task wait.
+pub fn begin_wait(scope: Scope, return_address: usize) {
     with_current(|thread| {
-        // The collector ends all open scopes where a pause begins.
-        if !thread.tracer.is_paused() {
-            thread.mark(marker);
-            thread.stream.between_calls();
-        }
+        let site = site(thread, return_address);
+        wait_in(thread, Wait { scope, site });
     });
+}
+
+pub fn end_wait() {
+    with_current(|thread| stop_waiting(thread, None));
+}
+
+/// Returns the wait that the task interrupts. Any other task is the thread's computation anyway.
+pub fn begin_task(return_address: usize) -> Option<Wait> {
+    with_current(|thread| stop_waiting(thread, Some(return_address)))?
+}
+
+pub fn resume(wait: Wait) {
+    with_current(|thread| wait_in(thread, wait));
+}
+
+fn wait_in(thread: &mut Thread, wait: Wait) {
+    thread.waits.present = Some(wait);
+    if !thread.tracer.is_paused() {
+        thread.waits.log_beginning(wait, &mut thread.stream);
+    }
+}
+
+fn stop_waiting(thread: &mut Thread, task: Option<usize>) -> Option<Wait> {
+    let wait = thread.waits.present.take()?;
+    if !thread.tracer.is_paused() {
+        let task = task.map(|return_address| site(thread, return_address));
+        thread.waits.log_end(wait, task, &mut thread.stream);
+    }
+    Some(wait)
+}
+
+fn site(thread: &mut Thread, return_address: usize) -> u32 {
+    if return_address == 0 { 0 } else { thread.sites.at(return_address) }
+}
+
+fn enter(thread: &mut Thread, scope: Scope, key: u64, return_address: usize) {
+    if !thread.tracer.is_paused() {
+        let site = site(thread, return_address);
+        thread.mark(Marker::Enter { scope, key, site });
+    }
+}
+
+fn end_with(thread: &mut Thread, marker: Marker) {
+    // The collector ends all open scopes where a pause begins.
+    if !thread.tracer.is_paused() {
+        thread.mark(marker);
+        thread.stream.between_calls();
+    }
 }

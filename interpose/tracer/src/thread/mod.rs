@@ -6,7 +6,9 @@ mod lists;
 mod polls;
 mod state;
 mod stream;
+mod waits;
 
+pub use self::waits::Wait;
 pub use cell::{ThreadCell, with_current};
 pub(crate) use lists::LONG_LIST;
 pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, Thread};

@@ -11,6 +11,7 @@ use super::cpu_waits::CpuWaits;
 use super::lists::RequestLists;
 use super::polls::PollHistory;
 use super::stream::Stream;
+use super::waits::Waits;
 use crate::handles::HandleCaches;
 use crate::log::LogError;
 use crate::sites::SiteFinder;
@@ -78,6 +79,7 @@ pub struct Thread {
     pub memos: [Memo; 1 << MEMO_BITS],
     pub lists: RequestLists,
     pub polls: PollHistory,
+    pub waits: Waits,
     cpu_waits: CpuWaits,
     /// The calls in progress, outermost first.
     pub open: Vec<OpenCall>,
@@ -102,6 +104,7 @@ impl Thread {
             memos: [Memo::default(); _],
             lists: RequestLists::default(),
             polls: PollHistory::default(),
+            waits: Waits::default(),
             cpu_waits: CpuWaits::of_this_thread(),
             open: Vec::new(),
             repeating: 0,

@@ -55,6 +55,11 @@ impl Stream {
         self.writer.encoder.write(&mut self.writer.block, words, || ticks).shape
     }
 
+    /// As [`rankscope_rawlog::Encoder::take_back`].
+    pub fn take_back(&mut self, kept: Written, records: [Written; 2]) -> bool {
+        self.writer.encoder.take_back(&mut self.writer.block, kept, records)
+    }
+
     /// `needs_entry` is told whether the poll continues a run, and says whether a count will not do.
     #[inline]
     pub fn write_empty_poll(&mut self, poll: &Poll, needs_entry: impl FnOnce(bool) -> bool) {
