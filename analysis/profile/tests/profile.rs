@@ -121,6 +121,17 @@ fn regions_add_up_by_kind_and_name() {
 }
 
 #[test]
+fn a_region_inside_one_of_its_name_adds_no_time() {
+    let mut draft = Draft::new(1, 1000);
+    for (thread, start_ns, end_ns) in [(0, 200, 300), (0, 100, 400), (0, 700, 800), (1, 200, 300)] {
+        draft.region((0, thread), (Region::USER, "descend"), start_ns, end_ns);
+    }
+    draft.region((0, 0), (Region::USER, "descend"), 600, 0).duration_ns = None;
+    let row = &profile(draft).regions[0];
+    assert_eq!((row.count, row.time_s), (5, 8e-7));
+}
+
+#[test]
 fn the_matrix_groups_ranks_and_loses_nothing() {
     let mut draft = Draft::new(10, 1000);
     (0..10).for_each(|rank| draft.message(rank, (rank + 1) % 10, 0, 1).bytes = 5);

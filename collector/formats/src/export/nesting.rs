@@ -48,12 +48,14 @@ pub struct Thread {
     number: u32,
     /// Each with its end; the innermost last.
     open: Vec<(i64, Item)>,
+    /// How many of those are calls.
+    calls: usize,
     now_ns: i64,
 }
 
 impl Thread {
     pub fn new(number: u32) -> Self {
-        Self { number, open: Vec::new(), now_ns: 0 }
+        Self { number, open: Vec::new(), calls: 0, now_ns: 0 }
     }
 
     /// Items come in the order of their starts.
@@ -70,9 +72,10 @@ impl Thread {
         let is_call = |(_, item): &&(i64, Item)| matches!(item, Item::Call(..));
         if let Item::Call(call, _) = &item {
             // A call that a callback jumped out of never returned, and yet is over.
-            while self.open.iter().filter(is_call).nth(call.depth as usize).is_some() {
+            while self.calls > call.depth as usize {
                 self.close(start_ns, visit)?;
             }
+            self.calls += 1;
         } else if let Some((outer_ns, _)) = self.open.iter().rev().take(NESTED).find(is_call) {
             // Calls keep their times: a region inside one is cut, and one around it is held open.
             end_ns = end_ns.min(*outer_ns);
@@ -95,6 +98,7 @@ impl Thread {
     /// Ends the innermost item.
     fn close<E>(&mut self, latest_ns: i64, visit: &mut impl Visit<E>) -> Result<(), E> {
         let Some((end_ns, item)) = self.open.pop() else { return Ok(()) };
+        self.calls -= usize::from(matches!(item, Item::Call(..)));
         self.now_ns = self.now_ns.max(end_ns.min(latest_ns));
         match &item {
             Item::Call(call, links) => visit(self.number, self.now_ns, Event::Leave(call, links)),

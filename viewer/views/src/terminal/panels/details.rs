@@ -116,14 +116,22 @@ fn of_call(call: &Call, length: &str) -> [Field<'static>; 6] {
         ("peer", call.peer.map(words::or_any)),
         ("tag", call.tag.map(words::or_any)),
         ("size", (call.bytes > 0).then(|| format::bytes(call.bytes))),
-        ("error class", call.error.map(|class| class.to_string())),
+        ("error class", call.error.map(error_class)),
     ]
 }
 
+fn error_class(class: i32) -> String {
+    if class < 0 { "unknown; left by an exception or a jump".into() } else { class.to_string() }
+}
+
 fn place(Spot { call, frame, regions, .. }: &Spot) -> [Field<'static>; 3] {
+    let mut levels = regions.iter().dedup_with_count().map(|(depth, name)| match depth {
+        1 => name.to_string(),
+        _ => format!("{name} ({depth} deep)"),
+    });
     [
         (if call.is_some() { "at" } else { "until" }, frame.map(|frame| frame.location())),
         ("in", frame.and_then(|frame| frame.function).map(|name| format::caller(&name).into())),
-        ("region", regions.first().map(|_| regions.iter().join(" > "))),
+        ("region", regions.first().map(|_| levels.join(" > "))),
     ]
 }
