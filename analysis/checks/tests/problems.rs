@@ -163,7 +163,16 @@ fn a_rank_dies_in_four_ways() {
     ] {
         assert_eq!(numbers(&only(script, Kind::RankDied, &[1], words).waiting_ranks), [0]);
     }
+    let killed_under = |library: &str, status| {
+        let mut script = dying("MPI_Send", Ending::Killed, 1000, Some(status));
+        script.draft.meta.mpi_library = library.to_owned();
+        script
+    };
+    only(killed_under("Open MPI v5.0.8", 137), Kind::RankDied, &[1], "as after SIGKILL.");
+    only(killed_under("Intel(R) MPI", 255), Kind::RankDied, &[1], "stopped the launcher yourself");
     // Stopped from outside.
+    assert_eq!(kinds(killed_under("Open MPI v5.0.8", 241)), []);
+    assert_eq!(kinds(killed_under("Intel(R) MPI", 137)), []);
     assert_eq!(kinds(dying("MPI_Send", Ending::Killed, 400, Some(124))), []);
 }
 

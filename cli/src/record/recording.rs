@@ -97,9 +97,9 @@ pub fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     started(job.pid());
     let watch = |(timeout, folder): (_, &Claimed)| Watchdog::start(folder, timeout, job.pid());
     let watchdog = args.job.hang_timeout.zip(folder.as_ref()).map(watch);
-    let Ended { status, was_signalled } = job.wait().map_err(|cause| cannot_run(&cause))?;
+    let Ended { status, was_stopped } = job.wait().map_err(|cause| cannot_run(&cause))?;
     let hang = watchdog.and_then(Watchdog::finish);
-    Ok(Recording { status, ended_by_itself: hang.is_none() && !was_signalled, hang, folder })
+    Ok(Recording { status, ended_by_itself: hang.is_none() && !was_stopped, hang, folder })
 }
 
 impl Recording {

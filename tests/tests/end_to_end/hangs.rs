@@ -158,21 +158,27 @@ fn the_rank_that_died_is_named() {
         ] {
             let run = sandbox.watch(&format!("{} ./app dies {how}", mpi.run(3)));
             assert!(run.status != 0, "{run:?}");
-            // These launchers may kill all ranks at once, and return what a stopped job does.
-            let is_ambiguous = match how {
-                "kill" => mpi.is_intel() || (mpi.is_open_mpi && !mpi.is_debians()),
-                "crash" => mpi.is_intel(),
-                _ => false,
-            };
             let checked = sandbox.check("trace");
-            if is_ambiguous && checked.problems().is_empty() {
-                assert!(checked.0["notes"].to_string().contains("a rank's crash"), "{}", checked.0);
-                continue;
-            }
             let expected = json!({"ranks": [1], "sites": [line(last)], "waiting_ranks": [0, 2]});
             checked.assert_kinds(&["rank_died"]).assert_problem(0, expected, &[]);
         }
     });
+}
+
+#[test]
+fn a_status_that_a_stop_from_outside_explains_is_not_kept() {
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::MPICH);
+    sandbox.compile(&mpi, "basics.c", "");
+    for (variable, then, kept) in [
+        ("", "exit 255", Some(255)),
+        ("", "exit 137", None),
+        ("I_MPI_JOB_TIMEOUT=1", "sleep 1; exit 255", None),
+    ] {
+        sandbox.attempt(&format!(
+            "{variable} rankscope record --force -o trace -- sh -c './app ring 1; {then}'"
+        ));
+        assert_eq!(sandbox.open("trace").meta().exit_status, kept, "{then}");
+    }
 }
 
 #[test]

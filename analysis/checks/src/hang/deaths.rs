@@ -8,7 +8,7 @@ use rankscope_trace::{Ending, Rank, RankInfo};
 use rustc_hash::FxHashSet;
 
 use super::graph::{Deadlocks, WaitGraph};
-use super::launcher::Failure;
+use super::launcher::{Failure, likely_death};
 use super::needs::Hang;
 use crate::problem::{Kind, Problem};
 use crate::words::{abridged, capitalised, grouped, in_words, subject};
@@ -16,9 +16,11 @@ use crate::words::{abridged, capitalised, grouped, in_words, subject};
 /// Ranks that one signal ends have their last heartbeats closer together than this.
 const EARLIER_NS: i64 = 600_000_000;
 
+const AWAITED: &str = "most likely died, being the only one that all others waited for";
+
 pub fn problem(hang: &Hang, graph: &WaitGraph, deadlocks: &Deadlocks) -> Option<Problem> {
     let context = hang.context;
-    let (ranks, what) = dead_ranks(hang, deadlocks)?;
+    let (ranks, what) = dead_ranks(hang, graph, deadlocks)?;
     let first = *ranks.iter().min_by_key(|&&rank| context.info(rank).to_ns)?;
     let info = context.info(first);
     let last_calls: Vec<_> = ranks.iter().filter_map(|&rank| hang.end(rank).last_call).collect();
@@ -32,6 +34,7 @@ pub fn problem(hang: &Hang, graph: &WaitGraph, deadlocks: &Deadlocks) -> Option<
     let mut text = format!("{} {what}{place}.", capitalised(in_words(&ranks)));
     let failure = Failure::of(context.meta).filter(|_| info.ending == Ending::Killed);
     text.extend(failure.map(|failure| failure.in_words()));
+    text.extend(likely_death(context.meta).filter(|_| what == AWAITED));
     let mut details = Vec::new();
     if places.len() > 1 {
         details =
@@ -58,7 +61,11 @@ fn is_abort(hang: &Hang, call: &Call) -> bool {
 }
 
 /// With what they did.
-fn dead_ranks(hang: &Hang, deadlocks: &Deadlocks) -> Option<(Vec<Rank>, &'static str)> {
+fn dead_ranks(
+    hang: &Hang,
+    graph: &WaitGraph,
+    deadlocks: &Deadlocks,
+) -> Option<(Vec<Rank>, &'static str)> {
     let waiting = deadlocks.waiting.iter().map(|(rank, _)| rank);
     let stuck: FxHashSet<_> = deadlocks.cycles.iter().flatten().chain(waiting).collect();
     let select = |is_wanted: &dyn Fn(Rank, &RankInfo) -> bool| {
@@ -90,9 +97,14 @@ fn dead_ranks(hang: &Hang, deadlocks: &Deadlocks) -> Option<(Vec<Rank>, &'static
     } else if let Some(ranks) = select(&died_early) {
         return Some((ranks, "died before the others"));
     }
-    let failure = Failure::of(hang.context.meta)?;
     let was_busy = |rank| hang.end(rank).blocked.is_empty() && !hang.end(rank).has_finalized;
     let suspects = select(&|rank, info| is_killed(info) && was_busy(rank))?;
+    let Some(failure) = Failure::of(hang.context.meta) else {
+        likely_death(hang.context.meta)?;
+        let others = hang.context.meta.ranks.len() - 1;
+        let is_awaited = suspects.len() == 1 && graph.waiting_for(&suspects).len() == others;
+        return is_awaited.then_some((suspects, AWAITED));
+    };
     let mut outside = suspects.clone();
     outside.retain(|&rank| last_call(rank).is_none_or(|call| call.duration_ns.is_some()));
     Some(if suspects.len() == 1 {
