@@ -30,13 +30,17 @@ fn main() {
             }
             _ => "dispatch".to_owned(),
         };
-        let forms = [("", false), ("_c", true)];
-        for (suffix, large) in &forms[..1 + usize::from(function.has_large_count)] {
+        let (short, roles) = (function.short_name(), function.roles);
+        let forms = [
+            Some((format!("MPI_{short}"), false)),
+            function.has_large_count.then(|| (format!("MPI_{short}_c"), true)),
+            function.was_extension().then(|| (format!("MPIX_{short}"), false)),
+        ];
+        for (name, large) in forms.iter().flatten() {
             for (prefix, profiling) in [("", false), ("P", true)] {
-                let (name, roles) = (function.name, function.roles);
                 let entrance = format!("id: {id}, large: {large}, profiling: {profiling}");
                 let kind = format!("Kind::Mpi(Entrance {{ {entrance} }})");
-                symbols.push(format!("{prefix}{name}{suffix} {kind}, {handler}, {roles}"));
+                symbols.push(format!("{prefix}{name} {kind}, {handler}, {roles}"));
             }
         }
     }

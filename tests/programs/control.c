@@ -33,6 +33,21 @@ CASE(regions) {
     rankscope_end("outer");
 }
 
+static void descend(int depth) {
+    const char *name = depth % 2 ? "odd" : "even";
+    rankscope_begin(name);
+    if (depth > 1) descend(depth - 1);
+    else usleep(100000);
+    rankscope_end(name);
+}
+
+/* Prints the seconds that it took. */
+CASE(recursion) {
+    double start = MPI_Wtime();
+    descend(10000);
+    printf("%f\n", MPI_Wtime() - start);
+}
+
 CASE(odd_name) {
     rankscope_begin("=1+1, \"a\"\nVALUES;\\n");
     MPI_Barrier(WORLD);

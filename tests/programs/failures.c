@@ -16,14 +16,16 @@ static int complete(enum Style style, int count, MPI_Request *requests, MPI_Stat
     return code;
 }
 
-/* The second receive is truncated. `shape` says whether a later one is persistent, null or truncated too. */
+/* The second receive is truncated. `shape` says whether a later one is persistent, null or truncated too,
+ * or the last is persistent. */
 static void attempt(enum Style style, int count, char shape, MPI_Status *statuses) {
     MPI_Request requests[MOST], kept = MPI_REQUEST_NULL;
+    int persistent = shape == 'p' ? 2 : shape == 'l' ? count - 1 : -1;
     for (int i = 0; i < count; i++) {
         int room = i == 1 || (i == 2 && shape == 't') ? 1 : 4;
         if (i == 2 && shape == 'n') requests[i] = MPI_REQUEST_NULL;
         else if (rank == 0) MPI_Send(data, 4, MPI_INT, 1, i, WORLD);
-        else if (i == 2 && shape == 'p') MPI_Recv_init(data + 8, 4, MPI_INT, 0, i, WORLD, &kept), MPI_Start(&kept), requests[i] = kept;
+        else if (i == persistent) MPI_Recv_init(data + 4 * i, 4, MPI_INT, 0, i, WORLD, &kept), MPI_Start(&kept), requests[i] = kept;
         else MPI_Irecv(data + 4 * i, room, MPI_INT, 0, i, WORLD, &requests[i]);
     }
     /* Messages arrive in order, so all are there after this one. */
@@ -36,7 +38,7 @@ static void attempt(enum Style style, int count, char shape, MPI_Status *statuse
         for (int i = 0; i < count; i++) putchar(requests[i] == MPI_REQUEST_NULL ? '-' : 'o');
         putchar('\n');
         for (int i = 0; i < count; i++) MPI_Wait(&requests[i], IGNORE);
-        if (kept != MPI_REQUEST_NULL && requests[2] != MPI_REQUEST_NULL) MPI_Request_free(&kept);
+        if (kept != MPI_REQUEST_NULL && requests[persistent] != MPI_REQUEST_NULL) MPI_Request_free(&kept);
     }
     MPI_Barrier(WORLD);
 }
@@ -56,7 +58,7 @@ static void attempt_all(MPI_Status *statuses) {
     attempt_late(statuses);
     for (enum Style style = 0; style < STYLES; style++)
         for (int count = 4; count <= MOST; count += MOST - 4)
-            for (const char *shape = "-pnt"; *shape; shape++) attempt(style, count, *shape, statuses);
+            for (const char *shape = "-pntl"; *shape; shape++) attempt(style, count, *shape, statuses);
 }
 
 CASE(without_statuses) { attempt_all(MPI_STATUSES_IGNORE); }

@@ -201,3 +201,24 @@ fn a_send_whose_receive_was_dropped_is_no_fault() {
     let pairs = Case { receiver, ..Case::new(&[(1, 0); 3], &[]) }.run().pairs();
     assert_eq!(pairs, [(0, None, Untraced), (1, None, Untraced), (2, None, Unmatched)]);
 }
+
+#[test]
+fn a_wildcard_without_a_status_takes_the_first_send_if_the_order_is_known() {
+    let untold = (-1, ANY_SOURCE | ANY_TAG | UNTOLD | ENDED);
+    let case = |has_one_thread| Case {
+        sender: Coverage { has_one_thread, ..whole() },
+        ..Case::new(&[(1, 0), (2, 0), (3, 0)], &[(2, DONE), untold, untold])
+    };
+    let expected = [(1, Some(0), Matched), (0, Some(1), Matched), (2, Some(2), Matched)];
+    assert_eq!(case(true).run().pairs(), expected);
+    let found = case(false).run();
+    assert_eq!(found.pairs(), [expected[0], (0, None, Untraced), (2, None, Untraced)]);
+    assert_eq!(found.counts.untold, 2);
+}
+
+#[test]
+fn a_receive_that_may_have_been_refused_puts_only_its_channel_in_doubt() {
+    let found = Case::new(&[(1, 0), (2, 0)], &[(1, DONE | IN_DOUBT), (1, DONE), (2, DONE)]).run();
+    assert_eq!(found.pairs(), [(0, Some(0), Uncertain), (1, Some(2), Matched)]);
+    assert_eq!(found.counts.unexplained, 0);
+}

@@ -11,6 +11,7 @@ use rankscope_trace::{Meta, Warning};
 use crate::identity::symbols::Unusable;
 use crate::logs::{Definitions, ProcessLog};
 use crate::passes::Merged;
+use crate::ranks::Numbering;
 use crate::replay::RankFacts;
 
 /// How a log's reason for stopping begins, if its disk refused it.
@@ -73,9 +74,33 @@ fn of_ranks(merged: &Merged, meta: &Meta) -> Vec<Warning> {
     affected.into_iter().map(warning).collect()
 }
 
+/// The processes that a launcher started as the ranks of one job, and that MPI made jobs of one
+/// rank. Tools that the ranks of a true job start inherit its variables, and do not count.
+fn unjoined(numbering: &Numbering) -> Vec<&ProcessLog> {
+    let mut launches = BTreeMap::<_, Vec<_>>::new();
+    for (_, log) in numbering.traced().filter(|(_, log)| log.process.launcher_rank >= 0) {
+        if let Some(world) = log.defined.world.as_ref().filter(|world| !world.spawned) {
+            // A launcher may name one job differently on each host, so only its size is compared.
+            launches.entry(log.process.launcher_size).or_default().push((world.size, log));
+        }
+    }
+    launches.retain(|&size, members| {
+        let rank = |&(_, log): &(u32, &ProcessLog)| log.process.launcher_rank;
+        size > 1
+            && members.iter().all(|&(size, _)| size == 1)
+            && members.iter().any(|member| rank(member) != rank(&members[0]))
+    });
+    launches.into_values().flatten().map(|(_, log)| log).collect()
+}
+
 pub fn warnings(merged: &Merged, bypassed: u64, meta: &Meta) -> Vec<Warning> {
     let (run, matches) = (&merged.run, merged.gathered.matches);
-    let mut all = of_ranks(merged, meta);
+    let (mut all, unjoined) = (of_ranks(merged, meta), unjoined(&run.numbering));
+    if let Some(first) = unjoined.first() {
+        let (processes, library) = (unjoined.len() as u64, first.process.mpi_library.clone());
+        all.insert(0, Warning::WrongLauncher { processes, library });
+    }
+    let jobs = Some(run.numbering.jobs).filter(|&jobs| jobs > unjoined.len().max(1));
     if let [first, more @ ..] = &run.unreadable[..] {
         all.push(Warning::UnreadableLogs { first: first.display().to_string(), more: more.len() });
     }
@@ -84,11 +109,12 @@ pub fn warnings(merged: &Merged, bypassed: u64, meta: &Meta) -> Vec<Warning> {
     let foreign_starts = sums.filter(|sum| sum.kind == Summed::ForeignStarts);
     let unaligned = run.clocks.hosts.iter().filter(|host| host.fit.uncertainty_ns.is_none());
     all.extend(counted_warnings(&[
-        (if run.numbering.jobs > 1 { run.numbering.jobs as u64 } else { 0 }, Warning::SeveralJobs),
+        (jobs.unwrap_or(0) as u64, Warning::SeveralJobs),
         (bypassed, Warning::TracerBypassed),
         (merged.ranks.iter().map(|facts| facts.outside).sum(), Warning::PeersOutsideTrace),
         (foreign_starts.map(|sum| sum.count).sum(), Warning::ForeignStarts),
         (matches.uncertain, Warning::UncertainMatches),
+        (matches.untold, Warning::UntoldReceives),
         (matches.backward - matches.backward_and_uncertain, Warning::BackwardMessages),
         (if run.is_profile() { 0 } else { unaligned.count() as u64 }, Warning::UnalignedHosts),
     ]));

@@ -59,6 +59,18 @@ impl Function {
         matches!(self.class, Class::Test | Class::Peek) || self.has(Role::Flag)
     }
 
+    /// Gives the status of each request that it finds complete.
+    #[inline(always)]
+    pub fn reports_on_requests(&self) -> bool {
+        matches!(self.class, Class::Wait | Class::Test | Class::Peek)
+            && !matches!(self.detail, Detail::Partition)
+    }
+
+    /// Open MPI 4 has it as `MPIX_…`, which is recorded under this name.
+    pub fn was_extension(&self) -> bool {
+        self.flow().is_some() && self.is_persistent()
+    }
+
     /// Sends, receives, or handles their requests.
     pub fn is_point_to_point(&self) -> bool {
         use Class::*;
@@ -176,6 +188,7 @@ impl Function {
 
     /// Leaving it out of a log would shift the matching of what follows.
     pub fn affects_matching(&self) -> bool {
-        self.is_point_to_point() || self.is_collective() || self.has(Role::NewRequest)
+        let handles_requests = self.reports_on_requests() || self.has(Role::NewRequest);
+        self.is_point_to_point() || self.is_collective() || handles_requests
     }
 }

@@ -68,10 +68,10 @@ mpi_functions! {
     MPI_Testall(Length, Handles, Flag, Statuses) => Test, AllOf;
     MPI_Testany(Length, Handles, Index, Flag, Status) => Test, AnyOf;
     MPI_Testsome(Length, Handles, Outcount, Indices, Statuses) => Test, SomeOf;
-    MPI_Request_get_status(Handle, Flag) => Peek;
-    MPI_Request_get_status_all(Length, Handles, Flag) => Peek, AllOf;
-    MPI_Request_get_status_any(Length, Handles, X, Flag) => Peek, AnyOf;
-    MPI_Request_get_status_some(Length, Handles, Outcount) => Peek, SomeOf;
+    MPI_Request_get_status(Handle, Flag, Status) => Peek;
+    MPI_Request_get_status_all(Length, Handles, Flag, Statuses) => Peek, AllOf;
+    MPI_Request_get_status_any(Length, Handles, Index, Flag, Status) => Peek, AnyOf;
+    MPI_Request_get_status_some(Length, Handles, Outcount, Indices, Statuses) => Peek, SomeOf;
     MPI_Cancel(Handles) => Cancel;
     MPI_Request_free(Handles) => FreeRequest;
     MPI_Grequest_start(X, X, X, X, NewRequest) => Local, Generalised;

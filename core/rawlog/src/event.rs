@@ -50,8 +50,12 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// Fills in the wildcards. The rest is not taken from the status, which MPICH leaves empty
-    /// after `MPI_Isendrecv`.
+    #[inline]
+    pub fn has_wildcard(self) -> bool {
+        self.peer == ANY || self.tag == ANY
+    }
+
+    /// Fills in the wildcards.
     #[inline]
     pub fn resolved_by(self, status: &Completion) -> Self {
         let or = |posted, actual| if posted == ANY { actual } else { posted };
@@ -111,6 +115,8 @@ pub enum Arguments<'a> {
         to: Envelope,
         bytes: u64,
         from: Envelope,
+        /// False if MPI will leave the receive's status undefined.
+        has_status: bool,
     },
     /// Request handles, or one message handle, each as its difference from the one before.
     Handles(&'a [u64]),
@@ -155,9 +161,10 @@ impl<'a> Arguments<'a> {
                 let [comm, peer, tag] = from.words();
                 record.extend_from_slice(&[head, site, comm, peer, tag]);
             }
-            Self::SendReceive { to, bytes, from } => {
+            Self::SendReceive { to, bytes, from, has_status } => {
                 let ([comm, peer, tag], [_, source, wanted]) = (to.words(), from.words());
                 record.extend_from_slice(&[head, site, comm, peer, tag, bytes, source, wanted]);
+                record.extend((!has_status).then_some(1));
             }
             Self::Handles(differences) => {
                 record.extend_from_slice(&[head, site]);
@@ -188,6 +195,7 @@ impl<'a> Arguments<'a> {
                 Self::Receive { from: Envelope::from_words(comm, peer, tag) }
             }
             (SendReceive, &[comm, peer, tag, bytes, source, wanted, ..]) => Self::SendReceive {
+                has_status: words.get(6) != Some(&1),
                 to: Envelope::from_words(comm, peer, tag),
                 bytes,
                 from: Envelope::from_words(comm, source, wanted),
@@ -228,14 +236,20 @@ pub fn handles(differences: &[u64]) -> impl Iterator<Item = u64> {
 /// The return of a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct Exit<'a> {
-    /// The MPI library's error class; 0 for success.
+    /// The MPI library's error class; 0 for success, or [`Self::LEFT`].
     pub error: u32,
-    /// The new request or message handle, or the number of the new communicator, window or file.
+    /// The new request or message handle, or the number of the new communicator, window or file;
+    /// or [`Self::PEEKED`].
     pub made: u64,
     completions: &'a [u64],
 }
 
 impl<'a> Exit<'a> {
+    /// The call was left by an exception or a long jump, so its error is unknown.
+    pub const LEFT: u32 = u32::MAX;
+    /// The completions are the statuses of requests that stay in use, and not just a yes.
+    pub const PEEKED: u64 = 1;
+
     /// The words of each [`Completion`] follow these.
     #[inline(always)]
     pub fn words(error: u32, made: u64) -> [u64; 2] {
@@ -355,7 +369,7 @@ coded_enum! {
 /// Everything in a thread's stream other than entries and exits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Marker {
-    /// The open call was left by an exception or a long jump.
+    /// The open call was left unseen, at some time since the last entry or exit.
     Abandoned,
     Enter {
         scope: Scope,

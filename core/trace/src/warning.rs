@@ -48,6 +48,12 @@ pub enum Warning {
         "{0} separate jobs wrote to this folder; their ranks are numbered one job after the other"
     )]
     SeveralJobs(u64),
+    #[error(
+        "{processes} processes of one launch each ran as a job of one rank, so none communicated with another: \
+         the launcher does not fit the program's MPI, {library}; start the program with that MPI's own mpirun, or with `srun --mpi={}`",
+        if library.contains("Open MPI") { "pmix" } else { "pmi2" }
+    )]
+    WrongLauncher { processes: u64, library: String },
     #[error("{0} processes called MPI without passing through the tracer, as through dlsym")]
     TracerBypassed(u64),
     #[error(
@@ -60,6 +66,11 @@ pub enum Warning {
     ForeignStarts(u64),
     #[error("{0} messages were matched by an order that is not certain; see the column `matching`")]
     UncertainMatches(u64),
+    #[error(
+        "{0} receives with a wildcard have no message, so waits in them go unseen: MPI gave no status for them, \
+         as the MPICH family does for MPI_Isendrecv, and more than one send fits; name the source and the tag"
+    )]
+    UntoldReceives(u64),
     #[error(
         "{0} messages appear to arrive before they were sent: the hosts' clocks could not be fully aligned"
     )]

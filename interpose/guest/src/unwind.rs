@@ -11,6 +11,21 @@ use crate::frame::Registers;
 use crate::os::Stack;
 use crate::processor::{DWARF_FP, DWARF_RETURN_ADDRESS, DWARF_SP};
 
+/// Lets exceptions pass the tracer's frames in a program that was linked with `-static-libgcc`. Its
+/// unwinder hands them to the shared one, which aborts unless it has unwound something itself.
+#[allow(unsafe_code)]
+pub fn prepare_for_exceptions() {
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: extern "C" fn(usize, usize) -> i32, data: usize) -> i32;
+    }
+    extern "C" fn stop(_context: usize, _data: usize) -> i32 {
+        const END_OF_STACK: i32 = 5;
+        END_OF_STACK
+    }
+    // SAFETY: the callback reads nothing.
+    unsafe { _Unwind_Backtrace(stop, 0) };
+}
+
 /// Where the caller's stack pointer is.
 #[derive(Clone, Copy)]
 enum Base {

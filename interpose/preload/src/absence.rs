@@ -38,7 +38,7 @@ pub extern "C" fn resolve_late(symbol: u32) -> usize {
 /// # Safety
 /// `slot` must be where the loader has put the address of the weak symbol `name`.
 unsafe fn unbind_if_missing(object: &Object, name: &[u8], slot: *mut usize) {
-    let is_wrapped = [&b"MPI_"[..], b"PMPI_", b"GOMP_"].iter().any(|start| name.starts_with(start));
+    let is_wrapped = [&b"MPI"[..], b"PMPI", b"GOMP_"].iter().any(|start| name.starts_with(start));
     let symbol = is_wrapped.then(|| NAMES.iter().position(|ours| ours.as_bytes() == name));
     if symbol.flatten().is_none_or(|symbol| Next::find(symbol).is_some()) {
         return;

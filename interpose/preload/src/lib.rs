@@ -4,4 +4,5 @@
 mod absence;
 mod exports;
 mod heap;
+mod jumps;
 mod loader_hooks;

@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int, c_void};
 use rankscope_guest::os;
 use rankscope_tracer::lifecycle;
 
-use crate::{absence, heap};
+use crate::{absence, heap, jumps};
 
 type Strings = *mut *mut c_char;
 
@@ -33,6 +33,7 @@ extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) 
     }
     os::shielded(|| {
         heap::recover_heap_in_forked_children();
+        jumps::find_next();
         lifecycle::loaded();
         rankscope_virtual_calls::loaded();
         absence::hide_missing_functions();

@@ -17,7 +17,7 @@ use crate::lifecycle;
 use crate::openmp::gnu;
 use crate::record::{self, control, repeat};
 use crate::symbols::{self, COUNT, NAMES, Next};
-use crate::thread::{ThreadCell, with_current};
+use crate::thread::{OpenCall, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
 
 /// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
@@ -109,8 +109,10 @@ extern "C-unwind" fn repeated<const ID: u16>(frame: Frame) -> Returned {
     };
     let mut status = [0; _];
     arguments.provide_status(&mut status);
+    let on_exception = OnException(frame.caller().sp);
     // SAFETY: the row of a function with a plain entry lists all of its parameters.
     let returned = unsafe { frame.forward(next.address(), arguments.function.roles) };
+    std::mem::forget(on_exception);
     // A user-level thread may have moved to another of the kernel's meanwhile.
     let has_stayed = ThreadCell::existing().is_some_and(|now| std::ptr::eq(now, thread));
     if !(returned.error() == 0
@@ -151,7 +153,9 @@ fn traced(
         #[inline(always)]
         |thread| record::begin(thread, &{ arguments }, epoch),
     );
+    let on_exception = OnException(arguments.caller().sp);
     let returned = perform();
+    std::mem::forget(on_exception);
     if let (Some(call), Some(thread)) = (call, ThreadCell::current(tracer)) {
         thread.with(
             #[inline(always)]
@@ -159,6 +163,37 @@ fn traced(
         );
     }
     returned
+}
+
+/// Ends the call whose caller has this stack pointer. Only the unwinder runs it, so it is free.
+struct OnException(usize);
+
+impl Drop for OnException {
+    #[inline(always)]
+    fn drop(&mut self) {
+        unwinding_to(self.0);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn unwinding_to(sp: usize) {
+    ThreadCell::existing()
+        .and_then(|cell| cell.with(|thread| record::leave_calls_below(thread, sp)));
+}
+
+/// Ends the calls that a long jump to this stack pointer leaves. False unless there are any.
+pub fn jumping_to(sp: usize) -> bool {
+    let leave = |thread: &mut Thread| {
+        repeat::hand_over(thread);
+        // A jump from one stack to another is a switch between coroutines, which may come back.
+        let stack = &thread.sites.stack;
+        let leaves =
+            |open: &OpenCall| open.sp <= sp && stack.contains(open.sp) && stack.contains(sp);
+        let has_left = thread.open.last().is_some_and(leaves);
+        has_left.then(|| record::leave_calls_below(thread, sp)).is_some()
+    };
+    ThreadCell::existing().and_then(|cell| cell.with(leave)).unwrap_or(false)
 }
 
 enum Route {

@@ -99,6 +99,7 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     }
     Tracer::install(settings, mpi, log, first_ticks);
     os::in_forked_children(forked);
+    rankscope_guest::unwind::prepare_for_exceptions();
     heartbeat::start();
     Ok(())
 }

@@ -123,7 +123,8 @@ fn a_failed_request_leaves_the_same_behind() {
         sandbox.compile(&mpi, "failures.c", "");
         for case in ["without_statuses", "with_statuses"] {
             let (printed, trace) = assert_same(&sandbox, &format!("{} ./app {case}", mpi.run(2)));
-            assert_eq!(printed.lines().count(), 41);
+            assert_eq!(printed.lines().count(), 51);
+            assert_eq!(trace.meta().warnings, []);
             assert_eq!(trace.summary["messages"]["unmatched"], 0);
             assert_eq!(trace.meta().receives_without_send, 0);
         }

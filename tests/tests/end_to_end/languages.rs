@@ -131,3 +131,22 @@ fn two_sends_through_the_mpi_crate_are_two_sites() {
         }
     }
 }
+
+/// Of the MPIs that are tested, only Intel's has a binding for integers of 8 bytes.
+#[test]
+fn ilp64_fortran_keeps_its_sites() {
+    let sandbox = Sandbox::sharing();
+    for mpi in Mpi::native().into_iter().filter(Mpi::is_intel) {
+        sandbox.compile(
+            &mpi,
+            "same.F90",
+            "-DBINDING=77 -fallow-argument-mismatch -w -ilp64 -fdefault-integer-8",
+        );
+        let libraries = mpi.library().with_file_name("");
+        let command = format!("{} env LD_LIBRARY_PATH={} ./app", mpi.run(2), libraries.display());
+        let (_, trace) = sandbox.record("", &command);
+        trace.assert_whole();
+        let site = trace.stack(&trace.calls_to("MPI_Send")[0])[0];
+        assert_eq!(site.location(), Recorded::line_with("same.F90", "strided send"));
+    }
+}

@@ -123,3 +123,18 @@ fn local_logs_come_home_at_exit_or_by_gather() {
     sandbox.run("rankscope gather killed");
     assert_eq!(sandbox.open("killed").messages.len(), 18);
 }
+
+#[test]
+fn the_launcher_of_another_mpi_is_named_and_jobs_of_one_rank_are_not() {
+    let sandbox = Sandbox::sharing();
+    for (own, other) in [(Mpi::OPEN_MPI, Mpi::MPICH), (Mpi::MPICH, Mpi::OPEN_MPI)] {
+        sandbox.compile(&own, "basics.c", "");
+        let (run, trace) = sandbox.record("", &format!("{} ./app ring 1", other.run(2)));
+        assert_eq!(run.count_in_stderr("the launcher does not fit the program's MPI"), 1);
+        assert!(trace.meta().warnings.len() == 1 && trace.warns(&trace.meta().mpi_library));
+
+        let script = format!("sh -ec '{0} ./app ring 1; {0} ./app ring 1'", own.run(1));
+        let (_, trace) = sandbox.record("", &script);
+        assert!(trace.meta().warnings.len() == 1 && trace.warns("2 separate jobs"));
+    }
+}

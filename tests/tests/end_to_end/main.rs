@@ -34,6 +34,7 @@ mod sites;
 mod slurm;
 mod sort;
 mod states;
+mod statuses;
 mod stencil;
 mod survival;
 mod tables;

@@ -98,3 +98,19 @@ fn its_size_is_constant_and_it_survives_a_kill() {
         "{summary}"
     );
 }
+
+#[test]
+fn a_deep_recursion_keeps_every_region_and_counts_its_time_once() {
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "control.c", "");
+    for (flag, selection) in [("", ""), ("", "--region odd"), ("--profile", "")] {
+        let (run, trace) = sandbox.record(flag, &format!("{} ./app recursion", mpi.run(1)));
+        assert_eq!(trace.meta().warnings, []);
+        let took_s: f64 = run.stdout.trim().parse().unwrap();
+        let summary = sandbox.json(&format!("rankscope summary --json {selection} trace"));
+        for region in &summary["regions"].as_array().unwrap()[..2] {
+            let time_s = region["time_s"].as_f64().unwrap();
+            assert!(region["count"] == 5000 && (0.09..took_s * 1.1).contains(&time_s), "{region}");
+        }
+    }
+}

@@ -128,3 +128,16 @@ fn a_cancelled_job_shows_where_it_was() {
     );
     sandbox.check("rankscope-trace").assert_kinds(&["deadlock"]);
 }
+
+#[test]
+fn srun_without_the_mpis_plugin_is_named() {
+    let Some(sandbox) = with_app("basics.c") else { return };
+    sandbox.compile(&Mpi::MPICH, "basics.c", "");
+    on_slurm(
+        &sandbox,
+        "rankscope record -o wrong -- srun --mpi=none -n 2 ./app ring 1
+        rankscope record -o right -- srun --mpi=pmi2 -n 2 ./app ring 1",
+    );
+    assert!(sandbox.open("wrong").warns("srun --mpi=pmi2"));
+    sandbox.open("right").assert_whole();
+}

@@ -38,6 +38,10 @@ fn every_function_of_each_library_is_wrapped() {
         let missing: Vec<_> =
             names.iter().filter(|&name| !is_excluded(name) && !is_wrapped(name)).collect();
         assert!(names.len() > 400 && missing.is_empty(), "{mpi:?} has {missing:?}");
+        let is_collective = |name: &&String| {
+            name.contains("MPIX_") && name.ends_with("_init") && !name.contains("Threadcomm")
+        };
+        assert_eq!(theirs.iter().filter(is_collective).find(|name| !ours.contains(*name)), None);
     }
 }
 

@@ -15,6 +15,8 @@ use super::spill_file::Reader;
 const MOST_PASSED_OVER: usize = 1 << 16;
 /// Each may read a whole list.
 const MOST_READERS_AHEAD: usize = 64;
+/// Each search for a wildcard's message looks at all that were passed over.
+const MOST_SEARCHED_CHANNELS: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Inbox<'a> {
@@ -72,6 +74,41 @@ impl<'a> Inbox<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// The channel of the first send that is left and that `accepts` takes, if no other sender has
+    /// such a send too. `None` also where finding out would take too much memory.
+    pub fn only_choice(
+        &mut self,
+        may_send: impl Fn(u32) -> bool,
+        accepts: impl Fn(Channel) -> bool,
+    ) -> io::Result<Option<Channel>> {
+        if !self.ahead.is_empty() || self.passed_over.len() > MOST_SEARCHED_CHANNELS {
+            return Ok(None);
+        }
+        let is_choice = |channel: Channel| may_send(channel.peer) && accepts(channel);
+        let held = self.passed_over.iter().filter(|(channel, _)| is_choice(**channel));
+        let mut held = Vec::from_iter(held.map(|(&channel, sends)| (sends[0].ns, channel)));
+        held.sort_unstable();
+        let mut only = held.first().map(|&(_, channel)| channel);
+        // One `MPI_Startall` sends several at one time, in any order.
+        let is_tied = matches!(held[..], [(first, _), (second, _), ..] if first == second);
+        if is_tied || held.iter().any(|(_, channel)| channel.peer != held[0].1.peer) {
+            return Ok(None);
+        }
+        for (&src, sender) in self.senders.iter_mut().filter(|(src, _)| may_send(**src)) {
+            while only.is_none_or(|only| only.peer != src) {
+                let Some(send) = next_from(src, sender, |_| true)? else { break };
+                let found = Channel { peer: src, ..send.channel };
+                self.passed_over.entry(found).or_default().push_back(send);
+                self.held += 1;
+                if self.held > MOST_PASSED_OVER || (accepts(found) && only.replace(found).is_some())
+                {
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(only)
     }
 
     /// Visits the sends that nobody asked for, with their senders, in order on each channel.

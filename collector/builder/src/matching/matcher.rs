@@ -17,6 +17,7 @@ pub struct RunOperations {
     ranks: Vec<RankOperations>,
     /// By destination: who sent to it, and which of that sender's lists it is.
     sources: Vec<Vec<(Rank, usize)>>,
+    has_all_sends: bool,
 }
 
 struct Matcher<'a> {
@@ -28,10 +29,12 @@ struct Matcher<'a> {
     /// Where a size limit dropped the start: how many sends lost their receives, or if negative,
     /// how many receives lost their sends.
     leads: FxHashMap<Channel, i64>,
-    /// Wildcard receives that never told what they took.
+    /// Receives that never told what they took.
     doubts: Wildcards,
-    /// Those of them that were freed.
+    /// Those of them that are over, or were freed, and so may have taken what is left.
     freed: Wildcards,
+    /// No rank's log lacks a send.
+    has_all_sends: bool,
 }
 
 /// By communicator, source and tag.
@@ -47,8 +50,8 @@ impl Wildcards {
     #[inline(always)]
     fn accept(&self, channel: Channel) -> bool {
         let has = |source, tag| self.0.contains(&(channel.comm, source, tag));
-        !self.0.is_empty()
-            && (has(None, None) || has(Some(channel.peer), None) || has(None, Some(channel.tag)))
+        let has_source = |source| has(source, None) || has(source, Some(channel.tag));
+        !self.0.is_empty() && (has_source(None) || has_source(Some(channel.peer)))
     }
 }
 
@@ -60,7 +63,9 @@ impl RunOperations {
                 sources[dst.index()].push((src, list));
             }
         }
-        Self { ranks, sources }
+        let is_whole = |coverage: &Coverage| coverage.to_the_end && coverage.kept_from_ns.is_none();
+        let has_all_sends = ranks.iter().all(|rank| is_whole(&rank.coverage));
+        Self { ranks, sources, has_all_sends }
     }
 
     pub fn receives(&self, dst: Rank) -> u64 {
@@ -85,6 +90,7 @@ impl RunOperations {
             leads: FxHashMap::default(),
             doubts: Wildcards::default(),
             freed: Wildcards::default(),
+            has_all_sends: self.has_all_sends,
         };
         let mut receives = own.receives.reader(file_of(dst));
         while let Some(receive) = receives.read()? {
@@ -106,11 +112,16 @@ impl Matcher<'_> {
         receive: &ReceiveOp,
         report: &mut impl FnMut(Outcome),
     ) -> io::Result<()> {
-        let (channel, has) = (receive.channel, |flag| receive.flags & flag != 0);
-        let unresolved = has(ANY_SOURCE | ANY_TAG) && !has(RESOLVED | VOID | OUTSIDE);
-        if unresolved {
+        let (mut channel, has) = (receive.channel, |flag| receive.flags & flag != 0);
+        let mut unresolved = has(ANY_SOURCE | ANY_TAG) && !has(RESOLVED | VOID | OUTSIDE);
+        if has(UNTOLD)
+            && let Some(only) = self.deduce(receive)?
+        {
+            (channel, unresolved) = (only, false);
+        }
+        if unresolved || has(IN_DOUBT) {
             self.doubts.add(receive);
-            if has(FREED) {
+            if has(FREED | UNTOLD | IN_DOUBT) {
                 self.freed.add(receive);
             }
         }
@@ -126,11 +137,30 @@ impl Matcher<'_> {
             let matching = if is_uncertain { Matching::Uncertain } else { Matching::Matched };
             report(self.message(channel.peer, &send, Some(receive), matching));
         } else {
-            let unexplained =
-                has(ENDED) && !has(UNCERTAIN) && self.coverage(channel.peer).to_the_end;
+            let unexplained = has(ENDED)
+                && !has(UNCERTAIN)
+                && self.coverage(channel.peer).to_the_end
+                && !self.doubts.accept(channel);
             report(Outcome::ReceiveAlone { receive, unexplained });
         }
         Ok(())
+    }
+
+    /// One sender's messages cannot overtake each other. So if only one has any left that a wildcard
+    /// accepts, the receive took the first of them.
+    #[cold]
+    fn deduce(&mut self, receive: &ReceiveOp) -> io::Result<Option<Channel>> {
+        let (asked, has) = (receive.channel, |flag| receive.flags & flag != 0);
+        if !self.has_all_sends || has(IN_DOUBT | OPEN_TO_OUTSIDE) || !self.doubts.0.is_empty() {
+            return Ok(None);
+        }
+        let may_send = |src| has(ANY_SOURCE) || src == asked.peer;
+        let accepts = |channel: Channel| {
+            (channel.comm, channel.lane) == (asked.comm, 0)
+                && (has(ANY_TAG) || channel.tag == asked.tag)
+        };
+        let only = self.inbox.only_choice(may_send, accepts)?;
+        Ok(only.filter(|only| !has(ANY_TAG) || self.coverage(only.peer).has_one_thread))
     }
 
     /// `None` if the counts cannot say how the channel's two ends line up.

@@ -30,6 +30,12 @@ pub mod flag {
     pub const END_GUESSED: u32 = 1 << 7;
     /// A receive whose request was freed before it completed.
     pub const FREED: u32 = 1 << 8;
+    /// A wildcard receive that took a message, though no status says which.
+    pub const UNTOLD: u32 = 1 << 9;
+    /// A receive whose call failed in an unknown way, so that it may have taken no message.
+    pub const IN_DOUBT: u32 = 1 << 10;
+    /// A wildcard receive that a process outside the trace may have answered.
+    pub const OPEN_TO_OUTSIDE: u32 = 1 << 11;
 }
 
 /// Messages on one channel cannot overtake each other.
@@ -104,6 +110,8 @@ impl ReceiveOp {
 pub struct Coverage {
     /// Nothing is missing from its start up to the process's end, be that a kill.
     pub to_the_end: bool,
+    /// So its sends have one order, whatever their tags.
+    pub has_one_thread: bool,
     /// The size limit dropped what came before this time.
     pub kept_from_ns: Option<i64>,
     /// Then, for each channel that is still in use, how many operations were dropped.

@@ -5,6 +5,7 @@ use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::operations::ReceiveOp;
+use super::operations::flag::{IN_DOUBT, UNTOLD};
 
 pub enum Outcome<'a> {
     /// `visible` is false if pauses or filters hid every call of the message.
@@ -23,6 +24,8 @@ pub struct MatchCounts {
     /// Receives that completed without a send, and those of them that are unexplained.
     pub alone: u64,
     pub unexplained: u64,
+    /// Wildcard receives whose message neither a status nor the order of the sends tells.
+    pub untold: u64,
 }
 
 impl MatchCounts {
@@ -40,6 +43,7 @@ impl MatchCounts {
             Outcome::ReceiveAlone { receive, unexplained } => {
                 self.alone += u64::from(receive.end_ns().is_some());
                 self.unexplained += u64::from(*unexplained);
+                self.untold += u64::from(receive.flags & (UNTOLD | IN_DOUBT) == UNTOLD);
             }
         }
     }
@@ -50,6 +54,7 @@ impl MatchCounts {
         self.backward_and_uncertain += other.backward_and_uncertain;
         self.alone += other.alone;
         self.unexplained += other.unexplained;
+        self.untold += other.untold;
     }
 }
 

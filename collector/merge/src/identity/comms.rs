@@ -43,6 +43,12 @@ impl Comm {
         usize::try_from(rank).is_ok_and(|rank| rank < size) && self.peer(rank).is_none()
     }
 
+    /// Whether a peer may be a process outside the trace.
+    pub fn has_outsiders(&self) -> bool {
+        let size = self.remote.as_ref().unwrap_or(&self.local).len();
+        (0..size as i32).any(|rank| self.peer(rank).is_none())
+    }
+
     pub fn is_inter(&self) -> bool {
         self.remote.is_some()
     }

@@ -72,6 +72,8 @@ struct Batch {
     open: Vec<usize>,
     counters: Option<Box<[Option<u64>; 4]>>,
     ticks: u64,
+    /// Of the last entry or exit.
+    call_ticks: u64,
 }
 
 impl<'a> Cursor<'a> {
@@ -223,6 +225,7 @@ impl Batch {
             Some(Event::Entry(entry, arguments)) => {
                 let counters = self.counters.take_if(|_| !entry.hidden);
                 let (depth, arguments) = (self.open.len() as u32, self.keep(arguments));
+                self.call_ticks = ticks;
                 self.open.push(self.items.len());
                 self.items.push(Item::Call(LoggedCall {
                     entry,
@@ -234,14 +237,11 @@ impl Batch {
                     ..LoggedCall::default()
                 }));
             }
-            Some(Event::Exit(words)) => {
-                let exit = self.keep(words);
-                if let Some(call) = self.innermost() {
-                    (call.exit, call.end) = (exit, ticks);
-                }
-                self.open.pop();
+            Some(Event::Exit(words)) => self.end_call(words, ticks),
+            // A jump takes no time, and computation may follow it, so the earliest time is the best.
+            Some(Event::Marker(Marker::Abandoned)) => {
+                self.end_call(&Exit::words(Exit::LEFT, 0), self.call_ticks)
             }
-            Some(Event::Marker(Marker::Abandoned)) => drop(self.open.pop()),
             Some(Event::Marker(Marker::Counters(values))) => self.counters = Some(Box::new(values)),
             Some(Event::Marker(tally @ Marker::Tally { .. })) => {
                 if let Some(call) = self.innermost() {
@@ -257,6 +257,16 @@ impl Batch {
             }
             None => {}
         }
+    }
+
+    #[inline]
+    fn end_call(&mut self, exit: &[u64], ticks: u64) {
+        let exit = self.keep(exit);
+        if let Some(call) = self.innermost() {
+            (call.exit, call.end) = (exit, ticks);
+        }
+        self.call_ticks = ticks;
+        self.open.pop();
     }
 
     #[inline]

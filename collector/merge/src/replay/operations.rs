@@ -47,6 +47,11 @@ impl CurrentCall<'_> {
         self.exit?.completions().next()
     }
 
+    #[inline(always)]
+    fn was_left(&self) -> bool {
+        self.exit.is_some_and(|exit| exit.error == Exit::LEFT)
+    }
+
     /// The handle that the call returned through `role`.
     #[inline(always)]
     fn made(&self, role: Role) -> Option<u64> {
@@ -158,21 +163,29 @@ impl<'a> Operations<'a> {
             let list = self.lists.entry((call.at.thread, number)).or_default();
             list.change(length, removed, added);
             list.awaited_by = Some(call.at.call).filter(|_| call.status().is_none());
-            if completes {
+            if completes && call.was_left() {
+                lose_sight(&mut self.traffic, self.requests.listed(list.membership()));
+            } else if completes {
                 self.complete_listed(call, |_, handle| Some(handle as u64));
+            } else {
+                self.peek(call, |_, handle| Some(handle as u64));
             }
             return;
         }
         if call.exit.is_some_and(|exit| exit.did_nothing()) && !completes {
+            if call.was_left() {
+                self.leave_receive(call, arguments);
+            }
             return;
         }
         let mut work = Work::default();
         match arguments {
             Arguments::Send { to, bytes } => self.send(call, to, bytes, &mut work),
             Arguments::Receive { from } => self.receive(call, from, &mut work),
-            Arguments::SendReceive { to, bytes, from } => {
+            Arguments::SendReceive { to, bytes, from, has_status } => {
                 self.send(call, to, bytes, &mut work);
                 self.receive(call, from, &mut work);
+                work.receive.iter_mut().for_each(|posted| posted.has_status = has_status);
             }
             Arguments::Handles(differences) => {
                 self.listed.clear();
@@ -198,6 +211,65 @@ impl<'a> Operations<'a> {
         }
     }
 
+    /// A call that its error handler left did nothing, except that a truncated receive took its message.
+    #[cold]
+    fn leave_receive(&mut self, call: &mut CurrentCall, arguments: Arguments) {
+        let (sent, from) = match arguments {
+            _ if !call.function.is_blocking() || call.function.class == Class::Probe => return,
+            Arguments::Receive { from } => (None, from),
+            Arguments::SendReceive { to, bytes, from, .. } => (Some((to, bytes)), from),
+            _ => return,
+        };
+        if self.traffic.is_valid(from) && sent.is_none_or(|(to, _)| self.traffic.is_valid(to)) {
+            let mut work = Work::default();
+            sent.inspect(|&(to, bytes)| self.send(call, to, bytes, &mut work));
+            self.receive(call, from, &mut work);
+            self.traffic.doubt(work.send, work.receive);
+            self.complete_without_status(call, work);
+        }
+    }
+
+    /// Only the one request of an `MPI_Wait` or `MPI_Test` is surely the one that failed.
+    #[cold]
+    fn leave_wait(&mut self, call: &mut CurrentCall, first: u64) {
+        if call.function.has(Role::Length) {
+            self.listed.sort_unstable();
+            let is_listed = |handle| self.listed.binary_search(&handle).is_ok();
+            lose_sight(&mut self.traffic, self.requests.listed(is_listed));
+        } else if let Some((work, _)) = self.requests.take(first, call.at) {
+            self.complete_without_status(call, work);
+        }
+    }
+
+    fn complete_without_status(&mut self, call: &mut CurrentCall, mut work: Work) {
+        work.receive.iter_mut().for_each(|posted| posted.has_status = false);
+        self.complete(call, work, Completion::default());
+    }
+
+    /// `MPI_Request_get_status` may be the only call to tell of a request's end: the program may
+    /// free the request next, and the MPICH family makes a persistent one inactive.
+    #[inline(never)]
+    fn peek(&mut self, call: &CurrentCall, handle_at: impl Fn(&[u64], usize) -> Option<u64>) {
+        let Some(exit) = call.exit.filter(|exit| exit.made == Exit::PEEKED) else { return };
+        for status in exit.completions() {
+            let work =
+                handle_at(&self.listed, status.index).and_then(|handle| self.requests.only(handle));
+            if let Some(work) = work.filter(|work| work.seen.is_none()) {
+                work.receive = work.receive.map(|posted| self.traffic.peek(posted, &status));
+                work.seen = Some(Box::new((*call.at, status)));
+            }
+        }
+    }
+
+    /// The program frees the request, or starts it again, without a wait or a test for it.
+    #[inline(never)]
+    fn give_up(&mut self, call: &mut CurrentCall, handle: u64) {
+        let Some((mut work, _)) = self.requests.take(handle, call.at) else { return };
+        let Some(seen) = work.seen.take() else { return self.traffic.free_receive(work.receive) };
+        let (at, columns) = (&seen.0, &mut Columns::default());
+        self.complete(&mut CurrentCall { at, columns, sink: call.sink, ..*call }, work, seen.1);
+    }
+
     #[inline(always)]
     fn complete(&mut self, call: &mut CurrentCall, work: Work, status: Completion) {
         if let Some(ticket) = work.send {
@@ -208,7 +280,10 @@ impl<'a> Operations<'a> {
         }
         if let Some(posted) = work.receive {
             self.traffic.end_receive(posted, call.at, (!status.is_void()).then_some(&status));
-            call.columns.bytes = payload::with_receive(call.function, call.columns.bytes, &status);
+            if posted.has_status {
+                call.columns.bytes =
+                    payload::with_receive(call.function, call.columns.bytes, &status);
+            }
         }
         if let Some(row) = work.collective {
             let done_call = Some(call.at.call).filter(|&call| call != NONE);
@@ -278,16 +353,17 @@ impl<'a> Operations<'a> {
     fn use_handles(&mut self, call: &mut CurrentCall, work: &mut Work) {
         let first = self.listed.first().copied().unwrap_or(0);
         match call.function.class {
+            Class::Wait | Class::Test if call.was_left() => self.leave_wait(call, first),
             Class::Wait | Class::Test | Class::Peek if call.status().is_none() => {
                 self.listed.iter().for_each(|&handle| self.requests.await_in_vain(handle, call.at));
             }
             Class::Wait | Class::Test => self.complete_listed(call, |all, at| all.get(at).copied()),
+            Class::Peek => self.peek(call, |all, at| all.get(at).copied()),
             Class::Start => (0..self.listed.len()).for_each(|at| self.start(call, self.listed[at])),
             Class::MatchedReceive => work.receive = self.probed.remove(&first),
             Class::FreeRequest => {
                 self.persistent.remove(&first);
-                let freed = self.requests.take(first, call.at);
-                self.traffic.free_receive(freed.and_then(|(work, _)| work.receive));
+                self.give_up(call, first);
             }
             _ => {}
         }
@@ -310,6 +386,10 @@ impl<'a> Operations<'a> {
             if let (Some(send), true) = (work.send, is_shared) {
                 self.guessed.push((handle, send));
             }
+            let status = work
+                .seen
+                .as_ref()
+                .map_or(status, |seen| Completion { bytes: status.bytes, ..seen.1 });
             self.complete(call, work, status);
         }
         // If the call took all sends with a handle, none of them was completed later.
@@ -319,6 +399,9 @@ impl<'a> Operations<'a> {
     }
 
     fn start(&mut self, call: &mut CurrentCall, handle: u64) {
+        if self.requests.only(handle).is_some_and(|work| work.seen.is_some() || work.may_be_over) {
+            self.give_up(call, handle);
+        }
         let (at, mut work) = (call.at, Work::default());
         let bytes = match self.persistent.get_mut(&handle) {
             Some(&mut PersistentRequest::Send(outgoing)) => {
@@ -390,5 +473,13 @@ impl<'a> Operations<'a> {
         let peers = group.iter().filter_map(|&rank| comm.peer(rank as i32));
         let rows = peers.map(|peer| Partner { rank, comm: None, call, outgoing, peer });
         current.sink.write(|tables| tables.partners.extend(rows));
+    }
+}
+
+/// Of the requests that a call may have ended before it was left.
+fn lose_sight<'w>(traffic: &mut Traffic, listed: impl Iterator<Item = &'w mut Work>) {
+    for work in listed {
+        work.may_be_over = true;
+        work.receive.inspect(|&posted| traffic.lose_sight(posted));
     }
 }

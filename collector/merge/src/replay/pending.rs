@@ -9,6 +9,9 @@ use crate::identity::comms::LocalHandles;
 
 pub fn rows(rank: Rank, open: &Open, handles: &LocalHandles) -> Vec<Pending> {
     let &Open { ref work, call, awaited_by, mixed_since } = open;
+    if work.may_be_over {
+        return Vec::new();
+    }
     let row = |kind| Pending { rank, call, kind, awaited_by, mixed_since, ..Pending::default() };
     let send = work.to.map(|to| addressed(row(PendingKind::Send), to, handles));
     let receive =

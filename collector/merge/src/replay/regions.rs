@@ -6,11 +6,9 @@ use rankscope_builder::region::{begun, ended, of_tracer};
 use rankscope_rawlog::event::Scope;
 use rankscope_trace::Rank;
 use rankscope_trace::rows::Region;
+use rustc_hash::FxHashMap;
 
 use super::sink::Sink;
-
-/// A program that never ends its regions must not take unbounded memory.
-const MAX_OPEN: usize = 1024;
 
 /// What the log repeats at a region's end.
 type Key = (Scope, u64);
@@ -19,6 +17,9 @@ type Key = (Scope, u64);
 pub struct Regions {
     /// By thread, and by whether they are the user's; outermost first.
     open: BTreeMap<(u32, bool), Vec<(Key, Region)>>,
+    /// How many of the user's may be open, by thread and name. An end without a beginning then
+    /// needs no search of a deep stack.
+    depths: FxHashMap<(u32, Key), u64>,
     pause: Option<Region>,
     pub misnested: u64,
 }
@@ -29,12 +30,11 @@ fn close(open: impl Iterator<Item = (Key, Region)>, ns: Option<i64>, sink: &mut 
 
 impl Regions {
     pub fn enter(&mut self, key: Key, row: Region) {
-        let stack = self.open.entry((row.thread, key.0 == Scope::User)).or_default();
-        if stack.len() < MAX_OPEN {
-            stack.push((key, row));
-        } else {
-            self.misnested += 1;
+        let is_users = key.0 == Scope::User;
+        if is_users {
+            *self.depths.entry((row.thread, key)).or_default() += 1;
         }
+        self.open.entry((row.thread, is_users)).or_default().push((key, row));
     }
 
     /// A task ends the OpenMP wait in which it runs, and the next wait ends the task.
@@ -52,18 +52,22 @@ impl Regions {
     pub fn leave(&mut self, thread: u32, key: Key, ns: i64, sink: &mut Sink) {
         let is_users = key.0 == Scope::User;
         let stack = self.open.entry((thread, is_users)).or_default();
-        let found = stack.iter().rposition(|(open, _)| *open == key);
-        let is_innermost = found.is_some_and(|index| index + 1 == stack.len());
-        self.misnested += u64::from(is_users && !is_innermost);
-        if let Some(index) = found.filter(|_| is_innermost || is_users) {
-            close(stack.drain(index..), Some(ns), sink);
+        let depth = self.depths.get_mut(&(thread, key)).filter(|depth| **depth > 0);
+        let searched = depth.map_or(1, |depth| {
+            *depth -= 1;
+            stack.len()
+        });
+        let inside = stack.iter().rev().take(searched).position(|(open, _)| *open == key);
+        self.misnested += u64::from(is_users && inside != Some(0));
+        if let Some(inside) = inside {
+            close(stack.drain(stack.len() - 1 - inside..), Some(ns), sink);
         }
     }
 
     pub fn join(&mut self, team: u64, ns: i64, sink: &mut Sink) {
-        self.open.retain(|_, stack| {
-            if let Some(index) = stack.iter().rposition(|(key, _)| *key == (Scope::Parallel, team))
-            {
+        self.open.retain(|&(_, is_users), stack| {
+            let is_team = |(key, _): &(Key, Region)| *key == (Scope::Parallel, team);
+            if !is_users && let Some(index) = stack.iter().rposition(is_team) {
                 close(stack.drain(index..), Some(ns), sink);
             }
             !stack.is_empty()

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use rankscope_builder::matching::Ticket;
-use rankscope_rawlog::event::Envelope;
+use rankscope_rawlog::event::{Completion, Envelope};
 use rankscope_trace::rows::Collective;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,11 @@ pub struct Work {
     pub to: Option<Envelope>,
     pub receive: Option<PostedReceive>,
     pub collective: Option<Box<Collective>>,
+    /// The first `MPI_Request_get_status` that found it complete. That is its end, unless a wait or
+    /// a test follows.
+    pub seen: Option<Box<(Moment, Completion)>>,
+    /// A call that was left without returning may have ended it.
+    pub may_be_over: bool,
 }
 
 struct Request {
@@ -78,6 +83,19 @@ impl Requests {
                 open.awaited_by = open.awaited_by.max(Some(call));
             }
         }
+    }
+
+    /// The newest with this handle, unless it is one of several sends.
+    pub fn only(&mut self, handle: u64) -> Option<&mut Work> {
+        let queue = &mut self.0.get_mut(&handle)?.requests;
+        let is_shared = queue.len() > 1;
+        let work = &mut queue.back_mut()?.open.work;
+        (!is_shared || work.receive.is_some()).then_some(work)
+    }
+
+    pub fn listed(&mut self, is_listed: impl Fn(u64) -> bool) -> impl Iterator<Item = &mut Work> {
+        let queues = self.0.iter_mut().filter(move |(handle, _)| is_listed(**handle));
+        queues.flat_map(|(_, queue)| &mut queue.requests).map(|request| &mut request.open.work)
     }
 
     /// Also returns whether others have the handle.

@@ -6,14 +6,15 @@ use rankscope_builder::matching::flag::*;
 use rankscope_builder::matching::{
     Channel, Coverage, NONE, Postings, RankOperations, ReceiveOp, SendOp, SpillFile, Ticket,
 };
-use rankscope_rawlog::event::{ANY, Completion, Envelope, Tallied};
+use rankscope_rawlog::event::{ANY, Completion, Envelope, NOBODY, Tallied};
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 
-use crate::identity::comms::LocalHandles;
+use crate::identity::comms::{Comm, LocalHandles};
 use crate::logs::ProcessLog;
 
 /// The call being replayed.
+#[derive(Clone, Copy)]
 pub struct Moment {
     pub thread: u32,
     /// Its number, or [`NONE`] if it is hidden.
@@ -37,8 +38,10 @@ pub struct Outgoing {
 pub struct PostedReceive {
     ticket: Ticket,
     pub from: Envelope,
-    /// A matched probe has already told what it takes.
+    /// An earlier status, such as a matched probe's, has already told what it takes.
     probed: bool,
+    /// The status at its completion can be believed.
+    pub has_status: bool,
 }
 
 /// A call that is posting right now, and may be racing with one on another thread.
@@ -59,6 +62,8 @@ pub struct Traffic<'a> {
     /// Set for good once the log has had a gap.
     doubt: u32,
     pub outside: u64,
+    /// By communicator, once asked: whether it has peers outside the trace.
+    outsiders: FxHashMap<u32, bool>,
     /// Where the size limit dropped the start of the log.
     tallies: Option<Tallies>,
 }
@@ -80,6 +85,7 @@ impl<'a> Traffic<'a> {
             found: FxHashMap::default(),
             doubt: 0,
             outside: 0,
+            outsiders: FxHashMap::default(),
             tallies: log.kept_from.map(|_| Tallies::default()),
         }
     }
@@ -149,8 +155,31 @@ impl<'a> Traffic<'a> {
             let flag = |ticket| self.posted.receives.update(ticket, |op| op.flags |= UNCERTAIN);
             flag_rivals(rivals, at, envelope, ticket, flag);
         }
-        let posted = PostedReceive { ticket, from, probed: false };
+        let posted = PostedReceive { ticket, from, probed: false, has_status: true };
         Some(status.map_or(posted, |status| self.resolve(posted, status)))
+    }
+
+    /// False if MPI must have refused it.
+    pub fn is_valid(&self, Envelope { comm, peer, tag }: Envelope) -> bool {
+        let is_peer = |comm: &Comm| comm.peer(peer).is_some() || comm.is_outsider(peer);
+        let comm = self.handles.comms.get(&comm);
+        tag >= ANY && comm.is_some_and(|comm| matches!(peer, ANY | NOBODY) || is_peer(comm))
+    }
+
+    /// For a call that failed in an unknown way: it may have been truncated, or refused.
+    pub fn doubt(&mut self, send: Option<Ticket>, receive: Option<PostedReceive>) {
+        if let Some(ticket) = send {
+            self.posted.sends.update(ticket, |send| send.flags |= UNCERTAIN);
+        }
+        if let Some(posted) = receive {
+            self.posted.receives.update(posted.ticket, |receive| receive.flags |= IN_DOUBT);
+        }
+    }
+
+    /// Takes note of what a receive has got, which a later status need not repeat.
+    pub fn peek(&mut self, posted: PostedReceive, status: &Completion) -> PostedReceive {
+        let is_news = posted.has_status && !posted.probed && !status.is_void();
+        if is_news { self.resolve(posted, status) } else { posted }
     }
 
     pub fn find(&mut self, at: &Moment, message: Envelope) {
@@ -184,8 +213,10 @@ impl<'a> Traffic<'a> {
     /// Without a status, the receive was cancelled or failed.
     #[inline(always)]
     pub fn end_receive(&mut self, posted: PostedReceive, at: &Moment, status: Option<&Completion>) {
-        if let (Some(status), false) = (status, posted.probed) {
-            self.resolve(posted, status);
+        match status.filter(|_| !posted.probed) {
+            Some(status) if posted.has_status => _ = self.resolve(posted, status),
+            Some(_) => self.resolve_without_status(posted),
+            None => {}
         }
         let flags = ENDED | if status.is_none() && !posted.probed { VOID } else { 0 };
         self.posted.receives.update(posted.ticket, |receive| {
@@ -194,10 +225,29 @@ impl<'a> Traffic<'a> {
         });
     }
 
+    #[cold]
+    fn resolve_without_status(&mut self, posted: PostedReceive) {
+        let PostedReceive { ticket, from, .. } = posted;
+        if !from.has_wildcard() {
+            self.resolve(posted, &Completion::default());
+            return;
+        }
+        let has_outsiders = || self.handles.comms.get(&from.comm).is_none_or(Comm::has_outsiders);
+        let is_open =
+            from.peer == ANY && *self.outsiders.entry(from.comm).or_insert_with(has_outsiders);
+        let flags = if is_open { UNTOLD | OPEN_TO_OUTSIDE } else { UNTOLD };
+        self.posted.receives.update(ticket, |receive| receive.flags |= flags);
+    }
+
+    /// It may be over without any later call's saying so.
+    pub fn lose_sight(&mut self, posted: PostedReceive) {
+        self.posted.receives.update(posted.ticket, |receive| receive.flags |= FREED);
+    }
+
     /// A freed receive still takes a message, unseen.
     pub fn free_receive(&mut self, posted: Option<PostedReceive>) {
-        let Some(PostedReceive { ticket, from, probed }) = posted else { return };
-        self.posted.receives.update(ticket, |receive| receive.flags |= FREED);
+        let Some(posted @ PostedReceive { from, probed, .. }) = posted else { return };
+        self.lose_sight(posted);
         self.count_kept(self.channel(from).filter(|_| from.tag != ANY && !probed));
     }
 
@@ -230,6 +280,7 @@ impl<'a> Traffic<'a> {
         }
         self.posted.finish(Coverage {
             to_the_end,
+            has_one_thread: self.rivals.is_none(),
             kept_from_ns,
             sends_dropped: tallies.sends_before,
             receives_dropped: tallies.receives_in_all,

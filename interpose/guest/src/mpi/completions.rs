@@ -77,6 +77,15 @@ impl Arguments<'_> {
         unsafe { self.replace(role, statuses as usize) };
     }
 
+    /// False for a receive whose status will hold leftovers: MPICH runs an `MPI_Isendrecv` with two
+    /// real peers as a collective, and fills in nothing.
+    #[inline(always)]
+    pub fn will_have_status(&self) -> bool {
+        let is_exchange =
+            self.function.class == Class::SendReceive && self.function.is_nonblocking();
+        !(is_exchange && self.mpi.is_of_mpich && self.rank(Role::Dest) >= 0)
+    }
+
     /// The request or the message that a successful call returned.
     #[inline(always)]
     pub fn made_handle(&self) -> Option<u64> {
@@ -113,18 +122,16 @@ impl Arguments<'_> {
         if self.int_behind(Role::Flag) == Some(0) {
             return;
         }
-        if matches!(self.function.class, Class::Wait | Class::Test) {
+        if self.function.reports_on_requests() {
             self.for_each_finished(handles, |completion, _| visit(completion));
         } else if let Some((completion, _)) = self.status(Role::Status, 0) {
             visit(completion);
-        } else if self.function.is_poll()
-            && self.int_behind(Role::Outcount).is_none_or(|count| count > 0)
-        {
+        } else if self.function.is_poll() {
             visit(Completion::default());
         }
     }
 
-    /// Visits the requests that a wait or a test reports on, leaving out those that were null.
+    /// Visits the requests that the call reports on, leaving out those that were null.
     #[inline(always)]
     fn for_each_finished(&self, handles: &[u64], mut visit: impl FnMut(Completion, Code)) {
         let role = if self.has(Role::Status) { Role::Status } else { Role::Statuses };
@@ -159,12 +166,17 @@ impl Arguments<'_> {
             let status = (class == abi.err_truncate).then(|| self.status(Role::Status, 0));
             status.flatten().into_iter().for_each(|(completion, _)| visit(completion));
         } else if class == abi.err_in_status {
+            // MPICH 4.0 works in batches. Its `MPI_Waitall` stops at the first failure, yet reports
+            // success for later batches, and its `MPI_Testall` may give up before writing any status.
+            const BATCH: usize = 64;
+            let frees_none = || (0..handles.len()).all(|at| self.request(at) == Some(handles[at]));
+            let mut has_stopped = (self.int_behind(Role::Flag))
+                .is_some_and(|flag| flag == 0 || (handles.len() > BATCH && frees_none()));
+            let stops = self.function.class == Class::Wait && self.function.detail == Detail::AllOf;
             self.for_each_finished(handles, |completion, error| {
-                // MPICH 4.0 leaves wrong statuses past the 64th request, and none if the flag is unset.
-                let is_open = |request| {
-                    request != 0
-                        && (self.int_behind(Role::Flag) == Some(0) || !is_persistent(request))
-                };
+                let is_unreached = has_stopped;
+                has_stopped |= stops && error != 0;
+                let is_open = |request| request != 0 && (is_unreached || !is_persistent(request));
                 if abi.family == Family::Mpich
                     && self.request(completion.index).is_some_and(is_open)
                 {

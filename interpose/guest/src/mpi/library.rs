@@ -13,6 +13,8 @@ use crate::elf::find_symbol;
 pub struct Mpi {
     pub abi: Abi,
     pub version: String,
+    /// Whatever its ABI.
+    pub is_of_mpich: bool,
     pub ignored_statuses: IgnoredStatuses,
 }
 
@@ -52,13 +54,14 @@ impl Mpi {
         let mut standard = [0, 0];
         standard[1] = ask!(i32, PMPI_Get_version(&raw mut standard[0])).unwrap_or(0);
         let ignored_statuses = IgnoredStatuses::of(&version, is_of_mpich, standard);
-        Ok(Self { abi, version, ignored_statuses })
+        Ok(Self { abi, version, is_of_mpich, ignored_statuses })
     }
 
     /// For an instrumented program without MPI. No call is ever read with this ABI.
     pub fn absent() -> Result<Self, String> {
         let abi = Abi::of(Family::Standard).ok_or("an internal error")?;
-        Ok(Self { abi, version: String::new(), ignored_statuses: IgnoredStatuses::ChangeNothing })
+        let ignored_statuses = IgnoredStatuses::ChangeNothing;
+        Ok(Self { abi, version: String::new(), is_of_mpich: false, ignored_statuses })
     }
 
     pub fn is_linked(&self) -> bool {

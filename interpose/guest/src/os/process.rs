@@ -159,6 +159,10 @@ impl Stack {
         Self(start as usize..start as usize + length)
     }
 
+    pub fn contains(&self, address: usize) -> bool {
+        self.0.contains(&address)
+    }
+
     /// Reads a word at or above the return address of a live frame, whose caller has the stack
     /// pointer `sp`. `None` elsewhere, as on a coroutine's stack.
     #[inline]

@@ -132,6 +132,16 @@ pub unsafe extern "C-unwind" fn call_on_stack(
     )
 }
 
+/// # Safety
+/// `buffer` must point to a `jmp_buf`.
+pub unsafe fn saved_stack_pointer(buffer: *const usize) -> usize {
+    // SAFETY: the kernel gives each process two random words, of which the second is the guard.
+    unsafe {
+        let random = libc::getauxval(libc::AT_RANDOM) as *const usize;
+        buffer.add(13).read() ^ random.add(1).read_unaligned()
+    }
+}
+
 pub const ADDRESS_RELOCATIONS: [u32; 2] = [R_AARCH64_ABS64, R_AARCH64_GLOB_DAT];
 const R_AARCH64_ABS64: u32 = 257;
 const R_AARCH64_GLOB_DAT: u32 = 1025;

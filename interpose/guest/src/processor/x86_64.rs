@@ -114,6 +114,19 @@ pub unsafe extern "C-unwind" fn call_on_stack(
     )
 }
 
+/// The stack pointer that `setjmp` saved, which glibc scrambles with the pointer guard.
+///
+/// # Safety
+/// `buffer` must point to a `jmp_buf`.
+pub unsafe fn saved_stack_pointer(buffer: *const usize) -> usize {
+    let guard: usize;
+    // SAFETY: the guard has this place in every thread's control block.
+    unsafe {
+        std::arch::asm!("mov {}, fs:[0x30]", out(reg) guard, options(nostack, readonly));
+        buffer.add(6).read().rotate_right(17) ^ guard
+    }
+}
+
 /// The relocations that put a symbol's address into data.
 pub const ADDRESS_RELOCATIONS: [u32; 2] = [R_X86_64_64, R_X86_64_GLOB_DAT];
 const R_X86_64_64: u32 = 1;

@@ -62,6 +62,13 @@ impl Drop for InsideMpi {
     }
 }
 
+/// The thread is about to make a long jump to this stack pointer.
+pub fn jumping_to(stack_pointer: usize) {
+    if (1..=stack_pointer).contains(&OUTERMOST.get()) {
+        drop(WATCHER.get().map(InsideMpi));
+    }
+}
+
 pub extern "C-unwind" fn watched(frame: Frame) -> Returned {
     let Some(watcher) = WATCHER.get() else { return dispatch::proceed(&frame) };
     let Some(arguments) = symbols::arguments(&frame, &watcher.tracer.mpi) else {

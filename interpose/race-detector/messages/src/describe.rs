@@ -5,7 +5,7 @@ use rankscope_guest::mpi::collective::Collective;
 use rankscope_guest::mpi::comms::Comm;
 use rankscope_guest::mpi::{self, Arguments, Direction};
 use rankscope_guest::os::lock;
-use rankscope_rawlog::event::NOBODY;
+use rankscope_rawlog::event::{ANY, NOBODY};
 
 use crate::layout::Buffer;
 use crate::mailbox::Route;
@@ -70,6 +70,11 @@ impl Watcher {
             let buffer = arguments.buffer(Direction::Receive);
             let taken = buffer.is_some() || arguments.function.is_matched_probe();
             operation.writes.extend(self.laid_out(buffer));
+            if (source == ANY || tag == ANY) && !arguments.will_have_status() {
+                // Nothing will say whose label is this message's.
+                operation.from = Source::Unlabelled;
+                return self.lose_step();
+            }
             let comm = lock(&self.comms).get(arguments.handle(Role::Comm));
             let message = comm.map(|comm| Source::Message { comm, source, tag, taken });
             operation.from = message.unwrap_or(Source::Unlabelled);

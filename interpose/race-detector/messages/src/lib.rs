@@ -16,4 +16,5 @@ mod requests;
 mod roll_call;
 mod watcher;
 
+pub use calls::jumping_to;
 pub use watcher::exiting;

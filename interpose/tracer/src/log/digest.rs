@@ -9,11 +9,10 @@ use rankscope_rawlog::{Decoder, Record};
 use rustc_hash::FxHashMap;
 
 use super::payloads::Payloads;
+use super::region_times::RegionTimes;
 
 /// So many fit in a block, however large their numbers.
 const SUMS_IN_PART: usize = 800;
-/// A program that never ends its regions must not take unbounded memory.
-const MOST_OPEN_REGIONS: usize = 1024;
 
 /// Count, ticks and bytes, by kind, number and site.
 #[derive(Clone, Default)]
@@ -23,6 +22,12 @@ impl Sums {
     fn add(&mut self, key: (Summed, u32, u32), values: [u64; 3]) {
         let sums = self.0.entry(key).or_default();
         sums.iter_mut().zip(values).for_each(|(sum, value)| *sum = sum.wrapping_add(value));
+    }
+
+    fn add_to_region(&mut self, name: u32, ticks: u64) {
+        if ticks > 0 {
+            self.add((Summed::Region, name, 0), [0, ticks, 0]);
+        }
     }
 }
 
@@ -34,7 +39,9 @@ struct Thread {
     arguments: Vec<u64>,
     /// With its start.
     last_returned: (Entry, u64),
-    regions: Vec<(u32, u64)>,
+    /// Of the last entry or exit.
+    last_ticks: u64,
+    regions: RegionTimes,
     /// As [`Digest::from`].
     from: u64,
     payloads: Payloads,
@@ -81,8 +88,9 @@ impl Digest {
 
     pub fn add(&mut self, header: Header, payload: Vec<u8>) {
         let (decoder, thread) = self.threads.entry(header.stream).or_insert_with(|| {
-            let payloads = self.first_payloads.clone();
-            (Decoder::default(), Thread { from: self.from, payloads, ..Thread::default() })
+            let (from, payloads) = (self.from, self.first_payloads.clone());
+            let regions = RegionTimes::new(from);
+            (Decoder::default(), Thread { from, payloads, regions, ..Thread::default() })
         });
         if header.sequence < thread.next_block {
             return;
@@ -137,26 +145,22 @@ impl Thread {
         };
         match Event::decode(words) {
             Some(Event::Entry(entry, arguments)) => {
+                self.last_ticks = ticks;
                 self.open.push((entry, ticks, self.arguments.len()));
                 self.arguments.extend_from_slice(arguments);
             }
             Some(Event::Exit(words)) => self.leave(Exit::from_words(words), ticks, sums),
             Some(Event::Marker(Marker::Abandoned)) => {
-                let start = self.open.last().map_or(ticks, |&(_, start, _)| start);
-                self.leave(None, start, sums);
+                self.leave(Exit::from_words(&Exit::words(Exit::LEFT, 0)), self.last_ticks, sums)
             }
-            Some(Event::Marker(Marker::Enter { scope: Scope::User, key, .. }))
-                if self.regions.len() < MOST_OPEN_REGIONS =>
-            {
-                self.regions.push((key as u32, ticks));
+            Some(Event::Marker(Marker::Enter { scope: Scope::User, key, .. })) => {
+                self.regions.enter(key as u32, ticks);
+                if ticks >= self.from {
+                    sums.add((Summed::Region, key as u32, 0), [1, 0, 0]);
+                }
             }
             Some(Event::Marker(Marker::Leave { scope: Scope::User, key })) => {
-                // It began in a block that only the log has.
-                if self.regions.is_empty() && self.from > 0 {
-                    self.regions.push((key as u32, 0));
-                }
-                let place = self.regions.iter().rposition(|&(name, _)| name == key as u32);
-                self.end_regions(place.unwrap_or(self.regions.len()), ticks, sums);
+                self.regions.leave(key as u32, ticks, |name, ticks| sums.add_to_region(name, ticks))
             }
             Some(Event::Marker(Marker::Ended)) => self.end(ticks, sums),
             Some(Event::Marker(Marker::Paused(_))) if ticks < self.from => {}
@@ -173,15 +177,7 @@ impl Thread {
         while !self.open.is_empty() {
             self.leave(None, now, sums);
         }
-        self.end_regions(0, now, sums);
-    }
-
-    fn end_regions(&mut self, from: usize, now: u64, sums: &mut Sums) {
-        for (name, start) in self.regions.drain(from..).filter(|_| now >= self.from) {
-            let count = u64::from(start >= self.from);
-            let ticks = now.saturating_sub(start.max(self.from));
-            sums.add((Summed::Region, name, 0), [count, ticks, 0]);
-        }
+        self.regions.end_all(now, |name, ticks| sums.add_to_region(name, ticks));
     }
 
     fn leave(&mut self, exit: Option<Exit>, now: u64, sums: &mut Sums) {
@@ -189,7 +185,7 @@ impl Thread {
         let function = &FUNCTIONS[usize::from(entry.function)];
         let moved = self.payloads.of(function, &self.arguments[first..], exit);
         self.arguments.truncate(first);
-        self.last_returned = (entry, start);
+        (self.last_returned, self.last_ticks) = ((entry, start), now);
         if !is_idle(function, exit) {
             self.last_progress = exit.map_or(start, |_| now);
         }

@@ -8,6 +8,7 @@ mod identity;
 mod open_block;
 mod open_file;
 mod payloads;
+mod region_times;
 mod sealed_file;
 mod shared;
 mod state;

@@ -45,7 +45,9 @@ impl Payloads {
         let (mut moved, receives) = match Arguments::decode(function.class, words) {
             _ if exit.is_some_and(|exit| exit.did_nothing()) => return Moved::default(),
             Arguments::Send { to, bytes } => (Moved::sent(to.peer, bytes), false),
-            Arguments::SendReceive { to, bytes, .. } => (Moved::sent(to.peer, bytes), true),
+            Arguments::SendReceive { to, bytes, has_status, .. } => {
+                (Moved::sent(to.peer, bytes), has_status)
+            }
             Arguments::Receive { .. } => (Moved::default(), function.class != Class::Probe),
             Arguments::Handles(_) if function.class == Class::MatchedReceive => {
                 (Moved::default(), true)
@@ -184,7 +186,8 @@ mod tests {
     fn what_goes_out_counts_before_what_comes_in() {
         let payloads = &mut Payloads::default();
         for (sent, counted) in [(8, 8), (0, 40)] {
-            let exchange = Arguments::SendReceive { to: PEER, bytes: sent, from: PEER };
+            let exchange =
+                Arguments::SendReceive { to: PEER, bytes: sent, from: PEER, has_status: true };
             assert_eq!(call(payloads, "MPI_Sendrecv", exchange, status(40)), [counted, 1]);
             let gather = Arguments::Collective { comm: 1, root: 0, sent, received: 40 };
             assert_eq!(call(payloads, "MPI_Gather", gather, None), [counted, 0]);

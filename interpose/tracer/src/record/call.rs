@@ -135,7 +135,11 @@ fn describe_exit(
     }
     words.extend_from_slice(&Exit::words(0, arguments.made_handle().unwrap_or(made)));
     arguments.for_each_completion(handles, |done| words.extend_from_slice(&done.words()));
-    words.len() == 2 && arguments.function.is_poll()
+    let function = arguments.function;
+    if function.class == Class::Peek && function.reports_on_requests() && words.len() > 2 {
+        words[..2].copy_from_slice(&Exit::words(0, Exit::PEEKED));
+    }
+    words.len() == 2 && function.is_poll()
 }
 
 #[cold]
@@ -190,8 +194,22 @@ fn close(thread: &mut Thread, sp: usize) -> bool {
     true
 }
 
-/// A call was left by an exception or a long jump if its frame lies below the stack pointer, or
-/// if deeper calls have since overwritten its return address.
+/// An exception or a long jump is taking the thread back to this stack pointer.
+#[cold]
+pub fn leave_calls_below(thread: &mut Thread, sp: usize) {
+    repeat::hand_over(thread);
+    while let Some(left) = thread.open.pop_if(|open| open.sp <= sp) {
+        if left.logged {
+            thread.stream.write(&Exit::words(Exit::LEFT, 0), clock::ticks);
+        }
+        // It may have been freeing a datatype.
+        DATATYPES.advance();
+    }
+    thread.polls.end_streak();
+}
+
+/// A call was left unseen, as by `setcontext`, if its frame lies below the stack pointer, or if
+/// deeper calls have since overwritten its return address.
 #[cold]
 fn abandon_calls_below(thread: &mut Thread, sp: usize) {
     while let Some(left) = thread.open.pop_if(|open| {

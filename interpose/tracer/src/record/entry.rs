@@ -25,8 +25,9 @@ pub fn describe(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) 
         }
         SendReceive => {
             let (to, from) = (destination(thread, arguments), source(thread, arguments));
-            Asked::SendReceive { to, bytes: sent_bytes(thread, arguments, to), from }
-                .encode(entry, words);
+            let (bytes, has_status) =
+                (sent_bytes(thread, arguments, to), arguments.will_have_status());
+            Asked::SendReceive { to, bytes, from, has_status }.encode(entry, words);
             arguments.provide_statuses(1, &mut call.statuses);
         }
         MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest => {

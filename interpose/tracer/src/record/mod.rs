@@ -6,4 +6,4 @@ mod entry;
 pub mod repeat;
 mod tallies;
 
-pub use call::{begin, end};
+pub use call::{begin, end, leave_calls_below};

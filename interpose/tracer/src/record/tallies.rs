@@ -74,7 +74,7 @@ impl Tallies {
         }
         // Taken out now, since another thread may get a handle as soon as it completes.
         call.receives.clear();
-        if matches!(function.class, Class::Wait | Class::Test | Class::FreeRequest) {
+        if function.reports_on_requests() || function.class == Class::FreeRequest {
             call.receives.extend(call.handles.iter().map(|handle| self.receives.remove(handle)));
         }
     }
@@ -107,6 +107,7 @@ impl Tallies {
             self.counts.entry((Tallied::Sends, to)).and_modify(|count| *count -= 1);
         }
         match arguments {
+            Arguments::SendReceive { from, has_status: false, .. } if from.has_wildcard() => {}
             Arguments::Receive { from } | Arguments::SendReceive { from, .. } => {
                 if function.is_nonblocking() && exit.error == 0 {
                     self.receives.insert(exit.made, from);

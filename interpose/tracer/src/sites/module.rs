@@ -28,10 +28,11 @@ pub enum Part {
     Mpi,
 }
 
-const BINDINGS: [&str; 8] = [
+const BINDINGS: [&str; 9] = [
     "_mpifh",
     "_usempi",
     "libmpi_cxx",
+    "libmpi_ilp64",
     "libmpifort",
     "libmpichfort",
     "libmpichf90",

@@ -19,3 +19,4 @@ mod threads;
 mod transfers;
 
 pub use entry::loaded;
+pub use threads::jumping_to;

@@ -32,3 +32,10 @@ impl Drop for Inside {
         let _ = CALLER.compare_exchange(this_thread(), 0, SeqCst, SeqCst);
     }
 }
+
+/// The thread is about to make a long jump to this stack pointer.
+pub fn jumping_to(stack_pointer: usize) {
+    if (1..=stack_pointer).contains(&OUTERMOST.get()) {
+        drop(Inside);
+    }
+}
