@@ -3,7 +3,7 @@
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::Scope;
-use rankscope_trace::{Category, Name, Rank, TraceFolder, view};
+use rankscope_trace::{Category, Name, Rank, RankInfo, TraceFolder, view};
 use serde::Serialize;
 
 use crate::Result;
@@ -28,6 +28,8 @@ pub struct UnfinishedCall {
     pub site: Option<String>,
     /// When it was entered, from the start of the run.
     pub since_s: f64,
+    /// From then until its rank's log ends.
+    pub at_least_s: f64,
 }
 
 #[derive(Default)]
@@ -56,8 +58,7 @@ pub fn sum(
             let by_rank = calls.chunk_by(|a, b| a.rank == b.rank);
             for calls in by_rank.filter(|calls| scope.has(calls[0].rank)) {
                 let info = folder.meta().ranks.get(calls[0].rank.index());
-                let totals_from_ns = info.and_then(|info| info.totals_from_ns);
-                sums.add(calls, totals_from_ns.unwrap_or(i64::MAX), names, scope);
+                sums.add(calls, info, names, scope);
             }
         })?;
         Ok(sums)
@@ -76,8 +77,11 @@ pub fn sum(
 }
 
 impl ChunkSums {
-    /// The calls are of one rank. Its totals have those from `totals_from_ns` on.
-    fn add(&mut self, calls: &[Call], totals_from_ns: i64, names: &Names, scope: &Scope) {
+    /// The calls are of one rank.
+    fn add(&mut self, calls: &[Call], info: Option<&RankInfo>, names: &Names, scope: &Scope) {
+        // Its totals have the later calls.
+        let totals_from_ns = info.and_then(|info| info.totals_from_ns).unwrap_or(i64::MAX);
+        let log_end_ns = |start_ns: i64| info.map_or(start_ns, |info| info.to_ns.max(start_ns));
         let mask = scope.selected.as_ref().map(|_| scope.mask(calls[0].rank));
         let (mut count, mut in_mpi) = (0_u64, Vec::new());
         for call @ &Call { rank, thread, function, start_ns, duration_ns, peer, .. } in calls {
@@ -88,13 +92,21 @@ impl ChunkSums {
             if duration_ns.is_none() {
                 let site = names.frame(call.site).map(|frame| frame.location());
                 let since_s = seconds(start_ns);
-                let call = UnfinishedCall { rank, thread, function, peer, site, since_s };
+                let at_least_s = seconds(log_end_ns(start_ns).saturating_sub(start_ns));
+                let call =
+                    UnfinishedCall { rank, thread, function, peer, site, since_s, at_least_s };
                 self.unfinished.push(call);
             }
             if start_ns < totals_from_ns {
                 let selected = |ns| mask.map_or(ns, |mask| mask.share_of(ns, start_ns, end_ns));
-                let (time_ns, counters) = (duration_ns.map_or(0, selected), call.into());
-                let sum = CallSum { calls: call.count, time_ns, bytes: call.bytes, counters };
+                let until_log_ends = || scope.mask(rank).overlap(start_ns, log_end_ns(start_ns));
+                let sum = CallSum {
+                    calls: call.count,
+                    time_ns: duration_ns.map_or_else(until_log_ends, selected),
+                    has_unfinished: duration_ns.is_none(),
+                    bytes: call.bytes,
+                    counters: call.into(),
+                };
                 self.sites.entry((function, call.site)).or_default().add(sum);
                 count = count.saturating_add(call.count);
                 if call.depth == 0 && names.category(function) != Category::Lifecycle {

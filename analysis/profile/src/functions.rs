@@ -15,7 +15,11 @@ use crate::counters::Counters;
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Cost {
     pub calls: u64,
+    /// A call that never returned counts until its rank's log ends.
     pub time_s: f64,
+    /// Some never returned, so they may have taken longer.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub time_is_lower_bound: bool,
     pub bytes: u64,
     /// Their part of the time in all calls but start-up and shutdown, for which it is `None`.
     pub share: Option<f64>,
@@ -50,6 +54,7 @@ pub type SiteSums = FxHashMap<(Name, Option<u32>), CallSum>;
 pub struct CallSum {
     pub calls: u64,
     pub time_ns: i64,
+    pub has_unfinished: bool,
     pub bytes: u64,
     pub counters: Counters,
 }
@@ -58,6 +63,7 @@ impl CallSum {
     pub fn add(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);
+        self.has_unfinished |= other.has_unfinished;
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.counters.add(other.counters);
     }
@@ -65,7 +71,8 @@ impl CallSum {
     fn cost(&self, category: Category, all_ns: i64) -> Cost {
         let share = self.time_ns as f64 / all_ns.max(1) as f64;
         let share = (category != Category::Lifecycle).then_some(share);
-        Cost { calls: self.calls, time_s: seconds(self.time_ns), bytes: self.bytes, share }
+        let Self { calls, time_ns, has_unfinished, bytes, .. } = *self;
+        Cost { calls, time_s: seconds(time_ns), time_is_lower_bound: has_unfinished, bytes, share }
     }
 }
 

@@ -38,6 +38,9 @@ pub struct Profile {
     /// Recorded with `--profile`, so there are no pairs, and no message was matched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub profile_only: bool,
+    /// The times come from `predict` or `simulate`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub predicted: bool,
     /// When the first rank's log had used its share of the disk. The pairs end there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub totals_from_s: Option<f64>,
@@ -93,6 +96,7 @@ impl Profile {
             complete: meta.complete,
             filtered: meta.filtered,
             profile_only: meta.profile_only,
+            predicted: meta.is_predicted(),
             totals_from_s: meta.totals_from_ns().map(seconds),
             selection: scope.selected.clone(),
             duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),

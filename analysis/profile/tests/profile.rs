@@ -84,10 +84,10 @@ fn a_call_that_never_returned_is_listed_and_lasts_to_the_end_of_its_log() {
     let call = draft.call(0, "MPI_Recv", 200, 0);
     *call = Call { duration_ns: None, peer: Some(3), site, ..*call };
     let profile = profile(draft);
-    assert_eq!((profile.functions[0].cost.time_s, profile.mpi_share), (0.0, Some(0.75)));
+    assert_eq!((profile.functions[0].cost.time_s, profile.mpi_share), (6e-7, Some(0.75)));
     assert_eq!(
         serde_json::to_value(&profile.never_returned).unwrap(),
-        json!([{"rank": 0, "thread": 0, "function": "MPI_Recv", "peer": 3, "site": "ring.c:31", "since_s": 2e-7}])
+        json!([{"rank": 0, "thread": 0, "function": "MPI_Recv", "peer": 3, "site": "ring.c:31", "since_s": 2e-7, "at_least_s": 6e-7}])
     );
 }
 

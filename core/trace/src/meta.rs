@@ -275,6 +275,11 @@ impl Meta {
             .any(|(host, threads)| host.cpus > 0 && threads > host.cpus.into())
     }
 
+    /// Its times come from `predict` or `simulate`, apart from start-up and shutdown.
+    pub fn is_predicted(&self) -> bool {
+        self.warnings.iter().any(|warning| matches!(warning, Warning::Predicted { .. }))
+    }
+
     pub fn duration_ns(&self) -> i64 {
         self.end_ns.saturating_sub(self.begin_ns).max(0)
     }

@@ -1,6 +1,9 @@
 mod terminal_support;
 
 use rankscope_profile::Profile;
+use rankscope_query::Window;
+use rankscope_query::selection::Scope;
+use rankscope_trace::{Host, Warning};
 use rankscope_views::summary;
 use terminal_support::{Draft, hostile, hybrid, killed, pipeline};
 use unicode_width::UnicodeWidthStr;
@@ -34,4 +37,40 @@ fn names_from_the_trace_cannot_drive_the_terminal() {
     let text = text(hostile(), true);
     assert!(text.contains("\\u{1b}[2J"));
     assert!(!text.contains(|c: char| c != '\n' && (c.is_control() || c == '\u{202e}')));
+}
+
+#[test]
+fn a_call_that_never_returned_lasts_at_least_until_its_log_ends() {
+    let mut draft = Draft::new(2, 9000);
+    draft.meta.ranks[1].to_ns = 2000;
+    draft.call(0, "MPI_Recv", 0, 1000);
+    draft.call(0, "MPI_Recv", 4000, 4000).duration_ns = None;
+    draft.call(1, "MPI_Send", 2000, 2000).duration_ns = None;
+    let (_dir, trace) = draft.write();
+    let text = summary::text(&Profile::of(&trace).unwrap(), false);
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    for row in ["MPI_Recv 2 6.00 µs", "4.00 µs ≥ 5.00 µs", "2.00 µs unknown"] {
+        assert!(words.contains(row), "no `{row}` in\n{text}");
+    }
+    let part = Profile::within(&trace, &Scope::of_window(Window::new(7000, 20_000), None)).unwrap();
+    assert_eq!(part.functions[0].cost.time_s, 2e-6);
+}
+
+#[test]
+fn a_prediction_has_no_clocks_to_align_and_no_start_up() {
+    let draft = |warnings: &[Warning]| {
+        let mut draft = Draft::new(2, 1000);
+        draft.meta.hosts.push(Host::default());
+        draft.meta.warnings = warnings.to_vec();
+        draft.call(0, "MPI_Init", 0, 700);
+        draft
+    };
+    let predicted = text(draft(&[Warning::Predicted { machine: "m.toml".into() }]), false);
+    let says = |text: &str| {
+        ["Clocks", "700 ns", "predicted, not measured"].map(|phrase| text.contains(phrase))
+    };
+    assert_eq!(
+        [says(&text(draft(&[]), false)), says(&predicted)],
+        [[true, true, false], [false, false, true]]
+    );
 }

@@ -17,6 +17,9 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     facts.push(("Ranks", ranks(profile)));
     facts.extend(profile.selection.iter().map(|selected| ("Selected", words::selection(selected))));
     facts.push(("Duration", duration(profile)));
+    if profile.predicted {
+        facts.push(("Times", "predicted, not measured".to_owned()));
+    }
     if !profile.complete {
         facts.push(("Trace", format!("incomplete: {}", words::PARTIAL)));
     }
@@ -30,7 +33,7 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
         facts.push(("Profile", "totals only; a rank's MPI time is its busiest thread's".into()));
         return facts;
     }
-    if let [_reference, _, ..] = &profile.clocks[..] {
+    if profile.clocks.len() > 1 && !profile.predicted {
         facts.push(("Clocks", clocks(&profile.clocks[1..])));
     }
     facts.push(("Messages", format!("{messages}, {} unmatched", count(unmatched))));
@@ -57,7 +60,8 @@ fn duration(profile: &Profile) -> String {
     let duration = seconds(profile.duration_s);
     let traced_s = profile.per_rank.iter().map(|rank| rank.traced_s).fold(0.0, f64::max);
     match profile.mpi_share.map(percent) {
-        Some(share) if traced_s < 0.9 * profile.duration_s => {
+        // `analyze` gives that time as the run's.
+        Some(share) if traced_s < 0.99 * profile.duration_s => {
             format!("{duration}; of the {} traced, {share} in MPI", seconds(traced_s))
         }
         Some(share) => format!("{duration}, {share} of it in MPI"),
