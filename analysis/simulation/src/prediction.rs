@@ -22,6 +22,9 @@ pub trait Subject: Sync {
 pub struct Prediction {
     /// `None` for a pattern.
     pub measured_s: Option<f64>,
+    /// The trace was itself predicted, and so is `measured_s`.
+    #[serde(skip)]
+    pub is_of_prediction: bool,
     pub predicted_s: f64,
     pub ranks: u32,
     /// Those that have a rank.

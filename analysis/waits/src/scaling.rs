@@ -22,6 +22,10 @@ pub struct ScalingRow {
     /// The first program's file name.
     pub program: String,
     pub complete: bool,
+    /// Its times come from `predict` or `simulate`.
+    pub predicted: bool,
+    /// Its threads outnumbered the processors, or waited for them.
+    pub oversubscribed: bool,
     pub ranks: usize,
     /// Of all ranks together.
     pub threads: usize,
@@ -45,6 +49,9 @@ impl ScalingRow {
             trace,
             program: path.and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned(),
             complete: diagnosis.complete,
+            predicted: meta.is_predicted(),
+            oversubscribed: meta.is_crowded()
+                || diagnosis.findings.iter().any(|finding| finding.kind == "waiting_for_cpu"),
             ranks: diagnosis.ranks,
             threads,
             duration_s: diagnosis.duration_s,

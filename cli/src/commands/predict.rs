@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rankscope_display::plot::PictureFile;
 use rankscope_job::settings::DEFAULT_DIR;
 use rankscope_simulation::machine::MOST_NODES;
@@ -25,8 +25,8 @@ pub struct Args {
     /// The trace folder, or a .prv or .otf2 file
     #[arg(default_value = DEFAULT_DIR, conflicts_with = "pattern")]
     dir: PathBuf,
-    /// The machine file, as `fit --save` begins it
-    #[arg(long, value_name = "FILE", required_unless_present = "ideal")]
+    /// The machine file, as `fit --save` begins it; needed unless --ideal is given
+    #[arg(long, value_name = "FILE")]
     machine: Option<PathBuf>,
     /// Write the predicted run as a trace
     #[arg(short, long, value_name = "DIR", conflicts_with = "pattern")]
@@ -74,6 +74,11 @@ struct Builtin {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    if args.machine.is_none() && !args.ideal {
+        bail!(
+            "no machine is named to predict for\nfix: add --machine FILE, or --ideal for a network on which messages take no time"
+        );
+    }
     let Builtin { ref pattern, ranks, steps, bytes, compute } = args.builtin;
     let pattern = PATTERNS.into_iter().find(|&(name, _)| pattern.as_deref() == Some(name));
     let trace = pattern.is_none().then_some(&args.dir);

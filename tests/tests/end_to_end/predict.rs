@@ -58,6 +58,12 @@ fn recorded_programs_take_their_closed_forms_and_become_traces() {
     sandbox.run(
         "rankscope predict trace --machine slow.toml --plot sweep.svg; grep -q Bandwidth sweep.svg",
     );
+    let again = sandbox.run("rankscope predict predicted --ideal").stdout;
+    assert!(
+        again.contains("itself a prediction") && again.contains("inside collectives"),
+        "{again}"
+    );
+    sandbox.refuse("rankscope predict trace --balanced", "--machine FILE, or --ideal");
     sandbox.refuse("rankscope predict trace --machine slow.toml -o predicted", "--force");
     sandbox.refuse("rankscope predict predicted --ideal -o predicted --force", "is an input");
     sandbox.refuse(

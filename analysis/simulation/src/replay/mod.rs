@@ -50,6 +50,7 @@ impl Replay {
         let played = play(machine, nodes, &mut running);
         let mut prediction = Prediction::new((running.duration_s(&played), played), machine, nodes);
         prediction.measured_s = Some(seconds(self.meta.end_ns - self.meta.begin_ns));
+        prediction.is_of_prediction = self.meta.is_predicted();
         prediction.notes.extend(self.notes.clone());
         prediction.warnings.clone_from(&self.meta.warnings);
         (prediction, running.times)

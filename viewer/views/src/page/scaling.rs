@@ -22,11 +22,16 @@ const EFFICIENCY: Scale = Scale {
 };
 
 const MIXED: &str = "These are runs of different programs, so the ratios may mean nothing.";
+const PREDICTED: &str =
+    "Predicted runs were not measured: their times come from a model of a machine.";
+const OVERSUBSCRIBED: &str = "Oversubscribed runs had too few processors for their threads, so they do \
+                              not show how the program scales.";
 const STRONG: &str =
     "Strong scaling: all runs are taken to do the same work. With --weak, each rank does.";
 const WEAK: &str = "Weak scaling: the work is taken to grow with the ranks.";
 const TERMS: &str = "Parallel efficiency is load balance × serialisation × transfer. Computation is \
-                     the first run's computing time over this one's, for the same work.";
+                     the first run's computing time over this one's, for the same work. It and Of ideal \
+                     are ratios, which pass 100% where the work itself goes faster.";
 
 type Quantity = fn(&ScalingRow) -> Option<f64>;
 
@@ -36,6 +41,15 @@ const FACTORS: [(&str, Quantity); 4] = [
     ("Serialisation", |row| Some(row.efficiency?.serialisation)),
     ("Transfer", |row| Some(row.efficiency?.transfer)),
     ("Computation", |row| row.computation_scaling),
+];
+
+type Test = fn(&ScalingRow) -> bool;
+
+/// The kinds of run that the plots tell apart.
+const ORIGINS: [(&str, Style, Test); 3] = [
+    ("Measured", Style::Dots, |row| !row.predicted && !row.oversubscribed),
+    ("Oversubscribed", Style::ColouredDots(4), |row| !row.predicted && row.oversubscribed),
+    ("Predicted", Style::ColouredDots(5), |row| row.predicted),
 ];
 
 pub struct ScalingPart {
@@ -53,7 +67,7 @@ impl ScalingPart {
 
 fn sheet(rows: &[ScalingRow], has_threads: bool, work: Work) -> Sheet {
     let mut listing = Listing::of(rows)
-        .text("Trace", |row| or_blank((!row.complete).then_some("(partial) ")) + &row.trace)
+        .text("Trace", |row| marks(row) + &row.trace)
         .number("Ranks", |row| count(row.ranks as u64))
         .number("Threads", |row| or_blank(has_threads.then(|| count(row.threads as u64))))
         .number("Time", |row| seconds(row.duration_s))
@@ -65,7 +79,20 @@ fn sheet(rows: &[ScalingRow], has_threads: bool, work: Work) -> Sheet {
     }
     let mixed = rows.iter().any(|row| row.program != rows[0].program).then_some(MIXED);
     let kind = if matches!(work, Work::Fixed) { STRONG } else { WEAK };
-    listing.remarks(chain!(mixed, [kind, TERMS]).map(str::to_owned)).sheet()
+    let predicted = rows.iter().any(|row| row.predicted).then_some(PREDICTED);
+    let oversubscribed = rows.iter().any(|row| row.oversubscribed).then_some(OVERSUBSCRIBED);
+    listing
+        .remarks(chain!(mixed, predicted, oversubscribed, [kind, TERMS]).map(str::to_owned))
+        .sheet()
+}
+
+fn marks(row: &ScalingRow) -> String {
+    let marks = [
+        ("partial", !row.complete),
+        ("predicted", row.predicted),
+        ("oversubscribed", row.oversubscribed),
+    ];
+    marks.iter().filter(|(_, applies)| *applies).map(|(mark, _)| format!("({mark}) ")).collect()
 }
 
 fn figure(rows: &[ScalingRow], has_threads: bool) -> Option<Figure> {
@@ -75,16 +102,25 @@ fn figure(rows: &[ScalingRow], has_threads: bool) -> Option<Figure> {
     let points = |value: Quantity| {
         rows.iter().filter_map(|row| Some((row.threads as f64, value(row)?))).collect_vec()
     };
-    let measured = |value| [(Style::Guide, points(value)), (Style::Dots, points(value))];
+    let origins = ORIGINS.iter().filter(|(.., has)| rows.iter().any(|row| has(row))).collect_vec();
+    let runs = |value: Quantity| {
+        let dots = origins.iter().map(|&&(_, style, has)| {
+            let own = rows.iter().filter(|row| has(row));
+            (style, own.filter_map(|row| Some((row.threads as f64, value(row)?))).collect())
+        });
+        chain!([(Style::Guide, points(value))], dots).collect_vec()
+    };
     let ideal = (Style::Dashed(5), vec![(fewest, 1.0), (most, most / fewest)]);
-    let mut legend = vec![(Style::Dots, "Measured".to_owned()), (ideal.0, "Ideal".to_owned())];
+    let mut legend =
+        origins.iter().map(|&&(name, style, _)| (style, name.to_owned())).collect_vec();
+    legend.push((ideal.0, "Ideal".to_owned()));
     let mut factors = Vec::new();
     for (style, (name, factor)) in (0..).map(Style::DotsOnLine).zip(FACTORS) {
         legend.push((style, name.to_owned()));
         factors.push((style, points(factor)));
     }
-    let times = Panel::new(x, TIME, measured(|row| Some(row.duration_s)));
-    let speedups = Panel::new(x, SPEEDUP, chain!([ideal], measured(|row| row.speedup)));
+    let times = Panel::new(x, TIME, runs(|row| Some(row.duration_s)));
+    let speedups = Panel::new(x, SPEEDUP, chain!([ideal], runs(|row| row.speedup)));
     let below = Some(Panel::new(x, EFFICIENCY, factors));
     (fewest < most).then_some(Figure { panels: [times, speedups], below, legend })
 }

@@ -3,7 +3,7 @@
 use rankscope_display::plot::{Figure, Panel, Scale, Spacing, Style};
 use rankscope_display::table::Listing;
 use rankscope_simulation::{Knob, Prediction};
-use rankscope_text::format::seconds;
+use rankscope_text::format::{count, seconds};
 
 use crate::scales::TIME;
 use crate::text::{WIDTH, notes, paragraphs};
@@ -31,15 +31,19 @@ fn times(factor: f64) -> String {
 pub fn text(prediction: &Prediction) -> String {
     let Prediction { measured_s, predicted_s, sweeps, .. } = prediction;
     let mut lines =
-        Vec::from_iter(measured_s.map(|time_s| format!("Measured   {}", seconds(time_s))));
+        Vec::from_iter(measured_s.map(seconds).map(|time| match prediction.is_of_prediction {
+            true => format!("Before     {time}, itself a prediction"),
+            false => format!("Measured   {time}"),
+        }));
     let ratio = measured_s.filter(|&time_s| time_s > 0.0).map(|time_s| predicted_s / time_s);
     let ratio = or_blank(ratio.map(|ratio| format!(", {ratio:.2} times that")));
     lines.push(format!("Predicted  {}{ratio}", seconds(*predicted_s)));
     let ranks = counted(prediction.ranks.into(), "rank");
     let nodes = counted(prediction.nodes as u64, "node");
+    lines.push(format!("Machine    {ranks} on {nodes}"));
     lines.push(format!(
-        "Machine    {ranks} on {nodes}; {}",
-        counted(prediction.messages, "message")
+        "Messages   {}, including those inside collectives",
+        count(prediction.messages)
     ));
 
     let factors = sweeps.iter().take(1).flat_map(|sweep| sweep.factors.iter().enumerate());
