@@ -15,9 +15,7 @@ for path in files:
     ducks = duckdb.read_parquet(str(path)).to_arrow_table()
     frame = fastparquet.ParquetFile(str(path)).to_pandas()
     for name in expected.column_names:
-        found = [
-            None if value is pd.NA or value != value else value for value in frame[name].tolist()
-        ]
+        found = [None if pd.isna(value) else value for value in frame[name].tolist()]
         if not found == ducks[name].to_pylist() == expected[name].to_pylist():
             differing.append(f"{path.parent.name}.{name}")
     if path.parent.name == "calls":
