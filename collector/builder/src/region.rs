@@ -22,3 +22,9 @@ pub fn of_tracer(name: &str) -> (Name, Name) {
 pub fn of_openmp(name: &str) -> (Name, Name) {
     (Region::OPENMP.into(), name.into())
 }
+
+/// Such rows never overlap: one ends where another begins inside it, and goes on afterwards.
+pub fn is_task_or_wait(region: &Region) -> bool {
+    region.kind == Region::OPENMP
+        && matches!(region.name.as_str(), Region::TASK | Region::BARRIER | Region::TASKWAIT)
+}

@@ -99,6 +99,8 @@ pub enum Warning {
     NoRecords(Ranks),
     #[error("{}: the file has no MPI calls", list(.0))]
     NoCalls(Ranks),
+    #[error("{}: the file has only counters or other values, so no time is counted there", list(.0))]
+    OnlyValues(Ranks),
     #[error("{}: the file has no finished MPI_Finalize, so it may cover only a part of the run", list(.0))]
     NoFinalize(Ranks),
     #[error("{} nonblocking collectives have no completion in the file, so waits for them go unseen", count(*.0))]
@@ -107,6 +109,8 @@ pub enum Warning {
     UncompletedReceives(u64),
     #[error("{} collective calls name no known communicator, so waits in them go unseen", count(*.0))]
     CollectivesWithoutCommunicator(u64),
+    #[error("the file names no communicator, so {} collective calls are taken to be among all tasks of their application", count(*.0))]
+    AssumedCommunicators(u64),
     #[error("{} sends and receives name no known communicator or rank, and are left out", count(*.0))]
     UnknownPeers(u64),
     #[error("{} MPI_Sendrecv calls have no message in the file; the tracer left it out, or the peer was MPI_PROC_NULL", count(*.0))]

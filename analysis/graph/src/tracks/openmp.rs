@@ -30,17 +30,17 @@ pub fn spans(regions: &[Region], threads: &[Lane], names: &Names) -> Vec<ExtraSp
     let mut spans = Spans { regions, threads, names, tasks: Vec::new(), all: Vec::new() };
     spans.tasks = spans.named(Region::TASK);
     spans.tasks.sort_by_key(|(_, task)| task.thread);
-    spans.add_parallel_regions();
     // A thread has arrived at a barrier only once it has run its last task there.
     let (interrupted, last): (Vec<_>, Vec<_>) =
         spans.named(Region::BARRIER).into_iter().partition(|wait| spans.task_after(wait).is_some());
     for team in teams(&last) {
         let sync = SyncPoint::named(("barrier", threads[0].rank, team[0].0.start_ns));
         let ends = Dependency::mutual(sync, WaitKind::WaitAtOmpBarrier, team.len() as u32, TEAM);
-        for &(extent, region) in team {
-            spans.add(region.thread, extent, (Landmark::Barrier, region.site), ends);
+        for &wait @ (_, region) in team {
+            spans.add(region.thread, exact(wait), (Landmark::Barrier, region.site), ends);
         }
     }
+    spans.add_parallel_regions();
     spans.add_task_waits(interrupted);
     for (extent, region) in spans.named(Region::CRITICAL) {
         spans.add(region.thread, extent, (Landmark::Critical, region.site), []);
@@ -55,6 +55,11 @@ pub fn spans(regions: &[Region], threads: &[Lane], names: &Names) -> Vec<ExtraSp
     // Of two that start together, one without length is over first.
     spans.all.sort_by_key(|extra| (extra.span.start_ns, extra.span.end_ns));
     spans.all
+}
+
+/// A wait without length must not outlast the start of what follows it.
+fn exact((extent, region): Recorded) -> Window {
+    if region.duration_ns == Some(0) { moment(extent.start_ns) } else { extent }
 }
 
 fn moment(time_ns: i64) -> Window {
@@ -118,10 +123,7 @@ impl<'a> Spans<'a> {
                 long.extend(
                     (extent.length_ns() >= LEAST_TASK_WAIT_NS).then_some((self.all.len(), wait)),
                 );
-                // One without length must not outlast the start of its task.
-                let during =
-                    if region.duration_ns == Some(0) { moment(extent.start_ns) } else { extent };
-                self.add(region.thread, during, (landmark, region.site), []);
+                self.add(region.thread, exact(wait), (landmark, region.site), []);
             }
         }
         if long.is_empty() {

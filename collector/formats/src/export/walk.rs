@@ -9,7 +9,6 @@ use super::cut::Cut;
 use super::links;
 use super::nesting::{Event, Item, Thread};
 use super::spool::{Names, Spool, Spooled};
-use crate::import::MOST_THREADS;
 use crate::sorter::{Key, Words};
 
 pub struct Walk<'a> {
@@ -34,7 +33,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn threads(&self, rank: Rank) -> u32 {
-        self.meta.ranks[rank.index()].threads.clamp(1, MOST_THREADS as u32)
+        self.meta.ranks[rank.index()].threads.max(1)
     }
 
     pub fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {

@@ -126,14 +126,15 @@ pub fn write(
             members.push(member);
         },
     )?;
-    // The communicators on which some calls may be missing, and whether the members' counts differ.
+    // The communicators on which calls may be missing or foreign, and whether times must confirm them.
     let mut doubted = FxHashMap::default();
     for (comm, members) in comms {
         let ranks = || members.iter().map(|member| &facts[member.rank.index()]);
         let is_cut = ranks().any(|rank| rank.init_ns.is_none() || rank.is_paused);
-        if is_cut && !ranks().any(|rank| rank.numbers_collectives) {
+        let is_assumed = ranks().any(|rank| rank.assumed_collectives > 0);
+        if (is_cut || is_assumed) && !ranks().any(|rank| rank.numbers_collectives) {
             let differ = members.iter().any(|member| member.calls != members[0].calls);
-            doubted.insert(comm, differ);
+            doubted.insert(comm, differ || is_assumed);
             let aligned = differ.then(|| first_instances(&members)).flatten().unwrap_or_default();
             firsts.extend(members.iter().map(|member| (comm, member.rank)).zip(aligned));
         }
@@ -146,8 +147,8 @@ pub fn write(
         for_each(sorter, facts.len(), &firsts, |row, during| {
             let key = (row.comm, row.instance);
             roots.extend(row.root.map(|root| (key, root)));
-            let Some(&differ) = doubted.get(&row.comm) else { return };
-            let during = during.filter(|_| differ).unwrap_or((i64::MIN, i64::MAX));
+            let Some(&needs_times) = doubted.get(&row.comm) else { return };
+            let during = during.filter(|_| needs_times).unwrap_or((i64::MIN, i64::MAX));
             let (function, overlap) = overlaps.entry(key).or_insert((row.function, during));
             *overlap = (overlap.0.max(during.0), overlap.1.min(during.1));
             misaligned

@@ -5,12 +5,13 @@ use rankscope_trace::{Host, Rank, Warning};
 
 /// Far above any run, and low enough that a header cannot ask for much memory.
 pub const MOST_RANKS: usize = 1 << 20;
-pub const MOST_THREADS: usize = 1 << 12;
 pub const MOST_THREADS_IN_ALL: usize = 1 << 22;
+/// Of a rank in OTF2, where each takes a buffer and an open file.
+pub const MOST_THREADS: usize = 1 << 12;
 /// Calls inside calls.
 pub const MOST_NESTED: usize = 64;
-/// Leaves room for sums of times.
-pub const LATEST_NS: i64 = 1 << 60;
+/// Nine years: the end of what the analyses look at, which leaves room for sums of times.
+pub const LATEST_NS: i64 = 1 << 58;
 /// The start of the name of a function that the file has only a number for.
 pub const UNNAMED_CALL: &str = "MPI call ";
 

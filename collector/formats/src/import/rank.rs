@@ -100,11 +100,16 @@ impl RankBuilder<'_, '_> {
     #[inline]
     pub fn region(&mut self, begun: Region, end_ns: Option<i64>) {
         self.facts.is_paused |= begun.kind == Region::TRACER && begun.name == Region::PAUSED;
+        self.facts.has_activity |= begun.kind != Region::TRACER;
+        if begun.kind == Region::STATE {
+            self.facts.states.insert(begun.name);
+        }
         self.part.tables.regions.push(region::ended(begun, end_ns));
     }
 
     #[inline]
     pub fn value(&mut self, thread: u32, time_ns: i64, name: Name, value: i64) {
+        self.facts.has_values = true;
         let source = StateSource::Imported;
         self.part.tables.states.push(State {
             rank: self.rank,
@@ -174,6 +179,7 @@ impl RankBuilder<'_, '_> {
             self.write(call)?;
         }
         self.facts.has_calls = self.calls.entered() > 0;
+        self.facts.has_activity |= self.facts.has_calls;
         let operations = self.traffic.finish(&mut self.facts);
         let operations =
             operations.map_err(|cause| TraceError::write(&self.part.scratch.dir, cause))?;

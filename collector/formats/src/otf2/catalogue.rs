@@ -181,6 +181,7 @@ impl Catalogue {
                 of_openmp(Region::BARRIER)
             }
             (paradigm::OPENMP, role::TASK_WAIT) => of_openmp(Region::TASKWAIT),
+            (paradigm::OPENMP, role::TASK | role::UNTIED_TASK) => of_openmp(Region::TASK),
             (paradigm::OPENMP, role::CRITICAL) => of_openmp(Region::CRITICAL),
             (paradigm::OPENMP, role::CRITICAL_BODY) => return Meaning::CriticalBody,
             (paradigm::MEASUREMENT, _) if is_own => of_tracer(name),

@@ -29,6 +29,7 @@ pub mod role {
     pub const CRITICAL_BODY: u8 = 13;
     pub const BARRIER: u8 = 15;
     pub const IMPLICIT_BARRIER: u8 = 16;
+    pub const TASK: u8 = 20;
     pub const TASK_WAIT: u8 = 22;
     pub const ONE_TO_ALL: u8 = 23;
     pub const ALL_TO_ONE: u8 = 24;
@@ -38,6 +39,7 @@ pub mod role {
     pub const POINT_TO_POINT: u8 = 28;
     pub const RMA: u8 = 29;
     pub const ARTIFICIAL: u8 = 31;
+    pub const UNTIED_TASK: u8 = 34;
 }
 
 pub mod group {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use rankscope_builder::region::{begun, of_tracer};
+use rankscope_builder::region::{begun, is_task_or_wait, of_tracer};
 use rankscope_text::format::caller;
 use rankscope_trace::rows::{Region, SiteFrame};
 use rankscope_trace::{Name, Rank, TraceError};
@@ -177,7 +177,14 @@ impl<'a, 's> Replay<'a, 's> {
                 if is_foreign && kind == Region::OPENMP {
                     frame.site[2] = id.into();
                 }
-                frame.region = Some(begun(self.builder.rank, thread, names, start_ns));
+                let region = begun(self.builder.rank, thread, names, start_ns);
+                if let Some(Frame { region: Some(outer), site, .. }) =
+                    interrupted_by(&region, frames)
+                {
+                    let site = (*site != NO_SITE).then(|| self.builder.sites.number(site));
+                    self.builder.region(Region { site, ..*outer }, Some(start_ns));
+                }
+                frame.region = Some(region);
             }
             Meaning::CriticalBody => {
                 if let Some(around) = frames.last_mut()
@@ -211,6 +218,10 @@ impl<'a, 's> Replay<'a, 's> {
         let site = (frame.site != NO_SITE).then(|| self.builder.sites.number(&frame.site));
         if let Some(region) = frame.region {
             self.builder.region(Region { site, ..region }, end_ns);
+            if let Some(outer) = interrupted_by(&region, &mut self.frames[thread as usize]) {
+                outer.region =
+                    outer.region.zip(end_ns).map(|(row, start_ns)| Region { start_ns, ..row });
+            }
         } else if let Some(call) = self.builder.calls.innermost(thread).filter(|_| frame.is_call) {
             call.row.site = site;
             self.builder.calls.leave(thread, end_ns.unwrap_or(i64::MAX), returned);
@@ -288,6 +299,17 @@ impl<'a, 's> Replay<'a, 's> {
         self.builder.facts.uncompleted_collectives += self.collectives.len() as u64;
         self.builder.finish()
     }
+}
+
+/// The OpenMP task or wait that pauses for as long as `region` lasts.
+#[inline]
+fn interrupted_by<'a>(region: &Region, frames: &'a mut [Frame]) -> Option<&'a mut Frame> {
+    is_task_or_wait(region).then_some(())?;
+    let is_openmp = |frame: &&mut Frame| frame.region.is_some_and(|row| row.kind == Region::OPENMP);
+    frames
+        .iter_mut()
+        .rfind(is_openmp)
+        .filter(|outer| outer.region.as_ref().is_some_and(is_task_or_wait))
 }
 
 #[inline]

@@ -225,6 +225,7 @@ fn region_class(region: &Region) -> (u8, u8) {
         (Region::OPENMP, Region::BARRIER) => (paradigm::OPENMP, role::BARRIER),
         (Region::OPENMP, Region::CRITICAL) => (paradigm::OPENMP, role::CRITICAL),
         (Region::OPENMP, Region::TASKWAIT) => (paradigm::OPENMP, role::TASK_WAIT),
+        (Region::OPENMP, Region::TASK) => (paradigm::OPENMP, role::TASK),
         (Region::TRACER, _) => (paradigm::MEASUREMENT, role::ARTIFICIAL),
         (Region::STATE, _) => (paradigm::NONE, role::ARTIFICIAL),
         _ => (paradigm::USER, role::CODE),

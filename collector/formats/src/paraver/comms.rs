@@ -17,6 +17,9 @@ pub struct Declared {
     pub groups: Option<[u64; 2]>,
 }
 
+/// The id of all of an application's tasks, in a file that names no communicator.
+const ASSUMED: u64 = u64::MAX;
+
 /// By application, from 1, and id: the number, and the members in rising order.
 pub struct Comms(FxHashMap<(u64, u64), (u32, Vec<Rank>)>);
 
@@ -55,7 +58,26 @@ impl Comms {
             all.sort_unstable();
             comms.insert(name, (if is_world { 0 } else { last }, all));
         }
+        if declared.is_empty() && used.is_empty() {
+            for (application, ranks) in (1..).zip(&header.applications) {
+                let sides = vec![Vec::from_iter(ranks.clone().map(Rank))];
+                let is_world = world.as_ref() == Some(&sides);
+                if !is_world {
+                    last += 1;
+                    outline.add_comm(last, &sides);
+                }
+                comms.insert(
+                    (application, ASSUMED),
+                    (if is_world { 0 } else { last }, sides.concat()),
+                );
+            }
+        }
         Self(comms)
+    }
+
+    /// What a collective is taken to be on, if the file names no communicator at all.
+    pub fn assumed(&self, application: u64) -> Option<u32> {
+        Some(self.0.get(&(application, ASSUMED))?.0)
     }
 
     /// `None` unless the rank is a member.

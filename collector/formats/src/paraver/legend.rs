@@ -118,6 +118,7 @@ impl Legend {
         block(0, &[(number::PARALLEL_BODY, "Executed OpenMP parallel function")], begin);
         block(0, &[(number::BARRIER, "OpenMP barrier")], begin);
         block(0, &[(number::TASKWAIT, "OMP taskwait")], begin);
+        block(0, &[(number::TASK, "Executed OpenMP task function")], begin);
         block(0, &[(number::CRITICAL, "OpenMP unnamed-Lock")], &[(number::LOCKING, "Lock")]);
         block(0, &[(number::USER_FUNCTION, "User function")], &self.regions.labels());
         for (first, what, values) in [

@@ -8,6 +8,7 @@ mod labels;
 mod layout;
 mod legend;
 mod numbers;
+mod openmp;
 mod read;
 mod records;
 mod replay;

@@ -38,6 +38,27 @@ pub mod state {
     ];
 }
 
+/// The types and values that recent versions of Extrae use for OpenMP.
+pub mod recent {
+    /// An odd value is a fork, and an even one a thread's share.
+    pub const PARALLEL: u64 = 60_002;
+    pub const SYNC: u64 = 60_004;
+    pub const LOCK: u64 = 60_005;
+    pub const TASKGROUP: u64 = 60_008;
+    pub const TASKING: u64 = 60_009;
+    pub const BODY: u64 = 60_012;
+    pub const BODY_LINE: u64 = 60_013;
+    pub const TASK: u64 = 60_018;
+    pub const TASK_LINE: u64 = 60_019;
+
+    pub const BARRIER: u64 = 26;
+    pub const JOIN_WAIT: u64 = 27;
+    pub const TASKWAIT: u64 = 34;
+    pub const LOCKING: u64 = 38;
+    pub const TASKGROUP_END: u64 = 46;
+    pub const TASKLOOP: u64 = 49;
+}
+
 pub const APPLICATION: u64 = 40_000_001;
 pub const FLUSH: u64 = 40_000_003;
 pub const INSTRUCTIONS: u64 = 42_000_050;
@@ -55,9 +76,13 @@ pub const PARALLEL: u64 = 60_000_001;
 pub const BARRIER: u64 = 60_000_005;
 pub const NAMED_CRITICAL: u64 = 60_000_006;
 pub const CRITICAL: u64 = 60_000_007;
+pub const JOIN: u64 = 60_000_016;
 pub const PARALLEL_BODY: u64 = 60_000_018;
 pub const USER_FUNCTION: u64 = 60_000_019;
 pub const TASKWAIT: u64 = 60_000_022;
+pub const TASK: u64 = 60_000_023;
+pub const TASKGROUP: u64 = 60_000_025;
+pub const TASKLOOP: u64 = 60_000_029;
 /// The first level of each.
 pub const CALLER: u64 = 70_000_001;
 pub const CALLER_LINE: u64 = 80_000_001;
@@ -71,7 +96,7 @@ pub const SAMPLES: RangeInclusive<u64> = 30_000_000..=30_000_199;
 /// The tracer's own types, whose labelled values are no regions of the user's.
 pub const SYSTEM: RangeInclusive<u64> = 30_000_000..=60_999_999;
 /// What the tracer notes of itself, and the lines of functions.
-pub const BOOKKEEPING: [u64; 13] = [
+pub const BOOKKEEPING: [u64; 14] = [
     APPLICATION,
     40_000_002,
     40_000_012,
@@ -85,15 +110,21 @@ pub const BOOKKEEPING: [u64; 13] = [
     41_999_999,
     60_000_118,
     60_000_119,
+    60_000_123,
 ];
 
 /// The value of `MPI_Reduce`.
 pub const REDUCE: u64 = 9;
-pub const CALLER_LEVELS: usize = 16;
+/// As many as Extrae has types for.
+pub const CALLER_LEVELS: usize = 100;
 /// The callers' values below this stand for an unresolved address.
 pub const FIRST_CALLER: u64 = 3;
 /// The value of a critical section's type while the thread waits to enter.
 pub const LOCKING: u64 = 3;
+/// The value of [`TASKGROUP`] while the thread waits at the group's end.
+pub const TASKGROUP_END: u64 = 2;
+/// Begins the key of a site that is no caller: the types of its function and its line, and their values.
+pub const TYPED_SITE: u64 = 1;
 /// Our values for the functions that Extrae has none for begin here.
 pub const FIRST_OWN_FUNCTION: u64 = 1000;
 

@@ -14,7 +14,7 @@ use super::comms::Comms;
 use super::companion;
 use super::header::Header;
 use super::labels::{Labels, node_names, read_text};
-use super::numbers::{CALLER, CALLER_LINE, FIRST_CALLER};
+use super::numbers::{CALLER, CALLER_LINE, FIRST_CALLER, TYPED_SITE};
 use super::records::{Parser, Survey};
 use super::replay::{Context, replay};
 use crate::FormatError;
@@ -122,15 +122,19 @@ fn sort(
     Ok(survey)
 }
 
-/// A site's key has the values of the function and of the line for each level.
+/// The key of a call's site has the values of the function and of the line for each level.
 fn frames(site: u32, key: &[u64], labels: &Labels) -> Vec<SiteFrame> {
+    let (types, key) = match *key {
+        [TYPED_SITE, function, line, ref values @ ..] => ([function, line], values),
+        _ => ([CALLER, CALLER_LINE], key),
+    };
     let levels = (0..).zip(key.chunks_exact(2)).filter_map(|(level, values)| {
         let label = |first: u64, value| {
             labels.of_value(first + level, value).filter(|_| value >= FIRST_CALLER)
         };
-        let function = label(CALLER, values[0]).map(Name::from);
+        let function = label(types[0], values[0]).map(Name::from);
         // `71 (halo.c, app)`
-        let text = label(CALLER_LINE, values[1]).and_then(|text| text.strip_suffix(')'));
+        let text = label(types[1], values[1]).and_then(|text| text.strip_suffix(')'));
         let (line, place) = text.and_then(|text| text.split_once(" (")).unzip();
         let line = line.and_then(|digits| digits.parse().ok()).filter(|&line| line > 0);
         let (file, module) = place.map(|text| text.rsplit_once(", ").unwrap_or((text, ""))).unzip();

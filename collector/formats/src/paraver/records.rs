@@ -7,7 +7,7 @@ use super::comms::Declared;
 use super::fields::{plain_record, split};
 use super::header::{Header, MAGIC};
 use super::numbers::{
-    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLES, state,
+    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLES, recent, state,
 };
 use crate::sorter::Batch;
 
@@ -33,11 +33,19 @@ pub struct ThreadSurvey {
     pub to_ns: i64,
     pub has_states: bool,
     pub has_parallel_body: bool,
+    /// Events of the type [`recent::BODY`], whatever they mean in this file.
+    pub has_recent_body: bool,
 }
 
 impl Default for ThreadSurvey {
     fn default() -> Self {
-        Self { from_ns: i64::MAX, to_ns: i64::MIN, has_states: false, has_parallel_body: false }
+        Self {
+            from_ns: i64::MAX,
+            to_ns: i64::MIN,
+            has_states: false,
+            has_parallel_body: false,
+            has_recent_body: false,
+        }
     }
 }
 
@@ -46,6 +54,7 @@ impl ThreadSurvey {
         (self.from_ns, self.to_ns) = (self.from_ns.min(other.from_ns), self.to_ns.max(other.to_ns));
         self.has_states |= other.has_states;
         self.has_parallel_body |= other.has_parallel_body;
+        self.has_recent_body |= other.has_recent_body;
     }
 }
 
@@ -138,11 +147,11 @@ impl<'a> Parser<'a> {
                     return Err(format!("the state ends at {end}, before it begins at {begin}"));
                 } else if number != state::NOT_CREATED {
                     self.see(at, begin_ns, end_ns).has_states = true;
-                    if number != state::RUNNING && end > begin {
-                        self.last_state = Some((line, at, begin_ns));
-                        let words = [at.1.into(), end_ns as u64, number];
-                        self.batch.push_words(at.0, (begin_ns, phase::STATE), &words);
-                    }
+                }
+                if number != state::RUNNING && end > begin {
+                    self.last_state = Some((line, at, begin_ns));
+                    let words = [at.1.into(), end_ns as u64, number];
+                    self.batch.push_words(at.0, (begin_ns, phase::STATE), &words);
                 }
             }
             (b'2', &[_, application, task, thread, time, ref pairs @ ..])
@@ -154,6 +163,7 @@ impl<'a> Parser<'a> {
                     match pair[0] {
                         COMMUNICATOR => _ = self.survey.used_comms.insert((application, pair[1])),
                         PARALLEL_BODY => self.see(at, time_ns, time_ns).has_parallel_body = true,
+                        recent::BODY => self.see(at, time_ns, time_ns).has_recent_body = true,
                         kind => self.survey.has_samples |= SAMPLES.contains(&kind),
                     }
                 }

@@ -1,7 +1,7 @@
 //! Turns one rank's records, in the order of time, into its calls, messages, regions and values.
 
 use rankscope_builder::Named;
-use rankscope_builder::region::{begun, of_openmp, of_tracer};
+use rankscope_builder::region::{begun, of_tracer};
 use rankscope_calls::Class;
 use rankscope_trace::rows::Region;
 use rankscope_trace::{Name, Rank, TraceError};
@@ -11,6 +11,7 @@ use super::comms::Comms;
 use super::header::Header;
 use super::labels::Labels;
 use super::numbers::{self as number, CALLER_LEVELS, FIRST_CALLER, REDUCE, state};
+use super::openmp::OpenMp;
 use super::records::{ThreadSurvey, phase};
 use crate::extras::Extra;
 use crate::import::{
@@ -43,8 +44,6 @@ struct Thread {
     /// The type and value of each open call, the innermost last.
     calls: Vec<(u64, u64)>,
     meanings: FxHashMap<u64, Meaning>,
-    /// How many OpenMP waits are open.
-    waits: u32,
 }
 
 struct Replay<'a, 's> {
@@ -52,6 +51,10 @@ struct Replay<'a, 's> {
     builder: RankBuilder<'a, 's>,
     application: u64,
     threads: Vec<Thread>,
+    openmp: OpenMp<'a>,
+    assumed_comm: Option<u32>,
+    /// Of the present line: a function and a line for each level.
+    callers: Vec<u64>,
     /// By type and value.
     functions: FxHashMap<(u64, u64), Named>,
     region_names: FxHashMap<(u64, u64), (Name, Name)>,
@@ -66,11 +69,20 @@ pub fn replay(
     let outline = context.header.ranks[rank.index()];
     let first = context.header.first_threads[rank.index()] as usize;
     let surveys = &context.threads[first..][..outline.threads as usize];
+    let application = u64::from(outline.program) + 1;
+    let openmp = OpenMp::new(context.labels, outline.threads);
+    let thread = |&(mut survey): &ThreadSurvey| {
+        survey.has_parallel_body |= survey.has_recent_body && openmp.is_recent;
+        Thread { survey, ..Thread::default() }
+    };
     let mut replay = Replay {
         context,
         builder: part.rank(rank, outline.threads),
-        application: u64::from(outline.program) + 1,
-        threads: surveys.iter().map(|&survey| Thread { survey, ..Thread::default() }).collect(),
+        application,
+        threads: surveys.iter().map(thread).collect(),
+        openmp,
+        assumed_comm: context.comms.assumed(application),
+        callers: Vec::new(),
         functions: FxHashMap::default(),
         region_names: FxHashMap::default(),
     };
@@ -100,7 +112,7 @@ impl Replay<'_, '_> {
         for &[kind, value] in pairs.iter().filter(|pair| number::CALLS.contains(&pair[0])) {
             self.call(thread, time_ns, (kind, value), pairs);
         }
-        let (mut callers, mut levels) = ([0; 2 * CALLER_LEVELS], 0);
+        self.callers.clear();
         let (mut comm, mut root, mut bytes_sent, mut bytes_received) = (None, None, 0, 0);
         let Self { context, application, builder: RankBuilder { rank, .. }, .. } = *self;
         let comm_of = |id| context.comms.number(application, id, rank);
@@ -113,11 +125,11 @@ impl Replay<'_, '_> {
                 number::BYTES_RECEIVED => bytes_received = value,
                 number::IS_ROOT => root = (value == 1).then_some(rank),
                 number::COMMUNICATOR => comm = comm_of(value),
-                _ if function.min(line) < 100 => {
+                _ if function.min(line) < CALLER_LEVELS as u64 => {
                     let level = function.min(line) as usize;
-                    if level < CALLER_LEVELS && value >= FIRST_CALLER {
-                        callers[2 * level + usize::from(line < function)] = value;
-                        levels = levels.max(level + 1);
+                    if value >= FIRST_CALLER {
+                        self.callers.resize(self.callers.len().max(2 * level + 2), 0);
+                        self.callers[2 * level + usize::from(line < function)] = value;
                     }
                 }
                 _ => match Extra::ALL.get(kind.wrapping_sub(number::EXTRA) as usize) {
@@ -126,13 +138,20 @@ impl Replay<'_, '_> {
                             call.add_extra(extra, value, comm_of);
                         }
                     }
-                    None => self.other(thread, time_ns, kind, value),
+                    None => self.other(thread, time_ns, [kind, value], pairs),
                 },
             }
         }
         let Some(call) = self.builder.calls.innermost(thread) else { return };
-        if levels > 0 && call.row.start_ns == time_ns {
-            call.row.site = Some(self.builder.sites.number(&callers[..2 * levels]));
+        if !self.callers.is_empty() && call.row.start_ns == time_ns {
+            call.row.site = Some(self.builder.sites.number(&self.callers));
+        }
+        if self.assumed_comm.is_some()
+            && call.collective.is_none()
+            && matches!(call.function.class(), Some(Class::Collective(_)))
+        {
+            comm = self.assumed_comm;
+            self.builder.facts.assumed_collectives += 1;
         }
         let arguments = |comm| CollectiveArguments { comm, root, bytes_sent, bytes_received };
         call.collective = call.collective.or(comm.map(arguments));
@@ -166,7 +185,7 @@ impl Replay<'_, '_> {
     }
 
     #[inline]
-    fn other(&mut self, thread: u32, time_ns: i64, kind: u64, value: u64) {
+    fn other(&mut self, thread: u32, time_ns: i64, [kind, value]: [u64; 2], line: &[[u64; 2]]) {
         use number::*;
         let (builder, labels) = (&mut self.builder, self.context.labels);
         match kind {
@@ -174,8 +193,17 @@ impl Replay<'_, '_> {
             CYCLES => builder.calls.count(thread, time_ns, Counter::Cycles, value),
             _ => {}
         }
-        let Thread { survey, meanings, waits, .. } = &mut self.threads[thread as usize];
-        match meanings.entry(kind).or_insert_with(|| Meaning::of(kind, labels, thread, survey)) {
+        let Thread { survey, meanings, .. } = &mut self.threads[thread as usize];
+        if self.openmp.event(
+            (thread, survey.has_parallel_body),
+            time_ns,
+            [kind, value],
+            line,
+            builder,
+        ) {
+            return;
+        }
+        match meanings.entry(kind).or_insert_with(|| Meaning::of(kind, labels, thread)) {
             Meaning::Nothing => {}
             Meaning::Value(name) => builder.value(thread, time_ns, *name, value.cast_signed()),
             // As in Paraver's views, it shows in the stretch in which it was counted.
@@ -184,21 +212,16 @@ impl Replay<'_, '_> {
                 builder.value(thread, since_ns, *name, value.cast_signed());
             }
             Meaning::Regions(open) => {
-                let is_lock = matches!(kind, CRITICAL | NAMED_CRITICAL);
-                let is_wait = is_lock || matches!(kind, BARRIER | TASKWAIT);
-                let begins = if is_lock { value == LOCKING } else { value != 0 };
-                let nests =
-                    matches!(kind, USER_FUNCTION | PARALLEL | PARALLEL_BODY | BARRIER | TASKWAIT);
-                if let Some(region) = open.pop_if(|_| !(begins && nests)) {
+                if let Some(region) = open.pop_if(|_| value == 0 || kind != USER_FUNCTION) {
                     builder.region(region, Some(time_ns));
-                    *waits -= u32::from(is_wait);
                 }
-                if begins {
-                    let own = || (Region::USER.into(), region_name(labels, kind, value));
-                    let names = self.region_names.entry((kind, value));
-                    let names = *names.or_insert_with(|| construct(kind).unwrap_or_else(own));
+                if value != 0 {
+                    let names =
+                        *self.region_names.entry((kind, value)).or_insert_with(|| match kind {
+                            FLUSH => of_tracer(Region::FLUSH),
+                            _ => (Region::USER.into(), region_name(labels, kind, value)),
+                        });
                     open.push(begun(builder.rank, thread, names, time_ns));
-                    *waits += u32::from(is_wait);
                 }
             }
         }
@@ -209,12 +232,19 @@ impl Replay<'_, '_> {
     fn state(&mut self, thread: u32, start_ns: i64, [end_ns, number]: [u64; 2]) {
         let own = &self.threads[thread as usize];
         let is_resting_worker = number == state::IDLE && thread > 0 && own.survey.has_parallel_body;
+        // The time before a thread's first record and after its last is added at the end.
+        let ThreadSurvey { from_ns, to_ns, has_states, .. } = own.survey;
+        let is_outside = !has_states || !(from_ns..to_ns).contains(&start_ns);
         if number == state::PAUSED {
             if thread == 0 {
                 let pause = begun(self.builder.rank, 0, of_tracer(Region::PAUSED), start_ns);
                 self.builder.region(pause, Some(end_ns.cast_signed()));
             }
-        } else if own.calls.is_empty() && own.waits == 0 && !is_resting_worker {
+        } else if !self.openmp.covers(thread, start_ns, number, &mut self.builder)
+            && own.calls.is_empty()
+            && !is_resting_worker
+            && !(number == state::NOT_CREATED && is_outside)
+        {
             self.add_state(thread, (start_ns, end_ns.cast_signed()), number);
         }
     }
@@ -283,6 +313,8 @@ impl Replay<'_, '_> {
             all.to_ns = all.to_ns.max(self.context.header.end_ns);
         }
         self.builder.facts.extent_ns = is_seen.then_some((all.from_ns, all.to_ns));
+        self.builder.facts.has_activity |= all.has_states;
+        self.openmp.finish(&mut self.builder);
         for (thread, Thread { survey, meanings, .. }) in
             (0..).zip(std::mem::take(&mut self.threads))
         {
@@ -301,29 +333,16 @@ impl Replay<'_, '_> {
 }
 
 impl Meaning {
-    fn of(kind: u64, labels: &Labels, thread: u32, survey: &ThreadSurvey) -> Self {
+    fn of(kind: u64, labels: &Labels, thread: u32) -> Self {
         use number::*;
         let name = || series_name(&type_name(labels, kind), thread);
         match kind {
-            PARALLEL if survey.has_parallel_body => Self::Nothing,
             _ if BOOKKEEPING.contains(&kind) || SAMPLES.contains(&kind) => Self::Nothing,
-            _ if kind == USER_FUNCTION || construct(kind).is_some() => Self::Regions(Vec::new()),
+            USER_FUNCTION | FLUSH => Self::Regions(Vec::new()),
             _ if COUNTERS.contains(&kind) || labels.is_counter(kind) => Self::Counter(name(), None),
             _ if labels.has_values(kind) && !SYSTEM.contains(&kind) => Self::Regions(Vec::new()),
             _ => Self::Value(name()),
         }
-    }
-}
-
-/// A region's kind and name.
-fn construct(kind: u64) -> Option<(Name, Name)> {
-    match kind {
-        number::PARALLEL | number::PARALLEL_BODY => Some(of_openmp(Region::PARALLEL)),
-        number::BARRIER => Some(of_openmp(Region::BARRIER)),
-        number::CRITICAL | number::NAMED_CRITICAL => Some(of_openmp(Region::CRITICAL)),
-        number::TASKWAIT => Some(of_openmp(Region::TASKWAIT)),
-        number::FLUSH => Some(of_tracer(Region::FLUSH)),
-        _ => None,
     }
 }
 

@@ -120,6 +120,7 @@ impl Writer {
                 self.threads.clear();
                 for number in 0..self.layout.threads(rank) {
                     let first = match number {
+                        _ if self.meta.ranks[rank.index()].only_values => state::NOT_CREATED,
                         0 => state::RUNNING,
                         _ if self.workers.contains(&(rank, number)) => state::IDLE,
                         _ => state::NOT_CREATED,
@@ -236,6 +237,8 @@ impl Writer {
             (Region::OPENMP, Region::BARRIER) => synchronising(number::BARRIER, 1),
             (Region::OPENMP, Region::TASKWAIT) => synchronising(number::TASKWAIT, 1),
             (Region::OPENMP, Region::CRITICAL) => synchronising(number::CRITICAL, number::LOCKING),
+            (Region::OPENMP, Region::TASK) => (Some((number::TASK, 1)), Some(state::RUNNING)),
+            (Region::TRACER, Region::ENDED) => (None, Some(state::NOT_CREATED)),
             (Region::TRACER, Region::FLUSH) => (Some((number::FLUSH, 1)), None),
             (Region::TRACER, Region::PAUSED) => (None, Some(state::PAUSED)),
             (Region::STATE, name) => {

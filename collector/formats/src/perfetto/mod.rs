@@ -59,7 +59,7 @@ pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
         unreceived + walk.unlinked,
         "flows for messages whose send or receive is not in the trace",
     );
-    exported.lost.push("communicators, and the links between the members of a collective".into());
+    exported.lost.push("communicators, the callers of a call site, and the links between the members of a collective".into());
     Ok(exported)
 }
 
