@@ -6,8 +6,8 @@ use std::{env, fs};
 
 use rankscope_calls::{Class, FUNCTIONS};
 
-/// The entry points of GNU's OpenMP runtime that start a team or make a thread wait.
-const GOMP: [(&str, &str); 4] = [
+/// The entry points of GNU's OpenMP runtime that start a team, make a thread wait or make tasks.
+const GOMP: [(&str, &str); 5] = [
     (
         "Parallel",
         "parallel parallel_reductions parallel_sections
@@ -18,6 +18,7 @@ const GOMP: [(&str, &str); 4] = [
     ("Barrier", "barrier barrier_cancel loop_end loop_end_cancel sections_end sections_end_cancel"),
     ("Critical", "critical_start critical_name_start"),
     ("Taskwait", "taskwait taskwait_depend taskgroup_end"),
+    ("Task", "task taskloop taskloop_ull"),
 ];
 
 fn main() {
@@ -46,7 +47,12 @@ fn main() {
     }
     for (scope, names) in GOMP {
         symbols.extend(names.split_whitespace().map(|name| {
-            let arguments = if name.starts_with("parallel_loop") { 8 } else { 5 };
+            let arguments = match name {
+                "task" => 10,
+                _ if name.starts_with("taskloop") => 11,
+                _ if name.starts_with("parallel_loop") => 8,
+                _ => 5,
+            };
             format!("GOMP_{name} Kind::Gomp(Scope::{scope}), dispatch, {arguments}")
         }));
     }

@@ -1,6 +1,6 @@
 //! `MPI_THREAD_MULTIPLE` and OpenMP.
 
-use rankscope_tests::{Mpi, Sandbox};
+use rankscope_tests::{Mpi, Recorded, Sandbox};
 use rankscope_trace::rows::{Matching, Region};
 
 #[test]
@@ -69,5 +69,51 @@ fn both_openmp_runtimes_show_regions_and_who_waits() {
         let long_waits =
             named(Region::BARRIER).filter(|region| region.duration_ns > Some(30_000_000));
         assert!(long_waits.count() >= 8, "{compiler}: {regions:?}");
+    }
+}
+
+#[test]
+fn tasks_are_useful_time_on_both_openmp_runtimes() {
+    let sandbox = Sandbox::default();
+    let record = |case: &str| {
+        let launcher = Mpi::OPEN_MPI.run(1);
+        let (run, trace) = sandbox.record("", &format!("{launcher} --bind-to none ./app {case}"));
+        trace.assert_whole();
+        let mut regions: Vec<Region> = trace.table();
+        regions.retain(|row| row.kind == Region::OPENMP && row.name != Region::PARALLEL);
+        (run.stdout, trace, regions)
+    };
+    for compiler in ["gcc", "clang"] {
+        sandbox.run(&format!(
+            "OMPI_CC={compiler} mpicc.openmpi -g -O1 -fopenmp -o app $PROGRAMS/tasks.c"
+        ));
+        let (printed, trace, regions) = record("every_wait");
+        assert_eq!((printed.as_str(), trace.calls_to("MPI_Wait").len()), ("10 15\n", 24));
+        // Each call follows a nap of 20 ms.
+        for call in trace.calls_to("MPI_Wait") {
+            let overlaps = |row: &&Region| {
+                row.start_ns < call.start_ns && row.end_ns() > Some(call.start_ns - 15_000_000)
+            };
+            let during = regions.iter().filter(|row| row.thread == call.thread).filter(overlaps);
+            assert!(
+                during.clone().all(|row| row.name == Region::TASK),
+                "{compiler}: {call:?} {regions:?}"
+            );
+        }
+
+        record("one_long_task");
+        let cause = sandbox.json("rankscope analyze --json trace")["waits"][0]["cause"].take();
+        let line = Recorded::line_with("tasks.c", "long */");
+        let expected = format!("between OpenMP task ({line})");
+        assert!(cause.as_str().unwrap().starts_with(&expected), "{compiler}: {cause}");
+
+        // Each thread logs at most a few waits in a millisecond.
+        let (printed, trace, regions) = record("tiny_tasks");
+        let most = 100 + 100 * trace.meta().duration_ns() / 1_000_000;
+        assert!(
+            printed == "75025\n" && (regions.len() as i64) < most,
+            "{compiler}: {}",
+            regions.len()
+        );
     }
 }
