@@ -104,6 +104,12 @@ impl<'a> Inputs<'a> {
             fit.notes.extend(partial.map(|trace| format!("{} is partial.", trace.dir().display())));
         }
         slow_pairs.sort_by(|a, b| b.slowdown.total_cmp(&a.slowdown));
+        if slow_pairs.len() > MOST_SLOW_PAIRS {
+            let all = slow_pairs.len();
+            fits[0].notes.push(format!(
+                "Of {all} slow pairs of ranks, only the worst {MOST_SLOW_PAIRS} are kept."
+            ));
+        }
         slow_pairs.truncate(MOST_SLOW_PAIRS);
         let unfitted = |(test, why): &(_, Refusal)| format!("{test}: {why}; {}", why.advice());
         Ok(Fitted {

@@ -94,7 +94,11 @@ impl Test {
     }
 
     pub(crate) fn list(tests: &[Self]) -> String {
-        Vec::from_iter(tests.iter().take(MOST_LISTED).map(Self::name)).join(", ")
+        let list = Vec::from_iter(tests.iter().take(MOST_LISTED).map(Self::name)).join(", ");
+        match tests.len().saturating_sub(MOST_LISTED) {
+            0 => list,
+            more => format!("{list}, and {more} more"),
+        }
     }
 }
 

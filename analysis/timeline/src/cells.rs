@@ -15,26 +15,33 @@ const CLASSES: usize = 6;
 pub struct Stretch {
     pub extent: Window,
     pub rank: Rank,
-    pub thread: u16,
+    pub thread: u32,
     /// For a call, the number of its function; else 0.
     pub function: u16,
     pub class: Class,
-    /// Out of [`u16::MAX`]; less for folded polls, between which the program computed.
-    pub density: u16,
-    /// The colouring is about it, so it counts for a column's share and for its longest event.
-    pub is_subject: bool,
+    /// [`SUBJECT`], and the density out of [`DENSE`]. Together, they keep a stretch at 32 bytes.
+    weight: u16,
 }
+
+/// The colouring is about it, so it counts for a column's share and for its longest event.
+const SUBJECT: u16 = 1 << 15;
+const DENSE: u16 = SUBJECT - 1;
 
 impl Stretch {
     pub fn new(rank: Rank, thread: u32, extent: Window, class: Class, is_subject: bool) -> Self {
-        let thread = thread.min(u16::MAX.into()) as u16;
-        Self { extent, rank, thread, function: 0, class, density: u16::MAX, is_subject }
+        let weight = DENSE | if is_subject { SUBJECT } else { 0 };
+        Self { extent, rank, thread, function: 0, class, weight }
+    }
+
+    /// For folded polls, between which the program computed.
+    pub fn set_density(&mut self, share: f32) {
+        self.weight = self.weight & SUBJECT | (share.min(1.0) * f32::from(DENSE)) as u16;
     }
 }
 
 impl Timed for Stretch {
     fn place(&self) -> (Rank, u32, Window) {
-        (self.rank, self.thread.into(), self.extent)
+        (self.rank, self.thread, self.extent)
     }
 }
 
@@ -85,7 +92,7 @@ impl Cells {
 
     #[inline]
     pub fn add(&mut self, stretch: &Stretch) {
-        let density = f32::from(stretch.density) / f32::from(u16::MAX);
+        let density = f32::from(stretch.weight & DENSE) / f32::from(DENSE);
         let is_awake = stretch.class == Class::state(Activity::Computation);
         self.cover(stretch.extent, |cell, part| {
             let part = part * density;
@@ -97,7 +104,7 @@ impl Cells {
             if !stretch.class.is_inside_call() {
                 cell.busy += part;
             }
-            if stretch.is_subject {
+            if stretch.weight & SUBJECT != 0 {
                 cell.subject += part;
                 cell.longest_ns = cell.longest_ns.max(stretch.extent.length_ns() as f32 * density);
             }

@@ -165,9 +165,9 @@ impl Painter {
         };
         let is_subject = class != Class::UNCOLOURED && category != Category::Lifecycle;
         let mut stretch = Stretch::new(call.rank, call.thread, extent, class, is_subject);
-        stretch.function = function as u16;
+        stretch.function = function.try_into().unwrap_or(0);
         if let (Some(inside_ns), Some(span_ns @ 1..)) = (call.duration_ns, call.span_ns) {
-            stretch.density = (inside_ns as f32 / span_ns as f32 * f32::from(u16::MAX)) as u16;
+            stretch.set_density(inside_ns as f32 / span_ns as f32);
         }
         stretch
     }

@@ -51,7 +51,7 @@ pub struct Timeline {
     call_table: Table<Call>,
     region_table: Table<NamedRegion>,
     calls: Store<Call>,
-    regions: Store<NamedRegion, u64>,
+    regions: Store<NamedRegion, Box<[u32]>>,
     messages: Store<Message>,
     states: States,
 }

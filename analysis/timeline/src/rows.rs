@@ -1,5 +1,7 @@
 //! The columns that the timeline reads, and where each row lies.
 
+use std::collections::BTreeSet;
+
 use rankscope_query::Window;
 use rankscope_trace::rows::{Call, Message, Region};
 use rankscope_trace::{Rank, view};
@@ -60,9 +62,9 @@ pub fn thread_bit(thread: u32) -> u64 {
     1 << (thread % 64)
 }
 
-/// The [`thread_bit`] of each thread with a parallel region.
-pub fn teams(regions: &[NamedRegion]) -> u64 {
+/// The threads that have a parallel region, in order.
+pub fn teams(regions: &[NamedRegion]) -> Box<[u32]> {
     let openmp = regions.iter().filter(|region| region.kind == Region::OPENMP);
     let parallel = openmp.filter(|region| region.name == Region::PARALLEL);
-    parallel.fold(0, |bits, region| bits | thread_bit(region.thread))
+    BTreeSet::from_iter(parallel.map(|region| region.thread)).into_iter().collect()
 }

@@ -6,12 +6,12 @@ use rankscope_query::{Grid, Window};
 use rankscope_trace::rows::StateSource;
 use rankscope_trace::{Name, Rank, Trace, view};
 
+use rustc_hash::FxHashSet;
+
 use crate::rows::StateValue;
 use crate::store::Store;
 use crate::{Result, Timeline};
 
-/// The series are those of the first ranks, since reading all would hold up the first frame.
-const SAMPLED_RANKS: u32 = 8;
 /// More than fit under the cursor.
 const MOST_VALUES: usize = 24;
 
@@ -43,14 +43,15 @@ pub struct States {
 impl States {
     pub fn open(trace: &Trace) -> Result<Self> {
         let table = trace.table::<StateValue>()?;
-        let mut series = Vec::new();
-        for chunk in table.chunks().iter().filter(|chunk| chunk.ranks.start().0 < SAMPLED_RANKS) {
-            table.view().for_each_in(chunk, |row: &Series| {
-                if !series.contains(row) {
-                    series.push(*row);
-                }
-            })?;
-        }
+        let mut all = FxHashSet::default();
+        let of_chunk = |chunk: &_| {
+            let mut found = FxHashSet::default();
+            let add = |row: &Series| _ = found.insert((row.source, row.name));
+            table.view().for_each_in(chunk, add).map(|()| found)
+        };
+        table.fold_chunks(of_chunk, |found| all.extend(found))?;
+        let mut series =
+            Vec::from_iter(all.into_iter().map(|(source, name)| Series { source, name }));
         series.sort_unstable_by_key(|series| (series.source as u8, series.name));
         Ok(Self { store: Store::of_table(&table, trace.meta().ranks.len(), summarise), series })
     }

@@ -65,7 +65,8 @@ impl Timeline {
         self.calls.visit(lane.rank, moment, |call| {
             innermost = if call.thread == lane.thread { Some(*call) } else { innermost };
         })?;
-        let is_in_team = |piece: &Piece<u64>| piece.summary & thread_bit(lane.thread) != 0;
+        let is_in_team =
+            |piece: &Piece<Box<[u32]>>| piece.summary.binary_search(&lane.thread).is_ok();
 
         match (innermost, region) {
             (Some(call), _) if region.is_none_or(|(activity, _)| activity != Activity::Flush) => {

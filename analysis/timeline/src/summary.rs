@@ -62,7 +62,7 @@ impl Summary {
         let bins: Box<[_]> = cells.cells.into_iter().map(Bin::of).collect();
         let mut whole = Cell::default();
         bins.iter().for_each(|bin| bin.add_to(&mut whole, 1.0 / bins.len() as f32));
-        Self { thread: stretches[0].thread.into(), whole: Bin::of(whole), bins }
+        Self { thread: stretches[0].thread, whole: Bin::of(whole), bins }
     }
 
     /// Whether the lane is an OpenMP worker.

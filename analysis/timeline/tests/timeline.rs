@@ -278,3 +278,37 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_task_at_a_barrier_is_computation() {
+    let mut draft = Draft::new(1, 500);
+    draft.meta.ranks[0].threads = 2;
+    let rows = [(Region::PARALLEL, 0, 400), (Region::BARRIER, 0, 100), (Region::TASK, 100, 300)];
+    for (name, start_ns, end_ns) in rows.into_iter().chain([(Region::BARRIER, 300, 400)]) {
+        draft.region((0, 1), (Region::OPENMP, name), start_ns, end_ns);
+    }
+    let (_dir, timeline) = open(draft);
+    assert_eq!(letters(&timeline, 1, grid(0, 500, 5)), "b..bi");
+    let spot = timeline.spot(1, 200).unwrap();
+    assert_eq!((spot.activity, spot.extent), (Activity::Computation, Window::new(100, 300)));
+}
+
+#[test]
+fn threads_with_high_numbers_keep_their_own_rows() {
+    let mut draft = Draft::new(1, 300);
+    draft.meta.ranks[0].threads = 70_000;
+    draft.region((0, 1), (Region::OPENMP, Region::PARALLEL), 0, 100);
+    draft.call(0, "MPI_Send", 100, 200).thread = 69_999;
+    let (_dir, timeline) = open(draft);
+    let rows = [65_535, 69_999].map(|lane| letters(&timeline, lane, grid(0, 300, 3)));
+    assert_eq!(rows, ["...", ".S."]);
+    let activities = [1, 65].map(|lane| timeline.spot(lane, 250).unwrap().activity);
+    assert_eq!(activities, [Activity::Idle, Activity::Computation]);
+}
+
+#[test]
+fn a_series_that_only_a_late_rank_has_is_listed() {
+    let mut draft = Draft::new(20, 100);
+    draft.state(19, State::POSTED_QUEUE, 10, 3);
+    assert_eq!(open(draft).1.series().len(), 1);
+}

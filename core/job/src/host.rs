@@ -24,7 +24,9 @@ pub fn command_line() -> String {
     const KEPT_CHARS: usize = 4096;
     // Masked before it is cut, since half of a secret may no longer look like one.
     let line: String = text("/proc/thread-self/cmdline").chars().take(4 * KEPT_CHARS).collect();
-    mask_command_line(line.trim_end_matches('\0')).chars().take(KEPT_CHARS).collect()
+    let masked = mask_command_line(line.trim_end_matches('\0'));
+    let is_cut = masked.chars().count() > KEPT_CHARS || line.chars().count() == 4 * KEPT_CHARS;
+    masked.chars().take(KEPT_CHARS - usize::from(is_cut)).chain(is_cut.then_some('…')).collect()
 }
 
 /// The numbers in a list such as `0-3,8`.

@@ -11,9 +11,6 @@ use rustc_hash::FxHashMap;
 use super::needs::{Hang, Partners};
 use crate::words::distinct;
 
-/// Deadlocks that lie behind so many others in a row are left to the next run.
-const MOST_ROUNDS: usize = 8;
-
 #[derive(Clone, Copy, PartialEq)]
 enum Needs {
     All,
@@ -102,7 +99,7 @@ impl WaitGraph {
         let free = graph.node_indices().filter(|node| lacks[node.index()] == 0).collect();
         self.release(free, &mut lacks);
         let mut deadlocks = Deadlocks::default();
-        for _ in 0..MOST_ROUNDS {
+        while lacks.iter().any(|&lack| lack > 0) {
             for sink in self.sinks(&lacks) {
                 let mut cycle: Vec<_> = sink.iter().filter_map(|&node| self.rank(node)).collect();
                 cycle.sort_unstable();

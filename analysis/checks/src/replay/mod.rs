@@ -33,11 +33,13 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
     let has_every_call = ranks().all(|info| info.has_every_call);
     let has_wildcards = graph.messages.iter().any(|message| message.facts.any_source);
     let (unsafe_sends, races) = rayon::join(
-        || has_finished.then(|| unsafe_sends::problems(context, graph, has_wildcards)),
+        || has_finished.then(|| unsafe_sends::problems(context, graph)),
         || (has_wildcards && has_every_call).then(|| races::problems(context, graph)),
     );
-    checked.problems.extend(unsafe_sends.transpose()?.unwrap_or_default());
-    let races = races.transpose()?.unwrap_or_default();
+    let (unsafe_sends, notes) = unsafe_sends.transpose()?.unwrap_or_default();
+    let (races, race_notes) = races.transpose()?.unwrap_or_default();
+    checked.problems.extend(unsafe_sends);
+    notes.into_iter().chain(race_notes).for_each(|note| checked.note(note));
     if !has_finished && checked.problems.is_empty() {
         checked.note("Unsafe sends are looked for only in a run that finished.");
     }

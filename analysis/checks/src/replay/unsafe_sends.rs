@@ -8,7 +8,7 @@ use rankscope_graph::rules::{Pattern, Protocol};
 use rankscope_graph::{CallId, FoundCalls};
 use rankscope_query::names::Point;
 use rankscope_trace::{Rank, TraceError};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::engine::{Awaited, Progress, Rules, Stuck, call_id, play};
 use crate::context::Context;
@@ -17,6 +17,7 @@ use crate::words::{abridged, capitalised, distinct, first_three, in_words};
 
 /// Among so many receives before and after it, a message might have gone to another.
 const MOST_ALTERNATIVES: usize = 256;
+const TOO_FAR: &str = "A message was compared only with the 256 receives before and after its own, so a wildcard receive further off may make a reported unsafe send harmless.";
 
 /// Cycles through the same lines.
 struct Group {
@@ -28,23 +29,29 @@ struct Group {
 struct Unbuffered<'a> {
     context: &'a Context<'a>,
     graph: &'a OrderedGraph,
-    has_wildcards: bool,
+    /// By rank, the first message that a receive from any source took.
+    first_wildcards: FxHashMap<Rank, usize>,
+    /// A cycle was reported although the search for a way out was cut short.
+    is_cut: bool,
     /// The messages whose receives were let through without them.
     diverted: FxHashSet<usize>,
     groups: BTreeMap<Vec<Point>, Group>,
 }
 
+/// With a note if a limit was reached.
 pub fn problems(
     context: &Context,
     graph: &OrderedGraph,
-    has_wildcards: bool,
-) -> Result<Vec<Problem>, TraceError> {
+) -> Result<(Vec<Problem>, Vec<&'static str>), TraceError> {
+    let wildcards = graph.messages.iter().enumerate().filter(|(_, own)| own.facts.any_source);
+    let first_wildcards = wildcards.rev().map(|(index, own)| (own.dst, index)).collect();
     let (diverted, groups) = Default::default();
-    let mut rules = Unbuffered { context, graph, has_wildcards, diverted, groups };
+    let mut rules = Unbuffered { context, graph, first_wildcards, is_cut: false, diverted, groups };
     play(graph, &mut rules);
     let stuck = rules.groups.values().flat_map(|group| &group.first_cycle);
     let calls = context.find(stuck.map(|stuck| rules.begun_by(stuck)))?;
-    Ok(rules.groups.values().map(|group| rules.problem(group, &calls)).collect())
+    let problems = rules.groups.values().map(|group| rules.problem(group, &calls));
+    Ok((problems.collect(), Vec::from_iter(rules.is_cut.then_some(TOO_FAR))))
 }
 
 impl Rules for Unbuffered<'_> {
@@ -83,6 +90,7 @@ impl Rules for Unbuffered<'_> {
         }
         let culprits = self.culprits(cycle);
         let Some(&released) = culprits.first() else { return 0 };
+        self.is_cut |= cycle.iter().any(|stuck| self.has_far_alternatives(stuck.event));
         let point = |&place: &usize| {
             let (rank, call) = self.begun_by(&cycle[place]);
             self.graph.calls[rank.index()].point(CallNumber::new(call as u32))
@@ -132,13 +140,30 @@ impl Unbuffered<'_> {
                 later.iter().take(MOST_ALTERNATIVES).any(|other| could_take(own, other))
             }
             // An earlier one, whose own message would come too late, might take this one.
-            (Act::SendDone, Some((earlier, [own, ..]))) if self.has_wildcards => {
+            (Act::SendDone, Some((earlier, [own, ..])))
+                if self.first_wildcards.contains_key(&own.dst) =>
+            {
                 earlier.iter().enumerate().rev().take(MOST_ALTERNATIVES).any(|(index, other)| {
                     could_take(other, own)
                         && (self.diverted.contains(&index)
                             || progress.lacks(other.src, other.send).is_some())
                 })
             }
+            _ => false,
+        }
+    }
+
+    /// Whether [`Self::has_a_way_out`] leaves out receives that might give one.
+    fn has_far_alternatives(&self, event: Event) -> bool {
+        let (messages, index) = (&self.graph.messages, event.index());
+        match event.act() {
+            Act::Arrival => {
+                let beyond = messages.get(index + 1 + MOST_ALTERNATIVES);
+                messages[index].facts.any_source
+                    && beyond.is_some_and(|other| other.dst == messages[index].dst)
+            }
+            Act::SendDone => (self.first_wildcards.get(&messages[index].dst))
+                .is_some_and(|first| first + MOST_ALTERNATIVES < index),
             _ => false,
         }
     }

@@ -14,6 +14,7 @@ use crate::{Measurements, Test, median};
 /// Past this many operations, only some are kept.
 const MOST_OPERATIONS: usize = 1 << 19;
 const NOTE: &str = "A time in a trace runs from the last entry to the last exit.";
+const SAMPLED: &str = "The trace has over 524,288 collectives, so a sample of them is used.";
 
 view! { Link of collectives { rank, call } }
 view! {
@@ -90,6 +91,9 @@ pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), Tra
             measurements.count_input(&test, Some(members), true);
         }
         measurements.note(&test, NOTE.to_owned());
+        if thinning > 0 {
+            measurements.note(&test, SAMPLED.to_owned());
+        }
     }
     Ok(())
 }

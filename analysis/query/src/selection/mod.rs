@@ -137,7 +137,7 @@ impl Scope {
         trace.table()?.for_each(|region: &NamedRegion| {
             let span =
                 Window::lasting(region.start_ns, region.duration_ns).intersection(self.window);
-            let is_listed = region.kind == Region::USER && others.len() < LISTED_REGIONS;
+            let is_listed = region.kind == Region::USER && others.len() <= LISTED_REGIONS;
             if region.name == name {
                 found |= span.length_ns() > 0 && self.has(region.rank);
                 if let Some(spans) = spans.get_mut(region.rank.index()) {
@@ -154,6 +154,12 @@ impl Scope {
         let fix = match others.is_empty() {
             _ if spans.iter().flatten().next().is_some() => "select more time or more ranks".into(),
             true => "mark regions in the program, as `rankscope include c` shows".into(),
+            _ if others.len() > LISTED_REGIONS => {
+                format!(
+                    "name one of `{}`, or another that `summary --all` lists",
+                    others[..LISTED_REGIONS].join("`, `")
+                )
+            }
             false => format!("name one of `{}`", others.join("`, `")),
         };
         Err(SelectionError::NoSuchRegion { name: name.to_owned(), fix })

@@ -3,24 +3,30 @@
 /// Far above any log's; a larger one can only be damage.
 const MOST: u32 = 1 << 26;
 
-pub struct Numbered<T>(Vec<Option<T>>);
+pub struct Numbered<T> {
+    all: Vec<Option<T>>,
+    /// A number was too large to be kept.
+    pub is_cut: bool,
+}
 
 impl<T> Default for Numbered<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self { all: Vec::new(), is_cut: false }
     }
 }
 
 impl<T> Numbered<T> {
     #[inline(always)]
     pub fn get(&self, number: &u32) -> Option<&T> {
-        self.0.get(*number as usize)?.as_ref()
+        self.all.get(*number as usize)?.as_ref()
     }
 
     pub fn insert(&mut self, number: u32, value: T) {
         if number < MOST {
-            self.0.resize_with(self.0.len().max(number as usize + 1), || None);
-            self.0[number as usize] = Some(value);
+            self.all.resize_with(self.all.len().max(number as usize + 1), || None);
+            self.all[number as usize] = Some(value);
+        } else {
+            self.is_cut = true;
         }
     }
 }

@@ -68,13 +68,15 @@ impl<'a> Replay<'a> {
         let handles = &run.comms.local[rank.index()];
         let totals_until =
             log.defined.newest_totals().map(|ticks| log.defined.shutdown.unwrap_or(ticks));
+        let sites: Numbered<_> = run.sites.local[rank.index()].iter().collect();
+        let damaged = log.damaged || sites.is_cut || handles.comms.is_cut;
         Self {
             rank,
             log,
             clock: run.clocks.of_rank(rank.index()),
             handles,
             functions: log.defined.functions.iter().collect(),
-            sites: run.sites.local[rank.index()].iter().collect(),
+            sites,
             sink,
             operations: Operations::new(
                 rank,
@@ -88,7 +90,7 @@ impl<'a> Replay<'a> {
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
             totals_from: log.defined.totals_from.unwrap_or(u64::MAX),
-            facts: RankFacts { damaged: log.damaged, ..RankFacts::default() },
+            facts: RankFacts { damaged, ..RankFacts::default() },
         }
     }
 

@@ -18,8 +18,8 @@ use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
 use crate::identity::comms::LocalHandles;
 use crate::logs::ProcessLog;
 
-/// A polling loop looks for a few envelopes; more are left over from earlier loops.
-const MOST_PROBES: usize = 1 << 12;
+/// The tracer follows no more in one polling loop, so older ones are left over from earlier loops.
+const MOST_PROBES: usize = 1 << 17;
 
 /// The columns of a call that follow from what it does.
 #[derive(Clone, Copy, Default)]
@@ -332,8 +332,10 @@ impl<'a> Operations<'a> {
 
     #[inline(always)]
     fn probe(&mut self, call: &CurrentCall, from: Envelope) {
-        if self.last_probes.len() >= MOST_PROBES {
-            self.last_probes.clear();
+        if self.last_probes.len() >= 2 * MOST_PROBES {
+            let mut all = Vec::from_iter(self.last_probes.drain());
+            all.sort_unstable_by_key(|&(_, call)| call);
+            self.last_probes.extend(all.split_off(MOST_PROBES));
         }
         let Some(status) = call.status() else {
             self.last_probes.insert((call.at.thread, from), call.at.call);

@@ -19,6 +19,8 @@ use crate::{states, survey};
 const REGION_BEGIN: i32 = 0x7273_0001;
 const REGION_END: i32 = 0x7273_0002;
 const MAX_NAME_BYTES: usize = 1024;
+const LONG_NAME: &str =
+    "names of regions were cut after 1,024 bytes; those that begin alike count as one";
 
 /// Records the call if it begins or ends a named region; it then goes no further.
 #[cold]
@@ -28,6 +30,9 @@ pub fn is_region(cell: &ThreadCell, arguments: &Arguments) -> bool {
     };
     cell.with(|thread| {
         let (tracer, name) = (thread.tracer, arguments.text());
+        if name.len() > MAX_NAME_BYTES {
+            tracer.note(LONG_NAME);
+        }
         let name = &name[..name.len().min(MAX_NAME_BYTES)];
         let key = thread.region_ids.get(name).copied().unwrap_or_else(|| {
             shielded(|| *thread.region_ids.entry(name.to_vec()).or_insert(tracer.region_id(name)))

@@ -7,12 +7,15 @@ use std::hash::BuildHasher;
 use rankscope_guest::os::shielded;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use crate::tracer::note;
+
 /// So many different polls are kept at the start of each run.
 const FIRST_FEW: usize = 16;
 /// From 30 to 130 ms: well before a thread counts as blocked.
 const FIRST_CENSUS_TICKS: u64 = 1 << 27;
 /// Bounds the memory of a loop whose arguments never repeat.
 const MOST_IN_CENSUS: usize = 1 << 17;
+const TOO_MANY_POLLS: &str = "a thread made 131,072 different polls in vain; further ones are only counted, so `check` may not know all that it waits for";
 
 #[derive(Default)]
 pub struct PollHistory {
@@ -58,9 +61,13 @@ impl PollHistory {
             Some(_) => {}
         }
         let is_uncounted = self.census.as_mut().is_some_and(|census| {
-            census.len() < MOST_IN_CENSUS
+            let is_new = census.len() < MOST_IN_CENSUS
                 && !census.contains(&hash)
-                && shielded(|| census.insert(hash))
+                && shielded(|| census.insert(hash));
+            if is_new && census.len() == MOST_IN_CENSUS {
+                note(TOO_MANY_POLLS);
+            }
+            is_new
         });
         is_among_first || is_uncounted
     }

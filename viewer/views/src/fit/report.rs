@@ -178,9 +178,14 @@ fn usage(Usage { total, usable, skipped }: Usage) -> Block {
     Block::Paragraph(text)
 }
 
+fn listed(all: &[impl ToString], most: usize) -> String {
+    let more = (all.len() > most).then(|| format!("and {} more", all.len() - most));
+    all.iter().take(most).map(ToString::to_string).chain(more).join(", ")
+}
+
 fn hints(fitted: &Fitted) -> Option<Block> {
-    let tests = fitted.other_tests.iter().take(LISTED).join(", ");
-    let ranks = fitted.main.other_ranks.iter().take(LISTED).join(", ");
+    let tests = listed(&fitted.other_tests, LISTED);
+    let ranks = listed(&fitted.main.other_ranks, LISTED);
     let flags = [("--test", tests), ("--ranks", ranks)];
     let offered = flags.iter().filter(|(_, choices)| !choices.is_empty());
     let items = offered.map(|(flag, choices)| format!("with {flag}: {choices}")).collect_vec();

@@ -4,6 +4,8 @@ use askama::Template;
 use rankscope_display::table::Sheet;
 use rankscope_text::format::printable;
 
+use crate::text::Detail;
+
 pub const MOST_ITEMS: usize = 20;
 const LONGEST_CELL: usize = 160;
 const LONGEST_NAME: usize = 240;
@@ -23,7 +25,8 @@ pub fn text(text: &str) -> String {
 }
 
 pub fn texts(all: &[String]) -> Vec<String> {
-    all.iter().take(MOST_ITEMS).map(|item| text(item.trim())).collect()
+    let more = Detail::Page.more(all.len().saturating_sub(MOST_ITEMS), "line");
+    all.iter().take(MOST_ITEMS).map(|item| text(item.trim())).chain(more).collect()
 }
 
 #[derive(Template)]

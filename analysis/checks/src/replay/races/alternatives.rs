@@ -24,13 +24,15 @@ struct Candidates {
     oldest: BTreeSet<(Tick, usize)>,
 }
 
-/// Visits each racing receive's message, in order, with its alternatives.
+/// Visits each racing receive's message, in order, with its alternatives. Returns whether some open
+/// receives were not asked.
 pub fn for_each_race(
     graph: &OrderedGraph,
     times: &MatchTimes,
     before: &BeforeSends,
     mut visit: impl FnMut(usize, &mut dyn Iterator<Item = usize>),
-) {
+) -> bool {
+    let mut is_cut = false;
     let all = &graph.messages;
     let mut numbers = 0..0;
     for messages in all.chunk_by(|a, b| a.dst == b.dst) {
@@ -62,6 +64,7 @@ pub fn for_each_race(
                     visit(index, &mut others);
                 }
                 open.push_front(index);
+                is_cut |= open.len() > MOST_OPEN;
                 open.truncate(MOST_OPEN);
             }
             for wildcard in wildcards_that_fit(own) {
@@ -71,6 +74,7 @@ pub fn for_each_race(
             }
         }
     }
+    is_cut
 }
 
 fn wildcard(Message { facts, .. }: &Message<Match>) -> Wildcard {

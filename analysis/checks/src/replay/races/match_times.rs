@@ -19,6 +19,8 @@ pub struct MatchTimes {
     /// By message: those that had to be sent before it could match, or their wildcard receives would
     /// have taken it. Left out where the receiver sees them first and nobody else hears of the match.
     pub sent_before: FxHashMap<usize, Vec<usize>>,
+    /// Some receives were not asked, or some of `sent_before` not kept.
+    pub is_cut: bool,
 }
 
 impl MatchTimes {
@@ -36,10 +38,12 @@ impl MatchTimes {
     fn ask_later_receives(&mut self, graph: &OrderedGraph, index: usize) {
         let own = &graph.messages[index];
         let mut proofs = Vec::from_iter(proof(graph, own));
-        for (later, other) in graph.messages.iter().enumerate().skip(index + 1).take(MOST_WITNESSES)
-        {
+        for (later, other) in graph.messages.iter().enumerate().skip(index + 1) {
             let is_in_time = |call| graph.entry(own.dst, call) < self.ticks[index];
             if other.dst != own.dst || !other.receive.is_some_and(is_in_time) {
+                break;
+            } else if later - index > MOST_WITNESSES {
+                self.is_cut = true;
                 break;
             }
             let comes_after = other.src == own.src && other.send > own.send && other.accepts(own);
@@ -48,6 +52,7 @@ impl MatchTimes {
                     own.arrival.is_some() && arrival(graph, own) <= arrival(graph, other);
                 if other.protocol == Protocol::Rendezvous || !is_seen_first {
                     let earlier = self.sent_before.entry(later).or_default();
+                    self.is_cut |= earlier.len() == MOST_SENT_BEFORE;
                     earlier.extend((earlier.len() < MOST_SENT_BEFORE).then_some(index));
                 }
                 self.ticks[index] = self.ticks[index].min(self.ticks[later]);

@@ -35,7 +35,14 @@ struct Group {
     senders: BTreeSet<Rank>,
 }
 
-pub fn problems(context: &Context, graph: &OrderedGraph) -> Result<Vec<Problem>, TraceError> {
+const TOO_MANY_OPEN: &str = "A rank had too many wildcard receives open at once to compare them all, so a reported message race may be impossible.";
+const TOO_MANY_RIVALS: &str = "Past 1,000 message races at a line, only 8 rivals of each were looked at, so its list of senders may lack some.";
+
+/// With notes on the limits that were reached.
+pub fn problems(
+    context: &Context,
+    graph: &OrderedGraph,
+) -> Result<(Vec<Problem>, Vec<&'static str>), TraceError> {
     let messages = &graph.messages;
     let times = MatchTimes::of(graph);
     let mut before = BeforeSends::new(graph, &times);
@@ -43,26 +50,28 @@ pub fn problems(context: &Context, graph: &OrderedGraph) -> Result<Vec<Problem>,
 
     let never = vec![Tick::MAX; graph.events.len()];
     let mut races = FirstRaces { own: never.clone(), heard_of: never.clone() };
-    for_each_race(graph, &times, &before, |index, _| {
+    let is_cut = for_each_race(graph, &times, &before, |index, _| {
         let earliest = &mut races.own[messages[index].dst.index()];
         *earliest = times.ticks[index].min(*earliest);
     });
     if races.own == never {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     spread(&context.comms, graph, &times, &mut races);
 
     let is_unaffected =
         |sent: &Message<_>| !races.precede(sent.src, graph.entry(sent.src, sent.send));
     let mut groups = BTreeMap::<_, Group>::new();
-    for_each_race(graph, &times, &before, |index, others| {
+    let mut skips_rivals = false;
+    for_each_race(graph, &times, &before, |index, rivals| {
         let own = &messages[index];
         let Some(chooser) = own.chooser() else { return };
         let group = groups.entry(graph.calls[own.dst.index()].point(chooser)).or_default();
         let may_be_first = is_unaffected(own) && !races.precede(own.dst, times.ticks[index]);
         let needs_all = group.count < FULLY_LISTED || (may_be_first && !group.first);
         let most = if needs_all { usize::MAX } else { FEW_ALTERNATIVES };
-        let others: Vec<_> = others.take(most).map(|other| &messages[other]).collect();
+        let others: Vec<_> = rivals.take(most).map(|other| &messages[other]).collect();
+        skips_rivals = skips_rivals || rivals.next().is_some();
         let first = may_be_first && others.iter().copied().any(is_unaffected);
         group.receivers.insert(own.dst);
         group.senders.extend(others.iter().chain([&own]).map(|message| message.src));
@@ -86,7 +95,11 @@ pub fn problems(context: &Context, graph: &OrderedGraph) -> Result<Vec<Problem>,
     {
         earliest.first = true;
     }
-    Ok(problems)
+    let notes = [(is_cut || times.is_cut, TOO_MANY_OPEN), (skips_rivals, TOO_MANY_RIVALS)];
+    Ok((
+        problems,
+        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect(),
+    ))
 }
 
 fn problem(context: &Context, group: Group, calls: &FoundCalls) -> Problem {
