@@ -8,6 +8,7 @@
 //! - [`memory`] has the calls, messages and collectives by number, for those that do not.
 
 pub mod communicators;
+pub mod cpu_waits;
 mod loader;
 pub mod memory;
 pub mod rules;

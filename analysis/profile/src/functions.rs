@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
+use rankscope_text::format::caller;
 use rankscope_trace::{Category, Name};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -41,10 +42,21 @@ pub struct SiteRow {
     pub site: Option<String>,
     /// The user's function that made the calls.
     pub caller: Option<Name>,
+    /// Otherwise `site` is an offset in a module.
+    #[serde(skip)]
+    pub has_line: bool,
     #[serde(flatten)]
     pub cost: Cost,
     #[serde(flatten)]
     pub counters: Counters,
+}
+
+impl SiteRow {
+    /// For a table: the line, or else the function that holds it, or else the offset.
+    pub fn label(&self) -> Option<String> {
+        let function = self.caller.filter(|_| !self.has_line);
+        function.map(|function| caller(&function)).or_else(|| self.site.clone())
+    }
 }
 
 /// By function and site id.
@@ -84,8 +96,9 @@ pub fn rows(sums: &SiteSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) 
     let mut all_ns = 0_i64;
     for (&(function, site), &totals) in sums {
         let frame = names.frame(site);
+        let has_line = frame.is_some_and(|frame| frame.line.is_some());
         let location = frame.map(|frame| frame.location());
-        let (at_site, caller) = sites.entry((function, location)).or_default();
+        let (at_site, caller) = sites.entry((function, location, has_line)).or_default();
         at_site.add(totals);
         // One line can lie in several instances of a template; any repeatable choice will do.
         *caller = frame.and_then(|frame| frame.function).max(*caller);
@@ -98,16 +111,16 @@ pub fn rows(sums: &SiteSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) 
     let order = |function, totals: &CallSum| (is_lifecycle(function), Reverse(totals.time_ns));
     let (mut functions, mut sites) = (Vec::from_iter(functions), Vec::from_iter(sites));
     functions.sort_by_key(|(name, totals)| order(*name, totals));
-    sites.sort_by_key(|((function, _), (totals, _))| order(*function, totals));
+    sites.sort_by_key(|((function, ..), (totals, _))| order(*function, totals));
 
     let functions = functions.into_iter().map(|(name, totals)| {
         let category = names.category(name);
         FunctionRow { name, category, cost: totals.cost(category, all_ns) }
     });
-    let sites = sites.into_iter().map(|((function, site), (totals, caller))| {
+    let sites = sites.into_iter().map(|((function, site, has_line), (totals, caller))| {
         let category = names.category(function);
         let cost = totals.cost(category, all_ns);
-        SiteRow { function, category, site, caller, cost, counters: totals.counters }
+        SiteRow { function, category, site, caller, has_line, cost, counters: totals.counters }
     });
     (functions.collect(), sites.collect())
 }

@@ -27,9 +27,11 @@ pub enum Landmark {
     Task,
     /// An imported state whose name the trace does not list.
     State,
+    /// Until a new thread takes over its number.
+    Ended,
 }
 
-const LANDMARKS: [&str; 12] = [
+const LANDMARKS: [&str; 13] = [
     "the start",
     "the end",
     "an unknown call",
@@ -42,6 +44,7 @@ const LANDMARKS: [&str; 12] = [
     "OpenMP barrier",
     "OpenMP task",
     "an imported state",
+    "a thread's start or end",
 ];
 
 pub struct Names {
@@ -131,6 +134,13 @@ impl Names {
     /// Such as `halo.c:88`.
     pub fn location(&self, point: Point) -> Option<&str> {
         Some(&self.site_of(point)?.0)
+    }
+
+    /// For a table: the line, or else the function that holds it, or else the offset.
+    pub fn label(&self, point: Point) -> Option<String> {
+        let (location, frame) = self.site_of(point)?;
+        let function = frame.function.filter(|_| frame.line.is_none());
+        Some(function.map_or_else(|| location.clone(), |function| caller(&function)))
     }
 
     /// Such as `MPI_Send (halo.c:88)`, or without a line `MPI_Send (exchange, app+0x1234)`.

@@ -42,6 +42,9 @@ pub struct Change {
     /// Where it was in A, if the line has moved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub moved_from: Option<String>,
+    /// The site, for a table.
+    #[serde(skip)]
+    pub label: Option<String>,
     pub a_calls: u64,
     pub b_calls: u64,
     pub a_time_s: f64,
@@ -67,9 +70,9 @@ impl Diff {
             let time_s = |run: usize| costs[run].map_or(0.0, |cost| cost.time_s) / ranks[run];
             let [a_calls, b_calls] = costs.map(|cost| cost.map_or(0, |cost| cost.calls));
             let [a_time_s, b_time_s] = [0, 1].map(time_s);
-            let (site, moved_from) = (None, None);
+            let (site, moved_from, label) = Default::default();
             let change_s = b_time_s - a_time_s;
-            Change { name, site, moved_from, a_calls, b_calls, a_time_s, b_time_s, change_s }
+            Change { name, site, moved_from, label, a_calls, b_calls, a_time_s, b_time_s, change_s }
         };
         let mut functions = BTreeMap::<_, [Option<&Cost>; 2]>::new();
         for (run, (profile, _)) in runs.iter().enumerate() {
@@ -80,10 +83,15 @@ impl Diff {
         let functions = functions.into_iter().map(|(name, costs)| change(name, costs));
         let pairs = pair_sites(runs.map(|(profile, _)| &profile.sites[..]));
         let sites = pairs.into_iter().filter_map(|[a, b]| {
-            let SiteRow { function, site, .. } = b.or(a)?;
+            let row @ SiteRow { function, site, .. } = b.or(a)?;
             let moved_from = a.and_then(|a| a.site.clone().filter(|_| a.site != *site));
             let costs = [a, b].map(|row| Some(&row?.cost));
-            Some(Change { site: site.clone(), moved_from, ..change(*function, costs) })
+            Some(Change {
+                site: site.clone(),
+                moved_from,
+                label: row.label(),
+                ..change(*function, costs)
+            })
         });
         let change_percent =
             (a.duration_s > 0.0).then(|| 100.0 * (b.duration_s / a.duration_s - 1.0));

@@ -5,11 +5,13 @@ use rankscope_graph::tracks::{Code, Total, Track, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::selection::Scope;
-use rankscope_trace::{Meta, Rank};
+use rankscope_trace::{Meta, Rank, Trace};
 
+use crate::retiming::Retiming;
 use crate::wait_times::{WaitKey, WaitSum, WaitTimes};
 
 pub struct Facts<'a> {
+    pub trace: &'a Trace,
     pub meta: &'a Meta,
     pub scope: &'a Scope,
     pub names: &'a Names,
@@ -20,6 +22,10 @@ pub struct Facts<'a> {
     pub selected: Vec<u32>,
     /// The selected time of the rank that has the most of it.
     pub runtime_ns: i64,
+    /// By track: its real waiting for a processor in the selected time.
+    pub cpu_wait_ns: &'a [i64],
+    /// Set if the tracks are those of the run without that waiting.
+    pub retiming: Option<&'a Retiming>,
     /// These two come from the sweep.
     pub ideal_ns: i64,
     /// Of all ranks: a gain does not depend on the selection.
@@ -27,8 +33,13 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(loader: &'a Loader, scope: &'a Scope, tracks: &'a Tracks) -> Self {
-        let Loader { meta, names, .. } = loader;
+    pub fn new(
+        loader: &'a Loader,
+        scope: &'a Scope,
+        tracks: &'a Tracks,
+        cpu_wait_ns: &'a [i64],
+    ) -> Self {
+        let Loader { trace, meta, names, .. } = loader;
         let track = |number: &u32| &tracks.all[*number as usize];
         let mut traced = Vec::from_iter(0..tracks.all.len() as u32);
         traced.retain(|number| meta.ranks[track(number).lane.rank.index()].has_activity());
@@ -36,8 +47,21 @@ impl<'a> Facts<'a> {
         selected.retain(|number| scope.has(track(number).lane.rank));
         let runtime_ns =
             selected.iter().map(|number| track(number).mask.length_ns()).max().unwrap_or(0);
-        let (ideal_ns, wait_times) = Default::default();
-        Self { meta, scope, names, tracks, traced, selected, runtime_ns, ideal_ns, wait_times }
+        let (retiming, ideal_ns, wait_times) = Default::default();
+        Self {
+            trace,
+            meta,
+            scope,
+            names,
+            tracks,
+            traced,
+            selected,
+            runtime_ns,
+            cpu_wait_ns,
+            retiming,
+            ideal_ns,
+            wait_times,
+        }
     }
 
     pub fn track(&self, number: u32) -> &'a Track {
@@ -52,6 +76,23 @@ impl<'a> Facts<'a> {
         self.track(track).totals.get(&code).copied()
     }
 
+    /// Over the selected tracks.
+    pub fn selected_total(&self, code: Code) -> Total {
+        let mut all = Total::default();
+        self.selected
+            .iter()
+            .for_each(|&track| all.add(self.total(track, code).unwrap_or_default()));
+        all
+    }
+
+    /// The selected track with the most time in this code.
+    pub fn busiest_in(&self, code: Code) -> Option<u32> {
+        self.selected
+            .iter()
+            .copied()
+            .max_by_key(|&track| self.total(track, code).unwrap_or_default().ns)
+    }
+
     pub fn selected_tracks(&self) -> impl Iterator<Item = &'a Track> {
         self.selected.iter().map(|&number| self.track(number))
     }
@@ -60,6 +101,30 @@ impl<'a> Facts<'a> {
         self.wait_times.iter().filter(|(key, _)| self.scope.has(self.rank(key.track)))
     }
 
+    pub fn real_runtime_ns(&self) -> i64 {
+        self.retiming.map_or(self.runtime_ns, |retiming| retiming.real_runtime_ns)
+    }
+
+    /// A moment of a track, as the viewer shows it.
+    pub fn real_ns(&self, track: u32, time_ns: i64) -> i64 {
+        self.retiming.map_or(time_ns, |retiming| retiming.maps[track as usize].real_ns(time_ns))
+    }
+
+    pub fn real_window(&self, track: u32, during: Window) -> Window {
+        Window::new(self.real_ns(track, during.start_ns), self.real_ns(track, during.end_ns))
+    }
+
+    /// Threads outnumber processors, and the trace does not say when they waited for one.
+    pub fn hides_cpu_waits(&self) -> bool {
+        self.meta.is_crowded() && self.meta.ranks.iter().all(|info| info.processors.is_none())
+    }
+
+    /// A thread other than a rank's first or an OpenMP worker.
+    pub fn is_helper(&self, Track { lane, totals, .. }: &Track) -> bool {
+        lane.thread > 0 && !totals.keys().any(|code| self.names.is(code.to(), Landmark::Idle))
+    }
+
+    /// In real time.
     pub fn window(&self) -> Window {
         self.scope.window.intersection(Scope::whole(self.meta))
     }
@@ -75,41 +140,5 @@ impl<'a> Facts<'a> {
             Some(from) => format!("between {} and {to}", self.names.describe(from)),
             None => format!("in {to}"),
         }
-    }
-
-    /// Why the numbers may mislead.
-    pub fn notes(&self) -> Vec<String> {
-        let is_short = |Track { lane, mask, .. }: &Track| {
-            let Window { start_ns, end_ns } = lane.recorded;
-            mask.length_ns() < self.scope.mask(lane.rank).overlap(start_ns, end_ns)
-        };
-        let is_helper = |Track { lane, totals, .. }: &Track| {
-            lane.thread > 0 && !totals.keys().any(|code| self.names.is(code.to(), Landmark::Idle))
-        };
-        let mut notes = Vec::new();
-        if self.meta.filtered {
-            notes.push("A filter left calls out of the trace. Their time counts as computation, and their waits are missing.");
-        }
-        if self.selected_tracks().any(is_helper) {
-            notes.push("Threads outside OpenMP count as workers too, so one that only listens lowers the load balance.");
-        }
-        if !self.meta.complete {
-            notes.push("The trace is partial. Calls that never returned count as time in MPI, not as waits.");
-        }
-        if self.selected_tracks().any(is_short) {
-            notes.push(match self.meta.totals_from_ns() {
-                Some(_) => "The end of the run, which has only totals, is left out.",
-                None => "Time in which the tracer was paused is left out.",
-            });
-        }
-        if self.meta.is_crowded() {
-            notes.push("Threads outnumber processors, so waits measure the operating system's scheduler as well as the program.");
-        }
-        if self.meta.hosts.iter().skip(1).any(|host| host.clock.uncertainty_ns.is_none()) {
-            notes.push(
-                "Some hosts' clocks could not be aligned, so waits between hosts may be wrong.",
-            );
-        }
-        notes.into_iter().map(str::to_owned).collect()
     }
 }

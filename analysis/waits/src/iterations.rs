@@ -29,6 +29,8 @@ pub struct Iterations {
     pub excess_s: f64,
     /// The longest first.
     pub outliers: Vec<Outlier>,
+    #[serde(skip)]
+    pub(crate) track: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -64,16 +66,20 @@ impl Iterations {
         let mut slow: Vec<_> =
             (0..lengths.len()).filter(|&index| lengths[index] > limit_ns).collect();
         slow.sort_by_key(|&index| -lengths[index]);
-        let outlier = |&index: &usize| Outlier {
-            index,
-            start_s: seconds(bounds[index]),
-            duration_s: seconds(lengths[index]),
-            during: Window::new(bounds[index], bounds[index + 1]),
+        let outlier = |&index: &usize| {
+            let during = facts.real_window(track, Window::new(bounds[index], bounds[index + 1]));
+            Outlier {
+                index,
+                start_s: seconds(during.start_ns),
+                duration_s: seconds(lengths[index]),
+                during,
+            }
         };
         Ok(Some(Self {
             count: lengths.len(),
             median_s: seconds(typical_ns),
             rank: facts.rank(track),
+            track,
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
             excess_s: seconds(slow.iter().map(|&index| lengths[index] - typical_ns).sum()),

@@ -57,7 +57,11 @@ impl<T: Copy> Backwards<T> {
 impl CriticalPath {
     pub fn walk(facts: &Facts, log: &WaitLog, clocks: &[Clocks]) -> Result<Self, TraceError> {
         let mut path = Self::default();
-        let window = facts.window();
+        let mut window = facts.window();
+        if facts.retiming.is_some() {
+            let selected = facts.selected_tracks().flat_map(|track| track.mask.spans());
+            window = selected.reduce(Window::hull).unwrap_or_default();
+        }
         let last = facts.selected.iter().max_by_key(|&&track| {
             (
                 clocks[track as usize].last_entry_ns.min(window.end_ns),

@@ -6,7 +6,7 @@ use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::Code;
 use rankscope_query::seconds;
 use rankscope_query::selection::Selected;
-use rankscope_trace::{Category, Name, Rank, Warning};
+use rankscope_trace::{Category, Name, Rank, TraceError, Warning};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -14,18 +14,26 @@ use crate::efficiency::Efficiency;
 use crate::facts::Facts;
 use crate::findings::{self, Finding};
 use crate::iterations::Iterations;
+use crate::losses::{self, Loss};
+use crate::notes;
 use crate::path::CriticalPath;
+use crate::unexpected::Searches;
 use crate::wait_times::WaitSum;
 
 const MOST_WAIT_ROWS: usize = 20_000;
 const MOST_CODE_ROWS: usize = 50;
+const WITHOUT_CPU_WAITS: &str = "Threads had to wait for a processor. The waits, the critical path, the iterations and the other findings are those of the run without that.";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Diagnosis {
     pub ranks: usize,
+    /// Of the selected ranks.
+    pub threads: usize,
     pub complete: bool,
     pub selection: Option<Selected>,
     pub duration_s: f64,
+    /// Set if waits for a processor were taken out. The other times are then those of that shorter run.
+    pub duration_without_cpu_waits_s: Option<f64>,
     /// With no latency and no limit to the bandwidth.
     pub ideal_duration_s: f64,
     /// Before the first return of `MPI_Init`, and after the last entry of `MPI_Finalize`.
@@ -33,6 +41,7 @@ pub struct Diagnosis {
     pub shutdown_s: f64,
     pub findings: Vec<Finding>,
     pub efficiency: Option<Efficiency>,
+    pub losses: Vec<Loss>,
     /// Without those in `MPI_Finalize`. The longest first, like the other lists of times.
     pub waits: Vec<WaitRow>,
     /// The time of the rows that did not fit in `waits`.
@@ -58,6 +67,11 @@ pub struct WaitRow {
     /// The code on the cause's rank that has the largest part in it, and the site at its end.
     pub cause: String,
     pub cause_site: Option<String>,
+    /// For a table: the two sites, by their functions where no line is known.
+    #[serde(skip)]
+    pub labels: [Option<String>; 2],
+    #[serde(skip)]
+    pub is_caused_by_computation: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -88,10 +102,17 @@ pub struct RankTimes {
     /// The waiting of the selected ranks that it caused.
     pub caused_s: f64,
     pub shutdown_wait_s: f64,
+    /// Ready to run, but without a processor.
+    pub cpu_wait_s: f64,
 }
 
 impl Diagnosis {
-    pub(crate) fn new(facts: &Facts, path: &CriticalPath, iterations: Option<Iterations>) -> Self {
+    /// `facts` are the `real` ones, or those of the run without its waits for a processor.
+    pub(crate) fn new(
+        real: &Facts,
+        facts: &Facts,
+        path: &CriticalPath,
+    ) -> Result<Self, TraceError> {
         let (waits, waits_omitted_s) = wait_rows(facts);
         let (mut by_rank, mut by_code) = (BTreeMap::new(), BTreeMap::new());
         for (cause, ns) in &path.times_ns {
@@ -106,15 +127,23 @@ impl Diagnosis {
         let by_rank = longest_first(by_rank).map(|(rank, time_s)| PathRow { rank, time_s });
         let by_name = longest_first(by_name).map(|(code, time_s)| CodeRow { code, time_s });
         let [startup_s, shutdown_s] = lifecycle_s(facts);
-        Self {
+        let (iterations, searches) = (Iterations::find(facts)?, Searches::find(facts, &by_code)?);
+        let findings = findings::find(facts, &by_code, iterations.as_ref(), searches.as_ref());
+        let mut notes = notes::of(real);
+        notes.extend(facts.retiming.map(|_| WITHOUT_CPU_WAITS.to_owned()));
+        notes.extend(findings::note_on_processors(real, &findings));
+        Ok(Self {
             ranks: facts.meta.ranks.len(),
+            threads: facts.selected.len(),
             complete: facts.meta.complete,
             selection: facts.scope.selected.clone(),
-            duration_s: seconds(facts.runtime_ns),
+            duration_s: seconds(real.runtime_ns),
+            duration_without_cpu_waits_s: facts.retiming.map(|_| seconds(facts.runtime_ns)),
             ideal_duration_s: seconds(facts.ideal_ns.min(facts.runtime_ns)),
             startup_s,
             shutdown_s,
-            findings: findings::find(facts, &by_code, iterations.as_ref()),
+            findings,
+            losses: losses::of(facts),
             efficiency: Efficiency::of(facts),
             waits,
             waits_omitted_s,
@@ -123,9 +152,9 @@ impl Diagnosis {
             critical_path_code: by_name.take(MOST_CODE_ROWS).collect(),
             iterations,
             per_rank: rank_times(facts),
-            notes: facts.notes(),
+            notes,
             warnings: facts.meta.warnings.clone(),
-        }
+        })
     }
 }
 
@@ -167,6 +196,8 @@ fn wait_rows(facts: &Facts) -> (Vec<WaitRow>, f64) {
             site: facts.site(point),
             cause: facts.describe(code),
             cause_site: facts.site(code.to()),
+            labels: [point, code.to()].map(|point| facts.names.label(point)),
+            is_caused_by_computation: code.is_computation(),
         });
     (rows.collect(), omitted.iter().fold(0.0, |all, (_, (sum, _))| all + sum.ns / 1e9))
 }
@@ -183,9 +214,11 @@ fn kind_rows(facts: &Facts) -> Vec<KindRow> {
 
 fn rank_times(facts: &Facts) -> Vec<RankTimes> {
     let mut rows = BTreeMap::new();
-    for track in facts.selected_tracks() {
-        let empty = RankTimes { rank: track.lane.rank, ..RankTimes::default() };
-        rows.entry(empty.rank).or_insert(empty).useful_s += seconds(track.useful_ns());
+    for &track in &facts.selected {
+        let empty = RankTimes { rank: facts.rank(track), ..RankTimes::default() };
+        let row = rows.entry(empty.rank).or_insert(empty);
+        row.useful_s += seconds(facts.track(track).useful_ns());
+        row.cpu_wait_s += seconds(facts.cpu_wait_ns[track as usize]);
     }
     for (key, sum) in facts.selected_waits() {
         let is_shutdown = facts.names.function(key.point).category == Category::Lifecycle;

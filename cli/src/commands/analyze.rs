@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rankscope_job::settings::DEFAULT_DIR;
 use rankscope_query::selection::Scope;
-use rankscope_waits::diagnose;
+use rankscope_waits::diagnosis;
 
 use crate::selection::SelectionArgs;
 use crate::{output, traces};
@@ -29,7 +29,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let trace = traces::open(&args.dir)?;
     let window = if args.whole { Scope::whole(trace.meta()) } else { Scope::run(trace.meta()) };
-    let diagnosis = diagnose(&trace, &args.selection.scope(&args.dir, &trace, window)?)?.diagnosis;
+    let diagnosis = diagnosis(&trace, &args.selection.scope(&args.dir, &trace, window)?)?;
     output::print_result(args.json, &diagnosis, || {
         rankscope_views::diagnosis::text(&diagnosis, args.all)
     })

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use rankscope_profile::Profile;
 use rankscope_query::selection::Scope;
 use rankscope_waits::diff::Diff;
-use rankscope_waits::{Diagnosis, diagnose};
+use rankscope_waits::{Diagnosis, diagnosis};
 use serde::Serialize;
 
 use crate::selection::SelectionArgs;
@@ -74,5 +74,5 @@ fn measure(args: &Args, dir: &Path) -> Result<(Profile, Diagnosis)> {
         );
     }
     let scope = args.selection.scope(dir, &trace, Scope::run(trace.meta()))?;
-    Ok((Profile::within(&trace, &scope)?, diagnose(&trace, &scope)?.diagnosis))
+    Ok((Profile::within(&trace, &scope)?, diagnosis(&trace, &scope)?))
 }

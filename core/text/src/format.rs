@@ -15,17 +15,32 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// A C++ or Rust function's name without its parameters.
-pub fn caller(name: &str) -> &str {
-    let Some(close) = name.rfind(')') else { return name };
-    let mut depth = 0;
-    for (at, letter) in name[..=close].char_indices().rev() {
-        depth += i32::from(letter == ')') - i32::from(letter == '(');
-        if depth == 0 {
-            return if at == 0 || name[close..].contains("::") { name } else { &name[..at] };
+/// A C++ or Rust function's name, without its parameters, its template arguments and its result.
+pub fn caller(name: &str) -> String {
+    let name = name.replace("(anonymous namespace)::", "");
+    let (mut short, mut depth) = (String::new(), 0_usize);
+    let mut letters = name.chars().peekable();
+    while let Some(letter) = letters.next() {
+        match letter {
+            // The signs of an operator are no brackets.
+            '(' | '<' | '>' | '[' | '-' if depth == 0 && short.ends_with("operator") => {
+                short.push(letter);
+                short.extend(letters.next_if(|next| ")<>]=".contains(*next)));
+            }
+            // Rust's `<Type as Trait>::method` has nothing else that names the type.
+            '<' if short.is_empty() && depth == 0 => return name,
+            '(' | '<' | '[' => depth += 1,
+            ')' | '>' | ']' if depth > 0 => depth -= 1,
+            _ if depth == 0 => short.push(letter),
+            _ => {}
         }
     }
-    name
+    let short = short.replace(" const", "");
+    // Only a template's name starts with the type of its result.
+    let has_result = name.contains(">(") && !short.contains("operator ");
+    let own =
+        short.trim_end().rsplit(' ').next().filter(|_| has_result).unwrap_or(short.trim_end());
+    if own.is_empty() { name } else { own.to_owned() }
 }
 
 pub fn seconds(seconds: f64) -> String {
@@ -103,9 +118,24 @@ mod tests {
     }
 
     #[test]
-    fn parameters_are_dropped_and_nothing_else() {
-        let names = ["main", "A::f(void (*)(int)) const", "(anonymous namespace)::g"];
-        assert_eq!(names.map(caller), ["main", "A::f", "(anonymous namespace)::g"]);
+    fn only_the_name_of_a_function_is_kept() {
+        for (name, short) in [
+            ("main", "main"),
+            ("A::f(void (*)(int)) const", "A::f"),
+            ("(anonymous namespace)::g", "g"),
+            (
+                "void ns::Halo<std::vector<int, std::allocator<int> > >::swap<2>(int)",
+                "ns::Halo::swap",
+            ),
+            ("A::name[abi:cxx11]() const", "A::name"),
+            ("A<int>::operator()(int)", "A::operator()"),
+            ("A::operator<<(int)", "A::operator<<"),
+            ("f(int)::{lambda(int)#1}::operator()(int) const", "f::{lambda#1}::operator()"),
+            ("solve(int) [clone ._omp_fn.0]", "solve"),
+            ("<Grid as Halo>::swap", "<Grid as Halo>::swap"),
+        ] {
+            assert_eq!(caller(name), short);
+        }
     }
 
     #[test]

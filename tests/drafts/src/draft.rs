@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use rankscope_trace::rows::{Call, Collective, Members, Message, Region, SiteFrame, State};
+use rankscope_trace::rows::{
+    Call, Collective, CpuWait, Members, Message, Region, SiteFrame, State,
+};
 use rankscope_trace::{
     Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
 };
@@ -27,6 +29,7 @@ pub struct Draft {
     pub regions: Vec<Region>,
     pub states: Vec<State>,
     pub sites: Vec<SiteFrame>,
+    pub cpu_waits: Vec<CpuWait>,
 }
 
 impl Draft {
@@ -87,6 +90,19 @@ impl Draft {
     pub fn state(&mut self, rank: u32, name: &str, time_ns: i64, value: i64) -> &mut State {
         let (rank, name) = (Rank(rank), name.into());
         push(&mut self.states, State { rank, name, time_ns, value, ..<_>::default() })
+    }
+
+    /// The thread had no processor for `waited_ns` of this time.
+    pub fn cpu_wait(
+        &mut self,
+        (rank, thread): (u32, u32),
+        start_ns: i64,
+        end_ns: i64,
+        waited_ns: i64,
+    ) {
+        let (rank, duration_ns) = (Rank(rank), end_ns - start_ns);
+        let place = self.cpu_waits.partition_point(|row| row.rank <= rank);
+        self.cpu_waits.insert(place, CpuWait { rank, thread, start_ns, duration_ns, waited_ns });
     }
 
     pub fn site(&mut self, function: &str, file: &str, line: u32) -> Option<u32> {
@@ -159,6 +175,7 @@ impl Draft {
         write_table(dir.path(), self.regions).unwrap();
         write_table(dir.path(), self.states).unwrap();
         write_table(dir.path(), self.sites).unwrap();
+        write_table(dir.path(), self.cpu_waits).unwrap();
         self.meta.write(dir.path()).unwrap();
         let trace = Trace::open(dir.path()).unwrap();
         (dir, trace)

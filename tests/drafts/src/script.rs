@@ -183,7 +183,8 @@ impl Script {
 
     /// The trace can be read for as long as the folder is kept.
     pub fn write(mut self) -> (TempDir, Trace) {
-        let Draft { mut meta, mut calls, mut messages, mut regions, sites, .. } = self.draft;
+        let Draft { mut meta, mut calls, mut messages, mut regions, sites, cpu_waits, .. } =
+            self.draft;
         calls.sort_by_key(|call| call.rank);
         messages.sort_by_key(|message| (message.dst, message.recv_call.unwrap_or(u64::MAX)));
         regions.sort_by_key(|region| region.rank);
@@ -196,6 +197,7 @@ impl Script {
         out.messages.extend(messages);
         out.regions.extend(regions);
         out.sites.extend(sites);
+        out.cpu_waits.extend(cpu_waits);
         out.collectives.extend(self.collectives);
         out.communicators.extend(self.members);
         out.partners.extend(self.partners);

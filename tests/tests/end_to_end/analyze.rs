@@ -52,7 +52,9 @@ fn assert_rank_0_waits(sandbox: &Sandbox, result: &Value, case: &str, kind: &str
     );
     assert!(case == "late_post" || wait["site"] == line("wait"), "{case}: {wait}");
     assert_eq!(result["critical_path"][0]["rank"], cause_rank, "{case}");
-    assert_eq!(result["findings"][0]["site"], line("cause"), "{case}: {}", result["findings"]);
+    let first =
+        rows(result, "findings").iter().find(|finding| finding["kind"] != "waiting_for_cpu");
+    assert_eq!(first.unwrap()["site"], line("cause"), "{case}: {}", result["findings"]);
     let waited_s = wait["time_s"].as_f64().unwrap();
     match case {
         // No two calls bound these: other ranks or threads share the cause, or gaps between polls count.
@@ -60,7 +62,14 @@ fn assert_rank_0_waits(sandbox: &Sandbox, result: &Value, case: &str, kind: &str
         _ => {
             let expected_s =
                 seconds_between(&trace, wait["site"].as_str().unwrap(), &line("cause"));
-            assert_near(&wait["time_s"], expected_s, 0.01);
+            let ranks = rows(result, "per_rank").iter();
+            let crowded_s: f64 = ranks.map(|rank| rank["cpu_wait_s"].as_f64().unwrap()).sum();
+            let is_taken_out = !result["duration_without_cpu_waits_s"].is_null();
+            assert_near(
+                &wait["time_s"],
+                expected_s,
+                0.01 + if is_taken_out { crowded_s / expected_s } else { 0.0 },
+            );
         }
     }
     waited_s

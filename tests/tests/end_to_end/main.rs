@@ -28,6 +28,7 @@ mod predict;
 mod profile;
 mod record;
 mod report;
+mod scheduling;
 mod secrets;
 mod simulate;
 mod sites;

@@ -122,10 +122,16 @@ pub fn lines(columns: &[Column], rows: &[Vec<String>], width: usize) -> Vec<Stri
     cells.iter().map(line).collect()
 }
 
-/// Cuts the middle, since a name's end is often a line number or what sets it apart.
+/// Cuts the middle, since a name's end is often a line number or what sets it apart. A qualified
+/// name loses its outer scopes first.
 pub fn shortened(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
+    }
+    let (words, name) = text.split_at(text.rfind(' ').map_or(0, |at| at + 1));
+    if let Some((_, own)) = name.rsplit_once("::") {
+        let mut inner = name.match_indices("::").map(|(at, _)| [words, &name[at + 2..]].concat());
+        return inner.find(|text| text.width() <= width).unwrap_or_else(|| cut(own, width));
     }
     let room = width.saturating_sub(1);
     let head = fitting(text.chars(), room / 2);
@@ -166,4 +172,18 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     }
     lines.push(line);
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_qualified_name_keeps_its_own_part() {
+        let shown = [30, 20, 8, 5].map(|width| shortened("LAMMPS_NS::CommBrick::borders", width));
+        assert_eq!(
+            shown,
+            ["LAMMPS_NS::CommBrick::borders", "CommBrick::borders", "borders", "bord…"]
+        );
+    }
 }

@@ -3,13 +3,15 @@
 use itertools::{Itertools, chain};
 use rankscope_display::table::Sheet;
 use rankscope_text::format::{count, seconds};
-use rankscope_waits::{Diagnosis, Finding};
+use rankscope_waits::{Diagnosis, Finding, Loss, WaitRow};
 
 use crate::text::{Detail, WIDTH, hanging, list, notes, paragraphs};
 use crate::words::{self, counted, or_blank, percent};
 
 const BAR_WIDTH: usize = 30;
-const HEALTHY: f64 = 0.7;
+/// With a lower parallel efficiency and no finding, the verdict says where the time went.
+const HEALTHY: f64 = 0.9;
+const LOSSES: usize = 3;
 const PATH_RANKS: usize = 4;
 /// So many of the slowest iterations are named.
 pub(crate) const OUTLIERS: usize = 3;
@@ -21,19 +23,36 @@ pub fn text(diagnosis: &Diagnosis, all: bool) -> String {
         [run(diagnosis)],
         tables(diagnosis, all),
         [iterations(diagnosis, WIDTH), notes(&diagnosis.notes, WIDTH)],
-        [vec![verdict(diagnosis).to_owned()]],
+        [hanging("", &verdict(diagnosis), WIDTH)],
         findings.map(|(number, found)| finding(number, found, WIDTH)),
     ))
 }
 
-pub(crate) fn verdict(diagnosis: &Diagnosis) -> &'static str {
-    match diagnosis.efficiency {
-        _ if !diagnosis.findings.is_empty() => "Findings",
-        Some(efficiency) if efficiency.parallel >= HEALTHY => {
-            "No findings: no one cause takes enough of the run to be worth a change."
-        }
-        _ => "No findings, though much time is lost: see the critical path and the waits.",
+pub(crate) fn verdict(diagnosis: &Diagnosis) -> String {
+    if !diagnosis.findings.is_empty() {
+        return "Findings".to_owned();
     }
+    let lost: f64 = diagnosis.losses.iter().map(|loss| loss.share).sum();
+    let mut text =
+        "No findings: no one cause takes enough of the run to be worth a change.".to_owned();
+    if lost > 1.0 - HEALTHY {
+        let largest = diagnosis.losses.iter().take(LOSSES).filter(|loss| loss.share >= lost / 10.0);
+        let mut largest = largest.map(|Loss { what, share, place }| {
+            let place = or_blank(place.as_ref().map(|place| format!(", most of all in {place}")));
+            format!("{} goes to {what}{place}", percent(*share))
+        });
+        text += &format!(
+            " Still, {} of all threads' time is lost. {}.",
+            percent(lost.min(1.0)),
+            largest.join("; ")
+        );
+    }
+    text
+}
+
+/// The time that the waits, the critical path and the iterations are parts of.
+fn analysed_s(diagnosis: &Diagnosis) -> f64 {
+    diagnosis.duration_without_cpu_waits_s.unwrap_or(diagnosis.duration_s)
 }
 
 pub(crate) fn finding(number: usize, finding: &Finding, width: usize) -> Vec<String> {
@@ -45,12 +64,22 @@ fn run(diagnosis: &Diagnosis) -> Vec<String> {
     let [duration, ideal] = [diagnosis.duration_s, diagnosis.ideal_duration_s].map(seconds);
     let [startup, shutdown] = [diagnosis.startup_s, diagnosis.shutdown_s].map(seconds);
     let ranks = counted(diagnosis.per_rank.len() as u64, "rank");
-    let run = format!("{duration} on {ranks}; {ideal} on an ideal network");
+    let mut run = format!("{duration} on {ranks}");
+    if let Some(shorter) = diagnosis.duration_without_cpu_waits_s.map(seconds) {
+        run += &format!("; {shorter} without its waits for a processor");
+    }
+    if diagnosis.ranks > 1 {
+        run += &format!("; {ideal} on an ideal network");
+    }
     let mut lines = hanging("Run       ", &run, WIDTH);
     if let Some(selected) = &diagnosis.selection {
         lines.extend(hanging("Selected  ", &words::selection(selected), WIDTH));
     }
-    lines.push(format!("Start-up  {startup} before MPI_Init returned, and {shutdown} of shutdown"));
+    if diagnosis.startup_s > 0.0 {
+        lines.push(format!(
+            "Start-up  {startup} before MPI_Init returned, and {shutdown} of shutdown"
+        ));
+    }
     lines
 }
 
@@ -66,31 +95,40 @@ fn efficiency(diagnosis: &Diagnosis) -> Vec<String> {
         let bar = "■".repeat((value * BAR_WIDTH as f64).round() as usize);
         format!("{name:20}{:>6}  {bar:·<BAR_WIDTH$}", percent(value))
     };
-    chain!(["Efficiency".to_owned()], efficiency.rows().map(row)).collect()
+    chain!(["Efficiency".to_owned()], efficiency.rows_that_apply().map(row)).collect()
 }
 
 /// By kind, and the longest.
 pub(crate) fn waits(diagnosis: &Diagnosis, detail: Detail) -> [Sheet; 2] {
-    let all_s = diagnosis.duration_s * diagnosis.per_rank.len() as f64;
+    let all_s = analysed_s(diagnosis) * diagnosis.threads as f64;
+    let each = if diagnosis.threads > diagnosis.per_rank.len() { "Per thread" } else { "Per rank" };
     let kinds = detail
         .listing(&diagnosis.wait_kinds, "kind")
         .text("Waiting", |row| row.kind.name())
         .number("Count", |row| count(row.count))
         .number("Time", |row| seconds(row.time_s))
-        .number("Per rank", |row| percent(row.time_s / all_s));
+        .number(each, |row| percent(row.time_s / all_s));
     let waits = detail
         .listing(&diagnosis.waits, "wait")
         .number("Rank", |row| row.rank)
         .text("Wait", |row| row.kind.name().trim_start_matches("wait at "))
-        .text("At", |row| row.site.clone().unwrap_or_else(|| row.function.to_string()))
+        .text("At", |row| row.labels[0].clone().unwrap_or_else(|| row.function.to_string()))
         .number("Time", |row| seconds(row.time_s))
         .number("Cause", |row| format!("rank {}", row.cause_rank))
-        .text("Late before", |row| or_blank(row.cause_site.as_ref()));
+        .text("In its code", cause);
     [kinds.sheet(), waits.sheet()]
 }
 
+/// Where the rank at fault spent the time.
+fn cause(row: &WaitRow) -> String {
+    let place = if row.is_caused_by_computation { "before" } else { "at" };
+    or_blank(row.labels[1].as_ref().map(|site| format!("{place} {site}")))
+}
+
 pub(crate) fn critical_path(diagnosis: &Diagnosis, all: bool, width: usize) -> Vec<String> {
-    let Diagnosis { critical_path: ranks, critical_path_code: code, duration_s, .. } = diagnosis;
+    let Diagnosis { critical_path: ranks, critical_path_code: code, .. } = diagnosis;
+    // In a region, the path can be longer than any one rank's time.
+    let duration_s = analysed_s(diagnosis).max(ranks.iter().map(|row| row.time_s).sum());
     let shown = if all { usize::MAX } else { PATH_RANKS };
     let shares = ranks.iter().take(shown);
     let shares =

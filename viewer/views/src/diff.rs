@@ -26,7 +26,7 @@ fn changes(title: &'static str, changes: &[Change], detail: Detail, noun: &str) 
         |time_s: f64| if time_s < 0.0 { "-" } else { "+" }.to_owned() + &seconds(time_s.abs());
     detail
         .listing(changes, noun)
-        .text(title, |row| row.site.as_deref().unwrap_or(&row.name))
+        .text(title, |row| row.label.as_deref().unwrap_or(&row.name))
         .text("Call", |row| or_blank(row.site.as_ref().map(|_| short_name(&row.name))))
         .number("Calls A", |row| count(row.a_calls))
         .number("B", |row| count(row.b_calls))
@@ -52,6 +52,9 @@ fn totals(Diff { a, b, .. }: &Diff) -> Vec<String> {
     ];
     if let (Some(a), Some(b)) = (a.efficiency, b.efficiency) {
         for ((name, depth, a), (_, _, b)) in a.rows().into_iter().zip(b.rows()) {
+            if name == "processors" && a.min(b) == 1.0 {
+                continue;
+            }
             let name = "  ".repeat(depth) + name + if depth == 0 { " efficiency" } else { "" };
             rows.push(vec![name, percent(a), percent(b), format!("{:+.1} pt", 100.0 * (b - a))]);
         }

@@ -32,8 +32,9 @@ pub fn short_name(function: &str) -> &str {
     function.trim_start_matches("MPI_")
 }
 
+/// Blank where the label of the site is that function already.
 pub fn caller(row: &SiteRow) -> String {
-    or_blank(row.caller.as_deref().map(format::caller))
+    or_blank(row.caller.as_deref().filter(|_| row.has_line).map(format::caller))
 }
 
 /// In the unit that suits `largest_ns`, down to the first digit of `step_ns`, which tells

@@ -10,7 +10,9 @@ mod dependency;
 mod one_sided;
 mod openmp;
 mod pages;
+mod polls;
 mod rank;
+mod retimed;
 mod span;
 mod task_waits;
 mod track;
@@ -26,6 +28,7 @@ use rayon::prelude::*;
 
 pub use self::dependency::{Among, Dependency, SyncPoint};
 use self::rank::{RankWriter, Sources, SpanCall};
+pub use self::retimed::RetimedTracks;
 pub use self::span::{Code, Span, Step, StepReader};
 pub use self::task_waits::LEAST_TASK_WAIT_NS;
 pub use self::track::{Total, Track};

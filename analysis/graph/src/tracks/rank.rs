@@ -6,13 +6,13 @@ use rankscope_calls::{Class, Function};
 use rankscope_query::names::{Landmark, Point};
 use rankscope_query::selection::{Mask, Scope};
 use rankscope_query::{Lanes, Window};
-use rankscope_trace::polls::{POLL_GAP_NS, SPIN_GAP_NS};
 use rankscope_trace::rows::{Partner, Region};
 use rankscope_trace::{Category, Name, Rank, TraceError, view};
 
 use super::dependency::{Dependency, SyncPoint};
 use super::one_sided::OneSided;
 use super::pages::{Page, Pages};
+use super::polls::{Calls, Polls};
 use super::span::{ExtraSpan, Span};
 use super::track::{Total, Track, TrackWriter};
 use super::{openmp, transfers};
@@ -27,8 +27,6 @@ view! {
     } with end_ns, computing_ns
 }
 
-/// After this many empty polls, a longer gap before one more at the same site is an interruption.
-const POLLS_OF_A_LOOP: u64 = 64;
 const RECENT_SITES: usize = 64;
 
 /// What the tracks of every rank are made from.
@@ -56,8 +54,7 @@ struct Thread {
     writer: TrackWriter,
     /// By start.
     extra: VecDeque<ExtraSpan>,
-    /// Empty polls that the next call may continue.
-    polls: Option<(Span, Total)>,
+    polls: Polls,
     /// It exists from the log's start to its end, as the first thread and OpenMP's workers do.
     is_lasting: bool,
 }
@@ -87,13 +84,29 @@ impl<'a> RankWriter<'a> {
         for extra in openmp::spans(regions, lanes, &sources.loader.names) {
             by_thread[extra.thread as usize].push(extra);
         }
-        let threads = lanes.iter().zip(by_thread).map(|(&lane, mut extra)| {
-            extra.sort_by_key(|extra| extra.span.start_ns);
-            let is_lasting = lane.thread == 0 || !extra.is_empty();
-            let writer =
-                TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
-            Thread { writer, extra: extra.into(), polls: None, is_lasting }
-        });
+        let mut vacancies: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
+        for region in
+            regions.iter().filter(|row| row.kind == Region::TRACER && row.name == Region::ENDED)
+        {
+            let during =
+                Window::lasting(region.start_ns, region.duration_ns).intersection(recorded);
+            let span = Span::new(during, sources.loader.names.landmark(Landmark::Ended, None));
+            if let Some(of_thread) = vacancies.get_mut(region.thread as usize) {
+                of_thread.push(ExtraSpan { thread: region.thread, span, dependencies: Vec::new() });
+            }
+        }
+        let threads =
+            lanes.iter().zip(by_thread).zip(vacancies).map(|((&lane, mut extra), vacancies)| {
+                let is_lasting = lane.thread == 0 || !extra.is_empty();
+                // A worker that has ended is idle already.
+                if lane.thread == 0 || extra.is_empty() {
+                    extra.extend(vacancies);
+                }
+                extra.sort_by_key(|extra| extra.span.start_ns);
+                let writer =
+                    TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
+                Thread { writer, extra: extra.into(), polls: Polls::default(), is_lasting }
+            });
         Self {
             sources,
             rank,
@@ -130,29 +143,30 @@ impl<'a> RankWriter<'a> {
             point = loader.names.landmark(Landmark::Unfinished, call.site);
         }
         let during = Window::new(call.start_ns, call.end_ns().unwrap_or(self.recorded.end_ns));
-        let mut span = Span { computing_ns: call.computing_ns(), ..Span::new(during, point) };
-        let mut calls = Total { count: call.count, bytes: call.bytes, ..Total::default() };
+        let span = Span { computing_ns: call.computing_ns(), ..Span::new(during, point) };
+        let total = Total { count: call.count, bytes: call.bytes, ..Total::default() };
+        let in_calls_ns = call.duration_ns.unwrap_or(during.length_ns()).max(0);
+        let mut calls = Calls { span, total, in_calls_ns };
 
         let thread = &mut self.threads[call.thread as usize];
-        let is_continued = |(polls, earlier): &mut (Span, Total)| {
-            let is_loop = polls.point == point && earlier.count >= POLLS_OF_A_LOOP;
-            category == Category::Poll && (during.start_ns - polls.end_ns <= POLL_GAP_NS || is_loop)
-        };
-        if let Some((polls, earlier)) = thread.polls.take_if(is_continued) {
-            let gap_ns = (during.start_ns - polls.end_ns).max(0);
-            span.start_ns = polls.start_ns;
-            span.computing_ns = span.computing_ns.saturating_add(polls.computing_ns)
-                + if gap_ns > SPIN_GAP_NS { gap_ns } else { 0 };
-            calls.add(earlier);
+        let is_poll = category == Category::Poll;
+        if is_poll || thread.polls.is_open() || !thread.extra.is_empty() {
+            if !is_poll
+                || thread.extra.front().is_some_and(|next| next.span.start_ns <= span.start_ns)
+            {
+                thread.catch_up(span.start_ns, spill);
+            }
+            let is_empty_poll = is_poll && self.dependencies.is_empty();
+            let ended = match is_empty_poll {
+                true => thread.polls.add_empty(calls),
+                false => thread.polls.complete(&mut calls),
+            };
+            thread.write_polls(ended, spill);
+            if is_empty_poll {
+                return;
+            }
         }
-        if thread.polls.is_some() || !thread.extra.is_empty() {
-            thread.catch_up(span.start_ns, spill);
-        }
-        if category == Category::Poll && self.dependencies.is_empty() {
-            thread.polls = Some((span, calls));
-        } else {
-            thread.writer.write(span, calls, &self.dependencies, spill);
-        }
+        thread.writer.write(calls.span, calls.total, &self.dependencies, spill);
     }
 
     fn add_implicit(&mut self, function: &Function, call: &SpanCall) {
@@ -199,12 +213,17 @@ impl Callee {
 }
 
 impl Thread {
+    fn write_polls(&mut self, run: Option<Calls>, spill: &Spill) {
+        if let Some(Calls { span, total, .. }) = run {
+            self.writer.write(span, total, &[], spill);
+        }
+    }
+
     /// Writes the polls that were held back, and the extra spans that began by then.
     #[inline]
     fn catch_up(&mut self, until_ns: i64, spill: &Spill) {
-        if let Some((polls, calls)) = self.polls.take() {
-            self.writer.write(polls, calls, &[], spill);
-        }
+        let ended = self.polls.end();
+        self.write_polls(ended, spill);
         while let Some(next) = self.extra.front().filter(|next| next.span.start_ns <= until_ns) {
             let once = Total { count: 1, ..Total::default() };
             self.writer.write(next.span, once, &next.dependencies, spill);

@@ -16,6 +16,9 @@ pub struct Total {
     pub bytes: u64,
     /// Of one computation.
     pub longest_ns: i64,
+    /// The part of `ns` in empty polls that the program did not wait on, and their number.
+    pub polling_ns: i64,
+    pub polls: u64,
 }
 
 impl Total {
@@ -24,6 +27,8 @@ impl Total {
         self.count = self.count.saturating_add(other.count);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.longest_ns = self.longest_ns.max(other.longest_ns);
+        self.polling_ns = self.polling_ns.saturating_add(other.polling_ns);
+        self.polls = self.polls.saturating_add(other.polls);
     }
 }
 
@@ -59,12 +64,60 @@ struct StepTotals {
     next: usize,
 }
 
+/// Adds up a track's time by code.
+#[derive(Default)]
+pub struct Totals {
+    steps: Vec<StepTotals>,
+    places: FxHashMap<Code, usize>,
+    last_place: usize,
+}
+
+impl Totals {
+    /// `calls` has the numbers and the bytes of the span's calls.
+    #[inline(always)]
+    pub fn add(&mut self, step: &Step, calls: Total, mask: &Mask) {
+        let (code, span) = (step.computation(), &step.span);
+        if !mask.touches(step.free_since_ns, span.end_ns) {
+            return;
+        }
+        let guess = self.steps.get(self.last_place).map(|last| last.next);
+        let guess = guess.filter(|&place| self.steps[place].code == code);
+        self.last_place = guess.unwrap_or_else(|| self.place_of(code));
+        let StepTotals { before, inside, .. } = &mut self.steps[self.last_place];
+        let part = |ns| mask.share_of(ns, span.start_ns, span.end_ns);
+        let ns = mask.overlap(step.free_since_ns, span.start_ns) + part(span.computing_ns);
+        before.add(Total { ns, count: 1, longest_ns: ns, ..Total::default() });
+        if mask.touches(span.start_ns, span.end_ns) {
+            let ns = part(span.inside_ns());
+            inside.add(Total { ns, polling_ns: if calls.polls > 0 { ns } else { 0 }, ..calls });
+        }
+    }
+
+    #[inline(never)]
+    fn place_of(&mut self, code: Code) -> usize {
+        let next = *self.places.entry(code).or_insert(self.steps.len());
+        if next == self.steps.len() {
+            let (before, inside) = Default::default();
+            self.steps.push(StepTotals { code, before, inside, next });
+        }
+        self.steps[self.last_place].next = next;
+        next
+    }
+
+    pub fn by_code(self) -> FxHashMap<Code, Total> {
+        let mut all = FxHashMap::<_, Total>::default();
+        for StepTotals { code, before, inside, .. } in self.steps {
+            all.insert(code, before);
+            all.entry(Code::inside(code.to())).or_default().add(inside);
+        }
+        all
+    }
+}
+
 pub struct TrackWriter {
     track: Track,
     tape: TapeWriter,
-    totals: Vec<StepTotals>,
-    places: FxHashMap<Code, usize>,
-    last_place: usize,
+    totals: Totals,
     /// `None` until the first span, for a track that starts with it.
     free_since_ns: Option<i64>,
     previous: Point,
@@ -76,9 +129,7 @@ impl TrackWriter {
         Self {
             track: Track { lane, blocks: Vec::new(), mask, totals: FxHashMap::default(), steps: 0 },
             tape: TapeWriter::default(),
-            totals: Vec::new(),
-            places: FxHashMap::default(),
-            last_place: 0,
+            totals: Totals::default(),
             free_since_ns: start_ns,
             previous: Point(Landmark::Start as u32),
             open_requests: 0,
@@ -98,46 +149,13 @@ impl TrackWriter {
         for end in ends.iter().filter(|end| end.sync().is_of_message() && end.uses > 0) {
             self.open_requests += if end.is_signal() { 1 } else { -1 };
         }
-        if self.track.mask.touches(free_since_ns, span.end_ns) {
-            self.add_up(&step, calls);
-        }
+        self.totals.add(&step, calls, &self.track.mask);
         self.free_since_ns = Some(span.end_ns);
         self.previous = span.point;
         self.track.steps += 1;
     }
 
-    #[inline(always)]
-    fn add_up(&mut self, step: &Step, calls: Total) {
-        let (code, span) = (step.computation(), &step.span);
-        let guess = self.totals.get(self.last_place).map(|last| last.next);
-        let guess = guess.filter(|&place| self.totals[place].code == code);
-        self.last_place = guess.unwrap_or_else(|| self.place_of(code));
-        let StepTotals { before, inside, .. } = &mut self.totals[self.last_place];
-        let mask = &self.track.mask;
-        let part = |ns| mask.share_of(ns, span.start_ns, span.end_ns);
-        let ns = mask.overlap(step.free_since_ns, span.start_ns) + part(span.computing_ns);
-        before.add(Total { ns, count: 1, bytes: 0, longest_ns: ns });
-        if mask.touches(span.start_ns, span.end_ns) {
-            inside.add(Total { ns: part(span.inside_ns()), ..calls });
-        }
-    }
-
-    #[inline(never)]
-    fn place_of(&mut self, code: Code) -> usize {
-        let next = *self.places.entry(code).or_insert(self.totals.len());
-        if next == self.totals.len() {
-            let (before, inside) = Default::default();
-            self.totals.push(StepTotals { code, before, inside, next });
-        }
-        self.totals[self.last_place].next = next;
-        next
-    }
-
-    pub fn finish(mut self, spill: &Spill) -> Track {
-        for StepTotals { code, before, inside, .. } in self.totals {
-            self.track.totals.insert(code, before);
-            self.track.totals.entry(Code::inside(code.to())).or_default().add(inside);
-        }
-        Track { blocks: self.tape.finish(spill), ..self.track }
+    pub fn finish(self, spill: &Spill) -> Track {
+        Track { blocks: self.tape.finish(spill), totals: self.totals.by_code(), ..self.track }
     }
 }

@@ -27,6 +27,11 @@ impl Mask {
         mask
     }
 
+    /// Apart and in order.
+    pub fn spans(&self) -> impl Iterator<Item = Window> {
+        self.spans.iter().map(|&(span, _)| span)
+    }
+
     pub fn length_ns(&self) -> i64 {
         self.spans.last().map_or(0, |(span, before_ns)| before_ns + span.length_ns())
     }

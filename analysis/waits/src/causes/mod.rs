@@ -26,6 +26,10 @@ pub struct Arrival {
     pub kind: WaitKind,
     pub track: u32,
     pub time_ns: i64,
+    /// By the clock of the sweep's follower.
+    pub clock: i64,
+    /// The span could not have ended before it.
+    pub binds: bool,
     /// The span may have been open for another reason, and this only fell within it.
     pub is_doubtful: bool,
     pub among: Among,

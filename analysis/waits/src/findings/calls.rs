@@ -1,12 +1,13 @@
 //! Time that the critical path spends inside calls, which no partner explains.
 
-use rankscope_graph::tracks::{Code, LEAST_TASK_WAIT_NS, Total, Track};
+use rankscope_graph::tracks::{Code, LEAST_TASK_WAIT_NS, Track};
 use rankscope_query::names::{Landmark, Point};
 use rankscope_text::format::{bytes, count};
 use rankscope_trace::Category;
 
 use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
 use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
+use super::polling;
 use crate::facts::Facts;
 
 /// Some communication is the price of running in parallel.
@@ -42,10 +43,18 @@ fn cost_of(facts: &Facts, point: Point) -> Option<Cost> {
     }
 }
 
-pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
+pub fn find(&Analysis { facts, on_path, searches, .. }: &Analysis) -> Vec<Finding> {
+    // Polling and searching have findings of their own.
+    let rest = |(&code, &ns): (&Code, &i64)| {
+        let searching_ns =
+            searches.and_then(|searches| searches.on_path.get(&code)).unwrap_or(&0.0);
+        (code, ns as f64 * (1.0 - polling::share(facts, code)) - searching_ns)
+    };
+    let in_calls =
+        Vec::from_iter(on_path.iter().filter(|(code, _)| !code.is_computation()).map(rest));
     let of_cost = |cost| {
-        let mut calls = Vec::from_iter(on_path.iter().map(|(&code, &ns)| (code, ns as f64)));
-        calls.retain(|(code, _)| !code.is_computation() && cost_of(facts, code.to()) == Some(cost));
+        let mut calls = in_calls.clone();
+        calls.retain(|(code, _)| cost_of(facts, code.to()) == Some(cost));
         calls.sort_by(|a, b| b.1.total_cmp(&a.1));
         finding(facts, cost, &calls)
     };
@@ -57,8 +66,7 @@ pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
 
 /// The number of calls over the selected tracks, and their mean bytes.
 fn usage(facts: &Facts, code: Code) -> (u64, u64) {
-    let mut all = Total::default();
-    facts.selected.iter().for_each(|&track| all.add(facts.total(track, code).unwrap_or_default()));
+    let all = facts.selected_total(code);
     (all.count, all.bytes / all.count.max(1))
 }
 
@@ -70,7 +78,7 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
     let spent = of_run(facts, all_ns);
     let (kind, gain_ns, share, text) = match cost {
         // There, it is mostly the time until the rank gets a processor again.
-        Cost::Communication if facts.meta.is_crowded() => return None,
+        Cost::Communication if facts.hides_cpu_waits() => return None,
         Cost::Communication => {
             let gain_ns = all_ns.min((facts.runtime_ns - facts.ideal_ns) as f64);
             let advice = match usage(facts, code).1 {
@@ -119,8 +127,7 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
             _ => format!("{spent} {place}: {calls} calls on all ranks, of {mean} on average."),
         }
     });
-    let time_in = |&&track: &&u32| facts.total(track, code).unwrap_or_default().ns;
-    let track = *facts.selected.iter().max_by_key(time_in)?;
+    let track = facts.busiest_in(code)?;
     let evidence = Evidence::new(facts, known.collect(), track, facts.window());
     is_worth(facts, gain_ns, share)
         .then(|| Finding::new(kind, text, gain_ns, evidence).in_code(facts, code))

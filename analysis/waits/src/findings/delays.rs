@@ -4,6 +4,8 @@
 //! the gain is that waiting over the number of ranks or threads, but no more than the code's time on
 //! the critical path.
 
+use std::collections::BTreeSet;
+
 use rankscope_graph::Between;
 use rankscope_graph::tracks::Code;
 use rankscope_query::Window;
@@ -19,6 +21,8 @@ use crate::facts::Facts;
 const MOST_CODES: usize = 200;
 /// Of the main code's gain: less is not worth a line.
 const NOTABLE: f64 = 0.2;
+/// Of the waiting that a delay would cause with a processor for every thread.
+const REALLY_WAITED: f64 = 0.25;
 
 #[derive(Clone, Copy)]
 enum DelayKind {
@@ -40,6 +44,23 @@ struct Delay {
 }
 
 pub fn find(analysis: &Analysis) -> Vec<Finding> {
+    let real =
+        delays(analysis).into_iter().filter(|delay| !delay.may_be_moved_work(analysis.facts));
+    real.filter_map(|delay| delay.finding(analysis)).collect()
+}
+
+/// Where work goes to whoever is free, those that had a processor took more of it. With the waits
+/// for a processor taken out, that looks like an imbalance, but nobody really waited for it.
+pub fn gain_of_moved_work_ns(analysis: &Analysis) -> f64 {
+    let moved =
+        delays(analysis).into_iter().filter(|delay| delay.may_be_moved_work(analysis.facts));
+    moved
+        .map(|delay| delay.gain_ns())
+        .filter(|&ns| is_worth(analysis.facts, ns, STEADY_SHARE))
+        .sum()
+}
+
+fn delays(analysis: &Analysis) -> Vec<Delay> {
     let facts = analysis.facts;
     let ranks = facts.meta.ranks.iter().filter(|info| info.has_activity()).count();
     let gain = |((code, between), waits): ((Code, Between), CausedWaits)| {
@@ -71,10 +92,22 @@ pub fn find(analysis: &Analysis) -> Vec<Finding> {
     }
     let is_selected = |&track: &u32| facts.scope.has(facts.rank(track));
     delays.retain(|delay| delay.late.iter().chain(&delay.waits.waiters()).any(is_selected));
-    delays.iter().filter_map(|delay| delay.finding(analysis)).collect()
+    delays
 }
 
 impl Delay {
+    fn gain_ns(&self) -> f64 {
+        self.codes.iter().map(|(_, gain_ns)| gain_ns).sum()
+    }
+
+    fn may_be_moved_work(&self, facts: &Facts) -> bool {
+        facts.retiming.is_some_and(|retiming| {
+            let points = BTreeSet::from_iter(self.waits.by_place.keys().map(|&(_, point)| point));
+            let real = points.iter().filter_map(|point| retiming.real_waits_ns.get(point));
+            real.map(|&ns| ns as f64).sum::<f64>() < REALLY_WAITED * self.waits.sum.ns
+        })
+    }
+
     fn find_late(&mut self, facts: &Facts) {
         let (code, gain_ns) = self.codes[0];
         self.late = match self.kind {
@@ -102,10 +135,10 @@ impl Delay {
     }
 
     fn finding(&self, &Analysis { facts, iterations, .. }: &Analysis) -> Option<Finding> {
-        let gain_ns: f64 = self.codes.iter().map(|(_, gain_ns)| gain_ns).sum();
+        let gain_ns = self.gain_ns();
         let (kind, share) = match self.kind {
             DelayKind::Imbalance(_) => ("imbalance", STEADY_SHARE),
-            DelayKind::Varying if facts.meta.is_crowded() => ("varying_delay", 2.0 * NOISY_SHARE),
+            DelayKind::Varying if facts.hides_cpu_waits() => ("varying_delay", 2.0 * NOISY_SHARE),
             DelayKind::Varying => ("varying_delay", NOISY_SHARE),
             DelayKind::Stall => ("stall", NOISY_SHARE),
             DelayKind::ThreadImbalance => ("thread_imbalance", 2.0 * STEADY_SHARE),
@@ -113,16 +146,18 @@ impl Delay {
         };
         let (longest, since_ns) =
             self.waits.sum.longest.filter(|_| is_worth(facts, gain_ns, share))?;
-        let moment_ns = longest.middle_ns();
+        let culprit = self.waits.culprit;
+        let moment_ns = facts.real_ns(culprit, longest.middle_ns());
         let mut outliers = iterations.into_iter().flat_map(|iterations| &iterations.outliers);
         let when = match outliers.find(|outlier| outlier.during.contains(moment_ns)) {
             Some(outlier) => format!("in iteration {}", outlier.index),
-            None => format!("at {}", time(longest.start_ns as f64)),
+            None => format!("at {}", time(facts.real_ns(culprit, longest.start_ns) as f64)),
         };
         // A long time may have passed since the two last met.
         let shown =
             Window::new(since_ns.max(longest.start_ns - 2 * longest.length_ns()), longest.end_ns);
-        let evidence = Evidence::new(facts, self.evidence(facts), self.waits.culprit, shown);
+        let evidence =
+            Evidence::new(facts, self.evidence(facts), culprit, facts.real_window(culprit, shown));
         let text = self.text(facts, gain_ns, &when);
         let mut finding = Finding::new(kind, text, gain_ns, Evidence { moment_ns, ..evidence });
         finding.cause_ranks.extend(self.late.iter().map(|&track| facts.rank(track)));
@@ -144,7 +179,8 @@ impl Delay {
             (ranks.in_words(), if ranks.count() == 1 { "s" } else { "" })
         });
         let place = facts.describe(self.codes[0].0);
-        let lost = format!("{}{how} of this {} run", time(mean_ns), time(facts.runtime_ns as f64));
+        let lost =
+            format!("{}{how} of this {} run", time(mean_ns), time(facts.real_runtime_ns() as f64));
         let gain = of_run(facts, gain_ns);
         match self.kind {
             DelayKind::Imbalance(Comparison { late_ns, waiting_ns, is_of_code }) => {

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::facts::Facts;
 use crate::iterations::Iterations;
+use crate::unexpected::Searches;
 
 /// A smaller gain is lost in the noise of starting a job.
 pub const LEAST_GAIN_S: f64 = 2e-3;
@@ -24,6 +25,7 @@ pub struct Analysis<'a> {
     /// The critical path's time in each code.
     pub on_path: &'a BTreeMap<Code, i64>,
     pub iterations: Option<&'a Iterations>,
+    pub searches: Option<&'a Searches>,
     /// The gains of the findings so far.
     pub explained_s: f64,
 }
@@ -94,7 +96,11 @@ pub fn time(ns: f64) -> String {
     format::seconds(ns / 1e9)
 }
 
-/// `6.00 s (60%)`.
+/// `6.00 s (60%)`. In a region, the critical path can be longer than any one rank's time.
 pub fn of_run(facts: &Facts, ns: f64) -> String {
-    format!("{} ({:.0}%)", time(ns), 100.0 * ns / facts.runtime_ns.max(1) as f64)
+    format!(
+        "{} ({:.0}%)",
+        time(ns),
+        (100.0 * ns / facts.real_runtime_ns().max(1) as f64).min(100.0)
+    )
 }

@@ -6,7 +6,10 @@ mod calls;
 mod caused_waits;
 mod delays;
 mod finding;
+mod polling;
+mod processors;
 mod slow_iterations;
+mod unexpected;
 
 use std::collections::BTreeMap;
 
@@ -14,11 +17,19 @@ use rankscope_graph::tracks::Code;
 
 use self::finding::{Analysis, LEAST_GAIN_S};
 pub use self::finding::{Evidence, Finding};
+pub use self::processors::note as note_on_processors;
 use crate::facts::Facts;
 use crate::iterations::Iterations;
+use crate::unexpected::Searches;
 
-const FINDERS: &[fn(&Analysis) -> Vec<Finding>] =
-    &[delays::find, calls::find, slow_iterations::find];
+const FINDERS: &[fn(&Analysis) -> Vec<Finding>] = &[
+    processors::find,
+    delays::find,
+    polling::find,
+    unexpected::find,
+    calls::find,
+    slow_iterations::find,
+];
 
 const MOST: usize = 5;
 
@@ -26,11 +37,14 @@ pub fn find(
     facts: &Facts,
     on_path: &BTreeMap<Code, i64>,
     iterations: Option<&Iterations>,
+    searches: Option<&Searches>,
 ) -> Vec<Finding> {
     let mut findings = Vec::<Finding>::new();
     for find in FINDERS {
-        let explained_s = findings.iter().map(|finding| finding.gain_s).sum();
-        findings.extend(find(&Analysis { facts, on_path, iterations, explained_s }));
+        // Waits for a processor are out of the run already.
+        let in_run = findings.iter().filter(|finding| finding.kind != processors::KIND);
+        let explained_s = in_run.map(|finding| finding.gain_s).sum();
+        findings.extend(find(&Analysis { facts, on_path, iterations, searches, explained_s }));
         findings.retain(|finding| finding.gain_s >= LEAST_GAIN_S);
     }
     findings.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));

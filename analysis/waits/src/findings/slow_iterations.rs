@@ -1,14 +1,15 @@
 //! A few iterations that take far longer than the rest, and that no other finding explains.
 
+use rankscope_graph::tracks::Total;
 use rankscope_text::format::{count, seconds};
 
-use super::finding::{Analysis, Evidence, Finding, NOISY_SHARE, is_worth, of_run};
+use super::finding::{Analysis, Evidence, Finding, NOISY_SHARE, is_worth, of_run, time};
 
 /// Many slow ones are the program's rhythm, as when it rebuilds lists.
 const MOST_SLOW: usize = 3;
 
 pub fn find(&Analysis { facts, iterations, explained_s, .. }: &Analysis) -> Vec<Finding> {
-    let Some(iterations) = iterations.filter(|_| !facts.meta.is_crowded()) else { return vec![] };
+    let Some(iterations) = iterations.filter(|_| !facts.hides_cpu_waits()) else { return vec![] };
     let slow = || iterations.outliers.iter().take(MOST_SLOW);
     let gain_ns = slow().map(|slow| slow.duration_s - iterations.median_s).sum::<f64>() * 1e9;
     if !is_worth(facts, gain_ns, NOISY_SHARE) || gain_ns / 1e9 <= 2.0 * explained_s {
@@ -23,8 +24,28 @@ pub fn find(&Analysis { facts, iterations, explained_s, .. }: &Analysis) -> Vec<
         Vec::from_iter(each).join(", "),
         of_run(facts, gain_ns),
     );
-    let known = vec![format!("An iteration begins with the computation {}.", iterations.marker)];
-    let track = facts.tracks.all.partition_point(|track| track.lane.rank < iterations.rank);
-    let evidence = Evidence::new(facts, known, track as u32, iterations.outliers[0].during);
-    vec![Finding::new("slow_iterations", text, gain_ns, evidence)]
+    let mut known =
+        vec![format!("An iteration begins with the computation {}.", iterations.marker)];
+    let excess_ns = |total: &Total| total.longest_ns - total.ns / total.count.max(1) as i64;
+    let slowest = facts
+        .track(iterations.track)
+        .computations()
+        .max_by_key(|(code, total)| (excess_ns(total), *code));
+    let worst = &iterations.outliers[0];
+    let slowest = slowest.filter(|(_, total)| {
+        excess_ns(total) as f64 / 1e9 > (worst.duration_s - iterations.median_s) / 2.0
+    });
+    known.extend(slowest.map(|(code, total)| {
+        format!(
+            "Once, the computation {} takes {} longer than usual.",
+            facts.describe(code),
+            time(excess_ns(total) as f64)
+        )
+    }));
+    let evidence = Evidence::new(facts, known, iterations.track, worst.during);
+    let finding = Finding::new("slow_iterations", text, gain_ns, evidence);
+    vec![match slowest {
+        Some((code, _)) => finding.in_code(facts, code),
+        None => finding,
+    }]
 }

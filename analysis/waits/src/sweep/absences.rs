@@ -13,26 +13,27 @@ const KEPT: usize = 24;
 #[derive(Clone, Default)]
 pub struct Absences {
     next: usize,
-    stretches: [(i64, i64); KEPT],
+    /// When the track left and came back, and the follower's clock then.
+    stretches: [(i64, i64, i64); KEPT],
 }
 
 impl Absences {
     /// Without a send or a receive under way, it holds nobody up.
     #[inline(always)]
-    pub fn add(&mut self, step: &Step) {
+    pub fn add(&mut self, step: &Step, clock: i64) {
         if step.has_open_requests && step.span.start_ns - step.free_since_ns >= LONG_NS {
-            self.stretches[self.next] = (step.free_since_ns, step.span.start_ns);
+            self.stretches[self.next] = (step.free_since_ns, step.span.start_ns, clock);
             self.next = (self.next + 1) % KEPT;
         }
     }
 
-    /// When the track came back, if it was away for nearly all of the time from `from_ns` until
+    /// When the track came back, in real time and by its clock, if it was away for nearly all of the time from `from_ns` until
     /// then, and that was before `to_ns`.
-    pub fn return_within(&self, from_ns: i64, to_ns: i64) -> Option<i64> {
-        let holds_up = |&&(left_ns, back_ns): &&(i64, i64)| {
+    pub fn return_within(&self, from_ns: i64, to_ns: i64) -> Option<(i64, i64)> {
+        let holds_up = |&&(left_ns, back_ns, _): &&(i64, i64, i64)| {
             (from_ns + LONG_NS..=to_ns).contains(&back_ns)
                 && left_ns - from_ns <= (back_ns - from_ns) / 10
         };
-        self.stretches.iter().filter(holds_up).map(|&(_, back_ns)| back_ns).max()
+        self.stretches.iter().filter(holds_up).map(|&(_, back_ns, clock)| (back_ns, clock)).max()
     }
 }

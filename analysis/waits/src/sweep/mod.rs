@@ -5,22 +5,23 @@
 //! waited for. So the sweep cannot deadlock, whatever is missing from the trace.
 
 mod absences;
+mod follower;
 mod queue;
+mod retime;
 mod signals;
 mod waits;
-
-use std::sync::mpsc::SyncSender;
 
 use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::{Dependency, Step, StepReader};
 use rankscope_trace::TraceError;
 
 use self::absences::{Absences, LONG_NS};
+use self::follower::Follower;
 use self::queue::{NEVER, Queue};
+pub use self::retime::without_cpu_waits;
 use self::signals::{Signal, Signals};
-pub use self::waits::Clocks;
-use self::waits::WaitFinder;
-use crate::causes::{Arrival, Batch};
+pub use self::waits::{Clocks, WaitFinder};
+use crate::causes::Arrival;
 use crate::facts::Facts;
 
 /// A track runs at most this far ahead, so that its recent past is still known.
@@ -28,8 +29,8 @@ const STEPS_PER_TURN: usize = 16;
 /// Longer than any real uncertainty, and short enough not to overflow.
 const MAX_SLACK_NS: i64 = 1_000_000_000;
 
-struct Sweep<'a> {
-    finder: WaitFinder<'a>,
+struct Sweep<F> {
+    follower: F,
     signals: Signals,
     arrivals: Vec<Arrival>,
     absences: Vec<Absences>,
@@ -37,12 +38,11 @@ struct Sweep<'a> {
     slack_ns: i64,
 }
 
-/// Returns each track's clocks at its end.
-pub fn run(facts: &Facts, causes: SyncSender<Batch>) -> Result<Vec<Clocks>, TraceError> {
+pub fn run<F: Follower>(facts: &Facts, follower: F) -> Result<F, TraceError> {
     let count = facts.tracks.all.len();
     let uncertainty_ns = facts.meta.hosts.iter().filter_map(|host| host.clock.uncertainty_ns).max();
     let mut sweep = Sweep {
-        finder: WaitFinder::new(facts, causes),
+        follower,
         signals: Signals::new(count),
         arrivals: Vec::new(),
         absences: vec![Absences::default(); count],
@@ -54,10 +54,10 @@ pub fn run(facts: &Facts, causes: SyncSender<Batch>) -> Result<Vec<Clocks>, Trac
         let (reader, entered) = &mut tracks[track];
         queue.set(track, sweep.take_turn(track, reader, entered)?);
     }
-    Ok(sweep.finder.finish())
+    Ok(sweep.follower)
 }
 
-impl Sweep<'_> {
+impl<F: Follower> Sweep<F> {
     /// Returns the track's place in the queue: twice a time, plus one if it waits for signals, so
     /// that those of the same moment go first.
     fn take_turn(
@@ -72,8 +72,8 @@ impl Sweep<'_> {
         let mut now_ns = 0;
         for _ in 0..STEPS_PER_TURN {
             let Some(step) = reader.read()? else { return Ok(NEVER) };
-            let clock = self.finder.enter(track, &step);
-            self.absences[track].add(&step);
+            let clock = self.follower.enter(track, &step);
+            self.absences[track].add(&step, clock);
             let time_ns = step.span.start_ns;
             let is_long = step.span.end_ns - time_ns >= LONG_NS;
             let mut is_met = true;
@@ -110,7 +110,10 @@ impl Sweep<'_> {
                 bound = bound.max(clock);
             }
             let is_doubtful = kind == WaitKind::LateReceiver || !end.binds();
-            let arrival = Arrival { kind, track, time_ns, is_doubtful, among: end.among };
+            let (binds, among) = (end.binds(), end.among);
+            let arrival = Arrival { kind, track, time_ns, clock, is_doubtful, binds, among };
+            self.follower
+                .depends_on((end.sync().is_of_message() && time_ns > i64::MIN).then_some(track));
             if time_ns >= span.start_ns {
                 self.arrivals.push(arrival);
             }
@@ -118,12 +121,18 @@ impl Sweep<'_> {
             if span.end_ns - from_ns >= LONG_NS
                 && end.sync().is_of_message()
                 && time_ns > i64::MIN
-                && let Some(time_ns) =
+                && let Some((time_ns, clock)) =
                     self.absences[track as usize].return_within(from_ns, until_ns)
             {
-                self.arrivals.push(Arrival { time_ns, is_doubtful: true, ..arrival });
+                self.arrivals.push(Arrival {
+                    time_ns,
+                    clock,
+                    is_doubtful: true,
+                    binds: false,
+                    ..arrival
+                });
             }
         }
-        self.finder.leave(track, step, &self.arrivals, bound);
+        self.follower.leave(track, step, dependencies, &self.arrivals, bound);
     }
 }

@@ -11,7 +11,7 @@ pub struct Signal {
     /// For [`Among::Ordered`].
     pub position: u32,
     pub time_ns: i64,
-    /// On the ideal network.
+    /// The follower's.
     pub clock: i64,
 }
 

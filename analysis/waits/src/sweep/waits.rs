@@ -5,12 +5,13 @@ use std::mem;
 use std::sync::mpsc::SyncSender;
 
 use rankscope_graph::WaitKind;
-use rankscope_graph::tracks::{Among, Code, Span, Step};
+use rankscope_graph::tracks::{Among, Code, Dependency, Span, Step};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names};
 use rankscope_query::selection::Mask;
 use rankscope_trace::Category;
 
+use super::follower::Follower;
 use crate::causes::{Arrival, Batch, Event, Waited};
 use crate::facts::Facts;
 
@@ -36,25 +37,9 @@ pub struct WaitFinder<'a> {
     causes: SyncSender<Batch>,
 }
 
-impl<'a> WaitFinder<'a> {
-    pub fn new(facts: &Facts<'a>, causes: SyncSender<Batch>) -> Self {
-        let &Facts { names, tracks, runtime_ns, .. } = facts;
-        let masks = tracks.all.iter().map(|track| track.mask.clone());
-        let clocks = masks.map(|mask| Clocks { mask, last_entry_ns: i64::MIN, ideal_ns: 0 });
-        let mean_step_ns =
-            runtime_ns as f64 * tracks.all.len() as f64 / tracks.steps().max(1) as f64;
-        let negligible_ns = ((mean_step_ns / NEGLIGIBLE) as i64).min(1000);
-        Self { names, clocks: clocks.collect(), negligible_ns, batch: Vec::new(), causes }
-    }
-
-    pub fn finish(mut self) -> Vec<Clocks> {
-        self.send();
-        self.clocks
-    }
-
-    /// The track begins a span. Returns its ideal clock, which goes with the span's signals.
+impl Follower for WaitFinder<'_> {
     #[inline(always)]
-    pub fn enter(&mut self, track: usize, step: &Step) -> i64 {
+    fn enter(&mut self, track: usize, step: &Step) -> i64 {
         let (from_ns, to_ns) = (step.free_since_ns, step.span.start_ns);
         self.ran(track, step.computation(), [from_ns, to_ns], to_ns - from_ns);
         let clocks = &mut self.clocks[track];
@@ -62,9 +47,15 @@ impl<'a> WaitFinder<'a> {
         clocks.ideal_ns
     }
 
-    /// `bound` is the latest clock among the signals that bind the span.
     #[inline(always)]
-    pub fn leave(&mut self, track: usize, step: &Step, arrivals: &[Arrival], bound: i64) {
+    fn leave(
+        &mut self,
+        track: usize,
+        step: &Step,
+        _: &[Dependency],
+        arrivals: &[Arrival],
+        bound: i64,
+    ) {
         let Span { start_ns, end_ns, computing_ns, point } = step.span;
         let (ended_ns, waited_ns) = self.wait(track, &step.span, arrivals);
         for &Arrival { among, time_ns, .. } in arrivals {
@@ -90,6 +81,24 @@ impl<'a> WaitFinder<'a> {
         if point.0 != Landmark::End as u32 {
             clocks.last_entry_ns = start_ns;
         }
+    }
+}
+
+impl<'a> WaitFinder<'a> {
+    pub fn new(facts: &Facts<'a>, causes: SyncSender<Batch>) -> Self {
+        let &Facts { names, tracks, runtime_ns, .. } = facts;
+        let masks = tracks.all.iter().map(|track| track.mask.clone());
+        let clocks = masks.map(|mask| Clocks { mask, last_entry_ns: i64::MIN, ideal_ns: 0 });
+        let mean_step_ns =
+            runtime_ns as f64 * tracks.all.len() as f64 / tracks.steps().max(1) as f64;
+        let negligible_ns = ((mean_step_ns / NEGLIGIBLE) as i64).min(1000);
+        Self { names, clocks: clocks.collect(), negligible_ns, batch: Vec::new(), causes }
+    }
+
+    /// Returns each track's clocks at its end.
+    pub fn finish(mut self) -> Vec<Clocks> {
+        self.send();
+        self.clocks
     }
 
     /// Returns when the waiting ended, and the time inside the span that went into it.

@@ -37,7 +37,7 @@ pub struct RunPart {
     pub(super) problems: Vec<FindingPart>,
     /// What else there is to say of the check.
     pub(super) check_remarks: Vec<String>,
-    pub(super) verdict: Option<&'static str>,
+    pub(super) verdict: Option<String>,
     pub(super) findings: Vec<FindingPart>,
     /// Each with its depth and its percentage.
     pub(super) efficiencies: Vec<(&'static str, usize, String)>,
@@ -69,7 +69,7 @@ impl RunPart {
             all => Detail::Page.more(all.saturating_sub(MOST_ITEMS), "problem"),
         };
         let check_remarks = chain!(&verdict, &checked.whereabouts, &checked.notes).cloned();
-        let bars = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows());
+        let bars = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows_that_apply());
         let path = diagnosis::critical_path(diagnosis, false, ONE_LINE);
         Self {
             name: html::name(name),
@@ -77,7 +77,10 @@ impl RunPart {
             warnings: html::texts(&warnings.chain(diagnosis.notes.clone()).collect_vec()),
             problems: checked.problems.iter().take(MOST_ITEMS).map(problem).collect(),
             check_remarks: html::texts(&check_remarks.collect_vec()),
-            verdict: diagnosis.findings.is_empty().then(|| diagnosis::verdict(diagnosis)),
+            verdict: diagnosis
+                .findings
+                .is_empty()
+                .then(|| html::text(&diagnosis::verdict(diagnosis))),
             findings: diagnosis.findings.iter().take(MOST_ITEMS).map(finding).collect(),
             efficiencies: bars.map(|(name, depth, share)| (name, depth, percent(share))).collect(),
             timeline: TimelinePart::new(run.meta, run.timeline.0, run.timeline.1),

@@ -29,14 +29,15 @@ const OVERSUBSCRIBED: &str = "Oversubscribed runs had too few processors for the
 const STRONG: &str =
     "Strong scaling: all runs are taken to do the same work. With --weak, each rank does.";
 const WEAK: &str = "Weak scaling: the work is taken to grow with the ranks.";
-const TERMS: &str = "Parallel efficiency is load balance × serialisation × transfer. Computation is \
+const TERMS: &str = "Parallel efficiency is processors × load balance × serialisation × transfer. Computation is \
                      the first run's computing time over this one's, for the same work. It and Of ideal \
                      are ratios, which pass 100% where the work itself goes faster.";
 
 type Quantity = fn(&ScalingRow) -> Option<f64>;
 
 /// Those that are drawn: their product is the global efficiency.
-const FACTORS: [(&str, Quantity); 4] = [
+const FACTORS: [(&str, Quantity); 5] = [
+    ("Processors", |row| Some(row.efficiency?.processors)),
     ("Load balance", |row| Some(row.efficiency?.load_balance)),
     ("Serialisation", |row| Some(row.efficiency?.serialisation)),
     ("Transfer", |row| Some(row.efficiency?.transfer)),

@@ -50,7 +50,7 @@ fn sites(profile: &Profile, detail: Detail) -> Sheet {
     let known = profile.sites.iter().filter(|row| row.site.is_some());
     detail
         .listing(known.filter(|row| is_listed(row.category, detail)), "site")
-        .text("Call site", |row| or_blank(row.site.as_ref()))
+        .text("Call site", |row| or_blank(row.label()))
         .text("In", words::caller)
         .text("Function", |row| row.function)
         .number("Calls", |row| count(row.cost.calls))
@@ -63,7 +63,7 @@ fn computation(profile: &Profile, detail: Detail) -> Sheet {
     let sorted = measured.sorted_by_key(|row| Reverse((row.counters.cpu_ns, row.counters.cycles)));
     let listing = detail
         .listing(sorted, "site")
-        .text("Computation before", |row| row.site.as_deref().unwrap_or("?"))
+        .text("Computation before", |row| row.label().unwrap_or("?".into()))
         .text("Function", |row| row.function);
     words::counter_columns(listing, "CPU time").sheet()
 }

@@ -131,7 +131,7 @@ fn place(Spot { call, frame, regions, .. }: &Spot) -> [Field<'static>; 3] {
     });
     [
         (if call.is_some() { "at" } else { "until" }, frame.map(|frame| frame.location())),
-        ("in", frame.and_then(|frame| frame.function).map(|name| format::caller(&name).into())),
+        ("in", frame.and_then(|frame| frame.function).map(|name| format::caller(&name))),
         ("region", regions.first().map(|_| levels.join(" > "))),
     ]
 }

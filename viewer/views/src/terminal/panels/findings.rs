@@ -15,6 +15,7 @@ use crate::palette::Palette;
 use crate::terminal::layout;
 use crate::terminal::scene::Scene;
 use crate::terminal::view::View;
+use crate::text::hanging;
 use crate::{check, text};
 
 /// So that a problem in a short call shows among its neighbours.
@@ -56,7 +57,7 @@ impl List {
         }
         list.paragraph(check::whereabouts(checked, width), bold);
         if checked.problems.is_empty() || !diagnosis.findings.is_empty() {
-            list.paragraph(vec![diagnosis::verdict(diagnosis).to_owned()], bold);
+            list.paragraph(hanging("", &diagnosis::verdict(diagnosis), width), bold);
         }
         for (number, finding @ Finding { evidence, cause_ranks, .. }) in
             (1..).zip(&diagnosis.findings)
