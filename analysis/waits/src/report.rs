@@ -166,6 +166,10 @@ fn longest_first<K>(times_ns: BTreeMap<K, i64>) -> impl Iterator<Item = (K, f64)
 
 /// Before the run and after it, on the rank that took longest.
 fn lifecycle_s(facts: &Facts) -> [f64; 2] {
+    // Its tables have those of the machine that it was recorded on.
+    if facts.meta.is_predicted() {
+        return [0.0; 2];
+    }
     let logs = || facts.selected_tracks().map(|track| track.lane.recorded);
     let before = logs().map(|log| facts.meta.begin_ns.saturating_sub(log.start_ns)).max();
     let after =

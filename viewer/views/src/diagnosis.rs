@@ -62,7 +62,6 @@ pub(crate) fn finding(number: usize, finding: &Finding, width: usize) -> Vec<Str
 
 fn run(diagnosis: &Diagnosis) -> Vec<String> {
     let [duration, ideal] = [diagnosis.duration_s, diagnosis.ideal_duration_s].map(seconds);
-    let [startup, shutdown] = [diagnosis.startup_s, diagnosis.shutdown_s].map(seconds);
     let ranks = counted(diagnosis.per_rank.len() as u64, "rank");
     let mut run = format!("{duration} on {ranks}");
     if let Some(shorter) = diagnosis.duration_without_cpu_waits_s.map(seconds) {
@@ -75,11 +74,7 @@ fn run(diagnosis: &Diagnosis) -> Vec<String> {
     if let Some(selected) = &diagnosis.selection {
         lines.extend(hanging("Selected  ", &words::selection(selected), WIDTH));
     }
-    if diagnosis.startup_s > 0.0 {
-        lines.push(format!(
-            "Start-up  {startup} before MPI_Init returned, and {shutdown} of shutdown"
-        ));
-    }
+    lines.extend(words::lifecycle(diagnosis).map(|times| format!("Start-up  {times}")));
     lines
 }
 

@@ -6,6 +6,7 @@ use rankscope_query::Window;
 use rankscope_query::selection::Selected;
 use rankscope_text::format::{self, bytes, count, seconds};
 use rankscope_trace::rows::ANY;
+use rankscope_waits::Diagnosis;
 
 pub const PARTIAL: &str = "a rank's log is missing or ends early";
 
@@ -58,12 +59,31 @@ pub fn selection(selected: &Selected) -> String {
     text
 }
 
+/// For what was still going on where a log ends.
+pub fn at_least(time_s: f64) -> String {
+    if time_s > 0.0 { format!("≥ {}", seconds(time_s)) } else { "unknown".to_owned() }
+}
+
+/// Of the calls, divided among so many.
+pub fn time(cost: Cost, calls: u64) -> String {
+    let time_s = cost.time_s / calls.max(1) as f64;
+    if cost.time_is_lower_bound { at_least(time_s) } else { seconds(time_s) }
+}
+
+/// `None` where there is no start-up to speak of. A run that was cut short has no shutdown.
+pub fn lifecycle(diagnosis: &Diagnosis) -> Option<String> {
+    let [startup, shutdown] = [diagnosis.startup_s, diagnosis.shutdown_s].map(seconds);
+    let shutdown = (diagnosis.shutdown_s > 0.0).then(|| format!(", and {shutdown} of shutdown"));
+    (diagnosis.startup_s > 0.0)
+        .then(|| format!("{startup} before MPI_Init returned{}", or_blank(shutdown)))
+}
+
 pub fn cost_columns<T: Copy>(listing: Listing<T>, cost: fn(T) -> Cost) -> Listing<T> {
     listing
         .number("Calls", |row| count(cost(row).calls))
-        .number("Time", |row| seconds(cost(row).time_s))
+        .number("Time", |row| time(cost(row), 1))
         .number("Of MPI", |row| or_blank(cost(row).share.map(percent)))
-        .number("Mean", |row| seconds(cost(row).time_s / cost(row).calls.max(1) as f64))
+        .number("Mean", |row| time(cost(row), cost(row).calls))
         .number("Bytes", |row| or_blank((cost(row).bytes > 0).then(|| bytes(cost(row).bytes))))
 }
 

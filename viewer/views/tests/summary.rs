@@ -49,7 +49,8 @@ fn a_call_that_never_returned_lasts_at_least_until_its_log_ends() {
     let (_dir, trace) = draft.write();
     let text = summary::text(&Profile::of(&trace).unwrap(), false);
     let words = Vec::from_iter(text.split_whitespace()).join(" ");
-    for row in ["MPI_Recv 2 6.00 µs", "4.00 µs ≥ 5.00 µs", "2.00 µs unknown"] {
+    for row in ["MPI_Recv 2 ≥ 6.00 µs 100.0% ≥ 3.00 µs", "4.00 µs ≥ 5.00 µs", "MPI_Send 1 unknown"]
+    {
         assert!(words.contains(row), "no `{row}` in\n{text}");
     }
     let part = Profile::within(&trace, &Scope::of_window(Window::new(7000, 20_000), None)).unwrap();

@@ -14,7 +14,7 @@ use super::matrix::MatrixPart;
 use super::timeline::TimelinePart;
 use crate::fit::{Block, blocks, figure};
 use crate::text::Detail;
-use crate::words::percent;
+use crate::words::{lifecycle, percent};
 use crate::{check, diagnosis, summary};
 
 const ONE_LINE: usize = 1 << 20;
@@ -95,13 +95,12 @@ impl RunPart {
 }
 
 fn facts(&RunResults { meta, profile, diagnosis, .. }: &RunResults) -> Vec<(&'static str, String)> {
-    let [startup, shutdown] = [diagnosis.startup_s, diagnosis.shutdown_s].map(seconds);
     let ideal = seconds(diagnosis.ideal_duration_s);
     let mut facts = summary::facts(profile, Detail::Page);
     facts.push(("Ideal network", ideal + ", with no latency and no limit to the bandwidth"));
-    facts.push(("Left out", format!("{startup} of start-up and {shutdown} of shutdown")));
+    facts.extend(lifecycle(diagnosis).map(|times| ("Left out", times)));
     facts.extend(meta.mpi_library.lines().next().map(|line| ("MPI", line.replace('\t', " "))));
-    if meta.start_unix_ns > 0 {
+    if meta.start_unix_ns > 0 && !meta.is_predicted() {
         let time = chrono::DateTime::from_timestamp_nanos(meta.start_unix_ns).naive_utc();
         facts.push(("Started", format!("{:.16} UTC", time.to_string())));
     }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use rankscope_display::table::{Listing, Sheet};
-use rankscope_profile::{Cost, Profile, RankRow};
+use rankscope_profile::{Profile, RankRow};
 use rankscope_text::format::{bytes, count, seconds};
 use rankscope_trace::Category;
 
@@ -23,7 +23,7 @@ fn never_returned(profile: &Profile, detail: Detail) -> Sheet {
         .number("Rank", |call| call.rank)
         .number("Peer", |call| or_blank(call.peer.map(words::or_any)))
         .number("Entered at", |call| seconds(call.since_s))
-        .number("Lasted", |call| at_least(call.at_least_s))
+        .number("Lasted", |call| words::at_least(call.at_least_s))
         .text("Site", |call| or_blank(call.site.as_ref()))
         .sheet()
 }
@@ -54,7 +54,7 @@ fn sites(profile: &Profile, detail: Detail) -> Sheet {
         .text("In", words::caller)
         .text("Function", |row| row.function)
         .number("Calls", |row| count(row.cost.calls))
-        .number("Time", |row| time(row.cost, 1))
+        .number("Time", |row| words::time(row.cost, 1))
         .sheet()
 }
 
@@ -112,15 +112,4 @@ fn pairs(profile: &Profile, detail: Detail) -> Sheet {
         .number("Messages", |pair| count(pair.traffic.count))
         .number("Bytes", |pair| bytes(pair.traffic.bytes))
         .sheet()
-}
-
-/// For what was still going on where a log ends.
-fn at_least(time_s: f64) -> String {
-    if time_s > 0.0 { format!("≥ {}", seconds(time_s)) } else { "unknown".to_owned() }
-}
-
-/// Of the calls, divided among so many.
-fn time(cost: Cost, calls: u64) -> String {
-    let time_s = cost.time_s / calls.max(1) as f64;
-    if cost.time_is_lower_bound { at_least(time_s) } else { seconds(time_s) }
 }
