@@ -217,6 +217,7 @@ impl Run {
             write_table(dir, self.collectives.clone()),
             write_table(dir, self.regions.clone()),
             write_table::<State>(dir, []),
+            write_table::<CpuWait>(dir, []),
             write_table::<SiteFrame>(dir, []),
             write_table(
                 dir,
