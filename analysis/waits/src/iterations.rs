@@ -21,6 +21,8 @@ const LISTED_OUTLIERS: usize = 20;
 pub struct Iterations {
     pub count: usize,
     pub median_s: f64,
+    /// From the start of the first to the end of the last.
+    pub total_s: f64,
     /// The rank on which they were found, and the computation that begins each.
     pub rank: Rank,
     pub marker: String,
@@ -78,6 +80,7 @@ impl Iterations {
         Ok(Some(Self {
             count: lengths.len(),
             median_s: seconds(typical_ns),
+            total_s: seconds(lengths.iter().sum()),
             rank: facts.rank(track),
             track,
             marker: facts.describe(heaviest),

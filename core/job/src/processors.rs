@@ -52,6 +52,8 @@ pub struct Survey {
     first: Clocks,
     first_busy_ns: BTreeMap<u32, u64>,
     first_throttled_ns: u64,
+    /// Of the thread that began it, which had to wait during start-up.
+    first_waited_ns: u64,
     /// These keep what threads that have ended since added to them.
     threads: u32,
     bindings: BTreeSet<String>,
@@ -61,8 +63,17 @@ pub struct Survey {
 impl Survey {
     pub fn begin(first: Clocks) -> Self {
         let first_throttled_ns = cgroup::quota().unwrap_or_default().throttled_ns;
+        let first_waited_ns = waited_ns().unwrap_or(0);
         let (threads, bindings, waited_ns) = Default::default();
-        Self { first, first_busy_ns: busy_ns(), first_throttled_ns, threads, bindings, waited_ns }
+        Self {
+            first,
+            first_busy_ns: busy_ns(),
+            first_throttled_ns,
+            first_waited_ns,
+            threads,
+            bindings,
+            waited_ns,
+        }
     }
 
     /// `None` if the kernel keeps no account of the waits.
@@ -85,7 +96,7 @@ impl Survey {
         Some(Processors {
             elapsed_ns: now.wall_ns.saturating_sub(self.first.wall_ns),
             threads: self.threads,
-            waited_ns: self.waited_ns,
+            waited_ns: self.waited_ns.saturating_sub(self.first_waited_ns),
             own_ns: now.cpu_ns.saturating_sub(self.first.cpu_ns),
             busy_ns: BTreeSet::from_iter(cpu_numbers(&cpus)).into_iter().filter_map(busy).sum(),
             cpus,

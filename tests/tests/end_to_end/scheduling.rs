@@ -37,6 +37,16 @@ fn a_binding_is_named_with_a_flag_that_the_launcher_obeys() {
         };
         let text = crowded(&sandbox, 2, &bound);
         assert!(text.contains("2 threads are bound to processor"), "{text}");
+        // A wait counts where it happened, and not in the barrier after it.
+        let (waits, regions) =
+            (sandbox.open("trace").table::<CpuWait>(), sandbox.open("trace").table::<Region>());
+        let before_barrier = |wait: &&CpuWait| {
+            let starts_there = |region: &Region| {
+                (region.thread, region.start_ns) == (wait.thread, wait.start_ns + wait.duration_ns)
+            };
+            regions.iter().any(|region| region.name == Region::BARRIER && starts_there(region))
+        };
+        assert!(waits.iter().filter(before_barrier).count() >= 5, "{waits:?}");
         // The last of the flags that it offers needs no second core.
         let cure = text.split(" If the launcher").next().unwrap().rsplit('`').nth(1).unwrap();
         let cured = if mpi.is_intel() {

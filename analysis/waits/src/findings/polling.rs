@@ -47,6 +47,12 @@ pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
         )
     });
     let Some(track) = facts.busiest_in(code) else { return vec![] };
-    let evidence = Evidence::new(facts, known.collect(), track, facts.window());
+    let recording = (clock_ns > 0.0).then(|| {
+        format!(
+            "Recording adds over {} to each poll, so these loops are faster without the tracer.",
+            time(2.0 * clock_ns)
+        )
+    });
+    let evidence = Evidence::new(facts, known.chain(recording).collect(), track, facts.window());
     vec![Finding::new("polling", text, gain_ns, evidence).in_code(facts, code)]
 }

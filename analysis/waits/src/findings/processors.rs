@@ -71,12 +71,8 @@ pub fn note(facts: &Facts, findings: &[Finding]) -> Option<String> {
     }
     let unseen = (0..).zip(&facts.meta.ranks).zip(tied).filter_map(|((rank, info), tied)| {
         let survey = info.processors.as_ref().filter(|survey| tied > 0 && survey.threads > tied)?;
-        let waited_ns = survey.waited_ns / u64::from(survey.threads);
-        (waited_ns as f64 >= UNSEEN_SHARE * survey.elapsed_ns as f64).then_some((
-            waited_ns,
-            rank,
-            survey.threads,
-        ))
+        let share = info.cpu_wait_share().filter(|&share| share >= UNSEEN_SHARE)?;
+        Some(((share * survey.elapsed_ns as f64) as u64, rank, survey.threads))
     });
     let (waited_ns, rank, threads) =
         unseen.max().filter(|_| findings.iter().all(|found| found.kind != KIND))?;

@@ -51,7 +51,9 @@ pub fn resume(wait: Wait) {
 fn wait_in(thread: &mut Thread, wait: Wait) {
     thread.waits.present = Some(wait);
     if !thread.tracer.is_paused() {
+        let before = thread.stream.ticks();
         thread.waits.log_beginning(wait, &mut thread.stream);
+        thread.log_cpu_wait(before);
     }
 }
 
@@ -59,7 +61,9 @@ fn stop_waiting(thread: &mut Thread, task: Option<usize>) -> Option<Wait> {
     let wait = thread.waits.present.take()?;
     if !thread.tracer.is_paused() {
         let task = task.map(|return_address| site(thread, return_address));
+        let before = thread.stream.ticks();
         thread.waits.log_end(wait, task, &mut thread.stream);
+        thread.log_cpu_wait(before);
     }
     Some(wait)
 }

@@ -7,6 +7,8 @@ use crate::text::Detail;
 use crate::words::{self, counted, percent};
 
 const PROGRAMS: usize = 3;
+/// Less waiting for a processor is not worth a line.
+const CROWDED: f64 = 0.1;
 
 pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     let shown = if detail == Detail::All { usize::MAX } else { PROGRAMS };
@@ -19,6 +21,12 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     facts.push(("Duration", duration(profile)));
     if profile.predicted {
         facts.push(("Times", "predicted, not measured".to_owned()));
+    }
+    if let Some(share) = profile.cpu_wait_share.filter(|&share| share >= CROWDED).map(percent) {
+        facts.push((
+            "Crowded",
+            format!("up to {share} of the time without a processor; `analyze` says why"),
+        ));
     }
     if !profile.complete {
         facts.push(("Trace", format!("incomplete: {}", words::PARTIAL)));
