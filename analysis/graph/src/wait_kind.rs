@@ -26,6 +26,11 @@ macro_rules! wait_kinds {
                 match self { $(Self::$kind => $name,)+ }
             }
 
+            /// For where the word "wait" is there already.
+            pub fn short_name(self) -> &'static str {
+                self.name().trim_start_matches("wait at ").trim_start_matches("wait for ")
+            }
+
             #[inline]
             pub fn between(self) -> Between {
                 match self { $(Self::$kind => Between::$between,)+ }

@@ -49,9 +49,7 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
         |what: &str, ns: f64, place| Loss { what: what.to_owned(), share: ns / all_ns, place };
     let of_sink = |(sink, points): (Sink, BTreeMap<Point, f64>)| {
         let what = match sink {
-            Sink::Waiting(kind) => {
-                &format!("waiting ({})", kind.name().trim_start_matches("wait "))
-            }
+            Sink::Waiting(kind) => &format!("waiting ({})", kind.short_name()),
             Sink::InMpi => "MPI's own work",
             Sink::Elsewhere => "other time outside computation",
         };

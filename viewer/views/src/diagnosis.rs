@@ -12,6 +12,8 @@ const BAR_WIDTH: usize = 30;
 /// With a lower parallel efficiency and no finding, the verdict says where the time went.
 const HEALTHY: f64 = 0.9;
 const LOSSES: usize = 3;
+/// Iterations that cover less of the run say so.
+const MAIN_LOOP: f64 = 0.75;
 const PATH_RANKS: usize = 4;
 /// So many of the slowest iterations are named.
 pub(crate) const OUTLIERS: usize = 3;
@@ -106,7 +108,7 @@ pub(crate) fn waits(diagnosis: &Diagnosis, detail: Detail) -> [Sheet; 2] {
     let waits = detail
         .listing(&diagnosis.waits, "wait")
         .number("Rank", |row| row.rank)
-        .text("Wait", |row| row.kind.name().trim_start_matches("wait at "))
+        .text("Wait", |row| row.kind.short_name())
         .text("At", |row| row.labels[0].clone().unwrap_or_else(|| row.function.to_string()))
         .number("Time", |row| seconds(row.time_s))
         .number("Cause", |row| format!("rank {}", row.cause_rank))
@@ -148,8 +150,10 @@ pub(crate) fn iterations(diagnosis: &Diagnosis, width: usize) -> Vec<String> {
         1..=OUTLIERS => format!("Slow: {}.", worst.join(", ")),
         many => format!("{} are slow, most of all {}.", count(many as u64), worst.join(", ")),
     };
+    let share = iterations.total_s / analysed_s(diagnosis);
+    let part = or_blank((share < MAIN_LOOP).then(|| format!(" in {} of the run", percent(share))));
     let text = format!(
-        "{}, typically of {}, each from the computation {}. {slow}",
+        "{}{part}, typically of {}, each from the computation {}. {slow}",
         count(iterations.count as u64),
         seconds(iterations.median_s),
         iterations.marker

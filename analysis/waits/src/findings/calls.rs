@@ -111,7 +111,8 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
         Cost::SmallTasks => {
             let text = format!(
                 "Small tasks: short waits between OpenMP tasks take {spent} of the critical path, most of all \
-                 {place}. Fewer and larger tasks would save up to that much."
+                 {place}. Fewer and larger tasks would save that, and also the time of making them, which \
+                 counts as computation."
             );
             ("small_tasks", all_ns, NOISY_SHARE, text)
         }
@@ -122,7 +123,7 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
         let [spent, place] = [time(ns), facts.describe(code)];
         let (calls, mean) = (count(calls), bytes(mean_bytes));
         match cost {
-            Cost::Contention => format!("{spent} {place}, which all ranks enter {calls} times."),
+            Cost::Contention => format!("{spent} {place}, which is entered {calls} times in all."),
             Cost::SmallTasks => format!("{spent} {place}."),
             _ => format!("{spent} {place}: {calls} calls on all ranks, of {mean} on average."),
         }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use rankscope_graph::WaitKind;
 use rankscope_graph::cpu_waits::{CpuWaits, Waiting};
 use rankscope_graph::tracks::{Dependency, RetimedTracks, Span, Step, Tracks};
 use rankscope_query::Window;
@@ -166,11 +167,20 @@ impl Follower for Retimer<'_> {
         let state = &self.tracks[track];
         let start_ns = span.start_ns - state.saved_ns();
         // When the last partner came, in real and in new time.
-        let (mut came_ns, mut new_came_ns) = (span.start_ns, start_ns.max(bound));
+        let (mut came_ns, mut new_came_ns) = (span.start_ns, start_ns);
+        // No trace says whose task a thread waited for, or when that was done.
+        let is_guess = dependencies.iter().any(|end| end.kind() == Some(WaitKind::WaitForTask));
+        if !is_guess {
+            new_came_ns = new_came_ns.max(bound);
+        }
         for arrival in arrivals {
             let time_ns = arrival.time_ns.min(span.end_ns);
-            let waited_ns = state.waiting.within(span.start_ns, time_ns) as f64;
-            if arrival.binds || waited_ns < EXPLAINED_SHARE * (time_ns - span.start_ns) as f64 {
+            let waited = |track: usize| self.tracks[track].waiting.within(span.start_ns, time_ns);
+            let waited_ns =
+                waited(track) + if is_guess { waited(arrival.track as usize) } else { 0 };
+            let is_explained =
+                waited_ns as f64 >= EXPLAINED_SHARE * (time_ns - span.start_ns) as f64;
+            if (arrival.binds && !is_guess) || !is_explained {
                 (came_ns, new_came_ns) = (came_ns.max(time_ns), new_came_ns.max(arrival.clock));
             }
         }
