@@ -131,6 +131,12 @@ impl Names {
         calls.contains(&(point.0 as usize % self.functions.len()))
     }
 
+    pub fn is_state(&self, point: Point) -> bool {
+        let number = point.0 as usize % self.functions.len();
+        number == Landmark::State as usize
+            || number >= self.functions.len() - self.state_numbers.len()
+    }
+
     /// Such as `halo.c:88`.
     pub fn location(&self, point: Point) -> Option<&str> {
         Some(&self.site_of(point)?.0)

@@ -92,12 +92,16 @@ impl Iterations {
 }
 
 /// A thread's tasks and its turns in a critical section repeat, but are no steps of the program.
+/// Nor are the chunks of a loop, which an imported trace separates by states.
 fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &'a Total)> {
-    use Landmark::{Critical, NoTask, Task, Taskwait};
-    facts.track(track).computations().filter(|(code, _)| {
+    use Landmark::{Critical, Fork, NoTask, Task, Taskwait};
+    let all = move || facts.track(track).computations();
+    let forks = all().any(|(code, _)| facts.names.is(code.to(), Fork));
+    all().filter(move |(code, _)| {
         let follows = |landmark| code.from().is_some_and(|from| facts.names.is(from, landmark));
         ![Task, NoTask, Taskwait, Critical].into_iter().any(follows)
             && !facts.names.is(code.to(), Critical)
+            && !(forks && code.from().is_some_and(|from| facts.names.is_state(from)))
     })
 }
 
@@ -107,13 +111,15 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
     let mean = |total: &Total| total.ns as f64 / total.count.max(1) as f64;
     let least = SIMILAR * mean(&track.totals[&heaviest]);
     let similar = || candidates(facts, number).filter(|(_, total)| mean(total) >= least);
-    let mut markers: FxHashSet<_> =
+    let markers: FxHashSet<_> =
         similar().map(|(code, _)| code).filter(|code| code.to() == heaviest.to()).collect();
     // Without another way in, the loop begins with a call, and its last computation leads out of it.
-    let way_out =
-        similar().find(|(code, total)| code.from() == heaviest.from() && total.count == 1);
-    let way_out = way_out.map(|(code, _)| code).filter(|_| markers.len() == 1);
-    markers.extend(way_out);
+    let is_way_out = |(code, total): &(Code, &Total)| {
+        markers.len() == 1 && code.from() == heaviest.from() && total.count == 1
+    };
+    let ways_out: FxHashSet<_> = similar().filter(is_way_out).map(|(code, _)| code).collect();
+    // Where `bounds` has one. It may yet turn out to lie before the loop or inside it.
+    let mut way_out = None;
 
     let mut reader = facts.tracks.read(number as usize, ..);
     let mut bounds = Vec::new();
@@ -125,15 +131,18 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
         let code = step.computation();
         if !track.mask.touches(step.free_since_ns, step.span.start_ns) {
             continue;
-        } else if markers.contains(&code) {
+        }
+        let is_way_out = way_out.is_none() && ways_out.contains(&code);
+        if is_way_out || markers.contains(&code) {
+            bounds.truncate(way_out.unwrap_or(usize::MAX));
+            way_out = is_way_out.then_some(bounds.len());
             bounds.push(step.free_since_ns);
             has_left = false;
         } else {
             has_left |= *first_seen.entry(code).or_insert(bounds.len()) == bounds.len();
         }
         if !has_left {
-            end_ns =
-                Some(if way_out == Some(code) { step.span.start_ns } else { step.span.end_ns });
+            end_ns = Some(if is_way_out { step.span.start_ns } else { step.span.end_ns });
         }
     }
     bounds.extend(end_ns);

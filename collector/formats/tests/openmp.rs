@@ -98,6 +98,17 @@ fn an_uneven_loop_is_thread_imbalance_at_its_line() {
 }
 
 #[test]
+fn the_chunks_of_a_loop_are_no_iterations() {
+    let mut records =
+        vec!["1 1 0 60000001:3, 1 1 0 60000018:3, 1 1 100 60000018:0:60000001:0".to_owned()];
+    for [start, end] in [[0, 10], [10, 20], [20, 30], [30, 40], [40, 50], [50, 60], [60, 100]] {
+        records.push(format!("1 1 {start} {0} 7, 1 1 {0} {end} 1", start + 1));
+    }
+    let (_dir, trace) = typed("1:1(1:1)", &Vec::from_iter(records.iter().map(String::as_str)));
+    assert_eq!(diagnosed(&trace).iterations, None);
+}
+
+#[test]
 fn the_end_of_a_loop_is_a_barrier_only_if_the_thread_waits() {
     let ending = |state: &str| {
         let waits = format!("1 1 20 60000016:1, 1 1 20 30 {state}, 1 1 30 60000016:0");
