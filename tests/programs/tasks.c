@@ -63,6 +63,15 @@ CASE(one_long_task) {
     }
 }
 
+CASE(paused_in_a_task) {
+#pragma omp parallel num_threads(2)
+    {
+#pragma omp single
+#pragma omp task
+        MPI_Pcontrol(0), MPI_Pcontrol(1);
+    }
+}
+
 static long fibonacci(int n) {
     long a, b;
     if (n < 2) return n;

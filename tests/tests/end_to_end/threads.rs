@@ -107,6 +107,9 @@ fn tasks_are_useful_time_on_both_openmp_runtimes() {
         let expected = format!("between OpenMP task ({line})");
         assert!(cause.as_str().unwrap().starts_with(&expected), "{compiler}: {cause}");
 
+        let (_, _, regions) = record("paused_in_a_task");
+        assert!(regions.iter().all(|row| row.duration_ns.is_some()), "{compiler}: {regions:?}");
+
         // Each thread logs at most a few waits in a millisecond.
         let (printed, trace, regions) = record("tiny_tasks");
         let most = 100 + 100 * trace.meta().duration_ns() / 1_000_000;

@@ -67,7 +67,11 @@ impl Regions {
     pub fn join(&mut self, team: u64, ns: i64, sink: &mut Sink) {
         self.open.retain(|&(_, is_users), stack| {
             let is_team = |(key, _): &(Key, Region)| *key == (Scope::Parallel, team);
-            if !is_users && let Some(index) = stack.iter().rposition(is_team) {
+            // After a pause or a gap, the barrier is known, but not the region that it closes.
+            let is_headless = stack.first().is_some_and(|(key, _)| key.0 != Scope::Parallel);
+            if !is_users
+                && let Some(index) = stack.iter().rposition(is_team).or(is_headless.then_some(0))
+            {
                 close(stack.drain(index..), Some(ns), sink);
             }
             !stack.is_empty()

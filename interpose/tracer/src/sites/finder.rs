@@ -1,5 +1,6 @@
 //! Finds the site of each call from a thread's own caches.
 
+use rankscope_guest::elf;
 use rankscope_guest::frame::Registers;
 use rankscope_guest::mpi::Entrance;
 use rankscope_guest::os::Stack;
@@ -73,7 +74,12 @@ impl SiteFinder {
     /// As [`site_at`].
     pub fn at(&mut self, address: usize) -> u32 {
         // Stack hashes share this cache; they are as unlikely to equal an address as each other.
-        self.verdicts.get(address, &CODE, || Some(site_at(self.tracer, address))).unwrap_or(0)
+        let find = || {
+            // The first call of each of GNU's entry points reaches LLVM's runtime from the tracer.
+            let is_ours = elf::containing(address, |object| Some(object.is_tracer())) == Some(true);
+            (!is_ours).then(|| site_at(self.tracer, address))
+        };
+        self.verdicts.get(address, &CODE, find).unwrap_or(0)
     }
 
     #[inline(never)]
