@@ -89,6 +89,44 @@ fn a_loop_that_ends_in_computation_keeps_its_last_iteration() {
 }
 
 #[test]
+fn a_way_out_of_the_loops_call_before_the_loop_is_no_iteration() {
+    for other in ["MPI_Send", "MPI_Recv"] {
+        let mut draft = Draft::new(1, 300 * MS);
+        draft.call(0, "MPI_Barrier", 0, 1);
+        draft.call(0, other, 50 * MS, 50 * MS + 1);
+        (6..16)
+            .for_each(|step| _ = draft.call(0, "MPI_Barrier", step * 10 * MS, step * 10 * MS + 1));
+        draft.call(
+            0,
+            if other == "MPI_Send" { "MPI_Recv" } else { "MPI_Send" },
+            160 * MS,
+            160 * MS + 1,
+        );
+        // As it takes no time, the way into the loop is no iteration.
+        draft.calls[1].duration_ns = Some(10 * MS);
+        let iterations = diagnosed(draft).iterations.unwrap();
+        assert_eq!((iterations.count, iterations.outlier_count), (10, 0), "{other}");
+    }
+}
+
+#[test]
+fn a_note_counts_the_findings_that_are_left_out() {
+    // Each rank is 9 ms late at a line of its own, which costs all 7 a seventh of 54 ms.
+    let mut draft = Draft::new(7, 70 * MS);
+    for late in 0..7 {
+        let site = draft.site("main", "a.c", late + 1);
+        for rank in 0..7 {
+            let start_ms = i64::from(10 * late + if rank == late { 9 } else { 0 });
+            draft.call(rank, "MPI_Barrier", start_ms * MS, i64::from(10 * late + 10) * MS).site =
+                site;
+        }
+    }
+    let result = diagnosed(draft);
+    assert_eq!(result.findings.len(), 5);
+    assert_eq!(result.notes, ["2 more findings are left out. None would save over 7.71 ms."]);
+}
+
+#[test]
 fn a_hang_is_not_slow_communication() {
     let mut draft = Draft::new(2, 1000 * MS);
     draft.meta.complete = false;

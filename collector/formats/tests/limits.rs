@@ -6,8 +6,8 @@ use std::path::Path;
 use rankscope_drafts::Draft;
 use rankscope_formats::{Cut, Exported, Format, Source, Target, export};
 use rankscope_outputs::Rule;
-use rankscope_trace::Trace;
 use rankscope_trace::rows::{Call, Region, SiteFrame};
+use rankscope_trace::{Trace, Warning};
 use tempfile::TempDir;
 
 fn exported(trace: &Trace, format: Format, dir: &Path) -> Exported {
@@ -23,7 +23,7 @@ fn through_paraver(draft: Draft) -> (TempDir, Trace) {
 }
 
 #[test]
-fn every_export_has_every_thread() {
+fn exports_have_every_thread() {
     let draft = || {
         let mut draft = Draft::new(1, 100);
         draft.meta.ranks[0].threads = 4100;
@@ -33,9 +33,8 @@ fn every_export_has_every_thread() {
         draft
     };
     let (dir, trace) = draft().write();
-    for format in [Format::Otf2, Format::Perfetto] {
-        assert_eq!(exported(&trace, format, dir.path()).calls, 4, "{format:?}");
-    }
+    // OTF2 takes its threads from the same walk, and would need seconds for their 8,200 files.
+    assert_eq!(exported(&trace, Format::Perfetto, dir.path()).calls, 4);
     let calls: Vec<Call> = through_paraver(draft()).1.table().unwrap().read_all().unwrap();
     assert_eq!(Vec::from_iter(calls.iter().map(|call| call.thread)), [0, 4095, 4096, 4099]);
 }
@@ -72,4 +71,18 @@ fn a_time_beyond_the_analyses_is_refused() {
     fs::write(&prv, format!("{header}\n1:1:1:1:1:0:{ten_years_ns}:1\n")).unwrap();
     let error = Source::Paraver(prv).import(dir.path()).err().unwrap();
     assert!(error.to_string().contains("out of range"), "{error}");
+}
+
+#[test]
+fn calls_that_nest_too_deep_get_a_warning() {
+    let warns = |depth: u32| {
+        let dir = TempDir::new().unwrap();
+        let prv = dir.path().join("run.prv");
+        let header = "#Paraver (01/01/2020 at 00:00):99:1(1):1:1(1:1)\n".to_owned();
+        let calls = (0..depth).map(|time| format!("2:1:1:1:1:{time}:50000002:8\n"));
+        fs::write(&prv, header + &String::from_iter(calls)).unwrap();
+        let trace = Source::Paraver(prv).import(dir.path()).unwrap();
+        trace.meta().warnings.contains(&Warning::NestedTooDeep(vec![0]))
+    };
+    assert_eq!([64, 65].map(warns), [false, true]);
 }

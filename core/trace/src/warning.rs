@@ -101,6 +101,8 @@ pub enum Warning {
     NoCalls(Ranks),
     #[error("{}: the file has only counters or other values, so no time is counted there", list(.0))]
     OnlyValues(Ranks),
+    #[error("{}: over 64 calls or regions are open inside each other without an end, so some end at the wrong time", list(.0))]
+    NestedTooDeep(Ranks),
     #[error("{}: the file has no finished MPI_Finalize, so it may cover only a part of the run", list(.0))]
     NoFinalize(Ranks),
     #[error("{} nonblocking collectives have no completion in the file, so waits for them go unseen", count(*.0))]

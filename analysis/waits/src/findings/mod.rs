@@ -14,6 +14,7 @@ mod unexpected;
 use std::collections::BTreeMap;
 
 use rankscope_graph::tracks::Code;
+use rankscope_text::format::seconds;
 
 use self::finding::{Analysis, LEAST_GAIN_S};
 pub use self::finding::{Evidence, Finding};
@@ -48,6 +49,15 @@ pub fn find(
         findings.retain(|finding| finding.gain_s >= LEAST_GAIN_S);
     }
     findings.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));
-    findings.truncate(MOST);
     findings
+}
+
+/// Keeps the largest, and returns a note on the others.
+pub fn abridge(findings: &mut Vec<Finding>) -> Option<String> {
+    let rest = findings.split_off(findings.len().min(MOST));
+    let most = seconds(rest.first()?.gain_s);
+    Some(match rest.len() {
+        1 => format!("One more finding is left out. It would save {most}."),
+        more => format!("{more} more findings are left out. None would save over {most}."),
+    })
 }

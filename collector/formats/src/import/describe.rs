@@ -24,6 +24,7 @@ pub struct RankFacts {
     pub init_ns: Option<i64>,
     pub finalize_ns: Option<i64>,
     pub is_paused: bool,
+    pub is_nested_too_deep: bool,
     pub is_filtered: bool,
     pub numbers_collectives: bool,
     /// The communicators that it alone is in, and that the outline lacks.
@@ -58,6 +59,7 @@ pub fn describe(
             .map(Warning::NoCalls),
         ranks_where(&only_values).map(Warning::OnlyValues),
         ranks_where(&|rank| rank.has_calls && rank.finalize_ns.is_none()).map(Warning::NoFinalize),
+        ranks_where(&|rank| rank.is_nested_too_deep).map(Warning::NestedTooDeep),
     ];
     let sum = |of: fn(&RankFacts) -> u64| facts.iter().map(of).sum();
     let unnamed = functions.iter().filter(|name| name.starts_with(UNNAMED_CALL));

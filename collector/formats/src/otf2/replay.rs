@@ -119,6 +119,8 @@ impl<'a, 's> Replay<'a, 's> {
             Record::Leave(id) => {
                 let mut frames = self.frames[thread as usize].iter().rev().take(MOST_NESTED);
                 let ended = frames.position(|frame| frame.id == id).map_or(0, |inside| inside + 1);
+                facts.is_nested_too_deep |=
+                    ended == 0 && self.frames[thread as usize].len() > MOST_NESTED;
                 (0..ended).rev().for_each(|left| self.leave(thread, Some(time_ns), left == 0));
             }
             Record::Send(to, request) => match envelope(self.catalogue, *rank, to, facts) {

@@ -168,6 +168,7 @@ impl Replay<'_, '_> {
             });
             let nests = is_deeper || (kind == number::COLLECTIVE && !ends);
             if !nests || open.len() >= MOST_NESTED {
+                self.builder.facts.is_nested_too_deep |= nests;
                 for depth in (0..open.drain(same..).len()).rev() {
                     self.builder.calls.leave(thread, time_ns, depth == 0);
                 }
