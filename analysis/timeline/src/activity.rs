@@ -15,7 +15,7 @@ pub enum Activity {
     /// The tracer wrote its log.
     Flush,
     Paused,
-    /// In an imported state other than running, or after the thread's end.
+    /// In an imported state other than running, starting an OpenMP team, or after the thread's end.
     NotRunning,
     /// Before or after the rank's log.
     Unrecorded,
@@ -73,7 +73,9 @@ impl Activity {
             (Region::OPENMP, Region::TASKWAIT) => Some(Self::OpenMpTaskwait),
             (Region::TRACER, Region::FLUSH) => Some(Self::Flush),
             (Region::TRACER, Region::PAUSED) => Some(Self::Paused),
-            (Region::STATE, _) | (Region::TRACER, Region::ENDED) => Some(Self::NotRunning),
+            (Region::STATE, _)
+            | (Region::OPENMP, Region::FORK)
+            | (Region::TRACER, Region::ENDED) => Some(Self::NotRunning),
             _ => None,
         }
     }

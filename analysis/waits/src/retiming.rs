@@ -1,5 +1,6 @@
 //! How a run without its waits for a processor relates to the real one.
 
+use rankscope_graph::tracks::Code;
 use rankscope_query::names::Point;
 use rustc_hash::FxHashMap;
 
@@ -10,6 +11,8 @@ pub struct Retiming {
     pub delayed_computing_ns: Vec<i64>,
     /// How much of the waiting for partners at each point took place in the real run too.
     pub real_waits_ns: FxHashMap<Point, i64>,
+    /// How much of a computation's time on one track may still be waiting for a processor.
+    pub doubt_ns: FxHashMap<Code, i64>,
     /// By track.
     pub maps: Vec<TimeMap>,
 }

@@ -123,6 +123,34 @@ fn work_that_went_to_the_free_thread_is_no_thread_imbalance() {
     assert!(result.findings[0].evidence.facts[0].contains("whoever is free"));
 }
 
+#[test]
+fn waiting_that_may_lie_in_any_of_many_steps_proves_no_imbalance() {
+    let mut draft = steps(&vec![vec![(2, 0), (9, 0)]; 20]);
+    draft.cpu_wait((1, 0), 0, 200 * MS, 140 * MS);
+    let spread = diagnosed(draft);
+    assert_eq!(Vec::from_iter(spread.findings.iter().map(|finding| finding.kind)), [CPU]);
+}
+
+/// The first thread spins for 30 ms of each 40 until its worker gets a processor.
+#[test]
+fn a_slow_start_of_a_team_is_no_serial_code() {
+    let mut draft = Draft::new(1, 400 * MS);
+    draft.meta.ranks[0].threads = 2;
+    for start in (0..10).map(|step| step * 40 * MS) {
+        draft.region((0, 0), (Region::OPENMP, Region::FORK), start, start + 30 * MS);
+        draft.cpu_wait((0, 1), start, start + 30 * MS, 30 * MS);
+        for thread in 0..2 {
+            draft.region(
+                (0, thread),
+                (Region::OPENMP, Region::PARALLEL),
+                start + 30 * MS,
+                start + 40 * MS,
+            );
+        }
+    }
+    assert_eq!(findings(&diagnosed(draft)), [(CPU, 300)]);
+}
+
 /// A second in which a rank with this many threads ran on these processors of eight, and had them to itself.
 fn survey(threads: u32, cpus: &str, launcher: &str) -> Processors {
     let (cpus, launcher, second) = (cpus.to_owned(), launcher.to_owned(), 1_000_000_000);

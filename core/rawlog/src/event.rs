@@ -26,6 +26,7 @@ const STATE: u64 = 8;
 const COUNTERS: u64 = 9;
 const TALLY: u64 = 10;
 const LOST: u64 = 11;
+const FORKED: u64 = 13;
 const CPU_WAIT: u64 = 14;
 const ENDED: u64 = 15;
 
@@ -388,6 +389,10 @@ pub enum Marker {
     Flushed {
         ticks: u64,
     },
+    /// The thread has spent the `ticks` until its last record on starting a team.
+    Forked {
+        ticks: u64,
+    },
     Paused(bool),
     State {
         peruse: bool,
@@ -424,6 +429,7 @@ impl Marker {
             Self::Leave { scope, key } => write(&[LEAVE, scope as u64, key]),
             Self::Join { team } => write(&[JOIN, team]),
             Self::Flushed { ticks } => write(&[FLUSHED, ticks]),
+            Self::Forked { ticks } => write(&[FORKED, ticks]),
             Self::Paused(paused) => write(&[PAUSED, paused.into()]),
             Self::State { peruse, gauge, value } => {
                 write(&[STATE, peruse.into(), gauge as u64, zigzag(value)])
@@ -452,6 +458,7 @@ impl Marker {
             [LEAVE, scope, key, ..] => Self::Leave { scope: Scope::from_code(scope)?, key },
             [JOIN, team, ..] => Self::Join { team },
             [FLUSHED, ticks, ..] => Self::Flushed { ticks },
+            [FORKED, ticks, ..] => Self::Forked { ticks },
             [PAUSED, paused, ..] => Self::Paused(paused != 0),
             [STATE, peruse, gauge, value, ..] => Self::State {
                 peruse: peruse != 0,

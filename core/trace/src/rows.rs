@@ -17,14 +17,16 @@ rankscope_schema::with_enums!(named_enums);
 
 impl Region {
     pub const USER: &str = "user";
-    /// Named [`Region::PARALLEL`], [`Region::BARRIER`], [`Region::CRITICAL`], [`Region::TASKWAIT`] or
-    /// [`Region::TASK`].
+    /// Named [`Region::FORK`], [`Region::PARALLEL`], [`Region::BARRIER`], [`Region::CRITICAL`],
+    /// [`Region::TASKWAIT`] or [`Region::TASK`].
     pub const OPENMP: &str = "openmp";
     /// Named [`Region::FLUSH`], [`Region::PAUSED`] or [`Region::ENDED`].
     pub const TRACER: &str = "tracer";
     /// Another tool's word for time outside MPI in which the thread did no useful work.
     pub const STATE: &str = "state";
 
+    /// Starting a team, where that took long. The thread's parallel region follows at once.
+    pub const FORK: &str = "fork";
     /// One thread's share of a parallel region, its closing barrier included.
     pub const PARALLEL: &str = "parallel";
     pub const BARRIER: &str = "barrier";

@@ -181,6 +181,8 @@ impl<'a> Spans<'a> {
             is_outermost.then(|| *until = Some(extent.end_ns)).is_some()
         });
         let mut idle_since = vec![recorded.start_ns; self.threads.len()];
+        let forks = self.named(Region::FORK).into_iter().filter(|(_, fork)| fork.thread == 0);
+        let forks = FxHashMap::from_iter(forks.map(|(extent, _)| (extent.end_ns, extent)));
         for team in teams(&outermost) {
             // A worker may reach the region's body before the thread that woke it does.
             let fork = moment(team[0].0.start_ns);
@@ -189,6 +191,7 @@ impl<'a> Spans<'a> {
             for &(extent, &Region { thread, site, .. }) in team {
                 if thread == 0 {
                     let signal = (workers > 0).then(|| Dependency::signal(sync));
+                    let fork = forks.get(&extent.start_ns).map_or(fork, |long| long.hull(fork));
                     self.add(0, fork, (Landmark::Fork, site), signal);
                 } else {
                     let idle = Window::new(idle_since[thread as usize], extent.start_ns);

@@ -144,8 +144,12 @@ impl Delay {
             DelayKind::ThreadImbalance => ("thread_imbalance", 2.0 * STEADY_SHARE),
             DelayKind::Serial => ("serial_code", 2.0 * STEADY_SHARE),
         };
+        let doubt = |&(code, gain_ns): &(Code, f64)| {
+            Some(gain_ns.min(*facts.retiming?.doubt_ns.get(&code)? as f64 / 2.0))
+        };
+        let sure_ns = gain_ns - self.codes.iter().filter_map(doubt).sum::<f64>();
         let (longest, since_ns) =
-            self.waits.sum.longest.filter(|_| is_worth(facts, gain_ns, share))?;
+            self.waits.sum.longest.filter(|_| is_worth(facts, sure_ns, share))?;
         let culprit = self.waits.culprit;
         let moment_ns = facts.real_ns(culprit, longest.middle_ns());
         let mut outliers = iterations.into_iter().flat_map(|iterations| &iterations.outliers);

@@ -17,6 +17,8 @@ pub const LEAST_GAIN_S: f64 = 2e-3;
 /// Of the run. What noise can cause must gain more to be worth a finding.
 pub const STEADY_SHARE: f64 = 0.05;
 pub const NOISY_SHARE: f64 = 0.15;
+/// Of the time that waits for a processor cost. Switching, and cold caches after it, stay in the run.
+const SWITCHING_SHARE: f64 = 0.05;
 /// Of the lines of one sort in the evidence.
 pub const LISTED: usize = 3;
 
@@ -89,7 +91,8 @@ impl Evidence {
 }
 
 pub fn is_worth(facts: &Facts, gain_ns: f64, share: f64) -> bool {
-    gain_ns > share * facts.runtime_ns as f64
+    let taken_out_ns = (facts.real_runtime_ns() - facts.runtime_ns) as f64;
+    gain_ns > share * facts.runtime_ns as f64 + SWITCHING_SHARE * taken_out_ns
 }
 
 pub fn time(ns: f64) -> String {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use rankscope_graph::WaitKind;
 use rankscope_graph::cpu_waits::{CpuWaits, Waiting};
-use rankscope_graph::tracks::{Dependency, RetimedTracks, Span, Step, Tracks};
+use rankscope_graph::tracks::{Code, Dependency, RetimedTracks, Span, Step, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::selection::Mask;
@@ -51,6 +51,7 @@ struct TrackState {
     map: TimeMap,
     places: FxHashMap<Point, Place>,
     delayed_computing_ns: i64,
+    doubt_ns: FxHashMap<Code, i64>,
 }
 
 impl TrackState {
@@ -109,6 +110,7 @@ pub fn without_cpu_waits(
         map: TimeMap::new(anchor_every_ns),
         places: FxHashMap::default(),
         delayed_computing_ns: 0,
+        doubt_ns: FxHashMap::default(),
     });
     let retimer = Retimer {
         names: facts.names,
@@ -126,6 +128,9 @@ pub fn without_cpu_waits(
     for state in tracks {
         for (point, place) in state.places {
             *retiming.real_waits_ns.entry(point).or_default() += place.real_wait_ns;
+        }
+        for (code, ns) in state.doubt_ns {
+            retiming.doubt_ns.entry(code).and_modify(|most| *most = ns.max(*most)).or_insert(ns);
         }
         retiming.delayed_computing_ns.push(state.delayed_computing_ns);
         retiming.maps.push(state.map);
@@ -145,7 +150,14 @@ impl Follower for Retimer<'_> {
         let state = &mut self.tracks[track];
         state.free_since_ns = from_ns - state.saved_ns();
         let waited_ns = state.waiting.within(from_ns, to_ns).clamp(0, to_ns - from_ns);
-        state.delayed_computing_ns += self.real.all[track].mask.share_of(waited_ns, from_ns, to_ns);
+        let selected = |ns| self.real.all[track].mask.share_of(ns, from_ns, to_ns);
+        state.delayed_computing_ns += selected(waited_ns);
+        // Where the waiting is known only for several steps together, more or less of it may lie here.
+        let most_ns = state.waiting.at_most(from_ns, to_ns);
+        let doubt_ns = (most_ns - waited_ns).min(to_ns - from_ns - waited_ns);
+        if doubt_ns > 0 {
+            *state.doubt_ns.entry(step.computation()).or_default() += selected(doubt_ns);
+        }
         let start_ns = to_ns - state.saved_ns() - waited_ns;
         state.advance(to_ns, start_ns);
         start_ns
@@ -224,8 +236,8 @@ impl Retimer<'_> {
         let waited_ns = waiting.within(start_ns, end_ns);
         let others_ns = || self.others_waited_ns(track, point, came_ns, end_ns);
         let lost_ns = match real_ns - waited_ns {
-            // A worker logs nothing between a region's last barrier and the next region.
-            _ if is(Landmark::Idle) || is(Landmark::Barrier) => {
+            // The log need not have a record at both ends of these.
+            _ if is(Landmark::Idle) || is(Landmark::Barrier) || is(Landmark::Fork) => {
                 waiting.at_most(start_ns, end_ns) + others_ns()
             }
             ..LEAST_STALL_NS => waited_ns,

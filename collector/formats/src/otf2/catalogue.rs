@@ -184,6 +184,7 @@ impl Catalogue {
             (paradigm::OPENMP, role::TASK | role::UNTIED_TASK) => of_openmp(Region::TASK),
             (paradigm::OPENMP, role::CRITICAL) => of_openmp(Region::CRITICAL),
             (paradigm::OPENMP, role::CRITICAL_BODY) => return Meaning::CriticalBody,
+            (paradigm::OPENMP, role::ARTIFICIAL) if is_own => of_openmp(Region::FORK),
             (paradigm::MEASUREMENT, _) if is_own => of_tracer(name),
             // Records of their own say the same.
             _ if !is_own && matches!(name, "MEASUREMENT OFF" | "TRACE BUFFER FLUSH") => {

@@ -226,6 +226,7 @@ fn region_class(region: &Region) -> (u8, u8) {
         (Region::OPENMP, Region::CRITICAL) => (paradigm::OPENMP, role::CRITICAL),
         (Region::OPENMP, Region::TASKWAIT) => (paradigm::OPENMP, role::TASK_WAIT),
         (Region::OPENMP, Region::TASK) => (paradigm::OPENMP, role::TASK),
+        (Region::OPENMP, Region::FORK) => (paradigm::OPENMP, role::ARTIFICIAL),
         (Region::TRACER, _) => (paradigm::MEASUREMENT, role::ARTIFICIAL),
         (Region::STATE, _) => (paradigm::NONE, role::ARTIFICIAL),
         _ => (paradigm::USER, role::CODE),

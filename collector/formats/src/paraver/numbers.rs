@@ -10,6 +10,7 @@ pub mod state {
     pub const RUNNING: u64 = 1;
     pub const NOT_CREATED: u64 = 2;
     pub const SYNCHRONISATION: u64 = 5;
+    pub const FORK_JOIN: u64 = 7;
     pub const IO: u64 = 12;
     pub const PAUSED: u64 = 14;
     pub const OTHER: u64 = 15;
@@ -22,7 +23,7 @@ pub mod state {
         (4, "Blocking Send"),
         (SYNCHRONISATION, "Synchronization"),
         (6, "Test/Probe"),
-        (7, "Scheduling and Fork/Join"),
+        (FORK_JOIN, "Scheduling and Fork/Join"),
         (8, "Wait/WaitAll"),
         (9, "Blocked"),
         (10, "Immediate Send"),

@@ -238,6 +238,7 @@ impl Writer {
             (Region::OPENMP, Region::TASKWAIT) => synchronising(number::TASKWAIT, 1),
             (Region::OPENMP, Region::CRITICAL) => synchronising(number::CRITICAL, number::LOCKING),
             (Region::OPENMP, Region::TASK) => (Some((number::TASK, 1)), Some(state::RUNNING)),
+            (Region::OPENMP, Region::FORK) => (None, Some(state::FORK_JOIN)),
             (Region::TRACER, Region::ENDED) => (None, Some(state::NOT_CREATED)),
             (Region::TRACER, Region::FLUSH) => (Some((number::FLUSH, 1)), None),
             (Region::TRACER, Region::PAUSED) => (None, Some(state::PAUSED)),

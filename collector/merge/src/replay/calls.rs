@@ -204,10 +204,13 @@ impl<'a> Replay<'a> {
                 self.regions.leave(thread, (scope, key), time_ns, self.sink)
             }
             Marker::Join { team } => self.regions.join(team, time_ns, self.sink),
-            Marker::Flushed { ticks: spent } => {
-                let start_ns = self.clock.ns(ticks.saturating_sub(spent));
-                let flush = begun(rank, thread, of_tracer(Region::FLUSH), start_ns);
-                self.sink.write(|tables| tables.regions.push(ended(flush, Some(time_ns))));
+            Marker::Flushed { ticks: spent } | Marker::Forked { ticks: spent } => {
+                let name = match marker {
+                    Marker::Forked { .. } => of_openmp(Region::FORK),
+                    _ => of_tracer(Region::FLUSH),
+                };
+                let row = begun(rank, thread, name, self.clock.ns(ticks.saturating_sub(spent)));
+                self.sink.write(|tables| tables.regions.push(ended(row, Some(time_ns))));
             }
             Marker::Paused(true) => self.regions.pause(rank, time_ns, self.sink),
             Marker::Paused(false) => self.regions.resume(time_ns, self.sink),

@@ -8,7 +8,7 @@ use rankscope_rawlog::event::Scope;
 
 use super::gnu_tasks;
 use super::scopes::{
-    begin_wait, end_wait, enter_critical, enter_parallel, join, queue_for_critical,
+    begin_fork, begin_wait, end_wait, enter_critical, enter_parallel, join, queue_for_critical,
 };
 use crate::symbols::{KINDS, Kind, NAMES, Next};
 
@@ -57,6 +57,7 @@ pub fn traced(frame: &Frame, next: Next) -> Returned {
 #[inline(never)]
 fn fork(frame: &Frame, next: Next) -> Returned {
     let has_reductions = NAMES[frame.symbol()] == "GOMP_parallel_reductions";
+    begin_fork();
     // SAFETY: every `GOMP_parallel*` starts with a function and its argument. `team` outlives the
     // region, and `run_member` passes the original argument on.
     unsafe {

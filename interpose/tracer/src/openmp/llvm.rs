@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_rawlog::event::Scope;
 
-use super::scopes::{begin_task, begin_wait, end_wait, resume};
+use super::scopes::{begin_fork, begin_task, begin_wait, end_wait, resume};
 use super::scopes::{enter_critical, enter_parallel, join, queue_for_critical};
 use crate::thread::Wait;
 
@@ -75,6 +75,7 @@ extern "C" fn parallel_begin(
     _flags: c_int,
     return_address: usize,
 ) {
+    begin_fork();
     // The old word is no pointer of ours.
     std::mem::forget(team.replace(Box::new(Team { return_address })));
 }

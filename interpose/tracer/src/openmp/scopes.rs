@@ -1,14 +1,29 @@
 //! Writes the markers. A return address of 0 gives no site.
 
+use rankscope_guest::os::clock;
 use rankscope_rawlog::event::{Marker, Scope};
 
 use crate::thread::{Thread, Wait, with_current};
+
+/// A quicker start of a team is not worth a record: some 10 µs.
+const LEAST_FORK_TICKS: u64 = if cfg!(target_arch = "aarch64") { 1 << 9 } else { 1 << 15 };
+
+/// A runtime may hold the thread here until all workers have come.
+pub fn begin_fork() {
+    with_current(|thread| thread.waits.forking_since = Some(clock::ticks()));
+}
 
 pub fn enter_parallel(team: u64, return_address: usize) {
     with_current(|thread| {
         // A worker is never told that the last region's barrier is over.
         thread.waits.present = None;
         enter(thread, Scope::Parallel, team, return_address);
+        let now = thread.stream.ticks();
+        if let Some(ticks @ LEAST_FORK_TICKS..) =
+            thread.waits.forking_since.take().map(|since| now.saturating_sub(since))
+        {
+            Marker::Forked { ticks }.encode(|words| thread.stream.write(words, || now));
+        }
     });
 }
 

@@ -30,6 +30,8 @@ struct Logged {
 pub struct Waits {
     /// Also known during a pause.
     pub present: Option<Wait>,
+    /// When the thread asked for a team that it has not entered yet.
+    pub forking_since: Option<u64>,
     begun: Written,
     /// The one that may be lengthened.
     last: Option<Logged>,
