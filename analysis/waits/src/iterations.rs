@@ -99,9 +99,9 @@ fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &
     let forks = all().any(|(code, _)| facts.names.is(code.to(), Fork));
     all().filter(move |(code, _)| {
         let follows = |landmark| code.from().is_some_and(|from| facts.names.is(from, landmark));
-        ![Task, NoTask, Taskwait, Critical].into_iter().any(follows)
-            && !facts.names.is(code.to(), Critical)
-            && !(forks && code.from().is_some_and(|from| facts.names.is_state(from)))
+        let is_chunk = forks && code.from().is_some_and(|from| facts.names.is_state(from));
+        let is_turn = [Task, NoTask, Taskwait, Critical].into_iter().any(follows);
+        !(is_chunk || is_turn || facts.names.is(code.to(), Critical))
     })
 }
 

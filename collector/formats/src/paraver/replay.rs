@@ -235,7 +235,7 @@ impl Replay<'_, '_> {
         let is_resting_worker = number == state::IDLE && thread > 0 && own.survey.has_parallel_body;
         // The time before a thread's first record and after its last is added at the end.
         let ThreadSurvey { from_ns, to_ns, has_states, .. } = own.survey;
-        let is_outside = !has_states || !(from_ns..to_ns).contains(&start_ns);
+        let is_inside = has_states && (from_ns..to_ns).contains(&start_ns);
         if number == state::PAUSED {
             if thread == 0 {
                 let pause = begun(self.builder.rank, 0, of_tracer(Region::PAUSED), start_ns);
@@ -244,7 +244,7 @@ impl Replay<'_, '_> {
         } else if !self.openmp.covers(thread, start_ns, number, &mut self.builder)
             && own.calls.is_empty()
             && !is_resting_worker
-            && !(number == state::NOT_CREATED && is_outside)
+            && (number != state::NOT_CREATED || is_inside)
         {
             self.add_state(thread, (start_ns, end_ns.cast_signed()), number);
         }
