@@ -3,6 +3,8 @@
 //!
 //! A call of one of the [`symbols`] passes through [`dispatch`], is described by `record` with the
 //! help of [`sites`] and `handles`, and is written by `log`. A module uses only earlier groups.
+// A program may trap on floating-point exceptions.
+#![deny(clippy::float_arithmetic)]
 
 include!(concat!(env!("OUT_DIR"), "/symbols.rs"));
 

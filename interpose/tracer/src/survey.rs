@@ -34,8 +34,9 @@ pub fn begin() {
 }
 
 pub fn log_if_due(tracer: &Tracer, now_ns: u64) {
-    // The thread that holds it may be waiting for a processor.
-    if let Ok(Some(schedule)) = SCHEDULE.try_lock().as_deref_mut()
+    // A profile must not grow. And the thread that holds the lock may be waiting for a processor.
+    if !tracer.settings.profile
+        && let Ok(Some(schedule)) = SCHEDULE.try_lock().as_deref_mut()
         && now_ns >= schedule.due_ns
     {
         schedule.due_ns = now_ns + (now_ns - schedule.began_ns);

@@ -108,7 +108,7 @@ fn a_hang_is_noticed_after_the_change_to_totals() {
         let place = format!("{place} ({})", Recorded::line_with("growth.c", marker));
         assert!(
             run.stderr.contains(&place) && checked["whereabouts"].to_string().contains(&place),
-            "{run:?}"
+            "{checked} {run:?}"
         );
     }
     assert_eq!(checked["stalled"], true);

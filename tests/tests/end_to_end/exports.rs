@@ -184,12 +184,14 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
     assert!(!trace.table::<State>().is_empty());
     assert_peers_agree(&sandbox, &trace);
     assert_comes_back(&sandbox, &trace);
+    // No export carries the waits for a processor.
+    sandbox.run(r#"cp -r trace bare; rm -r bare/{raw,cpu_waits}; sed -i '/checksum/d; /"cpu_waits":/d' bare/meta.json"#);
     let efficiency = |path| {
         sandbox.json(&format!("rankscope analyze --whole --json {path}"))["efficiency"].take()
     };
     assert_eq!(
         [efficiency("out.prv"), efficiency("otf2")],
-        [efficiency("trace"), efficiency("trace")]
+        [efficiency("bare"), efficiency("bare")]
     );
 
     let script = crate::manual::blocks("docs/queries.md", "python").concat();

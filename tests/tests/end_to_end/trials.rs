@@ -38,11 +38,15 @@ fn is_clear_error(run: &Finished) -> bool {
 
 /// It says that it is partial, and holds nothing that the whole run does not.
 fn is_part_of(part: &Value, whole: &Value) -> bool {
+    // Without some logs, other waits for a processor are taken out.
+    let crowded_s: f64 =
+        rows(whole, "per_rank").iter().filter_map(|rank| rank["cpu_wait_s"].as_f64()).sum();
     let rows_are_within = |key: &str, names: &[&str], amounts: &[&str]| {
         let is_within = |row: &Value, whole: &Value| {
             // A damaged log may leave another pair of readings to convert the clock by.
-            let limit = |amount: &str| {
-                whole[amount].as_f64().unwrap() * if amount.ends_with("_s") { 1.05 } else { 1.0 }
+            let limit = |amount: &str| match whole[amount].as_f64().unwrap() {
+                time_s if amount.ends_with("_s") => 1.05 * (time_s + crowded_s),
+                number => number,
             };
             names.iter().all(|&name| row[name] == whole[name])
                 && amounts.iter().all(|&amount| row[amount].as_f64().unwrap() <= limit(amount))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rankscope_outputs::{Kind, OutputError, OutputSet, Rule};
 use rankscope_trace::Trace;
+use rankscope_trace::rows::CpuWait;
 use rankscope_trace::rows::TABLES;
 
 use super::{Cut, Exported, Walk};
@@ -55,6 +56,9 @@ pub fn export(trace: &Trace, cut: &Cut, target: &Target) -> Result<Exported, For
         Format::Perfetto => perfetto::export(&Walk::new(trace, cut, draft)?, first)?,
         Format::Csv => csv::export(trace, cut, draft)?,
     };
+    if !matches!(target.format, Format::Csv) {
+        exported.lose(trace.table::<CpuWait>()?.rows(), "the waits for a processor");
+    }
     exported.lose(trace.meta().warnings.len() as u64, "the trace's warnings");
     target.files.publish(&folder)?;
     Ok(Exported { files, ..exported })

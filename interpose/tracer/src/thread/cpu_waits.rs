@@ -63,9 +63,10 @@ impl CpuWaits {
             false => self.period_ns + self.period_ns / 32,
         };
         self.period_ns = period_ns.clamp(SHORTEST_PERIOD_NS, LONGEST_PERIOD_NS);
-        let ticks_per_ns = now.ticks.saturating_sub(self.first.ticks) as f64
-            / now.wall_ns.saturating_sub(self.first.wall_ns).max(1) as f64;
-        let in_ticks = |ns| (ns as f64 * ticks_per_ns) as u64;
+        // In integers, since the program may trap on an inexact result.
+        let age_ticks = u128::from(now.ticks.saturating_sub(self.first.ticks));
+        let age_ns = u128::from(now.wall_ns.saturating_sub(self.first.wall_ns).max(1));
+        let in_ticks = |ns| (u128::from(ns) * age_ticks / age_ns) as u64;
         let period = (polling / 16).min(in_ticks(POLLING_PERIOD_NS)).max(in_ticks(self.period_ns));
         self.due = now.ticks.saturating_add(period);
 
