@@ -74,7 +74,7 @@ fn a_prediction_leaves_out_what_lacks_an_end() {
     script.collective("MPI_Barrier", WORLD, None, &[30, 30], 31);
     script.collective("MPI_Barrier", WORLD, None, &[40], 41);
     let (_dir, trace) = script.write();
-    let (graph, left_out) = TimedGraph::load(&Loader::new(&trace).unwrap()).unwrap();
+    let (graph, left_out) = TimedGraph::load(&Loader::new(&trace).unwrap(), None).unwrap();
     assert_eq!((graph.messages.len(), graph.collectives.all.len(), left_out), (1, 1, 2));
     assert_eq!(
         Vec::from_iter(graph.calls[0].iter().map(|call| call.compute_ns / MS)),

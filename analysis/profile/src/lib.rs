@@ -2,6 +2,7 @@
 
 mod calls;
 mod counters;
+pub mod crowding;
 mod functions;
 pub mod histogram;
 mod matrix;
@@ -13,11 +14,12 @@ mod totals;
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::{Scope, Selected};
-use rankscope_trace::{ClockFit, Host, Rank, RankInfo, TraceError, TraceFolder, Warning};
+use rankscope_trace::{ClockFit, Host, Rank, TraceError, TraceFolder, Warning};
 use serde::Serialize;
 
 pub use calls::UnfinishedCall;
 pub use counters::Counters;
+use crowding::Crowding;
 pub use functions::{Cost, FunctionRow, SiteRow};
 pub use matrix::Matrix;
 pub use messages::{MessageTotals, PairRow, Traffic};
@@ -49,9 +51,9 @@ pub struct Profile {
     pub duration_s: f64,
     /// [`RankRow::mpi_share`] of all ranks together.
     pub mpi_share: Option<f64>,
-    /// The part of the whole run in which the busy threads of the most crowded rank had no processor.
+    /// Known only for the whole run, and so not under a selection.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub cpu_wait_share: Option<f64>,
+    pub crowding: Option<Crowding>,
     pub functions: Vec<FunctionRow>,
     pub sites: Vec<SiteRow>,
     pub regions: Vec<RegionRow>,
@@ -104,7 +106,7 @@ impl Profile {
             selection: scope.selected.clone(),
             duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
             mpi_share: ranks::overall_share(&per_rank),
-            cpu_wait_share: meta.ranks.iter().filter_map(RankInfo::cpu_wait_share).reduce(f64::max),
+            crowding: Crowding::of(meta).filter(|_| scope.selected.is_none()),
             functions,
             sites,
             regions: regions.into_rows(),

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use rankscope_query::names::Names;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Lanes, Window};
-use rankscope_trace::rows::{Call, Message};
+use rankscope_trace::rows::{Call, CpuWait, Message};
 use rankscope_trace::{Table, Trace, TraceError};
 
 pub use self::activity::Activity;
@@ -53,6 +53,7 @@ pub struct Timeline {
     calls: Store<Call>,
     regions: Store<NamedRegion, Box<[u32]>>,
     messages: Store<Message>,
+    cpu_waits: Store<CpuWait>,
     states: States,
 }
 
@@ -71,6 +72,7 @@ impl Timeline {
             calls: Store::of_table(&call_table, ranks, |_: &[CallTimes]| ()),
             regions: Store::of_table(&region_table, ranks, rows::teams),
             messages: Store::of_table(&trace.table()?, ranks, |_: &[MessageTimes]| ()),
+            cpu_waits: Store::of_table(&trace.table()?, ranks, |_: &[CpuWait]| ()),
             states: States::open(trace)?,
             call_table,
             region_table,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rankscope_query::Window;
-use rankscope_trace::rows::{Call, Message, Region};
+use rankscope_trace::rows::{Call, CpuWait, Message, Region};
 use rankscope_trace::{Rank, view};
 
 view! { pub CallTimes of calls { rank, thread, start_ns, duration_ns, span_ns, depth } }
@@ -67,4 +67,10 @@ pub fn teams(regions: &[NamedRegion]) -> Box<[u32]> {
     let openmp = regions.iter().filter(|region| region.kind == Region::OPENMP);
     let parallel = openmp.filter(|region| region.name == Region::PARALLEL);
     BTreeSet::from_iter(parallel.map(|region| region.thread)).into_iter().collect()
+}
+
+impl Timed for CpuWait {
+    fn place(&self) -> (Rank, u32, Window) {
+        (self.rank, self.thread, Window::lasting(self.start_ns, Some(self.duration_ns)))
+    }
 }

@@ -23,6 +23,8 @@ pub struct Spot {
     pub frame: Option<SiteFrame>,
     /// For computation: measured from the previous call to the next.
     pub counters: Counters,
+    /// The part of `extent` in which the thread had no processor.
+    pub cpu_wait_ns: i64,
     /// The user's regions and an imported state, outermost first.
     pub regions: Vec<Name>,
     /// When the thread's nearest calls before and after this moment start.
@@ -41,6 +43,7 @@ impl Timeline {
             call: None,
             frame: None,
             counters: Counters::default(),
+            cpu_wait_ns: 0,
             regions: Vec::new(),
             previous_call_ns: self.last_call(lane, time_ns, |_| true)?.map(|call| call.start_ns),
             next_call_ns: next.map(|call| call.start_ns),
@@ -91,6 +94,15 @@ impl Timeline {
                 spot.counters = next.as_ref().map(Counters::from).unwrap_or_default();
             }
         }
+        self.cpu_waits.visit(lane.rank, spot.extent, |wait| {
+            let during = wait.extent();
+            let share =
+                during.intersection(spot.extent).length_ns() as f64 / during.length_ns() as f64;
+            if wait.thread == lane.thread {
+                spot.cpu_wait_ns =
+                    spot.cpu_wait_ns.saturating_add((share * wait.waited_ns as f64) as i64);
+            }
+        })?;
         Ok(spot)
     }
 

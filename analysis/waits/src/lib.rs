@@ -1,7 +1,6 @@
 //! Who waited for whom, what first caused it, and what removing the cause would gain.
 
 mod causes;
-mod crowding;
 pub mod diff;
 mod efficiency;
 mod facts;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_graph::WaitKind;
-use rankscope_query::names::Point;
+use rankscope_query::names::{Landmark, Point};
 use serde::Serialize;
 
 use crate::facts::Facts;
@@ -33,6 +33,9 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
         |point| if facts.names.is_mpi(point) { Sink::InMpi } else { Sink::Elsewhere };
     let mut covered_ns = 0.0;
     for (code, total) in facts.selected_tracks().flat_map(|track| &track.totals) {
+        if !code.is_computation() && facts.names.is(code.to(), Landmark::Ended) {
+            continue;
+        }
         covered_ns += total.ns as f64;
         if !code.is_computation() {
             add(outside_waits(code.to()), code.to(), total.ns as f64);
@@ -59,7 +62,11 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
     let mut losses = Vec::from_iter(times.into_iter().map(of_sink));
     let own_ns = threads * facts.runtime_ns as f64;
     losses.push(loss("waiting for a processor", all_ns - own_ns, None));
-    losses.push(loss("threads that have not begun or have ended", own_ns - covered_ns, None));
+    losses.push(loss(
+        "threads before their first MPI call or after their end",
+        own_ns - covered_ns,
+        None,
+    ));
     losses.retain(|loss| loss.share > 1e-6);
     losses.sort_by(|a, b| b.share.total_cmp(&a.share));
     losses

@@ -3,8 +3,12 @@
 use rankscope_graph::tracks::Track;
 use rankscope_query::Window;
 use rankscope_text::format::nanoseconds;
+use rankscope_trace::Category;
 
 use crate::facts::Facts;
+
+/// With more than this between two polls, a loop is taken to work.
+const LONGEST_NAP_NS: i64 = 20_000_000;
 
 /// `facts` are those of the real run.
 pub fn of(facts: &Facts) -> Vec<String> {
@@ -37,7 +41,33 @@ pub fn of(facts: &Facts) -> Vec<String> {
     if meta.hosts.iter().skip(1).any(|host| host.clock.uncertainty_ns.is_none()) {
         notes.push("Some hosts' clocks could not be aligned, so waits between hosts may be wrong.");
     }
-    notes.into_iter().map(str::to_owned).chain(other_duration(facts)).collect()
+    notes
+        .into_iter()
+        .map(str::to_owned)
+        .chain(other_duration(facts))
+        .chain(between_polls(facts))
+        .collect()
+}
+
+/// A loop that sleeps or yields between its polls looks like one that works.
+fn between_polls(facts: &Facts) -> Option<String> {
+    let of_track = facts.selected_tracks().flat_map(|track| {
+        track
+            .computations()
+            .filter(|(code, _)| facts.names.function(code.to()).category == Category::Poll)
+            .map(|(code, total)| {
+                let is_between = code.from() == Some(code.to())
+                    && total.ns < LONGEST_NAP_NS.saturating_mul(total.count as i64);
+                (if is_between { total.ns } else { total.polling_ns }, track.lane.rank, code.to())
+            })
+    });
+    let (ns, rank, point) = of_track.max().filter(|most| most.0 > facts.runtime_ns / 5)?;
+    Some(format!(
+        "Rank {rank} spends {} between the polls of {}, which counts as computation. If that loop only sleeps or \
+         yields, the rank is waiting for another, and the load balance is worse than it seems.",
+        nanoseconds(ns),
+        facts.names.describe(point)
+    ))
 }
 
 /// Where no selection explains that `summary` shows another duration.
@@ -47,7 +77,7 @@ fn other_duration(facts: &Facts) -> Option<String> {
         true => "with start-up and shutdown",
         false => "which is the most that one rank's calls were recorded for",
     };
-    (facts.scope.selected.is_none() && here != whole).then(|| {
+    (facts.scope.covers_run(facts.meta) && here != whole).then(|| {
         format!("The run lasts {whole}, as `summary` says. This analysis covers {here}, {why}.")
     })
 }

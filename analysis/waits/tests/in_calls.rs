@@ -51,6 +51,17 @@ fn polls_are_charged_to_their_own_line_unless_a_loop_waits_on_them() {
     assert_eq!(findings(&alone(|_| 1)), [("communication", "a.c:1", 200)]);
 }
 
+#[test]
+fn a_loop_that_may_only_nap_gets_a_note() {
+    let notes = |gap_ns: i64| {
+        let mut draft = Draft::new(1, 100 * gap_ns);
+        (0..100).for_each(|poll| _ = draft.call(0, "MPI_Test", poll * gap_ns, poll * gap_ns));
+        diagnosed(draft).notes.concat()
+    };
+    assert!(notes(MS).contains("spends 99.0 ms between the polls of MPI_Test"));
+    assert_eq!(notes(100 * MS), "");
+}
+
 /// Rank 1 sends 1,000 messages at once. A receive takes 1 µs, and 1 µs for each message that it passes.
 fn receiving(order: impl Fn(i64) -> i64, cost_of_passing_ns: i64) -> Draft {
     let passed =

@@ -208,7 +208,7 @@ fn each_reason_is_named_with_its_cure_and_no_other() {
         (
             [shared(""), Processors { granted: 1, ..shared("") }],
             "where it may use 1 processor",
-            "ask for more",
+            "Ask for more",
         ),
         (
             [one("0"), Processors { quota: 500, throttled_ns: 400_000_000, ..one("1") }],
@@ -223,16 +223,40 @@ fn each_reason_is_named_with_its_cure_and_no_other() {
         (
             [one("0"), Processors { quota: 4000, ..one("1") }],
             "shows no reason",
-            "OMP_PROC_BIND=true",
+            "live only briefly",
         ),
     ];
     for (surveys, reason, cure) in cases {
         let text =
             with_surveys(steps(&[vec![(499, 0), (499, 500)]]), surveys).findings.remove(0).text;
-        let reasons = ["are bound", "busy threads", "quota", "Other programs", "no reason"];
+        let reasons = ["are bound", "busy threads on", "quota", "Other programs", "no reason"];
         let named = reasons.iter().filter(|words| text.contains(**words)).count();
         assert!(text.contains(reason) && text.contains(cure) && named == 1, "{text}");
     }
+}
+
+#[test]
+fn ranks_that_take_turns_are_not_told_to_send_fewer_small_messages() {
+    let kinds = |cpus| {
+        let mut draft = Draft::new(2, 300 * MS);
+        for (rank, start) in (0..2).flat_map(|rank| (0..10).map(move |step| (rank, step * 30 * MS)))
+        {
+            draft.cpu_wait((rank, 0), start, start + 20 * MS, 10 * MS);
+            draft.call(rank, "MPI_Allreduce", start + 20 * MS, start + 30 * MS).bytes = 8;
+        }
+        let result = with_surveys(draft, [survey(1, "0", ""), survey(1, cpus, "")]);
+        Vec::from_iter(result.findings.iter().map(|finding| finding.kind))
+    };
+    assert_eq!([kinds("0"), kinds("1")], [vec![CPU], vec![CPU, "communication"]]);
+}
+
+#[test]
+fn a_rank_without_a_survey_is_no_other_program() {
+    let mut draft = steps(&[vec![(499, 0), (499, 500)]]);
+    draft.meta.ranks[0].cpus = "3".to_owned();
+    draft.meta.ranks[1].processors = Some(Processors { own_ns: 500_000_000, ..survey(1, "3", "") });
+    let text = diagnosed(draft).findings.remove(0).text;
+    assert!(text.contains("ranks 0 and 1 are bound") && !text.contains("Other programs"), "{text}");
 }
 
 #[test]
@@ -241,7 +265,10 @@ fn threads_outside_the_trace_get_a_note() {
         let pool = Processors { waited_ns, ..survey(4, "1", "openmpi") };
         with_surveys(steps(&[vec![(999, 0); 2]]), [survey(1, "0", "openmpi"), pool]).notes.concat()
     };
-    assert!(notes(3_000_000_000).contains("Rank 1's 4 busy threads each waited about 750 ms"));
+    assert!(
+        notes(3_000_000_000)
+            .contains("Rank 1 had no processor for 75% of the run. Not all of its threads")
+    );
     assert_eq!(notes(40_000_000), "");
 }
 

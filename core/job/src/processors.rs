@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rankscope_rawlog::definition::Processors;
 
@@ -12,8 +12,9 @@ use crate::{cgroup, launcher};
 
 /// The unit of `/proc/stat`, on every architecture that rankscope runs on.
 const USER_TICK_NS: u64 = 10_000_000;
-/// A thread that wants a processor this many times less than the busiest is a helper, like MPI's own.
+/// A thread that runs this many times less than the busiest is a helper, like MPI's own.
 const HELPER: u64 = 10;
+const LEAST_BUSY_NS: u64 = 5_000_000;
 
 /// A thread's nanoseconds on a processor, and in the queue for one.
 fn scheduled(schedstat: &Path) -> Option<[u64; 2]> {
@@ -27,6 +28,15 @@ fn scheduled(schedstat: &Path) -> Option<[u64; 2]> {
 /// a descriptor for each thread could use up the program's.
 pub fn waited_ns() -> Option<u64> {
     Some(scheduled(Path::new("/proc/thread-self/schedstat"))?[1])
+}
+
+/// What [`scheduled`] says of each thread, by its folder.
+type Tasks = BTreeMap<PathBuf, [u64; 2]>;
+
+fn tasks() -> Tasks {
+    let folders = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let times = |task: PathBuf| Some((task.clone(), scheduled(&task.join("schedstat"))?));
+    folders.filter_map(|task| times(task.path())).collect()
 }
 
 /// Each processor's time in any process.
@@ -52,8 +62,7 @@ pub struct Survey {
     first: Clocks,
     first_busy_ns: BTreeMap<u32, u64>,
     first_throttled_ns: u64,
-    /// Of the thread that began it, which had to wait during start-up.
-    first_waited_ns: u64,
+    first_tasks: Tasks,
     /// These keep what threads that have ended since added to them.
     threads: u32,
     bindings: BTreeSet<String>,
@@ -63,13 +72,12 @@ pub struct Survey {
 impl Survey {
     pub fn begin(first: Clocks) -> Self {
         let first_throttled_ns = cgroup::quota().unwrap_or_default().throttled_ns;
-        let first_waited_ns = waited_ns().unwrap_or(0);
         let (threads, bindings, waited_ns) = Default::default();
         Self {
             first,
             first_busy_ns: busy_ns(),
             first_throttled_ns,
-            first_waited_ns,
+            first_tasks: tasks(),
             threads,
             bindings,
             waited_ns,
@@ -78,16 +86,16 @@ impl Survey {
 
     /// `None` if the kernel keeps no account of the waits.
     pub fn so_far(&mut self, now: Clocks) -> Option<Processors> {
-        let folders = fs::read_dir("/proc/self/task").ok()?.flatten().map(|task| task.path());
-        let mut tasks = Vec::from_iter(
-            folders.filter_map(|task| Some((scheduled(&task.join("schedstat"))?, task))),
-        );
-        let most_ns =
-            tasks.iter().map(|([ran, waited], _)| ran + waited).max().filter(|&ns| ns > 0)?;
-        tasks.retain(|([ran, waited], _)| ran + waited >= most_ns / HELPER);
+        let mut tasks = tasks();
+        for (task, times) in &mut tasks {
+            let first = self.first_tasks.get(task).copied().unwrap_or_default();
+            *times = [0, 1].map(|which| times[which].saturating_sub(first[which]));
+        }
+        let most_ns = tasks.values().map(|&[ran, _]| ran).max().filter(|&ns| ns > 0)?;
+        tasks.retain(|_, [ran, _]| *ran >= (most_ns / HELPER).max(LEAST_BUSY_NS));
         self.threads = self.threads.max(tasks.len() as u32);
-        self.waited_ns = self.waited_ns.max(tasks.iter().map(|([_, waited], _)| waited).sum());
-        self.bindings.extend(tasks.iter().map(|(_, task)| cpu_binding_of(task)));
+        self.waited_ns = self.waited_ns.max(tasks.values().map(|[_, waited]| waited).sum());
+        self.bindings.extend(tasks.keys().map(|task| cpu_binding_of(task)));
 
         let cpus = Vec::from_iter(self.bindings.iter().cloned()).join(",");
         let now_busy_ns = busy_ns();
@@ -96,7 +104,7 @@ impl Survey {
         Some(Processors {
             elapsed_ns: now.wall_ns.saturating_sub(self.first.wall_ns),
             threads: self.threads,
-            waited_ns: self.waited_ns.saturating_sub(self.first_waited_ns),
+            waited_ns: self.waited_ns,
             own_ns: now.cpu_ns.saturating_sub(self.first.cpu_ns),
             busy_ns: BTreeSet::from_iter(cpu_numbers(&cpus)).into_iter().filter_map(busy).sum(),
             cpus,

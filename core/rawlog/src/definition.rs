@@ -237,7 +237,7 @@ definitions! {
     /// What may explain the threads' waits for a processor, since MPI was up. The last one counts.
     30 Processors {
         elapsed_ns: u64,
-        /// The threads that wanted a processor for much of the time, whether they are traced or not.
+        /// The threads that ran for much of the time, whether they are traced or not.
         threads: u32,
         /// The processors that those may run on, as a list whose parts may overlap.
         cpus: String,

@@ -150,12 +150,6 @@ impl RankInfo {
     pub fn has_activity(&self) -> bool {
         self.host.is_some() && !self.only_values
     }
-
-    /// For how much of the run its busy threads had no processor, on average.
-    pub fn cpu_wait_share(&self) -> Option<f64> {
-        let Processors { waited_ns, threads, elapsed_ns, .. } = *self.processors.as_ref()?;
-        Some((waited_ns as f64 / f64::from(threads.max(1)) / elapsed_ns.max(1) as f64).min(1.0))
-    }
 }
 
 /// What had become of a process where its log ends.

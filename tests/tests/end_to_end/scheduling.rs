@@ -72,6 +72,19 @@ fn ranks_on_one_processor_and_other_programs_are_told_apart() {
     let _busy = sandbox.start(&format!("exec {pinned} sh -c 'while :; do :; done'"));
     let text = crowded(&sandbox, 1, &on_one(1));
     assert!(text.contains("Other programs") && !text.contains("are bound"), "{text}");
+
+    // The other commands know of it too. Half of the run was waiting.
+    assert!(
+        sandbox.json("rankscope summary trace --json")["crowding"]["reason"]
+            .to_string()
+            .contains("Other programs")
+    );
+    let predicted = sandbox.json("rankscope predict trace --ideal --json");
+    assert!(
+        predicted["predicted_s"].as_f64().unwrap()
+            < 0.75 * predicted["measured_s"].as_f64().unwrap(),
+        "{predicted}"
+    );
 }
 
 #[test]

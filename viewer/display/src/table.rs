@@ -131,7 +131,9 @@ pub fn shortened(text: &str, width: usize) -> String {
     let (words, name) = text.split_at(text.rfind(' ').map_or(0, |at| at + 1));
     if let Some((_, own)) = name.rsplit_once("::") {
         let mut inner = name.match_indices("::").map(|(at, _)| [words, &name[at + 2..]].concat());
-        return inner.find(|text| text.width() <= width).unwrap_or_else(|| cut(own, width));
+        return inner
+            .find(|text| text.width() <= width)
+            .unwrap_or_else(|| cut(&[words, own].concat(), width));
     }
     let room = width.saturating_sub(1);
     let head = fitting(text.chars(), room / 2);

@@ -2,8 +2,9 @@
 //! messages and collectives that have all their ends.
 
 use rankscope_calls::Class;
+use rankscope_query::Lanes;
 use rankscope_trace::polls::POLL_GAP_NS;
-use rankscope_trace::{Category, Function, Meta, TraceError, view};
+use rankscope_trace::{Category, Function, Meta, Rank, TraceError, view};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -11,6 +12,7 @@ use super::calls::{self, CallNumber, Calls, Tick};
 use super::collectives::{Collectives, Part};
 use super::events::{Event, Graph};
 use super::messages::{Message, collect};
+use crate::cpu_waits::{CpuWaits, Waiting};
 use crate::loader::Loader;
 
 view! {
@@ -102,8 +104,8 @@ impl TimedCall {
 }
 
 impl TimedGraph {
-    /// Also returns how many messages and collectives were left out.
-    pub fn load(loader: &Loader) -> Result<(Self, u64), TraceError> {
+    /// Also returns how many messages and collectives were left out. `cpu_waits` are no computation.
+    pub fn load(loader: &Loader, cpu_waits: Option<&CpuWaits>) -> Result<(Self, u64), TraceError> {
         let calls = TimedCall::load(loader)?;
         let table = loader.trace.table::<SizedRow>()?;
         let messages = collect(&table, |row| {
@@ -115,7 +117,14 @@ impl TimedGraph {
         let left_out = table.rows() - messages.len() as u64 + partial;
         let mut graph = Self::new(calls, messages, collectives);
         let ranks = graph.calls.par_iter_mut().zip(&graph.events).enumerate();
-        ranks.for_each(|(rank, (calls, events))| add_gaps(loader.meta, rank, calls, events));
+        let lanes = Lanes::of(loader.meta);
+        ranks.for_each(|(rank, (calls, events))| {
+            let of_threads = |waits: &CpuWaits| {
+                lanes.of_rank(Rank(rank as u32)).map(|track| waits.sum_of([track])).collect()
+            };
+            let waiting: Vec<_> = cpu_waits.map(of_threads).unwrap_or_default();
+            add_gaps(loader.meta, rank, calls, events, &waiting);
+        });
         Ok((graph, left_out))
     }
 }
@@ -145,7 +154,13 @@ fn whole_collectives(
 }
 
 /// The time between two calls of a thread is computation, except in a loop that only polls.
-fn add_gaps(meta: &Meta, rank: usize, calls: &mut [TimedCall], events: &[Event]) {
+fn add_gaps(
+    meta: &Meta,
+    rank: usize,
+    calls: &mut [TimedCall],
+    events: &[Event],
+    waiting: &[Waiting],
+) {
     let mut free_ns = FxHashMap::default();
     for number in 0..calls.len() {
         let last = number.checked_sub(1).map(|last| calls[last]);
@@ -154,7 +169,11 @@ fn add_gaps(meta: &Meta, rank: usize, calls: &mut [TimedCall], events: &[Event])
             let first_ns =
                 meta.begin_ns.max(if number == 0 { meta.ranks[rank].from_ns } else { 0 });
             let since_ns = free_ns.insert(call.thread, call.end_ns).unwrap_or(first_ns);
-            call.compute_ns += call.start_ns.saturating_sub(since_ns).max(0);
+            let waited_ns = waiting
+                .get(call.thread as usize)
+                .map_or(0, |thread| thread.within(since_ns, call.start_ns));
+            call.compute_ns +=
+                call.start_ns.saturating_sub(since_ns).saturating_sub(waited_ns).max(0);
         }
         let Some(last) = last else { continue };
         let gap_ns = call.start_ns.saturating_sub(last.end_ns);

@@ -16,7 +16,8 @@ pub struct Total {
     pub bytes: u64,
     /// Of one computation.
     pub longest_ns: i64,
-    /// The part of `ns` in empty polls that the program did not wait on, and their number.
+    /// The part of `ns` in empty polls that the program did not wait on, and their number. Of a
+    /// computation, the part between the polls of a loop that waited.
     pub polling_ns: i64,
     pub polls: u64,
 }
@@ -86,7 +87,8 @@ impl Totals {
         let StepTotals { before, inside, .. } = &mut self.steps[self.last_place];
         let part = |ns| mask.share_of(ns, span.start_ns, span.end_ns);
         let ns = mask.overlap(step.free_since_ns, span.start_ns) + part(span.computing_ns);
-        before.add(Total { ns, count: 1, longest_ns: ns, ..Total::default() });
+        let polling_ns = if calls.polls == 0 { part(span.computing_ns) } else { 0 };
+        before.add(Total { ns, count: 1, longest_ns: ns, polling_ns, ..Total::default() });
         if mask.touches(span.start_ns, span.end_ns) {
             let ns = part(span.inside_ns());
             inside.add(Total { ns, polling_ns: if calls.polls > 0 { ns } else { 0 }, ..calls });

@@ -85,6 +85,13 @@ impl Scope {
         Self { window, ranks, selected, everywhere: Mask::of([window]), regions: Vec::new() }
     }
 
+    /// All ranks, at least from `MPI_Init` to `MPI_Finalize`.
+    pub fn covers_run(&self, meta: &Meta) -> bool {
+        self.ranks.is_none()
+            && self.regions.is_empty()
+            && self.window.hull(Self::run(meta)) == self.window
+    }
+
     /// An end that was not selected is that of `default`.
     pub fn new(
         trace: &TraceFolder,

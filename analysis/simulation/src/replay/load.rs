@@ -2,7 +2,10 @@
 
 use rankscope_graph::Loader;
 use rankscope_graph::communicators::Communicators;
+use rankscope_graph::cpu_waits::CpuWaits;
 use rankscope_graph::memory::{Collective, Part, TimedCall, TimedGraph};
+use rankscope_profile::crowding::Crowding;
+use rankscope_query::selection::Scope;
 use rankscope_text::format::count;
 use rankscope_trace::{Category, Meta, Name, Trace};
 use rustc_hash::FxHashMap;
@@ -55,7 +58,10 @@ impl Replay {
             return Err(SimulationError::file(trace.dir(), cause, fix));
         }
         let loader = loader(trace)?;
-        let (graph, left_out) = TimedGraph::load(&loader)?;
+        let crowding = Crowding::of(trace.meta()).filter(|_| !trace.meta().emulated);
+        let run = Scope::whole(trace.meta());
+        let cpu_waits = crowding.as_ref().map(|_| CpuWaits::load(&loader, run)).transpose()?;
+        let (graph, left_out) = TimedGraph::load(&loader, cpu_waits.as_ref())?;
         let comms = &loader.comms;
         let mut members = FxHashMap::<_, Vec<_>>::default();
         let mut tests = FxHashMap::default();
@@ -92,7 +98,7 @@ impl Replay {
             blocks: graph.collectives.parts.iter().map(block).collect(),
             members,
             loads: vec![1.0; graph.calls.len()],
-            notes: notes(trace.meta(), &graph, loader.was_paused()?, left_out),
+            notes: notes(trace.meta(), &graph, loader.was_paused()?, left_out, crowding.is_some()),
             comms: loader.comms,
             graph,
         })
@@ -109,7 +115,13 @@ impl Replay {
     }
 }
 
-fn notes(meta: &Meta, graph: &TimedGraph, was_paused: bool, left_out: u64) -> Vec<String> {
+fn notes(
+    meta: &Meta,
+    graph: &TimedGraph,
+    was_paused: bool,
+    left_out: u64,
+    had_cpu_waits: bool,
+) -> Vec<String> {
     let has = |category| meta.functions.iter().any(|function| function.category == category);
     let is_threaded =
         |calls: &Vec<TimedCall>| calls.iter().any(|call| call.thread != calls[0].thread);
@@ -121,7 +133,8 @@ fn notes(meta: &Meta, graph: &TimedGraph, was_paused: bool, left_out: u64) -> Ve
         (was_paused, "The tracer was paused, and that time counts as computation.".to_owned()),
         (left_out > 0, format!("Messages or collectives lack an end in the trace ({}); their calls {fate}.", count(left_out))),
         (meta.filtered, "A filter left calls out of the trace, and their time counts as computation.".to_owned()),
-        (meta.is_crowded() && !meta.emulated, "Threads outnumbered processors, so computation includes others' turns; use `record --emulate`.".to_owned()),
+        (had_cpu_waits, "The recorded run waited for processors, and the prediction does not. That much of the difference is not the machine's doing; `analyze` says how much it is.".to_owned()),
+        (meta.is_crowded() && !meta.emulated && !had_cpu_waits, "Threads outnumbered processors, so computation includes others' turns; use `record --emulate`.".to_owned()),
         (has(Category::OneSided) || has(Category::Io), format!("One-sided and file calls {fate}.")),
         (graph.calls.iter().any(is_threaded), "Threads that call MPI are replayed apart, without the order between them.".to_owned()),
     ];

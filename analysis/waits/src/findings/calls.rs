@@ -1,11 +1,12 @@
 //! Time that the critical path spends inside calls, which no partner explains.
 
 use rankscope_graph::tracks::{Code, LEAST_TASK_WAIT_NS, Track};
+use rankscope_profile::crowding;
 use rankscope_query::names::{Landmark, Point};
 use rankscope_text::format::{bytes, count};
 use rankscope_trace::Category;
 
-use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
+use super::finding::{Analysis, Evidence, Finding, is_worth, of_path, of_run, time};
 use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
 use super::polling;
 use crate::facts::Facts;
@@ -14,6 +15,7 @@ use crate::facts::Facts;
 const COMMUNICATION_SHARE: f64 = 0.25;
 /// Below this, a message's time is mostly latency.
 const SMALL_BYTES: u64 = 4096;
+const SLOWER_THAN_A_SWITCH_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Cost {
@@ -75,10 +77,17 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
     let code = calls.first()?.0;
     let all_ns: f64 = calls.iter().map(|call| call.1).sum();
     let place = facts.describe(code);
-    let spent = of_run(facts, all_ns);
+    let track = facts.busiest_in(code)?;
+    let takes_turns =
+        facts.retiming.is_some() && crowding::takes_turns(facts.meta, facts.rank(track));
+    let spent = of_path(facts, all_ns);
     let (kind, gain_ns, share, text) = match cost {
         // There, it is mostly the time until the rank gets a processor again.
         Cost::Communication if facts.hides_cpu_waits() => return None,
+        // Ranks that take turns switch inside their calls, which then costs more than a small message.
+        Cost::Communication if takes_turns && usage(facts, code).1 < SLOWER_THAN_A_SWITCH_BYTES => {
+            return None;
+        }
         Cost::Communication => {
             let gain_ns = all_ns.min((facts.runtime_ns - facts.ideal_ns) as f64);
             let advice = match usage(facts, code).1 {
@@ -88,7 +97,7 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
                 _ => "Send less, or overlap the transfers with computation",
             };
             let text = format!(
-                "Communication: apart from waiting, MPI calls take {spent} of the critical path, most of all {place}. \
+                "Communication: apart from waiting, MPI calls take {spent}, most of all {place}. \
                  {advice}; that would save at most {}.",
                 of_run(facts, gain_ns)
             );
@@ -96,21 +105,21 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
         }
         Cost::Io => {
             let text = format!(
-                "File access takes {spent} of the critical path, most of all {place}. Writing less often, \
+                "File access takes {spent}, most of all {place}. Writing less often, \
                  collectively or in the background would save up to that much."
             );
             ("io", all_ns, 2.0 * STEADY_SHARE, text)
         }
         Cost::Contention => {
             let text = format!(
-                "Contention: threads queue for {spent} of the critical path, most of all {place}. A shorter critical \
+                "Contention: threads queue for {spent}, most of all {place}. A shorter critical \
                  section or a reduction would save up to that much."
             );
             ("contention", all_ns, NOISY_SHARE, text)
         }
         Cost::SmallTasks => {
             let text = format!(
-                "Small tasks: short waits between OpenMP tasks take {spent} of the critical path, most of all \
+                "Small tasks: short waits between OpenMP tasks take {spent}, most of all \
                  {place}. Fewer and larger tasks would save that, and also the time of making them, which \
                  counts as computation."
             );
@@ -128,7 +137,6 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
             _ => format!("{spent} {place}: {calls} calls on all ranks, of {mean} on average."),
         }
     });
-    let track = facts.busiest_in(code)?;
     let evidence = Evidence::new(facts, known.collect(), track, facts.window());
     is_worth(facts, gain_ns, share)
         .then(|| Finding::new(kind, text, gain_ns, evidence).in_code(facts, code))

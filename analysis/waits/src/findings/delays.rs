@@ -109,18 +109,21 @@ impl Delay {
     }
 
     fn find_late(&mut self, facts: &Facts) {
-        let (code, gain_ns) = self.codes[0];
+        let code = self.codes[0].0;
         self.late = match self.kind {
             DelayKind::Stall => vec![self.waits.culprit],
             _ => self.waits.late(facts, code),
         };
-        // The difference in total time explains most of the waiting.
-        if let DelayKind::Varying = self.kind
-            && let Some(times) = self.waits.compare(facts, code, &self.late)
-            && times.late_ns - times.waiting_ns >= 0.5 * gain_ns
-        {
+        if let (DelayKind::Varying, Some(times)) = (self.kind, self.uneven_times(facts)) {
             self.kind = DelayKind::Imbalance(times);
         }
+    }
+
+    /// If the difference in total time explains most of the waiting.
+    fn uneven_times(&self, facts: &Facts) -> Option<Comparison> {
+        let (code, gain_ns) = self.codes[0];
+        let times = self.waits.compare(facts, code, &self.late)?;
+        (times.late_ns - times.waiting_ns >= 0.5 * gain_ns).then_some(times)
     }
 
     fn is_like(&self, other: &Self) -> bool {
@@ -170,7 +173,12 @@ impl Delay {
     }
 
     fn text(&self, facts: &Facts, gain_ns: f64, when: &str) -> String {
-        let waiters = self.waits.waiters();
+        let mut waiters = self.waits.waiters();
+        // A late rank waits now and then too.
+        let only_wait = |track: &u32| self.late.binary_search(track).is_err();
+        if matches!(self.kind, DelayKind::Imbalance(_)) && waiters.iter().any(only_wait) {
+            waiters.retain(only_wait);
+        }
         let times = || waiters.iter().map(|track| self.waits.by_waiter[track]);
         let mean_ns = times().sum::<f64>() / waiters.len() as f64;
         let how = match waiters.len() {
@@ -183,8 +191,13 @@ impl Delay {
             (ranks.in_words(), if ranks.count() == 1 { "s" } else { "" })
         });
         let place = facts.describe(self.codes[0].0);
-        let lost =
-            format!("{}{how} of this {} run", time(mean_ns), time(facts.real_runtime_ns() as f64));
+        let run = time(facts.runtime_ns as f64);
+        let lost = match facts.retiming {
+            Some(_) => {
+                format!("{}{how} of the {run} that would be left of this run", time(mean_ns))
+            }
+            None => format!("{}{how} of this {run} run", time(mean_ns)),
+        };
         let gain = of_run(facts, gain_ns);
         match self.kind {
             DelayKind::Imbalance(Comparison { late_ns, waiting_ns, is_of_code }) => {
@@ -210,6 +223,11 @@ impl Delay {
                 "One stall: {when}, {late} takes {} longer than usual {place}, and holds up {waiting}. Removing it \
                  would save about {gain}.",
                 time(self.waits.sum.longest_ns() as f64)
+            ),
+            DelayKind::ThreadImbalance if self.uneven_times(facts).is_none() => format!(
+                "Thread imbalance: threads of {waiting} wait {lost}, mostly for the computation {place}. No thread has \
+                 much more of it: they are late by turns, or work one after another. Evening it out or overlapping it \
+                 would save about {gain}."
             ),
             DelayKind::ThreadImbalance => format!(
                 "Thread imbalance: threads of {waiting} wait {lost} for the slowest, which computes longer {place}. \

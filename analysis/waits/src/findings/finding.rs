@@ -107,3 +107,9 @@ pub fn of_run(facts: &Facts, ns: f64) -> String {
         (100.0 * ns / facts.real_runtime_ns().max(1) as f64).min(100.0)
     )
 }
+
+/// `6.00 s (60%) of the critical path`, which is shorter than a run that waited for processors.
+pub fn of_path(facts: &Facts, ns: f64) -> String {
+    let percent = (100.0 * ns / facts.runtime_ns.max(1) as f64).min(100.0);
+    format!("{} ({percent:.0}%) of the critical path", time(ns))
+}

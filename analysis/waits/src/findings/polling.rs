@@ -3,8 +3,12 @@
 use rankscope_graph::tracks::Code;
 use rankscope_text::format::count;
 
-use super::finding::{Analysis, Evidence, Finding, LISTED, STEADY_SHARE, is_worth, of_run, time};
+use super::finding::{
+    Analysis, Evidence, Finding, LISTED, STEADY_SHARE, is_worth, of_path, of_run, time,
+};
 use crate::facts::Facts;
+
+const RECORDING: &str = "Recording a poll can cost more than the poll, and counts as computation here. Without the tracer, these loops are shorter, and the gain is a larger share.";
 
 /// The part of the time in this code that goes into such polls.
 pub fn share(facts: &Facts, code: Code) -> f64 {
@@ -30,9 +34,9 @@ pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
         return vec![];
     };
     let text = format!(
-        "Polling: polls that find nothing take {} of the critical path, most of all {}. The program works \
+        "Polling: polls that find nothing take {}, most of all {}. The program works \
          between them, so poll only after every so many pieces of work. That would save about {}.",
-        of_run(facts, all_ns),
+        of_path(facts, all_ns),
         facts.describe(code),
         of_run(facts, gain_ns),
     );
@@ -47,12 +51,7 @@ pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
         )
     });
     let Some(track) = facts.busiest_in(code) else { return vec![] };
-    let recording = (clock_ns > 0.0).then(|| {
-        format!(
-            "Recording adds over {} to each poll, so these loops are faster without the tracer.",
-            time(2.0 * clock_ns)
-        )
-    });
+    let recording = (clock_ns > 0.0).then(|| RECORDING.to_owned());
     let evidence = Evidence::new(facts, known.chain(recording).collect(), track, facts.window());
     vec![Finding::new("polling", text, gain_ns, evidence).in_code(facts, code)]
 }

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_profile::crowding::{self, Crowding};
 use rankscope_query::selection::RankSet;
 use rankscope_trace::Rank;
 
 use super::delays;
 use super::finding::{Analysis, Evidence, Finding, STEADY_SHARE, of_run, time};
-use crate::crowding;
 use crate::facts::Facts;
 
 pub const KIND: &str = "waiting_for_cpu";
-/// Threads outside the trace are mentioned if they wait for this share of the run.
-const UNSEEN_SHARE: f64 = 0.2;
 
 pub fn find(analysis @ &Analysis { facts, .. }: &Analysis) -> Vec<Finding> {
     let Some(retiming) = facts.retiming else { return vec![] };
@@ -63,23 +61,21 @@ pub fn find(analysis @ &Analysis { facts, .. }: &Analysis) -> Vec<Finding> {
     }]
 }
 
-/// For threads that neither MPI nor OpenMP ties to the others, so that no gain can be worked out.
+/// For a crowded run in which no gain shows. `facts` are the real ones.
 pub fn note(facts: &Facts, findings: &[Finding]) -> Option<String> {
-    let mut tied = vec![0; facts.meta.ranks.len()];
-    for track in facts.selected_tracks().filter(|track| !facts.is_helper(track)) {
-        tied[track.lane.rank.index()] += 1;
-    }
-    let unseen = (0..).zip(&facts.meta.ranks).zip(tied).filter_map(|((rank, info), tied)| {
-        let survey = info.processors.as_ref().filter(|survey| tied > 0 && survey.threads > tied)?;
-        let share = info.cpu_wait_share().filter(|&share| share >= UNSEEN_SHARE)?;
-        Some(((share * survey.elapsed_ns as f64) as u64, rank, survey.threads))
-    });
-    let (waited_ns, rank, threads) =
-        unseen.max().filter(|_| findings.iter().all(|found| found.kind != KIND))?;
+    let is_due =
+        facts.scope.covers_run(facts.meta) && findings.iter().all(|found| found.kind != KIND);
+    let Crowding { rank, share, reason } = Crowding::of(facts.meta).filter(|_| is_due)?;
+    let tied =
+        facts.selected_tracks().filter(|track| track.lane.rank == rank && !facts.is_helper(track));
+    let busy = facts.meta.ranks[rank.index()].processors.as_ref()?.threads;
+    let cost = match busy as usize > tied.count() {
+        true => "Not all of its threads are OpenMP's, so the trace cannot tell what that cost.",
+        false if !facts.meta.complete => "The trace ends too early to tell what that cost.",
+        false => "It would have had to wait for others anyway.",
+    };
     Some(format!(
-        "Rank {rank}'s {threads} busy threads each waited about {} for a processor. Not all are OpenMP's, \
-         so the trace cannot tell what that cost. {}",
-        time(waited_ns as f64),
-        crowding::explain(facts.meta, Rank(rank), waited_ns as f64)
+        "Rank {rank} had no processor for {:.0}% of the run. {cost} {reason}",
+        100.0 * share
     ))
 }

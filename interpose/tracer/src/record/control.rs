@@ -62,6 +62,9 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
         }
         Class::Init if call.by_program && tracer.is_paused() => thread.mark(Marker::Paused(true)),
         Class::Finalize if call.by_program => {
+            if registry().users == 1 {
+                survey::log(tracer);
+            }
             registry().release_groups(arguments.handle_behind(Role::Handles));
             if arguments.function.ends_world() {
                 states::stop();
@@ -93,7 +96,6 @@ pub fn after(
             let mut registry = registry();
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
-                survey::log(tracer);
                 tracer.define(Shutdown { ticks: call.entered });
                 tracer.log.beat(None);
             }

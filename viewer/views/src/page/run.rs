@@ -104,7 +104,7 @@ fn facts(&RunResults { meta, profile, diagnosis, .. }: &RunResults) -> Vec<(&'st
         let time = chrono::DateTime::from_timestamp_nanos(meta.start_unix_ns).naive_utc();
         facts.push(("Started", format!("{:.16} UTC", time.to_string())));
     }
-    facts.into_iter().map(|(name, value)| (name, html::name(&value))).collect()
+    facts.into_iter().map(|(name, value)| (name, html::text(&value))).collect()
 }
 
 fn no_model(name: &str, error: &FitError) -> Block {

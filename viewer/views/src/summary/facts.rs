@@ -1,5 +1,6 @@
 //! The names and values at the top of the summary.
 
+use rankscope_profile::crowding::Crowding;
 use rankscope_profile::{ClockRow, MessageTotals, Profile};
 use rankscope_text::format::{bytes, count, seconds};
 
@@ -7,8 +8,8 @@ use crate::text::Detail;
 use crate::words::{self, counted, percent};
 
 const PROGRAMS: usize = 3;
-/// Less waiting for a processor is not worth a line.
-const CROWDED: f64 = 0.1;
+/// The one fact that is told in sentences, which must not be cut.
+pub const CROWDED: &str = "Crowded";
 
 pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     let shown = if detail == Detail::All { usize::MAX } else { PROGRAMS };
@@ -22,11 +23,10 @@ pub fn facts(profile: &Profile, detail: Detail) -> Vec<(&'static str, String)> {
     if profile.predicted {
         facts.push(("Times", "predicted, not measured".to_owned()));
     }
-    if let Some(share) = profile.cpu_wait_share.filter(|&share| share >= CROWDED).map(percent) {
-        facts.push((
-            "Crowded",
-            format!("up to {share} of the time without a processor; `analyze` says why"),
-        ));
+    if let Some(Crowding { rank, share, reason }) = &profile.crowding {
+        let text =
+            format!("rank {rank} had no processor for {} of the run. {reason}", percent(*share));
+        facts.push((CROWDED, text));
     }
     if !profile.complete {
         facts.push(("Trace", format!("incomplete: {}", words::PARTIAL)));

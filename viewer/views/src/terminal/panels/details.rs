@@ -102,6 +102,10 @@ fn what(spot: &Spot) -> Vec<Field<'static>> {
         Some(call) => fields.extend(of_call(call, &nanoseconds(length_ns))),
         None => fields.push(("duration", Some(nanoseconds(length_ns)))),
     }
+    fields.push((
+        "without a processor",
+        (spot.cpu_wait_ns > length_ns / 100).then(|| nanoseconds(spot.cpu_wait_ns)),
+    ));
     let captions = ["CPU time", "context switches", "instructions", "cycles"];
     fields.extend(captions.into_iter().zip(words::counters(&spot.counters)));
     fields

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rankscope_job::host::cpu_numbers;
 use rankscope_query::selection::RankSet;
 use rankscope_trace::{Meta, Processors, Rank};
+use serde::Serialize;
 
 /// A reason is named if it can explain this share of a thread's waiting.
 const EXPLAINED: f64 = 0.25;
@@ -13,6 +14,37 @@ const LEAST_OTHER_LOAD: f64 = 0.1;
 
 const ELSE: &str =
     "If the launcher does not bind them, look for `taskset`, `OMP_PLACES` or `OMP_PROC_BIND`.";
+
+/// A rank that waits for less of the run is not called crowded.
+const CROWDED: f64 = 0.1;
+/// Nor is one that waits for less than a few turns.
+const LEAST_WAITED_NS: f64 = 10e6;
+
+/// The rank whose busy threads waited longest for a processor, over the whole run.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Crowding {
+    pub rank: Rank,
+    pub share: f64,
+    pub reason: String,
+}
+
+impl Crowding {
+    pub fn of(meta: &Meta) -> Option<Self> {
+        let crowded = (0..).map(Rank).zip(&meta.ranks).filter_map(|(rank, info)| {
+            let survey = info.processors.as_ref()?;
+            let waited_ns = survey.waited_ns as f64 / f64::from(survey.threads.max(1));
+            let share = (waited_ns / survey.elapsed_ns.max(1) as f64).min(1.0);
+            (share >= CROWDED && waited_ns >= LEAST_WAITED_NS).then_some((share, rank, waited_ns))
+        });
+        let (share, rank, waited_ns) = crowded.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(Self { rank, share, reason: explain(meta, rank, waited_ns) })
+    }
+}
+
+/// Whether the job's own threads take turns on the rank's processors.
+pub fn takes_turns(meta: &Meta, rank: Rank) -> bool {
+    Neighbourhood::of(meta, rank).is_some_and(|place| place.has_too_many_threads())
+}
 
 /// A rank, and the job's other ranks on its host.
 struct Neighbourhood<'a> {
@@ -39,10 +71,17 @@ pub fn explain(meta: &Meta, rank: Rank, waited_ns: f64) -> String {
     let least_ns = EXPLAINED * waited_ns;
     let reasons = [place.quota(least_ns), place.too_many_threads(), place.other_programs(least_ns)];
     match &Vec::from_iter(reasons.into_iter().flatten())[..] {
-        [] => String::from(
-            "The trace shows no reason: the job's threads fit their processors, and other programs used \
-             little of them. The kernel may have put two threads on one, which binding the ranks, and `OMP_PROC_BIND=true`, would prevent.",
-        ),
+        [] => {
+            let guess = match place.cpus.len() {
+                1 => "Threads that live only briefly may have taken turns.",
+                _ => {
+                    "The kernel may have put two threads on one, which binding each to its own would prevent."
+                }
+            };
+            format!(
+                "The trace shows no reason: the job's busy threads fit their processors, and other programs used little of them. {guess}"
+            )
+        }
         reasons => reasons.join(" "),
     }
 }
@@ -63,14 +102,17 @@ impl<'a> Neighbourhood<'a> {
         let (mut sharers, mut in_use) = (Vec::new(), BTreeSet::new());
         let (mut threads, mut job_load, mut host_threads) = (0.0, 0.0, 0);
         for (other, info) in (0..).zip(&meta.ranks).filter(|(_, other)| other.host == info.host) {
-            let Some(theirs) = &info.processors else { continue };
-            let their_cpus = BTreeSet::from_iter(cpu_numbers(&theirs.cpus));
+            // A rank that was killed in a long computation has not had the chance to say.
+            let survey = info.processors.as_ref();
+            let (list, their_threads) =
+                survey.map_or((&info.cpus, 1), |theirs| (&theirs.cpus, theirs.threads));
+            let their_cpus = BTreeSet::from_iter(cpu_numbers(list));
             let shared =
                 their_cpus.intersection(&cpus).count() as f64 / their_cpus.len().max(1) as f64;
             sharers.extend((shared > 0.0).then_some(other));
-            threads += shared * f64::from(theirs.threads);
-            job_load += shared * load(theirs.own_ns, theirs);
-            host_threads += u64::from(theirs.threads);
+            threads += shared * f64::from(their_threads);
+            job_load += shared * survey.map_or(1.0, |theirs| load(theirs.own_ns, theirs));
+            host_threads += u64::from(their_threads);
             in_use.extend(their_cpus);
         }
         // A scheduler may put each rank in a control group of its own.
@@ -107,24 +149,28 @@ impl<'a> Neighbourhood<'a> {
         })
     }
 
+    fn has_too_many_threads(&self) -> bool {
+        self.threads >= self.cpus.len() as f64 + 0.5
+    }
+
     fn too_many_threads(&self) -> Option<String> {
         let &Self { rank, host, host_threads, granted, .. } = self;
         let (threads, binding) = (self.own.threads, self.binding());
-        if self.threads < self.cpus.len() as f64 + 0.5 {
+        if !self.has_too_many_threads() {
             None
         } else if host_threads > granted {
             let (limit, more) = match granted < self.online {
                 true => (
                     format!("where it may use {}", processors(granted)),
-                    format!("or ask for more processors (in Slurm, `--cpus-per-task={threads}`)"),
+                    format!("Ask for more processors (in Slurm, `--cpus-per-task={threads}`)"),
                 ),
                 false => {
-                    (format!("which has {}", processors(granted)), "or use more hosts".to_owned())
+                    (format!("which has {}", processors(granted)), "Use more hosts".to_owned())
                 }
             };
             let fewer = if threads > 1 { "ranks or threads (`OMP_NUM_THREADS`)" } else { "ranks" };
             Some(format!(
-                "The job has {host_threads} busy threads on {host}, {limit}. Start fewer {fewer} there, {more}."
+                "The job has {host_threads} busy threads on {host}, {limit}. {more}. Fewer {fewer} would save only the cost of taking turns."
             ))
         } else if self.sharers.count() > 1 {
             Some(format!(
