@@ -98,6 +98,22 @@ fn a_loop_that_only_polls_is_blocked_and_one_that_works_is_not() {
 }
 
 #[test]
+fn gaps_in_which_a_polling_rank_had_no_processor_are_no_work() {
+    let bursts = |waited_ms| {
+        let mut script = receiving(2, &[1]);
+        let receive = script.call(1, "MPI_Irecv", 1, 1);
+        script.pending(receive, PendingKind::Receive, 0).awaited_by = Some(10);
+        for start in (0..10).map(|burst| 100 * burst + 50) {
+            let run = script.call(1, "MPI_Test", start, start + 40);
+            (script.row(run).count, script.row(run).span_ns) = (100_000, Some(50 * MS));
+            script.draft.cpu_wait((1, 0), (start - 50) * MS, start * MS, waited_ms * MS);
+        }
+        kinds(script)
+    };
+    assert_eq!([bursts(50), bursts(0)], [vec![Kind::Deadlock], vec![]]);
+}
+
+#[test]
 fn a_deadlock_names_a_message_that_nearly_fits() {
     let mut script = receiving(2, &[1]);
     let send = script.block(1, "MPI_Ssend", 10);

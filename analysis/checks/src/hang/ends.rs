@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 
 use rankscope_calls::{Class, Detail};
+use rankscope_graph::cpu_waits::{CpuWaits, Waiting};
+use rankscope_query::Lanes;
+use rankscope_query::selection::Scope;
 use rankscope_trace::rows::{Call, Region};
 use rankscope_trace::{Ending, Rank, RankInfo, TraceError, view};
 
@@ -39,6 +42,8 @@ struct ThreadEnd {
     /// The innermost call that has not returned.
     open: Option<LastCall>,
     polls: Polls,
+    /// For a processor.
+    waiting: Waiting,
     is_openmp: bool,
     has_ended: bool,
     /// The innermost OpenMP region that has not ended: its start, and whether it is a wait.
@@ -52,6 +57,11 @@ pub fn read(context: &Context) -> Result<Vec<RankEnd>, TraceError> {
     let mut threads = Threads::new();
     read_calls(context, &mut threads)?;
     read_regions(context, &mut threads)?;
+    let (lanes, waits) =
+        (Lanes::of(context.meta), CpuWaits::load(context, Scope::whole(context.meta))?);
+    for (&(rank, number), thread) in &mut threads {
+        thread.waiting = waits.sum_of(lanes.of_rank(rank).nth(number as usize));
+    }
     Ok(context.ranks().map(|rank| RankEnd::of(context, rank, &threads)).collect())
 }
 
@@ -110,7 +120,7 @@ impl ThreadEnd {
                 polls: false,
             });
         }
-        let Loop { first_call, since_ns } = self.polls.idle_loop(info)?;
+        let Loop { first_call, since_ns } = self.polls.idle_loop(info, &self.waiting)?;
         Some(Blocked { call: whole(self.last?), first_call, since_ns, polls: true })
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use rankscope_graph::cpu_waits::Waiting;
 use rankscope_trace::{RankInfo, view};
 
 view! {
@@ -74,7 +75,7 @@ impl Polls {
     }
 
     /// If the thread has done nothing else for a while, up to the end of its log.
-    pub fn idle_loop(&self, rank: &RankInfo) -> Option<Loop> {
+    pub fn idle_loop(&self, rank: &RankInfo, waiting: &Waiting) -> Option<Loop> {
         let (first, last) = (self.recent.front()?, self.recent.back()?);
         let sum = |of: fn(&Row) -> f64| self.recent.iter().map(of).sum::<f64>();
         let count = sum(|row| row.count as f64);
@@ -86,8 +87,11 @@ impl Polls {
         let pairs = self.recent.iter().zip(self.recent.iter().skip(1));
         let gaps = pairs.map(|(earlier, later)| later.start_ns.saturating_sub(earlier.end_ns));
         let gaps_ns: f64 = gaps.filter(|&ns| ns > LONG_GAP_NS).map(|ns| ns as f64).sum();
+        // The load is that of the last moment, and the host may have been busier before.
+        let ran_in_gaps_ns = gaps_ns - waiting.within(first.start_ns, last.end_ns) as f64;
+        let load_in_gaps = load.min(1.0) - (1.0 - gaps_ns / span_ns as f64);
         let is_idle = IDLE_BELOW.iter().any(|most| load < most.0 && work_ns < most.1)
-            && load.min(1.0) - (1.0 - gaps_ns / span_ns as f64) < LOAD_IN_GAPS;
+            && load_in_gaps.min(ran_in_gaps_ns / span_ns as f64) < LOAD_IN_GAPS;
         let from_ns = last.end_ns.saturating_sub(patience_ns);
         let recent_call = self.recent.iter().find(|row| row.end_ns >= from_ns)?.call;
         // The tracer logs each polled request anew only when the loop's age has doubled.
