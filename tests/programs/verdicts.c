@@ -170,9 +170,9 @@ VERDICT(tiny_tasks) {
     int pieces = cured ? 2000 : 1;
 #pragma omp parallel
     for (int i = 0; i < 600000; i += pieces) {
-#pragma omp task
+#pragma omp task // tiny_tasks
         for (int piece = 0; piece < pieces; piece++) compute(30);
-#pragma omp taskwait // tiny_tasks
+#pragma omp taskwait
     }
 }
 

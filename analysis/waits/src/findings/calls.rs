@@ -119,9 +119,8 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
         }
         Cost::SmallTasks => {
             let text = format!(
-                "Small tasks: short waits between OpenMP tasks take {spent}, most of all \
-                 {place}. Fewer and larger tasks would save that, and also the time of making them, which \
-                 counts as computation."
+                "Small tasks: making OpenMP tasks and short waits between them take {spent}, most of all {place}. \
+                 Fewer and larger tasks would save about that much."
             );
             ("small_tasks", all_ns, NOISY_SHARE, text)
         }

@@ -10,11 +10,8 @@ use rankscope_guest::processor::Returned;
 use rankscope_rawlog::event::Scope;
 
 use super::scopes::{begin_task, begin_wait, end_wait, resume};
-use crate::symbols::{NAMES, Next};
+use crate::symbols::Next;
 use crate::tracer::note;
-
-const HAS_DEPENDENCES: usize = 1 << 3;
-const NO_GROUP: usize = 1 << 11;
 
 const SIDE: usize = 32;
 const CONSTRUCTS: usize = SIDE * SIDE;
@@ -39,21 +36,15 @@ static STAND_INS: [[Body; SIDE]; SIDE] = stand_ins!([
 
 /// `GOMP_task` or `GOMP_taskloop*`.
 pub fn traced(frame: &Frame, next: Next) -> Returned {
-    // SAFETY: each starts with a function of one argument, and has its flags where they are read.
-    let (body, may_wait) = unsafe {
+    // SAFETY: each starts with a function of one argument.
+    let body = unsafe {
         let body = frame.word(0);
         if let Some(slot) = slot_of(body) {
             frame.replace(0, STAND_INS[slot / SIDE][slot % SIDE] as usize);
         }
-        // A task that is not deferred waits for its dependences, and a loop for its tasks.
-        match NAMES[frame.symbol()] {
-            "GOMP_task" => (body, frame.word(6) & HAS_DEPENDENCES != 0),
-            _ => (body, frame.word(5) & NO_GROUP == 0),
-        }
+        body
     };
-    if !may_wait {
-        return next.call(frame);
-    }
+    // Making a task is no useful work either, and it may include waiting for others.
     begin_wait(Scope::Taskwait, body + 1);
     let returned = next.call(frame);
     end_wait();
