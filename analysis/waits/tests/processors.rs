@@ -131,6 +131,23 @@ fn waiting_that_may_lie_in_any_of_many_steps_proves_no_imbalance() {
     assert_eq!(Vec::from_iter(spread.findings.iter().map(|finding| finding.kind)), [CPU]);
 }
 
+/// Rank 1 is 30 ms slower in each step, but for 20 of them rank 0 has no processor. The rest is too
+/// little for a finding.
+#[test]
+fn polling_while_another_rank_has_no_processor_is_no_imbalance() {
+    let has_imbalance = |polls: bool| {
+        let mut run = vec![vec![(10, 20), (40, 0)]; 10];
+        run.push(vec![(1000, 0); 2]);
+        let mut draft = steps(&run);
+        for start in (0..10).map(|step| step * 41 * MS + 1).filter(|_| polls) {
+            let row = draft.call(1, "MPI_Test", start, start + 1000);
+            (row.count, row.span_ns) = (10_000, Some(40 * MS - 2));
+        }
+        diagnosed(draft).findings.iter().any(|finding| finding.kind == "imbalance")
+    };
+    assert_eq!([true, false].map(has_imbalance), [false, true]);
+}
+
 /// The first thread spins for 30 ms of each 40 until its worker gets a processor.
 #[test]
 fn a_slow_start_of_a_team_is_no_serial_code() {

@@ -201,7 +201,7 @@ impl Follower for Retimer<'_> {
 
         let (own_ns, computing_ns) = match span.computing_ns {
             0 => (self.own_ns(track, &span, came_ns), 0),
-            _ => self.polling_ns(track, &span, came_ns),
+            _ => self.polling_ns(track, step, came_ns),
         };
         let end_ns = (new_came_ns + own_ns).max(start_ns + computing_ns);
         self.partners.clear();
@@ -261,17 +261,25 @@ impl Retimer<'_> {
         if self.partners.is_empty() && matches!(category, Category::Poll | Category::Io) {
             0
         } else if self.partners.is_empty() || self.partners.contains(&None) {
-            let own_ns = if self.tracks[track].is_crowded { waited(track) } else { 0 };
-            (self.crowd.within(from_ns, to_ns) - own_ns).max(0)
+            self.crowd_besides(track, from_ns, to_ns)
         } else {
             let others = self.partners.iter().flatten().filter(|&&other| other as usize != track);
             others.map(|&other| waited(other as usize)).max().unwrap_or(0)
         }
     }
 
+    /// The waiting of the other crowded tracks.
+    fn crowd_besides(&self, track: usize, from_ns: i64, to_ns: i64) -> i64 {
+        let TrackState { is_crowded, waiting, .. } = &self.tracks[track];
+        let own_ns = if *is_crowded { waiting.within(from_ns, to_ns) } else { 0 };
+        (self.crowd.within(from_ns, to_ns) - own_ns).max(0)
+    }
+
     /// For polls with computation between them: what they would have taken after the last partner
     /// came, and that computation.
-    fn polling_ns(&mut self, track: usize, span: &Span, came_ns: i64) -> (i64, i64) {
+    fn polling_ns(&mut self, track: usize, step: &Step, came_ns: i64) -> (i64, i64) {
+        let span = &step.span;
+        let others_ns = self.crowd_besides(track, span.start_ns, span.end_ns);
         let state = &mut self.tracks[track];
         let all_ns = span.end_ns - span.start_ns;
         let waited_ns = state.waiting.within(span.start_ns, span.end_ns).clamp(0, all_ns);
@@ -284,6 +292,10 @@ impl Retimer<'_> {
         let mask = &self.real.all[track].mask;
         let delayed_ns = span.computing_ns - kept(span.computing_ns);
         state.delayed_computing_ns += mask.share_of(delayed_ns, span.start_ns, span.end_ns);
+        // The loop may have gone on only because another rank had no processor.
+        let doubt_ns =
+            mask.share_of(others_ns.min(kept(span.computing_ns)), span.start_ns, span.end_ns);
+        *state.doubt_ns.entry(step.computation()).or_default() += doubt_ns;
         (kept(span.end_ns - came_ns), kept(span.computing_ns))
     }
 }
