@@ -4,6 +4,7 @@ use rankscope_trace::Meta;
 use serde::Serialize;
 
 use crate::efficiency::Efficiency;
+use crate::findings::WAITING_FOR_CPU;
 use crate::report::Diagnosis;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -51,7 +52,7 @@ impl ScalingRow {
             complete: diagnosis.complete,
             predicted: meta.is_predicted(),
             oversubscribed: meta.is_crowded()
-                || diagnosis.findings.iter().any(|finding| finding.kind == "waiting_for_cpu"),
+                || diagnosis.findings.iter().any(|finding| finding.kind == WAITING_FOR_CPU),
             ranks: diagnosis.ranks,
             threads,
             duration_s: diagnosis.duration_s,

@@ -13,7 +13,7 @@ use rankscope_timeline::Timeline;
 use rankscope_trace::Trace;
 use rankscope_views::page::{MOST_PARTS, RunPart, RunResults, cells_per_part, page};
 use rankscope_waits::scaling::{ScalingRow, Work, compare};
-use rankscope_waits::{Diagnosis, diagnose};
+use rankscope_waits::{Diagnosis, diagnosis};
 
 use crate::{output, traces};
 
@@ -54,8 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
     traces.sort_by_key(|(threads, ..)| *threads);
     let (count, mut rows, mut parts) = (traces.len(), Vec::new(), Vec::new());
     for (place, (threads, name, trace)) in traces.into_iter().enumerate() {
-        let diagnosis =
-            diagnose(&trace, &Scope::of_window(Scope::run(trace.meta()), None))?.diagnosis;
+        let diagnosis = diagnosis(&trace, &Scope::of_window(Scope::run(trace.meta()), None))?;
         if count - place <= MOST_PARTS {
             parts.push(part(&name, &trace, &diagnosis, count.min(MOST_PARTS))?);
         }

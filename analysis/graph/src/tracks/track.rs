@@ -23,6 +23,11 @@ pub struct Total {
 }
 
 impl Total {
+    /// By how much the longest computation exceeds the mean.
+    pub fn longest_excess_ns(&self) -> i64 {
+        self.longest_ns - self.ns / self.count.max(1) as i64
+    }
+
     pub fn add(&mut self, other: Self) {
         self.ns = self.ns.saturating_add(other.ns);
         self.count = self.count.saturating_add(other.count);

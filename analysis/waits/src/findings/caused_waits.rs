@@ -116,7 +116,7 @@ impl CausedWaits {
     /// Code that runs often, but causes most of its waiting by being slow once.
     pub fn is_one_off(&self, facts: &Facts, code: Code) -> bool {
         let total = facts.total(self.culprit, code).unwrap_or_default();
-        let excess_ns = total.longest_ns - total.ns / total.count.max(1) as i64;
+        let excess_ns = total.longest_excess_ns();
         let most_waited_ns = self.by_waiter.values().copied().fold(0.0, f64::max);
         total.count >= 4 && excess_ns.min(self.sum.longest_ns()) as f64 >= 0.7 * most_waited_ns
     }

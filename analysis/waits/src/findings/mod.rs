@@ -18,7 +18,7 @@ use rankscope_text::format::seconds;
 
 use self::finding::{Analysis, LEAST_GAIN_S};
 pub use self::finding::{Evidence, Finding};
-pub use self::processors::note as note_on_processors;
+pub use self::processors::{KIND as WAITING_FOR_CPU, note as note_on_processors};
 use crate::facts::Facts;
 use crate::iterations::Iterations;
 use crate::unexpected::Searches;

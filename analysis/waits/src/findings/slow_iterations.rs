@@ -1,6 +1,5 @@
 //! A few iterations that take far longer than the rest, and that no other finding explains.
 
-use rankscope_graph::tracks::Total;
 use rankscope_text::format::{count, seconds};
 
 use super::finding::{Analysis, Evidence, Finding, NOISY_SHARE, is_worth, of_run, time};
@@ -26,20 +25,19 @@ pub fn find(&Analysis { facts, iterations, explained_s, .. }: &Analysis) -> Vec<
     );
     let mut known =
         vec![format!("An iteration begins with the computation {}.", iterations.marker)];
-    let excess_ns = |total: &Total| total.longest_ns - total.ns / total.count.max(1) as i64;
     let slowest = facts
         .track(iterations.track)
         .computations()
-        .max_by_key(|(code, total)| (excess_ns(total), *code));
+        .max_by_key(|(code, total)| (total.longest_excess_ns(), *code));
     let worst = &iterations.outliers[0];
     let slowest = slowest.filter(|(_, total)| {
-        excess_ns(total) as f64 / 1e9 > (worst.duration_s - iterations.median_s) / 2.0
+        total.longest_excess_ns() as f64 / 1e9 > (worst.duration_s - iterations.median_s) / 2.0
     });
     known.extend(slowest.map(|(code, total)| {
         format!(
             "Once, the computation {} takes {} longer than usual.",
             facts.describe(code),
-            time(excess_ns(total) as f64)
+            time(total.longest_excess_ns() as f64)
         )
     }));
     let evidence = Evidence::new(facts, known, iterations.track, worst.during);
