@@ -52,7 +52,13 @@ pub struct Args {
     /// How much of the free disk space the logs may take, before they keep only totals [default: 50]
     #[arg(long, value_name = "PERCENT", value_parser = settings::parse_percent)]
     pub disk_share: Option<u64>,
-    /// Frames to record for each call site [default: 1]
+    /// Call-path samples of each thread in a second; 0 for none [default: 100]
+    #[arg(long, value_name = "HZ", value_parser = settings::parse_sample_rate)]
+    pub sample: Option<u32>,
+    /// Leave out file access through POSIX and stdio
+    #[arg(long)]
+    pub no_io: bool,
+    /// The most frames to record of each MPI call's path [default: 128]
     #[arg(long, value_name = "FRAMES", value_parser = settings::parse_stack_depth)]
     pub stack: Option<usize>,
     /// Record CPU time, context switches, instructions and cycles between calls

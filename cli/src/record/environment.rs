@@ -47,6 +47,8 @@ pub fn variables(args: &Args, folder: &Claimed) -> Result<Variables> {
         (settings::LIMIT, args.limit.map(|bytes| text(&bytes))),
         (settings::KEEP, args.keep.as_ref().map(OsString::from)),
         (settings::DISK_SHARE, args.disk_share.map(|percent| text(&percent))),
+        (settings::SAMPLE, args.sample.map(|hz| text(&hz))),
+        (settings::IO, switch(args.no_io, 0)),
         (settings::STACK, args.stack.map(|frames| text(&frames))),
         (settings::COUNTERS, switch(args.counters || args.emulate, 1)),
         (settings::STATES, switch(args.states, 1)),

@@ -15,6 +15,8 @@ pub const FOLD: &str = "RANKSCOPE_FOLD";
 pub const LIMIT: &str = "RANKSCOPE_LIMIT";
 pub const KEEP: &str = "RANKSCOPE_KEEP";
 pub const STACK: &str = "RANKSCOPE_STACK";
+pub const SAMPLE: &str = "RANKSCOPE_SAMPLE";
+pub const IO: &str = "RANKSCOPE_IO";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
@@ -25,7 +27,9 @@ pub const RUN: &str = "RANKSCOPE_RUN";
 pub const CONDUCTOR: &str = "RANKSCOPE_CONDUCTOR";
 
 pub const DEFAULT_DIR: &str = "rankscope-trace";
-pub const MAX_STACK_DEPTH: usize = 32;
+pub const MAX_STACK_DEPTH: usize = 128;
+pub const DEFAULT_SAMPLE_HZ: u32 = 100;
+pub const MAX_SAMPLE_HZ: u32 = 10_000;
 pub const MIN_LIMIT_BYTES: u64 = 4 * BLOCK_BYTES as u64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,6 +41,10 @@ pub struct Settings {
     /// How much of the free space all ranks together may take.
     pub disk_percent: u64,
     pub stack_depth: usize,
+    /// 0 for no samples.
+    pub sample_hz: u32,
+    /// POSIX and stdio file access is recorded.
+    pub io: bool,
     pub counters: bool,
     pub states: bool,
     pub paused: bool,
@@ -54,6 +62,8 @@ impl Settings {
             keep_latest: read(KEEP, parse_keep)?.unwrap_or(false),
             disk_percent: read(DISK_SHARE, parse_percent)?.unwrap_or(50),
             stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(1),
+            sample_hz: sample_hz()?,
+            io: read(IO, parse_switch)?.unwrap_or(true),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
             states: read(STATES, parse_switch)?.unwrap_or(false),
             keep_local: read(KEEP_LOCAL, parse_switch)?.unwrap_or(false),
@@ -61,6 +71,11 @@ impl Settings {
             paused: read(PAUSED, parse_switch)?.unwrap_or(false),
         })
     }
+}
+
+/// Threads need to know this before MPI starts.
+pub fn sample_hz() -> Result<u32, String> {
+    Ok(read(SAMPLE, parse_sample_rate)?.unwrap_or(DEFAULT_SAMPLE_HZ))
 }
 
 fn read<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
@@ -90,6 +105,12 @@ fn parse_keep(text: &str) -> Result<bool, String> {
 pub fn parse_stack_depth(text: &str) -> Result<usize, String> {
     let depth = text.parse().ok().filter(|depth| (1..=MAX_STACK_DEPTH).contains(depth));
     depth.ok_or_else(|| format!("use a number of frames from 1 to {MAX_STACK_DEPTH}"))
+}
+
+pub fn parse_sample_rate(text: &str) -> Result<u32, String> {
+    let rate = text.to_ascii_lowercase().trim_end_matches("hz").trim().parse().ok();
+    rate.filter(|&rate| rate <= MAX_SAMPLE_HZ)
+        .ok_or_else(|| format!("use a whole number of samples a second, from 0 to {MAX_SAMPLE_HZ}"))
 }
 
 pub fn parse_percent(text: &str) -> Result<u64, String> {

@@ -1,7 +1,7 @@
 //! The header that frames each block.
 
 /// Raised only when an older collector would misread a log.
-pub const LOG_VERSION: u32 = 2;
+pub const LOG_VERSION: u32 = 3;
 /// The largest block, header included.
 pub const BLOCK_BYTES: usize = 64 << 10;
 pub const HEADER_BYTES: usize = 36;

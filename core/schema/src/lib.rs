@@ -147,6 +147,63 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         waited_ns: i64 => Plain,
     }
 
+    /// Where a thread was at one moment. Sorted by rank, and nearly by time.
+    Sample in samples by rank at time_ns {
+        rank: Rank => Dictionary,
+        /// Threads without calls or regions are numbered after the rank's others.
+        thread: u32 => Dictionary,
+        time_ns: i64 => Delta,
+        /// The time in this state, up to `time_ns`, that the sample stands for.
+        duration_ns: i64 => Plain,
+        state: ThreadState => Dictionary,
+        /// The innermost frame of its call path, in the `frames` table.
+        frame: u32 => Dictionary,
+        /// 1, or how many samples were added up once the log kept only totals. `time_ns` is then
+        /// where the totals end.
+        count: u64 => Dictionary,
+    }
+
+    /// A line of a function, as reached by one call path. Sorted by `frame`, which counts from 0.
+    #[derive(Serialize, Deserialize)]
+    Frame in frames {
+        frame: u32 => Plain,
+        /// Its caller, which comes earlier in the table.
+        parent: Option<u32> => Plain,
+        /// Demangled. Without a symbol, the module and the function's start, as in `app+0x1230`.
+        function: Name => Dictionary,
+        module: Name => Dictionary,
+        file: Option<Name> => Dictionary,
+        line: Option<u32> => Plain,
+        kind: FrameKind => Dictionary,
+    }
+
+    /// File access through POSIX or stdio: one operation, or a folded run of small ones of one kind
+    /// on one file. Sorted by rank, and nearly by start.
+    Io in io by rank at start_ns {
+        rank: Rank => Dictionary,
+        /// As in `samples`.
+        thread: u32 => Dictionary,
+        operation: IoOperation => Dictionary,
+        path: FileName => Dictionary,
+        start_ns: i64 => Delta,
+        /// The time inside all of the operations.
+        duration_ns: i64 => Plain,
+        count: u64 => Dictionary,
+        /// For a folded run, from the first one's entry to the last one's return.
+        span_ns: Option<i64> => Plain,
+        bytes: u64 => Dictionary,
+        /// Where in the file the first one began, if that is known.
+        offset: Option<u64> => Plain,
+        /// Where the first one was called, in the `sites` table.
+        site: Option<u32> => Dictionary,
+        /// MPI made it for a call such as `MPI_File_write`, whose time includes it.
+        in_mpi: bool => Plain,
+    } => {
+        fn end_ns(start_ns, duration_ns, span_ns) -> i64 {
+            start_ns.saturating_add(span_ns.unwrap_or(duration_ns))
+        }
+    }
+
     /// A frame of a call site's stack. Sorted by site, then depth.
     #[derive(Serialize, Deserialize)]
     SiteFrame in sites {
@@ -260,6 +317,39 @@ macro_rules! with_enums {
                 Derived = "derived",
                 /// A counter or an event value from another tool's trace.
                 Imported = "imported",
+            }
+
+            ThreadState {
+                /// On a processor.
+                #[default]
+                Running = "running",
+                /// Asleep, or waiting in the kernel for a file, a lock or the like.
+                Blocked = "blocked",
+            }
+
+            #[derive(Serialize, Deserialize)]
+            FrameKind {
+                #[default]
+                Native = "native",
+                /// The compiler has put its code into its parent's.
+                Inlined = "inlined",
+                Python = "python",
+                /// A recorded MPI function. What it calls is left out.
+                Mpi = "mpi",
+                /// The root of the paths whose outer frames could not be found.
+                Unknown = "unknown",
+            }
+
+            IoOperation {
+                Read = "read",
+                Write = "write",
+                Open = "open",
+                Close = "close",
+                /// `fsync`, `fflush` and the like.
+                Sync = "sync",
+                /// Status, seeking, renaming, removing and so on.
+                #[default]
+                Metadata = "metadata",
             }
 
             PendingKind {

@@ -3,6 +3,7 @@
 //! Each table has a row type in [`rows`], and [`view!`] declares a row with only some columns.
 //! [`TraceWriter`] and [`Table`] stream rows, so nothing here needs a trace to fit in memory.
 
+mod call_tree;
 mod column;
 mod column_reader;
 mod column_writer;
@@ -21,13 +22,15 @@ mod view;
 mod warning;
 mod writer;
 
+pub use call_tree::CallTree;
 pub use column::Cell;
 #[doc(hidden)]
 pub use column_reader::Batch;
 pub use error::TraceError;
 pub use folder::{Trace, TraceFolder};
 pub use meta::{
-    Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, Meta, Processors, RankInfo,
+    Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, LastSample, Meta,
+    Processors, RankInfo,
 };
 pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table};

@@ -143,6 +143,18 @@ pub struct RankInfo {
     /// `None` unless the threads' waits for a processor were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processors: Option<Processors>,
+    /// For a rank that did not finish: where each of its threads was last seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub last_samples: Vec<LastSample>,
+}
+
+/// The fields are those of the `samples` table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LastSample {
+    pub thread: u32,
+    pub time_ns: i64,
+    pub is_blocked: bool,
+    pub frame: u32,
 }
 
 impl RankInfo {

@@ -9,6 +9,7 @@ compile_error!("the tracer supports Linux on x86-64 and AArch64 only");
 
 pub mod elf;
 pub mod frame;
+pub mod memory;
 pub mod mpi;
 pub mod os;
 pub mod processor;

@@ -56,6 +56,12 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+/// The kernel's number for the calling thread.
+pub fn thread_id() -> libc::pid_t {
+    // SAFETY: no preconditions. The C library has a function for it only since version 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
 pub fn page_bytes() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
