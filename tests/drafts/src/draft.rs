@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use rankscope_trace::rows::{
-    Call, Collective, CpuWait, Members, Message, Region, SiteFrame, State,
+    Call, Collective, CpuWait, Io, Members, Message, Region, Sample, SiteFrame, State,
 };
 use rankscope_trace::{
-    Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
+    CallTree, Category, FORMAT_VERSION, Function, Host, Meta, Rank, RankInfo, Trace, write_table,
 };
 use tempfile::TempDir;
 
@@ -30,6 +30,9 @@ pub struct Draft {
     pub states: Vec<State>,
     pub sites: Vec<SiteFrame>,
     pub cpu_waits: Vec<CpuWait>,
+    pub samples: Vec<Sample>,
+    pub tree: CallTree,
+    pub io: Vec<Io>,
 }
 
 impl Draft {
@@ -106,7 +109,7 @@ impl Draft {
     }
 
     pub fn site(&mut self, function: &str, file: &str, line: u32) -> Option<u32> {
-        let site = self.sites.len() as u32;
+        let site = self.next_site();
         let (function, file, line) = (Some(function.into()), Some(file.into()), Some(line));
         self.sites.push(SiteFrame { site, function, file, line, ..<_>::default() });
         Some(site)
@@ -161,6 +164,7 @@ impl Draft {
         self.messages.sort_by_key(|message| message.dst);
         self.regions.sort_by_key(|region| region.rank);
         self.states.sort_by_key(|state| (state.rank, state.time_ns));
+        self.sort_sampled();
         let dir = TempDir::new().unwrap();
         let world = Members {
             count: self.meta.ranks.len() as u32,
@@ -176,6 +180,9 @@ impl Draft {
         write_table(dir.path(), self.states).unwrap();
         write_table(dir.path(), self.sites).unwrap();
         write_table(dir.path(), self.cpu_waits).unwrap();
+        write_table(dir.path(), self.samples).unwrap();
+        write_table(dir.path(), self.tree.frames().iter().copied()).unwrap();
+        write_table(dir.path(), self.io).unwrap();
         self.meta.write(dir.path()).unwrap();
         let trace = Trace::open(dir.path()).unwrap();
         (dir, trace)

@@ -183,6 +183,7 @@ impl Script {
 
     /// The trace can be read for as long as the folder is kept.
     pub fn write(mut self) -> (TempDir, Trace) {
+        self.draft.sort_sampled();
         let Draft { mut meta, mut calls, mut messages, mut regions, sites, cpu_waits, .. } =
             self.draft;
         calls.sort_by_key(|call| call.rank);
@@ -198,6 +199,9 @@ impl Script {
         out.regions.extend(regions);
         out.sites.extend(sites);
         out.cpu_waits.extend(cpu_waits);
+        out.samples.extend(self.draft.samples);
+        out.frames.extend(self.draft.tree.frames().iter().copied());
+        out.io.extend(self.draft.io);
         out.collectives.extend(self.collectives);
         out.communicators.extend(self.members);
         out.partners.extend(self.partners);
