@@ -14,8 +14,6 @@ use crate::{DataRace, Facts, Name, TraceError, Warning};
 
 /// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
 pub const FORMAT_VERSION: u32 = 1;
-/// On all ranks together. Readers keep a little for each, so a wild number must not get through.
-const MOST_THREADS: u64 = 1 << 22;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Meta {
@@ -206,6 +204,8 @@ fn stored_checksum(text: &[u8]) -> Option<(&[u8], String)> {
 
 impl Meta {
     pub const FILE: &str = META_FILE;
+    /// On all ranks together. Readers keep a little for each, so a wild number must not get through.
+    pub const MOST_THREADS: u64 = 1 << 22;
 
     pub fn read(dir: &Path) -> Result<Self, TraceError> {
         #[derive(Deserialize)]
@@ -231,8 +231,9 @@ impl Meta {
         }
         let mut meta: Self = serde_json::from_slice(&text).map_err(damaged)?;
         let threads: u64 = meta.ranks.iter().map(|info| u64::from(info.threads)).sum();
-        if threads > MOST_THREADS {
-            let cause = format!("it lists {threads} threads, above the limit of {MOST_THREADS}");
+        if threads > Self::MOST_THREADS {
+            let limit = Self::MOST_THREADS;
+            let cause = format!("it lists {threads} threads, above the limit of {limit}");
             return Err(TraceError::damaged(&path, cause));
         }
         // A kind that a later version added stays a sentence.

@@ -5,7 +5,6 @@ use rankscope_trace::{Host, Rank, Warning};
 
 /// Far above any run, and low enough that a header cannot ask for much memory.
 pub const MOST_RANKS: usize = 1 << 20;
-pub const MOST_THREADS_IN_ALL: usize = 1 << 22;
 /// Of a rank in OTF2, where each takes a buffer and an open file.
 pub const MOST_THREADS: usize = 1 << 12;
 /// Calls inside calls.

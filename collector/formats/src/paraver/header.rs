@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use chrono::{Datelike, NaiveDateTime};
 use rankscope_text::format::count;
+use rankscope_trace::Meta;
 
-use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS_IN_ALL, RankOutline};
+use crate::import::{LATEST_NS, MOST_RANKS, RankOutline};
 
 pub const MAGIC: &str = "#Paraver";
 pub const DATE: &str = "%d/%m/%Y at %H:%M";
@@ -102,13 +103,12 @@ impl Header {
             if task > 0 && !text.skip(",") {
                 return Err(format!("the header claims {tasks} tasks, and lists {task}"));
             }
-            let threads =
-                text.number("threads in a task", MOST_THREADS_IN_ALL as u64)?.max(1) as u32;
+            let threads = text.number("threads in a task", Meta::MOST_THREADS)?.max(1) as u32;
             text.expect(":", "between a task's threads and its node")?;
             let host = text.number("nodes", MOST_RANKS as u64)?.saturating_sub(1) as u32;
             let in_all = self.first_threads[self.ranks.len()] + threads;
-            if in_all as usize > MOST_THREADS_IN_ALL {
-                let limit = count(MOST_THREADS_IN_ALL as u64);
+            if u64::from(in_all) > Meta::MOST_THREADS {
+                let limit = count(Meta::MOST_THREADS);
                 return Err(format!("the header claims more threads than the limit of {limit}"));
             }
             self.first_threads.push(in_all);
