@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use rankscope_drafts as drafts;
+use rankscope_drafts::{self as drafts, MS};
 use rankscope_simulation::engine::{Key, Op, Program, Protocol, play};
 use rankscope_simulation::machine::Topology;
 use rankscope_simulation::{Knob, Machine, Pattern, Replay, Shape, predict, sweeps};
-use rankscope_trace::rows::SendMode;
+use rankscope_trace::rows::{Io, IoOperation, Sample, SendMode, ThreadState};
+use rankscope_trace::{CallTree, LastSample, Trace};
 
 const NETWORK: &str = "[network]\nlatency_s = 1e-6\nbandwidth_bytes_per_s = 1e9\n";
 
@@ -208,4 +209,35 @@ fn a_replayed_send_waits_as_its_mode_says() {
     let modes = [Standard, Partitioned, Synchronous, Buffered, Ready];
     assert_eq!(modes.map(|mode| predicted_ms(mode, 8)), [50, 50, 90, 50, 50]);
     assert_eq!(modes.map(|mode| predicted_ms(mode, 1_000_000)), [91, 91, 91, 50, 50]);
+}
+
+#[test]
+fn samples_and_file_access_move_with_their_computation() {
+    let mut script = drafts::Script::new(2, 200);
+    script.collective("MPI_Barrier", drafts::WORLD, None, &[40, 100], 100);
+    (0..2).for_each(|rank| _ = script.call(rank, "MPI_Finalize", 200, 200));
+    let draft = &mut script.draft;
+    draft.sample((0, 0), "main > MPI_Barrier", 70 * MS, 10 * MS);
+    draft.sample((0, 1), "worker", 120 * MS, 10 * MS);
+    draft.sample((1, 0), "main > sleep", 80 * MS, 20 * MS).state = ThreadState::Blocked;
+    draft.io(1, IoOperation::Write, "out", 120 * MS, 140 * MS).span_ns = Some(40 * MS);
+    draft.meta.ranks[1].last_samples =
+        vec![LastSample { thread: 0, time_ns: 80 * MS, is_blocked: true, frame: 0 }];
+    let ((_dir, trace), out) = (script.write(), tempfile::tempdir().unwrap());
+    let twice = machine(&format!("cpu_speed = 2.0\n{NETWORK}")).ideal();
+    let replay = Replay::of(&trace).unwrap();
+    replay.write_prediction(&trace, &twice, out.path()).unwrap().1.write(out.path()).unwrap();
+
+    let predicted = Trace::open(out.path()).unwrap();
+    let (tree, ms) = (CallTree::of(&predicted).unwrap(), |ns: i64| (ns + MS / 2) / MS);
+    let samples = predicted.table::<Sample>().unwrap().read_all().unwrap();
+    let samples = samples.iter().map(|row| {
+        (tree.get(row.frame).unwrap().function.as_str(), ms(row.time_ns), ms(row.duration_ns))
+    });
+    assert_eq!(Vec::from_iter(samples), [("worker", 60, 5), ("sleep", 40, 10)]);
+    let io = predicted.table::<Io>().unwrap().read_all().unwrap()[0];
+    assert_eq!([io.start_ns, io.duration_ns, io.end_ns()].map(ms), [60, 10, 80]);
+    let meta = predicted.meta();
+    assert!(meta.ranks[1].last_samples.is_empty());
+    assert!(meta.warnings.iter().any(|it| it.to_string().contains("samples inside MPI calls")));
 }

@@ -1,5 +1,6 @@
 //! A trace as a program: each thread's blocks of computation, and what each call begins and ends.
 
+mod clocks;
 mod load;
 mod output;
 mod program;
@@ -39,6 +40,8 @@ impl Replay {
             nodes,
             calls: &self.graph.calls,
             times,
+            loads: &self.loads,
+            is_cpu_time: self.meta.emulated,
             prediction: &prediction,
         };
         let meta = Meta { raw_fingerprint: PREDICTED.to_owned(), ..run.write(trace, dir)? };
@@ -77,8 +80,16 @@ impl Simulated {
             |rank: usize| calls[rank].iter().map(|call| virtual_times(rank, call)).collect();
         let times = (0..calls.len()).map(of_rank).collect();
         let Self { nodes, prediction, .. } = self;
-        let mut meta =
-            PredictedRun { machine, nodes, calls, times, prediction }.write(trace, dir)?;
+        let run = PredictedRun {
+            machine,
+            nodes,
+            calls,
+            times,
+            loads: &[],
+            is_cpu_time: true,
+            prediction,
+        };
+        let mut meta = run.write(trace, dir)?;
         meta.warnings.retain(|warning| *warning != Warning::RealTimes);
         Ok(meta)
     }

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use rankscope_graph::memory::{CallKind, TimedCall};
-use rankscope_trace::rows::{Call, Collective, Message, Partner, Region};
+use rankscope_graph::memory::TimedCall;
+use rankscope_trace::rows::{
+    Call, Collective, FrameKind, Io, Message, Partner, Region, Sample, ThreadState,
+};
 use rankscope_trace::{
-    ClockFit, Ending, Host, Meta, Rank, Trace, TraceError, TraceWriter, Warning,
+    CallTree, ClockFit, Ending, Host, Meta, Rank, Trace, TraceError, TraceWriter, Warning,
 };
 use rustc_hash::FxHashMap;
 
+use super::clocks::{Clocks, ns};
 use super::program::Times;
 use crate::machine::Machine;
 use crate::prediction::Prediction;
@@ -19,29 +22,11 @@ pub struct PredictedRun<'a> {
     /// By rank, as recorded.
     pub calls: &'a [Vec<TimedCall>],
     pub times: Times,
+    /// By rank: what its computation was multiplied by, apart from the machine's speed. May be empty.
+    pub loads: &'a [f64],
+    /// The computation is CPU time, and not the recorded time between calls.
+    pub is_cpu_time: bool,
     pub prediction: &'a Prediction,
-}
-
-fn ns(seconds: f64) -> i64 {
-    (seconds * 1e9).round().min(1e18) as i64
-}
-
-/// One thread's moments, each as recorded and as predicted.
-struct TimeMap(Vec<(i64, i64)>);
-
-impl TimeMap {
-    /// Linear in between, and a plain shift outside.
-    fn at(&self, old_ns: i64) -> i64 {
-        let (before, after) = self.0.split_at(self.0.partition_point(|&(old, _)| old <= old_ns));
-        match (before.last(), after.first()) {
-            (Some(a), Some(b)) => {
-                a.1 + ((old_ns - a.0) as f64 * (b.1 - a.1) as f64 / (b.0 - a.0) as f64) as i64
-            }
-            (Some(a), None) => a.1.saturating_add(old_ns - a.0),
-            (None, Some(b)) => old_ns.min(b.1),
-            (None, None) => old_ns,
-        }
-    }
 }
 
 impl PredictedRun<'_> {
@@ -102,44 +87,71 @@ impl PredictedRun<'_> {
             Some(Collective { call: number(rank, call), done_call: link(rank, done_call), ..old })
         })?;
         out.partners.copy(trace, |old| Some(Partner { call: link(old.rank, old.call), ..old }))?;
-        out.regions.copy(trace, self.region_mover())?;
+        out.regions.copy(trace, self.region_mover(trace))?;
+        out.io.copy(trace, self.io_mover(trace))?;
+        let lacks_samples = self.move_samples(trace, &mut out)?;
         out.states.leave_empty();
         out.cpu_waits.leave_empty();
         out.pending.leave_empty();
         out.totals.leave_empty();
         out.copy_rest(trace)?;
         let mut meta = self.describe(trace.meta());
+        let blocked = if self.is_cpu_time { " and those of blocked threads" } else { "" };
+        let note = format!("The samples inside MPI calls{blocked} are left out.");
+        meta.warnings.extend(lacks_samples.then_some(Warning::Assumption(note)));
         out.finish(&mut meta.rows)?;
         Ok(meta)
     }
 
-    fn time_map(&self, rank: Rank, thread: u32) -> TimeMap {
-        let moments = (self.calls[rank.index()].iter().zip(&self.times[rank.index()]))
-            .filter(|(call, _)| call.thread == thread && call.kind != CallKind::Nested)
-            .flat_map(|(call, new)| [(call.start_ns, ns(new[0])), (call.end_ns, ns(new[1]))]);
-        TimeMap(moments.collect())
+    /// Returns whether it has left any out.
+    fn move_samples(&self, trace: &Trace, out: &mut TraceWriter) -> Result<bool, TraceError> {
+        let (tree, mut clocks) = (CallTree::of(trace)?, self.clocks(trace));
+        let run_ns = trace.meta().begin_ns..=trace.meta().end_ns;
+        let mut has_left_out = false;
+        out.samples.copy(trace, |old @ Sample { rank, thread, time_ns, .. }| {
+            // A call's new length says nothing of how many samples would fall into it.
+            let in_mpi = tree.get(old.frame).is_some_and(|frame| frame.kind == FrameKind::Mpi);
+            if in_mpi || (self.is_cpu_time && old.state == ThreadState::Blocked) {
+                has_left_out = true;
+                return None;
+            }
+            let load = self.loads.get(rank.index()).unwrap_or(&1.0);
+            let scale = if run_ns.contains(&time_ns) { load / self.machine.cpu_speed } else { 1.0 };
+            let duration_ns = (old.duration_ns as f64 * scale).round() as i64;
+            Some(Sample { time_ns: clocks.of(rank, thread)?.at(time_ns), duration_ns, ..old })
+        })?;
+        Ok(has_left_out)
     }
 
-    fn region_mover(&self) -> impl FnMut(Region) -> Option<Region> {
-        let mut maps = FxHashMap::default();
-        let mut last_rank = None;
+    fn clocks(&self, trace: &Trace) -> Clocks<'_> {
+        Clocks::new(self.calls, &self.times, trace.meta().begin_ns)
+    }
+
+    fn region_mover(&self, trace: &Trace) -> impl FnMut(Region) -> Option<Region> {
+        let mut clocks = self.clocks(trace);
         move |old| {
             let is_flush = old.name == Region::FLUSH && old.kind == Region::TRACER;
             let calls = self.calls.get(old.rank.index()).filter(|_| !is_flush)?;
-            if last_rank.replace(old.rank) != Some(old.rank) {
-                maps.clear();
-            }
-            // A thread without calls, and so every OpenMP team, follows the rank's first.
+            // Every OpenMP team follows the thread that makes the rank's first call.
             let thread =
                 if old.kind == Region::OPENMP { calls.first()?.thread } else { old.thread };
-            let map = maps.entry(thread).or_insert_with(|| {
-                let own = self.time_map(old.rank, thread);
-                if own.0.is_empty() { self.time_map(old.rank, 0) } else { own }
-            });
+            let map = clocks.of(old.rank, thread)?;
             let start_ns = map.at(old.start_ns);
-            let duration_ns =
-                old.duration_ns.map(|ns| map.at(old.start_ns.saturating_add(ns)) - start_ns);
+            let duration_ns = old.end_ns().map(|end_ns| map.at(end_ns) - start_ns);
             Some(Region { start_ns, duration_ns, ..old })
+        }
+    }
+
+    fn io_mover(&self, trace: &Trace) -> impl FnMut(Io) -> Option<Io> {
+        let mut clocks = self.clocks(trace);
+        move |old| {
+            let map = clocks.of(old.rank, old.thread)?;
+            let start_ns = map.at(old.start_ns);
+            let length_ns = map.at(old.end_ns()) - start_ns;
+            // A folded run keeps the share of its span that it spent inside.
+            let share = old.span_ns.map_or(1.0, |ns| old.duration_ns as f64 / ns.max(1) as f64);
+            let duration_ns = (length_ns as f64 * share) as i64;
+            Some(Io { start_ns, duration_ns, span_ns: old.span_ns.and(Some(length_ns)), ..old })
         }
     }
 
@@ -157,6 +169,7 @@ impl PredictedRun<'_> {
             info.to_ns =
                 times.iter().map(|&[_, end_s]| ns(end_s)).fold(recorded.begin_ns, i64::max);
             (info.cpus, info.cpu_load, info.processors) = Default::default();
+            info.last_samples.clear();
             info.ending = if info.complete { info.ending } else { Ending::Unknown };
         }
         meta.end_ns = meta.begin_ns + ns(self.prediction.predicted_s);
