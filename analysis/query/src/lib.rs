@@ -1,9 +1,11 @@
 //! Which part of a trace a question is about, and what the numbers in its rows stand for.
 
+mod call_paths;
 pub mod filter;
 mod lanes;
 pub mod names;
 pub mod selection;
+pub mod source;
 mod window;
 
 pub use lanes::{Lane, Lanes};

@@ -5,7 +5,14 @@ use rankscope_trace::rows::SiteFrame;
 use rankscope_trace::{Category, Function, Name, TraceError, TraceFolder};
 use rustc_hash::FxHashMap;
 
-/// A function at a line of the program, as one small number.
+use crate::call_paths::CallPaths;
+
+/// The timeline keeps a kind in the bits above.
+const POINTS: usize = 1 << 29;
+/// So many of a path's callers are shown, to tell it from others.
+const TELLING_CALLERS: usize = 2;
+
+/// A function at a line of the program, as reached by one call path, as one small number.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point(pub u32);
 
@@ -52,26 +59,24 @@ pub struct Names {
     functions: Vec<Function>,
     function_numbers: FxHashMap<Name, u32>,
     state_numbers: FxHashMap<Name, u32>,
-    /// Each with the number of its location. Inlining gives one line several sites.
-    sites: FxHashMap<u32, (SiteFrame, u32)>,
+    paths: CallPaths,
+    /// The locations of each site's line, and of its whole path.
+    sites: FxHashMap<u32, [u32; 2]>,
     /// The first stands for an unknown one.
-    locations: Vec<Option<(String, SiteFrame)>>,
+    locations: Vec<Option<Location>>,
+}
+
+struct Location {
+    /// Of its innermost frame.
+    text: String,
+    frame: SiteFrame,
+    /// The location that has only that frame.
+    line: u32,
+    outermost: u32,
 }
 
 impl Names {
     pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
-        let mut sites = FxHashMap::default();
-        let mut locations = vec![None];
-        let mut numbers = FxHashMap::default();
-        trace.table::<SiteFrame>()?.for_each(|frame| {
-            if frame.depth == 0 {
-                let number = *numbers.entry((frame.file, frame.location())).or_insert_with(|| {
-                    locations.push(Some((frame.location(), *frame)));
-                    locations.len() as u32 - 1
-                });
-                sites.insert(frame.site, (*frame, number));
-            }
-        })?;
         let landmarks =
             LANDMARKS.map(|name| Function { name: name.into(), category: Category::Other });
         let mut functions = [&landmarks[..], &trace.meta().functions].concat();
@@ -83,7 +88,34 @@ impl Names {
             name: format!("the state \"{name}\"").into(),
             category: Category::Other,
         }));
-        Ok(Self { functions, function_numbers, state_numbers, sites, locations })
+        let (paths, sites, locations) = (CallPaths::of(trace)?, FxHashMap::default(), vec![None]);
+        let mut names =
+            Self { functions, function_numbers, state_numbers, paths, sites, locations };
+        names.number_locations();
+        Ok(names)
+    }
+
+    /// Lines come first, so that a path can do with its line once the numbers run out.
+    fn number_locations(&mut self) {
+        let mut ends = Vec::from_iter(self.paths.ends.iter().map(|(&site, &ends)| (site, ends)));
+        ends.sort_unstable();
+        let mut numbers = FxHashMap::default();
+        for end in 0..2 {
+            for &(site, nodes) in &ends {
+                let of_site = self.sites.entry(site).or_default();
+                of_site[end] = *numbers.entry(nodes[end]).or_insert_with(|| {
+                    if self.locations.len() >= POINTS / self.functions.len() {
+                        return of_site[0];
+                    }
+                    let (number, frame) =
+                        (self.locations.len() as u32, *self.paths.frame(nodes[0]));
+                    let line = if end == 0 { number } else { of_site[0] };
+                    let (text, outermost) = (frame.location(), nodes[end]);
+                    self.locations.push(Some(Location { text, frame, line, outermost }));
+                    number
+                });
+            }
+        }
     }
 
     pub fn category(&self, function: Name) -> Category {
@@ -92,7 +124,22 @@ impl Names {
 
     /// The user's line that made the call.
     pub fn frame(&self, site: Option<u32>) -> Option<SiteFrame> {
-        Some(self.sites.get(&site?)?.0)
+        Some(*self.paths.frame(self.paths.ends.get(&site?)?[0]))
+    }
+
+    /// Outermost first.
+    pub fn path_of_site(&self, site: Option<u32>) -> impl Iterator<Item = &SiteFrame> {
+        self.frames_from(site.and_then(|site| self.paths.ends.get(&site)).map(|ends| ends[1]))
+    }
+
+    /// Outermost first.
+    pub fn path(&self, point: Point) -> impl Iterator<Item = &SiteFrame> {
+        self.frames_from(self.site_of(point).map(|location| location.outermost))
+    }
+
+    fn frames_from(&self, outermost: Option<u32>) -> impl Iterator<Item = &SiteFrame> {
+        let nodes = outermost.into_iter().flat_map(|node| self.paths.inwards(node));
+        nodes.map(|node| self.paths.frame(node))
     }
 
     pub fn function_number(&self, function: Name) -> u32 {
@@ -100,11 +147,18 @@ impl Names {
     }
 
     pub fn point(&self, function: Name, site: Option<u32>) -> Point {
-        self.at(self.function_number(function), site)
+        self.at(self.function_number(function), self.locations_of(site)[1])
     }
 
+    /// By its line alone: the threads of a team come to it by different paths.
     pub fn landmark(&self, landmark: Landmark, site: Option<u32>) -> Point {
-        self.at(landmark as u32, site)
+        self.at(landmark as u32, self.locations_of(site)[0])
+    }
+
+    /// The same for all paths to the point's line.
+    pub fn without_callers(&self, point: Point) -> Point {
+        let line = self.site_of(point).map_or(0, |location| location.line);
+        self.at(point.0 % self.functions.len() as u32, line)
     }
 
     /// For the name of a region of kind `state`.
@@ -112,10 +166,12 @@ impl Names {
         Point(self.state_numbers.get(&name).copied().unwrap_or(Landmark::State as u32))
     }
 
-    fn at(&self, function: u32, site: Option<u32>) -> Point {
-        let location = site.and_then(|site| self.sites.get(&site)).map_or(0, |site| site.1);
-        let first = location.checked_mul(self.functions.len() as u32);
-        Point(first.filter(|&first| first < 1 << 31).unwrap_or(0) + function)
+    fn locations_of(&self, site: Option<u32>) -> [u32; 2] {
+        site.and_then(|site| self.sites.get(&site).copied()).unwrap_or_default()
+    }
+
+    fn at(&self, function: u32, location: u32) -> Point {
+        Point(location * self.functions.len() as u32 + function)
     }
 
     pub fn function(&self, point: Point) -> Function {
@@ -139,29 +195,62 @@ impl Names {
 
     /// Such as `halo.c:88`.
     pub fn location(&self, point: Point) -> Option<&str> {
-        Some(&self.site_of(point)?.0)
+        Some(&self.site_of(point)?.text)
     }
 
-    /// For a table: the line, or else the function that holds it, or else the offset.
+    /// For a table: the line, or else the function that holds it, or else the offset. A line with
+    /// several paths to it has a caller's too, as in `sum.c:10 < step.c:40`.
     pub fn label(&self, point: Point) -> Option<String> {
-        let (location, frame) = self.site_of(point)?;
+        let location @ Location { text, frame, .. } = self.site_of(point)?;
         let function = frame.function.filter(|_| frame.line.is_none());
-        Some(function.map_or_else(|| location.clone(), |function| caller(&function)))
+        let own = function.map_or_else(|| text.clone(), |function| caller(&function));
+        let from = self.telling_callers(location).first().map(|&node| self.paths.frame(node));
+        Some(match from.filter(|from| from.line.is_some()) {
+            Some(from) => format!("{own} < {}", from.location()),
+            None => own,
+        })
     }
 
-    /// Such as `MPI_Send (halo.c:88)`, or without a line `MPI_Send (exchange, app+0x1234)`.
+    /// Such as `MPI_Send (halo.c:88)`, or without a line `MPI_Send (exchange, app+0x1234)`. Where
+    /// several paths lead to the line, `MPI_Allreduce (sum.c:10, from step.c:40)`.
     pub fn describe(&self, point: Point) -> String {
         let name = self.function(point).name;
-        match self.site_of(point) {
-            Some((site, SiteFrame { line: None, function: Some(function), .. })) => {
-                format!("{name} ({}, {site})", caller(function))
-            }
-            Some((site, _)) => format!("{name} ({site})"),
-            None => name.to_string(),
+        let Some(location) = self.site_of(point) else { return name.to_string() };
+        let mut text = format!("{name} ({}", in_full(&location.frame));
+        for node in self.telling_callers(location) {
+            let frame = self.paths.frame(node);
+            let is_enough = |&function: &Name| {
+                frame.line.is_none()
+                    && self.paths.rivals(node).all(|rival| rival.function != Some(function))
+            };
+            let function = frame.function.filter(is_enough);
+            text += ", from ";
+            text += &function.map_or_else(|| in_full(frame), |function| caller(&function));
         }
+        text + ")"
     }
 
-    fn site_of(&self, point: Point) -> Option<&(String, SiteFrame)> {
+    /// Where the path parts from others to the same line, the innermost first.
+    fn telling_callers(&self, location: &Location) -> Vec<u32> {
+        let parts = |&node: &u32| self.paths.rivals(node).next().is_some();
+        let mut nodes = Vec::from_iter(self.paths.inwards(location.outermost).filter(parts));
+        nodes.reverse();
+        // The last one tells it from the path that is most like it.
+        if nodes.len() > TELLING_CALLERS {
+            nodes.drain(TELLING_CALLERS - 1..nodes.len() - 1);
+        }
+        nodes
+    }
+
+    fn site_of(&self, point: Point) -> Option<&Location> {
         self.locations.get(point.0 as usize / self.functions.len())?.as_ref()
+    }
+}
+
+/// `halo.c:88`, or without a line `exchange, app+0x1234`.
+fn in_full(frame: &SiteFrame) -> String {
+    match frame.function.filter(|_| frame.line.is_none()) {
+        Some(function) => format!("{}, {}", caller(&function), frame.location()),
+        None => frame.location(),
     }
 }

@@ -27,7 +27,7 @@ view! {
     } with end_ns, computing_ns
 }
 
-const RECENT_SITES: usize = 64;
+const RECENT_SITES: usize = 256;
 
 /// What the tracks of every rank are made from.
 pub struct Sources<'a> {

@@ -12,6 +12,7 @@ use rankscope_profile::{Matrix, Profile};
 use rankscope_query::Grid;
 use rankscope_query::filter::Filter;
 use rankscope_query::selection::Scope;
+use rankscope_query::source;
 use rankscope_timeline::{Colouring, Layer, Timeline};
 use rankscope_trace::TraceError;
 use rankscope_waits::diagnose;
@@ -22,7 +23,6 @@ use super::layout::{self, TimelineLayout};
 use super::panels::matrix;
 use super::rows::Rows;
 use super::scene::{Bars, BarsKey, Cursor, Jump, LayerKey, Scene};
-use super::source;
 use super::subject::Subject;
 use super::view::{RowKind, Screen, View};
 

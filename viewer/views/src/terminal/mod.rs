@@ -22,7 +22,6 @@ mod prompt;
 mod rows;
 mod saved;
 mod scene;
-mod source;
 mod subject;
 mod tty;
 mod update;

@@ -10,6 +10,7 @@ use rankscope_profile::histogram::{Histogram, Quantity};
 use rankscope_profile::{Matrix, Profile};
 use rankscope_query::filter::Filter;
 use rankscope_query::selection::RankSet;
+use rankscope_query::source::Excerpt;
 use rankscope_query::{Grid, Window};
 use rankscope_timeline::{
     Class, Colouring, Flight, Layer, Meaning, Position, Series, Shade, Spot, Strip,
@@ -21,7 +22,6 @@ use rankscope_waits::{Diagnosed, Diagnosis, Wait};
 use super::job::Job;
 use super::job::Urgency::{Asked, Frame, Idle};
 use super::rows::{Rows, RowsKey};
-use super::source::Excerpt;
 use super::subject::Subject;
 use super::view::View;
 
