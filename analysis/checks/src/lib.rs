@@ -12,6 +12,7 @@ mod leaks;
 mod pending;
 mod problem;
 mod replay;
+mod stack;
 mod unmatched;
 mod words;
 
@@ -20,6 +21,7 @@ use rankscope_trace::{Ending, Trace, TraceError};
 
 use self::context::Context;
 pub use self::problem::{BlockedCall, Checked, Kind, Problem};
+pub use self::stack::{Activity, Stack, StackFrame};
 
 type Check = fn(&Context, &mut Checked) -> Result<(), TraceError>;
 

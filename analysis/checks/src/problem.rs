@@ -6,6 +6,7 @@ use rankscope_trace::{Access, Rank, Warning};
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
+use crate::stack::Stack;
 use crate::words::capitalised;
 
 /// The gravest first.
@@ -64,6 +65,8 @@ pub struct Checked {
     pub ignored: usize,
     /// Where the ranks of an unfinished run are, unless a problem says so.
     pub whereabouts: Vec<String>,
+    /// Of an unfinished run; those outside MPI first.
+    pub stacks: Vec<Stack>,
     /// No rank of an unfinished run is outside MPI, or polls between stretches of work.
     pub stalled: bool,
     /// What could not be looked for, and why.

@@ -14,6 +14,7 @@ use rankscope_merge::raw::has_room_for_tables;
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_text::format::seconds;
 use rankscope_trace::{Ending, Rank};
+use rankscope_views::check::stacks_text;
 use rustix::process::Pid;
 
 use super::folder::Claimed;
@@ -78,14 +79,18 @@ fn await_hang(dir: &Path, timeout: Duration, stopped: &Receiver<()>) -> Option<C
                     return (stopped.try_recv() == Err(TryRecvError::Empty)).then_some(hang);
                 }
                 Ok(Verdict::Undecided) => None,
-                Ok(Verdict::Excused(why)) => Some(why.to_owned()),
-                Err(error) => Some(format!("the logs cannot be read ({error})")),
+                Ok(Verdict::NoRankLeft) => Some(("no rank is left".to_owned(), String::new())),
+                Ok(Verdict::AtWork(checked)) => {
+                    Some(("a rank is at work outside MPI".to_owned(), stacks_text(&checked)))
+                }
+                Err(error) => Some((format!("the logs cannot be read ({error})"), String::new())),
             };
-            if let Some(excuse) = excuse.filter(|_| !has_warned) {
+            if let Some((excuse, stacks)) = excuse.filter(|_| !has_warned) {
                 let time = seconds(timeout.as_secs_f64());
                 output::warn(&format!(
                     "no rank has got on in MPI for {time}, but {excuse}; the job runs on"
                 ));
+                output::to_stderr(&stacks);
                 has_warned = true;
             }
         }
@@ -96,7 +101,8 @@ fn await_hang(dir: &Path, timeout: Duration, stopped: &Receiver<()>) -> Option<C
 
 enum Verdict {
     Hung(Checked),
-    Excused(&'static str),
+    AtWork(Checked),
+    NoRankLeft,
     /// The job is starting or ending, or has been quiet too briefly to tell.
     Undecided,
 }
@@ -119,13 +125,11 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
     };
     Ok(match () {
         () if checked.complete || (has_dead && overdue < LAUNCHERS_TURN) => Verdict::Undecided,
-        () if ranks.iter().all(|rank| rank.ending != Ending::Running) => {
-            Verdict::Excused("no rank is left")
-        }
+        () if ranks.iter().all(|rank| rank.ending != Ending::Running) => Verdict::NoRankLeft,
         () if checked.stalled || checked.problems.iter().any(holds_up_a_rank) => {
             Verdict::Hung(checked)
         }
         () if overdue < Duration::from_secs(1) => Verdict::Undecided,
-        () => Verdict::Excused("a rank is at work outside MPI"),
+        () => Verdict::AtWork(checked),
     })
 }

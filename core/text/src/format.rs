@@ -28,7 +28,8 @@ pub fn caller(name: &str) -> String {
                 short.extend(letters.next_if(|next| ")<>]=".contains(*next)));
             }
             // Rust's `<Type as Trait>::method` has nothing else that names the type.
-            '<' if short.is_empty() && depth == 0 => return name,
+            // Python's `solve.<locals>.step` has no template.
+            '<' if (short.is_empty() || short.ends_with('.')) && depth == 0 => return name,
             '(' | '<' | '[' => depth += 1,
             ')' | '>' | ']' if depth > 0 => depth -= 1,
             _ if depth == 0 => short.push(letter),

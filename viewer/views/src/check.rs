@@ -1,7 +1,7 @@
 //! A check's result as the text that `check` prints.
 
 use itertools::chain;
-use rankscope_checks::{Checked, Kind, Problem};
+use rankscope_checks::{Checked, Kind, Problem, Stack, StackFrame};
 use rankscope_text::format::count;
 
 use crate::text::{Detail, WIDTH, hanging, list, notes, paragraphs};
@@ -13,8 +13,18 @@ pub fn text(checked: &Checked, all: bool) -> String {
     let problems = (1..).zip(checked.problems.iter().take(shown));
     let problems = problems.map(|(number, found)| problem(&format!("{number}. "), found, WIDTH));
     let more = Detail::Brief.more(checked.problems.len().saturating_sub(shown), "problem");
-    let ending = [Vec::from_iter(more), whereabouts(checked, WIDTH), notes(&checked.notes, WIDTH)];
+    let ending = [
+        Vec::from_iter(more),
+        places(checked, WIDTH),
+        stacks(checked, Detail::of(all), WIDTH),
+        notes(&checked.notes, WIDTH),
+    ];
     paragraphs(chain!([vec![verdict(checked)]], problems, ending))
+}
+
+/// Of a job that runs on.
+pub fn stacks_text(checked: &Checked) -> String {
+    paragraphs([stacks(checked, Detail::Brief, WIDTH)])
 }
 
 pub(crate) fn verdict(checked: &Checked) -> String {
@@ -51,7 +61,32 @@ pub(crate) fn problem(label: &str, problem: &Problem, width: usize) -> Vec<Strin
 }
 
 pub(crate) fn whereabouts(checked: &Checked, width: usize) -> Vec<String> {
+    [places(checked, width), stacks(checked, Detail::Page, width)].concat()
+}
+
+fn places(checked: &Checked, width: usize) -> Vec<String> {
     let otherwise = if checked.problems.is_empty() { "" } else { " otherwise" };
     let title = checked.whereabouts.first().map(|_| format!("Where the ranks are{otherwise}"));
     chain!(title, list("   - ", &checked.whereabouts, width)).collect()
+}
+
+fn stacks(checked: &Checked, detail: Detail, width: usize) -> Vec<String> {
+    let title = checked.stacks.first().map(|_| "Stacks as last seen, innermost first".to_owned());
+    let shown = checked.stacks.iter().take(detail.rows());
+    let more = detail.more(checked.stacks.len() - shown.len(), "stack");
+    chain!(title, shown.flat_map(|one| stack(one, detail, width)), more).collect()
+}
+
+fn stack(stack: &Stack, detail: Detail, width: usize) -> Vec<String> {
+    const INNERMOST: usize = 12;
+    const OUTERMOST: usize = 4;
+    let varying = stack.varies.then(|| "(various functions)".to_owned());
+    let mut frames = Vec::from_iter(chain!(varying, stack.frames.iter().map(StackFrame::describe)));
+    if let hidden @ 2.. = frames.len().saturating_sub(INNERMOST + OUTERMOST)
+        && detail != Detail::All
+    {
+        frames.drain(INNERMOST + 1..INNERMOST + hidden);
+        frames[INNERMOST] = format!("… {hidden} more frames");
+    }
+    [hanging("   - ", &(stack.heading() + ":"), width), list("       ", &frames, width)].concat()
 }

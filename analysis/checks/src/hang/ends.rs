@@ -34,6 +34,9 @@ pub struct RankEnd {
     pub is_running: bool,
     pub has_finalized: bool,
     pub last_call: Option<Call>,
+    /// The threads that have calls or regions, each with the time since which it is in the
+    /// program's own code, if it is. Polls do not count.
+    pub outside_since_ns: BTreeMap<u32, Option<i64>>,
 }
 
 #[derive(Default)]
@@ -41,6 +44,8 @@ struct ThreadEnd {
     last: Option<LastCall>,
     /// The innermost call that has not returned.
     open: Option<LastCall>,
+    /// When its last call that was no poll returned.
+    left_ns: i64,
     polls: Polls,
     /// For a processor.
     waiting: Waiting,
@@ -71,6 +76,10 @@ fn whole(row: LastCall) -> Call {
     Call { rank, thread, call, function, start_ns, duration_ns, site, ..Call::default() }
 }
 
+fn is_poll(context: &Context, call: &LastCall) -> bool {
+    context.function(call.function).is_some_and(|known| known.is_poll())
+}
+
 impl RankEnd {
     fn of(context: &Context, rank: Rank, threads: &Threads) -> Self {
         let info = context.info(rank);
@@ -79,13 +88,17 @@ impl RankEnd {
             let calls = end.last_call.into_iter().chain(thread.last.map(whole));
             end.last_call = calls.max_by_key(|call| call.call);
             end.has_finalized |= thread.open.is_some_and(|call| context.is_finalize(&whole(call)));
+            let mut is_outside = false;
             match thread.blocked(context, info) {
                 _ if thread.has_ended => {}
                 Some(blocked) => end.blocked.push(blocked),
-                None => {
-                    end.is_running |= thread.open.is_some() || !thread.rests_in_openmp(number, info)
+                None if thread.open.is_some_and(|call| !is_poll(context, &call)) => {
+                    end.is_running = true
                 }
+                None => is_outside = thread.open.is_some() || !thread.rests_in_openmp(number, info),
             }
+            end.is_running |= is_outside;
+            end.outside_since_ns.insert(number, is_outside.then_some(thread.left_ns));
         }
         let has_unseen_work = info.cpu_load > Some(end.blocked.len() as f64 + UNSEEN_LOAD);
         // Without MPI_Init_thread, no other thread could call MPI anyway.
@@ -106,9 +119,7 @@ impl RankEnd {
 
 impl ThreadEnd {
     fn blocked(&self, context: &Context, info: &RankInfo) -> Option<Blocked> {
-        let is_poll =
-            |call: &LastCall| context.function(call.function).is_some_and(|known| known.is_poll());
-        if let Some(call) = self.open.filter(|call| !is_poll(call)).map(whole) {
+        if let Some(call) = self.open.filter(|call| !is_poll(context, call)).map(whole) {
             let since_ns = call.start_ns;
             // Starting a large job takes its time.
             let is_blocked = context.class(call.function) != Some(Class::Init)
@@ -142,7 +153,10 @@ fn read_calls(context: &Context, threads: &mut Threads) -> Result<(), TraceError
                 match context.function(call.function) {
                     Some(function) if function.is_trivial() => continue,
                     Some(function) if function.is_poll() => end.polls.push(call),
-                    _ => end.polls.clear(),
+                    _ => {
+                        end.polls.clear();
+                        end.left_ns = end.left_ns.max(call.end_ns().unwrap_or(call.start_ns));
+                    }
                 }
                 end.open = call.duration_ns.map_or(Some(*call), |_| end.open.filter(is_inside));
                 end.last = Some(*call);

@@ -9,6 +9,7 @@ mod graph;
 mod launcher;
 mod needs;
 mod polling;
+mod stacks;
 mod whereabouts;
 
 use rankscope_trace::{Ending, Rank, TraceError};
@@ -29,6 +30,7 @@ pub fn explain(context: &Context, checked: &mut Checked) -> Result<Vec<Rank>, Tr
     checked.problems = deadlocks::problems(&hang, &deadlocks)?;
     checked.problems.extend(deaths::problem(&hang, &graph, &deadlocks));
     checked.whereabouts = whereabouts::lines(&hang, &checked.problems);
+    checked.stacks = stacks::of(&hang)?;
     checked.stalled = context.ranks().all(|rank| {
         !hang.end(rank).is_running && !hang.waits(rank).iter().any(|wait| wait.polls_nothing)
     });
