@@ -1,7 +1,7 @@
 //! Who is in each communicator.
 
 use rankscope_trace::rows::{Members, Object, Partner};
-use rankscope_trace::{Rank, Trace, TraceError};
+use rankscope_trace::{Rank, TraceError, TraceFolder};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Communicators {
 }
 
 impl Communicators {
-    pub fn of(trace: &Trace) -> Result<Self, TraceError> {
+    pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
         let mut comms = Self { ranks: trace.meta().ranks.len() as u32, ..Self::default() };
         trace.table::<Members>()?.for_each(|run| {
             let comm = comms.all.entry(run.comm).or_default();

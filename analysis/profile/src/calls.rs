@@ -1,19 +1,24 @@
 //! The one pass over the `calls` table.
 
+use std::ops::RangeInclusive;
+
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::Scope;
+use rankscope_trace::rows::calls;
 use rankscope_trace::{Category, Name, Rank, RankInfo, TraceFolder, view};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::Result;
 use crate::functions::{CallSum, SiteSums};
 use crate::ranks::RankTally;
+use crate::spread::RankTimes;
 
 view! {
     Call of calls {
         rank, thread, function, start_ns, duration_ns, count, span_ns, bytes, peer, site, depth,
-        cpu_ns, context_switches, instructions, cycles,
+        call, comm, cpu_ns, context_switches, instructions, cycles,
     } with end_ns
 }
 
@@ -33,23 +38,72 @@ pub struct UnfinishedCall {
 }
 
 #[derive(Default)]
-struct ChunkSums {
-    sites: SiteSums,
-    unfinished: Vec<UnfinishedCall>,
-    /// For consecutive calls of a rank: their number, and the start and duration of each that
-    /// counts as MPI time.
-    ranks: Vec<(Rank, u64, InMpi)>,
+pub struct CallSums {
+    pub sites: SiteSums,
+    pub functions: RankTimes<Name>,
+    pub comms: FxHashMap<u32, CallSum>,
+    pub unfinished: Vec<UnfinishedCall>,
+    pub selected: SelectedCalls,
 }
 
-type InMpi = Vec<(i64, Option<i64>)>;
+/// A function, a site and a communicator.
+type Key = (Name, Option<u32>, Option<u32>);
+
+impl CallSums {
+    pub fn add(&mut self, rank: Rank, (function, site, comm): Key, sum: CallSum) {
+        self.sites.entry((function, site)).or_default().add(sum);
+        self.functions.add(function, rank, sum.time_ns);
+        if let Some(comm) = comm {
+            self.comms.entry(comm).or_default().add(sum);
+        }
+    }
+}
+
+/// Runs of calls' numbers, in the table's order. Empty unless something was selected.
+#[derive(Default)]
+pub struct SelectedCalls(Vec<(Rank, RangeInclusive<u64>)>);
+
+impl SelectedCalls {
+    fn push(&mut self, rank: Rank, call: u64) {
+        match self.0.last_mut() {
+            Some((last, run)) if *last == rank && run.end().checked_add(1) == Some(call) => {
+                *run = *run.start()..=call;
+            }
+            _ => self.0.push((rank, call..=call)),
+        }
+    }
+
+    pub fn has(&self, rank: Rank, call: u64) -> bool {
+        let at = self.0.partition_point(|(other, run)| (*other, *run.end()) < (rank, call));
+        self.0.get(at).is_some_and(|(other, run)| *other == rank && run.contains(&call))
+    }
+}
+
+#[derive(Default)]
+struct ChunkSums {
+    unfinished: Vec<UnfinishedCall>,
+    selected: SelectedCalls,
+    ranks: Vec<RankSums>,
+}
+
+/// Of consecutive calls of a rank.
+#[derive(Default)]
+struct RankSums {
+    rank: Rank,
+    calls: u64,
+    sums: FxHashMap<Key, CallSum>,
+    /// The start and duration of each that counts as MPI time.
+    in_mpi: Vec<(i64, Option<i64>)>,
+}
 
 pub fn sum(
     folder: &TraceFolder,
     names: &Names,
     scope: &Scope,
     ranks: &mut [RankTally],
-) -> Result<(SiteSums, Vec<UnfinishedCall>)> {
-    let table = folder.table::<Call>()?.with_chunks(|chunk| {
+) -> Result<CallSums> {
+    let table = folder.table::<Call>()?.only_if(scope.selected.is_some(), calls::call);
+    let table = table.with_chunks(|chunk| {
         scope.selected.is_none() || *chunk.times_ns.start() < scope.window.end_ns
     });
     let digest = |chunk: &_| {
@@ -63,17 +117,18 @@ pub fn sum(
         })?;
         Ok(sums)
     };
-    let (mut sites, mut unfinished) = (SiteSums::default(), Vec::new());
+    let mut all = CallSums::default();
     table.fold_chunks(digest, |sums| {
-        sums.sites.into_iter().for_each(|(key, sum)| sites.entry(key).or_default().add(sum));
-        unfinished.extend(sums.unfinished);
-        for (rank, calls, in_mpi) in sums.ranks {
+        all.unfinished.extend(sums.unfinished);
+        all.selected.0.extend(sums.selected.0);
+        for RankSums { rank, calls, sums, in_mpi } in sums.ranks {
+            sums.into_iter().for_each(|(key, sum)| all.add(rank, key, sum));
             if let Some(tally) = ranks.get_mut(rank.index()) {
                 tally.add(calls, &in_mpi);
             }
         }
     })?;
-    Ok((sites, unfinished))
+    Ok(all)
 }
 
 impl ChunkSums {
@@ -83,11 +138,15 @@ impl ChunkSums {
         let totals_from_ns = info.and_then(|info| info.totals_from_ns).unwrap_or(i64::MAX);
         let log_end_ns = |start_ns: i64| info.map_or(start_ns, |info| info.to_ns.max(start_ns));
         let mask = scope.selected.as_ref().map(|_| scope.mask(calls[0].rank));
-        let (mut count, mut in_mpi) = (0_u64, Vec::new());
+        let earlier = self.ranks.pop_if(|last| last.rank == calls[0].rank);
+        let mut own = RankSums { rank: calls[0].rank, ..earlier.unwrap_or_default() };
         for call @ &Call { rank, thread, function, start_ns, duration_ns, peer, .. } in calls {
             let end_ns = call.end_ns().unwrap_or(i64::MAX);
             if mask.is_some_and(|mask| !mask.touches(start_ns, end_ns)) {
                 continue;
+            }
+            if mask.is_some() {
+                self.selected.push(rank, call.call);
             }
             if duration_ns.is_none() {
                 let site = names.frame(call.site).map(|frame| frame.location());
@@ -107,13 +166,13 @@ impl ChunkSums {
                     bytes: call.bytes,
                     counters: call.into(),
                 };
-                self.sites.entry((function, call.site)).or_default().add(sum);
-                count = count.saturating_add(call.count);
+                own.sums.entry((function, call.site, call.comm)).or_default().add(sum);
+                own.calls = own.calls.saturating_add(call.count);
                 if call.depth == 0 && names.category(function) != Category::Lifecycle {
-                    in_mpi.push((start_ns, duration_ns));
+                    own.in_mpi.push((start_ns, duration_ns));
                 }
             }
         }
-        self.ranks.push((calls[0].rank, count, in_mpi));
+        self.ranks.push(own);
     }
 }

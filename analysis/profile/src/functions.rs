@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
-use rankscope_text::format::caller;
 use rankscope_trace::{Category, Name};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::counters::Counters;
+use crate::spread::{RankTimes, Spread};
 
 /// What some calls add up to, over all ranks.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -32,6 +32,8 @@ pub struct FunctionRow {
     pub category: Category,
     #[serde(flatten)]
     pub cost: Cost,
+    #[serde(flatten)]
+    pub spread: Spread,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -42,6 +44,9 @@ pub struct SiteRow {
     pub site: Option<String>,
     /// The user's function that made the calls.
     pub caller: Option<Name>,
+    /// The site, for a table.
+    #[serde(skip)]
+    pub label: Option<String>,
     /// Otherwise `site` is an offset in a module.
     #[serde(skip)]
     pub has_line: bool,
@@ -49,14 +54,6 @@ pub struct SiteRow {
     pub cost: Cost,
     #[serde(flatten)]
     pub counters: Counters,
-}
-
-impl SiteRow {
-    /// For a table: the line, or else the function that holds it, or else the offset.
-    pub fn label(&self) -> Option<String> {
-        let function = self.caller.filter(|_| !self.has_line);
-        function.map(|function| caller(&function)).or_else(|| self.site.clone())
-    }
 }
 
 /// By function and site id.
@@ -80,7 +77,13 @@ impl CallSum {
         self.counters.add(other.counters);
     }
 
-    fn cost(&self, category: Category, all_ns: i64) -> Cost {
+    /// Of all calls but start-up and shutdown.
+    pub fn all_ns(sums: &SiteSums, names: &Names) -> i64 {
+        let counted = sums.iter().filter(|(key, _)| names.category(key.0) != Category::Lifecycle);
+        counted.fold(0, |all_ns, (_, sum)| all_ns.saturating_add(sum.time_ns))
+    }
+
+    pub fn cost(&self, category: Category, all_ns: i64) -> Cost {
         let share = self.time_ns as f64 / all_ns.max(1) as f64;
         let share = (category != Category::Lifecycle).then_some(share);
         let Self { calls, time_ns, has_unfinished, bytes, .. } = *self;
@@ -88,39 +91,48 @@ impl CallSum {
     }
 }
 
-/// Both tables have the most time first, and start-up and shutdown last.
-pub fn rows(sums: &SiteSums, names: &Names) -> (Vec<FunctionRow>, Vec<SiteRow>) {
-    let is_lifecycle = |function| names.category(function) == Category::Lifecycle;
+/// The most time first, and start-up and shutdown last.
+pub fn order(function: Name, sum: &CallSum, names: &Names) -> impl Ord + use<> {
+    (names.category(function) == Category::Lifecycle, Reverse(sum.time_ns))
+}
+
+pub fn rows(
+    sums: &SiteSums,
+    times: &RankTimes<Name>,
+    names: &Names,
+    ranks: usize,
+) -> Vec<FunctionRow> {
     let mut functions = BTreeMap::<Name, CallSum>::new();
-    let mut sites = BTreeMap::<_, (CallSum, Option<Name>)>::new();
-    let mut all_ns = 0_i64;
-    for (&(function, site), &totals) in sums {
+    sums.iter().for_each(|(&(function, _), &sum)| functions.entry(function).or_default().add(sum));
+    let mut functions = Vec::from_iter(functions);
+    functions.sort_by_key(|(name, sum)| order(*name, sum, names));
+    let (all_ns, times) = (CallSum::all_ns(sums, names), times.extremes());
+    let row = |(name, sum): (Name, CallSum)| {
+        let (category, spread) = (names.category(name), times[&name].among(ranks));
+        FunctionRow { name, category, cost: sum.cost(category, all_ns), spread }
+    };
+    functions.into_iter().map(row).collect()
+}
+
+pub fn site_rows(sums: &SiteSums, names: &Names) -> Vec<SiteRow> {
+    let mut sites = BTreeMap::<_, (CallSum, (Option<Name>, Option<u32>))>::new();
+    for (&(function, site), &sum) in sums {
         let frame = names.frame(site);
         let has_line = frame.is_some_and(|frame| frame.line.is_some());
         let location = frame.map(|frame| frame.location());
-        let (at_site, caller) = sites.entry((function, location, has_line)).or_default();
-        at_site.add(totals);
+        let (at_site, example) = sites.entry((function, location, has_line)).or_default();
+        at_site.add(sum);
         // One line can lie in several instances of a template; any repeatable choice will do.
-        *caller = frame.and_then(|frame| frame.function).max(*caller);
-        functions.entry(function).or_default().add(totals);
-        if !is_lifecycle(function) {
-            all_ns = all_ns.saturating_add(totals.time_ns);
-        }
+        *example = (frame.and_then(|frame| frame.function), site).max(*example);
     }
-
-    let order = |function, totals: &CallSum| (is_lifecycle(function), Reverse(totals.time_ns));
-    let (mut functions, mut sites) = (Vec::from_iter(functions), Vec::from_iter(sites));
-    functions.sort_by_key(|(name, totals)| order(*name, totals));
-    sites.sort_by_key(|((function, ..), (totals, _))| order(*function, totals));
-
-    let functions = functions.into_iter().map(|(name, totals)| {
-        let category = names.category(name);
-        FunctionRow { name, category, cost: totals.cost(category, all_ns) }
+    let mut sites = Vec::from_iter(sites);
+    sites.sort_by_key(|((function, ..), (sum, _))| order(*function, sum, names));
+    let all_ns = CallSum::all_ns(sums, names);
+    let sites = sites.into_iter().map(|((function, site, has_line), (sum, (caller, number)))| {
+        let (category, label) =
+            (names.category(function), names.label(names.point(function, number)));
+        let (cost, counters) = (sum.cost(category, all_ns), sum.counters);
+        SiteRow { function, category, site, caller, label, has_line, cost, counters }
     });
-    let sites = sites.into_iter().map(|((function, site, has_line), (totals, caller))| {
-        let category = names.category(function);
-        let cost = totals.cost(category, all_ns);
-        SiteRow { function, category, site, caller, has_line, cost, counters: totals.counters }
-    });
-    (functions.collect(), sites.collect())
+    sites.collect()
 }

@@ -1,31 +1,45 @@
-//! Where the time and the bytes went: totals by function, call site, region, rank and pair.
+//! Where the time and the bytes went: totals by function, call site, region, file,
+//! communicator, rank and pair.
 
+mod call_paths;
 mod calls;
+pub mod code;
+mod collectives;
+mod communicators;
 mod counters;
 pub mod crowding;
+mod files;
 mod functions;
 pub mod histogram;
 mod matrix;
 mod messages;
 mod ranks;
 mod regions;
+mod spread;
 mod totals;
 
+use rankscope_graph::communicators::Communicators;
 use rankscope_query::names::Names;
 use rankscope_query::seconds;
 use rankscope_query::selection::{Scope, Selected};
-use rankscope_trace::{ClockFit, Host, Rank, TraceError, TraceFolder, Warning};
+use rankscope_trace::{ClockFit, Host, Rank, RankInfo, TraceError, TraceFolder, Warning};
 use serde::Serialize;
 
+pub use call_paths::{PathRow, Step};
 pub use calls::UnfinishedCall;
+use code::Code;
+pub use collectives::{Collectives, FlowRow};
+pub use communicators::CommunicatorRow;
 pub use counters::Counters;
 use crowding::Crowding;
+pub use files::{FileRow, SizeRow};
 pub use functions::{Cost, FunctionRow, SiteRow};
-pub use matrix::Matrix;
+pub use matrix::{Matrix, Transfers};
 pub use messages::{MessageTotals, PairRow, Traffic};
 pub use ranks::RankRow;
 use ranks::RankTally;
 pub use regions::RegionRow;
+pub use spread::Spread;
 
 type Result<T, E = TraceError> = std::result::Result<T, E>;
 
@@ -54,12 +68,20 @@ pub struct Profile {
     /// Known only for the whole run, and so not under a selection.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub crowding: Option<Crowding>,
+    /// From `MPI_Init` to `MPI_Finalize` at most.
+    #[serde(flatten)]
+    pub code: Code,
     pub functions: Vec<FunctionRow>,
     pub sites: Vec<SiteRow>,
+    pub call_paths: Vec<PathRow>,
     pub regions: Vec<RegionRow>,
+    pub files: Vec<FileRow>,
+    pub communicators: Vec<CommunicatorRow>,
     pub per_rank: Vec<RankRow>,
     pub messages: MessageTotals,
     pub pairs: Vec<PairRow>,
+    #[serde(flatten)]
+    pub collectives: Collectives,
     pub never_returned: Vec<UnfinishedCall>,
     pub clocks: Vec<ClockRow>,
     pub warnings: Vec<Warning>,
@@ -86,11 +108,16 @@ impl Profile {
         let names = Names::of(trace)?;
         let tally = |(rank, info)| RankTally::new(meta, info, scope.mask(Rank(rank)));
         let mut tallies = Vec::from_iter((0..).zip(&meta.ranks).map(tally));
-        let (mut sums, never_returned) = calls::sum(trace, &names, scope, &mut tallies)?;
+        let mut calls = calls::sum(trace, &names, scope, &mut tallies)?;
         let mut regions = regions::sum(trace, scope, &mut tallies)?;
-        let (mut messages, pairs) = messages::sum(trace, scope)?;
-        totals::add(trace, scope, &mut tallies, (&mut sums, &mut regions, &mut messages))?;
-        let (functions, sites) = functions::rows(&sums, &names);
+        let (mut messages, pairs, messages_by_comm) = messages::sum(trace, scope)?;
+        totals::add(trace, scope, &mut tallies, (&mut calls, &mut regions, &mut messages))?;
+        let is_active =
+            |(rank, info): &(u32, &RankInfo)| scope.has(Rank(*rank)) && info.has_activity();
+        let active = (0..).zip(&meta.ranks).filter(is_active).count();
+        let comms = Communicators::of(trace)?;
+        let collectives = Collectives::of(trace, (scope, &calls.selected), &comms)?;
+        let traffic = [&messages_by_comm, &collectives.totals];
         let mut per_rank = ranks::rows(meta, &tallies);
         per_rank.retain(|row| scope.has(row.rank));
         let selected_ns = |row: &RankRow| scope.mask(row.rank).overlap(meta.begin_ns, meta.end_ns);
@@ -107,13 +134,18 @@ impl Profile {
             duration_s: seconds(per_rank.iter().map(selected_ns).max().unwrap_or(0)),
             mpi_share: ranks::overall_share(&per_rank),
             crowding: Crowding::of(meta).filter(|_| scope.selected.is_none()),
-            functions,
-            sites,
-            regions: regions.into_rows(),
+            code: Code::within(trace, scope, Scope::run(meta))?,
+            functions: functions::rows(&calls.sites, &calls.functions, &names, active),
+            sites: functions::site_rows(&calls.sites, &names),
+            call_paths: call_paths::rows(trace, &calls.sites, &names)?,
+            regions: regions.into_rows(active),
+            files: files::rows(trace, scope, active)?,
+            communicators: communicators::rows(&comms, &calls.comms, traffic),
             per_rank,
             messages,
             pairs,
-            never_returned,
+            collectives,
+            never_returned: calls.unfinished,
             clocks: meta.hosts.iter().map(ClockRow::of).collect(),
             warnings: meta.warnings.clone(),
         })

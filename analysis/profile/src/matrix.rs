@@ -2,8 +2,24 @@
 
 use std::ops::RangeInclusive;
 
+use rankscope_trace::Rank;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
 use crate::Profile;
+use crate::collectives::{Collectives, FlowRow};
 use crate::messages::Traffic;
+
+/// What a matrix counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[serde(rename_all = "snake_case")]
+pub enum Transfers {
+    /// Point-to-point.
+    #[default]
+    Messages,
+    Collectives,
+    Both,
+}
 
 /// Rows are senders and columns receivers. Each stands for a group of consecutive ranks.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,16 +30,52 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn of(profile: &Profile, max_side: usize) -> Self {
+    pub fn of(profile: &Profile, transfers: Transfers, max_side: usize) -> Self {
         let ranks = profile.ranks;
         let group_size = ranks.div_ceil(max_side.max(1)).max(1);
         let side = ranks.div_ceil(group_size);
-        let mut cells = vec![Traffic::default(); side * side];
-        for pair in profile.pairs.iter().filter(|pair| pair.src.max(pair.dst).index() < ranks) {
-            let (row, column) = (pair.src.index() / group_size, pair.dst.index() / group_size);
-            cells[row * side + column].add(pair.traffic);
+        let mut matrix = Self { ranks, group_size, cells: vec![Traffic::default(); side * side] };
+        if transfers != Transfers::Collectives {
+            profile.pairs.iter().for_each(|pair| matrix.add(pair.src, pair.dst, pair.traffic));
         }
-        Self { ranks, group_size, cells }
+        if transfers != Transfers::Messages {
+            matrix.add_collectives(&profile.collectives);
+        }
+        matrix
+    }
+
+    fn add(&mut self, src: Rank, dst: Rank, traffic: Traffic) {
+        if src.max(dst).index() < self.ranks {
+            let at = src.index() / self.group_size * self.side() + dst.index() / self.group_size;
+            self.cells[at].add(traffic);
+        }
+    }
+
+    /// What goes to all members is added once for each column, however many ranks that has.
+    fn add_collectives(&mut self, collectives: &Collectives) {
+        let size = self.group_size;
+        let column = |rank: &Rank| rank.index() / size;
+        for flows in collectives.flows.chunk_by(|a, b| a.comm == b.comm) {
+            let mut groups = collectives.groups[&flows[0].comm].clone();
+            groups.iter_mut().for_each(|group| group.sort_unstable());
+            let columns = groups
+                .each_ref()
+                .map(|group| Vec::from_iter(group.chunk_by(|a, b| column(a) == column(b))));
+            for &FlowRow { src, dst, traffic, .. } in flows {
+                if let Some(dst) = dst {
+                    self.add(src, dst, traffic);
+                    continue;
+                }
+                let is_to_second = !groups[1].is_empty() && groups[0].binary_search(&src).is_ok();
+                for members in &columns[usize::from(is_to_second)] {
+                    let others =
+                        (members.len() - usize::from(members.binary_search(&src).is_ok())) as u64;
+                    let [count, bytes] =
+                        [traffic.count, traffic.bytes].map(|it| it.saturating_mul(others));
+                    self.add(src, members[0], Traffic { count, bytes });
+                }
+            }
+        }
     }
 
     pub fn side(&self) -> usize {

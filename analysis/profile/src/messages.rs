@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::Result;
 
-view! { Message of messages { src, dst, bytes, matching, send_ns } }
+view! { Message of messages { src, dst, comm, bytes, matching, send_ns } }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub struct Traffic {
@@ -18,7 +18,7 @@ pub struct Traffic {
 
 impl Traffic {
     pub(super) fn add(&mut self, other: Self) {
-        self.count += other.count;
+        self.count = self.count.saturating_add(other.count);
         self.bytes = self.bytes.saturating_add(other.bytes);
     }
 }
@@ -41,25 +41,37 @@ pub struct PairRow {
     pub traffic: Traffic,
 }
 
+type ByCommunicator = FxHashMap<u32, Traffic>;
+
 /// The pairs are sorted by source, then destination.
-pub fn sum(trace: &TraceFolder, scope: &Scope) -> Result<(MessageTotals, Vec<PairRow>)> {
+pub fn sum(
+    trace: &TraceFolder,
+    scope: &Scope,
+) -> Result<(MessageTotals, Vec<PairRow>, ByCommunicator)> {
     let is_selected = |&Message { src, dst, send_ns, .. }: &Message| {
         (scope.has(src) || scope.has(dst)) && scope.mask(src).touches(send_ns, send_ns)
     };
     let table = trace.table::<Message>()?.only_if(scope.selected.is_some(), messages::send_ns);
     let digest = |chunk: &_| {
         let mut sums = FxHashMap::<_, Traffic>::default();
-        table.for_each_in(chunk, |message @ &Message { src, dst, matching, bytes, .. }| {
-            if scope.selected.is_none() || is_selected(message) {
-                sums.entry((src, dst, matching)).or_default().add(Traffic { count: 1, bytes });
-            }
-        })?;
+        table.for_each_in(
+            chunk,
+            |message @ &Message { src, dst, comm, matching, bytes, .. }| {
+                if scope.selected.is_none() || is_selected(message) {
+                    sums.entry((src, dst, comm, matching))
+                        .or_default()
+                        .add(Traffic { count: 1, bytes });
+                }
+            },
+        )?;
         Ok(sums)
     };
     let mut totals = MessageTotals::default();
     let mut pairs = FxHashMap::<_, Traffic>::default();
+    let mut comms = ByCommunicator::default();
     table.fold_chunks(digest, |sums| {
-        for ((src, dst, matching), traffic) in sums {
+        for ((src, dst, comm, matching), traffic) in sums {
+            comms.entry(comm).or_default().add(traffic);
             pairs.entry((src, dst)).or_default().add(traffic);
             totals.traffic.add(traffic);
             match matching {
@@ -78,5 +90,5 @@ pub fn sum(trace: &TraceFolder, scope: &Scope) -> Result<(MessageTotals, Vec<Pai
     let mut pairs: Vec<_> =
         pairs.into_iter().map(|((src, dst), traffic)| PairRow { src, dst, traffic }).collect();
     pairs.sort_unstable_by_key(|pair| (pair.src, pair.dst));
-    Ok((totals, pairs))
+    Ok((totals, pairs, comms))
 }

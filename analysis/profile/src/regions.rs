@@ -1,9 +1,7 @@
 //! Totals by region.
 
-use std::cmp::Reverse;
-
+use rankscope_query::Window;
 use rankscope_query::selection::{Mask, Scope};
-use rankscope_query::{Window, seconds};
 use rankscope_trace::rows::Region;
 use rankscope_trace::{Name, Rank, TraceFolder, view};
 use rustc_hash::FxHashMap;
@@ -11,6 +9,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::ranks::RankTally;
+use crate::spread::{RankTimes, Spread};
 
 view! { NamedRegion of regions { rank, thread, name, kind, start_ns, duration_ns } }
 
@@ -21,27 +20,34 @@ pub struct RegionRow {
     pub count: u64,
     /// Over all threads, and without the regions inside one of their own name. A region that never ended lasts until its rank's log does.
     pub time_s: f64,
+    #[serde(flatten)]
+    pub spread: Spread,
 }
 
-/// Count and nanoseconds, by kind and name.
+/// By kind and name.
 #[derive(Default)]
-pub struct RegionSums(FxHashMap<(Name, Name), (u64, i64)>);
+pub struct RegionSums {
+    counts: FxHashMap<(Name, Name), u64>,
+    times: RankTimes<(Name, Name)>,
+}
 
 impl RegionSums {
     /// The user's regions come first, each kind with the most time first.
-    pub fn into_rows(self) -> Vec<RegionRow> {
-        let mut sums = Vec::from_iter(self.0);
-        sums.sort_by_key(|&((kind, name), (_, ns))| {
-            (kind != Region::USER, kind, Reverse(ns), name)
+    pub fn into_rows(self, ranks: usize) -> Vec<RegionRow> {
+        let mut rows = Vec::from_iter(self.times.extremes().into_iter().map(|(key, times)| {
+            let ((kind, name), count) = (key, self.counts[&key]);
+            RegionRow { name, kind, count, time_s: times.sum_s(), spread: times.among(ranks) }
+        }));
+        let kind = |row: &RegionRow| (row.kind != Region::USER, row.kind);
+        rows.sort_by(|a, b| {
+            kind(a).cmp(&kind(b)).then(b.time_s.total_cmp(&a.time_s)).then(a.name.cmp(&b.name))
         });
-        let row =
-            |((kind, name), (count, ns))| RegionRow { name, kind, count, time_s: seconds(ns) };
-        sums.into_iter().map(row).collect()
+        rows
     }
 
-    pub fn add(&mut self, key: (Name, Name), (count, time_ns): (u64, i64)) {
-        let sum = self.0.entry(key).or_default();
-        *sum = (sum.0 + count, sum.1.saturating_add(time_ns));
+    pub fn add(&mut self, key: (Name, Name), rank: Rank, (count, time_ns): (u64, i64)) {
+        *self.counts.entry(key).or_default() += count;
+        self.times.add(key, rank, time_ns);
     }
 }
 
@@ -93,7 +99,7 @@ pub fn sum(trace: &TraceFolder, scope: &Scope, ranks: &mut [RankTally]) -> Resul
     let mut settle = |held: &mut Stretches, unfinished: Option<Rank>| {
         let finished = held.extract_if(|&(rank, ..), _| Some(rank) != unfinished);
         for ((rank, _, key), (count, stretches)) in finished {
-            all.add(key, (count, covered_ns(stretches, scope.mask(rank))));
+            all.add(key, rank, (count, covered_ns(stretches, scope.mask(rank))));
         }
     };
     table.fold_chunks(digest, |(found, pauses): (Stretches, Vec<NamedRegion>)| {

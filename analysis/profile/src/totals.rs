@@ -5,7 +5,8 @@ use rankscope_trace::TraceFolder;
 use rankscope_trace::rows::{Region, Total, TotalKind};
 
 use crate::Result;
-use crate::functions::{CallSum, SiteSums};
+use crate::calls::CallSums;
+use crate::functions::CallSum;
 use crate::messages::{MessageTotals, Traffic};
 use crate::ranks::RankTally;
 use crate::regions::RegionSums;
@@ -14,7 +15,7 @@ pub fn add(
     folder: &TraceFolder,
     scope: &Scope,
     ranks: &mut [RankTally],
-    (sites, regions, messages): (&mut SiteSums, &mut RegionSums, &mut MessageTotals),
+    (calls, regions, messages): (&mut CallSums, &mut RegionSums, &mut MessageTotals),
 ) -> Result<()> {
     folder.table()?.for_each(|&Total { rank, kind, name, site, count, time_ns, bytes }| {
         let Some(tally) = ranks.get_mut(rank.index()) else { return };
@@ -22,10 +23,10 @@ pub fn add(
             _ if !scope.has(rank) || !tally.takes_totals() => {}
             TotalKind::Call => {
                 let sum = CallSum { calls: count, time_ns, bytes, ..CallSum::default() };
-                sites.entry((name, site)).or_default().add(sum);
+                calls.add(rank, (name, site, None), sum);
                 tally.add(count, &[]);
             }
-            TotalKind::Region => regions.add((Region::USER.into(), name), (count, time_ns)),
+            TotalKind::Region => regions.add((Region::USER.into(), name), rank, (count, time_ns)),
             TotalKind::Messages => {
                 messages.traffic.add(Traffic { count, bytes });
                 messages.untraced += count;

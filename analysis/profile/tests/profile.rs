@@ -1,6 +1,9 @@
-use rankscope_drafts::Draft;
-use rankscope_profile::{Matrix, Profile, Traffic};
-use rankscope_trace::rows::{Call, Matching, Region};
+use rankscope_drafts::{Draft, MS, Script, WORLD};
+use rankscope_profile::{Matrix, Profile, Spread, Traffic, Transfers};
+use rankscope_query::Window;
+use rankscope_query::selection::Scope;
+use rankscope_trace::Rank;
+use rankscope_trace::rows::{Call, IoOperation, Matching, Region};
 use serde_json::json;
 
 fn profile(draft: Draft) -> Profile {
@@ -25,7 +28,8 @@ fn json_has_the_binding_keys() {
     let found = serde_json::to_value(profile(draft)).unwrap();
     let expected = json!({
         "format_version": 1, "ranks": 2, "complete": true, "duration_s": 2.0, "mpi_share": 0.125,
-        "functions": [{"name": "MPI_Send", "category": "send", "calls": 1, "time_s": 0.5, "bytes": 40, "share": 1.0}],
+        "functions": [{"name": "MPI_Send", "category": "send", "calls": 1, "time_s": 0.5, "bytes": 40, "share": 1.0,
+            "min_s": 0.0, "mean_s": 0.25, "max_s": 0.5, "max_rank": 0}],
         "messages": {"count": 4, "bytes": 40, "unmatched": 3, "uncertain": 1, "untraced": 1},
         "pairs": [{"src": 0, "dst": 1, "count": 4, "bytes": 40}],
     });
@@ -118,6 +122,8 @@ fn regions_add_up_by_kind_and_name() {
     let rows: Vec<_> =
         regions.iter().map(|row| (row.kind.as_str(), row.count, row.time_s)).collect();
     assert_eq!(rows, [("user", 2, 5e-7), ("openmp", 1, 9e-7)]);
+    let spread = Spread { min_s: 1e-7, mean_s: 2.5e-7, max_s: 4e-7, max_rank: Rank(1) };
+    assert_eq!((regions[0].spread, regions[1].spread.min_s), (spread, 0.0));
 }
 
 #[test]
@@ -135,7 +141,7 @@ fn a_region_inside_one_of_its_name_adds_no_time() {
 fn the_matrix_groups_ranks_and_loses_nothing() {
     let mut draft = Draft::new(10, 1000);
     (0..10).for_each(|rank| draft.message(rank, (rank + 1) % 10, 0, 1).bytes = 5);
-    let matrix = Matrix::of(&profile(draft), 3);
+    let matrix = Matrix::of(&profile(draft), Transfers::Messages, 3);
     assert_eq!((matrix.side(), matrix.ranks(2)), (3, 8..=9));
     let counts = [0, 1, 2].map(|row| [0, 1, 2].map(|column| matrix.cell(row, column).count));
     assert_eq!(counts, [[3, 1, 0], [0, 3, 1], [1, 0, 1]]);
@@ -152,5 +158,77 @@ fn ranks_and_ids_out_of_range_still_count_in_the_totals() {
     draft.message(7, u32::MAX, 0, 1);
     let profile = profile(draft);
     assert_eq!((profile.functions[0].cost.calls, profile.mpi_share), (2, Some(1.0)));
-    assert_eq!((profile.pairs.len(), Matrix::of(&profile, 4).peak().count), (1, 0));
+    assert_eq!(
+        (profile.pairs.len(), Matrix::of(&profile, Transfers::Both, 4).peak().count),
+        (1, 0)
+    );
+}
+
+#[test]
+fn files_add_up_by_path_and_size_and_a_window_cuts_a_folded_run() {
+    let mut draft = Draft::new(2, 1000 * MS);
+    draft.io(0, IoOperation::Open, "/out.h5", 0, 100 * MS);
+    draft.io(0, IoOperation::Read, "/out.h5", 100 * MS, 200 * MS).bytes = 4096;
+    let folded = draft.io(1, IoOperation::Write, "/out.h5", 0, 300 * MS);
+    (folded.count, folded.bytes, folded.span_ns, folded.in_mpi) = (100, 2000, Some(800 * MS), true);
+    draft.io(1, IoOperation::Read, "/in", 900 * MS, 901 * MS);
+    let (_dir, trace) = draft.write();
+    let expected = json!({
+        "path": "/out.h5", "bytes_read": 4096, "bytes_written": 2000, "reads": 1, "writes": 100,
+        "other_operations": 1, "time_s": 0.5, "mpi_s": 0.3, "ranks": 2,
+        "min_s": 0.2, "mean_s": 0.25, "max_s": 0.3, "max_rank": 1,
+        "sizes": [{"from_bytes": 16, "reads": 0, "writes": 100}, {"from_bytes": 4096, "reads": 1, "writes": 0}],
+    });
+    assert_eq!(serde_json::to_value(Profile::of(&trace).unwrap()).unwrap()["files"][0], expected);
+    let part = Scope::of_window(Window::new(400 * MS, 900 * MS), None);
+    let files = Profile::within(&trace, &part).unwrap().files;
+    let rows = files.iter().map(|row| (row.writes, row.bytes_written, row.reads, row.time_s));
+    assert_eq!(Vec::from_iter(rows), [(50, 1000, 0, 0.15)]);
+}
+
+#[test]
+fn one_wrapper_is_one_site_but_a_call_path_for_each_caller() {
+    let mut draft = Draft::new(1, 1000);
+    for (start_ns, end_ns, caller) in [(0, 100, "setup"), (200, 500, "step"), (600, 700, "step")] {
+        let site = draft.site_at(&format!("main a.c:9 > {caller} > reduce mp.c:5"));
+        draft.call(0, "MPI_Allreduce", start_ns, end_ns).site = site;
+    }
+    let found = serde_json::to_value(profile(draft)).unwrap();
+    let path = json!([
+        {"function": "main", "line": "a.c:9"},
+        {"function": "step", "line": null},
+        {"function": "reduce", "line": "mp.c:5"},
+    ]);
+    let (first, second) = (&found["call_paths"][0], &found["call_paths"][1]);
+    assert_eq!(
+        (&first["path"], &first["time_s"], &second["calls"]),
+        (&path, &json!(4e-7), &json!(1))
+    );
+    assert_eq!(found["sites"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn collectives_have_a_matrix_of_their_own_and_count_for_their_communicator() {
+    let mut script = Script::new(4, 100);
+    script.group(1, 0, 0..3);
+    script.collective("MPI_Bcast", WORLD, Some(3), &[0; 4], 10);
+    script.collective("MPI_Alltoall", WORLD, None, &[20; 4], 30);
+    script.collective("MPI_Allreduce", 1, None, &[40; 3], 50);
+    script.collective("MPI_Reduce", 1, Some(0), &[60; 3], 70);
+    for call in &mut script.draft.calls {
+        call.comm = Some(u32::from(call.start_ns >= 40 * MS));
+    }
+    let (_dir, trace) = script.write();
+    let bytes = |profile: &Profile, side| {
+        let matrix = Matrix::of(profile, Transfers::Collectives, side);
+        Vec::from_iter((0..side * side).map(|at| matrix.cell(at / side, at % side).bytes))
+    };
+    let whole = Profile::of(&trace).unwrap();
+    assert_eq!(bytes(&whole, 4), [0, 10, 10, 2, 18, 0, 10, 2, 18, 10, 0, 2, 10, 10, 10, 0]);
+    assert_eq!(bytes(&whole, 2), [28, 24, 48, 12]);
+    assert_eq!((whole.pairs.len(), whole.messages.traffic.count), (0, 0));
+    let rows = whole.communicators.iter().map(|row| (row.ranks, row.calls, row.time_s));
+    assert_eq!(Vec::from_iter(rows), [(4, 8, 0.08), (3, 6, 0.06)]);
+    let last = Profile::within(&trace, &Scope::of_window(Window::new(55 * MS, 99 * MS), None));
+    assert_eq!(bytes(&last.unwrap(), 2), [8, 0, 8, 0]);
 }

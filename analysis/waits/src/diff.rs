@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rankscope_profile::code::{Loss, OwnTimes, Work};
 use rankscope_profile::{Cost, Profile, SiteRow};
 use rankscope_trace::{Category, Name};
 use serde::Serialize;
@@ -16,6 +17,8 @@ pub struct Diff {
     pub b: Run,
     /// Of the duration; `None` if A has none.
     pub change_percent: Option<f64>,
+    /// The program's functions, the largest loss first.
+    pub code: Vec<Loss>,
     /// The largest change first.
     pub functions: Vec<Change>,
     pub sites: Vec<Change>,
@@ -31,6 +34,7 @@ pub struct Run {
     pub efficiency: Option<Efficiency>,
     pub messages: u64,
     pub bytes: u64,
+    pub samples: u64,
 }
 
 /// Times are means over the ranks, so that runs on different numbers compare.
@@ -53,7 +57,7 @@ pub struct Change {
 }
 
 impl Diff {
-    pub fn of(runs: [(&Profile, &Diagnosis); 2]) -> Self {
+    pub fn of(runs: [(&Profile, &Diagnosis); 2], work: Work) -> Self {
         let [a, b] = runs.map(|(profile, diagnosis)| Run {
             ranks: profile.ranks,
             complete: profile.complete && profile.totals_from_s.is_none(),
@@ -64,6 +68,7 @@ impl Diff {
             efficiency: diagnosis.efficiency,
             messages: profile.messages.traffic.count,
             bytes: profile.messages.traffic.bytes,
+            samples: profile.code.sampling.samples,
         });
         let ranks = runs.map(|(_, diagnosis)| diagnosis.per_rank.len().max(1) as f64);
         let change = |name, costs: [Option<&Cost>; 2]| {
@@ -89,13 +94,15 @@ impl Diff {
             Some(Change {
                 site: site.clone(),
                 moved_from,
-                label: row.label(),
+                label: row.label.clone(),
                 ..change(*function, costs)
             })
         });
         let change_percent =
             (a.duration_s > 0.0).then(|| 100.0 * (b.duration_s / a.duration_s - 1.0));
+        let [before, now] = runs.map(|(profile, _)| OwnTimes::of(&profile.code));
         Self {
+            code: now.losses(&before, work),
             a,
             b,
             change_percent,

@@ -1,20 +1,13 @@
 //! How runs on different numbers of ranks compare.
 
+pub use rankscope_profile::code::Work;
+use rankscope_profile::code::{Code, Loss, OwnTimes};
 use rankscope_trace::Meta;
 use serde::Serialize;
 
 use crate::efficiency::Efficiency;
 use crate::findings::WAITING_FOR_CPU;
 use crate::report::Diagnosis;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Work {
-    /// Strong scaling.
-    Fixed,
-    /// Weak scaling.
-    GrowsWithRanks,
-}
 
 /// Each ratio is to the run with the fewest threads, and `None` where a run has no length.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -38,13 +31,23 @@ pub struct ScalingRow {
     /// Below 1 if the same work takes more computation.
     pub computation_scaling: Option<f64>,
     pub efficiency: Option<Efficiency>,
+    /// The functions that take longer than ideal scaling would have them, the largest loss first.
+    pub code: Vec<Loss>,
+    #[serde(skip)]
+    own_times: OwnTimes,
     #[serde(skip)]
     useful_s: f64,
 }
 
 impl ScalingRow {
     /// Without its ratios, which [`compare`] fills in.
-    pub fn new(trace: String, meta: &Meta, threads: usize, diagnosis: &Diagnosis) -> Self {
+    pub fn new(
+        trace: String,
+        meta: &Meta,
+        threads: usize,
+        diagnosis: &Diagnosis,
+        code: &Code,
+    ) -> Self {
         let path = meta.programs.first().and_then(|command| command.split(' ').next());
         Self {
             trace,
@@ -60,6 +63,8 @@ impl ScalingRow {
             scaling_efficiency: None,
             computation_scaling: None,
             efficiency: diagnosis.efficiency,
+            code: Vec::new(),
+            own_times: OwnTimes::of(code),
             useful_s: diagnosis.per_rank.iter().map(|rank| rank.useful_s).sum(),
         }
     }
@@ -79,6 +84,8 @@ pub fn compare(mut rows: Vec<ScalingRow>, work: Work) -> Vec<ScalingRow> {
         row.scaling_efficiency =
             row.speedup.map(|speedup| speedup * first.threads as f64 / row.threads as f64);
         row.computation_scaling = ratio(first.useful_s, row.useful_s);
+        row.code = row.own_times.losses(&first.own_times, work);
+        row.code.retain(|function| function.loss_s > 0.0);
     }
     rows
 }

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rankscope_drafts::Draft;
 use rankscope_profile::Profile;
+use rankscope_profile::code::Work;
 use rankscope_profile::histogram::{Histogram, Quantity};
 use rankscope_query::Window;
 use rankscope_query::selection::Scope;
@@ -228,7 +229,7 @@ fn a_diff_follows_a_site_whose_line_moved() {
         let (_dir, trace) = bulk_synchronous(&steps, line).write();
         (Profile::of(&trace).unwrap(), diagnosed(bulk_synchronous(&steps, line)))
     });
-    let diff = Diff::of([0, 1].map(|run| (&runs[run].0, &runs[run].1)));
+    let diff = Diff::of([0, 1].map(|run| (&runs[run].0, &runs[run].1)), Work::Fixed);
     assert_close(diff.change_percent.unwrap(), 100.0 * 20.0 / 11.0);
     assert_eq!((diff.sites.len(), diff.sites[0].moved_from.as_deref()), (1, Some("step.c:52")));
     assert_eq!(diff.sites[0].site.as_deref(), Some("step.c:60"));

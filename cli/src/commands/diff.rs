@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use rankscope_profile::Profile;
+use rankscope_profile::code::Work;
 use rankscope_query::selection::Scope;
 use rankscope_waits::diff::Diff;
 use rankscope_waits::{Diagnosis, diagnosis};
@@ -20,6 +21,9 @@ pub struct Args {
     /// Exit with 1 if B takes more than this much longer than A
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     fail_over: Option<f64>,
+    /// The work grows with the number of ranks
+    #[arg(long)]
+    weak: bool,
     /// Print every row, not just the top ones
     #[arg(long)]
     all: bool,
@@ -45,7 +49,8 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(args: &Args) -> Result<ExitCode> {
     let (a, b) = (measure(args, &args.a)?, measure(args, &args.b)?);
-    let diff = Diff::of([(&a.0, &a.1), (&b.0, &b.1)]);
+    let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
+    let diff = Diff::of([(&a.0, &a.1), (&b.0, &b.1)], work);
     let failed =
         args.fail_over.map(|limit| diff.b.duration_s > diff.a.duration_s * (1.0 + limit / 100.0));
     let verdict = Verdict { diff, failed };

@@ -6,6 +6,7 @@ use rankscope_job::settings::DEFAULT_DIR;
 use rankscope_models::{FitError, Request, Test, fit};
 use rankscope_outputs::Kind;
 use rankscope_profile::Profile;
+use rankscope_profile::code::Code;
 use rankscope_query::Lanes;
 use rankscope_query::selection::Scope;
 use rankscope_text::format::{bytes, printable};
@@ -58,7 +59,8 @@ pub fn run(args: &Args) -> Result<()> {
         if count - place <= MOST_PARTS {
             parts.push(part(&name, &trace, &diagnosis, count.min(MOST_PARTS))?);
         }
-        rows.push(ScalingRow::new(name, trace.meta(), threads, &diagnosis));
+        let code = Code::within(&trace, &Scope::everything(), Scope::run(trace.meta()))?;
+        rows.push(ScalingRow::new(name, trace.meta(), threads, &diagnosis, &code));
     }
     let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
     let scaling = compare(rows, work);

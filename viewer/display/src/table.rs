@@ -85,7 +85,8 @@ impl Sheet {
     /// Without rows it has no heading either.
     pub fn lines(&self, width: usize) -> Vec<String> {
         let table = lines(&self.columns, &self.rows, width);
-        chain!(table.into_iter().filter(|_| !self.rows.is_empty()), self.remarks.clone()).collect()
+        let remarks = self.remarks.iter().flat_map(|remark| wrapped(remark, width));
+        chain!(table.into_iter().filter(|_| !self.rows.is_empty()), remarks).collect()
     }
 }
 

@@ -1,12 +1,13 @@
 //! Two runs side by side, as `diff` prints them.
 
+use itertools::{Itertools, chain};
 use rankscope_display::table::Column::{Number, Text};
 use rankscope_display::table::lines;
 use rankscope_text::format::{bytes, count, seconds};
 use rankscope_waits::diff::{Change, Diff, Run};
 
 use crate::text::{Detail, WIDTH, hanging, paragraphs};
-use crate::words::{or_blank, percent, short_name};
+use crate::words::{loss_columns, or_blank, percent, short_name, signed};
 
 pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
     let name = |label, name, run: &Run| {
@@ -15,15 +16,28 @@ pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
     paragraphs([
         [name("A  ", names[0], &diff.a), name("B  ", names[1], &diff.b)].concat(),
         totals(diff),
+        code(diff, Detail::of(all)),
         changes("Function", &diff.functions, Detail::of(all), "function"),
         changes("Call site", &diff.sites, Detail::of(all), "site"),
-        vec!["Times of calls are means over the ranks; numbers of calls are sums.".to_owned()],
+        vec!["Times are means over the ranks; numbers of calls are sums.".to_owned()],
     ])
 }
 
+fn code(Diff { a, b, code, .. }: &Diff, detail: Detail) -> Vec<String> {
+    let remark = match (a.samples, b.samples) {
+        (0, 0) => return Vec::new(),
+        (0, _) | (_, 0) => "Only one run has samples, so the program's functions are not compared.",
+        _ if code.is_empty() => "No function of the program differs by more than chance explains.",
+        _ => "Each function's own time. What chance explains is left out.",
+    };
+    // A short list keeps the largest gains too.
+    let mut listed = code.iter().collect_vec();
+    listed.sort_by(|a, b| b.loss_s.abs().total_cmp(&a.loss_s.abs()));
+    let listing = loss_columns(detail.listing(listed, "function"), ["Time A", "B"]);
+    listing.remarks([remark.to_owned()]).sheet().lines(WIDTH)
+}
+
 fn changes(title: &'static str, changes: &[Change], detail: Detail, noun: &str) -> Vec<String> {
-    let signed =
-        |time_s: f64| if time_s < 0.0 { "-" } else { "+" }.to_owned() + &seconds(time_s.abs());
     detail
         .listing(changes, noun)
         .text(title, |row| row.label.as_deref().unwrap_or(&row.name))
@@ -51,8 +65,9 @@ fn totals(Diff { a, b, .. }: &Diff) -> Vec<String> {
         row("bytes in messages", |run| run.bytes as f64, |size| bytes(size as u64)),
     ];
     if let (Some(a), Some(b)) = (a.efficiency, b.efficiency) {
+        let apply = chain!(a.rows_that_apply(), b.rows_that_apply()).map(|row| row.0).collect_vec();
         for ((name, depth, a), (_, _, b)) in a.rows().into_iter().zip(b.rows()) {
-            if name == "processors" && a.min(b) == 1.0 {
+            if !apply.contains(&name) {
                 continue;
             }
             let name = "  ".repeat(depth) + name + if depth == 0 { " efficiency" } else { "" };

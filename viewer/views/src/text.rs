@@ -61,9 +61,27 @@ impl Detail {
 
     /// A table of the first items, with a remark on the others.
     pub fn listing<T: Copy>(self, items: impl IntoIterator<Item = T>, noun: &str) -> Listing<T> {
+        self.first(self.rows(), items, noun)
+    }
+
+    /// The same for a table that matters less, which the brief summary cuts sooner.
+    pub fn short_listing<T: Copy>(
+        self,
+        items: impl IntoIterator<Item = T>,
+        noun: &str,
+    ) -> Listing<T> {
+        self.first(if self == Self::Brief { self.rows() / 2 } else { self.rows() }, items, noun)
+    }
+
+    fn first<T: Copy>(
+        self,
+        rows: usize,
+        items: impl IntoIterator<Item = T>,
+        noun: &str,
+    ) -> Listing<T> {
         let mut items = Vec::from_iter(items);
         // The line that announces one more row might as well be that row.
-        let hidden = if items.len() <= self.rows() + 1 { 0 } else { items.len() - self.rows() };
+        let hidden = if items.len() <= rows + 1 { 0 } else { items.len() - rows };
         items.truncate(items.len() - hidden);
         Listing::of(items).remarks(self.more(hidden, noun))
     }

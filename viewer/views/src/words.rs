@@ -1,7 +1,8 @@
 //! Phrases and columns that the text reports, the page and the terminal viewer share.
 
 use rankscope_display::table::Listing;
-use rankscope_profile::{Cost, Counters, SiteRow};
+use rankscope_profile::code::{CodeRow, Loss, Sampling};
+use rankscope_profile::{Cost, Counters, SiteRow, Spread, Transfers};
 use rankscope_query::Window;
 use rankscope_query::selection::Selected;
 use rankscope_text::format::{self, bytes, count, seconds};
@@ -31,6 +32,20 @@ pub fn or_any(value: i32) -> String {
 /// `Send` for `MPI_Send`, where there is little room.
 pub fn short_name(function: &str) -> &str {
     function.trim_start_matches("MPI_")
+}
+
+/// A function of the program with its class, but without its namespaces.
+pub fn brief_name(function: &str) -> String {
+    let name = format::caller(function);
+    let outer = name.rmatch_indices("::").nth(1).filter(|_| !name.starts_with('<'));
+    name[outer.map_or(0, |(at, _)| at + 2)..].to_owned()
+}
+
+/// `None` if there are too few to matter.
+pub fn incomplete_stacks(sampling: &Sampling) -> Option<String> {
+    let share = percent(sampling.incomplete_share);
+    (sampling.incomplete_share >= 0.01)
+        .then(|| format!("{share} of the stacks are incomplete, so callers' totals are too low."))
 }
 
 /// Blank where the label of the site is that function already.
@@ -85,6 +100,56 @@ pub fn cost_columns<T: Copy>(listing: Listing<T>, cost: fn(T) -> Cost) -> Listin
         .number("Of MPI", |row| or_blank(cost(row).share.map(percent)))
         .number("Mean", |row| time(cost(row), cost(row).calls))
         .number("Bytes", |row| or_blank((cost(row).bytes > 0).then(|| bytes(cost(row).bytes))))
+}
+
+pub fn spread_columns<T: Copy>(listing: Listing<T>, spread: fn(T) -> Spread) -> Listing<T> {
+    let is_uneven = move |row| seconds(spread(row).min_s) != seconds(spread(row).max_s);
+    spread_times(listing, spread)
+        .number("Rank", |row| or_blank(is_uneven(row).then(|| spread(row).max_rank)))
+}
+
+fn spread_times<T: Copy>(listing: Listing<T>, spread: fn(T) -> Spread) -> Listing<T> {
+    listing
+        .number("Least", |row| seconds(spread(row).min_s))
+        .number("Mean", |row| seconds(spread(row).mean_s))
+        .number("Most", |row| seconds(spread(row).max_s))
+}
+
+pub fn code_columns<'a>(rows: Listing<&'a CodeRow>, of: &Sampling) -> Listing<&'a CodeRow> {
+    let share = |time_s: f64| percent(time_s / of.running_s.max(f64::MIN_POSITIVE));
+    let listing = rows
+        .text("Code", |row| brief_name(&row.function))
+        .text("Line", |row| or_blank(row.line.as_ref()))
+        .number("Self", |row| share(row.self_s))
+        .number("Total", |row| share(row.total_s));
+    spread_times(listing, |row| row.spread)
+        .number("Rank", |row| or_blank(row.uneven.then_some(row.spread.max_rank)))
+}
+
+pub fn transfers(transfers: Transfers) -> &'static str {
+    match transfers {
+        Transfers::Messages => "point-to-point messages",
+        Transfers::Collectives => "collectives",
+        Transfers::Both => "messages and collectives",
+    }
+}
+
+pub fn signed(time_s: f64) -> String {
+    if time_s < 0.0 { "-" } else { "+" }.to_owned() + &seconds(time_s.abs())
+}
+
+/// `times` names the columns of the two runs' times.
+pub fn loss_columns<'a>(rows: Listing<&'a Loss>, times: [&'static str; 2]) -> Listing<&'a Loss> {
+    let is_blocked = |row: &Loss| row.blocked_loss_s / row.loss_s > 0.5;
+    rows.text("Code", |row| {
+        brief_name(&row.function) + if is_blocked(row) { " (blocked)" } else { "" }
+    })
+    .text("Line", |row| or_blank(row.line.as_ref()))
+    .number(times[0], |row| seconds(row.a_time_s))
+    .number("Ideal", |row| or_blank((row.ideal_s != row.a_time_s).then(|| seconds(row.ideal_s))))
+    .number(times[1], |row| seconds(row.b_time_s))
+    .number("Loss", |row| signed(row.loss_s))
+    .number("Error", |row| format!("±{}", seconds(row.error_s)))
 }
 
 /// `cpu` names the column of CPU time.

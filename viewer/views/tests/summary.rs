@@ -5,7 +5,7 @@ use rankscope_query::Window;
 use rankscope_query::selection::Scope;
 use rankscope_trace::{Host, Warning};
 use rankscope_views::summary;
-use terminal_support::{Draft, hostile, hybrid, killed, pipeline};
+use terminal_support::{Draft, hostile, hybrid, killed, pipeline, sampled};
 use unicode_width::UnicodeWidthStr;
 
 fn text(draft: Draft, all: bool) -> String {
@@ -20,8 +20,24 @@ fn text(draft: Draft, all: bool) -> String {
 fn summaries() {
     insta::assert_snapshot!("plain", text(pipeline(4), false));
     insta::assert_snapshot!("hybrid", text(hybrid(), false));
+    insta::assert_snapshot!("sampled", text(sampled(600), false));
     insta::assert_snapshot!("killed", text(killed(), false));
     insta::assert_snapshot!("many_ranks", text(pipeline(16_000), false));
+}
+
+#[test]
+fn a_handful_of_samples_names_nothing_and_incomplete_stacks_are_owned_up_to() {
+    let draft = |end_ns| {
+        let mut draft = Draft::new(1, end_ns);
+        draft.running((0, 0), "(unknown callers) > solve", 0, end_ns);
+        draft
+    };
+    let (few, many) = (text(draft(50_000_000), false), text(draft(500_000_000), false));
+    assert!(few.contains("too few samples") && !few.contains("solve"), "{few}");
+    assert!(
+        many.contains("solve") && many.contains("100.0% of the stacks are incomplete"),
+        "{many}"
+    );
 }
 
 #[test]

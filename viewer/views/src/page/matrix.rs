@@ -1,11 +1,14 @@
 //! The communication matrix as squares.
 
-use rankscope_profile::{Matrix, Profile};
+use rankscope_profile::{Matrix, Profile, Transfers};
 use rankscope_text::format::{bytes, count};
+
+use crate::words;
 
 const LABELS: usize = 8;
 
 pub struct MatrixPart {
+    pub title: &'static str,
     pub side: usize,
     pub squares: Vec<Square>,
     /// Each with its row and column.
@@ -21,9 +24,9 @@ pub struct Square {
 }
 
 impl MatrixPart {
-    /// `None` without messages.
-    pub fn new(profile: &Profile, most_side: usize) -> Option<Self> {
-        let matrix = Matrix::of(profile, most_side);
+    /// `None` without any.
+    pub fn new(profile: &Profile, transfers: Transfers, most_side: usize) -> Option<Self> {
+        let matrix = Matrix::of(profile, transfers, most_side);
         let side = matrix.side();
         let peak = Some(matrix.peak()).filter(|peak| peak.count > 0)?;
         let name = |group| match matrix.ranks(group).into_inner() {
@@ -44,11 +47,12 @@ impl MatrixPart {
             size => format!(", in groups of {size} ranks"),
         };
         Some(Self {
+            title: words::transfers(transfers),
             side,
             squares: (0..side * side).filter_map(square).collect(),
             labels: labelled.map(|at| (at, *matrix.ranks(at).start())).collect(),
             caption: format!(
-                "Rows send and columns receive{groups}. The darkest square has {}; a white one has no message.",
+                "Rows send and columns receive{groups}. The darkest square has {}; a white one has none.",
                 bytes(peak.bytes)
             ),
         })

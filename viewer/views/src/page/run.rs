@@ -3,7 +3,7 @@
 use itertools::{Itertools, chain};
 use rankscope_checks::{Checked, Problem};
 use rankscope_models::{FitError, Fitted};
-use rankscope_profile::Profile;
+use rankscope_profile::{Profile, Transfers};
 use rankscope_text::format::seconds;
 use rankscope_timeline::{Raster, Timeline};
 use rankscope_trace::Meta;
@@ -45,7 +45,7 @@ pub struct RunPart {
     pub(super) waits: Vec<Table>,
     pub(super) path: Vec<String>,
     pub(super) profile: Vec<Table>,
-    pub(super) matrix: Option<MatrixPart>,
+    pub(super) matrices: Vec<MatrixPart>,
     pub(super) models: Vec<Block>,
     pub(super) model_svg: Option<String>,
 }
@@ -71,6 +71,8 @@ impl RunPart {
         let check_remarks = chain!(&verdict, &checked.whereabouts, &checked.notes).cloned();
         let bars = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows_that_apply());
         let path = diagnosis::critical_path(diagnosis, false, ONE_LINE);
+        let matrix =
+            |transfers| MatrixPart::new(profile, transfers, if is_alone { 64 } else { 32 });
         Self {
             name: html::name(name),
             facts: facts(run),
@@ -87,7 +89,10 @@ impl RunPart {
             waits: html::tables(&diagnosis::waits(diagnosis, Detail::Page)),
             path: html::texts(&[path, diagnosis::iterations(diagnosis, ONE_LINE)].concat()),
             profile: html::tables(&summary::sheets(profile, Detail::Page)),
-            matrix: MatrixPart::new(profile, if is_alone { 64 } else { 32 }),
+            matrices: [Transfers::Messages, Transfers::Collectives]
+                .into_iter()
+                .filter_map(matrix)
+                .collect(),
             models: fitted.as_ref().map_or_else(|error| vec![no_model(name, error)], blocks),
             model_svg: fitted.as_ref().ok().map(|fitted| figure(&fitted.main.fit).to_svg()),
         }

@@ -8,7 +8,8 @@ use rankscope_waits::scaling::{ScalingRow, Work};
 
 use super::html::{self, Table};
 use crate::scales::{RANKS, TIME};
-use crate::words::{or_blank, percent};
+use crate::text::Detail;
+use crate::words::{counted, loss_columns, or_blank, percent};
 
 const SPEEDUP: Scale = Scale {
     title: "Speed-up",
@@ -56,13 +57,19 @@ const ORIGINS: [(&str, Style, Test); 3] = [
 pub struct ScalingPart {
     pub table: Table,
     pub svg: Option<String>,
+    /// The functions that do not scale.
+    pub code: Option<Table>,
 }
 
 impl ScalingPart {
     pub fn new(rows: &[ScalingRow], work: Work) -> Self {
         let has_threads = rows.iter().any(|row| row.threads != row.ranks);
         let svg = figure(rows, has_threads).map(|figure| figure.to_svg());
-        Self { table: html::table(&sheet(rows, has_threads, work)), svg }
+        Self {
+            table: html::table(&sheet(rows, has_threads, work)),
+            svg,
+            code: code(rows).as_ref().map(html::table),
+        }
     }
 }
 
@@ -85,6 +92,20 @@ fn sheet(rows: &[ScalingRow], has_threads: bool, work: Work) -> Sheet {
     listing
         .remarks(chain!(mixed, predicted, oversubscribed, [kind, TERMS]).map(str::to_owned))
         .sheet()
+}
+
+/// Of the largest run that has any.
+fn code(rows: &[ScalingRow]) -> Option<Sheet> {
+    let first = rows.iter().find(|row| row.complete)?;
+    let last = rows.iter().rfind(|row| !row.code.is_empty())?;
+    let [first_run, last_run] = [first, last]
+        .map(|row| format!("{} ({})", html::name(&row.trace), counted(row.ranks as u64, "rank")));
+    let remark = format!(
+        "Each function's own time on a mean rank, before in {first_run} and after in {last_run}. \
+         The loss is against ideal scaling. What chance explains is left out."
+    );
+    let listing = loss_columns(Detail::Page.listing(&last.code, "function"), ["Before", "After"]);
+    Some(listing.remarks([remark]).sheet())
 }
 
 fn marks(row: &ScalingRow) -> String {

@@ -1,5 +1,6 @@
 //! A profile as the text that `record` and `summary` print.
 
+mod code;
 mod facts;
 mod sheets;
 

@@ -2,18 +2,39 @@
 
 use std::cmp::Reverse;
 
-use itertools::Itertools;
-use rankscope_display::table::{Listing, Sheet};
-use rankscope_profile::{Profile, RankRow};
+use itertools::{Itertools, chain};
+use rankscope_display::table::{Listing, Sheet, cut};
+use rankscope_profile::{FileRow, PathRow, Profile, RankRow, Step};
 use rankscope_text::format::{bytes, count, seconds};
 use rankscope_trace::Category;
 
+use super::code::{blocked, running};
 use crate::text::Detail;
 use crate::words::{self, or_blank, percent};
 
-pub fn sheets(profile: &Profile, detail: Detail) -> [Sheet; 7] {
-    [never_returned, functions, sites, computation, regions, ranks, pairs]
-        .map(|of| of(profile, detail))
+/// A short list leaves out the files below both: a share of one rank's time, and a size.
+const LEAST_FILE_SHARE: f64 = 0.01;
+const LEAST_BYTES: u64 = 1 << 20;
+/// What the numbers leave of a line.
+const PATH_WIDTH: usize = 60;
+
+pub fn sheets(profile: &Profile, detail: Detail) -> [Sheet; 13] {
+    [
+        never_returned,
+        running,
+        blocked,
+        files,
+        functions,
+        sites,
+        call_paths,
+        computation,
+        regions,
+        communicators,
+        ranks,
+        pairs,
+        collectives,
+    ]
+    .map(|of| of(profile, detail))
 }
 
 fn never_returned(profile: &Profile, detail: Detail) -> Sheet {
@@ -50,9 +71,56 @@ fn sites(profile: &Profile, detail: Detail) -> Sheet {
     let known = profile.sites.iter().filter(|row| row.site.is_some());
     detail
         .listing(known.filter(|row| is_listed(row.category, detail)), "site")
-        .text("Call site", |row| or_blank(row.label()))
+        .text("Call site", |row| or_blank(row.label.as_ref()))
         .text("In", words::caller)
         .text("Function", |row| row.function)
+        .number("Calls", |row| count(row.cost.calls))
+        .number("Time", |row| words::time(row.cost, 1))
+        .sheet()
+}
+
+fn files(profile: &Profile, detail: Detail) -> Sheet {
+    let matters = |row: &&FileRow| {
+        detail == Detail::All
+            || row.spread.max_s >= LEAST_FILE_SHARE * profile.duration_s && row.mpi_s < row.time_s
+            || row.bytes_read.max(row.bytes_written) >= LEAST_BYTES
+    };
+    let size = |size: u64| or_blank((size > 0).then(|| bytes(size)));
+    let transfers = |row: &FileRow| row.reads.saturating_add(row.writes);
+    let moved = |row: &FileRow| row.bytes_read.saturating_add(row.bytes_written);
+    let most = if detail == Detail::Brief { detail.rows() / 2 } else { detail.rows() };
+    let listed = profile.files.iter().filter(matters).take(most).collect_vec();
+    let more =
+        detail.more(profile.files.len() - listed.len(), "file").filter(|_| !listed.is_empty());
+    Listing::of(listed)
+        .text("File", |row| row.path)
+        .number("Read", |row| size(row.bytes_read))
+        .number("Written", |row| size(row.bytes_written))
+        .number("Calls", |row| count(transfers(row)))
+        .number("Each", |row| size(moved(row) / transfers(row).max(1)))
+        .number("Time", |row| seconds(row.time_s))
+        .number("By", |row| match row.ranks {
+            1 => format!("rank {}", row.spread.max_rank),
+            ranks => words::counted(ranks as u64, "rank"),
+        })
+        .remarks(more)
+        .sheet()
+}
+
+fn call_paths(profile: &Profile, detail: Detail) -> Sheet {
+    let step = |Step { function, line }: &Step| {
+        let number = line.as_deref().and_then(|line| line.rfind(':').map(|at| &line[at..]));
+        words::brief_name(function) + number.unwrap_or_default()
+    };
+    let path = |row: &PathRow| {
+        let call = words::short_name(&row.function).to_owned();
+        let path = chain!([call], row.path.iter().rev().map(step)).join(" < ");
+        if detail == Detail::Page { path } else { cut(&path, PATH_WIDTH) }
+    };
+    let listed = profile.call_paths.iter().filter(|row| is_listed(row.category, detail));
+    detail
+        .short_listing(listed, "path")
+        .text("Call path", path)
         .number("Calls", |row| count(row.cost.calls))
         .number("Time", |row| words::time(row.cost, 1))
         .sheet()
@@ -63,18 +131,32 @@ fn computation(profile: &Profile, detail: Detail) -> Sheet {
     let sorted = measured.sorted_by_key(|row| Reverse((row.counters.cpu_ns, row.counters.cycles)));
     let listing = detail
         .listing(sorted, "site")
-        .text("Computation before", |row| row.label().unwrap_or("?".into()))
+        .text("Computation before", |row| row.label.as_deref().unwrap_or("?"))
         .text("Function", |row| row.function);
     words::counter_columns(listing, "CPU time").sheet()
 }
 
 fn regions(profile: &Profile, detail: Detail) -> Sheet {
-    detail
+    let listing = detail
         .listing(&profile.regions, "region")
         .text("Region", |row| row.name)
         .text("Kind", |row| row.kind)
         .number("Count", |row| count(row.count))
+        .number("Time", |row| seconds(row.time_s));
+    words::spread_columns(listing, |row| row.spread).sheet()
+}
+
+/// Of a single one, the other tables have said it all.
+fn communicators(profile: &Profile, detail: Detail) -> Sheet {
+    let are_listed = detail == Detail::All || profile.communicators.len() > 1;
+    detail
+        .short_listing(profile.communicators.iter().filter(|_| are_listed), "communicator")
+        .text("Communicator", |row| row.name.replace("communicator ", "").replace("from MPI_", ""))
+        .number("Ranks", |row| count(row.ranks.into()))
+        .number("Calls", |row| count(row.calls))
         .number("Time", |row| seconds(row.time_s))
+        .number("Messages", |row| bytes(row.messages.bytes))
+        .number("Collectives", |row| bytes(row.collectives.bytes))
         .sheet()
 }
 
@@ -111,5 +193,20 @@ fn pairs(profile: &Profile, detail: Detail) -> Sheet {
         .number("To", |pair| pair.dst)
         .number("Messages", |pair| count(pair.traffic.count))
         .number("Bytes", |pair| bytes(pair.traffic.bytes))
+        .sheet()
+}
+
+fn collectives(profile: &Profile, detail: Detail) -> Sheet {
+    let flows = profile.collectives.flows.iter();
+    let listed = flows.filter(|flow| detail == Detail::All || flow.traffic.bytes >= LEAST_BYTES);
+    detail
+        .short_listing(listed.sorted_by_key(|flow| Reverse(flow.traffic.bytes)), "pair")
+        .number("From", |flow| flow.src)
+        .number("To", |flow| flow.dst.map_or("each".to_owned(), |dst| dst.to_string()))
+        .number("Communicator", |flow| {
+            or_blank((profile.communicators.len() > 1).then_some(flow.comm))
+        })
+        .number("Collectives", |flow| count(flow.traffic.count))
+        .number("Bytes", |flow| bytes(flow.traffic.bytes))
         .sheet()
 }

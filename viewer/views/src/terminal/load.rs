@@ -94,7 +94,9 @@ impl Scene {
         })?;
         if let (Screen::Matrix, Some(profile)) = (view.screen, self.profile.current().cloned()) {
             let side = matrix::max_side(layout::body(view, self));
-            self.matrix.want((key, side), workers, move |_, _| Ok(Matrix::of(&profile, side)))?;
+            self.matrix.want((key, side), workers, move |_, _| {
+                Ok(Matrix::of(&profile, Default::default(), side))
+            })?;
         }
         Ok(())
     }

@@ -4,7 +4,8 @@
 #![allow(dead_code)]
 
 pub use rankscope_drafts::Draft;
-use rankscope_trace::rows::{Call, Region, State, StateSource};
+use rankscope_drafts::MS;
+use rankscope_trace::rows::{Call, IoOperation, Region, State, StateSource};
 use rankscope_trace::{ClockFit, Ending, Host, Warning};
 
 const US: i64 = 1000;
@@ -59,6 +60,43 @@ pub fn uneven() -> Draft {
         draft
             .call(rank, "MPI_Barrier", start + work * scale, start + (5000 * scale + 100) * US)
             .site = site;
+    }
+    draft
+}
+
+/// Four steps of 1 s. In each, rank 0 spends `forces_ms` on the forces and rank 1 a third of that,
+/// both 200 ms on their lists, and rank 0 another 100 ms on a file.
+pub fn sampled(forces_ms: i64) -> Draft {
+    let mut draft = Draft::new(2, 4000 * MS);
+    let step = "main src/main.c:12 > md::Verlet::step(int) src/verlet.c";
+    let site = draft.site_at(&format!("{step}:44 > sum src/comm.c:7"));
+    for (rank, start_ms) in (0..2).flat_map(|rank| [0, 1000, 2000, 3000].map(|ms| (rank, ms))) {
+        let (mut now, forces_ms) =
+            (start_ms * MS, if rank == 0 { forces_ms } else { forces_ms / 3 });
+        let pieces = [
+            ("41 > forces src/verlet.c:21", forces_ms * 3 / 4),
+            ("41 > forces src/verlet.c:23 > libm.so.6!exp", forces_ms / 4),
+            ("42 > lists src/verlet.c:30", 200),
+        ];
+        for (path, ms) in pieces {
+            draft.running((rank, 0), &format!("{step}:{path}"), now, now + ms * MS);
+            now += ms * MS;
+        }
+        if rank == 0 {
+            let path = format!("{step}:43 > dump src/verlet.c:35 > libc.so.6!write");
+            draft.blocked((rank, 0), &path, now, now + 100 * MS);
+            draft.io(rank, IoOperation::Write, "/scratch/dump.xyz", now, now + 100 * MS).bytes =
+                8 << 20;
+            now += 100 * MS;
+        }
+        let end_ns = (start_ms + 1000) * MS;
+        draft.call(rank, "MPI_Allreduce", now, end_ns).site = site;
+        draft.running(
+            (rank, 0),
+            &format!("{step}:44 > sum src/comm.c:7 > MPI_Allreduce"),
+            now,
+            end_ns,
+        );
     }
     draft
 }
@@ -145,5 +183,11 @@ pub fn hostile() -> Draft {
     draft.state(0, &name, 0, i64::MAX);
     draft.state(0, &name, 10, i64::MIN);
     draft.message(0, 1, i64::MAX, i64::MIN);
+    let path = format!("{name} > {name}!{name} {name}:1");
+    draft.sample((0, 0), &path, 500, i64::MAX).count = u64::MAX;
+    draft.sample((1, 0), &path, 900, 800);
+    draft.sample((1, 9), &path, i64::MIN, -1).frame = u32::MAX;
+    draft.sample((1, 0), &path, 950, 50).frame = 77;
+    draft.io(0, IoOperation::Write, &name, 0, i64::MAX).bytes = u64::MAX;
     draft
 }

@@ -71,7 +71,7 @@ fn by_function(profile: &Profile) -> Sheet {
 
 fn by_site(profile: &Profile, width: u16) -> Sheet {
     let listing = Listing::of(&profile.sites)
-        .text("Call site", |row| row.label().unwrap_or("unknown".into()))
+        .text("Call site", |row| row.label.as_deref().unwrap_or("unknown"))
         .text("In", words::caller)
         .text("Function", |row| row.function);
     let listing = words::cost_columns(listing, |row| row.cost);
