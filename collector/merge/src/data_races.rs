@@ -9,14 +9,14 @@ use crate::run::Run;
 
 /// `None` unless some rank was instrumented.
 pub fn data_races(run: &Run) -> Option<Vec<DataRace>> {
-    let innermost = run.sites.rows.iter().filter(|frame| frame.depth == 0);
+    let innermost = run.code.sites.iter().filter(|frame| frame.depth == 0);
     let frames: FxHashMap<u32, &SiteFrame> = innermost.map(|frame| (frame.site, frame)).collect();
     let mut all: Option<Vec<DataRace>> = None;
     for (rank, log) in run.numbering.traced() {
         let Some(races) = &log.defined.races else { continue };
         let (all, mut by_lines) = (all.get_or_insert_default(), FxHashMap::default());
         let frame = |access: &RacingAccess| {
-            run.sites.local[rank].get(&access.site).and_then(|site| frames.get(site)).copied()
+            run.code.local_sites[rank].get(&access.site).and_then(|site| frames.get(site)).copied()
         };
         for race in races.values() {
             let both = [&race.earlier, &race.later];

@@ -85,6 +85,7 @@ fn rank_info(log: &ProcessLog, facts: &RankFacts, clock: &HostClock) -> RankInfo
         totals_from_ns: defined.totals_from.map(|ticks| clock.ns(ticks)),
         may_lack_last_calls: log.unsaved_ns().is_some(),
         processors: defined.processors.clone(),
+        last_samples: facts.last_samples.clone(),
         cpu_load: defined.load.as_ref().map(busy_cpus),
         ..RankInfo::default()
     }

@@ -46,7 +46,8 @@ pub fn merge(
         ..describe(&merged, inventory.bypassed)
     };
     let mut tables = TraceWriter::new(steps.staging, 0);
-    tables.sites.extend(merged.run.sites.rows);
+    tables.sites.extend(merged.run.code.sites);
+    tables.frames.extend(merged.run.code.frames);
     tables.communicators.extend(merged.run.comms.members);
     tables.objects.extend(merged.run.comms.objects);
     tables.finish(&mut meta.rows)?;

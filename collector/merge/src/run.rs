@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use crate::MergeError;
 use crate::clock::Clocks;
+use crate::identity::code::Code;
 use crate::identity::comms::Communicators;
-use crate::identity::sites::Sites;
 use crate::logs::{LogFile, LogFolder, ProcessLog};
 use crate::ranks::Numbering;
 use crate::work::{Steps, Task};
@@ -23,7 +23,7 @@ pub struct Run {
     pub numbering: Numbering,
     pub clocks: Clocks,
     pub comms: Communicators,
-    pub sites: Sites,
+    pub code: Code,
     pub unreadable: Vec<PathBuf>,
 }
 
@@ -56,10 +56,10 @@ impl Run {
         let numbering = Numbering::of(logs);
         let clocks = Clocks::unaligned(&numbering);
         // Once for all: the program's file may differ between hosts, or change before a merge resumes.
-        let mut sites =
-            steps.run("sites", &[Task::default()], |_, _| Ok(Sites::resolve(&numbering)))?;
+        let mut code =
+            steps.run("code", &[Task::default()], |_, _| Code::resolve(&numbering, folder))?;
         let comms = Communicators::resolve(&numbering, &clocks);
-        Ok(Self { numbering, clocks, comms, sites: sites.pop().unwrap_or_default(), unreadable })
+        Ok(Self { numbering, clocks, comms, code: code.pop().unwrap_or_default(), unreadable })
     }
 
     pub fn is_profile(&self) -> bool {

@@ -121,7 +121,7 @@ pub fn warnings(merged: &Merged, bypassed: u64, meta: &Meta) -> Vec<Warning> {
     for text in definitions().flat_map(|defined| &defined.notes).cloned().collect::<BTreeSet<_>>() {
         all.push(if text == REAL_TIMES { Warning::RealTimes } else { Warning::Note { text } });
     }
-    for &(path, problem) in &run.sites.unresolved {
+    for &(path, problem) in &run.code.unresolved {
         let has_changed = problem == Unusable::Changed;
         all.push(Warning::NoSymbols { path: path.to_string(), has_changed });
     }

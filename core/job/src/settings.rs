@@ -61,7 +61,7 @@ impl Settings {
             limit_bytes: read(LIMIT, parse_limit)?,
             keep_latest: read(KEEP, parse_keep)?.unwrap_or(false),
             disk_percent: read(DISK_SHARE, parse_percent)?.unwrap_or(50),
-            stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(1),
+            stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(MAX_STACK_DEPTH),
             sample_hz: sample_hz()?,
             io: read(IO, parse_switch)?.unwrap_or(true),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),

@@ -73,6 +73,9 @@ coded_enum! {
         ForeignStarts,
         /// Its ticks are those of the last call that was no empty poll.
         LastProgress,
+        /// Samples. The number is their path's, the site their thread, and the ticks are microseconds.
+        Running,
+        Blocked,
     }
 }
 
@@ -81,6 +84,18 @@ crate::coded_fields!(Summed);
 impl Run {
     pub const OWN_WORLD: u32 = 0;
     pub const UNKNOWN: u32 = u32::MAX;
+}
+
+/// What stands for a module in a frame that is not machine code.
+impl Frame {
+    /// Code that the program has generated.
+    pub const NO_MODULE: u32 = 0;
+    /// The offset is the number of a [`ScriptLine`].
+    pub const SCRIPT: u32 = u32::MAX;
+    /// The offset is the number of a [`FunctionName`].
+    pub const MPI: u32 = u32::MAX - 1;
+    /// The callers that could not be found.
+    pub const UNKNOWN: u32 = u32::MAX - 2;
 }
 
 definitions! {
@@ -233,6 +248,23 @@ definitions! {
     /// The scheduler's name for the job.
     21 Job {
         id: String,
+    }
+    /// A frame of a sampled stack. Each comes after its `parent`, which is 0 for the outermost.
+    22 CallPath {
+        id: u32,
+        parent: u32,
+        /// Where the thread was stopped, the offset is that of the instruction plus 1.
+        frame: Frame,
+        /// As an offset too; 0 if unknown.
+        function_start: u64,
+    }
+    /// A line of a Python function.
+    23 ScriptLine {
+        id: u32,
+        function: String,
+        file: String,
+        /// 0 if unknown.
+        line: u32,
     }
     /// What may explain the threads' waits for a processor, since MPI was up. The last one counts.
     30 Processors {

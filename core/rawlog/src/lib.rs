@@ -2,7 +2,8 @@
 //!
 //! A log is a set of [`block`]s, each of which belongs to one stream and decodes alone. A block
 //! holds timed records, which are lists of integers ([`Encoder`], [`Decoder`]). A thread's stream
-//! holds [`event`]s; one more stream holds the [`definition`]s that events refer to by number.
+//! holds [`event`]s. One more stream holds [`sample`]s, and one the [`definition`]s that both refer
+//! to by number.
 
 pub mod block;
 mod decoder;
@@ -12,6 +13,7 @@ pub mod event;
 pub mod fields;
 pub mod files;
 pub mod payload;
+pub mod sample;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};

@@ -80,7 +80,7 @@ pub enum Warning {
     )]
     UnalignedHosts(u64),
     #[error(
-        "{path} {}, so its call sites are offsets; for lines, put the file that ran back there, and run `rankscope merge --force`",
+        "{path} {}, so its call sites and functions are offsets; for names and lines, put the file that ran back there, and run `rankscope merge --force`",
         if *has_changed { "has changed since the run" } else { "cannot be read" }
     )]
     NoSymbols { path: String, has_changed: bool },

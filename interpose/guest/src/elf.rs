@@ -63,7 +63,13 @@ pub fn find_symbol(name: &str) -> Option<usize> {
     find_map(|object| object.lookup(name).filter(|_| !object.is_tracer()))
 }
 
-impl Object<'_> {
+impl<'a> Object<'a> {
+    /// # Safety
+    /// These must describe an object that stays loaded for as long as the result is used.
+    pub(crate) unsafe fn new(base: usize, name: &'a [u8], segments: &'a [Elf64_Phdr]) -> Self {
+        Self { base, name, segments }
+    }
+
     pub fn file_name(&self) -> &[u8] {
         self.name.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }

@@ -31,7 +31,15 @@ impl Probed {
         if *known != page {
             const NO_ACTION: isize = -1;
             // SAFETY: the kernel reads the set before it rejects the action, and changes nothing.
-            unsafe { libc::syscall(libc::SYS_rt_sigprocmask, NO_ACTION, page * PAGE_BYTES, 0, 8) };
+            unsafe {
+                libc::syscall(
+                    libc::SYS_rt_sigprocmask,
+                    NO_ACTION,
+                    page * PAGE_BYTES,
+                    0_usize,
+                    8_usize,
+                )
+            };
             *known = if Errno::of_this_thread().get() == libc::EINVAL { page } else { *known };
         }
         page != 0 && *known == page

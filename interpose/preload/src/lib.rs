@@ -6,3 +6,5 @@ mod exports;
 mod heap;
 mod jumps;
 mod loader_hooks;
+mod next;
+mod sampling;

@@ -3,10 +3,11 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use rankscope_guest::os;
+use rankscope_guest::{os, unwind};
 use rankscope_tracer::lifecycle;
 
-use crate::{absence, heap, jumps};
+use crate::next::Next;
+use crate::{absence, heap, jumps, sampling};
 
 type Strings = *mut *mut c_char;
 
@@ -34,6 +35,7 @@ extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) 
     os::shielded(|| {
         heap::recover_heap_in_forked_children();
         jumps::find_next();
+        sampling::find_next();
         lifecycle::loaded();
         rankscope_virtual_calls::loaded();
         absence::hide_missing_functions();
@@ -48,11 +50,10 @@ extern "C" fn at_exit() {
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
     type Close = unsafe extern "C-unwind" fn(*mut c_void) -> c_int;
-    // SAFETY: the next `dlclose` is the C library's, or another wrapper's, and has this type.
-    let code = unsafe {
-        let next = libc::dlsym(libc::RTLD_NEXT, c"dlclose".as_ptr());
-        std::mem::transmute::<*mut c_void, Option<Close>>(next).map_or(-1, |close| close(handle))
-    };
+    // SAFETY: that is its type.
+    static NEXT: Next<Close> = unsafe { Next::new(c"dlclose") };
+    // SAFETY: it is the program's own argument.
+    let code = unwind::while_unloading(|| unsafe { NEXT.get()(handle) });
     lifecycle::closed_library();
     code
 }

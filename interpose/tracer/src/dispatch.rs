@@ -13,12 +13,12 @@ use rankscope_guest::{call_with_frame, os};
 
 use crate::cache::ANY_CHANGE;
 use crate::folder::warn;
-use crate::lifecycle;
 use crate::openmp::gnu;
 use crate::record::{self, control, repeat};
 use crate::symbols::{self, COUNT, NAMES, Next};
 use crate::thread::{OpenCall, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
+use crate::{lifecycle, samples};
 
 /// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
 pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *mut ()) }; COUNT];
@@ -207,6 +207,7 @@ enum Route {
 #[inline(never)]
 fn first_call(symbol: usize) -> Route {
     os::shielded(|| {
+        samples::MPI_ENTRY.get_or_init(|| enter as *const () as usize);
         let Some(next) = Next::find(symbol) else {
             warn(&format!("the program called {}, which none of its libraries has", NAMES[symbol]));
             return Route::Missing;

@@ -1,5 +1,6 @@
 //! A slow timer, off the hot path. It shows that the process lives, dates its death, says whether
-//! it was busy, gives the collector a late clock anchor, and lets other hosts see the open blocks.
+//! it was busy, gives the collector a late clock anchor, logs the samples, and lets other hosts see
+//! the open blocks.
 
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use rankscope_job::alive::BEAT_EVERY;
 use rankscope_rawlog::definition::Load;
 
 use crate::log::COPY_EVERY;
+use crate::samples;
 use crate::tracer::Tracer;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
@@ -17,7 +19,7 @@ pub fn start() {
     background::start("rankscope", || _ = Tracer::installed().and_then(beat_until_the_end));
 }
 
-fn beat_until_the_end(Tracer { log, .. }: &Tracer) -> Option<()> {
+fn beat_until_the_end(tracer @ Tracer { log, .. }: &Tracer) -> Option<()> {
     let read = || (clock::anchor(), clock::nanoseconds(libc::CLOCK_PROCESS_CPUTIME_ID));
     let longest_rest = if log.is_mapped() { BEAT_EVERY } else { COPY_EVERY };
     let (mut pause, mut last) = (FIRST_PAUSE, read());
@@ -34,6 +36,7 @@ fn beat_until_the_end(Tracer { log, .. }: &Tracer) -> Option<()> {
             cpu_ns: cpu_ns.saturating_sub(last.1),
             elapsed_ns: anchor.monotonic_ns.saturating_sub(last.0.monotonic_ns),
         };
+        samples::flush(tracer);
         log.beat(Some(load)).then_some(())?;
         if beat % BEATS_PER_SYNC == 0 {
             log.sync();

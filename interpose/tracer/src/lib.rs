@@ -16,6 +16,10 @@ pub mod symbols;
 
 pub mod tracer;
 
+mod numbers;
+
+pub mod samples;
+
 mod handles;
 mod heartbeat;
 pub mod sites;

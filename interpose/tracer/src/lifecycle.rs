@@ -14,7 +14,7 @@ use rankscope_rawlog::files::{BYPASSED, META_FILE};
 use crate::folder::{self, has_tables_without_logs, local_dir, raw_dir, trace_dir, warn};
 use crate::log::{self, Log};
 use crate::tracer::Tracer;
-use crate::{cache, heartbeat, symbols};
+use crate::{cache, heartbeat, samples, symbols};
 
 static START: Once = Once::new();
 /// Set by a race detector that has attached: tells it that calls of MPI pass it by.
@@ -26,6 +26,7 @@ pub fn loaded() {
     local_dir();
     os::remember_stderr();
     os::background::keep_running_for_this_thread();
+    samples::threads::loaded();
 }
 
 pub fn closed_library() {
@@ -101,6 +102,8 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     os::in_forked_children(forked);
     rankscope_guest::unwind::prepare_for_exceptions();
     heartbeat::start();
+    // Samples would be in real time.
+    Tracer::recording().filter(|_| !is_simulated()).into_iter().for_each(samples::start);
     Ok(())
 }
 
@@ -116,6 +119,7 @@ pub fn exiting(finish: fn()) {
         _ if os::is_forked() => {}
         Some(tracer) => {
             finish();
+            samples::flush(tracer);
             Tracer::silence();
             tracer.log.close();
             let Some(local) = local_dir().filter(|_| !tracer.settings.keep_local) else { return };

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cache::ANY_CHANGE;
 use crate::folder::warn;
-use crate::log::{Log, LogError};
+use crate::log::{Log, LogError, Past};
 use crate::persistent::PersistentRequests;
 
 static TRACER: OnceLock<Tracer> = OnceLock::new();
@@ -74,6 +74,10 @@ impl Tracer {
     #[inline(always)]
     pub fn is_paused(&self) -> bool {
         self.paused.load(Relaxed)
+    }
+
+    pub(crate) fn past(&self) -> Past {
+        Past { is_paused: self.is_paused(), persistent: self.persistent.all() }
     }
 
     /// Ends the recording, and says why in the log.

@@ -28,6 +28,7 @@ mod predict;
 mod profile;
 mod record;
 mod report;
+mod samples;
 mod scheduling;
 mod secrets;
 mod simulate;

@@ -1,8 +1,11 @@
 //! Gives what each process numbered for itself one number for the whole trace.
 
 mod bridges;
+pub mod code;
 pub mod comms;
+mod frames;
 mod groups;
+mod modules;
 pub mod numbered;
-pub mod sites;
+mod sites;
 pub mod symbols;

@@ -1,76 +1,57 @@
 //! Resolves the processes' call sites, and gives equal ones one number.
 
-use std::collections::BTreeSet;
-
-use rankscope_rawlog::definition::{Frame, Module, Site};
+use rankscope_rawlog::definition::{Frame, Site};
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
-use super::symbols::{Symbols, Unusable};
-use crate::ranks::Numbering;
+use super::modules::{Modules, is_c_library};
+use crate::logs::Definitions;
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.
 const BINDING_PREFIXES: [&str; 7] =
     ["mpi::", "MPI::", "PMPI::", "boost::mpi::", "core::", "std::", "alloc::"];
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Sites {
-    /// By rank, from the process's number to the trace's.
-    pub local: Vec<FxHashMap<u32, u32>>,
-    pub rows: Vec<SiteFrame>,
-    /// The modules that have offsets only.
-    pub unresolved: Vec<(Name, Unusable)>,
-}
-
 #[derive(Default)]
-struct Resolver {
-    modules: FxHashMap<Module, usize>,
-    symbols: Vec<Symbols>,
+pub struct SiteResolver {
     by_addresses: FxHashMap<(Vec<(usize, u64)>, u32), u32>,
     by_frames: FxHashMap<Vec<(Name, u64)>, u32>,
-    rows: Vec<SiteFrame>,
+    resolved: FxHashMap<(usize, u64), Vec<SiteFrame>>,
+    pub rows: Vec<SiteFrame>,
 }
 
-impl Sites {
-    pub fn resolve(numbering: &Numbering) -> Self {
-        let mut local = vec![FxHashMap::default(); numbering.logs.len()];
-        let mut resolver = Resolver::default();
-        for (rank, log) in numbering.traced() {
-            let frames = log.defined.sites.iter().flat_map(|site| &site.frames);
-            let used = BTreeSet::from_iter(frames.map(|frame| frame.module));
-            let modules = used.iter().filter_map(|id| log.defined.modules.get(id));
-            let modules = modules.map(|module| (module.id, resolver.module(module))).collect();
-            for site in &log.defined.sites {
-                local[rank].extend(resolver.site(site, &modules).map(|number| (site.id, number)));
-            }
-        }
-        let unresolved = resolver.symbols.iter().filter_map(Symbols::problem).collect();
-        Self { local, rows: resolver.rows, unresolved }
-    }
-}
-
-impl Resolver {
-    fn module(&mut self, module: &Module) -> usize {
-        // Copies of one build on several hosts differ in their times.
-        let modified_s = if module.build_id.is_empty() { module.modified_s } else { 0 };
-        *self.modules.entry(Module { id: 0, modified_s, ..module.clone() }).or_insert_with(|| {
-            self.symbols.push(Symbols::load(module));
-            self.symbols.len() - 1
-        })
+impl SiteResolver {
+    /// From the process's numbers to the trace's. `local` has the same for its modules.
+    pub fn add(
+        &mut self,
+        defined: &Definitions,
+        local: &FxHashMap<u32, usize>,
+        modules: &mut Modules,
+    ) -> FxHashMap<u32, u32> {
+        let numbered = |site: &Site| Some((site.id, self.site(site, local, modules)?));
+        defined.sites.iter().filter_map(numbered).collect()
     }
 
-    fn site(&mut self, site: &Site, modules: &FxHashMap<u32, usize>) -> Option<u32> {
-        let address = |frame: &Frame| Some((*modules.get(&frame.module)?, frame.offset));
+    fn site(
+        &mut self,
+        site: &Site,
+        local: &FxHashMap<u32, usize>,
+        modules: &mut Modules,
+    ) -> Option<u32> {
+        let address = |frame: &Frame| Some((*local.get(&frame.module)?, frame.offset));
         let key = (site.frames.iter().map(address).collect::<Option<Vec<_>>>()?, site.depth);
         if let Some(&number) = self.by_addresses.get(&key) {
             return Some(number);
         }
-        let frames = key.0.iter().flat_map(|&(module, offset)| self.symbols[module].frames(offset));
-        let frames = Vec::from_iter(frames);
+        let mut frames = Vec::new();
+        for &(module, offset) in &key.0 {
+            let resolve = || modules.symbols(module).frames(offset);
+            frames.extend_from_slice(self.resolved.entry((module, offset)).or_insert_with(resolve));
+        }
         let first = frames.iter().position(|frame| !is_binding(frame)).unwrap_or(0);
-        let number = self.number(&frames[first..frames.len().min(first + site.depth as usize)]);
+        let last = frames.iter().rposition(|frame| !is_c_library(&frame.module)).unwrap_or(0);
+        let end = frames.len().min(first + site.depth as usize).min(last.max(first) + 1);
+        let number = self.number(&frames[first..end]);
         self.by_addresses.insert(key, number);
         Some(number)
     }

@@ -1,18 +1,20 @@
 //! Turns an address in a module into functions, files and lines.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 use rankscope_rawlog::definition::Module;
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use serde::{Deserialize, Serialize};
+
+const DEBUG_DIR: &str = "/usr/lib/debug";
 
 /// Why a module's file gives no names.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,8 @@ pub struct Symbols {
     module: Name,
     /// Sorted by address.
     functions: Vec<(Range<u64>, String)>,
+    /// The linker's jumps to other libraries.
+    stubs: Vec<Range<u64>>,
     debug_info: Option<Loader>,
     problem: Option<Unusable>,
 }
@@ -55,8 +59,13 @@ impl Symbols {
     pub fn load(module: &Module) -> Self {
         let path = Path::new(OsStr::from_bytes(&module.path));
         let name = path.to_string_lossy().as_ref().into();
-        let mut symbols =
-            Self { module: name, functions: Vec::new(), debug_info: None, problem: None };
+        let mut symbols = Self {
+            module: name,
+            functions: Vec::new(),
+            stubs: Vec::new(),
+            debug_info: None,
+            problem: None,
+        };
         symbols.problem = symbols.read(path, module).err();
         symbols
     }
@@ -76,20 +85,37 @@ impl Symbols {
         if !unchanged {
             return Err(Unusable::Changed);
         }
-        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+        let is_stubs = |name: &str| name.starts_with(".plt");
+        let stubs = file.sections().filter(|section| section.name().is_ok_and(is_stubs));
+        let span = |start: u64, size| start..start.saturating_add(size);
+        self.stubs = stubs.map(|section| span(section.address(), section.size())).collect();
+
+        let link = file.gnu_debuglink().ok().flatten();
+        let link = link.map(|(name, checksum)| (Path::new(OsStr::from_bytes(name)), checksum));
+        let separate =
+            (!file.has_debug_symbols()).then(|| debug_file(path, link, &module.build_id)).flatten();
+        let debug_cache = separate.as_deref().and_then(open);
+        let debug = debug_cache.as_ref().and_then(|cache| object::File::parse(cache).ok());
+        for symbol in debug
+            .iter()
+            .chain([&file])
+            .flat_map(|file| file.symbols())
+            .chain(file.dynamic_symbols())
+        {
             if let (SymbolKind::Text, 1.., Ok(name)) = (symbol.kind(), symbol.size(), symbol.name())
             {
-                let end = symbol.address().saturating_add(symbol.size());
-                self.functions.push((symbol.address()..end, name.to_owned()));
+                self.functions.push((span(symbol.address(), symbol.size()), name.to_owned()));
             }
         }
-        self.functions.sort_by_key(|(range, _)| range.start);
-        let link = file.gnu_debuglink().ok().flatten();
-        let link = link.map(|(name, _)| Path::new(OsStr::from_bytes(name)));
-        let separate =
-            (!file.has_debug_symbols()).then(|| debug_file(path, link, &module.build_id));
-        self.debug_info = Loader::new(separate.flatten().as_deref().unwrap_or(path)).ok();
+        // Of a function's names the last is used, and that should be the one that programs write.
+        self.functions
+            .sort_by_key(|(range, name)| (range.start, !name.starts_with('_'), !name.len()));
+        self.debug_info = Loader::new(separate.as_deref().unwrap_or(path)).ok();
         Ok(())
+    }
+
+    pub fn is_stub(&self, address: u64) -> bool {
+        self.stubs.iter().any(|stubs| stubs.contains(&address))
     }
 
     /// Innermost first: an address lies in several functions where they were inlined.
@@ -103,7 +129,7 @@ impl Symbols {
         {
             while let Ok(Some(frame)) = found.next() {
                 let function =
-                    frame.function.and_then(|name| Some(name.demangle().ok()?.as_ref().into()));
+                    frame.function.and_then(|name| Some(demangled(&name.raw_name().ok()?)));
                 let (file, line) = frame.location.map_or((None, None), |at| (at.file, at.line));
                 frames.push(SiteFrame { function, file: file.map(Name::from), line, ..bare });
             }
@@ -114,21 +140,37 @@ impl Symbols {
         let before = self.functions.partition_point(|(range, _)| range.start <= call);
         let around = self.functions[..before].last().filter(|(range, _)| range.contains(&call));
         if let (Some(outermost), Some((_, name))) = (frames.last_mut(), around) {
-            let demangled = || addr2line::demangle_auto(name.into(), None).as_ref().into();
-            outermost.function.get_or_insert_with(demangled);
+            outermost.function.get_or_insert_with(|| demangled(name));
         }
         frames
     }
 }
 
-/// Where debuggers look. The build ID must agree, or the lines could be another build's.
-fn debug_file(path: &Path, link: Option<&Path>, id: &[u8]) -> Option<PathBuf> {
+/// The copies and pieces that a compiler makes of a function have its name.
+fn demangled(symbol: &str) -> Name {
+    const PIECES: [&str; 6] = [".cold", ".part.", ".constprop.", ".isra.", ".lto_priv.", "@"];
+    let end = PIECES.iter().filter_map(|piece| symbol.find(piece)).min();
+    let symbol = &symbol[..end.unwrap_or(symbol.len())];
+    match symbol.strip_prefix("__").and_then(|fortran| fortran.split_once("_MOD_")) {
+        Some((module, procedure)) => format!("{module}::{procedure}").into(),
+        None => addr2line::demangle_auto(symbol.into(), None).as_ref().into(),
+    }
+}
+
+/// Where debuggers look. The build ID, or else the link's checksum, must agree, or the lines could
+/// be another build's.
+fn debug_file(path: &Path, link: Option<(&Path, u32)>, id: &[u8]) -> Option<PathBuf> {
+    let beside = link.into_iter().flat_map(|(name, _)| {
+        let beside = path.with_file_name(name);
+        let central = Path::new(DEBUG_DIR).join(beside.strip_prefix("/").unwrap_or(&beside));
+        [beside, path.with_file_name(".debug").join(name), central]
+    });
     let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
-    let (first, rest) = hex.split_at_checked(2)?;
-    let beside = link
-        .into_iter()
-        .flat_map(|name| [path.with_file_name(name), path.with_file_name(".debug").join(name)]);
-    beside
-        .chain([format!("/usr/lib/debug/.build-id/{first}/{rest}.debug").into()])
-        .find(|candidate| build_id(candidate).as_deref() == Some(id))
+    let by_id = hex
+        .split_at_checked(2)
+        .map(|(first, rest)| format!("{DEBUG_DIR}/.build-id/{first}/{rest}.debug"));
+    beside.chain(by_id.map(PathBuf::from)).filter(|found| found.is_file()).find(|found| match id {
+        [] => fs::read(found).ok().map(|bytes| crc32fast::hash(&bytes)) == link.map(|link| link.1),
+        id => build_id(found).as_deref() == Some(id),
+    })
 }

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use rankscope_builder::Named;
 use rankscope_calls::Class;
 use rankscope_job::alive::BEAT_EVERY;
-use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT};
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT, SAMPLES};
 use rankscope_rawlog::definition::{
-    Anchor, Comm, Definition, Load, Module, Neighbours, Object, Process, Processors, Race, Site,
-    Stopped, Sum, Totals, World,
+    Anchor, CallPath, Comm, Definition, Load, Module, Neighbours, Object, Process, Processors,
+    Race, ScriptLine, Site, Stopped, Sum, Totals, World,
 };
 use rankscope_rawlog::files::{OPEN, RING};
+use rankscope_rawlog::sample::Sample;
 use rankscope_rawlog::{Decoder, Record};
 use rankscope_trace::Name;
 use rustc_hash::FxHashMap;
@@ -29,6 +30,9 @@ pub struct Definitions {
     pub functions: FxHashMap<u32, Named>,
     pub modules: FxHashMap<u32, Module>,
     pub sites: Vec<Site>,
+    pub script_lines: FxHashMap<u32, ScriptLine>,
+    /// They are too many to keep for all ranks; see [`ProcessLog::for_each_call_path`].
+    pub has_call_paths: bool,
     pub comms: Vec<Comm>,
     pub neighbours: Vec<Neighbours>,
     pub objects: Vec<Object>,
@@ -68,6 +72,10 @@ pub struct ProcessLog {
     /// Only where the files were read; see [`Self::with_blocks`].
     #[serde(skip)]
     pub threads: BTreeMap<u32, ThreadLog>,
+    #[serde(skip)]
+    definitions: Stream,
+    #[serde(skip)]
+    samples: Stream,
     pub event_bytes: u64,
     pub running: bool,
     /// The process ran its exit handlers.
@@ -89,7 +97,9 @@ impl ProcessLog {
             blocks::index(folder.locate(file), running && file.is(OPEN), &mut streams)?;
         }
         let mut defined = Definitions::default();
-        defined.read(&streams.remove(&DEFINITIONS).unwrap_or_default());
+        let [definitions, samples] =
+            [DEFINITIONS, SAMPLES].map(|stream| streams.remove(&stream).unwrap_or_default());
+        defined.read(&definitions);
         let damaged = defined.damaged;
         defined.read(&streams.remove(&HEARTBEAT).unwrap_or_default());
         let Some(process) = defined.process.take() else { return Ok(None) };
@@ -126,7 +136,9 @@ impl ProcessLog {
             process,
             defined,
             files: files.to_vec(),
-            event_bytes: blocks.map(Block::bytes).sum(),
+            event_bytes: blocks.chain(samples.values()).map(Block::bytes).sum(),
+            definitions,
+            samples,
             running,
             exited,
             kept_from: after_gaps.map(|(_, block)| block.ticks()).max(),
@@ -137,11 +149,31 @@ impl ProcessLog {
 
     /// Reads it again if another rank of the merge has only told of it.
     pub fn with_blocks(&self, folder: &LogFolder) -> Result<Option<Self>, MergeError> {
-        if self.event_bytes == 0 || !self.threads.is_empty() {
+        if !self.definitions.is_empty() {
             return Ok(None);
         }
         let log = Self::read(&self.files, folder)?;
         log.map(Some).ok_or_else(|| MergeError::Unreadable(folder.name(&self.files[0])))
+    }
+
+    /// Each after its parent. Needs [`Self::with_blocks`], as the next does.
+    pub fn for_each_call_path(&self, mut visit: impl FnMut(CallPath)) {
+        for_each_record(&self.definitions, |words, _| {
+            if let Some(Definition::CallPath(path)) = Definition::from_words(words) {
+                visit(path);
+            }
+        });
+    }
+
+    /// `visit` is also told whether the totals have the sample too.
+    pub fn for_each_sample(&self, mut visit: impl FnMut(Sample, bool)) {
+        let totals_from =
+            if self.defined.is_profile() { Some(0) } else { self.defined.totals_from };
+        for_each_record(&self.samples, |words, ticks| {
+            if let Some(sample) = Sample::from_words(words, ticks) {
+                visit(sample, totals_from.is_some_and(|from| ticks >= from));
+            }
+        });
     }
 
     /// It is known never to have tried to start MPI.
@@ -162,6 +194,24 @@ impl ProcessLog {
     pub fn last_anchor(&self) -> &Anchor {
         self.defined.last_anchor.as_ref().unwrap_or(&self.process.anchor)
     }
+}
+
+/// With its ticks. False if a block is missing or damaged.
+fn for_each_record(stream: &Stream, mut visit: impl FnMut(&[u64], u64)) -> bool {
+    let (mut decoder, mut expected, mut is_whole) = (Decoder::default(), 0, true);
+    for (&sequence, block) in stream {
+        let Some(block) = block.load() else {
+            is_whole = false;
+            continue;
+        };
+        is_whole &= sequence == expected && !block.cut_off;
+        decoder.start_block(block.payload, block.ticks, sequence != expected);
+        expected = sequence.saturating_add(1);
+        while let Ok(Some(Record::Words { words, ticks })) = decoder.next_record() {
+            visit(words, ticks);
+        }
+    }
+    is_whole
 }
 
 impl Definitions {
@@ -186,21 +236,10 @@ impl Definitions {
     }
 
     fn read(&mut self, stream: &Stream) {
-        let (mut decoder, mut expected) = (Decoder::default(), 0);
-        for (&sequence, block) in stream {
-            let Some(block) = block.load() else {
-                self.damaged = true;
-                continue;
-            };
-            self.damaged |= sequence != expected || block.cut_off;
-            decoder.start_block(block.payload, block.ticks, sequence != expected);
-            expected = sequence.saturating_add(1);
-            while let Ok(Some(Record::Words { words, .. })) = decoder.next_record() {
-                if let Some(definition) = Definition::from_words(words) {
-                    self.add(definition);
-                }
-            }
-        }
+        let is_whole = for_each_record(stream, |words, _| {
+            Definition::from_words(words).into_iter().for_each(|definition| self.add(definition))
+        });
+        self.damaged |= !is_whole;
     }
 
     fn add(&mut self, definition: Definition) {
@@ -224,6 +263,8 @@ impl Definitions {
             }
             Definition::Module(module) => drop(self.modules.insert(module.id, module)),
             Definition::Site(site) => self.sites.push(site),
+            Definition::CallPath(_) => self.has_call_paths = true,
+            Definition::ScriptLine(line) => drop(self.script_lines.insert(line.id, line)),
             Definition::Comm(comm) => self.comms.push(comm),
             Definition::Neighbours(neighbours) => self.neighbours.push(neighbours),
             Definition::Object(object) => self.objects.push(object),

@@ -9,7 +9,7 @@ use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_rawlog::event::{Arguments, Exit, Gauge, Marker, ROOT, Scope, Tallied};
 use rankscope_trace::rows::{Call, CpuWait, Partner, Region, State, StateSource};
-use rankscope_trace::{Name, Rank};
+use rankscope_trace::{LastSample, Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::last_calls;
@@ -36,6 +36,7 @@ pub struct RankFacts {
     pub filtered: bool,
     /// By a filter or a pause.
     pub hid_calls: bool,
+    pub last_samples: Vec<LastSample>,
 }
 
 pub struct Replay<'a> {
@@ -68,7 +69,7 @@ impl<'a> Replay<'a> {
         let handles = &run.comms.local[rank.index()];
         let totals_until =
             log.defined.newest_totals().map(|ticks| log.defined.shutdown.unwrap_or(ticks));
-        let sites: Numbered<_> = run.sites.local[rank.index()].iter().collect();
+        let sites: Numbered<_> = run.code.local_sites[rank.index()].iter().collect();
         let damaged = log.damaged || sites.is_cut || handles.comms.is_cut;
         Self {
             rank,

@@ -9,6 +9,7 @@ mod operations;
 mod pending;
 mod regions;
 mod requests;
+mod samples;
 mod sink;
 mod totals;
 mod traffic;
@@ -59,5 +60,6 @@ pub fn replay(
     }
     let (mut facts, operations) = replay.finish()?;
     facts.threads = facts.threads.max(all_threads.unwrap_or(0) as u32);
+    sink.write(|tables| samples::write(run, rank, log, &mut facts, tables));
     Ok((facts, operations))
 }

@@ -19,10 +19,12 @@ pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
             Summed::Messages => (TotalKind::Messages, Name::default()),
             Summed::Busiest => (TotalKind::Mpi, Name::default()),
-            Summed::ForeignStarts | Summed::LastProgress => return None,
+            Summed::ForeignStarts | Summed::LastProgress | Summed::Running | Summed::Blocked => {
+                return None;
+            }
             Summed::Paused => (TotalKind::Paused, Name::default()),
         };
-        let site = run.sites.local[rank.index()].get(&sum.site).copied();
+        let site = run.code.local_sites[rank.index()].get(&sum.site).copied();
         let time_ns = clock.length_ns(sum.ticks.cast_signed().max(0).cast_unsigned()) as i64;
         Some(Total { rank, kind, name, site, count: sum.count, time_ns, bytes: sum.bytes })
     });

@@ -5,10 +5,14 @@ pub mod clock;
 pub mod counters;
 pub mod disk;
 pub mod files;
+mod perf_event;
 mod process;
+pub mod sample_signal;
+pub mod sample_trigger;
 mod shield;
+pub mod signal_stack;
 mod thread_exit;
 
 pub use process::*;
-pub use shield::{on_own_stack, shielded};
+pub use shield::{is_shielded, on_own_stack, shielded, without_cancellation};
 pub use thread_exit::ThreadExit;

@@ -62,6 +62,19 @@ pub fn thread_id() -> libc::pid_t {
     unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
 }
 
+pub fn posix_thread() -> usize {
+    // SAFETY: no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Gives the calling thread an empty table of descriptors of its own, so that the files that it
+/// opens take no number from the program. False if the kernel refuses.
+pub fn use_own_descriptors() -> bool {
+    const CLOSE_RANGE_UNSHARE: u32 = 2;
+    // SAFETY: only the thread's new copy of the table is emptied.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) == 0 }
+}
+
 pub fn page_bytes() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

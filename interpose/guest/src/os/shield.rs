@@ -16,9 +16,9 @@ use super::{Errno, page_bytes};
 use crate::processor::{call_on_stack, thread_words};
 
 /// Only the pages that are touched take memory.
-const STACK_BYTES: usize = 1 << 20;
+pub(super) const STACK_BYTES: usize = 1 << 20;
 /// A fault cannot wait, and kills the process if its signal is blocked.
-const FAULTS: [c_int; 6] =
+pub(super) const FAULTS: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS];
 /// In the thread's word, beside the address of the stack in use.
 const HOLDS_SIGNALS: usize = 1;
@@ -53,12 +53,52 @@ fn word() -> *mut usize {
     thread_words().wrapping_add(1)
 }
 
+/// Whether the calling thread is doing the tracer's own work.
+pub fn is_shielded() -> bool {
+    // SAFETY: the word is this thread's own.
+    unsafe { word().read() & HOLDS_SIGNALS != 0 }
+}
+
+extern "C-unwind" fn call(work: *mut ()) {
+    // SAFETY: each caller passes a reference of this type, which outlives the call.
+    unsafe { (*work.cast::<&mut dyn FnMut()>())() }
+}
+
+/// For the one signal that [`shielded`] does not hold back, in a handler that holds back all others.
+/// Does nothing if it has interrupted shielded work, which may have a lock. Cancellation is left
+/// alone, since turning it back on could act on it.
+///
+/// # Safety
+/// `stack` must come from [`take_stack`], and only this thread's signal handlers may use it.
+pub(super) unsafe fn shield_handler(stack: usize, mut work: &mut dyn FnMut()) {
+    // SAFETY: the word is this thread's own. The stack is free unless the handler is on it.
+    unsafe {
+        let (outer, errno) = (word().read(), Errno::of_this_thread().get());
+        if outer & HOLDS_SIGNALS == 0 {
+            word().write(stack | HOLDS_SIGNALS);
+            match ((&raw const outer) as usize).wrapping_sub(stack) < STACK_BYTES {
+                true => work(),
+                false => call_on_stack((&raw mut work).cast(), call, stack + STACK_BYTES),
+            }
+            word().write(outer);
+            Errno::of_this_thread().set(errno);
+        }
+    }
+}
+
+/// For a sample's handler that must open a file.
+pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
+    let mut state = 0;
+    // SAFETY: `state` is writable.
+    unsafe { pthread_setcancelstate(CANCEL_DISABLE, &mut state) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { pthread_setcancelstate(state, &mut state) };
+    result
+}
+
 #[inline(never)]
 fn run(holds_signals: bool, mut work: &mut dyn FnMut()) {
-    extern "C-unwind" fn call(work: *mut ()) {
-        // SAFETY: this is the reference below, which outlives the call.
-        unsafe { (*work.cast::<&mut dyn FnMut()>())() }
-    }
     // SAFETY: the word is this thread's own.
     let outer = unsafe { word().read() };
     // The word may be stale after a long jump, or in a handler on an alternate stack.
@@ -116,7 +156,14 @@ impl Drop for Saved {
             word().write(self.word);
             self.stack.inspect(|&stack| give_back(stack));
             if let Some(signals) = &self.signals {
-                libc::pthread_sigmask(libc::SIG_SETMASK, signals, ptr::null_mut());
+                // The C library's function would unblock the samples' signal.
+                libc::syscall(
+                    libc::SYS_rt_sigprocmask,
+                    libc::SIG_SETMASK,
+                    signals,
+                    0_usize,
+                    8_usize,
+                );
             }
             pthread_setcancelstate(self.cancel_state, &mut self.cancel_state);
         }
@@ -125,7 +172,7 @@ impl Drop for Saved {
 }
 
 /// `None` only if the process has no address space left.
-fn take_stack() -> Option<usize> {
+pub(super) fn take_stack() -> Option<usize> {
     let take = |idle: &AtomicUsize| (idle.load(Relaxed) != 0).then(|| idle.swap(0, Acquire));
     IDLE_STACKS.iter().filter_map(take).find(|&stack| stack != 0).or_else(|| {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
@@ -142,7 +189,7 @@ fn take_stack() -> Option<usize> {
 
 /// # Safety
 /// The stack must come from [`take_stack`], and no longer be in use.
-unsafe fn give_back(stack: usize) {
+pub(super) unsafe fn give_back(stack: usize) {
     if !IDLE_STACKS.iter().any(|idle| idle.compare_exchange(0, stack, Release, Relaxed).is_ok()) {
         // SAFETY: it is a whole mapping, and the caller is done with it.
         unsafe { libc::munmap(stack as *mut _, STACK_BYTES) };

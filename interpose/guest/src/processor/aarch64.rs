@@ -1,5 +1,6 @@
 use std::arch::{asm, naked_asm};
 
+use super::Callee;
 use super::returned::Returned;
 
 pub const RESOLVER_OFFSET: u64 = 20;
@@ -46,7 +47,11 @@ macro_rules! call_with_frame {
             "add x29, sp, 64",
             "mov x0, x17",
             "mov x1, sp",
+            "str x17, [sp, -16]!",
+            ".cfi_def_cfa_offset 96",
             $($call,)+
+            "add sp, sp, 16",
+            ".cfi_def_cfa_offset 80",
             "fmov d0, x1",
             "ldp x29, x30, [sp, 64]",
             "add sp, sp, 80",
@@ -61,6 +66,23 @@ macro_rules! call_with_frame {
 pub const DWARF_SP: gimli::Register = gimli::AArch64::SP;
 pub const DWARF_FP: gimli::Register = gimli::AArch64::X29;
 pub const DWARF_RETURN_ADDRESS: gimli::Register = gimli::AArch64::X30;
+
+/// The others may hold a signature.
+pub const CODE_ADDRESS_BITS: usize = (1 << 48) - 1;
+pub const CONTEXT_REGISTERS: [usize; 3] = [440, 432, 416];
+pub const CONTEXT_LINK: Option<usize> = Some(424);
+pub const CONTEXT_ABOVE_HANDLER: usize = size_of::<libc::siginfo_t>();
+pub const FIRST_LINUX_WITH_GENTLE_TIMERS: [u32; 2] = [5, 16];
+
+pub fn callee(code: [u8; 8], end: usize) -> Option<Callee> {
+    let instruction = (u64::from_le_bytes(code) >> 32) as u32;
+    let words = (instruction << 6).cast_signed() >> 6;
+    match instruction >> 26 {
+        0b10_0101 => Some(Callee::At((end - 4).wrapping_add_signed(4 * words as isize))),
+        // `blr`, with or without authentication.
+        _ => (instruction & 0xfeff_f000 == 0xd63f_0000).then_some(Callee::Computed),
+    }
+}
 
 pub fn is_call_by_name(code: [u8; 6]) -> bool {
     const BL: u8 = 0b10_0101;

@@ -11,16 +11,23 @@ mod aarch64;
 #[cfg(target_arch = "aarch64")]
 pub use aarch64::*;
 
+/// Where a call leads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Callee {
+    At(usize),
+    Computed,
+}
+
 mod returned;
 pub use returned::Returned;
 
 // Rust's thread-locals cost a library a call to `__tls_get_addr`; these words cost three loads.
-// The first is for the tracer's state, and the second for `os::shielded`.
+// The first is for the tracer's state, the second for `os::shielded`, and the last for samples.
 std::arch::global_asm!(
     ".pushsection .tbss.rankscope_thread, \"awT\", @nobits",
     ".globl rankscope_thread",
     ".hidden rankscope_thread",
     ".p2align 3",
-    "rankscope_thread: .zero 16",
+    "rankscope_thread: .zero 64",
     ".popsection",
 );

@@ -1,3 +1,4 @@
+use super::Callee;
 use super::returned::Returned;
 
 /// Where a stub's second entry point lies: the GNU IFUNC resolver for its symbol.
@@ -23,7 +24,7 @@ macro_rules! stub {
 }
 
 /// The body of a function that saves the arguments, and passes them and the symbol to a handler.
-/// The stub left the symbol's index in `r11`.
+/// The stub left the symbol's index in `r11`. A sample finds it at this function's stack pointer.
 #[macro_export]
 macro_rules! call_with_frame {
     (one of $table:path) => {
@@ -48,6 +49,8 @@ macro_rules! call_with_frame {
             "push rdi",
             "mov rdi, r11",
             "mov rsi, rsp",
+            "push r11",
+            "push r11",
             $($call,)+
             "leave",
             ".cfi_def_cfa rsp, 8",
@@ -61,6 +64,40 @@ macro_rules! call_with_frame {
 pub const DWARF_SP: gimli::Register = gimli::X86_64::RSP;
 pub const DWARF_FP: gimli::Register = gimli::X86_64::RBP;
 pub const DWARF_RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;
+
+/// The bits of a saved return address that are the address.
+pub const CODE_ADDRESS_BITS: usize = usize::MAX;
+/// Where a signal's `ucontext_t` has the instruction pointer, the stack pointer and the frame pointer.
+pub const CONTEXT_REGISTERS: [usize; 3] = [168, 160, 120];
+/// The same for the register that holds a return address.
+pub const CONTEXT_LINK: Option<usize> = None;
+/// How far that context lies above the stack pointer to which the handler returns.
+pub const CONTEXT_ABOVE_HANDLER: usize = 0;
+/// From this version on, Linux sends a CPU timer's signal only on the way back from the kernel.
+pub const FIRST_LINUX_WITH_GENTLE_TIMERS: [u32; 2] = [5, 10];
+
+/// `None` unless the `code` that ends at `end` may be a call.
+pub fn callee(code: [u8; 8], end: usize) -> Option<Callee> {
+    if let [.., 0xe8, a, b, c, d] = code {
+        return Some(Callee::At(
+            end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]) as isize),
+        ));
+    }
+    let is_indirect = |length: usize| {
+        let [opcode, operand] = [code[8 - length], code[9 - length]];
+        let (mode, has_index) = (operand >> 6, operand >> 6 != 3 && operand & 7 == 4);
+        let base = if has_index {
+            code.get(10 - length).map_or(0, |index| index & 7)
+        } else {
+            operand & 7
+        };
+        let offset_bytes = [if base == 5 { 4 } else { 0 }, 1, 4, 0][usize::from(mode)];
+        opcode == 0xff
+            && operand >> 3 & 7 == 2
+            && length == 2 + usize::from(has_index) + offset_bytes
+    };
+    (2..8).any(is_indirect).then_some(Callee::Computed)
+}
 
 /// Whether the code that ends at a return address calls a function by name, not through a pointer.
 pub fn is_call_by_name(code: [u8; 6]) -> bool {

@@ -200,7 +200,9 @@ impl Watcher {
     /// That of the accesses that the call makes.
     fn place(&self, arguments: &Arguments) -> u64 {
         let (caller, entrance) = (arguments.caller(), arguments.entrance);
-        let site = thread::with_current(|thread| thread.sites.find(caller, entrance, false));
+        let site = thread::with_current(|thread| {
+            thread.sites.find(caller, arguments.frame.symbol(), false)
+        });
         MPI_PLACE | u64::from(entrance.id) << 32 | u64::from(site.flatten().unwrap_or(0))
     }
 

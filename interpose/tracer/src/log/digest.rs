@@ -2,9 +2,10 @@
 //! share of the disk.
 
 use rankscope_calls::{Category, FUNCTIONS};
-use rankscope_rawlog::block::Header;
+use rankscope_rawlog::block::{Header, SAMPLES};
 use rankscope_rawlog::definition::{Sum, Summed, Totals};
 use rankscope_rawlog::event::{Entry, Event, Exit, Marker, Scope, is_idle};
+use rankscope_rawlog::sample::Sample;
 use rankscope_rawlog::{Decoder, Record};
 use rustc_hash::FxHashMap;
 
@@ -66,13 +67,16 @@ pub struct Digest {
     sums: Sums,
     /// By stream.
     threads: FxHashMap<u32, (Decoder, Thread)>,
+    next_sample_block: u32,
+    /// When MPI was up. Sums of samples have no times, so those outside the run are left out.
+    pub start: Option<u64>,
     /// When MPI was shut down. What is open then ends there.
     pub shutdown: Option<u64>,
 }
 
 impl Digest {
     pub fn new(from: u64, past: Past) -> Self {
-        let mut digest = Self { from, ..Self::default() };
+        let mut digest = Self { from, start: Some(from), ..Self::default() };
         if past.is_paused {
             digest.sums.add(PAUSED, [1, from.wrapping_neg(), 0]);
         }
@@ -87,6 +91,9 @@ impl Digest {
     }
 
     pub fn add(&mut self, header: Header, payload: Vec<u8>) {
+        if header.stream == SAMPLES {
+            return self.add_samples(header, payload);
+        }
         let (decoder, thread) = self.threads.entry(header.stream).or_insert_with(|| {
             let (from, payloads) = (self.from, self.first_payloads.clone());
             let regions = RegionTimes::new(from);
@@ -99,6 +106,26 @@ impl Digest {
         decoder.start_block(payload, header.ticks, false);
         while let Ok(Some(record)) = decoder.next_record() {
             thread.add(record, &mut self.sums);
+        }
+    }
+
+    fn add_samples(&mut self, header: Header, payload: Vec<u8>) {
+        if header.sequence < self.next_sample_block {
+            return;
+        }
+        self.next_sample_block = header.sequence + 1;
+        let mut decoder = Decoder::default();
+        decoder.start_block(payload, header.ticks, false);
+        while let Ok(Some(Record::Words { words, ticks })) = decoder.next_record() {
+            let is_in_run = |sample: &Sample| {
+                ticks >= self.from
+                    && self.start.is_some_and(|start| sample.ticks >= start)
+                    && self.shutdown.is_none_or(|end| sample.ticks < end)
+            };
+            if let Some(sample) = Sample::from_words(words, ticks).filter(is_in_run) {
+                let kind = if sample.is_blocked { Summed::Blocked } else { Summed::Running };
+                self.sums.add((kind, sample.path, sample.thread), [1, sample.microseconds, 0]);
+            }
         }
     }
 

@@ -14,6 +14,7 @@ use rankscope_job::{alive, launcher};
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD};
 use rankscope_rawlog::definition::{Definition, Job, Load, Process, Totals, Unmapped};
 use rankscope_rawlog::files::{self, LOG, OPEN, RING};
+use rankscope_rawlog::sample::Sample;
 
 use super::budget::Budget;
 use super::digest::Past;
@@ -67,8 +68,9 @@ impl Log {
             sealed: GuardedFile::create(path, mode)?,
             ring: OnceLock::new(),
         }));
-        // The limit also covers the definitions and the block that is open at the end.
-        let keep = match settings.limit_bytes.map(|bytes| bytes - 2 * BLOCK) {
+        // The limit also covers the definitions and the blocks that are open at the end.
+        let set_aside = (2 + u64::from(settings.sample_hz > 0)) * BLOCK;
+        let keep = match settings.limit_bytes.map(|bytes| bytes - set_aside) {
             _ if settings.profile => Keep::Totals(Box::default()),
             Some(bytes) if settings.keep_latest => Keep::Latest { slots: bytes / BLOCK, stored: 0 },
             limit => Keep::First { limit: limit.unwrap_or(u64::MAX) },
@@ -79,6 +81,7 @@ impl Log {
         let (sealed, mut open) = (SealedFile::new(&files.sealed), OpenBlocks::new(&files.open));
         let mut state = State {
             definitions: BlockWriter::new(open.take()?, DEFINITIONS),
+            samples: None,
             store: Store { files, sealed, open, keep, budget, has_failed: false },
             alive: alive::this_process(),
             beats: 0,
@@ -120,17 +123,14 @@ impl Log {
 
     /// Stores the writer's block, and begins the next. `past` is asked for if totals begin here.
     pub fn store(&self, writer: &mut BlockWriter, past: impl Fn() -> Past) -> Result<(), LogError> {
-        let is_stored = self.write(|state| {
-            let (header, payload) = writer.committed();
-            // Another thread may still be running while the process exits.
-            let is_stored = !state.is_closed && state.store_events(header, payload, past)?;
-            if is_stored {
-                state.store.open.forget(header.stream);
-                writer.next_block();
-            }
-            Ok(is_stored)
-        })?;
+        let is_stored = self.write(|state| state.store_block(writer, past))?;
         is_stored.then_some(()).ok_or(LogError::LimitReached)
+    }
+
+    pub fn add_samples(&self, samples: &[Sample], past: impl Fn() -> Past) -> Result<(), LogError> {
+        let are_added =
+            self.write(|state| Ok(state.is_closed || state.add_samples(samples, past)?))?;
+        are_added.then_some(()).ok_or(LogError::LimitReached)
     }
 
     pub fn new_thread(&self, past: impl Fn() -> Past) -> Result<BlockWriter, LogError> {
@@ -138,11 +138,9 @@ impl Log {
             if let Some((_, writer)) = state.idle.pop_first() {
                 return Ok(writer);
             }
-            state.store.check_room(BLOCK)?;
-            state.make_room(2 * BLOCK, past)?;
-            let block = state.store.open.take()?;
+            let writer = state.new_stream(FIRST_THREAD + state.threads, past)?;
             state.threads += 1;
-            Ok(BlockWriter::new(block, FIRST_THREAD + state.threads - 1))
+            Ok(writer)
         })
     }
 

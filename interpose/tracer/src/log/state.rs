@@ -5,20 +5,25 @@ use std::io;
 
 use rankscope_guest::os::clock;
 use rankscope_job::alive;
-use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header};
+use rankscope_rawlog::block::{
+    DEFINITIONS, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header, SAMPLES,
+};
 use rankscope_rawlog::definition::{Alive, Definition, End, Load, TotalsFrom};
+use rankscope_rawlog::sample::Sample;
 use rankscope_rawlog::untimed_payload;
 
 use super::digest::{Digest, Past};
 use super::sealed_file::write_sealed;
 use super::store::{BLOCK, Keep, Store};
-use super::writer::BlockWriter;
+use super::writer::{BlockWriter, FULL};
 
 /// They take turns, and have the first numbers of their stream.
 const HEARTBEATS: u32 = 2;
 
 pub struct State {
     pub definitions: BlockWriter,
+    /// From the first sample on.
+    pub samples: Option<BlockWriter>,
     pub store: Store,
     pub alive: Alive,
     pub beats: u32,
@@ -36,7 +41,9 @@ impl State {
                 Definition::Comm(_) | Definition::Neighbours(_) | Definition::Object(_) => {
                     return Ok(());
                 }
-                Definition::World(_) => digest.shutdown = None,
+                Definition::World(world) => {
+                    (digest.start, digest.shutdown) = (digest.start.or(Some(world.ticks)), None)
+                }
                 Definition::Shutdown(shutdown) => digest.shutdown = Some(shutdown.ticks),
                 _ => {}
             }
@@ -51,8 +58,7 @@ impl State {
         result
     }
 
-    /// False if the user's limit is reached.
-    pub fn store_events(
+    fn store_events(
         &mut self,
         header: Header,
         payload: &[u8],
@@ -68,6 +74,42 @@ impl State {
         }
     }
 
+    /// Stores the writer's block, and begins the next. False if the user's limit is reached.
+    pub fn store_block(
+        &mut self,
+        writer: &mut BlockWriter,
+        past: impl Fn() -> Past,
+    ) -> io::Result<bool> {
+        let (header, payload) = writer.committed();
+        // Another thread may still be running while the process exits.
+        let is_stored = !self.is_closed && self.store_events(header, payload, past)?;
+        if is_stored {
+            self.store.open.forget(header.stream);
+            writer.next_block();
+        }
+        Ok(is_stored)
+    }
+
+    pub fn new_stream(&mut self, stream: u32, past: impl Fn() -> Past) -> io::Result<BlockWriter> {
+        self.store.check_room(BLOCK)?;
+        self.make_room(2 * BLOCK, past)?;
+        Ok(BlockWriter::new(self.store.open.take()?, stream))
+    }
+
+    /// False if the user's limit is reached.
+    pub fn add_samples(&mut self, samples: &[Sample], past: impl Fn() -> Past) -> io::Result<bool> {
+        let mut writer = self.samples.take().map_or_else(|| self.new_stream(SAMPLES, &past), Ok)?;
+        for sample in samples {
+            if writer.encoder.length() > FULL && !self.store_block(&mut writer, &past)? {
+                return Ok(false);
+            }
+            let ticks = sample.ticks.max(writer.encoder.ticks());
+            writer.encoder.write(&mut writer.block, &sample.words(ticks), || ticks);
+        }
+        self.samples = Some(writer);
+        Ok(true)
+    }
+
     /// Definitions go first, so that any prefix of the file can be read.
     fn try_store_events(&mut self, header: Header, payload: &[u8]) -> io::Result<bool> {
         self.store.append_definitions(&mut self.definitions)?;
@@ -75,7 +117,7 @@ impl State {
     }
 
     /// Changes to totals if so many more bytes would leave too little of the rank's share.
-    pub fn make_room(&mut self, bytes: u64, past: impl Fn() -> Past) -> io::Result<()> {
+    fn make_room(&mut self, bytes: u64, past: impl Fn() -> Past) -> io::Result<()> {
         if !matches!(self.store.keep, Keep::First { .. }) || self.store.has_room_to_spare(bytes) {
             return Ok(());
         }
@@ -129,7 +171,9 @@ impl State {
         self.store.append_definitions(&mut self.definitions)?;
         let mut blocks = vec![0; self.threads as usize];
         for (header, payload) in self.store.open.of_threads() {
-            blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
+            if header.stream != SAMPLES {
+                blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
+            }
             match self.store.keep {
                 Keep::Totals(_) => drop(self.store.keep_block(header, &payload)?),
                 _ => self.store.sealed.append(header, &payload)?,

@@ -9,9 +9,9 @@ use rankscope_rawlog::event::{Entry, Exit, Marker};
 use super::tallies::tallies;
 use super::{control, entry, repeat};
 use crate::cache::DATATYPES;
-use crate::states;
 use crate::thread::{OpenCall, Scratch, Thread};
 use crate::tracer::Tracer;
+use crate::{samples, states};
 
 /// `epoch` is [`crate::cache::ANY_CHANGE`] from before the recording was known to be on.
 #[inline(always)]
@@ -23,7 +23,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
         abandon_calls_below(thread, caller.sp + 1);
     }
     let nested = !thread.open.is_empty();
-    let site = thread.sites.find(caller, arguments.entrance, nested);
+    let site = thread.sites.find(caller, arguments.frame.symbol(), nested);
     let id = arguments.entrance.id;
     let hidden = !tracer.settings.filter.records(id.into())
         || (tracer.is_paused() && function.class != Class::Pcontrol);
@@ -50,13 +50,14 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
             false => call.written = thread.stream.write(&call.words, clock::ticks),
             true => tallies().write_entry(thread, function, &mut call),
         }
-        if !extras && !nested && !tracer.drops_blocks && thread.sites.is_plain(caller.pc) {
-            repeat::remember(thread, arguments, epoch, call.written);
+        if !extras && !nested && !tracer.drops_blocks {
+            repeat::remember(thread, arguments, epoch, call.entry.site, call.written);
         }
         thread.log_cpu_wait(before);
     }
     if function.class == Class::Abort {
         shielded(|| {
+            samples::flush(tracer);
             tracer.log.beat(None);
             tracer.log.sync();
         });

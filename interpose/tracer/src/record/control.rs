@@ -13,7 +13,7 @@ use rankscope_rawlog::event::{Marker, Scope};
 use crate::cache::{ANY_CHANGE, OBJECTS};
 use crate::handles::{Creation, registry};
 use crate::thread::{Scratch, Thread, ThreadCell};
-use crate::{states, survey};
+use crate::{samples, states, survey};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
@@ -97,6 +97,7 @@ pub fn after(
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
                 tracer.define(Shutdown { ticks: call.entered });
+                samples::flush(tracer);
                 tracer.log.beat(None);
             }
         }

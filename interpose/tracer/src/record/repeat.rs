@@ -1,4 +1,4 @@
-//! A short cut for the most frequent calls. The same argument bits from the same place give the
+//! A short cut for the most frequent calls. The same argument bits from the same call path give the
 //! same entry record, so the thread remembers the record's number and skips every lookup.
 
 use rankscope_calls::Role;
@@ -25,12 +25,12 @@ pub struct Repeat {
 
 /// Everything that the entry of a function with a plain entry depends on.
 #[inline(always)]
-fn key(arguments: &Arguments) -> Option<Key> {
+fn key(arguments: &Arguments, site: u32) -> Option<Key> {
     // Garbage in the upper half of a word can only cause a miss.
     let word = |role| arguments.word(role).unwrap_or(0) as u64;
     let int = |role| u64::from(arguments.int(role).unwrap_or(0).cast_unsigned());
     Some([
-        arguments.caller().pc as u64,
+        site.into(),
         if arguments.has(Role::Handles) { arguments.request(0)? } else { word(Role::Comm) },
         word(Role::Type),
         word(Role::Count),
@@ -53,9 +53,9 @@ fn stamp(epoch: u64, block: u32) -> u64 {
 
 /// `epoch` must have been read before the entry was worked out.
 #[inline(always)]
-pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, entry: Written) {
+pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, site: u32, entry: Written) {
     if arguments.function.has_plain_entry()
-        && let Some(key) = key(arguments)
+        && let Some(key) = key(arguments, site)
     {
         let (stamp, symbol) = (stamp(epoch, entry.block), arguments.frame.symbol() as u32);
         thread.memos[index(&key)] =
@@ -66,7 +66,7 @@ pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, entry: W
 /// Writes the entry if it is remembered.
 #[inline(always)]
 pub fn begin(thread: &mut Thread, arguments: &Arguments, symbol: usize) -> Option<Repeat> {
-    let key = key(arguments)?;
+    let key = key(arguments, thread.sites.known(arguments.caller(), symbol)?)?;
     let slot = &thread.memos[index(&key)];
     let current = slot.stamp == stamp(ANY_CHANGE.now(), thread.stream.roomy_block()?);
     if !current || slot.symbol != symbol as u32 || thread.repeating | thread.open.len() != 0 {

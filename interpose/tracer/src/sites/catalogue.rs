@@ -5,14 +5,19 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 use rankscope_guest::elf::{self, Object};
 use rankscope_guest::os::lock;
 use rankscope_guest::processor::is_call_by_name;
-use rankscope_guest::unwind::Rule;
-use rankscope_rawlog::definition::{Frame, Module, Site};
+use rankscope_guest::unwind::Layout;
+use rankscope_rawlog::definition::{Frame, Site};
 use rustc_hash::FxHashMap;
 
 use super::module::{LoadedModule, Part};
 use super::verdict::{Place, function_of_binding};
 use crate::cache::CODE;
+use crate::numbers;
 use crate::tracer::Tracer;
+
+/// Bounds the memory of a program whose call paths never repeat.
+const MOST_SITES: usize = 1 << 16;
+const TOO_MANY_SITES: &str = "a rank made its calls from over 65,536 different call paths; further ones have only their last line";
 
 /// Call it shielded.
 pub fn catalogue() -> MutexGuard<'static, Catalogue> {
@@ -26,7 +31,6 @@ pub struct Catalogue {
     /// By load address.
     loaded: FxHashMap<usize, LoadedModule>,
     places: FxHashMap<usize, Place>,
-    module_ids: FxHashMap<Module, u32>,
     site_ids: FxHashMap<Vec<Frame>, u32>,
 }
 
@@ -45,34 +49,32 @@ impl Catalogue {
 
     fn look_up(&mut self, tracer: &Tracer, object: &Object, address: usize) -> Place {
         let loaded = self.loaded.entry(object.base).or_insert_with(|| {
-            let mut loaded = LoadedModule::describe(object, address);
-            let next = self.module_ids.len() as u32 + 1;
-            let id =
-                self.module_ids.entry(loaded.definition.clone()).or_insert_with_key(|module| {
-                    tracer.define(Module { id: next, ..module.clone() });
-                    next
-                });
-            loaded.definition.id = *id;
+            let loaded = LoadedModule::describe(object, address);
+            numbers::log_new(tracer);
             loaded
         });
-        let (rule, function_start) = Rule::find(object, address).unwrap_or_default();
+        let layout = Layout::at(object, address - 1).unwrap_or_default();
         let wraps = match loaded.part {
             Part::Binding => {
                 object.names_at(address - 1).iter().find_map(|name| function_of_binding(name))
             }
-            _ => loaded.wrappers.get(&function_start).copied(),
+            _ => loaded.wrappers.get(&layout.function_start).copied(),
         };
         let code = object.bytes_from(address - 6).and_then(|code| code.first_chunk().copied());
         let calls_by_name = code.is_none_or(is_call_by_name);
-        let (module, offset) = (loaded.definition.id, address - object.base);
-        Place { part: loaded.part, rule, module, offset, wraps, calls_by_name }
+        let (module, offset) = (loaded.id, address - object.base);
+        Place { part: loaded.part, layout, module, offset, wraps, calls_by_name }
     }
 
     /// 0 if there is no frame in a module.
     pub fn site(&mut self, tracer: &Tracer, stack: &[Place]) -> u32 {
         let in_modules = stack.iter().take_while(|place| place.module != 0);
         let frame = |place: &Place| Frame { module: place.module, offset: place.offset as u64 };
-        let frames = Vec::from_iter(in_modules.map(frame));
+        let mut frames = Vec::from_iter(in_modules.map(frame));
+        if self.site_ids.len() >= MOST_SITES && !self.site_ids.contains_key(&frames) {
+            tracer.note(TOO_MANY_SITES);
+            frames.truncate(1);
+        }
         if frames.is_empty() {
             return 0;
         }

@@ -3,6 +3,7 @@
 
 mod catalogue;
 mod finder;
+mod known;
 mod module;
 mod verdict;
 

@@ -3,13 +3,12 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 
 use rankscope_guest::elf::Object;
-use rankscope_job::host;
-use rankscope_rawlog::definition::Module;
 use rustc_hash::FxHashMap;
 
+use crate::numbers;
 use crate::symbols::{NAMES, entrance};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -42,7 +41,7 @@ const BINDINGS: [&str; 9] = [
 const PLUG_INS: [&str; 3] = ["mca_", "libmca_", "libopen-"];
 
 pub struct LoadedModule {
-    pub definition: Module,
+    pub id: u32,
     pub part: Part,
     /// The MPI function that another tool wraps at each address.
     pub wrappers: FxHashMap<usize, u16>,
@@ -50,11 +49,8 @@ pub struct LoadedModule {
 
 impl LoadedModule {
     pub fn describe(object: &Object, address: usize) -> Self {
-        let path = host::file_mapped_at(address).unwrap_or_else(|| object.name.to_vec());
-        let file = File::open(OsStr::from_bytes(&path)).ok();
-        let metadata = file.as_ref().and_then(|file| file.metadata().ok());
-        let (bytes, modified_s) =
-            metadata.map_or((0, 0), |metadata| (metadata.len(), metadata.mtime() as u64));
+        let module = numbers::module(object, address);
+        let file = File::open(OsStr::from_bytes(&module.path)).ok();
         let name = String::from_utf8_lossy(object.file_name());
         let mut wrappers = FxHashMap::default();
         let part = if BINDINGS.iter().any(|part| name.contains(part))
@@ -76,8 +72,7 @@ impl LoadedModule {
                 _ => Part::Program,
             }
         };
-        let build_id = object.build_id().unwrap_or_default().to_vec();
-        Self { definition: Module { id: 0, path, build_id, bytes, modified_s }, part, wrappers }
+        Self { id: module.id, part, wrappers }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rankscope_calls::{Class, Detail, FUNCTIONS, Function, find_ignoring_case};
 use rankscope_guest::mpi::Entrance;
-use rankscope_guest::unwind::Rule;
+use rankscope_guest::unwind::Layout;
 
 use super::module::Part;
 
@@ -10,7 +10,7 @@ use super::module::Part;
 #[derive(Clone, Copy, Default)]
 pub struct Place {
     pub part: Part,
-    pub rule: Option<Rule>,
+    pub layout: Layout,
     /// 0 for code outside any module.
     pub module: u32,
     pub offset: usize,

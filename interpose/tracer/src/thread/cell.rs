@@ -11,6 +11,7 @@ use rankscope_guest::processor::thread_words;
 
 use super::state::Thread;
 use crate::log::LogError;
+use crate::samples;
 use crate::tracer::Tracer;
 
 static RETIREMENT: ThreadExit = ThreadExit::new(ThreadCell::retire);
@@ -49,6 +50,7 @@ impl ThreadCell {
 
     fn create(tracer: &'static Tracer) -> Option<&'static Self> {
         let thread = Thread::new(tracer).inspect_err(|cause| tracer.stop(cause)).ok()?;
+        samples::threads::give_number(thread.stream.thread());
         let cell = Box::leak(Box::new(Self {
             thread: RefCell::new(Some(Box::new(thread))),
             errno: Errno::of_this_thread(),

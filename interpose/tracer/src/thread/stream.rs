@@ -1,10 +1,11 @@
 //! One thread's stream of events.
 
 use rankscope_guest::os::{clock, shielded};
+use rankscope_rawlog::block::FIRST_THREAD;
 use rankscope_rawlog::event::Marker;
 use rankscope_rawlog::{MAX_WORDS, Poll, Written};
 
-use crate::log::{BlockWriter, FULL, LogError, Past};
+use crate::log::{BlockWriter, FULL, LogError};
 use crate::tracer::Tracer;
 
 /// A block is normally stored between calls, a little before it is full.
@@ -19,7 +20,12 @@ pub struct Stream {
 
 impl Stream {
     pub fn open(tracer: &'static Tracer) -> Result<Self, LogError> {
-        Ok(Self { tracer, writer: tracer.log.new_thread(|| past(tracer))? })
+        Ok(Self { tracer, writer: tracer.log.new_thread(|| tracer.past())? })
+    }
+
+    /// The thread's number in the trace.
+    pub fn thread(&self) -> u32 {
+        self.writer.header.stream - FIRST_THREAD
     }
 
     #[inline(always)]
@@ -97,13 +103,9 @@ impl Stream {
     }
 }
 
-fn past(tracer: &Tracer) -> Past {
-    Past { is_paused: tracer.is_paused(), persistent: tracer.persistent.all() }
-}
-
 /// On failure the block stays as it is, in the `.rsopen` file, and the recording ends.
 fn store(tracer: &Tracer, writer: &mut BlockWriter) -> bool {
     shielded(|| {
-        tracer.log.store(writer, || past(tracer)).inspect_err(|cause| tracer.stop(cause)).is_ok()
+        tracer.log.store(writer, || tracer.past()).inspect_err(|cause| tracer.stop(cause)).is_ok()
     })
 }

@@ -1,0 +1,73 @@
+//! Turns a stopped thread's stack into the frames that the log has.
+
+use std::sync::OnceLock;
+
+use rankscope_guest::memory::Memory;
+use rankscope_guest::unwind::{Stopped, Unwinder, Visited, Walked};
+use rankscope_rawlog::definition::Frame;
+
+use super::queue::{self, PathFrame};
+use crate::{numbers, symbols};
+
+/// The function that all calls of MPI pass through. Its stack pointer points to the symbol's index.
+pub static MPI_ENTRY: OnceLock<usize> = OnceLock::new();
+
+/// The outer frames of a deeper stack are left out.
+const MOST_FRAMES: usize = 256;
+
+#[derive(Default)]
+pub struct PathFinder {
+    unwinder: Unwinder,
+    /// Innermost first.
+    frames: Vec<PathFrame>,
+}
+
+impl PathFinder {
+    /// False if the stack cannot be read now.
+    pub fn read(&mut self, from: Stopped, memory: &mut impl Memory) -> bool {
+        let Some(walked) = self.unwinder.walk(from, memory) else { return false };
+        let (frames, mut inner_function) = (&mut self.frames, 0);
+        frames.clear();
+        for (depth, visited) in walked.frames().enumerate() {
+            let function = visited.function_start;
+            // A function that calls itself counts once, or there would be no end of paths.
+            let is_recursion =
+                function != 0 && std::mem::replace(&mut inner_function, function) == function;
+            if let Some(id) = mpi_function(&visited, memory).filter(|_| depth > 0) {
+                frames.clear();
+                frames.push(PathFrame::other(Frame::MPI, id.into()));
+            } else if !is_recursion {
+                frames.extend(native(&walked, &visited, memory));
+            }
+        }
+        if !walked.is_whole || frames.len() > MOST_FRAMES {
+            frames.truncate(MOST_FRAMES);
+            frames.push(PathFrame::other(Frame::UNKNOWN, 0));
+        }
+        !frames.is_empty()
+    }
+
+    /// Of the path that was read last.
+    pub fn number(&self) -> u32 {
+        queue::path_number(&self.frames)
+    }
+}
+
+fn mpi_function(visited: &Visited, memory: &mut impl Memory) -> Option<u16> {
+    (MPI_ENTRY.get() == Some(&visited.function_start)).then_some(())?;
+    Some(symbols::entrance(memory.word(visited.sp)?)?.id)
+}
+
+/// `None` for code whose time counts as its caller's.
+fn native(walked: &Walked, visited: &Visited, memory: &mut impl Memory) -> Option<PathFrame> {
+    let Some(loaded) = visited.loaded else { return Some(PathFrame::other(Frame::NO_MODULE, 0)) };
+    let is_tracer = MPI_ENTRY.get().is_some_and(|entry| loaded.code.contains(entry));
+    (!is_tracer && !loaded.is_kernels()).then_some(())?;
+    let module = loaded.number.get().copied().or_else(|| {
+        let id = numbers::module(&walked.object(loaded, memory)?, visited.address).id;
+        Some(*loaded.number.get_or_init(|| id))
+    })?;
+    let [offset, function_start] = [visited.address + 1, visited.function_start]
+        .map(|at| at.saturating_sub(loaded.base) as u64);
+    Some(PathFrame { module, offset, function_start })
+}
