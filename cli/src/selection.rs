@@ -47,7 +47,12 @@ impl SpanArgs {
             start_ns: self.start.map_or(i64::MIN, |_| scope.window.start_ns),
             end_ns: self.end.map_or(i64::MAX, |_| scope.window.end_ns),
             ranks: (0..trace.meta().ranks.len() as u32).map(|rank| scope.has(Rank(rank))).collect(),
+            ..Cut::whole(trace)
         })
+    }
+
+    pub fn has_times(&self) -> bool {
+        self.start.is_some() || self.end.is_some()
     }
 
     pub fn check_ranks(&self, dir: &Path, trace: &TraceFolder) -> Result<()> {
@@ -74,7 +79,7 @@ impl SpanArgs {
 
 impl SelectionArgs {
     pub fn has_times(&self) -> bool {
-        self.span.start.is_some() || self.span.end.is_some() || self.region.is_some()
+        self.span.has_times() || self.region.is_some()
     }
 
     /// An end that is not given is that of `default`.

@@ -25,6 +25,8 @@ def read_perfetto(path):
             assert tracks[track].HasField("counter")
             values += 1
             continue
+        if event.type == TrackEvent.TYPE_INSTANT:
+            continue
         if event.type == TrackEvent.TYPE_SLICE_BEGIN:
             slices[event.categories[0]][names[event.name_iid]] += 1
         depths[track] += 1 if event.type == TrackEvent.TYPE_SLICE_BEGIN else -1

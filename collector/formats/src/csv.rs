@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use rankscope_trace::rows::{Call, Collective, Message, Region, State, for_each_table};
+use rankscope_trace::rows::{
+    Call, Collective, CpuWait, Io, Message, Region, Sample, State, for_each_table,
+};
 use rankscope_trace::{Cell, Row, TableVisitor, Trace, TraceError};
 
 use crate::{Cut, Exported};
@@ -24,8 +26,18 @@ pub fn export(trace: &Trace, cut: &Cut, dir: &Path) -> Result<Exported, TraceErr
     })?;
     writer.table(|region: &Region| cut.touches(region.start_ns, region.end_ns()))?;
     writer.table(|state: &State| cut.touches(state.time_ns, Some(state.time_ns)))?;
+    writer.table(|wait: &CpuWait| {
+        cut.touches(wait.start_ns, Some(wait.start_ns.saturating_add(wait.duration_ns)))
+    })?;
+    writer.table(|io: &Io| cut.has_io(io))?;
+    let mut samples = 0_u64;
+    writer.table(|sample: &Sample| {
+        let is_in = cut.has_sample(trace.meta(), sample);
+        samples = samples.saturating_add(if is_in { sample.count } else { 0 });
+        is_in
+    })?;
     for_each_table(&mut writer)?;
-    Ok(Exported { calls, messages, ..Exported::default() })
+    Ok(Exported { calls, messages, samples, ..Exported::default() })
 }
 
 struct Writer<'a> {

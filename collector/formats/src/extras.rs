@@ -1,8 +1,8 @@
-//! What a call's row holds and neither Paraver nor OTF2 has a place for. It travels as event types
+//! What the row of a call or a sample holds and neither Paraver nor OTF2 has a place for. It travels as event types
 //! and attributes of our own, which other tools show or skip.
 
 use rankscope_trace::Meta;
-use rankscope_trace::rows::Call;
+use rankscope_trace::rows::{Call, Sample, ThreadState};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extra {
@@ -66,5 +66,45 @@ impl Extra {
 
     pub fn unshifted(value: u64) -> i64 {
         value.cast_signed().wrapping_sub(SHIFT)
+    }
+}
+
+/// Thirteen days. Sums of such durations still fit.
+const LONGEST_SAMPLE_NS: u64 = 1 << 50;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum SampleExtra {
+    Duration,
+    Blocked,
+    Count,
+}
+
+impl SampleExtra {
+    /// As [`Extra::ALL`].
+    pub const ALL: [(Self, &str); 3] = [
+        (Self::Duration, "rankscope: nanoseconds that the sample stands for + 2"),
+        (Self::Blocked, "rankscope: the sampled thread was blocked"),
+        (Self::Count, "rankscope: samples added up in this one"),
+    ];
+
+    /// None is 0, and the duration always comes, and first.
+    pub fn of(sample: &Sample) -> impl Iterator<Item = (Self, u64)> + use<> {
+        let values = [
+            (Self::Duration, sample.duration_ns.wrapping_add(SHIFT).cast_unsigned()),
+            (Self::Blocked, (sample.state == ThreadState::Blocked).into()),
+            (Self::Count, if sample.count > 1 { sample.count } else { 0 }),
+        ];
+        values.into_iter().filter(|(_, value)| *value != 0)
+    }
+
+    pub fn set(self, sample: &mut Sample, value: u64) {
+        match self {
+            _ if value == 0 => {}
+            Self::Duration => {
+                sample.duration_ns = Extra::unshifted(value.min(LONGEST_SAMPLE_NS)).max(0)
+            }
+            Self::Blocked => sample.state = ThreadState::Blocked,
+            Self::Count => sample.count = value.min(u32::MAX.into()),
+        }
     }
 }

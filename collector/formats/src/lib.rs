@@ -12,6 +12,7 @@ mod import;
 mod otf2;
 mod paraver;
 mod perfetto;
+mod profiles;
 mod sorter;
 mod source;
 

@@ -11,7 +11,7 @@ use rankscope_trace::{Meta, Trace, TraceError};
 use crate::{FormatError, otf2, paraver};
 
 /// Raised when a file would import differently, so that kept imports are made again.
-const IMPORTER_VERSION: u32 = 3;
+const IMPORTER_VERSION: u32 = 4;
 const OTF2_MAGIC: &[u8] = b"OTF2";
 
 pub enum Source {

@@ -13,7 +13,7 @@ use rankscope_formats::{Cut, Format, FormatError, Source, Target, export};
 use rankscope_outputs::Rule;
 use rankscope_profile::Profile;
 use rankscope_query::selection::Scope;
-use rankscope_trace::rows::{Call, Collective, Message, Region};
+use rankscope_trace::rows::{Call, Collective, Message, Region, Sample};
 use rankscope_trace::{Row, Trace};
 use rankscope_waits::diagnose;
 use support::{Run, actions};
@@ -59,7 +59,7 @@ fn damage(bytes: &mut Vec<u8>, (how, at, word): &(u8, Index, &str)) {
     }
 }
 
-const WORDS: [&str; 22] = [
+const WORDS: [&str; 26] = [
     "0",
     "1",
     "2",
@@ -82,6 +82,10 @@ const WORDS: [&str; 22] = [
     "60000018",
     "70000001",
     "42000050",
+    "30000000",
+    "30000199",
+    "50991001",
+    "50992001",
 ];
 
 proptest! {
@@ -98,6 +102,9 @@ proptest! {
             prop_assert_eq!(&rows::<Collective>(&back), &run.collectives);
             let regions = rows::<Region>(&back).into_iter().filter(|row| row.kind == Region::USER);
             prop_assert_eq!(&Vec::from_iter(regions), &run.regions);
+            let mut samples = rows::<Sample>(&back);
+            samples.sort_by_key(|row| (row.rank, row.thread));
+            prop_assert_eq!(&samples, &run.samples);
             let carried = |messages: &[Message]| {
                 // Paraver has only times, and two calls may post their receives at one.
                 let in_paraver = |row: Message| Message { comm: 0, send_done_call: None, recv_call: row.recv_call.filter(|_| gap_ns > 0), ..row };

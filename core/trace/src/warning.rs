@@ -117,6 +117,8 @@ pub enum Warning {
     UnknownPeers(u64),
     #[error("{} MPI_Sendrecv calls have no message in the file; the tracer left it out, or the peer was MPI_PROC_NULL", count(*.0))]
     SendrecvsWithoutMessage(u64),
+    #[error("the file does not say how long {} samples stand for, so that is estimated from the gaps between them", count(*.0))]
+    UnweighedSamples(u64),
     #[error("{} MPI functions have no label, so their calls are not understood", count(*.0))]
     UnnamedFunctions(u64),
     #[error("{} collective calls do not line up with the other ranks' after a cut or a pause, so waits in them go unseen", count(*.0))]
@@ -145,8 +147,6 @@ pub enum Warning {
     LineUnended { line: u64 },
     #[error("the compressed file is cut off, so the rest of the trace is missing")]
     GzipCutOff,
-    #[error("the samples' call stacks are left out")]
-    SamplesLeftOut,
 
     // Of an OTF2 archive.
     #[error("duplicate definitions ({}): the first of each kind counts", count(*.0))]

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Recorded, Sandbox, project_dir};
-use rankscope_trace::rows::{Call, Collective, Message, Region, State};
+use rankscope_trace::rows::{Call, Collective, Message, Region, Sample, State};
 use serde_json::{Value, json};
 
+use crate::sample_formats::{assert_peers_read_the_samples, assert_same_samples};
+
 const ODD_NAME: &str = "=1+1, \"a\"\nVALUES;\\n";
+/// The second is that of an archive with samples.
+const ENTERS: [&str; 2] = ["ENTER", "CALLING_CONTEXT_ENTER"];
 
 fn export_all(sandbox: &Sandbox, flags: &str) {
     for (format, path) in
@@ -40,11 +44,10 @@ pub fn otf2_print(sandbox: &Sandbox, arguments: &str) -> (BTreeMap<String, usize
     let run = sandbox.run(&format!("otf2-print {arguments}"));
     let (mut kinds, mut calls) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     for line in run.stdout.lines() {
-        *kinds.entry(line.split(' ').next().unwrap().to_owned()).or_default() += 1;
-        if let Some(name) = line
-            .split('"')
-            .nth(1)
-            .filter(|name| line.starts_with("ENTER") && name.starts_with("MPI_"))
+        let kind = line.split(' ').next().unwrap();
+        *kinds.entry(kind.to_owned()).or_default() += 1;
+        if let Some(name) =
+            line.split('"').nth(1).filter(|name| ENTERS.contains(&kind) && name.starts_with("MPI_"))
         {
             *calls.entry(name).or_default() += 1;
         }
@@ -61,7 +64,12 @@ fn rows_by_function(calls: &[Call]) -> Value {
 fn assert_peers_agree(sandbox: &Sandbox, trace: &Recorded) {
     export_all(sandbox, "");
     let (calls, messages) = (rows_by_function(&trace.calls), trace.messages.len());
-    let threads: u32 = trace.meta().ranks.iter().map(|rank| rank.threads).sum();
+    let samples = trace.table::<Sample>();
+    let mut threads = Vec::from_iter(trace.meta().ranks.iter().map(|rank| rank.threads));
+    for sample in &samples {
+        threads[sample.rank.index()] = threads[sample.rank.index()].max(sample.thread + 1);
+    }
+    let threads: u32 = threads.iter().sum();
     let barriers =
         trace.table::<Region>().iter().filter(|region| region.name == Region::BARRIER).count();
 
@@ -72,7 +80,14 @@ fn assert_peers_agree(sandbox: &Sandbox, trace: &Recorded) {
         [lines(&["MPI_SEND", "MPI_ISEND"]), lines(&["MPI_RECV", "MPI_IRECV"])],
         [messages; 2]
     );
-    assert_eq!([lines(&["LOCATION"]), lines(&["LEAVE"])], [threads as usize, lines(&["ENTER"])]);
+    assert_eq!(
+        [
+            lines(&["LOCATION"]),
+            lines(&["LEAVE", "CALLING_CONTEXT_LEAVE"]),
+            lines(&["CALLING_CONTEXT_SAMPLE"])
+        ],
+        [threads as usize, lines(&ENTERS), samples.len()]
+    );
 
     let perfetto = read(sandbox, "perfetto", "out.pftrace");
     assert_eq!(
@@ -151,7 +166,9 @@ fn assert_comes_back(sandbox: &Sandbox, trace: &Recorded) {
         all
     };
     for path in ["out.prv", "otf2"] {
-        let (back, own) = (lines(&import(sandbox, path)), lines(trace));
+        let back = import(sandbox, path);
+        assert_same_samples(&back, trace);
+        let (back, own) = (lines(&back), lines(trace));
         back.iter().zip(&own).for_each(|(back, own)| assert_eq!(back, own, "{path}"));
         assert_eq!(back.len(), own.len(), "{path}");
     }
@@ -184,6 +201,7 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
     assert!(!trace.table::<State>().is_empty());
     assert_peers_agree(&sandbox, &trace);
     assert_comes_back(&sandbox, &trace);
+    assert_peers_read_the_samples(&sandbox, &trace);
     // No export carries the waits for a processor.
     sandbox.run(r#"cp -r trace bare; rm -r bare/{raw,cpu_waits}; sed -i '/checksum/d; /"cpu_waits":/d' bare/meta.json"#);
     let efficiency = |path| {

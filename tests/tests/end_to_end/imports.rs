@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox};
 use rankscope_trace::Warning;
-use rankscope_trace::rows::{Collective, Matching, Members, Region, State};
+use rankscope_trace::rows::{Collective, Matching, Members, Region, Sample, State};
 use serde_json::{Value, json};
 
 use crate::exports::otf2_print;
@@ -82,6 +82,12 @@ fn real_paraver_traces_have_their_counts() {
             trace.counts()
         ]);
         assert_eq!(found, json!(keys.map(|key| &expected[key])));
+        // Counted with grep. Its twelve counter readers were sampled about every 10 ms.
+        let samples = trace.table::<Sample>();
+        let is_lulesh = expected["file"].as_str().unwrap().contains("lulesh");
+        assert_eq!(samples.len(), if is_lulesh { 1921 } else { 0 });
+        let usual = samples.iter().filter(|it| (9_000_000..11_000_000).contains(&it.duration_ns));
+        assert!(usual.count() >= samples.len() * 9 / 10);
         assert!(
             trace
                 .messages

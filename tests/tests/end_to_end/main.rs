@@ -28,6 +28,7 @@ mod predict;
 mod profile;
 mod record;
 mod report;
+mod sample_formats;
 mod samples;
 mod scheduling;
 mod secrets;

@@ -3,7 +3,9 @@
 mod comms;
 mod cut;
 mod links;
+mod marks;
 mod nesting;
+mod samples;
 mod spool;
 mod target;
 mod walk;
@@ -19,6 +21,8 @@ pub use self::comms::Comms;
 pub use self::cut::Cut;
 pub use self::links::{End, Link, LinkedCollective, LinkedMessage, begun_collective};
 pub use self::nesting::Event;
+pub use self::samples::{Samples, Sums};
+pub use self::spool::{Spool, Spooled};
 pub use self::target::{Format, Target, export};
 pub use self::walk::Walk;
 
@@ -28,6 +32,8 @@ pub struct Exported {
     /// As rows: a folded run of polls is one.
     pub calls: u64,
     pub messages: u64,
+    /// With all that a row adds up.
+    pub samples: u64,
     /// What the trace has and the files do not.
     pub lost: Vec<String>,
 }

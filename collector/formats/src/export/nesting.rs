@@ -1,6 +1,6 @@
-//! Turns a thread's calls, regions and states into events that nest.
+//! Turns a thread's calls, regions, states, samples and file access into events that nest.
 
-use rankscope_trace::rows::{Call, Region, State};
+use rankscope_trace::rows::{Call, Io, Region, Sample, State};
 use rankscope_trace::{Rank, TraceError};
 
 use super::links::Link;
@@ -8,6 +8,10 @@ use super::spool::spooled;
 
 spooled! { Region { rank, thread, name, kind, start_ns, duration_ns, site } }
 spooled! { State { rank, thread, time_ns, source, name, value } }
+spooled! { Sample { rank, thread, time_ns, duration_ns, state, frame, count } }
+spooled! {
+    Io { rank, thread, operation, path, start_ns, duration_ns, count, span_ns, bytes, offset, site, in_mpi }
+}
 
 /// How far out a region looks for a call around it.
 const NESTED: usize = 8;
@@ -22,12 +26,17 @@ pub enum Event<'a> {
     Begin(&'a Region),
     End(&'a Region),
     Value(&'a State),
+    Sample(&'a Sample),
+    /// At its start. Folded runs overlap, so it need not nest.
+    Io(&'a Io),
 }
 
 pub enum Item {
     Call(Call, Vec<Link>),
     Region(Region),
     Value(State),
+    Sample(Sample),
+    Io(Io),
 }
 
 impl Item {
@@ -35,7 +44,9 @@ impl Item {
         match *self {
             Self::Call(Call { thread, .. }, _)
             | Self::Region(Region { thread, .. })
-            | Self::Value(State { thread, .. }) => thread,
+            | Self::Value(State { thread, .. })
+            | Self::Sample(Sample { thread, .. })
+            | Self::Io(Io { thread, .. }) => thread,
         }
     }
 }
@@ -85,6 +96,8 @@ impl Thread {
             Item::Call(call, links) => visit(self.number, self.now_ns, Event::Enter(call, links))?,
             Item::Region(region) => visit(self.number, self.now_ns, Event::Begin(region))?,
             Item::Value(state) => return visit(self.number, self.now_ns, Event::Value(state)),
+            Item::Sample(sample) => return visit(self.number, self.now_ns, Event::Sample(sample)),
+            Item::Io(io) => return visit(self.number, self.now_ns, Event::Io(io)),
         }
         self.open.push((end_ns, item));
         Ok(())
@@ -103,7 +116,7 @@ impl Thread {
         match &item {
             Item::Call(call, links) => visit(self.number, self.now_ns, Event::Leave(call, links)),
             Item::Region(region) => visit(self.number, self.now_ns, Event::End(region)),
-            Item::Value(_) => Ok(()),
+            Item::Value(_) | Item::Sample(_) | Item::Io(_) => Ok(()),
         }
     }
 }

@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rankscope_outputs::{Kind, OutputError, OutputSet, Rule};
-use rankscope_trace::Trace;
-use rankscope_trace::rows::CpuWait;
-use rankscope_trace::rows::TABLES;
+use rankscope_trace::rows::{CpuWait, Io, Sample, TABLES};
+use rankscope_trace::{Rank, Trace, TraceFolder};
 
-use super::{Cut, Exported, Walk};
+use super::{Cut, Exported, Samples, Walk};
+use crate::profiles::{firefox, folded, pprof};
 use crate::{FormatError, csv, otf2, paraver, perfetto};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,16 @@ pub enum Format {
     Otf2,
     Perfetto,
     Csv,
+    Folded,
+    Pprof,
+    Firefox,
+}
+
+impl Format {
+    /// The others need single calls, which a `--profile` run lacks.
+    pub fn has_only_samples(self) -> bool {
+        matches!(self, Self::Folded | Self::Pprof | Self::Firefox)
+    }
 }
 
 pub struct Target {
@@ -45,23 +55,54 @@ impl Target {
 }
 
 /// Nothing appears until all is written.
-pub fn export(trace: &Trace, cut: &Cut, target: &Target) -> Result<Exported, FormatError> {
+pub fn export(trace: &TraceFolder, cut: &Cut, target: &Target) -> Result<Exported, FormatError> {
     let files: Vec<_> = target.files.paths().map(Path::to_owned).collect();
     let folder = target.files.draft()?;
-    let draft = folder.path();
+    let (format, draft) = (target.format, folder.path());
     let first = &draft.join(files[0].file_name().unwrap_or_default());
-    let mut exported = match target.format {
-        Format::Paraver => paraver::export(&Walk::new(trace, cut, draft)?, first)?,
-        Format::Otf2 => otf2::export(&Walk::new(trace, cut, draft)?, draft, &target.path)?,
-        Format::Perfetto => perfetto::export(&Walk::new(trace, cut, draft)?, first)?,
-        Format::Csv => csv::export(trace, cut, draft)?,
+    let samples = &Samples::of(trace, cut)?;
+    let mut exported = match format {
+        Format::Folded => folded::export(samples, first)?,
+        Format::Pprof => pprof::export(samples, first)?,
+        Format::Firefox => firefox::export(samples, draft, first)?,
+        Format::Csv => csv::export(&Trace::open(trace.dir())?, cut, draft)?,
+        Format::Paraver | Format::Otf2 | Format::Perfetto => {
+            export_timeline(samples, target, draft, first)?
+        }
     };
-    if !matches!(target.format, Format::Csv) {
-        exported.lose(trace.table::<CpuWait>()?.rows(), "the waits for a processor");
+    if format.has_only_samples() && exported.samples == 0 {
+        let fix = "select a longer time, or other ranks";
+        return Err(FormatError::file(&target.path, "the selection has no samples to write", fix));
+    }
+    let ranks = (0..).map(Rank).zip(&trace.meta().ranks);
+    let split = ranks.filter(|&(rank, info)| cut.has(rank) && cut.split_totals(info).is_some());
+    if cut.has_samples && split.count() > 0 && trace.table::<Sample>()?.rows() > 0 {
+        exported.lost.push("the samples in totals that reach outside the selection".to_owned());
     }
     exported.lose(trace.meta().warnings.len() as u64, "the trace's warnings");
     target.files.publish(&folder)?;
     Ok(Exported { files, ..exported })
+}
+
+fn export_timeline(
+    samples: &Samples,
+    target: &Target,
+    draft: &Path,
+    first: &Path,
+) -> Result<Exported, FormatError> {
+    let trace = &Trace::open(samples.trace.dir())?;
+    let has_io = target.format == Format::Perfetto;
+    let walk = &Walk::new(trace, samples, draft, has_io)?;
+    let mut exported = match target.format {
+        Format::Paraver => paraver::export(walk, first)?,
+        Format::Otf2 => otf2::export(walk, draft, &target.path)?,
+        _ => perfetto::export(walk, first)?,
+    };
+    if !has_io {
+        exported.lose(trace.table::<Io>()?.rows(), "file access through POSIX and stdio");
+    }
+    exported.lose(trace.table::<CpuWait>()?.rows(), "the waits for a processor");
+    Ok(Exported { samples: walk.samples().count, ..exported })
 }
 
 fn names(format: Format, path: &Path) -> Vec<(OsString, Kind)> {
@@ -69,7 +110,9 @@ fn names(format: Format, path: &Path) -> Vec<(OsString, Kind)> {
     let with = |stem, extension| file(Path::new(stem).with_extension(extension));
     match format {
         Format::Paraver => paraver::files(path).map(file).into(),
-        Format::Perfetto => vec![file(path.to_owned())],
+        Format::Perfetto | Format::Folded | Format::Pprof | Format::Firefox => {
+            vec![file(path.to_owned())]
+        }
         Format::Otf2 => vec![
             with(otf2::ARCHIVE, "otf2"),
             with(otf2::ARCHIVE, "def"),

@@ -2,38 +2,53 @@
 
 use std::path::Path;
 
-use rankscope_trace::rows::{Call, Region, State};
-use rankscope_trace::{Meta, Rank, Table, Trace, TraceError};
+use rankscope_trace::rows::Call;
+use rankscope_trace::{CallTree, Meta, Rank, Table, Trace, TraceError};
 
 use super::cut::Cut;
 use super::links;
+use super::marks::{self, Marks, longer_first};
 use super::nesting::{Event, Item, Thread};
-use super::spool::{Names, Spool, Spooled};
-use crate::sorter::{Key, Words};
+use super::samples::{Samples, Sums};
+use super::spool::Spool;
 
 pub struct Walk<'a> {
     pub trace: &'a Trace,
     pub meta: &'a Meta,
+    pub tree: &'a CallTree,
     cut: &'a Cut,
     /// For temporary files.
     pub scratch: &'a Path,
     /// The messages that are left out for want of their calls.
     pub unlinked: u64,
     links: Spool,
-    /// Regions and states.
-    marks: Spool,
+    marks: Marks,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(trace: &'a Trace, cut: &'a Cut, scratch: &'a Path) -> Result<Self, TraceError> {
-        let (links, marks) =
-            rayon::join(|| links::sort(trace, cut, scratch), || sort_marks(trace, cut, scratch));
-        let (links, unlinked) = links?;
-        Ok(Self { trace, meta: trace.meta(), cut, scratch, unlinked, links, marks: marks? })
+    /// File access is among the events only if it `wants_io`.
+    pub fn new(
+        trace: &'a Trace,
+        samples: &'a Samples,
+        scratch: &'a Path,
+        wants_io: bool,
+    ) -> Result<Self, TraceError> {
+        let (cut, tree, meta) = (samples.cut, &samples.tree, trace.meta());
+        let (links, marks) = rayon::join(
+            || links::sort(trace, cut, scratch),
+            || Marks::sort(samples, scratch, wants_io),
+        );
+        let ((links, unlinked), marks) = (links?, marks?);
+        Ok(Self { trace, meta, tree, cut, scratch, unlinked, links, marks })
     }
 
+    /// With those that have only samples or file access.
     pub fn threads(&self, rank: Rank) -> u32 {
-        self.meta.ranks[rank.index()].threads.max(1)
+        self.marks.threads[rank.index()]
+    }
+
+    pub fn samples(&self) -> Sums {
+        self.marks.samples
     }
 
     pub fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
@@ -50,7 +65,7 @@ impl<'a> Walk<'a> {
         for (rank, info) in self.ranks().zip(&self.meta.ranks) {
             let Some((from_ns, to_ns)) = self.cut.extent_ns(rank, info) else { continue };
             let mut links = self.links.read(rank, links::unpack);
-            let mut marks = self.marks.read(rank, unpack_mark);
+            let mut marks = self.marks.spool.read(rank, marks::unpack);
             let mut threads = Vec::from_iter((0..self.threads(rank)).map(Thread::new));
             let mut visit = |thread, time_ns, event: Event| visit(rank, thread, time_ns, event);
             let mut next_call = calls.next_of(rank)?;
@@ -80,37 +95,6 @@ impl<'a> Walk<'a> {
             threads.into_iter().try_for_each(|thread| thread.finish(to_ns, &mut visit))?;
         }
         Ok(())
-    }
-}
-
-fn longer_first(start_ns: i64, end_ns: Option<i64>) -> Key {
-    (start_ns, end_ns.map_or(i64::MIN, i64::saturating_neg))
-}
-
-const STATE: u64 = 0;
-const REGION: u64 = 1;
-
-fn sort_marks(trace: &Trace, cut: &Cut, scratch: &Path) -> Result<Spool, TraceError> {
-    let mut spool = Spool::create_in(scratch)?;
-    trace.table()?.try_for_each(|region @ &Region { rank, start_ns, .. }| {
-        match cut.has(rank) && cut.touches(start_ns, region.end_ns()) {
-            true => region.push(&mut spool, rank, longer_first(start_ns, region.end_ns()), REGION),
-            false => Ok(()),
-        }
-    })?;
-    trace.table()?.try_for_each(|state @ &State { rank, time_ns, .. }| {
-        match cut.has(rank) && cut.touches(time_ns, Some(time_ns)) {
-            true => state.push(&mut spool, rank, (time_ns, i64::MAX), STATE),
-            false => Ok(()),
-        }
-    })?;
-    spool.finish()
-}
-
-fn unpack_mark(_: Key, kind: u64, words: Words, labels: &Names) -> Item {
-    match kind {
-        STATE => Item::Value(Spooled::unpack(words, labels)),
-        _ => Item::Region(Spooled::unpack(words, labels)),
     }
 }
 

@@ -75,6 +75,9 @@ struct Thread {
     recent: Vec<u64>,
     returned_ns: Option<i64>,
     counted: [Option<u64>; 2],
+    /// The time in the calls that are over, and the start of the outermost open one.
+    inside_ns: i64,
+    entered_ns: i64,
 }
 
 pub struct Calls {
@@ -146,6 +149,7 @@ impl Calls {
         let depth = own.open.len() as u32;
         let mut row = Call { thread, call, function: function.name, start_ns, depth, ..self.blank };
         [row.instructions, row.cycles] = std::mem::take(&mut own.counted);
+        own.entered_ns = if depth == 0 { start_ns } else { own.entered_ns };
         own.open.push(call);
         own.recent.push(call);
         self.drafts.push_back(CallDraft {
@@ -166,10 +170,19 @@ impl Calls {
         let own = &mut self.threads[thread as usize];
         own.returned_ns = Some(end_ns);
         let call = own.open.pop();
+        if call.is_some() && own.open.is_empty() {
+            own.inside_ns = own.inside_ns.saturating_add(end_ns - own.entered_ns);
+        }
         if let Some(draft) = self.get(call) {
             draft.end_ns = Some(end_ns);
             draft.told.is_unfinished |= !returned;
         }
+    }
+
+    /// The thread's time outside calls, up to this moment.
+    pub fn outside_ns(&self, thread: u32, time_ns: i64) -> i64 {
+        let own = &self.threads[thread as usize];
+        (if own.open.is_empty() { time_ns } else { own.entered_ns }) - own.inside_ns
     }
 
     /// An increase since the last reading. Only that of the computation before a call is kept.

@@ -36,6 +36,18 @@ pub struct RankFacts {
     pub assumed_collectives: u64,
     pub unknown_peers: u64,
     pub sendrecvs_without_message: u64,
+    pub unweighed_samples: u64,
+    /// One more than the last thread that has samples, and than the last that has anything else.
+    pub sampled_threads: u32,
+    pub other_threads: u32,
+}
+
+impl RankFacts {
+    /// The thread has more than samples.
+    #[inline]
+    pub fn see_thread(&mut self, thread: u32) {
+        self.other_threads = self.other_threads.max(thread + 1);
+    }
 }
 
 /// So many collective calls were `misaligned`.
@@ -70,6 +82,7 @@ pub fn describe(
         (sum(|rank| rank.assumed_collectives), Warning::AssumedCommunicators),
         (sum(|rank| rank.unknown_peers), Warning::UnknownPeers),
         (sum(|rank| rank.sendrecvs_without_message), Warning::SendrecvsWithoutMessage),
+        (sum(|rank| rank.unweighed_samples), Warning::UnweighedSamples),
         (unnamed.count() as u64, Warning::UnnamedFunctions),
         (misaligned, Warning::MisalignedCollectives),
         (matches.alone, Warning::ReceivesWithoutSend),
@@ -111,6 +124,9 @@ fn rank_info(
     is_cut_off: bool,
 ) -> RankInfo {
     let host = facts.extent_ns.map(|_| host);
+    // As in a recording, threads with only samples come after the rank's own.
+    let own_threads = facts.other_threads.max(1);
+    let threads = if facts.sampled_threads > own_threads { own_threads } else { threads };
     let (from_ns, to_ns) = facts.extent_ns.unwrap_or_default();
     // Without MPI, there is no MPI_Finalize to miss.
     let complete =

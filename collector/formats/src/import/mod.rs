@@ -5,6 +5,7 @@ mod collectives;
 mod describe;
 mod outline;
 mod rank;
+mod samples;
 mod sites;
 mod traffic;
 
@@ -24,6 +25,7 @@ pub use self::describe::RankFacts;
 pub use self::outline::*;
 use self::rank::Scratch;
 pub use self::rank::{PartBuilder, RankBuilder, series_name};
+pub use self::samples::{MOST_FRAMES, unknown_root};
 pub use self::traffic::Envelope;
 use crate::FormatError;
 
@@ -67,6 +69,7 @@ pub fn import(
     }
     let meta = describe::describe(&outline, &facts, functions, matches, misaligned?);
     tables.sites.extend(scratch.sites.all().iter().flat_map(|(site, key)| frames(*site, key)));
+    tables.frames.extend(scratch.paths.frames());
     for (rank, facts) in (0..).map(Rank).zip(&facts) {
         facts.self_comms.iter().for_each(|&comm| outline.add_comm(comm, &[vec![rank]]));
     }

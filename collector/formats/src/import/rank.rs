@@ -1,17 +1,19 @@
 //! Builds one rank's rows. Its reader goes through all of its threads in the order of time.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rankscope_builder::matching::{RankOperations, SpillFile};
 use rankscope_builder::{RowCounts, region};
 use rankscope_calls::Class;
-use rankscope_trace::rows::{Region, State, StateSource};
+use rankscope_trace::rows::{Frame, Region, Sample, State, StateSource};
 use rankscope_trace::{Name, Rank, TraceError, TraceWriter};
 use rustc_hash::FxHashSet;
 
 use super::calls::{CallDraft, Calls};
 use super::collectives::{self, Begun, CollectiveArguments, During};
 use super::describe::RankFacts;
+use super::samples::{Gaps, Paths, SeenPaths};
 use super::sites::{SeenSites, Sites};
 use super::traffic::Traffic;
 use crate::sorter::{Batch, Sorter};
@@ -22,13 +24,15 @@ pub struct Scratch {
     pub spill: SpillFile,
     pub collectives: Sorter,
     pub sites: Sites,
+    pub paths: Paths,
 }
 
 impl Scratch {
     pub fn create_in(dir: &Path) -> Result<Self, TraceError> {
         let collectives = Sorter::create_in(dir)?;
         let spill = SpillFile::create_in(dir).map_err(|cause| TraceError::write(dir, cause))?;
-        Ok(Self { dir: dir.to_owned(), spill, collectives, sites: Sites::default() })
+        let (sites, paths) = Default::default();
+        Ok(Self { dir: dir.to_owned(), spill, collectives, sites, paths })
     }
 }
 
@@ -44,13 +48,15 @@ pub struct PartBuilder<'s> {
     scratch: &'s Scratch,
     tables: TraceWriter,
     collectives: Batch,
+    paths: SeenPaths<'s>,
     built: BuiltPart,
 }
 
 impl<'s> PartBuilder<'s> {
     pub fn new(scratch: &'s Scratch, part: usize) -> Self {
         let tables = TraceWriter::new(&scratch.dir, part);
-        Self { scratch, tables, collectives: Batch::default(), built: BuiltPart::default() }
+        let paths = SeenPaths(&scratch.paths, Default::default());
+        Self { scratch, tables, collectives: Batch::default(), paths, built: BuiltPart::default() }
     }
 
     pub fn rank<'a>(&'a mut self, rank: Rank, threads: u32) -> RankBuilder<'a, 's> {
@@ -60,6 +66,7 @@ impl<'s> PartBuilder<'s> {
             calls: Calls::new(rank, threads),
             traffic: Traffic::new(&self.scratch.spill),
             sites: SeenSites(&self.scratch.sites, Default::default()),
+            gaps: BTreeMap::new(),
             part: self,
         }
     }
@@ -84,6 +91,8 @@ pub struct RankBuilder<'a, 's> {
     pub calls: Calls,
     pub traffic: Traffic<'s>,
     pub sites: SeenSites<'s>,
+    /// By thread.
+    gaps: BTreeMap<u32, Gaps>,
     part: &'a mut PartBuilder<'s>,
 }
 
@@ -99,6 +108,7 @@ impl RankBuilder<'_, '_> {
 
     #[inline]
     pub fn region(&mut self, begun: Region, end_ns: Option<i64>) {
+        self.facts.see_thread(begun.thread);
         self.facts.is_paused |= begun.kind == Region::TRACER && begun.name == Region::PAUSED;
         self.facts.has_activity |= begun.kind != Region::TRACER;
         if begun.kind == Region::STATE {
@@ -109,6 +119,7 @@ impl RankBuilder<'_, '_> {
 
     #[inline]
     pub fn value(&mut self, thread: u32, time_ns: i64, name: Name, value: i64) {
+        self.facts.see_thread(thread);
         self.facts.has_values = true;
         let source = StateSource::Imported;
         self.part.tables.states.push(State {
@@ -119,6 +130,29 @@ impl RankBuilder<'_, '_> {
             name,
             value,
         });
+    }
+
+    /// One sample of a running thread, yet without a duration. `key` stands for `path` on all ranks.
+    pub fn new_sample(
+        &mut self,
+        (thread, time_ns): (u32, i64),
+        key: &[u64],
+        path: impl FnOnce() -> Vec<Frame>,
+    ) -> Sample {
+        self.facts.sampled_threads = self.facts.sampled_threads.max(thread + 1);
+        let frame = self.part.paths.number(key, path);
+        Sample { rank: self.rank, thread, time_ns, frame, count: 1, ..Sample::default() }
+    }
+
+    pub fn sample(&mut self, sample: Sample) {
+        self.part.tables.samples.push(sample);
+    }
+
+    /// Its duration is estimated by a clock that runs while the thread can be sampled.
+    pub fn unweighed_sample(&mut self, sample: Sample, clock_ns: i64) {
+        self.facts.unweighed_samples += 1;
+        let gaps = self.gaps.entry(sample.thread).or_default();
+        self.part.tables.samples.extend(gaps.weigh(sample, clock_ns));
     }
 
     /// Its call may be written already.
@@ -168,6 +202,7 @@ impl RankBuilder<'_, '_> {
             _ => {}
         }
         row.bytes = bytes.into_iter().find(|&bytes| bytes > 0).unwrap_or(0);
+        self.facts.see_thread(row.thread);
         self.facts.is_filtered |= call.told.is_filtered;
         self.part.built.functions.insert(row.function);
         self.part.tables.calls.push(row);
@@ -178,6 +213,7 @@ impl RankBuilder<'_, '_> {
         while let Some(call) = self.calls.take_first(None) {
             self.write(call)?;
         }
+        self.part.tables.samples.extend(self.gaps.values().filter_map(|gaps| gaps.first));
         self.facts.has_calls = self.calls.entered() > 0;
         self.facts.has_activity |= self.facts.has_calls;
         let operations = self.traffic.finish(&mut self.facts);

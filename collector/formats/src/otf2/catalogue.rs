@@ -6,16 +6,16 @@ use std::mem::discriminant;
 use rankscope_builder::Named;
 use rankscope_builder::region::{of_openmp, of_tracer};
 use rankscope_text::format::count;
-use rankscope_trace::rows::Region;
+use rankscope_trace::rows::{FrameKind, Region};
 use rankscope_trace::{Host, Name, Rank, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definition;
 use super::numbers::{
-    CALLER_ATTRIBUTE, CPU_THREAD, METRIC_LOCATION, SITE_ATTRIBUTE, group, metric, paradigm, role,
+    BY_TIME, CALLER_ATTRIBUTE, CPU_THREAD, DECIMAL, KIND_PROPERTY, METRIC_LOCATION,
+    MODULE_PROPERTY, PATH_ATTRIBUTE, SITE_ATTRIBUTE, group, metric, paradigm, role,
 };
-use crate::extras::Extra;
-
+use crate::extras::{Extra, SampleExtra};
 use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankFacts, RankOutline};
 
 #[derive(Clone, Copy)]
@@ -29,8 +29,20 @@ pub enum Meaning {
 }
 
 pub struct DefinedRegion {
+    pub name: Name,
     pub meaning: Meaning,
     pub line: Option<(Name, u32)>,
+    /// It was found on the stack, and is never entered.
+    pub is_sampled: bool,
+}
+
+/// A frame of a call path.
+pub struct Context {
+    pub region: u32,
+    pub line: u32,
+    pub parent: u32,
+    pub module: Option<Name>,
+    pub kind: FrameKind,
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +50,8 @@ pub enum Attribute {
     Extra(Extra),
     Site,
     Caller,
+    OfSample(SampleExtra),
+    Path,
 }
 
 impl Attribute {
@@ -45,7 +59,13 @@ impl Attribute {
         match name {
             SITE_ATTRIBUTE => Some(Self::Site),
             CALLER_ATTRIBUTE => Some(Self::Caller),
-            _ => Some(Self::Extra(Extra::ALL.iter().find(|(_, known)| *known == name)?.0)),
+            PATH_ATTRIBUTE => Some(Self::Path),
+            _ => {
+                let extras = Extra::ALL.map(|(extra, name)| (Self::Extra(extra), name));
+                let of_samples =
+                    SampleExtra::ALL.map(|(extra, name)| (Self::OfSample(extra), name));
+                Some(extras.into_iter().chain(of_samples).find(|(_, known)| *known == name)?.0)
+            }
         }
     }
 }
@@ -74,6 +94,9 @@ pub struct Catalogue {
     pub regions: FxHashMap<u32, DefinedRegion>,
     pub attributes: FxHashMap<u32, Attribute>,
     pub lines: FxHashMap<u32, (Name, u32)>,
+    pub contexts: FxHashMap<u32, Context>,
+    /// Of the interrupt generators that go by time.
+    pub periods_ns: FxHashMap<u32, i64>,
     pub comms: FxHashMap<u32, Comm>,
     /// Each member's name, and whether it is a sum since the start.
     pub metrics: FxHashMap<u32, Vec<(Name, bool)>>,
@@ -108,6 +131,7 @@ impl Catalogue {
             }
         }
         catalogue.add_names(&definitions, outline);
+        catalogue.add_contexts(&definitions);
         if catalogue.scale == 0 {
             return Err("it defines no clock".to_owned());
         }
@@ -141,7 +165,9 @@ impl Catalogue {
                     let file = self.string(file);
                     let line = (line > 0 && !file.is_empty()).then(|| (file.into(), line));
                     let meaning = self.meaning(self.string(name), role, paradigm);
-                    self.regions.insert(id, DefinedRegion { meaning, line });
+                    let (name, is_sampled) =
+                        (self.string(name).into(), paradigm == paradigm::SAMPLING);
+                    self.regions.insert(id, DefinedRegion { name, meaning, line, is_sampled });
                 }
                 Definition::Attribute { id, name, .. } => {
                     let attribute = Attribute::named(self.string(name));
@@ -161,6 +187,37 @@ impl Catalogue {
                 Definition::MetricInstance { id, class } => {
                     let own = self.metrics.get(&class).cloned();
                     self.metrics.extend(own.map(|members| (id, members)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn add_contexts(&mut self, definitions: &[Definition]) {
+        /// An hour.
+        const LONGEST_PERIOD_NS: f64 = 3.6e12;
+        for definition in definitions {
+            match *definition {
+                Definition::Context { id, region, line, parent } => {
+                    let (module, kind) = Default::default();
+                    self.contexts.insert(id, Context { region, line, parent, module, kind });
+                }
+                Definition::ContextProperty { context, name, text } => {
+                    let text = Name::from(self.string(text));
+                    let name = self.strings.get(&name).map(String::as_str);
+                    let kind = FrameKind::ALL.iter().find(|kind| text == kind.name());
+                    match (self.contexts.get_mut(&context), name, kind) {
+                        (Some(context), Some(MODULE_PROPERTY), _) => context.module = Some(text),
+                        (Some(context), Some(KIND_PROPERTY), Some(&kind)) => context.kind = kind,
+                        _ => {}
+                    }
+                }
+                Definition::Generator { id, mode: BY_TIME, base, exponent, period, .. } => {
+                    let base: f64 = if base == DECIMAL { 10.0 } else { 2.0 };
+                    let period_ns = (period as f64 * base.powf(exponent as f64) * 1e9).round();
+                    if (1.0..=LONGEST_PERIOD_NS).contains(&period_ns) {
+                        self.periods_ns.insert(id, period_ns as i64);
+                    }
                 }
                 _ => {}
             }
@@ -329,6 +386,8 @@ fn identity(definition: &Definition) -> (u64, u8) {
     match *definition {
         Clock { .. } => (0, 0),
         Location { id, .. } => (id, 0),
+        ContextProperty { context, name, .. } => (u64::from(context) << 32 | u64::from(name), 0),
+        Context { id, .. } | Generator { id, .. } => (id.into(), 0),
         Group { id, kind, .. } => (id.into(), kind),
         String(id, _)
         | Attribute { id, .. }

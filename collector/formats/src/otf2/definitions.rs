@@ -16,6 +16,9 @@ pub enum Definition {
     MetricClass { id: u32, members: Vec<u32> },
     MetricInstance { id: u32, class: u32 },
     SourceLine { id: u32, file: u32, line: u32 },
+    Context { id: u32, region: u32, line: u32, parent: u32 },
+    ContextProperty { context: u32, name: u32, text: u32 },
+    Generator { id: u32, name: u32, mode: u8, base: u8, exponent: i64, period: u64 },
 }
 
 /// Its peer is a rank in its communicator.
@@ -37,7 +40,7 @@ pub struct Operation {
 }
 
 /// A lone `u64` is a request. `Begin` has the program's name. An `Attribute` is read after its
-/// `Enter`, and written before.
+/// `Enter`, and written before. A `SampleAttribute` always comes before its `Sample`.
 #[derive(Clone, Copy)]
 pub enum Record {
     Begin(u32),
@@ -46,6 +49,10 @@ pub enum Record {
 
     Attribute { id: u32, kind: u8, value: u64 },
     Leave(u32),
+    EnterContext { context: u32, distance: u32 },
+    LeaveContext(u32),
+    SampleAttribute { id: u32, kind: u8, value: u64 },
+    Sample { context: u32, distance: u32, generator: u32 },
     Send(Transfer, Option<u64>),
     SendDone(u64),
     Post(u64),

@@ -114,6 +114,9 @@ functions! {
     EvtWriter_GetNumberOfEvents(Handle, &mut u64) -> c_int;
     EvtWriter_Enter(Handle, Handle, u64, u32) -> c_int;
     EvtWriter_Leave(Handle, Handle, u64, u32) -> c_int;
+    EvtWriter_CallingContextEnter(Handle, Handle, u64, u32, u32) -> c_int;
+    EvtWriter_CallingContextLeave(Handle, Handle, u64, u32) -> c_int;
+    EvtWriter_CallingContextSample(Handle, Handle, u64, u32, u32, u32) -> c_int;
     EvtWriter_MpiSend(Handle, Handle, u64, u32, u32, u32, u64) -> c_int;
     EvtWriter_MpiIsend(Handle, Handle, u64, u32, u32, u32, u64, u64) -> c_int;
     EvtWriter_MpiIsendComplete(Handle, Handle, u64, u64) -> c_int;
@@ -140,6 +143,9 @@ functions! {
     GlobalDefWriter_WriteInterComm(Handle, u32, u32, u32, u32, u32, u32) -> c_int;
     GlobalDefWriter_WriteMetricMember(Handle, u32, u32, u32, u8, u8, u8, u8, i64, u32) -> c_int;
     GlobalDefWriter_WriteMetricClass(Handle, u32, u8, &u32, u8, u8) -> c_int;
+    GlobalDefWriter_WriteCallingContext(Handle, u32, u32, u32, u32) -> c_int;
+    GlobalDefWriter_WriteCallingContextProperty(Handle, u32, u32, u8, u64) -> c_int;
+    GlobalDefWriter_WriteInterruptGenerator(Handle, u32, u32, u8, u8, i64, u64) -> c_int;
     GlobalDefWriter_WriteSourceCodeLocation(Handle, u32, u32, u32) -> c_int;
 }
 

@@ -1,9 +1,11 @@
 //! OTF2 archives, through the OTF2 library. It is loaded at run time, so rankscope works without it.
 
 mod catalogue;
+mod context_tree;
 mod definitions;
 mod library;
 mod numbers;
+mod paths;
 mod read;
 mod reader;
 mod registry;

@@ -8,16 +8,26 @@ pub const CREATOR: &str = "rankscope";
 /// Score-P's name for this attribute.
 pub const SITE_ATTRIBUTE: &str = "SOURCE_CODE_LOCATION";
 pub const CALLER_ATTRIBUTE: &str = "rankscope: calling function";
+/// The calling context of a sample's path, without the regions around it.
+pub const PATH_ATTRIBUTE: &str = "rankscope: sampled call path";
+/// Score-P's name for this property of a calling context.
+pub const MODULE_PROPERTY: &str = "EXECUTABLE/SHARED OBJECT";
+pub const KIND_PROPERTY: &str = "rankscope: kind of frame";
 
 pub const CPU_THREAD: u8 = 1;
 pub const METRIC_LOCATION: u8 = 3;
 pub const MEASUREMENT_OFF: u8 = 2;
+/// The mode of an interrupt generator whose period is in seconds.
+pub const BY_TIME: u8 = 0;
+/// The base of an exponent; the other is 2.
+pub const DECIMAL: u8 = 1;
 
 pub mod paradigm {
     pub const USER: u8 = 1;
     pub const OPENMP: u8 = 3;
     pub const MPI: u8 = 4;
     pub const MEASUREMENT: u8 = 6;
+    pub const SAMPLING: u8 = 21;
     pub const NONE: u8 = 22;
 }
 
@@ -57,6 +67,7 @@ pub mod value {
     pub const DOUBLE: u8 = 10;
     pub const STRING: u8 = 11;
     pub const SOURCE_LINE: u8 = 20;
+    pub const CONTEXT: u8 = 21;
 }
 
 pub mod metric {

@@ -12,8 +12,9 @@ use super::catalogue::{Catalogue, Location};
 use super::definitions::Record;
 use super::library::Failure;
 use super::numbers::CREATOR;
+use super::paths;
 use super::reader::{Events, Reader};
-use super::replay::{Discovered, Recorder, Replay, site_frame};
+use super::replay::{Discovered, Recorder, Replay};
 use crate::FormatError;
 use crate::import::{self, Outline, PartBuilder};
 
@@ -42,7 +43,7 @@ pub fn import(anchor: &Path, dir: &Path) -> Result<Meta, FormatError> {
     let discovered = &Discovered::default();
     let read =
         |ranks, part: &mut PartBuilder| read_ranks(anchor, catalogue, discovered, ranks, part);
-    let frames = |site, key: &[u64]| Vec::from_iter(site_frame(catalogue, site, key));
+    let frames = |site, key: &[u64]| paths::site(catalogue, site, key);
     let mut meta = import::import(outline, dir, read, frames)?;
     let program = discovered.program.get().map_or("unknown", |&name| catalogue.string(name));
     meta.programs = vec![program.to_owned()];

@@ -111,6 +111,12 @@ impl Reader {
                     => all.push(MetricClass { id, members: items(start, length.into()).to_vec() });
                 MetricInstance(id: u32, class: u32)
                     => all.push(MetricInstance { id, class });
+                CallingContext(id: u32, region: u32, line: u32, parent: u32)
+                    => all.push(Context { id, region, line, parent });
+                CallingContextProperty(context: u32, name: u32, kind: u8, bits: u64)
+                    => all.extend((kind == value::STRING).then_some(ContextProperty { context, name, text: bits as u32 }));
+                InterruptGenerator(id: u32, name: u32, mode: u8, base: u8, exponent: i64, period: u64)
+                    => all.push(Generator { id, name, mode, base, exponent, period });
                 SourceCodeLocation(id: u32, file: u32, line: u32)
                     => all.push(SourceLine { id, file, line });
             }
@@ -179,15 +185,38 @@ impl Batch {
     /// # Safety
     /// `attributes` is the list that the library has passed to this callback.
     #[inline]
-    unsafe fn enter(&mut self, tick: u64, region: u32, attributes: Handle) {
-        self.push(tick, Record::Enter(region));
+    unsafe fn enter(&mut self, tick: u64, enter: Record, attributes: Handle) {
+        self.push(tick, enter);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.attributes(tick, attributes, |id, kind, value| Record::Attribute {
+                id,
+                kind,
+                value,
+            })
+        };
+    }
+
+    /// # Safety
+    /// As for [`Self::enter`].
+    unsafe fn sample(&mut self, tick: u64, sample: Record, attributes: Handle) {
+        let record = |id, kind, value| Record::SampleAttribute { id, kind, value };
+        // SAFETY: the caller's promise.
+        unsafe { self.attributes(tick, attributes, record) };
+        self.push(tick, sample);
+    }
+
+    /// # Safety
+    /// As for [`Self::enter`].
+    #[inline]
+    unsafe fn attributes(&mut self, tick: u64, list: Handle, record: fn(u32, u8, u64) -> Record) {
         let get = self.library.AttributeList_GetAttributeByIndex;
         // SAFETY: the caller's promise.
         unsafe {
-            for index in 0..(self.library.AttributeList_GetNumberOfElements)(attributes) {
+            for index in 0..(self.library.AttributeList_GetNumberOfElements)(list) {
                 let (mut id, mut kind, mut value) = (0, 0, 0);
-                get(attributes, index, &mut id, &mut kind, &mut value);
-                self.push(tick, Record::Attribute { id, kind, value });
+                get(list, index, &mut id, &mut kind, &mut value);
+                self.push(tick, record(id, kind, value));
             }
         }
     }
@@ -210,8 +239,13 @@ fn event_callbacks(library: &Library) -> Result<Handle, Failure> {
         callbacks! { library, table: EvtReaderCallbacks, (_location: u64, tick: u64, _position: u64, batch: &mut Batch, _attributes: Handle);
             ProgramBegin(name: u32) => batch.push(tick, Begin(name));
             ProgramEnd() => batch.push(tick, End);
-            Enter(region: u32) => batch.enter(tick, region, _attributes);
+            Enter(region: u32) => batch.enter(tick, Enter(region), _attributes);
             Leave(region: u32) => batch.push(tick, Leave(region));
+            CallingContextEnter(context: u32, distance: u32)
+                => batch.enter(tick, EnterContext { context, distance }, _attributes);
+            CallingContextLeave(context: u32) => batch.push(tick, LeaveContext(context));
+            CallingContextSample(context: u32, distance: u32, generator: u32)
+                => batch.sample(tick, Sample { context, distance, generator }, _attributes);
             MpiSend(peer: u32, comm: u32, tag: u32, bytes: u64)
                 => batch.push(tick, Send(Transfer { peer, comm, tag, bytes }, None));
             MpiIsend(peer: u32, comm: u32, tag: u32, bytes: u64, request: u64)

@@ -7,13 +7,16 @@ use rustc_hash::FxBuildHasher;
 
 use super::definitions::{Definition, Record};
 use super::numbers::{
-    CALLER_ATTRIBUTE, CPU_THREAD, SITE_ATTRIBUTE, UNDEFINED, group, metric, paradigm, value,
+    BY_TIME, CALLER_ATTRIBUTE, CPU_THREAD, DECIMAL, PATH_ATTRIBUTE, SITE_ATTRIBUTE, UNDEFINED,
+    group, metric, paradigm, value,
 };
 use crate::export::Comms;
-use crate::extras::Extra;
+use crate::extras::{Extra, SampleExtra};
 
 const SITE: u32 = Extra::ALL.len() as u32;
 const CALLER: u32 = SITE + 1;
+pub const PATH: u32 = CALLER + 1;
+pub const FIRST_SAMPLE_EXTRA: u32 = PATH + 1;
 
 /// As Score-P numbers them.
 pub fn location(rank: Rank, thread: u32) -> u64 {
@@ -36,8 +39,13 @@ impl Default for Registry {
         let mut registry = Self { strings, regions, metrics, lines: 0, definitions: Vec::new() };
         registry.string("");
         let extras = Extra::ALL.map(|(_, name)| (name, value::UNSIGNED));
-        let of_sites = [(SITE_ATTRIBUTE, value::SOURCE_LINE), (CALLER_ATTRIBUTE, value::STRING)];
-        for (id, (name, kind)) in (0..).zip(extras.into_iter().chain(of_sites)) {
+        let of_paths = [
+            (SITE_ATTRIBUTE, value::SOURCE_LINE),
+            (CALLER_ATTRIBUTE, value::STRING),
+            (PATH_ATTRIBUTE, value::CONTEXT),
+        ];
+        let of_samples = SampleExtra::ALL.map(|(_, name)| (name, value::UNSIGNED));
+        for (id, (name, kind)) in (0..).zip(extras.into_iter().chain(of_paths).chain(of_samples)) {
             let name = registry.string(name);
             registry.definitions.push(Definition::Attribute { id, name, kind });
         }
@@ -83,16 +91,32 @@ impl Registry {
         id
     }
 
+    pub fn define(&mut self, definition: Definition) {
+        self.definitions.push(definition);
+    }
+
+    /// Defines it anew each time.
+    pub fn line(&mut self, file: &str, line: u32) -> u32 {
+        let (id, file) = (self.lines, self.string(file));
+        self.lines += 1;
+        self.define(Definition::SourceLine { id, file, line });
+        id
+    }
+
+    /// The one that all samples name.
+    pub fn generator(&mut self, period: u64) {
+        let (name, mode, base) = (self.string("thread timer"), BY_TIME, DECIMAL);
+        self.define(Definition::Generator { id: 0, name, mode, base, exponent: -9, period });
+    }
+
     /// Its attributes. A site without a line has its whole name as the file's, and line 0.
     pub fn site(&mut self, frame: &SiteFrame) -> Vec<Record> {
-        let (file, line) = match (frame.file, frame.line) {
-            (Some(file), Some(line)) => (self.string(file.as_str()), line),
-            _ => (self.string(frame.location()), 0),
+        let line = match (frame.file, frame.line) {
+            (Some(file), Some(line)) => self.line(&file, line),
+            _ => self.line(&frame.location(), 0),
         };
         let attribute = |id, kind, value: u32| Record::Attribute { id, kind, value: value.into() };
-        let mut attributes = vec![attribute(SITE, value::SOURCE_LINE, self.lines)];
-        self.definitions.push(Definition::SourceLine { id: self.lines, file, line });
-        self.lines += 1;
+        let mut attributes = vec![attribute(SITE, value::SOURCE_LINE, line)];
         if let Some(name) = frame.function {
             attributes.push(attribute(CALLER, value::STRING, self.string(name.as_str())));
         }

@@ -3,14 +3,15 @@
 use std::sync::OnceLock;
 
 use rankscope_builder::region::{begun, is_task_or_wait, of_tracer};
-use rankscope_text::format::caller;
-use rankscope_trace::rows::{Region, SiteFrame};
+use rankscope_trace::rows::Region;
 use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::catalogue::{Attribute, Catalogue, Meaning};
 use super::definitions::{Operation, Record, Transfer};
 use super::numbers::{ROOT_IS_SELF, UNDEFINED};
+use super::paths::{self, NO_SITE, SiteKey};
+use crate::extras::SampleExtra;
 use crate::import::{
     Begun, CollectiveArguments, Counter, Envelope, MOST_NESTED, RankBuilder, RankFacts, series_name,
 };
@@ -20,28 +21,6 @@ use crate::import::{
 pub struct Discovered {
     pub program: OnceLock<u32>,
     pub collective_bytes: OnceLock<()>,
-}
-
-/// A source line, a calling function, and a region around it.
-type SiteKey = [u64; 3];
-const NO_SITE: SiteKey = [UNDEFINED as u64; 3];
-
-pub fn site_frame(catalogue: &Catalogue, site: u32, key: &[u64]) -> Option<SiteFrame> {
-    let [line, function, around] = [0, 1, 2].map(|at| key[at] as u32);
-    let function = catalogue.strings.get(&function).map(|name| Name::from(name));
-    let around = catalogue.regions.get(&around).map(|region| (region.meaning, region.line));
-    let bare = SiteFrame { site, function, ..SiteFrame::default() };
-    match (catalogue.lines.get(&line).copied(), around) {
-        (Some((module, 0)), _) => Some(SiteFrame { module, ..bare }),
-        // A function's first line is not that of a call in it.
-        (None, Some((Meaning::Region((kind, name)), _))) if kind == Region::USER => {
-            Some(SiteFrame { module: caller(&name).into(), ..bare })
-        }
-        (Some((file, line)), _) | (None, Some((_, Some((file, line))))) => {
-            Some(SiteFrame { file: Some(file), line: Some(line), ..bare })
-        }
-        _ => None,
-    }
 }
 
 #[derive(Clone)]
@@ -84,6 +63,9 @@ pub struct Replay<'a, 's> {
     /// By request.
     collectives: FxHashMap<u64, Begun>,
     pause: Option<Region>,
+    /// What attributes say of the sample that follows them.
+    sample_extras: Vec<(SampleExtra, u64)>,
+    sample_path: Option<u32>,
 }
 
 impl<'a, 's> Replay<'a, 's> {
@@ -103,6 +85,8 @@ impl<'a, 's> Replay<'a, 's> {
             series_names,
             collectives,
             pause: None,
+            sample_extras: Vec::new(),
+            sample_path: None,
         }
     }
 
@@ -115,14 +99,20 @@ impl<'a, 's> Replay<'a, 's> {
         match record {
             Record::Begin(name) => _ = self.discovered.program.set(name),
             Record::Enter(id) => self.enter(thread, time_ns, id),
-            Record::Attribute { id, value, .. } => self.attribute(thread, id, value),
-            Record::Leave(id) => {
-                let mut frames = self.frames[thread as usize].iter().rev().take(MOST_NESTED);
-                let ended = frames.position(|frame| frame.id == id).map_or(0, |inside| inside + 1);
-                facts.is_nested_too_deep |=
-                    ended == 0 && self.frames[thread as usize].len() > MOST_NESTED;
-                (0..ended).rev().for_each(|left| self.leave(thread, Some(time_ns), left == 0));
+            Record::EnterContext { context, .. } => self.enter_context(thread, time_ns, context),
+            Record::LeaveContext(context) => {
+                self.leave_region(thread, time_ns, self.region_of(context))
             }
+            Record::SampleAttribute { id, value, .. } => match self.catalogue.attributes.get(&id) {
+                Some(&Attribute::OfSample(extra)) => self.sample_extras.push((extra, value)),
+                Some(Attribute::Path) => self.sample_path = Some(value as u32),
+                _ => {}
+            },
+            Record::Sample { context, generator, .. } => {
+                self.sample(thread, time_ns, context, generator)
+            }
+            Record::Attribute { id, value, .. } => self.attribute(thread, id, value),
+            Record::Leave(id) => self.leave_region(thread, time_ns, id),
             Record::Send(to, request) => match envelope(self.catalogue, *rank, to, facts) {
                 Some(to) => traffic.send(call, time_ns, to, request),
                 None => facts.unknown_peers += 1,
@@ -198,6 +188,43 @@ impl<'a, 's> Replay<'a, 's> {
             Meaning::Nothing => {}
         }
         frames.push(frame);
+    }
+
+    fn region_of(&self, context: u32) -> u32 {
+        self.catalogue.contexts.get(&context).map_or(UNDEFINED, |context| context.region)
+    }
+
+    fn enter_context(&mut self, thread: u32, start_ns: i64, context: u32) {
+        self.enter(thread, start_ns, self.region_of(context));
+        if let Some(frame) = self.frames[thread as usize].last_mut().filter(|frame| frame.is_call)
+            && let Some(parent) = self.catalogue.contexts.get(&context).map(|own| own.parent)
+            && paths::callers(self.catalogue, parent).next().is_some()
+        {
+            frame.site[3] = parent.into();
+        }
+    }
+
+    fn sample(&mut self, thread: u32, time_ns: i64, context: u32, generator: u32) {
+        let context = self.sample_path.take().unwrap_or(context);
+        let path = || paths::sampled(self.catalogue, context);
+        let mut sample = self.builder.new_sample((thread, time_ns), &[context.into()], path);
+        let period_ns = self.catalogue.periods_ns.get(&generator);
+        if period_ns.is_none() && self.sample_extras.is_empty() {
+            return self.builder.unweighed_sample(sample, time_ns);
+        }
+        sample.duration_ns = period_ns.copied().unwrap_or(0);
+        self.sample_extras.drain(..).for_each(|(extra, value)| extra.set(&mut sample, value));
+        self.builder.sample(sample);
+    }
+
+    /// Also ends what is still open inside it.
+    #[inline]
+    fn leave_region(&mut self, thread: u32, time_ns: i64, id: u32) {
+        let open = &self.frames[thread as usize];
+        let inside = open.iter().rev().take(MOST_NESTED).position(|frame| frame.id == id);
+        let ended = inside.map_or(0, |inside| inside + 1);
+        self.builder.facts.is_nested_too_deep |= ended == 0 && open.len() > MOST_NESTED;
+        (0..ended).rev().for_each(|left| self.leave(thread, Some(time_ns), left == 0));
     }
 
     #[inline]

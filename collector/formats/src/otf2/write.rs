@@ -3,31 +3,34 @@
 use std::path::Path;
 
 use rankscope_calls::{Class, Flow, Function, ObjectKind};
-use rankscope_trace::rows::{Call, Region};
+use rankscope_trace::rows::{Call, Region, Sample};
 use rankscope_trace::{Meta, Name, Rank};
 use rustc_hash::FxHashMap;
 
+use super::context_tree::ContextTree;
 use super::definitions::{Operation, Record, Transfer};
 use super::library::Failure;
 use super::numbers::{self as number, paradigm, role, value};
-use super::registry::{Registry, location};
+use super::registry::{FIRST_SAMPLE_EXTRA, PATH, Registry, location};
 use super::writer::Writer;
 use crate::export::{
     Comms, End, Event, Link, LinkedCollective, LinkedMessage, Walk, begun_collective, frames,
     series_name,
 };
-use crate::extras::Extra;
+use crate::extras::{Extra, SampleExtra};
 use crate::functions::{Dictionary, Named};
 use crate::{Exported, FormatError};
 
 #[derive(Default)]
-struct Translator {
+struct Translator<'a> {
     meta: Meta,
     comms: Comms,
     registry: Registry,
     functions: Dictionary,
     operations: FxHashMap<Name, Option<u8>>,
     sites: FxHashMap<u32, Vec<Record>>,
+    /// Only with samples.
+    contexts: Option<ContextTree<'a>>,
     records: Vec<Record>,
     exported: Exported,
     other_collectives: u64,
@@ -41,9 +44,15 @@ pub fn export(walk: &Walk, dir: &Path, shown: &Path) -> Result<Exported, FormatE
     };
     let mut writer = Writer::create(dir, walk.meta.ranks.len() as u64).map_err(failed)?;
     let comms = Comms::of(walk.trace)?;
+    let sites = &frames(walk.trace)?;
     let mut translator = Translator { meta: walk.meta.clone(), comms, ..Translator::default() };
-    for (site, frames) in frames(walk.trace)? {
+    for (&site, frames) in sites {
         translator.sites.insert(site, translator.registry.site(&frames[0]));
+    }
+    let has_samples = walk.samples().count > 0;
+    if has_samples {
+        translator.contexts = Some(ContextTree::new(walk.tree, sites));
+        translator.registry.generator(walk.samples().period_ns());
     }
     let mut locations = Vec::new();
     let mut unopened = walk.ranks().peekable();
@@ -59,6 +68,7 @@ pub fn export(walk: &Walk, dir: &Path, shown: &Path) -> Result<Exported, FormatE
     walk.run(|rank, thread, time_ns, event| {
         if let Event::Start = event {
             open_up_to(&mut writer, rank).map_err(failed)?;
+            translator.contexts.iter_mut().for_each(|all| all.start_rank(walk.threads(rank)));
         }
         translator.add(rank, thread, event);
         last_ns = last_ns.max(time_ns);
@@ -76,11 +86,12 @@ pub fn export(walk: &Walk, dir: &Path, shown: &Path) -> Result<Exported, FormatE
     exported.lose(walk.unlinked, "messages whose calls are not in the trace");
     exported.lose(other_collectives, "the links of neighbourhood, persistent and file collectives");
     exported.lose(with_counters, "the counters before calls");
-    exported.lost.push("windows, files, OpenMP's teams, and the callers of a call site".to_owned());
+    let callers = if has_samples { "a region's site" } else { "a call site" };
+    exported.lost.push(format!("windows, files, OpenMP's teams, and the callers of {callers}"));
     Ok(exported)
 }
 
-impl Translator {
+impl Translator<'_> {
     fn add(&mut self, rank: Rank, thread: u32, event: Event) {
         let record = match event {
             Event::Start => {
@@ -94,17 +105,48 @@ impl Translator {
             Event::Leave(call, links) => return self.leave(call, links),
             Event::Begin(region) => {
                 self.add_site(region.site);
-                Record::Enter(self.registry.region(region.name, region_class(region)))
+                self.entry(thread, (region.name, region_class(region)), None)
             }
-            Event::End(region) => {
-                Record::Leave(self.registry.region(region.name, region_class(region)))
-            }
+            Event::End(region) => self.exit(thread, (region.name, region_class(region))),
+            Event::Sample(sample) => return self.sample(sample),
+            Event::Io(_) => return,
             Event::Value(state) => {
                 let metric = self.registry.metric(series_name(state));
                 Record::Metric { metric, member: 0, value: state.value }
             }
         };
         self.records.push(record);
+    }
+
+    /// `call` is as for [`ContextTree::enter`].
+    fn entry(
+        &mut self,
+        thread: u32,
+        (name, class): (Name, (u8, u8)),
+        call: Option<Option<u32>>,
+    ) -> Record {
+        let region = self.registry.region(name, class);
+        match &mut self.contexts {
+            Some(contexts) => contexts.enter(&mut self.registry, thread, region, call),
+            None => Record::Enter(region),
+        }
+    }
+
+    fn exit(&mut self, thread: u32, (name, class): (Name, (u8, u8))) -> Record {
+        match &mut self.contexts {
+            Some(contexts) => contexts.leave(thread),
+            None => Record::Leave(self.registry.region(name, class)),
+        }
+    }
+
+    fn sample(&mut self, sample: &Sample) {
+        let Some(contexts) = &mut self.contexts else { return };
+        let (record, path) = contexts.sample(&mut self.registry, sample.thread, sample.frame);
+        let attribute = |id, kind, value| Record::SampleAttribute { id, kind, value };
+        self.records.extend(SampleExtra::of(sample).map(|(extra, number)| {
+            attribute(FIRST_SAMPLE_EXTRA + extra as u32, value::UNSIGNED, number)
+        }));
+        self.records.extend([attribute(PATH, value::CONTEXT, path.into()), record]);
     }
 
     fn add_site(&mut self, site: Option<u32>) {
@@ -123,7 +165,8 @@ impl Translator {
         self.records.extend(Extra::of(&self.meta, call, instance, comm).map(|(extra, number)| {
             Record::Attribute { id: extra as u32, kind: value::UNSIGNED, value: number }
         }));
-        self.records.push(Record::Enter(self.registry.region(call.function, call_class(function))));
+        let entry = self.entry(call.thread, (call.function, call_class(function)), Some(call.site));
+        self.records.push(entry);
         for link in links {
             let record = match *link {
                 Link::Message(End::Send, number, message) => {
@@ -177,7 +220,8 @@ impl Translator {
             };
             self.records.extend(record);
         }
-        self.records.push(Record::Leave(self.registry.region(call.function, call_class(function))));
+        let exit = self.exit(call.thread, (call.function, call_class(function)));
+        self.records.push(exit);
     }
 
     fn transfer(&self, message: &LinkedMessage, peer: Rank) -> Transfer {

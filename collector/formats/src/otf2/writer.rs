@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use super::ARCHIVE;
 use super::definitions::{Definition, Operation, Record, Transfer};
 use super::library::{Failure, Handle, Library};
-use super::numbers::{CREATOR, UNDEFINED, value};
+use super::numbers::{CREATOR, DECIMAL, UNDEFINED, value};
 
 const EVENT_CHUNK: u64 = 1 << 20;
 /// The library's limits. A chunk must hold the largest group, at up to 10 bytes a member.
@@ -109,13 +109,23 @@ impl Writer {
             match record {
                 Record::Begin(name) => event!(EvtWriter_ProgramBegin(name, 0, null())),
                 Record::End => event!(EvtWriter_ProgramEnd(i64::MAX)),
-                Record::Attribute { id, kind, value } => {
+                Record::Attribute { id, kind, value }
+                | Record::SampleAttribute { id, kind, value } => {
                     (library.AttributeList_AddAttribute)(self.attributes, id, kind, value)
                 }
                 Record::Enter(region) => {
                     (library.EvtWriter_Enter)(writer, self.attributes, tick, region)
                 }
                 Record::Leave(region) => event!(EvtWriter_Leave(region)),
+                Record::EnterContext { context, distance } => {
+                    let enter = library.EvtWriter_CallingContextEnter;
+                    enter(writer, self.attributes, tick, context, distance)
+                }
+                Record::LeaveContext(context) => event!(EvtWriter_CallingContextLeave(context)),
+                Record::Sample { context, distance, generator } => {
+                    let sample = library.EvtWriter_CallingContextSample;
+                    sample(writer, self.attributes, tick, context, distance, generator)
+                }
                 Record::Send(Transfer { peer, comm, tag, bytes }, request) => match request {
                     None => event!(EvtWriter_MpiSend(peer, comm, tag, bytes)),
                     Some(request) => event!(EvtWriter_MpiIsend(peer, comm, tag, bytes, request)),
@@ -171,7 +181,6 @@ unsafe fn define(
     definition: &Definition,
 ) -> Result<(), Failure> {
     const PROCESS: u8 = 1;
-    const DECIMAL: u8 = 1;
     const ASYNCHRONOUS: u8 = 2;
     const ON_CPU: u8 = 2;
     macro_rules! call {
@@ -223,6 +232,16 @@ unsafe fn define(
         }
         Definition::SourceLine { id, file, line } => {
             call!(GlobalDefWriter_WriteSourceCodeLocation(id, file, line))
+        }
+        Definition::Context { id, region, line, parent } => {
+            call!(GlobalDefWriter_WriteCallingContext(id, region, line, parent))
+        }
+        Definition::ContextProperty { context, name, text } => {
+            let kind = value::STRING;
+            call!(GlobalDefWriter_WriteCallingContextProperty(context, name, kind, text.into()))
+        }
+        Definition::Generator { id, name, mode, base, exponent, period } => {
+            call!(GlobalDefWriter_WriteInterruptGenerator(id, name, mode, base, exponent, period))
         }
         Definition::MetricInstance { .. } => unreachable!("only read"),
     })

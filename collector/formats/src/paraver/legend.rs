@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
-use rankscope_trace::Name;
-use rankscope_trace::rows::SiteFrame;
+use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
+use rankscope_trace::{CallTree, Name};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::labels::escaped;
 use super::numbers::{self as number, CALLER_LEVELS, state};
-use crate::extras::Extra;
+use super::paths;
+use crate::extras::{Extra, SampleExtra};
 use crate::functions::Named;
 
 const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n\n\nDEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\n";
+
+/// Each level adds about 25 bytes to every call. One number stands for a longer path.
+const CALLERS_OF_A_CALL: usize = 5;
 
 /// Labels with consecutive numbers.
 #[derive(Default)]
@@ -30,6 +34,39 @@ impl Numbered {
     }
 }
 
+/// The values of Extrae's types for the levels of a call path.
+#[derive(Default)]
+struct Levels {
+    functions: Numbered,
+    lines: Numbered,
+    levels: u64,
+}
+
+impl Levels {
+    /// `types` are those of the first level's function and line.
+    fn pairs(
+        &mut self,
+        types: [u64; 2],
+        frames: impl Iterator<Item = SiteFrame>,
+    ) -> Vec<(u64, u64)> {
+        let mut pairs = Vec::new();
+        for (level, frame) in (0..CALLER_LEVELS as u64).zip(frames) {
+            let module = frame.module.rsplit('/').next().unwrap_or_default();
+            let line = match (frame.line, frame.file) {
+                (Some(line), Some(file)) => format!("{line} ({file}, {module})"),
+                _ => format!("0 ({}, {module})", frame.location()),
+            };
+            let function =
+                frame.function.map(|name| self.functions.number(name, number::FIRST_CALLER));
+            let line = self.lines.number(line.as_str().into(), number::FIRST_CALLER);
+            pairs.extend(function.map(|function| (types[0] + level, function)));
+            pairs.push((types[1] + level, line));
+            self.levels = self.levels.max(level + 1);
+        }
+        pairs
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Function {
     pub named: Named,
@@ -42,9 +79,9 @@ pub struct Function {
 pub struct Legend {
     functions: FxHashMap<Name, Function>,
     own_functions: Numbered,
-    callers: Numbered,
-    lines: Numbered,
-    levels: u64,
+    callers: Levels,
+    sampled: Levels,
+    paths: CallTree,
     pub regions: Numbered,
     pub series: Numbered,
 }
@@ -62,20 +99,33 @@ impl Legend {
 
     /// A site's pairs of type and value.
     pub fn site(&mut self, frames: &[SiteFrame]) -> Vec<(u64, u64)> {
-        let mut pairs = Vec::new();
-        for (level, frame) in (0..CALLER_LEVELS as u64).zip(frames) {
-            let module = frame.module.rsplit('/').next().unwrap_or_default();
-            let line = match (frame.line, frame.file) {
-                (Some(line), Some(file)) => format!("{line} ({file}, {module})"),
-                _ => format!("0 ({}, {module})", frame.location()),
-            };
-            let caller = frame.function.map(|name| self.callers.number(name, number::FIRST_CALLER));
-            let line = self.lines.number(line.as_str().into(), number::FIRST_CALLER);
-            pairs.extend(caller.map(|caller| (number::CALLER + level, caller)));
-            pairs.push((number::CALLER_LINE + level, line));
-            self.levels = self.levels.max(level + 1);
+        let types = [number::CALLER, number::CALLER_LINE];
+        let mut pairs = self.callers.pairs(types, frames.iter().copied().take(CALLERS_OF_A_CALL));
+        if frames.len() > CALLERS_OF_A_CALL {
+            pairs.extend(self.path(frames.iter().map(paths::of_site)));
         }
         pairs
+    }
+
+    /// A sample's pairs of type and value, for its frames from the innermost on.
+    pub fn sample(&mut self, frames: &[Frame]) -> Vec<(u64, u64)> {
+        let level = |&Frame { function, file, line, module, .. }: &Frame| SiteFrame {
+            function: Some(function),
+            file,
+            line,
+            module,
+            ..SiteFrame::default()
+        };
+        let known = frames.iter().filter(|frame| frame.kind != FrameKind::Unknown);
+        let types = [number::SAMPLED, number::SAMPLED_LINE];
+        let mut pairs = self.sampled.pairs(types, known.map(level));
+        pairs.extend(self.path(frames.iter().copied()));
+        pairs
+    }
+
+    fn path(&mut self, frames: impl DoubleEndedIterator<Item = Frame>) -> Option<(u64, u64)> {
+        let leaf = frames.rfold(None, |parent, frame| Some(self.paths.add(parent, frame)))?;
+        Some((number::PATH, paths::value(leaf)))
     }
 
     pub fn text(&self) -> String {
@@ -121,13 +171,28 @@ impl Legend {
         block(0, &[(number::TASK, "Executed OpenMP task function")], begin);
         block(0, &[(number::CRITICAL, "OpenMP unnamed-Lock")], &[(number::LOCKING, "Lock")]);
         block(0, &[(number::USER_FUNCTION, "User function")], &self.regions.labels());
-        for (first, what, values) in [
-            (number::CALLER, "Caller", &self.callers),
-            (number::CALLER_LINE, "Caller line", &self.lines),
+        let (callers, sampled) = (&self.callers, &self.sampled);
+        let of_call =
+            |what| Vec::from_iter((1..=callers.levels).map(|at| format!("{what} at level {at}")));
+        let of_sample =
+            |what| Vec::from_iter((0..sampled.levels).map(|at| format!("{what} (depth {at})")));
+        for (first, labels, values) in [
+            (number::CALLER, of_call("Caller"), &callers.functions),
+            (number::CALLER_LINE, of_call("Caller line"), &callers.lines),
+            (number::SAMPLED, of_sample("Sampled functions"), &sampled.functions),
+            (number::SAMPLED_LINE, of_sample("Sampled line functions"), &sampled.lines),
         ] {
-            let labels: Vec<_> =
-                (1..=self.levels).map(|level| format!("{what} at level {level}")).collect();
             block(0, &numbered(first, labels.iter().map(String::as_str)), &values.labels());
+        }
+        if !self.paths.frames().is_empty() {
+            block(
+                1,
+                &numbered(number::SAMPLE_EXTRA, SampleExtra::ALL.map(|(_, label)| label)),
+                &[],
+            );
+            let labels = Vec::from_iter(self.paths.frames().iter().map(paths::label));
+            let values = numbered(paths::value(0), labels.iter().map(String::as_str));
+            block(0, &[(number::PATH, "rankscope: whole call path")], &values);
         }
         block(0, &self.series.labels(), &[]);
         text + "\n\n"

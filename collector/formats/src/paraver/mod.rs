@@ -9,6 +9,7 @@ mod layout;
 mod legend;
 mod numbers;
 mod openmp;
+mod paths;
 mod read;
 mod records;
 mod replay;

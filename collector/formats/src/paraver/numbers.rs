@@ -87,13 +87,18 @@ pub const TASKLOOP: u64 = 60_000_029;
 /// The first level of each.
 pub const CALLER: u64 = 70_000_001;
 pub const CALLER_LINE: u64 = 80_000_001;
-/// The first of our own: a call's extras, and series of values.
+pub const SAMPLED: u64 = 30_000_000;
+pub const SAMPLED_LINE: u64 = 30_000_100;
+/// The first of our own: a call's extras, a sample's, and series of values.
 pub const EXTRA: u64 = 50_990_001;
+pub const SAMPLE_EXTRA: u64 = 50_991_001;
 pub const SERIES: u64 = 90_000_001;
+/// Our own too: the whole call path of a sample or a call.
+pub const PATH: u64 = 50_992_001;
 
 pub const CALLS: RangeInclusive<u64> = POINT_TO_POINT..=50_000_009;
 pub const COUNTERS: RangeInclusive<u64> = 42_000_000..=42_999_999;
-pub const SAMPLES: RangeInclusive<u64> = 30_000_000..=30_000_199;
+pub const SAMPLES: RangeInclusive<u64> = SAMPLED..=SAMPLED_LINE + CALLER_LEVELS as u64 - 1;
 /// The tracer's own types, whose labelled values are no regions of the user's.
 pub const SYSTEM: RangeInclusive<u64> = 30_000_000..=60_999_999;
 /// What the tracer notes of itself, and the lines of functions.
@@ -126,6 +131,8 @@ pub const LOCKING: u64 = 3;
 pub const TASKGROUP_END: u64 = 2;
 /// Begins the key of a site that is no caller: the types of its function and its line, and their values.
 pub const TYPED_SITE: u64 = 1;
+/// Begins the key of a site that is a value of [`PATH`].
+pub const PATH_SITE: u64 = 2;
 /// Our values for the functions that Extrae has none for begin here.
 pub const FIRST_OWN_FUNCTION: u64 = 1000;
 

@@ -5,18 +5,16 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use rankscope_text::decode;
-use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Host, Meta, Name, Rank, Warning};
+use rankscope_trace::{Host, Meta, Rank, Warning};
 use rayon::prelude::*;
 
 use super::blocks::Blocks;
 use super::comms::Comms;
-use super::companion;
 use super::header::Header;
 use super::labels::{Labels, node_names, read_text};
-use super::numbers::{CALLER, CALLER_LINE, FIRST_CALLER, TYPED_SITE};
 use super::records::{Parser, Survey};
 use super::replay::{Context, replay};
+use super::{companion, paths};
 use crate::FormatError;
 use crate::import::{self, Outline, PartBuilder};
 use crate::sorter::Sorter;
@@ -40,13 +38,12 @@ pub fn import(path: &Path, dir: &Path) -> Result<Meta, FormatError> {
     let sorter = &Sorter::create_in(dir)?;
     let survey = sort(path, header, blocks, sorter)?;
     outline.warnings.extend(survey.warnings);
-    outline.warnings.extend(survey.has_samples.then_some(Warning::SamplesLeftOut));
     let comms = &Comms::of(header, survey.declared, &survey.used_comms, &mut outline);
     let context = Context { header, labels, comms, threads: &survey.threads };
     let read = |mut ranks: Range<u32>, part: &mut PartBuilder| {
         Ok(ranks.try_for_each(|rank| replay(&context, Rank(rank), sorter.read(rank), part))?)
     };
-    import::import(outline, dir, read, |site, key| frames(site, key, labels))
+    import::import(outline, dir, read, |site, key| paths::site(labels, site, key))
 }
 
 fn header(path: &Path, block: &[u8]) -> Result<Header, FormatError> {
@@ -120,27 +117,4 @@ fn sort(
     results.into_iter().try_for_each(|result| result.map(|of_parser| survey.absorb(of_parser)))?;
     survey.warnings.extend(lock().is_cut_off.then_some(Warning::GzipCutOff));
     Ok(survey)
-}
-
-/// The key of a call's site has the values of the function and of the line for each level.
-fn frames(site: u32, key: &[u64], labels: &Labels) -> Vec<SiteFrame> {
-    let (types, key) = match *key {
-        [TYPED_SITE, function, line, ref values @ ..] => ([function, line], values),
-        _ => ([CALLER, CALLER_LINE], key),
-    };
-    let levels = (0..).zip(key.chunks_exact(2)).filter_map(|(level, values)| {
-        let label = |first: u64, value| {
-            labels.of_value(first + level, value).filter(|_| value >= FIRST_CALLER)
-        };
-        let function = label(types[0], values[0]).map(Name::from);
-        // `71 (halo.c, app)`
-        let text = label(types[1], values[1]).and_then(|text| text.strip_suffix(')'));
-        let (line, place) = text.and_then(|text| text.split_once(" (")).unzip();
-        let line = line.and_then(|digits| digits.parse().ok()).filter(|&line| line > 0);
-        let (file, module) = place.map(|text| text.rsplit_once(", ").unwrap_or((text, ""))).unzip();
-        let module = module.filter(|_| line.is_some()).or(file).map(Name::from).or(function)?;
-        let file = line.and(file).map(Name::from);
-        Some(SiteFrame { site, depth: 0, function, file, line, module, offset: 0 })
-    });
-    (0..).zip(levels).map(|(depth, frame)| SiteFrame { depth, ..frame }).collect()
 }

@@ -7,7 +7,8 @@ use super::comms::Declared;
 use super::fields::{plain_record, split};
 use super::header::{Header, MAGIC};
 use super::numbers::{
-    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLES, recent, state,
+    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLE_EXTRA, recent,
+    state,
 };
 use crate::sorter::Batch;
 
@@ -64,7 +65,6 @@ pub struct Survey {
     pub declared: Vec<Declared>,
     /// By application, from 1, and id.
     pub used_comms: FxHashSet<(u64, u64)>,
-    pub has_samples: bool,
     pub warnings: Vec<Warning>,
 }
 
@@ -78,7 +78,6 @@ impl Survey {
         self.threads.iter_mut().zip(&other.threads).for_each(|(own, other)| own.absorb(other));
         self.declared.extend(other.declared);
         self.used_comms.extend(other.used_comms);
-        self.has_samples |= other.has_samples;
         self.warnings.extend(other.warnings);
     }
 }
@@ -158,13 +157,16 @@ impl<'a> Parser<'a> {
                 if !pairs.is_empty() && pairs.len() % 2 == 0 =>
             {
                 let (at, time_ns) = (header.locate(application, task, thread)?, header.ns(time)?);
-                self.see(at, time_ns, time_ns);
+                // Our own samples also come from before a thread's first event.
+                if pairs[0] != SAMPLE_EXTRA {
+                    self.see(at, time_ns, time_ns);
+                }
                 for pair in pairs.chunks_exact(2) {
                     match pair[0] {
                         COMMUNICATOR => _ = self.survey.used_comms.insert((application, pair[1])),
                         PARALLEL_BODY => self.see(at, time_ns, time_ns).has_parallel_body = true,
                         recent::BODY => self.see(at, time_ns, time_ns).has_recent_body = true,
-                        kind => self.survey.has_samples |= SAMPLES.contains(&kind),
+                        _ => {}
                     }
                 }
                 // Extrae writes a call's state just before it, and the call says more.

@@ -12,8 +12,9 @@ use super::header::Header;
 use super::labels::Labels;
 use super::numbers::{self as number, CALLER_LEVELS, FIRST_CALLER, REDUCE, state};
 use super::openmp::OpenMp;
+use super::paths;
 use super::records::{ThreadSurvey, phase};
-use crate::extras::Extra;
+use crate::extras::{Extra, SampleExtra};
 use crate::import::{
     CallDraft, CollectiveArguments, Counter, Envelope, MOST_NESTED, PartBuilder, RankBuilder,
     UNNAMED_CALL, series_name,
@@ -108,12 +109,16 @@ pub fn replay(
 impl Replay<'_, '_> {
     #[inline]
     fn events(&mut self, thread: u32, time_ns: i64, pairs: &[[u64; 2]]) {
+        if pairs[0][0] == number::SAMPLE_EXTRA {
+            return self.own_sample(thread, time_ns, pairs);
+        }
         // Calls first: the rest of the line is about the one that it begins.
         for &[kind, value] in pairs.iter().filter(|pair| number::CALLS.contains(&pair[0])) {
             self.call(thread, time_ns, (kind, value), pairs);
         }
         self.callers.clear();
         let (mut comm, mut root, mut bytes_sent, mut bytes_received) = (None, None, 0, 0);
+        let (mut path, mut is_sample) = (None, false);
         let Self { context, application, builder: RankBuilder { rank, .. }, .. } = *self;
         let comm_of = |id| context.comms.number(application, id, rank);
         for &[kind, value] in pairs {
@@ -125,6 +130,8 @@ impl Replay<'_, '_> {
                 number::BYTES_RECEIVED => bytes_received = value,
                 number::IS_ROOT => root = (value == 1).then_some(rank),
                 number::COMMUNICATOR => comm = comm_of(value),
+                number::PATH => path = Some(value).filter(|&value| value != 0),
+                _ if number::SAMPLES.contains(&kind) => is_sample |= value != 0,
                 _ if function.min(line) < CALLER_LEVELS as u64 => {
                     let level = function.min(line) as usize;
                     if value >= FIRST_CALLER {
@@ -142,6 +149,12 @@ impl Replay<'_, '_> {
                 },
             }
         }
+        if is_sample {
+            self.sample(thread, time_ns, pairs);
+        }
+        if let Some(path) = path {
+            self.callers = vec![number::PATH_SITE, path];
+        }
         let Some(call) = self.builder.calls.innermost(thread) else { return };
         if !self.callers.is_empty() && call.row.start_ns == time_ns {
             call.row.site = Some(self.builder.sites.number(&self.callers));
@@ -155,6 +168,35 @@ impl Replay<'_, '_> {
         }
         let arguments = |comm| CollectiveArguments { comm, root, bytes_sent, bytes_received };
         call.collective = call.collective.or(comm.map(arguments));
+    }
+
+    /// Extrae takes none inside calls, and the file does not have their period.
+    fn sample(&mut self, thread: u32, time_ns: i64, pairs: &[[u64; 2]]) {
+        let mut values = Vec::new();
+        for &[kind, value] in
+            pairs.iter().filter(|it| number::SAMPLES.contains(&it[0]) && it[1] > 0)
+        {
+            let is_line = kind >= number::SAMPLED_LINE;
+            let level = (kind - number::SAMPLED) as usize % CALLER_LEVELS;
+            values.resize(values.len().max(2 * level + 2), 0);
+            values[2 * level + usize::from(is_line)] = value;
+        }
+        let path = || paths::sampled(self.context.labels, &values);
+        let sample = self.builder.new_sample((thread, time_ns), &values, path);
+        self.builder.unweighed_sample(sample, self.builder.calls.outside_ns(thread, time_ns));
+    }
+
+    fn own_sample(&mut self, thread: u32, time_ns: i64, pairs: &[[u64; 2]]) {
+        let Some(&[_, value]) = pairs.iter().find(|it| it[0] == number::PATH && it[1] > 0) else {
+            return;
+        };
+        let path = || paths::whole(self.context.labels, value);
+        let mut sample = self.builder.new_sample((thread, time_ns), &[value], path);
+        for &[kind, value] in pairs {
+            let extra = SampleExtra::ALL.get(kind.wrapping_sub(number::SAMPLE_EXTRA) as usize);
+            extra.into_iter().for_each(|(extra, _)| extra.set(&mut sample, value));
+        }
+        self.builder.sample(sample);
     }
 
     #[inline]
@@ -324,6 +366,9 @@ impl Replay<'_, '_> {
                     open.into_iter().for_each(|region| self.builder.region(region, None));
                 }
             }
+            if survey.has_states {
+                self.builder.facts.see_thread(thread);
+            }
             if survey.has_states && (thread == 0 || !survey.has_parallel_body) {
                 self.add_state(thread, (all.from_ns, survey.from_ns), state::NOT_CREATED);
                 self.add_state(thread, (survey.to_ns, all.to_ns), state::NOT_CREATED);
@@ -338,7 +383,9 @@ impl Meaning {
         use number::*;
         let name = || series_name(&type_name(labels, kind), thread);
         match kind {
-            _ if BOOKKEEPING.contains(&kind) || SAMPLES.contains(&kind) => Self::Nothing,
+            _ if BOOKKEEPING.contains(&kind) => Self::Nothing,
+            // A cut trace ends with a 0 of every type.
+            _ if kind.wrapping_sub(SAMPLE_EXTRA) < SampleExtra::ALL.len() as u64 => Self::Nothing,
             USER_FUNCTION | FLUSH => Self::Regions(Vec::new()),
             _ if COUNTERS.contains(&kind) || labels.is_counter(kind) => Self::Counter(name(), None),
             _ if labels.has_values(kind) && !SYSTEM.contains(&kind) => Self::Regions(Vec::new()),

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use rankscope_calls::Class;
-use rankscope_trace::rows::{Call, Region};
-use rankscope_trace::{Meta, Rank, TraceError, view};
+use rankscope_trace::rows::{Call, Region, Sample};
+use rankscope_trace::{CallTree, Meta, Rank, TraceError, view};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::companion;
@@ -15,7 +15,7 @@ use super::legend::Legend;
 use super::numbers::{self as number, state};
 use crate::Exported;
 use crate::export::{Comms, End, Event, Link, Walk, begun_collective, frames, series_name};
-use crate::extras::Extra;
+use crate::extras::{Extra, SampleExtra};
 use crate::sorter::{Batch, Sorter};
 
 view! { RegionKind of regions { rank, thread, kind } }
@@ -38,6 +38,8 @@ struct Writer {
     comms: Comms,
     legend: Legend,
     sites: FxHashMap<u32, Vec<(u64, u64)>>,
+    /// By a sample's frame.
+    paths: FxHashMap<u32, Vec<(u64, u64)>>,
     /// The threads of OpenMP's teams.
     workers: FxHashSet<(Rank, u32)>,
     threads: Vec<Thread>,
@@ -67,7 +69,7 @@ pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
     let lines = Sorter::create_in(walk.scratch)?;
     let ends = Sorter::create_in(walk.scratch)?;
     walk.run(|rank, thread, time_ns, event| {
-        writer.add((rank, thread), time_ns, event);
+        writer.add(walk.tree, (rank, thread), time_ns, event);
         lines.add_if_full(&mut writer.lines)?;
         ends.add_if_full(&mut writer.ends)
     })?;
@@ -113,7 +115,13 @@ fn push_line(
 }
 
 impl Writer {
-    fn add(&mut self, at @ (rank, thread): (Rank, u32), time_ns: i64, event: Event) {
+    fn add(
+        &mut self,
+        tree: &CallTree,
+        at @ (rank, thread): (Rank, u32),
+        time_ns: i64,
+        event: Event,
+    ) {
         self.last_ns = self.last_ns.max(time_ns);
         match event {
             Event::Start => {
@@ -139,6 +147,8 @@ impl Writer {
             Event::Leave(call, links) => self.leave(call, links, time_ns),
             Event::Begin(region) => self.region(region, true),
             Event::End(region) => self.region(region, false),
+            Event::Sample(sample) => self.sample(tree, sample),
+            Event::Io(_) => {}
             Event::Value(value) => {
                 let kind =
                     self.legend.series.number(series_name(value).as_str().into(), number::SERIES);
@@ -224,6 +234,14 @@ impl Writer {
                 [call.rank.0.into(), call.thread.into(), logical_ns, physical_ns, size_or_tag];
             self.ends.push_words(0, (number.cast_signed(), end as i64), &words);
         }
+    }
+
+    fn sample(&mut self, tree: &CallTree, sample: &Sample) {
+        let extras = SampleExtra::of(sample);
+        self.pairs
+            .extend(extras.map(|(extra, value)| (number::SAMPLE_EXTRA + extra as u64, value)));
+        let path = || self.legend.sample(&Vec::from_iter(tree.path(sample.frame).copied()));
+        self.pairs.extend_from_slice(self.paths.entry(sample.frame).or_insert_with(path));
     }
 
     fn region(&mut self, region: &Region, begins: bool) {

@@ -1,24 +1,28 @@
 //! Perfetto's protobuf: a process for each rank, a track for each thread, and messages as flows.
+//! Samples and file access have tracks of their own.
 
 mod schema;
+mod stacks;
 
+use std::cmp::Reverse;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use indexmap::IndexSet;
-use rankscope_trace::rows::{Call, State, StateSource};
-use rankscope_trace::{Name, Rank, TraceError};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use prost::Message;
+use rankscope_trace::rows::{Call, Io, Sample, State, StateSource, ThreadState};
+use rankscope_trace::{CallTree, Name, Rank, TraceError};
+use rustc_hash::FxHashMap;
 
-use self::schema::{
-    Annotation, Descriptor, InternedData, InternedName, Packet, Process, Thread, TrackEvent,
-};
+use self::schema::{Annotation, Descriptor, InternedData, Packet, Process, Thread, TrackEvent};
+use self::stacks::{Names, Stacks};
 use crate::Exported;
 use crate::export::{End, Event, Link, Walk, frames, series_name};
 
 const SLICE_BEGIN: i32 = 1;
 const SLICE_END: i32 = 2;
+const INSTANT: i32 = 3;
 const COUNTER: i32 = 4;
 const STATE_CLEARED: u32 = 1;
 const NEEDS_STATE: u32 = 2;
@@ -28,11 +32,17 @@ const FULL_BYTES: usize = 1 << 20;
 struct Encoder {
     bytes: Vec<u8>,
     sites: FxHashMap<u32, String>,
-    names: IndexSet<Name, FxBuildHasher>,
+    names: Names,
+    stacks: Stacks,
+    /// What the next event is the first to use.
+    new: InternedData,
     /// The last track's number; and of this rank, its own and those of its counters.
     tracks: u64,
     process: u64,
     counters: FxHashMap<(StateSource, Name), u64>,
+    sample_tracks: FxHashMap<(u32, ThreadState), u64>,
+    /// By thread, each with the end of its last slice. Slices on one track may not overlap.
+    io_tracks: FxHashMap<u32, BinaryHeap<Reverse<(i64, u64)>>>,
     exported: Exported,
     unreceived: u64,
 }
@@ -46,6 +56,8 @@ pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
     walk.run(|rank, thread, time_ns, event| {
         match event {
             Event::Start => encoder.start(rank, walk.threads(rank)),
+            Event::Sample(sample) => encoder.sample(walk.tree, sample),
+            Event::Io(io) => encoder.io(io),
             event => encoder.add(thread, time_ns, event),
         }
         if encoder.bytes.len() >= FULL_BYTES {
@@ -92,6 +104,8 @@ impl Encoder {
         let process = Some(Process { pid, process_name: format!("rank {rank}") });
         self.process = self.track(Descriptor { process, ..Descriptor::default() });
         self.counters.clear();
+        self.sample_tracks.clear();
+        self.io_tracks.clear();
         for number in 0..threads.cast_signed() {
             let thread =
                 Some(Thread { pid, tid: pid + number, thread_name: format!("thread {number}") });
@@ -102,11 +116,10 @@ impl Encoder {
     fn add(&mut self, thread: u32, time_ns: i64, event: Event) {
         let track_uuid = self.process + 1 + u64::from(thread);
         let mut out = TrackEvent { r#type: SLICE_END, track_uuid, ..TrackEvent::default() };
-        let mut interned_data = None;
         match event {
-            Event::Start | Event::Finish => return,
+            Event::Start | Event::Finish | Event::Sample(_) | Event::Io(_) => return,
             Event::Enter(call, links) => {
-                interned_data = self.begin(&mut out, call.function, "mpi");
+                self.name(&mut out, SLICE_BEGIN, call.function, "mpi");
                 out.debug_annotations = self.details(call);
                 out.flow_ids.extend(flows(links, End::Send).flatten());
                 self.unreceived += flows(links, End::Send).filter(Option::is_none).count() as u64;
@@ -118,7 +131,7 @@ impl Encoder {
                 out.terminating_flow_ids.extend(flows(links, End::Receive).flatten())
             }
             Event::Begin(region) => {
-                interned_data = self.begin(&mut out, region.name, &region.kind);
+                self.name(&mut out, SLICE_BEGIN, region.name, &region.kind);
                 out.debug_annotations.extend(self.site(region.site));
             }
             Event::End(_) => {}
@@ -128,24 +141,69 @@ impl Encoder {
                 out.counter_value = Some(state.value);
             }
         }
+        self.event(time_ns, out);
+    }
+
+    fn event(&mut self, time_ns: i64, event: TrackEvent) {
+        let interned_data = Some(std::mem::take(&mut self.new)).filter(|new| new.encoded_len() > 0);
         self.packet(Packet {
             timestamp: Some(time_ns.max(0).cast_unsigned()),
-            track_event: Some(out),
+            track_event: Some(event),
             interned_data,
             sequence_flags: NEEDS_STATE,
             ..Packet::default()
         });
     }
 
-    /// Returns the name's definition, the first time.
-    fn begin(&mut self, out: &mut TrackEvent, name: Name, category: &str) -> Option<InternedData> {
-        let (index, is_new) = self.names.insert_full(name);
-        out.r#type = SLICE_BEGIN;
-        out.name_iid = index as u64 + 1;
+    fn name(&mut self, out: &mut TrackEvent, r#type: i32, name: Name, category: &str) {
+        out.r#type = r#type;
+        out.name_iid = self.names.iid(name, &mut self.new.event_names);
         out.categories = vec![category.to_owned()];
-        is_new.then(|| InternedData {
-            event_names: vec![InternedName { iid: out.name_iid, name: name.to_string() }],
-        })
+    }
+
+    /// A further track of the thread's. The viewer shows those of one name as one.
+    fn side_track(&mut self, thread: u32, what: &str) -> u64 {
+        let name = format!("thread {thread}: {what}");
+        self.track(Descriptor { name, parent_uuid: self.process, ..Descriptor::default() })
+    }
+
+    fn sample(&mut self, tree: &CallTree, sample: &Sample) {
+        let Some(leaf) = tree.get(sample.frame) else { return };
+        let (key, state) = ((sample.thread, sample.state), sample.state.name());
+        let known = self.sample_tracks.get(&key).copied();
+        let track_uuid = known.unwrap_or_else(|| self.side_track(sample.thread, state));
+        self.sample_tracks.insert(key, track_uuid);
+        let count = Some(sample.count.cast_signed()).filter(|&count| count > 1);
+        let mut out = TrackEvent {
+            track_uuid,
+            callstack_iid: self.stacks.iid(tree, sample.frame, &mut self.new),
+            callstack_weight: Some(sample.duration_ns as f64),
+            debug_annotations: annotations([("samples", count)]).collect(),
+            ..TrackEvent::default()
+        };
+        self.name(&mut out, INSTANT, leaf.function, state);
+        self.event(sample.time_ns, out);
+    }
+
+    fn io(&mut self, io: &Io) {
+        let lanes = self.io_tracks.entry(io.thread).or_default();
+        let free = lanes.peek_mut().filter(|first| first.0.0 <= io.start_ns).map(PeekMut::pop);
+        let track_uuid = free.map_or_else(|| self.side_track(io.thread, "files"), |lane| lane.0.1);
+        self.io_tracks.entry(io.thread).or_default().push(Reverse((io.end_ns(), track_uuid)));
+        let numbers = annotations([
+            ("bytes", Some(io.bytes.cast_signed()).filter(|&bytes| bytes > 0)),
+            ("offset", io.offset.map(u64::cast_signed)),
+            ("operations", Some(io.count.cast_signed()).filter(|&count| count > 1)),
+            ("ns_inside", io.span_ns.and(Some(io.duration_ns))),
+            ("in_mpi", io.in_mpi.then_some(1)),
+        ]);
+        let debug_annotations = numbers.chain(self.site(io.site)).collect();
+        let mut out = TrackEvent { track_uuid, debug_annotations, ..TrackEvent::default() };
+        let name = format!("{} {}", io.operation.name(), io.path.as_str());
+        self.name(&mut out, SLICE_BEGIN, name.into(), "io");
+        self.event(io.start_ns, out);
+        let end = TrackEvent { r#type: SLICE_END, track_uuid, ..TrackEvent::default() };
+        self.event(io.end_ns(), end);
     }
 
     fn counter(&mut self, state: &State) -> u64 {
@@ -181,9 +239,14 @@ impl Encoder {
             ("instructions_before", signed(call.instructions)),
             ("cycles_before", signed(call.cycles)),
         ];
-        let annotation = |(name, number): (&str, Option<i64>)| {
-            Some(Annotation { int_value: Some(number?), name: name.into(), string_value: None })
-        };
-        numbers.into_iter().filter_map(annotation).chain(self.site(call.site)).collect()
+        annotations(numbers).chain(self.site(call.site)).collect()
     }
+}
+
+fn annotations<const N: usize>(
+    numbers: [(&'static str, Option<i64>); N],
+) -> impl Iterator<Item = Annotation> {
+    numbers.into_iter().filter_map(|(name, number)| {
+        Some(Annotation { int_value: Some(number?), name: name.into(), string_value: None })
+    })
 }

@@ -70,6 +70,10 @@ pub struct TrackEvent {
     pub flow_ids: Vec<u64>,
     #[prost(fixed64, repeated, packed = "false", tag = "48")]
     pub terminating_flow_ids: Vec<u64>,
+    #[prost(uint64, tag = "56")]
+    pub callstack_iid: u64,
+    #[prost(double, optional, tag = "57")]
+    pub callstack_weight: Option<f64>,
 }
 
 #[derive(Message)]
@@ -86,6 +90,18 @@ pub struct Annotation {
 pub struct InternedData {
     #[prost(message, repeated, tag = "2")]
     pub event_names: Vec<InternedName>,
+    #[prost(message, repeated, tag = "5")]
+    pub function_names: Vec<InternedName>,
+    #[prost(message, repeated, tag = "6")]
+    pub frames: Vec<StackFrame>,
+    #[prost(message, repeated, tag = "7")]
+    pub callstacks: Vec<Callstack>,
+    #[prost(message, repeated, tag = "17")]
+    pub mapping_paths: Vec<InternedName>,
+    #[prost(message, repeated, tag = "18")]
+    pub source_paths: Vec<InternedName>,
+    #[prost(message, repeated, tag = "19")]
+    pub mappings: Vec<Mapping>,
 }
 
 #[derive(Message)]
@@ -94,4 +110,36 @@ pub struct InternedName {
     pub iid: u64,
     #[prost(string, tag = "2")]
     pub name: String,
+}
+
+#[derive(Message)]
+pub struct Callstack {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(uint64, repeated, packed = "false", tag = "2")]
+    pub frame_ids: Vec<u64>,
+}
+
+#[derive(Message)]
+pub struct StackFrame {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(uint64, tag = "2")]
+    pub function_name_id: u64,
+    #[prost(uint64, tag = "3")]
+    pub mapping_id: u64,
+    #[prost(uint64, tag = "4")]
+    pub rel_pc: u64,
+    #[prost(uint64, optional, tag = "5")]
+    pub source_path_iid: Option<u64>,
+    #[prost(uint32, optional, tag = "6")]
+    pub line_number: Option<u32>,
+}
+
+#[derive(Message)]
+pub struct Mapping {
+    #[prost(uint64, tag = "1")]
+    pub iid: u64,
+    #[prost(uint64, repeated, packed = "false", tag = "7")]
+    pub path_string_ids: Vec<u64>,
 }

@@ -25,6 +25,8 @@ pub enum Action {
         comm: u32,
     },
     Polls(u32, u64),
+    /// On a rank's thread.
+    Sample(u32, u32),
     /// Around a call with another inside, on a second thread.
     Region(u32, String),
 }
@@ -41,6 +43,7 @@ pub fn actions() -> impl Strategy<Value = Vec<Action>> {
     let action = prop_oneof![
         5 => message.prop_map(|(src, dst, tag, comm, bytes, blocks)| Action::Message { src, dst, tag, comm, bytes, blocks }),
         1 => (0..RANKS).prop_map(Action::Wait),
+        1 => (0..RANKS, 0..2_u32).prop_map(|(rank, thread)| Action::Sample(rank, thread)),
         1 => (0..RANKS, 0..2_u32).prop_map(|(root, comm)| Action::Broadcast { root, comm }),
         1 => (0..RANKS, 2..1000_u64).prop_map(|(rank, count)| Action::Polls(rank, count)),
         1 => (0..RANKS, "(MPI_Send|VALUES|[ ,\"=\\\\\n\r\tnué{}.\\[\\]]{0,8})").prop_map(|(rank, name)| Action::Region(rank, name)),
@@ -54,6 +57,7 @@ pub struct Run {
     pub messages: Vec<Message>,
     pub collectives: Vec<Collective>,
     pub regions: Vec<Region>,
+    pub samples: Vec<Sample>,
     now_ns: i64,
     gap_ns: i64,
 }
@@ -71,6 +75,7 @@ impl Run {
         run.messages.sort_by_key(|row| row.dst);
         run.collectives.sort_by_key(|row| row.rank);
         run.regions.sort_by_key(|row| row.rank);
+        run.samples.sort_by_key(|row| (row.rank, row.thread));
         run
     }
 
@@ -174,6 +179,11 @@ impl Run {
                     });
                 }
             }
+            Action::Sample(rank, thread) => {
+                let (rank, time_ns) = (Rank(rank), self.now_ns);
+                let sample = Sample { rank, thread, time_ns, count: 1, ..Sample::default() };
+                self.samples.push(Sample { frame: 1, duration_ns: time_ns % 3, ..sample });
+            }
             Action::Polls(rank, count) => {
                 _ = self.call(
                     rank,
@@ -211,7 +221,7 @@ impl Run {
     /// Communicator 1 has the ranks in reverse.
     pub fn write(&self, dir: &Path) -> Trace {
         let world = Members { count: RANKS, first: Some(Rank(0)), stride: 1, ..Members::default() };
-        let rows = [
+        let written = [
             write_table(dir, self.calls.clone()),
             write_table(dir, self.messages.clone()),
             write_table(dir, self.collectives.clone()),
@@ -227,6 +237,10 @@ impl Run {
             write_table::<Object>(dir, []),
             write_table::<Pending>(dir, []),
         ];
+        let root = Frame { function: "main".into(), ..Frame::default() };
+        write_table(dir, [root, Frame { frame: 1, parent: Some(0), ..root }]).unwrap();
+        write_table(dir, self.samples.clone()).unwrap();
+        assert!(written.iter().all(Result::is_ok));
         let rank = RankInfo {
             host: Some(0),
             threads: 2,
@@ -239,11 +253,6 @@ impl Run {
             format_version: FORMAT_VERSION,
             hosts: vec![Host { name: "host".into(), ..Host::default() }],
             ranks: vec![rank; RANKS as usize],
-            rows: TABLES
-                .iter()
-                .zip(rows)
-                .map(|(table, rows)| (table.to_string(), rows.unwrap()))
-                .collect(),
             ..Meta::default()
         };
         meta.write(dir).unwrap();
