@@ -70,8 +70,6 @@ struct Location {
     /// Of its innermost frame.
     text: String,
     frame: SiteFrame,
-    /// The location that has only that frame.
-    line: u32,
     outermost: u32,
 }
 
@@ -109,9 +107,8 @@ impl Names {
                     }
                     let (number, frame) =
                         (self.locations.len() as u32, *self.paths.frame(nodes[0]));
-                    let line = if end == 0 { number } else { of_site[0] };
                     let (text, outermost) = (frame.location(), nodes[end]);
-                    self.locations.push(Some(Location { text, frame, line, outermost }));
+                    self.locations.push(Some(Location { text, frame, outermost }));
                     number
                 });
             }
@@ -153,12 +150,6 @@ impl Names {
     /// By its line alone: the threads of a team come to it by different paths.
     pub fn landmark(&self, landmark: Landmark, site: Option<u32>) -> Point {
         self.at(landmark as u32, self.locations_of(site)[0])
-    }
-
-    /// The same for all paths to the point's line.
-    pub fn without_callers(&self, point: Point) -> Point {
-        let line = self.site_of(point).map_or(0, |location| location.line);
-        self.at(point.0 % self.functions.len() as u32, line)
     }
 
     /// For the name of a region of kind `state`.

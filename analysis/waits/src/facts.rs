@@ -4,7 +4,7 @@ use rankscope_graph::Loader;
 use rankscope_graph::tracks::{Code, Total, Track, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
-use rankscope_query::selection::Scope;
+use rankscope_query::selection::{Mask, Scope};
 use rankscope_trace::{Meta, Rank, Trace};
 
 use crate::retiming::Retiming;
@@ -16,6 +16,8 @@ pub struct Facts<'a> {
     pub scope: &'a Scope,
     pub names: &'a Names,
     pub tracks: &'a Tracks,
+    /// The same, unless there is a `retiming`.
+    pub real_tracks: &'a Tracks,
     /// The tracks of the ranks that left a log.
     pub traced: Vec<u32>,
     /// Those of the selected ranks.
@@ -36,7 +38,7 @@ impl<'a> Facts<'a> {
     pub fn new(
         loader: &'a Loader,
         scope: &'a Scope,
-        tracks: &'a Tracks,
+        [tracks, real_tracks]: [&'a Tracks; 2],
         cpu_wait_ns: &'a [i64],
     ) -> Self {
         let Loader { trace, meta, names, .. } = loader;
@@ -54,6 +56,7 @@ impl<'a> Facts<'a> {
             scope,
             names,
             tracks,
+            real_tracks,
             traced,
             selected,
             runtime_ns,
@@ -70,6 +73,10 @@ impl<'a> Facts<'a> {
 
     pub fn rank(&self, track: u32) -> Rank {
         self.track(track).lane.rank
+    }
+
+    pub fn traced_ranks(&self) -> usize {
+        self.meta.ranks.iter().filter(|info| info.has_activity()).count()
     }
 
     pub fn total(&self, track: u32, code: Code) -> Option<Total> {
@@ -108,6 +115,11 @@ impl<'a> Facts<'a> {
     /// A moment of a track, as the viewer shows it.
     pub fn real_ns(&self, track: u32, time_ns: i64) -> i64 {
         self.retiming.map_or(time_ns, |retiming| retiming.maps[track as usize].real_ns(time_ns))
+    }
+
+    /// A track's selected time, as the tables have it.
+    pub fn real_mask(&self, track: u32) -> &'a Mask {
+        &self.real_tracks.all[track as usize].mask
     }
 
     pub fn real_window(&self, track: u32, during: Window) -> Window {

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::facts::Facts;
+use crate::median::median;
 
 const FEWEST: u64 = 4;
 /// Other ways to the same call begin an iteration too, if they compute at least this share as long.
@@ -33,6 +34,9 @@ pub struct Iterations {
     pub outliers: Vec<Outlier>,
     #[serde(skip)]
     pub(crate) track: u32,
+    /// In real time.
+    #[serde(skip)]
+    pub(crate) during: Window,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -58,11 +62,12 @@ impl Iterations {
         };
         let bounds = bounds(facts, track, heaviest)?;
         let lengths: Vec<_> = bounds.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        if (lengths.len() as u64) < FEWEST {
+        let Some(typical_ns) = median(lengths.clone()).filter(|_| lengths.len() as u64 >= FEWEST)
+        else {
             return Ok(None);
-        }
-        let typical_ns = median(lengths.clone());
-        let deviation_ns = median(lengths.iter().map(|ns| (ns - typical_ns).abs()).collect());
+        };
+        let deviations = lengths.iter().map(|ns| (ns - typical_ns).abs());
+        let deviation_ns = median(deviations.collect()).unwrap_or(0);
         let least_excess_ns = (typical_ns as f64 * LEAST_EXCESS) as i64;
         let limit_ns = typical_ns + deviation_ns.saturating_mul(DEVIATIONS).max(least_excess_ns);
         let mut slow: Vec<_> =
@@ -83,6 +88,7 @@ impl Iterations {
             total_s: seconds(lengths.iter().sum()),
             rank: facts.rank(track),
             track,
+            during: facts.real_window(track, Window::new(bounds[0], bounds[lengths.len()])),
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
             excess_s: seconds(slow.iter().map(|&index| lengths[index] - typical_ns).sum()),
@@ -147,9 +153,4 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
     }
     bounds.extend(end_ns);
     Ok(bounds)
-}
-
-fn median(mut values: Vec<i64>) -> i64 {
-    let middle = (values.len() - 1) / 2;
-    *values.select_nth_unstable(middle).1
 }

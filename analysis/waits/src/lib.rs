@@ -4,9 +4,12 @@ mod causes;
 pub mod diff;
 mod efficiency;
 mod facts;
+mod file_access;
 mod findings;
+mod inside;
 mod iterations;
 mod losses;
+mod median;
 mod notes;
 mod path;
 mod report;
@@ -100,7 +103,7 @@ impl<'a> Run<'a> {
     }
 
     fn facts(&'a self, tracks: &'a Tracks) -> Facts<'a> {
-        Facts::new(&self.loader, self.scope, tracks, &self.cpu_wait_ns)
+        Facts::new(&self.loader, self.scope, [tracks, &self.tracks], &self.cpu_wait_ns)
     }
 
     /// `None` if they are too few to matter.

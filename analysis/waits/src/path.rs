@@ -2,6 +2,7 @@
 
 use rankscope_graph::tracks::{Code, Step};
 use rankscope_query::Window;
+use rankscope_query::selection::Mask;
 use rankscope_trace::TraceError;
 use rustc_hash::FxHashMap;
 
@@ -90,6 +91,15 @@ impl CriticalPath {
         }
         path.segments.reverse();
         Ok(path)
+    }
+
+    /// By track: when the path is on it, in real time.
+    pub fn real_times(&self, facts: &Facts) -> Vec<Mask> {
+        let mut times = vec![Vec::new(); facts.tracks.all.len()];
+        for &PathSegment { lane, during } in &self.segments {
+            times[lane].push(facts.real_window(lane as u32, during));
+        }
+        times.into_iter().map(Mask::of).collect()
     }
 
     fn keep(&mut self, segment: PathSegment) {

@@ -128,7 +128,8 @@ impl Diagnosis {
         let by_name = longest_first(by_name).map(|(code, time_s)| CodeRow { code, time_s });
         let [startup_s, shutdown_s] = lifecycle_s(facts);
         let (iterations, searches) = (Iterations::find(facts)?, Searches::find(facts, &by_code)?);
-        let mut findings = findings::find(facts, &by_code, iterations.as_ref(), searches.as_ref());
+        let mut findings =
+            findings::find(facts, path, &by_code, iterations.as_ref(), searches.as_ref())?;
         let mut notes = notes::of(real);
         notes.extend(facts.retiming.map(|_| WITHOUT_CPU_WAITS.to_owned()));
         notes.extend(findings::note_on_processors(real, &findings));

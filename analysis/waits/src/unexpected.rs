@@ -10,6 +10,7 @@ use rankscope_trace::{Category, Rank, TraceError, view};
 use rustc_hash::FxHashMap;
 
 use crate::facts::Facts;
+use crate::median::median;
 
 view! { Received of messages { src, dst, comm, bytes, send_ns, recv_call, probe_call } }
 view! { Search of calls { rank, call, function, site, start_ns, duration_ns } }
@@ -106,11 +107,6 @@ impl Searches {
             on_path: searching,
         }))
     }
-}
-
-fn median(mut values: Vec<i64>) -> Option<i64> {
-    let middle = values.len().checked_sub(1)? / 2;
-    Some(*values.select_nth_unstable(middle).1)
 }
 
 /// For each call that looked for a small message: how many lay before that, and when it was sent.

@@ -11,20 +11,19 @@ use rustc_hash::FxHashMap;
 use super::history::History;
 use crate::wait_times::Cause;
 
-const MOST_CAUSES: usize = 3;
 /// Less than this of a wait is noise.
 const LEAST_SHARE: f64 = 0.05;
+/// Yet smaller causes are kept until this much is explained: many call paths may share a delay.
+const EXPLAINED_SHARE: f64 = 0.9;
+const MOST_CAUSES: usize = 48;
 
 /// Causes with their shares, the largest first. The shares add up to 1.
-#[derive(Clone, Copy, Default)]
-pub struct Blame {
-    parts: [(Cause, f32); MOST_CAUSES],
-    count: usize,
-}
+#[derive(Default)]
+pub struct Blame(Vec<(Cause, f32)>);
 
 impl Blame {
     pub fn parts(&self) -> &[(Cause, f32)] {
-        &self.parts[..self.count]
+        &self.0
     }
 }
 
@@ -76,21 +75,20 @@ impl Comparer {
             .extend(excess.iter().map(|(&(waited, cause), ns)| (cause, ns * scale(waited.into()))));
         parts.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
 
-        let mut blame = Blame { count: 1, ..Blame::default() };
         let all: f64 = parts.iter().map(|part| part.1).sum();
         if all <= 0.0 {
             let last = late.history.within(i64::MIN, late.arrival_ns).next();
             let code = Code::inside(Point(Landmark::Unknown as u32));
-            blame.parts[0] =
-                (last.map_or(Cause { track: late.track, code }, |last| last.0.cause), 1.0);
-            return blame;
+            let cause = last.map_or(Cause { track: late.track, code }, |last| last.0.cause);
+            return Blame(vec![(cause, 1.0)]);
         }
-        blame.count =
-            parts.partition_point(|part| part.1 >= LEAST_SHARE * all).clamp(1, MOST_CAUSES);
-        let kept: f64 = parts[..blame.count].iter().map(|part| part.1).sum();
-        for (share, &(cause, ns)) in blame.parts.iter_mut().zip(&*parts) {
-            *share = (cause, (ns / kept) as f32);
+        let (mut count, mut kept) = (0, 0.0);
+        for &(_, ns) in parts.iter().take(MOST_CAUSES) {
+            if kept >= EXPLAINED_SHARE * all && ns < LEAST_SHARE * all {
+                break;
+            }
+            (count, kept) = (count + 1, kept + ns);
         }
-        blame
+        Blame(parts[..count].iter().map(|&(cause, ns)| (cause, (ns / kept) as f32)).collect())
     }
 }

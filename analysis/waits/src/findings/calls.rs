@@ -10,6 +10,7 @@ use super::finding::{Analysis, Evidence, Finding, is_worth, of_path, of_run, tim
 use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
 use super::polling;
 use crate::facts::Facts;
+use crate::inside::Place;
 
 /// Some communication is the price of running in parallel.
 const COMMUNICATION_SHARE: f64 = 0.25;
@@ -45,12 +46,15 @@ fn cost_of(facts: &Facts, point: Point) -> Option<Cost> {
     }
 }
 
-pub fn find(&Analysis { facts, on_path, searches, .. }: &Analysis) -> Vec<Finding> {
-    // Polling and searching have findings of their own.
+pub fn find(
+    analysis @ &Analysis { facts, on_path, searches, access, .. }: &Analysis,
+) -> Vec<Finding> {
+    // Polling, searching and gathering for output have findings of their own.
     let rest = |(&code, &ns): (&Code, &i64)| {
         let searching_ns =
             searches.and_then(|searches| searches.on_path.get(&code)).unwrap_or(&0.0);
-        (code, ns as f64 * (1.0 - polling::share(facts, code)) - searching_ns)
+        let gathering_ns = access.and_then(|access| access.on_path.get(&code)).unwrap_or(&0.0);
+        (code, (ns as f64 - gathering_ns) * (1.0 - polling::share(facts, code)) - searching_ns)
     };
     let in_calls =
         Vec::from_iter(on_path.iter().filter(|(code, _)| !code.is_computation()).map(rest));
@@ -58,7 +62,7 @@ pub fn find(&Analysis { facts, on_path, searches, .. }: &Analysis) -> Vec<Findin
         let mut calls = in_calls.clone();
         calls.retain(|(code, _)| cost_of(facts, code.to()) == Some(cost));
         calls.sort_by(|a, b| b.1.total_cmp(&a.1));
-        finding(facts, cost, &calls)
+        finding(analysis, cost, &calls)
     };
     [Cost::Communication, Cost::Io, Cost::Contention, Cost::SmallTasks]
         .into_iter()
@@ -73,7 +77,11 @@ fn usage(facts: &Facts, code: Code) -> (u64, u64) {
 }
 
 /// `calls` has the most time first.
-fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> {
+fn finding(
+    &Analysis { facts, mpi_file, .. }: &Analysis,
+    cost: Cost,
+    calls: &[(Code, f64)],
+) -> Option<Finding> {
     let code = calls.first()?.0;
     let all_ns: f64 = calls.iter().map(|call| call.1).sum();
     let place = facts.describe(code);
@@ -104,8 +112,10 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
             ("communication", gain_ns, COMMUNICATION_SHARE, text)
         }
         Cost::Io => {
+            let file =
+                mpi_file.map(|file| format!(" The costliest file is {file}.")).unwrap_or_default();
             let text = format!(
-                "File access takes {spent}, most of all {place}. Writing less often, \
+                "File access takes {spent}, most of all {place}.{file} Writing less often, \
                  collectively or in the background would save up to that much."
             );
             ("io", all_ns, 2.0 * STEADY_SHARE, text)
@@ -137,6 +147,10 @@ fn finding(facts: &Facts, cost: Cost, calls: &[(Code, f64)]) -> Option<Finding> 
         }
     });
     let evidence = Evidence::new(facts, known.collect(), track, facts.window());
-    is_worth(facts, gain_ns, share)
-        .then(|| Finding::new(kind, text, gain_ns, evidence).in_code(facts, code))
+    let mut finding = Finding::new(kind, text, gain_ns, evidence).in_code(facts, code);
+    if cost == Cost::Io && mpi_file.is_some() {
+        let place = Place::of_site(facts.names.path(code.to()));
+        finding = Finding { file: mpi_file, ..finding }.at(facts, place.as_ref());
+    }
+    is_worth(facts, gain_ns, share).then_some(finding)
 }

@@ -85,6 +85,10 @@ impl CausedWaits {
         leaders(&self.by_waiter)
     }
 
+    pub fn waiters_besides(&self, late: &[u32]) -> Vec<u32> {
+        self.waiters().into_iter().filter(|track| late.binary_search(track).is_err()).collect()
+    }
+
     /// The tracks at fault, and those that are as slow and wait for nobody. In order.
     pub fn late(&self, facts: &Facts, code: Code) -> Vec<u32> {
         let (blamed, waiters) = (leaders(&self.by_cause), self.waiters());
@@ -100,8 +104,7 @@ impl CausedWaits {
 
     /// `None` if all that wait are late themselves.
     pub fn compare(&self, facts: &Facts, code: Code, late: &[u32]) -> Option<Comparison> {
-        let mut waiting = self.waiters();
-        waiting.retain(|track| late.binary_search(track).is_err());
+        let waiting = self.waiters_besides(late);
         let is_of_code =
             waiting.iter().chain(late).all(|&track| facts.total(track, code).is_some());
         let time_ns = |&track: &u32| match is_of_code {

@@ -16,13 +16,18 @@ use super::caused_waits::{self, CausedWaits, Comparison};
 use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
 use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
 use crate::facts::Facts;
+use crate::inside::{Contrast, Stretches};
 
-/// Of the codes that cause waits, only this many are looked at.
+/// Of the codes that cause waits, only this many are looked at, or more while there are few tracks.
 const MOST_CODES: usize = 200;
+const MOST_CODES_OF_ALL_TRACKS: usize = 1 << 20;
+/// Of the gain: the codes that hold this much are searched for a function. The rest add only noise.
+const SEARCHED: f64 = 0.9;
 /// Of the main code's gain: less is not worth a line.
 const NOTABLE: f64 = 0.2;
 /// Of the waiting that a delay would cause with a processor for every thread.
 const REALLY_WAITED: f64 = 0.25;
+const WITHOUT_FILES: &str = "Part of this waiting is for file access, which the gain leaves out.";
 
 #[derive(Clone, Copy)]
 enum DelayKind {
@@ -62,25 +67,33 @@ pub fn gain_of_moved_work_ns(analysis: &Analysis) -> f64 {
 
 fn delays(analysis: &Analysis) -> Vec<Delay> {
     let facts = analysis.facts;
-    let ranks = facts.meta.ranks.iter().filter(|info| info.has_activity()).count();
+    let ranks = facts.traced_ranks();
     let gain = |((code, between), waits): ((Code, Between), CausedWaits)| {
-        let (kind, saved_ns) = match between {
-            Between::Ranks if waits.is_one_off(facts, code) => {
-                (DelayKind::Stall, waits.sum.longest_ns() as f64)
-            }
-            Between::Ranks => (DelayKind::Varying, waits.sum.ns / ranks as f64),
-            Between::Threads => {
-                (DelayKind::ThreadImbalance, waits.sum.ns / facts.traced.len() as f64)
-            }
-            Between::SerialAndIdle => (DelayKind::Serial, waits.sum.ns / facts.traced.len() as f64),
+        let (kind, workers) = match between {
+            Between::Ranks if waits.is_one_off(facts, code) => (DelayKind::Stall, ranks),
+            Between::Ranks => (DelayKind::Varying, ranks),
+            Between::Threads => (DelayKind::ThreadImbalance, facts.traced.len()),
+            Between::SerialAndIdle => (DelayKind::Serial, facts.traced.len()),
         };
+        // File access has a finding of its own.
+        let files_ns = analysis.access.map_or(0.0, |access| access.uneven_ns(code, workers));
+        let saved_ns = match kind {
+            DelayKind::Stall => {
+                waits.sum.longest_ns() as f64 - files_ns / (1.0 - 1.0 / ranks.max(2) as f64)
+            }
+            _ => waits.sum.ns / workers as f64 - files_ns,
+        }
+        .max(0.0);
         let gain_ns = saved_ns.min(analysis.on_path.get(&code).copied().unwrap_or(0) as f64);
         Delay { kind, codes: vec![(code, gain_ns)], late: Vec::new(), waits }
     };
     let mut of_codes: Vec<_> = caused_waits::by_code(facts).into_iter().map(gain).collect();
     of_codes.sort_by(|a, b| b.codes[0].1.total_cmp(&a.codes[0].1));
     let mut delays = Vec::<Delay>::new();
-    for mut delay in of_codes.into_iter().take(MOST_CODES) {
+    for mut delay in of_codes
+        .into_iter()
+        .take(MOST_CODES.max(MOST_CODES_OF_ALL_TRACKS / facts.traced.len().max(1)))
+    {
         delay.find_late(facts);
         match delays.iter_mut().find(|earlier| earlier.is_like(&delay)) {
             Some(earlier) => {
@@ -137,7 +150,7 @@ impl Delay {
         }
     }
 
-    fn finding(&self, &Analysis { facts, iterations, .. }: &Analysis) -> Option<Finding> {
+    fn finding(&self, &Analysis { facts, iterations, access, .. }: &Analysis) -> Option<Finding> {
         let gain_ns = self.gain_ns();
         let (kind, share) = match self.kind {
             DelayKind::Imbalance(_) => ("imbalance", STEADY_SHARE),
@@ -163,22 +176,50 @@ impl Delay {
         // A long time may have passed since the two last met.
         let shown =
             Window::new(since_ns.max(longest.start_ns - 2 * longest.length_ns()), longest.end_ns);
-        let evidence =
-            Evidence::new(facts, self.evidence(facts), culprit, facts.real_window(culprit, shown));
+        let mut known = self.evidence(facts);
+        let files = self
+            .codes
+            .iter()
+            .filter_map(|(code, _)| Some(access?.uneven_ns(*code, facts.traced_ranks())));
+        known.extend((files.sum::<f64>() > NOTABLE * gain_ns).then(|| WITHOUT_FILES.to_owned()));
+        let evidence = Evidence::new(facts, known, culprit, facts.real_window(culprit, shown));
         let text = self.text(facts, gain_ns, &when);
         let mut finding = Finding::new(kind, text, gain_ns, Evidence { moment_ns, ..evidence });
         finding.cause_ranks.extend(self.late.iter().map(|&track| facts.rank(track)));
         finding.cause_ranks.dedup();
+        finding.stretches = Some(self.stretches(facts));
         Some(finding.in_code(facts, self.codes[0].0))
     }
 
+    fn stretches(&self, facts: &Facts) -> Stretches {
+        let mut rest_ns = SEARCHED * self.gain_ns();
+        let main = self.codes.iter().take_while(|(_, ns)| {
+            rest_ns -= ns;
+            rest_ns + ns > 0.0
+        });
+        let codes = main.map(|&(code, _)| code).collect();
+        let tracks = |others| Contrast::Tracks { late: self.late.clone(), others };
+        let others = self.waits.waiters_besides(&self.late);
+        // Evening out a difference gains no more than that difference.
+        let (contrast, least_ns) = match self.kind {
+            DelayKind::Imbalance(_) => (tracks(others), SEARCHED * self.gain_ns()),
+            DelayKind::ThreadImbalance if self.uneven_times(facts).is_some() => {
+                (tracks(others), 0.0)
+            }
+            DelayKind::Varying | DelayKind::ThreadImbalance => {
+                (Contrast::Turns, SEARCHED * self.gain_ns())
+            }
+            DelayKind::Stall => (Contrast::Once { track: self.waits.culprit }, 0.0),
+            DelayKind::Serial => (tracks(Vec::new()), 0.0),
+        };
+        Stretches { codes, contrast, least_ns }
+    }
+
     fn text(&self, facts: &Facts, gain_ns: f64, when: &str) -> String {
-        let mut waiters = self.waits.waiters();
         // A late rank waits now and then too.
-        let only_wait = |track: &u32| self.late.binary_search(track).is_err();
-        if matches!(self.kind, DelayKind::Imbalance(_)) && waiters.iter().any(only_wait) {
-            waiters.retain(only_wait);
-        }
+        let waiters = Some(self.waits.waiters_besides(&self.late))
+            .filter(|only| matches!(self.kind, DelayKind::Imbalance(_)) && !only.is_empty())
+            .unwrap_or_else(|| self.waits.waiters());
         let times = || waiters.iter().map(|track| self.waits.by_waiter[track]);
         let mean_ns = times().sum::<f64>() / waiters.len() as f64;
         let how = match waiters.len() {

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use rankscope_graph::tracks::Code;
 use rankscope_query::{Window, seconds};
 use rankscope_text::format;
-use rankscope_trace::Rank;
+use rankscope_trace::{Name, Rank};
 use serde::Serialize;
 
 use crate::facts::Facts;
+use crate::file_access::FileAccess;
+use crate::inside::{Place, Stretches};
 use crate::iterations::Iterations;
 use crate::unexpected::Searches;
 
@@ -28,6 +30,10 @@ pub struct Analysis<'a> {
     pub on_path: &'a BTreeMap<Code, i64>,
     pub iterations: Option<&'a Iterations>,
     pub searches: Option<&'a Searches>,
+    /// Set if it is worth a finding.
+    pub access: Option<&'a FileAccess>,
+    /// The costliest file of the `MPI_File` calls.
+    pub mpi_file: Option<Name>,
     /// The gains of the findings so far.
     pub explained_s: f64,
 }
@@ -43,7 +49,18 @@ pub struct Finding {
     /// Where the code at fault ends, and begins if it is computation.
     pub site: Option<String>,
     pub from_site: Option<String>,
+    /// The innermost function that holds most of the gain, and its costliest line.
+    pub function: Option<Name>,
+    pub line: Option<String>,
+    /// From the outermost function to that one.
+    pub path: Vec<Name>,
+    /// The innermost of the user's regions that holds most of the gain.
+    pub region: Option<Name>,
+    pub file: Option<Name>,
     pub evidence: Evidence,
+    /// Where to look for the function and the region.
+    #[serde(skip)]
+    pub(crate) stretches: Option<Stretches>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -64,8 +81,30 @@ pub struct Evidence {
 
 impl Finding {
     pub(super) fn new(kind: &'static str, text: String, gain_ns: f64, evidence: Evidence) -> Self {
-        let (cause_ranks, site, from_site) = Default::default();
-        Self { kind, text, gain_s: gain_ns / 1e9, cause_ranks, site, from_site, evidence }
+        let (cause_ranks, site, from_site, function, line, path, region, file, stretches) =
+            Default::default();
+        Self {
+            kind,
+            text,
+            gain_s: gain_ns / 1e9,
+            cause_ranks,
+            site,
+            from_site,
+            function,
+            line,
+            path,
+            region,
+            file,
+            evidence,
+            stretches,
+        }
+    }
+
+    pub(super) fn at(mut self, facts: &Facts, place: Option<&Place>) -> Self {
+        let Some(place) = place else { return self };
+        self.evidence.facts.extend(place.evidence(facts.meta));
+        let (function, line) = (Some(place.called.function), place.line());
+        Self { function, line, path: place.path.clone(), ..self }
     }
 
     pub(super) fn in_code(self, facts: &Facts, code: Code) -> Self {
@@ -99,17 +138,17 @@ pub fn time(ns: f64) -> String {
     format::seconds(ns / 1e9)
 }
 
-/// `6.00 s (60%)`. In a region, the critical path can be longer than any one rank's time.
+/// `6.00 s (60%)`.
 pub fn of_run(facts: &Facts, ns: f64) -> String {
-    format!(
-        "{} ({:.0}%)",
-        time(ns),
-        (100.0 * ns / facts.real_runtime_ns().max(1) as f64).min(100.0)
-    )
+    with_share(ns, facts.real_runtime_ns())
 }
 
 /// `6.00 s (60%) of the critical path`, which is shorter than a run that waited for processors.
 pub fn of_path(facts: &Facts, ns: f64) -> String {
-    let percent = (100.0 * ns / facts.runtime_ns.max(1) as f64).min(100.0);
-    format!("{} ({percent:.0}%) of the critical path", time(ns))
+    with_share(ns, facts.runtime_ns) + " of the critical path"
+}
+
+/// In a region, the critical path can be longer than any one rank's time.
+fn with_share(ns: f64, whole_ns: i64) -> String {
+    format!("{} ({:.0}%)", time(ns), (100.0 * ns / whole_ns.max(1) as f64).min(100.0))
 }

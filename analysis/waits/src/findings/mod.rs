@@ -5,6 +5,8 @@
 mod calls;
 mod caused_waits;
 mod delays;
+mod explanation;
+mod file_access;
 mod finding;
 mod polling;
 mod processors;
@@ -15,16 +17,22 @@ use std::collections::BTreeMap;
 
 use rankscope_graph::tracks::Code;
 use rankscope_text::format::seconds;
+use rankscope_trace::{CallTree, TraceError};
+use rustc_hash::FxHashSet;
 
 use self::finding::{Analysis, LEAST_GAIN_S};
 pub use self::finding::{Evidence, Finding};
 pub use self::processors::{KIND as WAITING_FOR_CPU, note as note_on_processors};
 use crate::facts::Facts;
+use crate::file_access::Files;
+use crate::inside::Difference;
 use crate::iterations::Iterations;
+use crate::path::CriticalPath;
 use crate::unexpected::Searches;
 
 const FINDERS: &[fn(&Analysis) -> Vec<Finding>] = &[
     processors::find,
+    file_access::find,
     delays::find,
     polling::find,
     unexpected::find,
@@ -36,20 +44,42 @@ const MOST: usize = 5;
 
 pub fn find(
     facts: &Facts,
+    path: &CriticalPath,
     on_path: &BTreeMap<Code, i64>,
     iterations: Option<&Iterations>,
     searches: Option<&Searches>,
-) -> Vec<Finding> {
+) -> Result<Vec<Finding>, TraceError> {
+    let tree = CallTree::of(facts.trace)?;
+    let Files { of_mpi: mpi_file, own } = Files::find(facts, &tree, path, on_path)?;
+    let access = own.as_ref().filter(|access| file_access::is_reported(facts, access));
     let mut findings = Vec::<Finding>::new();
     for find in FINDERS {
         // Waits for a processor are out of the run already.
         let in_run = findings.iter().filter(|finding| finding.kind != processors::KIND);
         let explained_s = in_run.map(|finding| finding.gain_s).sum();
-        findings.extend(find(&Analysis { facts, on_path, iterations, searches, explained_s }));
+        findings.extend(find(&Analysis {
+            facts,
+            on_path,
+            iterations,
+            searches,
+            access,
+            mpi_file,
+            explained_s,
+        }));
         findings.retain(|finding| finding.gain_s >= LEAST_GAIN_S);
     }
     findings.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));
-    findings
+
+    let no_frames = FxHashSet::default();
+    let frames = (&tree, access.map_or(&no_frames, |access| &access.frames));
+    let explained = findings.into_iter().enumerate().map(|(number, mut finding)| {
+        let Some(stretches) = finding.stretches.take().filter(|_| number < MOST) else {
+            return Ok(finding);
+        };
+        let difference = Difference::of(facts, frames, path, &stretches)?;
+        Ok(explanation::add(facts, finding, &stretches.contrast, difference))
+    });
+    explained.collect()
 }
 
 /// Keeps the largest, and returns a note on the others.

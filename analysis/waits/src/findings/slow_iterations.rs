@@ -3,6 +3,7 @@
 use rankscope_text::format::{count, seconds};
 
 use super::finding::{Analysis, Evidence, Finding, NOISY_SHARE, is_worth, of_run, time};
+use crate::inside::{Contrast, Stretches};
 
 /// Many slow ones are the program's rhythm, as when it rebuilds lists.
 const MOST_SLOW: usize = 3;
@@ -41,7 +42,14 @@ pub fn find(&Analysis { facts, iterations, explained_s, .. }: &Analysis) -> Vec<
         )
     }));
     let evidence = Evidence::new(facts, known, iterations.track, worst.during);
-    let finding = Finding::new("slow_iterations", text, gain_ns, evidence);
+    let contrast = Contrast::Iterations {
+        track: iterations.track,
+        slow: slow().map(|slow| slow.during).collect(),
+        all: iterations.during,
+        count: iterations.count,
+    };
+    let stretches = Some(Stretches { codes: Vec::new(), contrast, least_ns: gain_ns });
+    let finding = Finding { stretches, ..Finding::new("slow_iterations", text, gain_ns, evidence) };
     vec![match slowest {
         Some((code, _)) => finding.in_code(facts, code),
         None => finding,

@@ -1,0 +1,254 @@
+//! The call paths of file access, and the sampled time that serves it.
+//!
+//! Most of the time of output often lies outside the operations, in formatting and gathering. Two
+//! things count as that: the conversions of known libraries, and all of a function on such a path
+//! whose name says that files are its job. Either must be in proportion to the bytes moved.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rankscope_query::selection::Mask;
+use rankscope_trace::rows::{FrameKind, Sample, SiteFrame};
+use rankscope_trace::{CallTree, Name, TraceError};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::names::{self, Role};
+use super::usage::{Usage, Use};
+use crate::facts::Facts;
+use crate::inside::{Called, Place, Threads};
+
+/// Several times what formatting numbers takes, even in Python.
+pub const SLOWEST_NS_PER_BYTE: f64 = 150.0;
+/// Of the rest of the program's computation. A function with more is the program itself, whatever
+/// its name. One that is entered again and again may have more.
+const MOST_OF_PROGRAM: [f64; 2] = [0.5, 0.9];
+const AGAIN_AND_AGAIN: u32 = 3;
+const ROOT: usize = 0;
+
+/// A function on the path of some operations. Sums include its callees.
+#[derive(Default)]
+struct Node {
+    /// `None` for the root.
+    called: Option<Called>,
+    parent: usize,
+    children: BTreeMap<Name, usize>,
+    used: Use,
+    /// Of the operations that it makes itself.
+    files: BTreeMap<Name, Use>,
+    is_named_for_it: bool,
+    /// Sampled in libraries' file code, and elsewhere.
+    library_ns: f64,
+    other_ns: f64,
+    /// The most that one track was seen to enter it.
+    entries: u32,
+    /// Files are its job, or that of a caller.
+    is_in_job: bool,
+    /// Its time on the critical path that serves files, if it was not exact.
+    sampled_on_path_ns: f64,
+}
+
+pub struct Callers {
+    /// Callers first.
+    nodes: Vec<Node>,
+    /// The sampled frames that serve files.
+    pub frames: FxHashSet<u32>,
+}
+
+/// Of a sampled frame: where its path leaves those of the operations, and whether it goes on into
+/// a library's file code.
+#[derive(Clone, Copy, Default)]
+struct Branch {
+    node: usize,
+    role: Option<Role>,
+    is_cut: bool,
+}
+
+impl Callers {
+    pub fn new(facts: &Facts, usage: &Usage) -> Self {
+        let mut callers = Self { nodes: vec![Node::default()], frames: FxHashSet::default() };
+        // A function keeps the line of its costliest operation.
+        let mut uses = Vec::from_iter(&usage.own);
+        uses.sort_by_key(|&(key, used)| (Reverse(used.ns as i64), key));
+        let mut ends = FxHashMap::default();
+        for (&(site, file), used) in uses {
+            let end =
+                *ends.entry(site).or_insert_with(|| callers.add(facts.names.path_of_site(site)));
+            callers.nodes[end].files.entry(file).or_default().add(used);
+            callers.update_path(end, |node| node.used.add(used));
+        }
+        for node in &mut callers.nodes {
+            let says_it = |called: Called| names::says_it(&called.function, node.used.is_writing());
+            node.is_named_for_it =
+                node.called.filter(Called::has_telling_name).is_some_and(says_it);
+        }
+        callers
+    }
+
+    fn add<'a>(&mut self, path: impl Iterator<Item = &'a SiteFrame>) -> usize {
+        path.filter_map(Called::of_site).fold(ROOT, |parent, called| {
+            let next = self.nodes.len();
+            let node = *self.nodes[parent].children.entry(called.function).or_insert(next);
+            if node == next {
+                self.nodes.push(Node { called: Some(called), parent, ..Node::default() });
+            }
+            node
+        })
+    }
+
+    fn outwards(&self, node: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(node), |&node| (node != ROOT).then(|| self.nodes[node].parent))
+    }
+
+    fn update_path(&mut self, node: usize, mut update: impl FnMut(&mut Node)) {
+        Vec::from_iter(self.outwards(node)).into_iter().for_each(|at| update(&mut self.nodes[at]));
+    }
+
+    /// A function that is not on these paths is passed over: it may be inlined in one of the tables.
+    fn follow(&self, node: usize, function: Name) -> usize {
+        self.nodes[node].children.get(&function).copied().unwrap_or(node)
+    }
+
+    fn branches(&self, tree: &CallTree) -> Vec<Branch> {
+        let mut branches = Vec::<Branch>::with_capacity(tree.frames().len());
+        let mut roles = FxHashMap::default();
+        for frame in tree.frames() {
+            let outer = frame.parent.map_or_else(Branch::default, |at| branches[at as usize]);
+            let node = self.follow(outer.node, frame.function);
+            let role =
+                roles.entry((frame.function, frame.module)).or_insert_with(|| names::role(frame));
+            let is_recorded = !self.nodes[node].files.is_empty();
+            let role = outer.role.or(role.filter(|&role| role == Role::Conversion || is_recorded));
+            let is_cut = outer.is_cut || frame.kind == FrameKind::Unknown;
+            branches.push(Branch { node, role, is_cut });
+        }
+        branches
+    }
+
+    /// Decides which frames serve files.
+    pub fn weigh(
+        &mut self,
+        facts: &Facts,
+        tree: &CallTree,
+        on_path: &[Mask],
+    ) -> Result<(), TraceError> {
+        let branches = self.branches(tree);
+        // By frame: in all, and on the critical path.
+        let mut times = vec![[0.0; 2]; branches.len()];
+        let mut last_nodes = vec![ROOT; facts.tracks.all.len()];
+        let mut entries = FxHashMap::<_, u32>::default();
+        let threads = Threads::of(facts, &facts.traced);
+        threads.table(facts)?.for_each(|sample @ &Sample { frame, time_ns, .. }| {
+            let Some(track) = threads.computing(facts, tree, sample) else { return };
+            let is_on_path = on_path[track as usize].touches(time_ns, time_ns);
+            times[frame as usize][0] += sample.duration_ns as f64;
+            times[frame as usize][1] += f64::from(is_on_path) * sample.duration_ns as f64;
+            let Branch { node, is_cut: false, .. } = branches[frame as usize] else { return };
+            let last = std::mem::replace(&mut last_nodes[track as usize], node);
+            for named in self.outwards(node).filter(|&at| self.nodes[at].is_named_for_it) {
+                if self.outwards(last).all(|earlier| earlier != named) {
+                    *entries.entry((named, track)).or_default() += 1;
+                }
+            }
+        })?;
+        for ((node, _), count) in entries {
+            self.nodes[node].entries = self.nodes[node].entries.max(count);
+        }
+        let sampled = || (0..).zip(&branches).zip(&times).filter(|(_, times)| times[0] > 0.0);
+        for ((_, branch), &[ns, _]) in sampled() {
+            self.update_path(branch.node, |node| match branch.role {
+                Some(_) => node.library_ns += ns,
+                None => node.other_ns += ns,
+            });
+        }
+        self.find_jobs();
+        for ((frame, branch), &[_, on_path_ns]) in sampled() {
+            let node = &self.nodes[branch.node];
+            if node.is_in_job || (branch.role.is_some() && node.is_in_proportion(node.library_ns)) {
+                self.frames.insert(frame);
+                self.update_path(branch.node, |node| node.sampled_on_path_ns += on_path_ns);
+            }
+        }
+        Ok(())
+    }
+
+    fn find_jobs(&mut self) {
+        let program_ns = self.nodes[ROOT].other_ns;
+        for number in 1..self.nodes.len() {
+            let node = &self.nodes[number];
+            let most = MOST_OF_PROGRAM[usize::from(node.entries >= AGAIN_AND_AGAIN)];
+            let is_job = node.is_named_for_it
+                && node.entries > 0
+                && node.other_ns <= most * program_ns
+                && node.is_in_proportion(node.library_ns + node.other_ns);
+            self.nodes[number].is_in_job = is_job || self.nodes[node.parent].is_in_job;
+        }
+    }
+
+    /// For the path of an MPI call, outermost first.
+    pub fn is_in_job<'a>(&self, path: impl Iterator<Item = &'a SiteFrame>) -> bool {
+        let functions = path.filter_map(|frame| frame.function);
+        self.nodes[functions.fold(ROOT, |node, function| self.follow(node, function))].is_in_job
+    }
+
+    /// Roughly.
+    pub fn on_path_ns(&self) -> f64 {
+        self.nodes[ROOT].on_path_ns()
+    }
+
+    /// The function of the program in which most of the time lies, and the files below it, the
+    /// costliest first.
+    pub fn costliest(&self) -> (Option<Place>, Vec<(Name, Use)>) {
+        let weight = |&node: &usize| self.nodes[node].on_path_ns();
+        let path = Vec::from_iter(std::iter::successors(Some(ROOT), |node| {
+            let children = || self.nodes[*node].children.values();
+            let heaviest = children().max_by(|a, b| weight(a).total_cmp(&weight(b)))?;
+            let own_ns = weight(node) - children().map(weight).sum::<f64>();
+            (weight(heaviest) > own_ns).then_some(*heaviest)
+        }));
+        let end = path[path.len() - 1];
+        (self.place(&path), self.files_below(end))
+    }
+
+    fn place(&self, path: &[usize]) -> Option<Place> {
+        let nodes = Vec::from_iter(path.iter().map(|&node| &self.nodes[node]));
+        let last =
+            nodes.iter().rposition(|node| node.called.is_some_and(|at| at.has_telling_name()))?;
+        let names = nodes[..=last].iter().filter_map(|node| Some(node.called?.function)).collect();
+        let callers = || nodes[..last].iter().rev();
+        let mut place =
+            Place::new(nodes[last].called?, callers().filter_map(|node| node.called), false, names);
+        if place.under.is_none() && !nodes[last].is_named_for_it {
+            let job = callers().find(|node| node.is_named_for_it && node.is_in_job);
+            place.under = job.and_then(|job| job.called);
+        }
+        Some(place)
+    }
+
+    fn files_below(&self, top: usize) -> Vec<(Name, Use)> {
+        let mut files = BTreeMap::<_, Use>::new();
+        for node in (top..self.nodes.len()).filter(|&node| self.outwards(node).any(|at| at == top))
+        {
+            for (&file, used) in &self.nodes[node].files {
+                files.entry(file).or_default().add(used);
+            }
+        }
+        // The time outside the operations goes with the bytes.
+        let top = &self.nodes[top];
+        let ns_per_byte = (top.on_path_ns() - top.used.on_path_ns) / top.used.bytes().max(1.0);
+        let cost = |used: &Use| used.on_path_ns + ns_per_byte * used.bytes();
+        let mut files = Vec::from_iter(files);
+        files.sort_by(|a, b| cost(&b.1).total_cmp(&cost(&a.1)));
+        files
+    }
+}
+
+impl Node {
+    fn is_in_proportion(&self, sampled_ns: f64) -> bool {
+        // Samples of the operations themselves may exceed their time by chance.
+        sampled_ns <= 2.0 * self.used.ns + SLOWEST_NS_PER_BYTE * self.used.bytes()
+    }
+
+    fn on_path_ns(&self) -> f64 {
+        self.sampled_on_path_ns.max(self.used.on_path_ns)
+    }
+}

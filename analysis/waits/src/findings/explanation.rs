@@ -1,0 +1,40 @@
+//! Adds to a finding where in its computation the difference lies.
+
+use super::finding::{Finding, LISTED, time};
+use crate::facts::Facts;
+use crate::inside::{Contrast, Difference, Part};
+
+pub fn add(facts: &Facts, mut finding: Finding, contrast: &Contrast, found: Difference) -> Finding {
+    let Difference { main, lesser, region } = found;
+    let in_region = region.map(|name| format!("in the region \"{name}\""));
+    let places = Vec::from_iter(main.as_ref().map(place).into_iter().chain(in_region));
+    if !places.is_empty() {
+        let what = match contrast {
+            Contrast::Tracks { others, .. } if others.is_empty() => "Most of that time",
+            _ => "Most of the difference",
+        };
+        // Before the advice, which is the last sentence.
+        let at = finding.text.rfind(". ").map_or(0, |end| end + 2);
+        finding.text.insert_str(at, &format!("{what} is spent {}. ", places.join(", ")));
+    }
+    let (late, others) = match contrast {
+        Contrast::Tracks { late, .. } if late.len() > 1 => {
+            ("Each of the late spends", "on the others")
+        }
+        Contrast::Tracks { .. } => ("The late one spends", "on the others"),
+        Contrast::Turns => ("Whoever is late spends", "on the others"),
+        Contrast::Once { .. } => ("That once, it spends", "otherwise"),
+        Contrast::Iterations { .. } => ("They spend", "in as many others"),
+    };
+    let times = main.iter().chain(lesser.iter().take(LISTED)).map(|part| {
+        let [late_ns, others_ns] = part.times_ns;
+        let against = (others_ns > 0.0).then(|| format!(", against {} {others}", time(others_ns)));
+        format!("{late} about {} {}{}.", time(late_ns), place(part), against.unwrap_or_default())
+    });
+    finding.evidence.facts.extend(times);
+    Finding { region, ..finding }.at(facts, main.as_ref().map(|part| &part.place))
+}
+
+fn place(part: &Part) -> String {
+    format!("{}in {}", if part.is_asleep { "asleep " } else { "" }, part.place.describe())
+}
