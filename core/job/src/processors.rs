@@ -1,11 +1,12 @@
 //! How this process's threads fare with the kernel's scheduler, and who else uses their processors.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rankscope_rawlog::definition::Processors;
+use rustix::fs::Dir;
 
 use crate::host::{cpu_binding_of, cpu_numbers, text};
 use crate::{cgroup, launcher};
@@ -33,10 +34,14 @@ pub fn waited_ns() -> Option<u64> {
 /// What [`scheduled`] says of each thread, by its folder.
 type Tasks = BTreeMap<PathBuf, [u64; 2]>;
 
+/// The tracer may ask in a signal handler, and `fs::read_dir` would call the program's `malloc`.
 fn tasks() -> Tasks {
-    let folders = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    const TASKS: &str = "/proc/self/task";
+    let entries = File::open(TASKS).ok().and_then(|folder| Dir::new(folder).ok());
+    let ids = entries.into_iter().flatten().map_while(Result::ok);
+    let ids = ids.filter_map(|entry| entry.file_name().to_str().ok()?.parse::<u32>().ok());
     let times = |task: PathBuf| Some((task.clone(), scheduled(&task.join("schedstat"))?));
-    folders.filter_map(|task| times(task.path())).collect()
+    ids.filter_map(|id| times(format!("{TASKS}/{id}").into())).collect()
 }
 
 /// Each processor's time in any process.
