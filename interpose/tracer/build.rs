@@ -1,9 +1,12 @@
 //! Lists the exported symbols, from the table of functions. `with_symbols!(other)` passes the macro
 //! `other` a row for each: its index, name, kind, handler and number of arguments.
 
+mod file_functions;
+
 use std::path::Path;
 use std::{env, fs};
 
+use file_functions::{FILE_FUNCTIONS, locks};
 use rankscope_calls::{Class, FUNCTIONS};
 
 /// The entry points of GNU's OpenMP runtime that start a team, make a thread wait or make tasks.
@@ -20,6 +23,23 @@ const GOMP: [(&str, &str); 5] = [
     ("Taskwait", "taskwait taskwait_depend taskgroup_end"),
     ("Task", "task taskloop taskloop_ull"),
 ];
+
+/// The rows of the C library's functions, of which the first gets this index.
+fn on_files(first: usize) -> Vec<String> {
+    let functions = Vec::from_iter(FILE_FUNCTIONS.iter().flat_map(|&(usage, names)| {
+        names.split(' ').map(move |name| (usage, name.split_once(':').unwrap_or((name, ""))))
+    }));
+    let row = |&(usage, (name, twin)): &(&str, (&str, &str))| {
+        let twin = functions.iter().position(|(_, (name, _))| *name == twin).map(|at| first + at);
+        let (end, handler) = match usage.contains(".listing") {
+            true => ("", "files::access_with_list"),
+            false => (".plain()", "files::access"),
+        };
+        let usage = format!("Usage {{ twin: {twin:?}, locks: {}, ..{usage}{end} }}", locks(name));
+        format!("{name} Kind::File({usage}), {handler}, 6")
+    };
+    functions.iter().map(row).collect()
+}
 
 fn main() {
     let mut symbols = Vec::new();
@@ -56,10 +76,13 @@ fn main() {
             format!("GOMP_{name} Kind::Gomp(Scope::{scope}), dispatch, {arguments}")
         }));
     }
+    let first_on_files = symbols.len();
+    symbols.extend(on_files(first_on_files));
     let rows = (0..).zip(symbols).map(|(index, symbol)| format!("{index} {symbol};\n"));
     let rows = String::from_iter(rows);
     let code = format!(
-        "#[macro_export] macro_rules! with_symbols {{ ($user:ident) => {{ $user! {{\n{rows} }} }} }}"
+        "const FIRST_ON_FILES: usize = {first_on_files};
+        #[macro_export] macro_rules! with_symbols {{ ($user:ident) => {{ $user! {{\n{rows} }} }} }}"
     );
     let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
     fs::write(Path::new(&out).join("symbols.rs"), code).expect("OUT_DIR is writable");

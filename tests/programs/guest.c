@@ -57,9 +57,21 @@ static void team(void) {
 
 static void library(void) { dlclose(dlopen("libm.so.6", RTLD_NOW)); }
 
+static void files(void) {
+    int file = open("painted", O_CREAT | O_WRONLY, 0644);
+    assert(write(file, data, 1) == 1 && close(file) == 0 && access("painted", R_OK) == 0);
+}
+
+static void streams(void) {
+    FILE *stream = fopen("painted", "w");
+    MPI_Barrier(WORLD);
+    fprintf(stream, "%d", 1), fflush(NULL), fclose(stream);
+}
+
 static const struct { const char *name; void (*run)(void); } paths[] = {
     {"nothing", nothing}, {"flushes", flushes}, {"regions", regions}, {"lists", lists}, {"polls", polls},
     {"handles", handles}, {"failure", failure}, {"team", team},       {"library", library},
+    {"files", files},     {"streams", streams},
 };
 
 static void *run_path(void *index) { return paths[(long)index].run(), NULL; }

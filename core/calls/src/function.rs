@@ -174,6 +174,13 @@ impl Function {
         }
     }
 
+    /// A call of MPI-IO.
+    #[inline(always)]
+    pub fn is_on_files(&self) -> bool {
+        use {Class::*, ObjectKind::File};
+        matches!(self.class, NewObject(File) | FreeObject(File) | Access(File))
+    }
+
     /// Counts as the next collective on its communicator.
     pub fn is_collective(&self) -> bool {
         use Origin::*;

@@ -15,6 +15,8 @@ pub const DEFINITIONS: u32 = 0;
 /// The newest clock anchors, rewritten in place while the process lives.
 pub const HEARTBEAT: u32 = 1;
 pub const FIRST_THREAD: u32 = 2;
+/// From here on, those of threads that only use files, in step with their samples' numbers.
+pub const FIRST_FILE_ONLY: u32 = FIRST_THREAD + crate::sample::WITHOUT_STREAM;
 /// The [samples](crate::sample) of all threads.
 pub const SAMPLES: u32 = u32::MAX;
 /// An open file starts with two heartbeats of this size, written in turn so that one is always whole.

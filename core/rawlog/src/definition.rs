@@ -76,6 +76,8 @@ coded_enum! {
         /// Samples. The number is their path's, the site their thread, and the ticks are microseconds.
         Running,
         Blocked,
+        /// Its number is the code of a [`Purpose`](crate::file_access::Purpose).
+        File,
     }
 }
 
@@ -285,6 +287,11 @@ definitions! {
         throttled_ns: u64,
         /// Empty if unknown.
         launcher: String,
+    }
+    /// A file's path, or a name in brackets that stands for several.
+    50 FileName {
+        id: u32,
+        name: String,
     }
 }
 

@@ -5,6 +5,7 @@
 
 use rankscope_calls::{Class, Function, coded_enum};
 
+use crate::file_access::FileAccess;
 use crate::wire::{unzigzag, zigzag};
 
 /// `MPI_ANY_SOURCE` or `MPI_ANY_TAG`.
@@ -26,6 +27,7 @@ const STATE: u64 = 8;
 const COUNTERS: u64 = 9;
 const TALLY: u64 = 10;
 const LOST: u64 = 11;
+const FILE: u64 = 12;
 const FORKED: u64 = 13;
 const CPU_WAIT: u64 = 14;
 const ENDED: u64 = 15;
@@ -418,6 +420,7 @@ pub enum Marker {
     },
     /// What follows in the stream is another thread's.
     Ended,
+    File(FileAccess),
 }
 
 impl Marker {
@@ -446,6 +449,7 @@ impl Marker {
             Self::Lost => write(&[LOST]),
             Self::CpuWait { ns, ticks, last_ticks } => write(&[CPU_WAIT, ns, ticks, last_ticks]),
             Self::Ended => write(&[ENDED]),
+            Self::File(access) => write(&access.words(FILE)),
         }
     }
 
@@ -476,6 +480,7 @@ impl Marker {
             [LOST, ..] => Self::Lost,
             [CPU_WAIT, ns, ticks, last_ticks, ..] => Self::CpuWait { ns, ticks, last_ticks },
             [ENDED, ..] => Self::Ended,
+            [FILE, ..] => Self::File(FileAccess::from_words(words)?),
             _ => return None,
         })
     }

@@ -11,6 +11,7 @@ pub mod definition;
 mod encoder;
 pub mod event;
 pub mod fields;
+pub mod file_access;
 pub mod files;
 pub mod payload;
 pub mod sample;
@@ -18,6 +19,7 @@ mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};
 pub use encoder::{
-    Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Written, parts, untimed_payload,
+    COUNTER_LIMIT, Counters, Encoder, MAX_RECORD_BYTES, MAX_WORDS, Page, Poll, Position, Written,
+    parts, untimed_payload,
 };
 pub use wire::{unzigzag, zigzag};

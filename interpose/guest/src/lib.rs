@@ -13,4 +13,5 @@ pub mod memory;
 pub mod mpi;
 pub mod os;
 pub mod processor;
+pub mod stdio;
 pub mod unwind;

@@ -9,7 +9,7 @@ use libc::{Elf64_Sym, PROT_WRITE};
 use rankscope_guest::elf::{self, Object};
 use rankscope_guest::processor::RESOLVER_OFFSET;
 use rankscope_guest::{mpi, os};
-use rankscope_tracer::symbols::{KINDS, Kind, NAMES, Next, is_this_library};
+use rankscope_tracer::symbols::{FILE_SYMBOLS, KINDS, Kind, NAMES, Next, is_this_library};
 
 const GLOBAL_IFUNC: u8 = 1 << 4 | 10;
 
@@ -38,9 +38,10 @@ pub extern "C" fn resolve_late(symbol: u32) -> usize {
 /// # Safety
 /// `slot` must be where the loader has put the address of the weak symbol `name`.
 unsafe fn unbind_if_missing(object: &Object, name: &[u8], slot: *mut usize) {
-    let is_wrapped = [&b"MPI"[..], b"PMPI", b"GOMP_"].iter().any(|start| name.starts_with(start));
-    let symbol = is_wrapped.then(|| NAMES.iter().position(|ours| ours.as_bytes() == name));
-    if symbol.flatten().is_none_or(|symbol| Next::find(symbol).is_some()) {
+    let is_prefixed = [&b"MPI"[..], b"PMPI", b"GOMP_"].iter().any(|start| name.starts_with(start));
+    let mut candidates = if is_prefixed { 0..NAMES.len() } else { FILE_SYMBOLS };
+    let symbol = candidates.find(|&symbol| NAMES[symbol].as_bytes() == name);
+    if symbol.is_none_or(|symbol| Next::find(symbol).is_some()) {
         return;
     }
     // SAFETY: the loader has written an address there.

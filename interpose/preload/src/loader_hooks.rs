@@ -4,7 +4,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use rankscope_guest::{os, unwind};
-use rankscope_tracer::lifecycle;
+use rankscope_tracer::{dispatch, lifecycle};
 
 use crate::next::Next;
 use crate::{absence, heap, jumps, sampling};
@@ -13,6 +13,7 @@ type Strings = *mut *mut c_char;
 
 unsafe extern "C" {
     static mut environ: Strings;
+    fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, library: usize) -> c_int;
 }
 
 #[used]
@@ -33,6 +34,7 @@ extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) 
         }
     }
     os::shielded(|| {
+        dispatch::loaded();
         heap::recover_heap_in_forked_children();
         jumps::find_next();
         sampling::find_next();
@@ -43,6 +45,16 @@ extern "C" fn at_load(_count: c_int, _arguments: Strings, environment: Strings) 
 }
 
 extern "C" fn at_exit() {
+    // SAFETY: a handler that belongs to no library runs once all destructors have.
+    let is_put_off =
+        lifecycle::outlasts_destructors() && unsafe { __cxa_atexit(finish, 0, 0) } == 0;
+    if !is_put_off {
+        finish(0);
+    }
+}
+
+extern "C" fn finish(_: usize) {
+    lifecycle::flushing_streams();
     os::shielded(|| lifecycle::exiting(rankscope_race_messages::exiting));
 }
 

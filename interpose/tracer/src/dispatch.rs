@@ -18,7 +18,7 @@ use crate::record::{self, control, repeat};
 use crate::symbols::{self, COUNT, NAMES, Next};
 use crate::thread::{OpenCall, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
-use crate::{lifecycle, samples};
+use crate::{files, lifecycle, samples};
 
 /// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
 pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *mut ()) }; COUNT];
@@ -33,6 +33,11 @@ with_symbols!(handlers);
 #[unsafe(naked)]
 extern "C" fn enter() {
     call_with_frame!(one of HANDLERS)
+}
+
+/// Call first of all when the library is loaded.
+pub fn loaded() {
+    files::loaded(&TARGETS);
 }
 
 /// From now on these functions' calls come to `entry` first, so that no other program pays for a

@@ -13,6 +13,7 @@ pub mod folder;
 mod log;
 mod persistent;
 pub mod symbols;
+mod usage;
 
 pub mod tracer;
 
@@ -27,6 +28,7 @@ mod survey;
 
 pub mod thread;
 
+mod files;
 mod openmp;
 mod states;
 

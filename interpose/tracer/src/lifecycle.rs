@@ -6,7 +6,7 @@ use std::sync::{Once, OnceLock};
 use std::{env, fs, panic};
 
 use rankscope_guest::mpi::{self, Mpi};
-use rankscope_guest::os;
+use rankscope_guest::{elf, os};
 use rankscope_job::host;
 use rankscope_job::settings::{CONDUCTOR, DIR, RUN, Settings};
 use rankscope_rawlog::files::{BYPASSED, META_FILE};
@@ -14,7 +14,7 @@ use rankscope_rawlog::files::{BYPASSED, META_FILE};
 use crate::folder::{self, has_tables_without_logs, local_dir, raw_dir, trace_dir, warn};
 use crate::log::{self, Log};
 use crate::tracer::Tracer;
-use crate::{cache, heartbeat, samples, symbols};
+use crate::{cache, files, heartbeat, samples, symbols};
 
 static START: Once = Once::new();
 /// Set by a race detector that has attached: tells it that calls of MPI pass it by.
@@ -111,6 +111,19 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
 extern "C" fn forked() {
     os::IS_FORKED.store(true, Relaxed);
     Tracer::silence();
+    files::pass_through();
+}
+
+/// Whether what libraries write in their destructors is worth waiting for, as Fortran's last
+/// records are. A sanitizer may end the process in its own.
+pub fn outlasts_destructors() -> bool {
+    let is_sanitized = || elf::find_symbol("__sanitizer_print_stack_trace").is_some();
+    Tracer::recording().is_some_and(|tracer| tracer.settings.io) && !is_sanitized()
+}
+
+/// Call before [`exiting`], and not shielded.
+pub fn flushing_streams() {
+    files::count_buffered();
 }
 
 /// `finish` may write its last records.

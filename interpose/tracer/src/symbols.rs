@@ -1,38 +1,55 @@
 //! The symbols that the tracer stands in front of, and what is behind each: `MPI_X` and `PMPI_X` for
-//! each row of the table, since Fortran bindings call the second, and a few of GNU's OpenMP runtime.
+//! each row of the table, since Fortran bindings call the second, a few of GNU's OpenMP runtime, and
+//! the C library's functions on files.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rankscope_guest::elf::{self, Object};
 use rankscope_guest::frame::Frame;
 use rankscope_guest::mpi::{Arguments, Entrance, Mpi};
+use rankscope_guest::os::descriptors::substitute;
 use rankscope_guest::processor::{IN_REGISTERS, Returned};
 use rankscope_rawlog::event::Scope;
+
+use crate::FIRST_ON_FILES;
+use crate::usage::Usage;
 
 #[derive(Clone, Copy)]
 pub enum Kind {
     Mpi(Entrance),
     Gomp(Scope),
+    File(Usage),
 }
 
 macro_rules! tables {
     ($($index:literal $name:ident $kind:expr, $handler:expr, $arguments:literal;)*) => {
         pub const COUNT: usize = [$($index),*].len();
         pub static NAMES: [&str; COUNT] = [$(stringify!($name)),*];
-        pub static KINDS: [Kind; COUNT] = [$($kind),*];
+        pub static KINDS: [Kind; COUNT] = {
+            use crate::usage::words::*;
+            [$($kind),*]
+        };
         /// At least as many as the function has on the stack.
         static ARGUMENTS: [u8; COUNT] = [$($arguments),*];
     };
 }
 with_symbols!(tables);
 
+pub const FILE_SYMBOLS: Range<usize> = FIRST_ON_FILES..COUNT;
+
 static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 
 #[inline(always)]
 pub fn entrance(symbol: usize) -> Option<Entrance> {
     if let &Kind::Mpi(entrance) = KINDS.get(symbol)? { Some(entrance) } else { None }
+}
+
+#[inline(always)]
+pub fn usage(symbol: usize) -> Option<&'static Usage> {
+    if let Kind::File(usage) = KINDS.get(symbol)? { Some(usage) } else { None }
 }
 
 /// `None` unless it is a call of MPI.
@@ -69,6 +86,13 @@ impl Next {
             after_us.then(|| object.lookup(NAMES[symbol]))?.filter(|_| !object.is_tracer())
         };
         elf::find_map(behind).map(|address| Self { address, symbol })
+    }
+
+    /// For a function of the C library, which the tracer may call itself.
+    pub fn find_or_substitute(symbol: usize) -> Option<Self> {
+        let name = NAMES[symbol];
+        let elsewhere = || substitute(name).or_else(|| elf::find_symbol(name));
+        Self::find(symbol).or_else(|| Some(Self { address: elsewhere()?, symbol }))
     }
 
     pub fn remember(self) {

@@ -46,7 +46,7 @@ fn no_path_takes_more_than_a_page_of_the_callers_stack() {
             );
             eprintln!("{way}: {extra:?}");
             assert!(
-                extra.len() == 9 && extra.values().all(|&bytes| bytes <= MOST_STACK_BYTES),
+                extra.len() == 11 && extra.values().all(|&bytes| bytes <= MOST_STACK_BYTES),
                 "{way}: {extra:?}"
             );
         }

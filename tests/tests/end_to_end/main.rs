@@ -10,6 +10,7 @@ mod damage;
 mod data_races;
 mod disk;
 mod exports;
+mod file_access;
 mod file_systems;
 mod fit;
 mod folders;

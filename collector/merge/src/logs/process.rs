@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rankscope_builder::Named;
 use rankscope_calls::Class;
 use rankscope_job::alive::BEAT_EVERY;
-use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD, HEARTBEAT, SAMPLES};
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD, HEARTBEAT, SAMPLES};
 use rankscope_rawlog::definition::{
     Anchor, CallPath, Comm, Definition, Load, Module, Neighbours, Object, Process, Processors,
     Race, ScriptLine, Site, Stopped, Sum, Totals, World,
@@ -37,6 +37,7 @@ pub struct Definitions {
     pub neighbours: Vec<Neighbours>,
     pub objects: Vec<Object>,
     pub region_names: FxHashMap<u32, Name>,
+    pub file_names: FxHashMap<u32, Name>,
     /// When the call that shut MPI down was entered.
     pub shutdown: Option<u64>,
     pub stopped: Option<Stopped>,
@@ -72,6 +73,9 @@ pub struct ProcessLog {
     /// Only where the files were read; see [`Self::with_blocks`].
     #[serde(skip)]
     pub threads: BTreeMap<u32, ThreadLog>,
+    /// Of the threads that only use files, by their numbers in the samples.
+    #[serde(skip)]
+    pub file_only: BTreeMap<u32, ThreadLog>,
     #[serde(skip)]
     definitions: Stream,
     #[serde(skip)]
@@ -129,9 +133,11 @@ impl ProcessLog {
             let ends_early = tail_lost || next.is_some_and(|next| next < expected);
             threads.insert(thread, ThreadLog { blocks, later, ends_early });
         }
-        let first_blocks = threads.values().filter_map(|thread| thread.blocks.first_key_value());
+        let file_only = threads.split_off(&(FIRST_FILE_ONLY - FIRST_THREAD));
+        let all = || threads.values().chain(file_only.values());
+        let first_blocks = all().filter_map(|thread| thread.blocks.first_key_value());
         let after_gaps = first_blocks.filter(|&(&sequence, _)| has_ring && sequence > 0);
-        let blocks = threads.values().flat_map(|thread| thread.blocks.values());
+        let blocks = all().flat_map(|thread| thread.blocks.values());
         Ok(Some(Self {
             process,
             defined,
@@ -144,6 +150,7 @@ impl ProcessLog {
             kept_from: after_gaps.map(|(_, block)| block.ticks()).max(),
             damaged: damaged || tail_lost || (thread_lost && !has_ring),
             threads,
+            file_only,
         }))
     }
 
@@ -270,6 +277,9 @@ impl Definitions {
             Definition::Object(object) => self.objects.push(object),
             Definition::RegionName(region) => {
                 self.region_names.insert(region.id, region.name.as_str().into());
+            }
+            Definition::FileName(file) => {
+                self.file_names.insert(file.id, file.name.as_str().into());
             }
             Definition::Shutdown(shutdown) => self.shutdown = Some(shutdown.ticks),
             Definition::Stopped(stopped) => self.stopped = Some(stopped),

@@ -12,6 +12,7 @@ use rankscope_trace::rows::{Call, CpuWait, Partner, Region, State, StateSource};
 use rankscope_trace::{LastSample, Name, Rank};
 use serde::{Deserialize, Serialize};
 
+use super::files::FileRows;
 use super::last_calls;
 use super::operations::{Columns, CurrentCall, Operations};
 use super::regions::Regions;
@@ -49,6 +50,7 @@ pub struct Replay<'a> {
     sink: &'a mut Sink,
     operations: Operations<'a>,
     regions: Regions,
+    files: FileRows<'a>,
     /// The rows whose last thread has ended, and when.
     vacant: BTreeMap<u32, i64>,
     calls: u64,
@@ -87,6 +89,7 @@ impl<'a> Replay<'a> {
                 log,
             ),
             regions: Regions::default(),
+            files: FileRows::new(run, rank, log),
             vacant: BTreeMap::new(),
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
@@ -113,6 +116,15 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// Of a thread that only uses files, and so has no part in any matching.
+    pub fn file_only_item(&mut self, thread: u32, item: &Item) {
+        match item {
+            Item::Marker(Marker::File(_), _) => self.item(thread, (item, &[], None)),
+            Item::Marker(Marker::Lost, _) => self.facts.damaged = true,
+            _ => {}
+        }
+    }
+
     pub fn finish(mut self) -> io::Result<(RankFacts, RankOperations)> {
         let (log, clock, damaged) = (self.log, self.clock, self.facts.damaged);
         log.defined.totals_from.inspect(|_| self.change_to_totals());
@@ -130,7 +142,6 @@ impl<'a> Replay<'a> {
         self.operations.report_open(self.sink);
         self.write_neighbours();
         let facts = RankFacts {
-            threads: log.threads.last_key_value().map_or(1, |(thread, _)| thread + 1),
             from_ns: clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks)),
             to_ns,
             outside: self.operations.traffic.outside,
@@ -241,6 +252,14 @@ impl<'a> Replay<'a> {
                 self.regions.end_thread(thread, time_ns, self.sink);
                 self.operations.end_thread(thread);
                 self.vacant.insert(thread, time_ns);
+            }
+            Marker::File(access) => {
+                let row = self.files.row(thread, &access, ticks);
+                let last_return = ticks
+                    .saturating_sub(access.first_ticks)
+                    .saturating_add(access.amounts.span_ticks);
+                self.last_ticks = self.last_ticks.max(last_return);
+                self.sink.write(|tables| tables.io.extend(row));
             }
             Marker::Lost => self.lose_track(),
             // The cursor has folded these into their calls.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use rankscope_rawlog::definition::Summed;
-use rankscope_rawlog::sample::WITHOUT_STREAM;
 use rankscope_trace::rows::{Sample, ThreadState};
 use rankscope_trace::{LastSample, Rank, TraceWriter};
 
 use super::calls::RankFacts;
+use super::thread_numbers::ThreadNumbers;
 use crate::logs::ProcessLog;
 use crate::run::Run;
 
@@ -17,23 +17,18 @@ pub fn write(
     rank: Rank,
     log: &ProcessLog,
     facts: &mut RankFacts,
+    threads: &mut ThreadNumbers,
     tables: &mut TraceWriter,
 ) {
     if !log.defined.has_call_paths {
         return;
     }
     let (frames, clock) = (run.code.local_frames(log), run.clocks.of_rank(rank.index()));
-    let mut others = BTreeMap::new();
     let mut row = |thread: u32, ticks, path, is_blocked, microseconds: u64| {
         let frame = (*frames.get(&path)?)?;
-        let next = facts.threads + others.len() as u32;
         Some(Sample {
             rank,
-            thread: if thread < WITHOUT_STREAM {
-                thread
-            } else {
-                *others.entry(thread).or_insert(next)
-            },
+            thread: threads.of(thread),
             time_ns: clock.ns(ticks),
             duration_ns: microseconds.saturating_mul(1000).try_into().ok()?,
             state: if is_blocked { ThreadState::Blocked } else { ThreadState::Running },

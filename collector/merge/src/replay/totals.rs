@@ -19,7 +19,11 @@ pub fn rows(run: &Run, rank: Rank, log: &ProcessLog) -> Vec<Total> {
             Summed::Region => (TotalKind::Region, *defined.region_names.get(&sum.id)?),
             Summed::Messages => (TotalKind::Messages, Name::default()),
             Summed::Busiest => (TotalKind::Mpi, Name::default()),
-            Summed::ForeignStarts | Summed::LastProgress | Summed::Running | Summed::Blocked => {
+            Summed::ForeignStarts
+            | Summed::LastProgress
+            | Summed::Running
+            | Summed::Blocked
+            | Summed::File => {
                 return None;
             }
             Summed::Paused => (TotalKind::Paused, Name::default()),

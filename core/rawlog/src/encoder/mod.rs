@@ -1,8 +1,10 @@
 //! Writes records into a block. Programs repeat themselves, so a record that the block already
 //! holds is written as its number, and a typical call takes four to six bytes.
 
+mod counters;
 mod polls;
 
+pub use self::counters::{COUNTER_LIMIT, Counters, Position};
 pub use self::polls::Poll;
 use self::polls::Run;
 use crate::wire::{self, FIRST_SHAPE, LITERAL, PREFIX};

@@ -3,6 +3,7 @@
 pub mod background;
 pub mod clock;
 pub mod counters;
+pub mod descriptors;
 pub mod disk;
 pub mod files;
 mod perf_event;
@@ -14,5 +15,5 @@ pub mod signal_stack;
 mod thread_exit;
 
 pub use process::*;
-pub use shield::{is_shielded, on_own_stack, shielded, without_cancellation};
+pub use shield::{is_on_own_stack, is_shielded, on_own_stack, shielded, without_cancellation};
 pub use thread_exit::ThreadExit;

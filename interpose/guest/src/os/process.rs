@@ -14,6 +14,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{io, ptr};
 
+use crate::memory::{Memory, Probed};
+
 /// Set in a child that a traced process has forked.
 pub static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -176,6 +178,27 @@ impl Stack {
             }
         }
         Self(start as usize..start as usize + length)
+    }
+
+    /// Only its end, which takes no `malloc` to find. The kernel keeps its random bytes above the
+    /// first thread's frames, and the C library its facts about any other.
+    pub fn unexplored() -> Self {
+        let end = match thread_id().cast_unsigned() == std::process::id() {
+            // SAFETY: no preconditions.
+            true => unsafe { libc::getauxval(libc::AT_RANDOM) as usize },
+            false => posix_thread(),
+        };
+        Self(end & !7..end & !7)
+    }
+
+    /// Takes in a live frame, unless a guard page or a gap shows it to be on another stack.
+    pub fn explore_down_to(&mut self, sp: usize) {
+        const MOST_BYTES: usize = 64 << 20;
+        let mut memory = Probed::default();
+        let mut pages = (sp..self.0.start).step_by(page_bytes());
+        if self.0.start.wrapping_sub(sp) < MOST_BYTES && pages.all(|at| memory.word(at).is_some()) {
+            self.0.start = sp;
+        }
     }
 
     pub fn contains(&self, address: usize) -> bool {

@@ -42,6 +42,20 @@ pub fn on_own_stack<T>(work: impl FnOnce() -> T) -> T {
     returning(false, work)
 }
 
+/// Whether the caller is part of such work.
+#[inline(always)]
+pub fn is_on_own_stack() -> bool {
+    // SAFETY: the word is this thread's own.
+    let state = unsafe { word().read() };
+    state == HOLDS_SIGNALS || state != 0 && is_inside(state)
+}
+
+/// The word may be stale after a long jump, or in a handler on an alternate stack.
+#[inline(always)]
+fn is_inside(state: usize) -> bool {
+    ((&raw const state) as usize).wrapping_sub(state & !HOLDS_SIGNALS) < STACK_BYTES
+}
+
 #[inline(always)]
 fn returning<T>(holds_signals: bool, work: impl FnOnce() -> T) -> T {
     let (mut work, mut result) = (Some(work), None);
@@ -101,9 +115,7 @@ pub fn without_cancellation<T>(work: impl FnOnce() -> T) -> T {
 fn run(holds_signals: bool, mut work: &mut dyn FnMut()) {
     // SAFETY: the word is this thread's own.
     let outer = unsafe { word().read() };
-    // The word may be stale after a long jump, or in a handler on an alternate stack.
-    let is_inside =
-        ((&raw const outer) as usize).wrapping_sub(outer & !HOLDS_SIGNALS) < STACK_BYTES;
+    let is_inside = is_inside(outer);
     let inherited = if is_inside { outer } else { 0 };
     if is_inside && (!holds_signals || outer & HOLDS_SIGNALS != 0) {
         return work();

@@ -63,6 +63,31 @@ macro_rules! call_with_frame {
     };
 }
 
+#[macro_export]
+macro_rules! call_with_vectors {
+    ($handler:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, -208]!",
+            ".cfi_def_cfa_offset 208",
+            ".cfi_offset x29, -208",
+            ".cfi_offset x30, -200",
+            "mov x29, sp",
+            "stp q0, q1, [sp, 80]",
+            "stp q2, q3, [sp, 112]",
+            "stp q4, q5, [sp, 144]",
+            "stp q6, q7, [sp, 176]",
+            "add x2, sp, 16",
+            "bl {}",
+            "ldp x29, x30, [sp], 208",
+            ".cfi_def_cfa_offset 0",
+            "ret",
+            ".cfi_endproc",
+            sym $handler,
+        )
+    };
+}
+
 pub const DWARF_SP: gimli::Register = gimli::AArch64::SP;
 pub const DWARF_FP: gimli::Register = gimli::AArch64::X29;
 pub const DWARF_RETURN_ADDRESS: gimli::Register = gimli::AArch64::X30;

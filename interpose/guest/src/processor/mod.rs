@@ -20,9 +20,12 @@ pub enum Callee {
 
 mod returned;
 pub use returned::Returned;
+mod variadic;
+pub use variadic::{ArgumentList, SavedRegisters};
 
 // Rust's thread-locals cost a library a call to `__tls_get_addr`; these words cost three loads.
-// The first is for the tracer's state, the second for `os::shielded`, and the last for samples.
+// The first is for the tracer's state, the second for `os::shielded`, the third for a thread that
+// only uses files, and the last for samples.
 std::arch::global_asm!(
     ".pushsection .tbss.rankscope_thread, \"awT\", @nobits",
     ".globl rankscope_thread",

@@ -19,6 +19,11 @@ impl Returned {
         self.word as i32
     }
 
+    #[inline(always)]
+    pub fn word(self) -> usize {
+        self.word
+    }
+
     pub fn seconds(float: f64) -> Self {
         Self { word: 0, float }
     }

@@ -61,6 +61,29 @@ macro_rules! call_with_frame {
     };
 }
 
+/// The body of a handler that passes its frame on to another, with the
+/// [registers](super::SavedRegisters) that a variadic function may need.
+#[macro_export]
+macro_rules! call_with_vectors {
+    ($handler:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub rsp, 184",
+            ".cfi_def_cfa_offset 192",
+            ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+            "movups [rsp + 48 + 16 * \\n], xmm\\n",
+            ".endr",
+            "mov rdx, rsp",
+            "call {}",
+            "add rsp, 184",
+            ".cfi_def_cfa_offset 8",
+            "ret",
+            ".cfi_endproc",
+            sym $handler,
+        )
+    };
+}
+
 pub const DWARF_SP: gimli::Register = gimli::X86_64::RSP;
 pub const DWARF_FP: gimli::Register = gimli::X86_64::RBP;
 pub const DWARF_RETURN_ADDRESS: gimli::Register = gimli::X86_64::RA;

@@ -2,9 +2,10 @@
 //! share of the disk.
 
 use rankscope_calls::{Category, FUNCTIONS};
-use rankscope_rawlog::block::{Header, SAMPLES};
+use rankscope_rawlog::block::{FIRST_FILE_ONLY, Header, SAMPLES};
 use rankscope_rawlog::definition::{Sum, Summed, Totals};
 use rankscope_rawlog::event::{Entry, Event, Exit, Marker, Scope, is_idle};
+use rankscope_rawlog::file_access::Amounts;
 use rankscope_rawlog::sample::Sample;
 use rankscope_rawlog::{Decoder, Record};
 use rustc_hash::FxHashMap;
@@ -141,7 +142,8 @@ impl Digest {
             busy_ticks = thread.busy_ticks.max(busy_ticks);
             last_progress = thread.last_progress.max(last_progress);
         }
-        last.sums.add((Summed::Busiest, 0, 0), [last.threads.len() as u64, busy_ticks, 0]);
+        let threads = last.threads.keys().filter(|&&stream| stream < FIRST_FILE_ONLY).count();
+        last.sums.add((Summed::Busiest, 0, 0), [threads as u64, busy_ticks, 0]);
         last.sums.add((Summed::LastProgress, 0, 0), [0, last_progress, 0]);
         if last.sums.0.get(&PAUSED).is_some_and(|[open, ..]| *open == 1) {
             last.sums.add(PAUSED, [0, now, 0]);
@@ -188,6 +190,10 @@ impl Thread {
             }
             Some(Event::Marker(Marker::Leave { scope: Scope::User, key })) => {
                 self.regions.leave(key as u32, ticks, |name, ticks| sums.add_to_region(name, ticks))
+            }
+            Some(Event::Marker(Marker::File(access))) if ticks >= self.from => {
+                let Amounts { count, inside_ticks, bytes, .. } = access.amounts;
+                sums.add((Summed::File, access.purpose.code(), 0), [count, inside_ticks, bytes]);
             }
             Some(Event::Marker(Marker::Ended)) => self.end(ticks, sums),
             Some(Event::Marker(Marker::Paused(_))) if ticks < self.from => {}

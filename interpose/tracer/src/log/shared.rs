@@ -11,7 +11,7 @@ use rankscope_guest::os::files::{FileSystem, GuardedFile};
 use rankscope_guest::os::lock;
 use rankscope_job::settings::Settings;
 use rankscope_job::{alive, launcher};
-use rankscope_rawlog::block::{DEFINITIONS, FIRST_THREAD};
+use rankscope_rawlog::block::{DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD};
 use rankscope_rawlog::definition::{Definition, Job, Load, Process, Totals, Unmapped};
 use rankscope_rawlog::files::{self, LOG, OPEN, RING};
 use rankscope_rawlog::sample::Sample;
@@ -87,6 +87,7 @@ impl Log {
             beats: 0,
             threads: 0,
             idle: BTreeMap::new(),
+            file_only: BTreeMap::new(),
             is_closed: false,
         };
         state.define(process.into())?;
@@ -144,11 +145,31 @@ impl Log {
         })
     }
 
+    /// The stream of that `thread`, if it is free. Otherwise one that no samples belong to.
+    pub fn new_file_stream(
+        &self,
+        thread: Option<u32>,
+        past: impl Fn() -> Past,
+    ) -> Result<BlockWriter, LogError> {
+        self.write(|state| {
+            let mut candidates =
+                thread.map(|thread| FIRST_THREAD + thread).into_iter().chain(2 * FIRST_FILE_ONLY..);
+            let is_free = |stream: &u32| state.file_only.get(stream).is_none_or(Option::is_some);
+            let stream = candidates.find(is_free).unwrap_or(FIRST_FILE_ONLY);
+            let idle = state.file_only.insert(stream, None).flatten();
+            idle.map_or_else(|| state.new_stream(stream, past), Ok)
+        })
+    }
+
     /// Threads that never live at once share a stream, and so a row of the trace. The first thread's
     /// stays its own.
     pub fn recycle(&self, writer: BlockWriter) {
-        if writer.header.stream != FIRST_THREAD {
-            lock(&self.state).idle.insert(writer.header.stream, writer);
+        match writer.header.stream {
+            FIRST_THREAD => {}
+            stream @ FIRST_FILE_ONLY.. => {
+                drop(lock(&self.state).file_only.insert(stream, Some(writer)))
+            }
+            stream => drop(lock(&self.state).idle.insert(stream, writer)),
         }
     }
 

@@ -6,7 +6,7 @@ use std::io;
 use rankscope_guest::os::clock;
 use rankscope_job::alive;
 use rankscope_rawlog::block::{
-    DEFINITIONS, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header, SAMPLES,
+    DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header, SAMPLES,
 };
 use rankscope_rawlog::definition::{Alive, Definition, End, Load, TotalsFrom};
 use rankscope_rawlog::sample::Sample;
@@ -30,6 +30,8 @@ pub struct State {
     /// The number of threads' streams, and those whose last thread has ended.
     pub threads: u32,
     pub idle: BTreeMap<u32, BlockWriter>,
+    /// The streams of threads that only use files; `None` while one is in use.
+    pub file_only: BTreeMap<u32, Option<BlockWriter>>,
     pub is_closed: bool,
 }
 
@@ -171,7 +173,7 @@ impl State {
         self.store.append_definitions(&mut self.definitions)?;
         let mut blocks = vec![0; self.threads as usize];
         for (header, payload) in self.store.open.of_threads() {
-            if header.stream != SAMPLES {
+            if header.stream < FIRST_FILE_ONLY {
                 blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
             }
             match self.store.keep {

@@ -37,7 +37,8 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
         DATATYPES.advance();
     }
     if call.by_program {
-        thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged: call.logged });
+        let (logged, uses_files) = (call.logged, function.is_on_files());
+        thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged, uses_files });
     }
     if call.logged {
         let extras = thread.counters.is_some() || tracer.settings.states;

@@ -13,7 +13,7 @@ use rankscope_rawlog::event::{Marker, Scope};
 use crate::cache::{ANY_CHANGE, OBJECTS};
 use crate::handles::{Creation, registry};
 use crate::thread::{Scratch, Thread, ThreadCell};
-use crate::{samples, states, survey};
+use crate::{files, samples, states, survey};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
@@ -54,6 +54,9 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     let tracer = thread.tracer;
     call.entered = clock::ticks();
     call.freed = None;
+    if call.by_program && matches!(arguments.function.class, Class::Init | Class::Finalize) {
+        files::suspend();
+    }
     match arguments.function.class {
         Class::FreeComm | Class::FreeObject(_) => {
             let Some(handle) = arguments.handle_behind(Role::Handles) else { return };
@@ -83,6 +86,9 @@ pub fn after(
     succeeded: bool,
 ) -> u64 {
     let tracer = thread.tracer;
+    if call.by_program && matches!(arguments.function.class, Class::Init | Class::Finalize) {
+        files::start(tracer);
+    }
     match arguments.function.class {
         _ if !succeeded => {}
         Class::FreeComm | Class::FreeObject(_) => {

@@ -120,6 +120,6 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, call: Repeat) -> bool {
 pub fn hand_over(thread: &mut Thread) {
     if thread.repeating != 0 {
         let sp = std::mem::take(&mut thread.repeating);
-        thread.open.push(OpenCall { sp, pc: thread.repeating_pc, logged: true });
+        thread.open.push(OpenCall { sp, pc: thread.repeating_pc, logged: true, uses_files: false });
     }
 }

@@ -126,6 +126,11 @@ pub(crate) fn give_number(number: u32) {
     current().inspect(|thread| thread.number.store(number, Relaxed));
 }
 
+/// What the calling thread's samples have for it, if it has no stream of events.
+pub(crate) fn number_without_stream() -> Option<u32> {
+    current().map(|thread| WITHOUT_STREAM + thread.place as u32)
+}
+
 fn leave() {
     if let Some(thread) = current() {
         set_current(None);

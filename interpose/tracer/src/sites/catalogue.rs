@@ -25,6 +25,17 @@ pub fn catalogue() -> MutexGuard<'static, Catalogue> {
     lock(&CATALOGUE)
 }
 
+/// Call it shielded. The loader's lock comes before the catalogue's, since the program may use files
+/// while it has that one, as a backtrace does.
+pub fn place(tracer: &Tracer, address: usize) -> Place {
+    let known = catalogue().places().get(&address).copied();
+    known.unwrap_or_else(|| {
+        let found =
+            elf::containing(address, |object| Some(catalogue().look_up(tracer, object, address)));
+        *catalogue().places().entry(address).or_insert(found.unwrap_or_default())
+    })
+}
+
 #[derive(Default)]
 pub struct Catalogue {
     epoch: u64,
@@ -35,16 +46,12 @@ pub struct Catalogue {
 }
 
 impl Catalogue {
-    pub fn place(&mut self, tracer: &Tracer, address: usize) -> Place {
+    fn places(&mut self) -> &mut FxHashMap<usize, Place> {
         if std::mem::replace(&mut self.epoch, CODE.now()) != self.epoch {
             self.loaded.clear();
             self.places.clear();
         }
-        if let Some(&place) = self.places.get(&address) {
-            return place;
-        }
-        let place = elf::containing(address, |object| Some(self.look_up(tracer, object, address)));
-        *self.places.entry(address).or_insert(place.unwrap_or_default())
+        &mut self.places
     }
 
     fn look_up(&mut self, tracer: &Tracer, object: &Object, address: usize) -> Place {

@@ -8,7 +8,7 @@ use rankscope_guest::os::Stack;
 use rankscope_guest::unwind::{Fingerprint, Layout};
 use rustc_hash::FxBuildHasher;
 
-use super::catalogue::catalogue;
+use super::catalogue::{catalogue, place};
 use super::known::KnownPaths;
 use super::module::Part;
 use super::verdict::site_frames;
@@ -25,9 +25,8 @@ const OTHER_CALL: usize = usize::MAX >> 1;
 
 /// The site that consists of one return address. Call it shielded.
 pub fn site_at(tracer: &Tracer, address: usize) -> u32 {
-    let mut catalogue = catalogue();
-    let place = catalogue.place(tracer, address);
-    catalogue.site(tracer, &[place])
+    let place = place(tracer, address);
+    catalogue().site(tracer, &[place])
 }
 
 pub struct SiteFinder {
@@ -48,10 +47,10 @@ fn occasion(symbol: usize, nested: bool) -> usize {
 }
 
 impl SiteFinder {
-    pub fn new(tracer: &'static Tracer) -> Self {
+    pub fn new(tracer: &'static Tracer, stack: Stack) -> Self {
         Self {
             tracer,
-            stack: Stack::of_this_thread(),
+            stack,
             known: KnownPaths::default(),
             steps: Cache::default(),
             verdicts: Cache::default(),
@@ -96,13 +95,12 @@ impl SiteFinder {
         let occasion = occasion(symbol, nested);
         let hash = FxBuildHasher.hash_one((&self.addresses, occasion)) as usize;
         let site = self.verdicts.get(hash, &CODE, || {
-            let mut catalogue = catalogue();
-            let places = self.addresses.iter().map(|&address| catalogue.place(tracer, address));
+            let places = self.addresses.iter().map(|&address| place(tracer, address));
             let stack = Vec::from_iter(places);
             let frames = entrance.map_or(Some(&stack[..]), |to| site_frames(&stack, to, nested))?;
             let own =
                 frames.iter().filter(|place| !matches!(place.part, Part::Mpi | Part::Binding));
-            Some(catalogue.site(tracer, &Vec::from_iter(own.copied())))
+            Some(catalogue().site(tracer, &Vec::from_iter(own.copied())))
         });
         self.known.add(caller, occasion, epoch, &self.fingerprint, site);
         site
@@ -117,7 +115,7 @@ impl SiteFinder {
         self.fingerprint.restart(frame);
         for _ in 0..MOST_STEPS {
             let (part, layout) = self.steps.get(frame.pc, &CODE, || {
-                let place = catalogue().place(tracer, frame.pc);
+                let place = place(tracer, frame.pc);
                 (place.part, place.layout)
             });
             if layout.is_root && !self.addresses.is_empty() {

@@ -2,6 +2,8 @@
 
 mod cell;
 mod cpu_waits;
+mod file_only;
+mod folds;
 mod lists;
 mod polls;
 mod state;
@@ -10,5 +12,7 @@ mod waits;
 
 pub use self::waits::Wait;
 pub use cell::{ThreadCell, with_current};
+pub(crate) use file_only::FileOnlyThread;
+pub(crate) use folds::{Done, MAX_GAP_TICKS};
 pub(crate) use lists::LONG_LIST;
 pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, Thread};

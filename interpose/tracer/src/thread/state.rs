@@ -1,13 +1,14 @@
 //! What a thread remembers from call to call, and during one.
 
 use rankscope_guest::mpi::{Handle, StatusStorage};
-use rankscope_guest::os::clock;
 use rankscope_guest::os::counters::Counters;
+use rankscope_guest::os::{Stack, clock};
 use rankscope_rawlog::Written;
 use rankscope_rawlog::event::{Entry, Envelope, Marker};
 use rustc_hash::FxHashMap;
 
 use super::cpu_waits::CpuWaits;
+use super::folds::{Done, FileFolds};
 use super::lists::RequestLists;
 use super::polls::PollHistory;
 use super::stream::Stream;
@@ -69,6 +70,8 @@ pub struct OpenCall {
     pub sp: usize,
     pub pc: usize,
     pub logged: bool,
+    /// It is a call of MPI-IO.
+    pub uses_files: bool,
 }
 
 pub struct Thread {
@@ -80,6 +83,7 @@ pub struct Thread {
     pub lists: RequestLists,
     pub polls: PollHistory,
     pub waits: Waits,
+    file_folds: FileFolds,
     cpu_waits: CpuWaits,
     /// The calls in progress, outermost first.
     pub open: Vec<OpenCall>,
@@ -99,12 +103,13 @@ impl Thread {
         Ok(Self {
             tracer,
             stream: Stream::open(tracer)?,
-            sites: SiteFinder::new(tracer),
+            sites: SiteFinder::new(tracer, Stack::of_this_thread()),
             handles: HandleCaches::new(tracer),
             memos: [Memo::default(); _],
             lists: RequestLists::default(),
             polls: PollHistory::default(),
             waits: Waits::default(),
+            file_folds: FileFolds::default(),
             cpu_waits: CpuWaits::of_this_thread(),
             open: Vec::new(),
             repeating: 0,
@@ -120,6 +125,22 @@ impl Thread {
         let before = self.stream.ticks();
         marker.encode(|words| self.stream.write(words, clock::ticks));
         self.log_cpu_wait(before);
+    }
+
+    /// False if the operation needs a record.
+    #[inline(always)]
+    pub fn fold_file_access(&mut self, done: &Done) -> bool {
+        self.file_folds.extend(done, &mut self.stream)
+    }
+
+    pub fn log_file_access(&mut self, done: &Done, site: u32, offset: Option<u64>) {
+        let before = self.stream.ticks();
+        self.file_folds.begin(done, site, offset, &mut self.stream);
+        self.log_cpu_wait(before);
+        if self.open.is_empty() {
+            self.stream.between_calls();
+        }
+        self.file_folds.keep_open(&self.stream);
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use rankscope_guest::os::{clock, shielded};
 use rankscope_rawlog::block::FIRST_THREAD;
 use rankscope_rawlog::event::Marker;
-use rankscope_rawlog::{MAX_WORDS, Poll, Written};
+use rankscope_rawlog::{Counters, MAX_WORDS, Poll, Position, Written};
 
 use crate::log::{BlockWriter, FULL, LogError};
 use crate::tracer::Tracer;
@@ -21,6 +21,11 @@ pub struct Stream {
 impl Stream {
     pub fn open(tracer: &'static Tracer) -> Result<Self, LogError> {
         Ok(Self { tracer, writer: tracer.log.new_thread(|| tracer.past())? })
+    }
+
+    /// For a thread that only uses files, and whose samples have this number.
+    pub fn for_files(tracer: &'static Tracer, thread: Option<u32>) -> Result<Self, LogError> {
+        Ok(Self { tracer, writer: tracer.log.new_file_stream(thread, || tracer.past())? })
     }
 
     /// The thread's number in the trace.
@@ -59,6 +64,22 @@ impl Stream {
     #[inline(never)]
     pub fn write_short(&mut self, words: &[u64], ticks: u64) -> u32 {
         self.writer.encoder.write(&mut self.writer.block, words, || ticks).shape
+    }
+
+    /// Only after [`Self::roomy_block`].
+    pub fn write_counting(&mut self, words: &[u64], ticks: u64) -> Counters {
+        self.writer.encoder.write_counting(&mut self.writer.block, words, ticks)
+    }
+
+    /// Only for a record of the current block.
+    #[inline(always)]
+    pub fn update(&mut self, counters: Counters, values: [u64; 4]) {
+        self.writer.encoder.update(&mut self.writer.block, counters, values);
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.writer.encoder.position()
     }
 
     /// As [`rankscope_rawlog::Encoder::take_back`].
