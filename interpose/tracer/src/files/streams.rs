@@ -75,28 +75,26 @@ pub fn on(call: Call, operation: Operation, stream: Stream, moved: Buffered) -> 
         Stream::Output => File::standard_output(),
     };
     // SAFETY: the program vouches for its stream.
-    match unsafe { File::at(address) } {
-        Some(stream) if needs_timing(stream, operation, moved) => {
-            timed(call, operation, stream, moved)
-        }
-        None if matches!(moved, Buffered::Flushed) => flush_all(call),
-        _ => call.perform(),
-    }
-}
-
-#[inline(always)]
-fn needs_timing(stream: File, operation: Operation, moved: Buffered) -> bool {
-    let Some(slot) = descriptors::slot(stream.descriptor()) else { return false };
+    let Some(stream) = (unsafe { File::at(address) }) else {
+        return if matches!(moved, Buffered::Flushed) { flush_all(call) } else { call.perform() };
+    };
+    let Some(slot) = descriptors::slot(stream.descriptor()) else { return call.perform() };
     match moved {
-        Buffered::Character => {
-            let is_served =
-                if operation == Operation::Write { stream.has_room() } else { stream.has_unread() };
-            !(is_served && slot.follows(stream) && !Recorder::is_paused())
+        Buffered::Character if slot.follows(stream) && !Recorder::is_paused() => {
+            // Another thread could fill the buffer, and this call would then empty it unseen.
+            let _locked = call.usage.locks.then(|| stream.lock());
+            let is_write = operation == Operation::Write;
+            if is_write && stream.has_room() || !is_write && stream.has_unread() {
+                return call.perform();
+            }
         }
         // A loop may flush nothing after each poll.
-        Buffered::Flushed => stream.buffer().pending > 0 || stream.has_unread(),
-        _ => true,
+        Buffered::Flushed if stream.buffer().pending == 0 && !stream.has_unread() => {
+            return call.perform();
+        }
+        _ => {}
     }
+    timed(call, operation, stream, moved)
 }
 
 #[inline(never)]
