@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use rankscope_query::names::Names;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Category, Name, TraceFolder};
-use rustc_hash::FxHashMap;
+use rankscope_trace::{Category, Name};
 use serde::Serialize;
 
-use crate::Result;
 use crate::functions::{CallSum, Cost, SiteSums, order};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -37,27 +35,21 @@ impl Step {
 }
 
 /// The most time first, and start-up and shutdown last. Empty if no site has callers.
-pub fn rows(trace: &TraceFolder, sums: &SiteSums, names: &Names) -> Result<Vec<PathRow>> {
-    let mut paths = FxHashMap::<_, Vec<_>>::default();
-    trace.table::<SiteFrame>()?.for_each(|frame| {
-        paths.entry(frame.site).or_default().push(Step::of(frame));
-    })?;
-    if paths.values().all(|path| path.len() < 2) {
-        return Ok(Vec::new());
-    }
-    paths.values_mut().for_each(|path| path.reverse());
+pub fn rows(sums: &SiteSums, names: &Names) -> Vec<PathRow> {
     let mut totals = BTreeMap::<_, CallSum>::new();
-    for (&(function, site), &sum) in sums {
-        if let Some(path) = site.and_then(|site| paths.get(&site)) {
-            totals.entry((function, path)).or_default().add(sum);
-        }
+    for (&(function, site), &sum) in sums.iter().filter(|((_, site), _)| site.is_some()) {
+        let path = Vec::from_iter(names.path_of_site(site).map(Step::of));
+        totals.entry((function, path)).or_default().add(sum);
+    }
+    if totals.keys().all(|(_, path)| path.len() < 2) {
+        return Vec::new();
     }
     let mut totals = Vec::from_iter(totals);
     totals.sort_by_key(|((function, _), sum)| order(*function, sum, names));
     let all_ns = CallSum::all_ns(sums, names);
-    let row = |((function, path), sum): ((Name, &Vec<Step>), CallSum)| {
+    let row = |((function, path), sum): (_, CallSum)| {
         let category = names.category(function);
-        PathRow { function, category, path: path.clone(), cost: sum.cost(category, all_ns) }
+        PathRow { function, category, path, cost: sum.cost(category, all_ns) }
     };
-    Ok(totals.into_iter().map(row).collect())
+    totals.into_iter().map(row).collect()
 }

@@ -129,8 +129,10 @@ pub fn site_rows(sums: &SiteSums, names: &Names) -> Vec<SiteRow> {
     sites.sort_by_key(|((function, ..), (sum, _))| order(*function, sum, names));
     let all_ns = CallSum::all_ns(sums, names);
     let sites = sites.into_iter().map(|((function, site, has_line), (sum, (caller, number)))| {
-        let (category, label) =
-            (names.category(function), names.label(names.point(function, number)));
+        let (category, label) = (
+            names.category(function),
+            names.label(names.without_callers(names.point(function, number))),
+        );
         let (cost, counters) = (sum.cost(category, all_ns), sum.counters);
         SiteRow { function, category, site, caller, label, has_line, cost, counters }
     });

@@ -137,7 +137,7 @@ impl Profile {
             code: Code::within(trace, scope, Scope::run(meta))?,
             functions: functions::rows(&calls.sites, &calls.functions, &names, active),
             sites: functions::site_rows(&calls.sites, &names),
-            call_paths: call_paths::rows(trace, &calls.sites, &names)?,
+            call_paths: call_paths::rows(&calls.sites, &names),
             regions: regions.into_rows(active),
             files: files::rows(trace, scope, active)?,
             communicators: communicators::rows(&comms, &calls.comms, traffic),

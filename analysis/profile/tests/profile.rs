@@ -189,7 +189,9 @@ fn files_add_up_by_path_and_size_and_a_window_cuts_a_folded_run() {
 #[test]
 fn one_wrapper_is_one_site_but_a_call_path_for_each_caller() {
     let mut draft = Draft::new(1, 1000);
-    for (start_ns, end_ns, caller) in [(0, 100, "setup"), (200, 500, "step"), (600, 700, "step")] {
+    for (start_ns, end_ns, caller) in
+        [(0, 100, "setup a.c:2"), (200, 500, "step"), (600, 700, "step")]
+    {
         let site = draft.site_at(&format!("main a.c:9 > {caller} > reduce mp.c:5"));
         draft.call(0, "MPI_Allreduce", start_ns, end_ns).site = site;
     }

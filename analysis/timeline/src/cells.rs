@@ -101,7 +101,7 @@ impl Cells {
                 return;
             }
             cell.add_part(stretch.class, part);
-            if !stretch.class.is_inside_call() {
+            if !stretch.class.is_inside_call() && !stretch.class.is_sample() {
                 cell.busy += part;
             }
             if stretch.weight & SUBJECT != 0 {

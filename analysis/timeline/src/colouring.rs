@@ -2,7 +2,7 @@
 
 use rankscope_profile::histogram::{octave, octave_start};
 use rankscope_query::names::{Names, Point};
-use rankscope_trace::Rank;
+use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
@@ -16,6 +16,8 @@ pub enum Colouring {
     Function,
     Site,
     Size,
+    /// The program's function that the samples found in the computation.
+    Code,
     /// The length of the computation between two calls.
     Computation,
     WaitCause,
@@ -33,6 +35,7 @@ const SITE: u32 = 3;
 const SIZE: u32 = 4;
 const DURATION: u32 = 5;
 const CAUSE: u32 = 6;
+const CODE: u32 = 7;
 
 /// Sizes and durations are classed by powers of 8 and 10.
 const OCTAVES_PER_SIZE: u32 = 3;
@@ -44,6 +47,12 @@ pub enum Meaning {
     Uncoloured,
     /// A function or a site, with a small number that stays the same.
     Named(String, u32),
+    /// A function of the program, with such a number.
+    Code {
+        function: Name,
+        is_blocked: bool,
+        number: u32,
+    },
     /// From this many bytes, with its step on the scale.
     Size(u64, u32),
     /// From this many nanoseconds, with its step on the scale.
@@ -82,12 +91,21 @@ impl Class {
         Self::new(CAUSE, rank.0)
     }
 
+    pub(super) fn code(function: u32, is_blocked: bool) -> Self {
+        Self::new(CODE, function << 1 | u32::from(is_blocked))
+    }
+
+    /// A sample only names the computation; it takes no time from it, nor from the calls.
+    pub(super) fn is_sample(self) -> bool {
+        self.0 >> KIND_SHIFT == CODE
+    }
+
     /// A wait lies inside a call, whose time is counted already.
     pub(super) fn is_inside_call(self) -> bool {
         self.0 >> KIND_SHIFT == CAUSE
     }
 
-    pub(super) fn meaning(self, names: &Names) -> Meaning {
+    pub(super) fn meaning(self, names: &Names, code: &[Name]) -> Meaning {
         let number = self.0 & ((1 << KIND_SHIFT) - 1);
         let function = || names.function(Point(number)).name.as_str();
         match self.0 >> KIND_SHIFT {
@@ -100,6 +118,11 @@ impl Class {
             SIZE => Meaning::Size(octave_start(number * OCTAVES_PER_SIZE + 1), number),
             DURATION => Meaning::Duration(10_i64.pow(number), number),
             CAUSE => Meaning::Cause(Rank(number)),
+            CODE => Meaning::Code {
+                function: code[number as usize >> 1],
+                is_blocked: number & 1 == 1,
+                number: (number >> 1) + (number & 1),
+            },
             _ => Meaning::Uncoloured,
         }
     }

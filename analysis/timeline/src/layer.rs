@@ -1,4 +1,4 @@
-//! Calls, regions and waits, reduced to the stretches that one colouring shows.
+//! Calls, regions, samples and waits, reduced to the stretches that one colouring shows.
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use crate::activity::Activity;
 use crate::cells::Stretch;
 use crate::colouring::{Class, Colouring};
 use crate::rows::{CallTimes, NamedRegion, Timed};
+use crate::samples::Samples;
 use crate::store::{self, Source, Store};
 use crate::summary::Summary;
 use crate::{Result, Timeline};
@@ -41,6 +42,7 @@ impl Layer {
 enum Block {
     Calls(usize),
     Regions(usize),
+    Samples(usize),
     /// A lane, and the first block of its log.
     Waits(usize, usize),
 }
@@ -53,6 +55,7 @@ struct Painter {
     lanes: Arc<Lanes>,
     calls: Table<Call>,
     regions: Table<NamedRegion>,
+    samples: Arc<Samples>,
     diagnosed: Option<Arc<Diagnosed>>,
 }
 
@@ -73,7 +76,10 @@ impl Timeline {
         let diagnosed = diagnosed.filter(|_| colouring == Colouring::WaitCause);
         let mut blocks = Vec::from_iter((0..calls.chunks().len()).map(Block::Calls));
         blocks.extend((0..regions.chunks().len()).map(Block::Regions));
-        let chunks = calls.chunks().iter().chain(regions.chunks());
+        let samples = Arc::clone(&self.samples);
+        let sampled = if colouring == Colouring::Code { self.samples.table.chunks() } else { &[] };
+        blocks.extend((0..sampled.len()).map(Block::Samples));
+        let chunks = calls.chunks().iter().chain(regions.chunks()).chain(sampled);
         let mut holders = Vec::from_iter(chunks.map(|chunk| chunk.ranks.clone()));
         for (index, lane) in self.lanes.all().iter().enumerate() {
             let logged = diagnosed.as_ref().map_or(0, |diagnosed| diagnosed.waits.blocks(index));
@@ -85,7 +91,7 @@ impl Timeline {
         let rows_per_bin = (calls.rows() / MOST_BINS).max(32) as usize;
         let (filter, names, lanes) = (filter.clone(), self.names.clone(), self.lanes.clone());
         let painter =
-            Painter { blocks, colouring, filter, names, lanes, calls, regions, diagnosed };
+            Painter { blocks, colouring, filter, names, lanes, calls, regions, samples, diagnosed };
         let painter = Arc::new(painter);
         let indexer = Arc::clone(&painter);
         let index = Box::new(move |block| {
@@ -104,6 +110,7 @@ impl Painter {
         let mut stretches = match self.blocks[block] {
             Block::Calls(chunk) => self.calls(chunk)?,
             Block::Regions(chunk) => self.regions(chunk)?,
+            Block::Samples(chunk) => self.samples.stretches(chunk)?,
             Block::Waits(lane, first) => self.waits(lane, first)?,
         };
         stretches.sort_by_key(|stretch| (stretch.rank, stretch.thread));
@@ -159,9 +166,13 @@ impl Painter {
             _ if !passes => Class::UNCOLOURED,
             Colouring::State => Class::state(Activity::Mpi(category)),
             Colouring::Function => Class::function(function),
-            Colouring::Site => Class::site(self.names.point(call.function, call.site)),
+            Colouring::Site => {
+                Class::site(self.names.without_callers(self.names.point(call.function, call.site)))
+            }
             Colouring::Size if call.bytes > 0 => Class::size(call.bytes),
-            Colouring::Size | Colouring::Computation | Colouring::WaitCause => Class::UNCOLOURED,
+            Colouring::Size | Colouring::Code | Colouring::Computation | Colouring::WaitCause => {
+                Class::UNCOLOURED
+            }
         };
         let is_subject = class != Class::UNCOLOURED && category != Category::Lifecycle;
         let mut stretch = Stretch::new(call.rank, call.thread, extent, class, is_subject);

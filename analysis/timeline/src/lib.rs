@@ -10,6 +10,7 @@ mod layer;
 mod messages;
 mod raster;
 mod rows;
+mod samples;
 mod search;
 mod series;
 mod spot;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use rankscope_query::names::Names;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Lanes, Window};
-use rankscope_trace::rows::{Call, CpuWait, Message};
+use rankscope_trace::rows::{Call, CpuWait, Io, Message};
 use rankscope_trace::{Table, Trace, TraceError};
 
 pub use self::activity::Activity;
@@ -31,6 +32,8 @@ pub use self::layer::Layer;
 pub use self::messages::Flight;
 pub use self::raster::Raster;
 use self::rows::{CallTimes, MessageTimes, NamedRegion};
+use self::samples::Samples;
+pub use self::samples::Sighting;
 pub use self::series::Series;
 use self::series::States;
 pub use self::spot::Spot;
@@ -54,6 +57,8 @@ pub struct Timeline {
     regions: Store<NamedRegion, Box<[u32]>>,
     messages: Store<Message>,
     cpu_waits: Store<CpuWait>,
+    io: Store<Io>,
+    samples: Arc<Samples>,
     states: States,
 }
 
@@ -73,6 +78,8 @@ impl Timeline {
             regions: Store::of_table(&region_table, ranks, rows::teams),
             messages: Store::of_table(&trace.table()?, ranks, |_: &[MessageTimes]| ()),
             cpu_waits: Store::of_table(&trace.table()?, ranks, |_: &[CpuWait]| ()),
+            io: Store::of_table(&trace.table()?, ranks, |_: &[Io]| ()),
+            samples: Samples::open(trace)?.into(),
             states: States::open(trace)?,
             call_table,
             region_table,
@@ -84,7 +91,11 @@ impl Timeline {
     }
 
     pub fn meaning(&self, class: Class) -> Meaning {
-        class.meaning(&self.names)
+        class.meaning(&self.names, &self.samples.functions)
+    }
+
+    pub fn has_samples(&self) -> bool {
+        self.samples.table.rows() > 0
     }
 
     /// The run without start-up and shutdown, or the whole trace if that leaves nothing.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rankscope_query::Window;
-use rankscope_trace::rows::{Call, CpuWait, Message, Region};
+use rankscope_trace::rows::{Call, CpuWait, Io, Message, Region, Sample};
 use rankscope_trace::{Rank, view};
 
 view! { pub CallTimes of calls { rank, thread, start_ns, duration_ns, span_ns, depth } }
@@ -72,5 +72,19 @@ pub fn teams(regions: &[NamedRegion]) -> Box<[u32]> {
 impl Timed for CpuWait {
     fn place(&self) -> (Rank, u32, Window) {
         (self.rank, self.thread, Window::lasting(self.start_ns, Some(self.duration_ns)))
+    }
+}
+
+impl Timed for Sample {
+    fn place(&self) -> (Rank, u32, Window) {
+        let start_ns = self.time_ns.saturating_sub(self.duration_ns);
+        (self.rank, self.thread, Window::lasting(start_ns, Some(self.duration_ns)))
+    }
+}
+
+impl Timed for Io {
+    fn place(&self) -> (Rank, u32, Window) {
+        let length_ns = self.span_ns.unwrap_or(self.duration_ns);
+        (self.rank, self.thread, Window::lasting(self.start_ns, Some(length_ns)))
     }
 }

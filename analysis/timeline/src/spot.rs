@@ -5,10 +5,11 @@ use std::cmp::Reverse;
 use rankscope_profile::Counters;
 use rankscope_query::{Lane, Window};
 use rankscope_trace::Name;
-use rankscope_trace::rows::{Call, Region, SiteFrame};
+use rankscope_trace::rows::{Call, Io, Region, SiteFrame};
 
 use crate::activity::Activity;
 use crate::rows::{NamedRegion, Timed, thread_bit};
+use crate::samples::Sighting;
 use crate::store::Piece;
 use crate::{Result, Timeline};
 
@@ -23,6 +24,10 @@ pub struct Spot {
     pub frame: Option<SiteFrame>,
     /// For computation: measured from the previous call to the next.
     pub counters: Counters,
+    /// For computation: the sample that stands for this moment.
+    pub sample: Option<Sighting>,
+    /// The operation on a file, or the folded run of them, at this moment.
+    pub io: Option<Io>,
     /// The part of `extent` in which the thread had no processor.
     pub cpu_wait_ns: i64,
     /// The user's regions and an imported state, outermost first.
@@ -43,6 +48,8 @@ impl Timeline {
             call: None,
             frame: None,
             counters: Counters::default(),
+            sample: None,
+            io: None,
             cpu_wait_ns: 0,
             regions: Vec::new(),
             previous_call_ns: self.last_call(lane, time_ns, |_| true)?.map(|call| call.start_ns),
@@ -92,8 +99,15 @@ impl Timeline {
                 let ending = next.filter(|call| call.start_ns == spot.extent.end_ns);
                 spot.frame = ending.and_then(|call| self.names.frame(call.site));
                 spot.counters = next.as_ref().map(Counters::from).unwrap_or_default();
+                spot.sample = self.samples.at(lane, moment)?;
             }
         }
+        self.io.visit(lane.rank, moment, |access| {
+            let is_busier = spot.io.is_none_or(|other| other.duration_ns < access.duration_ns);
+            if access.thread == lane.thread && is_busier {
+                spot.io = Some(*access);
+            }
+        })?;
         self.cpu_waits.visit(lane.rank, spot.extent, |wait| {
             let during = wait.extent();
             let share =

@@ -121,15 +121,22 @@ fn shade(cell: &Cell, lanes: f32) -> Shade {
     let parts = cell.parts.map(|(class, part)| {
         (class, if class == Class::UNCOLOURED { part - waited } else { part }.min(recorded))
     });
-    let all = rest.map(|(activity, part)| (Class::state(activity), part)).into_iter().chain(parts);
+    let sampled = parts.into_iter().filter(|part| part.0.is_sample()).reduce(larger);
+    let parts = parts.into_iter().filter(|part| !part.0.is_sample());
+    let all = rest
+        .map(|(activity, part)| (Class::state(activity), part))
+        .into_iter()
+        .chain(parts.clone());
     let most = all.clone().map(|(_, part)| part).fold(0.0, f32::max);
     let tied = all.filter(|(_, part)| *part >= most - TIE);
+    let class = tied.map(|(class, _)| class).max().unwrap_or_default();
+    let function = sampled.filter(|_| class == Class::state(Activity::Computation));
     Shade {
-        class: tied.map(|(class, _)| class).max().unwrap_or_default(),
+        class: function.map_or(class, |part| part.0),
         share: (recorded > 0.0).then(|| (cell.subject / recorded).min(1.0)),
         longest_ns: cell.longest_ns,
         mix: Mix {
-            busiest: parts.into_iter().reduce(larger).unwrap_or_default().0,
+            busiest: parts.reduce(larger).unwrap_or_default().0,
             busy: (cell.busy / lanes).min(1.0),
             rest: rest.into_iter().reduce(larger).map_or(Activity::Unrecorded, |part| part.0),
         },

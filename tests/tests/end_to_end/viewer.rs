@@ -94,7 +94,7 @@ fn an_investigation_leads_from_the_finding_to_the_line_and_a_picture() {
     tmux.press("e Enter", "Wrote timeline-1.png");
     tmux.press("v Enter", "Saved view-1.json");
     // A click on the second tab, as the terminal reports it.
-    tmux.press("-l $'\\e[<0;36;1M\\e[<0;36;1m'", "Profile by function");
+    tmux.press("-l $'\\e[<0;28;1M\\e[<0;28;1m'", "Profile by function");
     for size in ["-x 1 -y 1", "-x 7 -y 3", "-x 80 -y 24"] {
         tmux.run(&format!("resize-window {size}"));
     }

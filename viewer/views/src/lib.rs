@@ -4,6 +4,7 @@ pub mod check;
 pub mod diagnosis;
 pub mod diff;
 pub mod fit;
+mod flame;
 pub mod page;
 mod palette;
 mod scales;

@@ -195,7 +195,7 @@ pub fn on_paper(colour: Color) -> Option<Rgb> {
 }
 
 /// The usual value of a colour among 256.
-fn rgb(colour: Color) -> Option<Rgb> {
+pub fn rgb(colour: Color) -> Option<Rgb> {
     let Color::Indexed(indexed @ 16..) = colour else { return None };
     Some(match indexed - 16 {
         cube @ ..216 => [cube / 36, cube / 6 % 6, cube % 6]
@@ -205,7 +205,7 @@ fn rgb(colour: Color) -> Option<Rgb> {
 }
 
 /// For the colour cube and the greys of a 256-colour terminal.
-fn is_dark(indexed: u8) -> bool {
+pub fn is_dark(indexed: u8) -> bool {
     match indexed.saturating_sub(16) {
         cube @ ..216 => 3 * (cube / 36) + 6 * (cube / 6 % 6) + cube % 6 < 20,
         grey => grey < 228,

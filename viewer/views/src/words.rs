@@ -2,7 +2,7 @@
 
 use rankscope_display::table::Listing;
 use rankscope_profile::code::{CodeRow, Loss, Sampling};
-use rankscope_profile::{Cost, Counters, SiteRow, Spread, Transfers};
+use rankscope_profile::{Cost, Counters, FileRow, SiteRow, Spread, Transfers};
 use rankscope_query::Window;
 use rankscope_query::selection::Selected;
 use rankscope_text::format::{self, bytes, count, seconds};
@@ -124,6 +124,22 @@ pub fn code_columns<'a>(rows: Listing<&'a CodeRow>, of: &Sampling) -> Listing<&'
         .number("Total", |row| share(row.total_s));
     spread_times(listing, |row| row.spread)
         .number("Rank", |row| or_blank(row.uneven.then_some(row.spread.max_rank)))
+}
+
+pub fn file_columns(rows: Listing<&FileRow>) -> Listing<&FileRow> {
+    let size = |size: u64| or_blank((size > 0).then(|| bytes(size)));
+    let transfers = |row: &FileRow| row.reads.saturating_add(row.writes);
+    let moved = |row: &FileRow| row.bytes_read.saturating_add(row.bytes_written);
+    rows.text("File", |row| row.path)
+        .number("Read", |row| size(row.bytes_read))
+        .number("Written", |row| size(row.bytes_written))
+        .number("Calls", |row| count(transfers(row)))
+        .number("Each", |row| size(moved(row) / transfers(row).max(1)))
+        .number("Time", |row| seconds(row.time_s))
+        .number("By", |row| match row.ranks {
+            1 => format!("rank {}", row.spread.max_rank),
+            ranks => counted(ranks as u64, "rank"),
+        })
 }
 
 pub fn transfers(transfers: Transfers) -> &'static str {

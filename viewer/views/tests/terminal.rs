@@ -15,7 +15,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 use ratatui::style::Color;
 use tempfile::TempDir;
-use terminal_support::{Draft, hostile, hybrid, killed, ping_pong, pipeline, uneven};
+use terminal_support::{Draft, hostile, hybrid, killed, ping_pong, pipeline, sampled, uneven};
 
 const SMALL: (u16, u16) = (80, 24);
 
@@ -94,12 +94,23 @@ fn screens() {
         ("findings", uneven(), "5"),
         ("evidence", uneven(), "5\n"),
         ("fit", ping_pong(), "6"),
+        ("by_code", sampled(600), "F"),
+        ("file_access", sampled(600), "Flllllllllllllll"),
+        ("code", sampled(600), "2tt"),
+        ("files", sampled(600), "2ttt"),
+        ("flame", sampled(600), "7jjj"),
+        ("flame_zoomed", sampled(600), "7jjjl+"),
+        ("flame_of_ranks", sampled(600), "7djjj"),
+        ("flame_without_samples", pipeline(4), "7"),
         ("no_ranks", Draft::default(), ""),
     ] {
         insta::assert_snapshot!(name, screen(draft, keys));
     }
     let (_dirs, mut two) = open([uneven(), pipeline(4)], Palette::NoColour, SMALL);
     insta::assert_snapshot!("two_traces", text(&drawn(&mut two, SMALL)));
+    let (_dirs, mut two) = open([sampled(600), sampled(240)], Palette::NoColour, SMALL);
+    two.type_keys("7djjj").unwrap();
+    insta::assert_snapshot!("flame_of_runs", text(&drawn(&mut two, SMALL)));
     insta::assert_snapshot!("large", text(&play(hybrid(), Palette::NoColour, (200, 50), "n")));
 }
 
@@ -168,7 +179,7 @@ fn the_mouse_selects_zooms_and_changes_screens() {
     assert!(dragged.contains("rank 2 at") && dragged.contains("200 µs shown"), "{dragged}");
     assert!(after(&[mouse(ScrollDown, 40, 10)]).contains("400 µs shown"));
     assert!(after(&[mouse(Down(MouseButton::Right), 40, 10)]).contains("200 µs shown"));
-    assert!(after(&[mouse(Down(left), 35, 0)]).contains("Profile by function"));
+    assert!(after(&[mouse(Down(left), 27, 0)]).contains("Profile by function"));
 }
 
 #[test]
@@ -210,6 +221,53 @@ fn source_files_are_decoded_like_any_other() {
         draft.call(0, "MPI_Send", 0, 1000).site = site;
         let shown = screen(draft, "S");
         assert!(shown.contains(line), "{shown}");
+    }
+}
+
+#[test]
+fn the_flame_graph_follows_the_window_the_ranks_and_the_keys() {
+    for (keys, parts) in [
+        ("7G", ["all ranks", "▶exp", "total 800 ms (10.0%)"]),
+        ("7Gk", ["▶forces", "total 3.20 s (40.0%)", "self 2.40 s (30.0%)"]),
+        ("7jjjrr", ["rank 1,", "▶forces", "total 800 ms"]),
+        ("franks=0\n7jjj", ["rank 0,", "400 samples", "total 2.40 s"]),
+        ("+7jjj", ["from 1.00 s to 3.00 s", "400 samples", "total 1.60 s"]),
+        ("7jjj+k", ["all > main >", "▶Verlet::step", "|lists"]),
+        ("7jjj+0", ["|all", "▶forces", "|lists"]),
+        ("7jjjdr", ["rank 1 against rank 0", "difference -1.60 s", "▶forces-"]),
+        ("2ttj\n", ["Flame graph", "▶lists", "at verlet.c:30"]),
+    ] {
+        let shown = screen(sampled(600), keys);
+        assert!(parts.iter().all(|part| shown.contains(part)), "{keys:?}\n{shown}");
+    }
+    let (_dirs, mut viewer) = open([sampled(600)], Palette::NoColour, SMALL);
+    "7jjj+".chars().for_each(|key| viewer.receive(Event::Key(KeyCode::Char(key).into())));
+    let ahead = text(&drawn(&mut viewer, SMALL));
+    viewer.type_keys("0g").unwrap();
+    (0..2).for_each(|_| viewer.receive(mouse(MouseEventKind::Down(MouseButton::Left), 5, 10)));
+    let zoomed = screen(sampled(600), "7jjj+");
+    assert_eq!([&ahead, &text(&drawn(&mut viewer, SMALL))], [&zoomed; 2]);
+}
+
+#[test]
+fn the_source_has_the_time_of_each_line() {
+    let dir = TempDir::new().unwrap();
+    let path = dir.path().join("solve.c");
+    std::fs::write(&path, "void solve() {\n  sweep();\n  x = exp(x);\n}\n").unwrap();
+    let draft = || {
+        let (mut draft, file) = (Draft::new(2, 1_000_000_000), path.display());
+        draft.running((0, 0), &format!("solve {file}:2"), 0, 250_000_000);
+        draft.running((0, 0), &format!("solve {file}:3 > exp"), 250_000_000, 1_000_000_000);
+        draft.running((1, 0), &format!("solve {file}:3 > exp"), 0, 1_000_000_000);
+        draft
+    };
+    for (keys, line) in [
+        ("7SG", "1.75 s ██████ 3 x = exp(x);"),
+        ("7dSj", "750 ms ████▌ 1.00 s ██████ 3 x = exp(x);"),
+        ("FS", "250 ms ██ 2 sweep();"),
+    ] {
+        let shown = screen(draft(), keys);
+        assert!(Vec::from_iter(shown.split_whitespace()).join(" ").contains(line), "{shown}");
     }
 }
 
@@ -293,7 +351,7 @@ proptest! {
     fn any_keys_at_any_size_draw_only_printable_text(
         steps in prop::collection::vec(
             (
-                prop::sample::select(Vec::from_iter("111123456?whjklgGHL++-z0anpmstcCrRdxoSuUb\n".chars())),
+                prop::sample::select(Vec::from_iter("11112345677?whjklgGHL++-z0anpmstcCFrRdxoOSuUb\n".chars())),
                 prop_oneof![Just((1, 1)), Just(SMALL), (0..20_u16, 0..12_u16), (0..220_u16, 0..60_u16)],
                 (0..12_usize, 0..90_u16, 0..30_u16),
             ),
@@ -301,7 +359,7 @@ proptest! {
         ),
     ) {
         use MouseEventKind::{Down, Drag, ScrollUp, Up};
-        let alone = [Draft::default(), Draft::new(1, 0), hostile(), hybrid(), killed(), pipeline(70), ping_pong()];
+        let alone = [Draft::default(), Draft::new(1, 0), hostile(), hybrid(), killed(), pipeline(70), ping_pong(), sampled(600)];
         let alone = alone.map(|draft| open([draft], Palette::Colours256, (0, 0)));
         for (_dirs, mut viewer) in alone.into_iter().chain([open([uneven(), hostile()], Palette::Colours16, (0, 0))]) {
             for &(key, size, (button, x, y)) in &steps {

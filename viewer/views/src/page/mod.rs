@@ -1,5 +1,6 @@
 //! The report: one HTML page that needs nothing else.
 
+mod flame;
 mod html;
 mod matrix;
 mod run;

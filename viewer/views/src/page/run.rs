@@ -9,6 +9,7 @@ use rankscope_timeline::{Raster, Timeline};
 use rankscope_trace::Meta;
 use rankscope_waits::{Diagnosis, Finding};
 
+use super::flame::FlamePart;
 use super::html::{self, MOST_ITEMS, Table};
 use super::matrix::MatrixPart;
 use super::timeline::TimelinePart;
@@ -18,6 +19,7 @@ use crate::words::{lifecycle, percent};
 use crate::{check, diagnosis, summary};
 
 const ONE_LINE: usize = 1 << 20;
+const FLAME_BYTES: usize = 800_000;
 
 /// All that was worked out about a run.
 pub struct RunResults<'a> {
@@ -44,6 +46,7 @@ pub struct RunPart {
     pub(super) timeline: TimelinePart,
     pub(super) waits: Vec<Table>,
     pub(super) path: Vec<String>,
+    pub(super) flame: Option<FlamePart>,
     pub(super) profile: Vec<Table>,
     pub(super) matrices: Vec<MatrixPart>,
     pub(super) models: Vec<Block>,
@@ -60,7 +63,7 @@ pub struct FindingPart {
 }
 
 impl RunPart {
-    /// `is_alone` leaves room for a finer matrix.
+    /// `is_alone` leaves room for a finer matrix and flame graph.
     pub fn new(run: &RunResults, is_alone: bool) -> Self {
         let RunResults { name, profile, diagnosis, checked, fitted, .. } = *run;
         let warnings = diagnosis.warnings.iter().map(ToString::to_string);
@@ -88,6 +91,7 @@ impl RunPart {
             timeline: TimelinePart::new(run.meta, run.timeline.0, run.timeline.1),
             waits: html::tables(&diagnosis::waits(diagnosis, Detail::Page)),
             path: html::texts(&[path, diagnosis::iterations(diagnosis, ONE_LINE)].concat()),
+            flame: FlamePart::new(&profile.code, FLAME_BYTES / if is_alone { 1 } else { 4 }),
             profile: html::tables(&summary::sheets(profile, Detail::Page)),
             matrices: [Transfers::Messages, Transfers::Collectives]
                 .into_iter()

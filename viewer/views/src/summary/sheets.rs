@@ -85,26 +85,11 @@ fn files(profile: &Profile, detail: Detail) -> Sheet {
             || row.spread.max_s >= LEAST_FILE_SHARE * profile.duration_s && row.mpi_s < row.time_s
             || row.bytes_read.max(row.bytes_written) >= LEAST_BYTES
     };
-    let size = |size: u64| or_blank((size > 0).then(|| bytes(size)));
-    let transfers = |row: &FileRow| row.reads.saturating_add(row.writes);
-    let moved = |row: &FileRow| row.bytes_read.saturating_add(row.bytes_written);
     let most = if detail == Detail::Brief { detail.rows() / 2 } else { detail.rows() };
     let listed = profile.files.iter().filter(matters).take(most).collect_vec();
     let more =
         detail.more(profile.files.len() - listed.len(), "file").filter(|_| !listed.is_empty());
-    Listing::of(listed)
-        .text("File", |row| row.path)
-        .number("Read", |row| size(row.bytes_read))
-        .number("Written", |row| size(row.bytes_written))
-        .number("Calls", |row| count(transfers(row)))
-        .number("Each", |row| size(moved(row) / transfers(row).max(1)))
-        .number("Time", |row| seconds(row.time_s))
-        .number("By", |row| match row.ranks {
-            1 => format!("rank {}", row.spread.max_rank),
-            ranks => words::counted(ranks as u64, "rank"),
-        })
-        .remarks(more)
-        .sheet()
+    words::file_columns(Listing::of(listed)).remarks(more).sheet()
 }
 
 fn call_paths(profile: &Profile, detail: Detail) -> Sheet {

@@ -13,6 +13,8 @@ use super::scene::Bars;
 use super::view::{Aggregate, View};
 use crate::palette::{self, BACKDROP, DISTINCT, HEAT, OTHERS, Paint, Palette, SCALE, UNCOLOURED};
 
+use crate::words::brief_name;
+
 const LONGEST_NAME: usize = 28;
 /// Each level of the longest events is this many times shorter than the one above.
 const LONGEST_STEP: f32 = 3.0;
@@ -34,6 +36,9 @@ fn label(meaning: &Meaning) -> String {
         Meaning::State(activity) => palette::name(*activity).to_owned(),
         Meaning::Uncoloured => "other calls".to_owned(),
         Meaning::Named(name, _) => printable(name),
+        Meaning::Code { function, is_blocked, .. } => {
+            printable(&brief_name(function)) + if *is_blocked { " (blocked)" } else { "" }
+        }
         Meaning::Size(bytes, _) => format!("≥ {}", round_bytes(*bytes)),
         Meaning::Duration(_, ..=FIRST_DECADE) => "< 1 µs".to_owned(),
         Meaning::Duration(ns, _) => format!("≥ {}", without_zeros(nanoseconds(*ns))),
@@ -67,6 +72,7 @@ impl<'a> ColourKey<'a> {
             Colouring::Function => ("Function", "MPI", "call"),
             Colouring::Site => ("Call site", "MPI", "call"),
             Colouring::Size => ("Message size", "transfers", "transfer"),
+            Colouring::Code => ("Sampled code", "sampled code", "sample"),
             Colouring::Computation => ("Computation lasts", "computation", "computation"),
             Colouring::WaitCause => ("Waits caused by", "waits", "wait"),
         };
@@ -86,7 +92,10 @@ impl<'a> ColourKey<'a> {
         let mut classes = Vec::from_iter(classes);
         classes.sort_by_key(|(_, (_, _, cells))| Reverse(*cells));
         for (name, (_, meaning, _)) in &classes {
-            if let Meaning::Named(_, number) | Meaning::Cause(Rank(number)) = **meaning {
+            if let Meaning::Named(_, number)
+            | Meaning::Code { number, .. }
+            | Meaning::Cause(Rank(number)) = **meaning
+            {
                 let mut slots =
                     (0..DISTINCT.len()).map(|step| (number as usize + step) % DISTINCT.len());
                 let free = slots.find(|slot| !self.named.values().contains(slot));
@@ -97,17 +106,20 @@ impl<'a> ColourKey<'a> {
             Meaning::State(Activity::Computation) => (0, class),
             Meaning::State(Activity::Mpi(_)) => (1, class),
             Meaning::Size(..) | Meaning::Duration(..) | Meaning::Cause(_) => (2, class),
-            Meaning::Named(..) => (2, Class::default()),
+            Meaning::Named(..) | Meaning::Code { .. } => (2, Class::default()),
             Meaning::State(_) | Meaning::Uncoloured => (3, class),
         });
         let mut legend = Vec::new();
         for (name, (_, meaning, _)) in classes {
             let name = match (meaning, self.view.colouring) {
-                (Meaning::Named(..) | Meaning::Cause(_), _) if !self.named.contains_key(&name) => {
+                (Meaning::Named(..) | Meaning::Code { .. } | Meaning::Cause(_), _)
+                    if !self.named.contains_key(&name) =>
+                {
                     "others"
                 }
                 (Meaning::Uncoloured, Colouring::WaitCause) => "MPI, not waiting",
-                (Meaning::Uncoloured, Colouring::Computation) => "MPI",
+                (Meaning::Uncoloured, Colouring::Code | Colouring::Computation) => "MPI",
+                (Meaning::State(Activity::Computation), Colouring::Code) => "no sample",
                 _ => &name,
             };
             let entry = (self.of_meaning(meaning), shortened(name, LONGEST_NAME));

@@ -8,7 +8,7 @@ use super::colour_key::ColourKey;
 use super::layout::{ScreenLayout, TimelineLayout};
 use super::panels::canvas::Canvas;
 use super::panels::footer::{self, Status};
-use super::panels::{axis, bars, charts, details, fit, header, histogram, legend};
+use super::panels::{axis, bars, charts, details, fit, flame, header, histogram, legend};
 use super::panels::{matrix, messages, overview, page, path, profile, source};
 use super::panes::Panes;
 use super::view::Screen;
@@ -40,6 +40,7 @@ fn body(panes: &Panes, area: Rect, canvas: &mut Canvas) -> Option<()> {
         Screen::Profile => profile::draw(view, &profile?.1, area, canvas),
         Screen::Matrix => matrix::draw(view, profile.and(scene.matrix.value())?, area, canvas),
         Screen::Histogram => histogram::Table::of(view, scene)?.draw(view, canvas),
+        Screen::Flame => flame::Graph::of(view, scene)?.draw(view, scene, canvas),
         Screen::Findings if scene.findings().is_none() => return None,
         Screen::Fit if scene.fit.value().is_none() => return None,
         Screen::Fit => {
@@ -76,7 +77,9 @@ fn timeline(panes: &Panes, canvas: &mut Canvas) {
     axis::draw(view, &layout, canvas);
     charts::draw(scene, &layout, canvas);
     details::draw(view, scene, &layout, canvas);
-    source::draw(scene, layout.source, canvas);
+    let place = scene.source_line(view);
+    let codes = scene.flames.current().map_or(&[][..], |flames| &flames.codes);
+    source::draw(scene, (place, place), codes, layout.source, canvas);
     if !view.is_figure {
         legend::draw(view, &colours, layout.legend, canvas);
     }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::prompt::Purpose;
 use super::view::Screen::{
-    self, Findings, Fit, Help, Histogram, Matrix, Profile, Timeline, Warnings,
+    self, Findings, Fit, Flame, Help, Histogram, Matrix, Profile, Timeline, Warnings,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,12 +36,17 @@ pub enum Action {
     OtherEnd,
     NextMatch(isize),
     NextColouring(isize),
+    /// By the sampled function, or by state again.
+    ToggleCode,
     NextRows(isize),
     NextAggregate,
     ToggleMessages,
     TogglePath,
     ToggleSource,
     NextCharts,
+    NextRank(isize),
+    NextOtherRank(isize),
+    NextDifference,
     /// The screen's own choice.
     Toggle,
     /// Shows the selected item in the timeline.
@@ -54,6 +59,11 @@ impl Action {
     /// It depends on what lies under the cursor.
     pub fn needs_spot(self) -> bool {
         matches!(self, Self::ZoomToCursor | Self::NextCall | Self::PreviousCall | Self::OtherEnd)
+    }
+
+    /// It moves in the flame graph.
+    pub fn needs_boxes(self) -> bool {
+        matches!(self, Self::Sideways(_) | Self::Vertical(_) | Self::ZoomIn | Self::Open)
     }
 }
 
@@ -83,7 +93,7 @@ pub const BINDINGS: &[Binding] = {
     &[
         bind(None, &[(Char('q'), Quit)], "quit", Some("quit")),
         bind(None, &[(Char('?'), Show(Help))], "this help", Some("help")),
-        bind(None, &[(Char('1'), Show(Timeline)), (Char('2'), Show(Profile)), (Char('3'), Show(Matrix)), (Char('4'), Show(Histogram)), (Char('5'), Show(Findings)), (Char('6'), Show(Fit))], "the screens in the top line", None),
+        bind(None, &[(Char('1'), Show(Timeline)), (Char('2'), Show(Profile)), (Char('3'), Show(Matrix)), (Char('4'), Show(Histogram)), (Char('5'), Show(Findings)), (Char('6'), Show(Fit)), (Char('7'), Show(Flame))], "the screens in the top line", None),
         bind(None, &[(Tab, NextTab(1)), (BackTab, NextTab(-1))], "the next screen, the previous", None),
         bind(None, &[(Char('w'), Show(Warnings))], "the trace's warnings", None),
         bind(None, &[(Esc, Back)], "leave the help or the warnings", Some("back")),
@@ -96,7 +106,8 @@ pub const BINDINGS: &[Binding] = {
         bind(None, &[(Char('e'), Ask(Purpose::Export))], "export this screen as SVG or PNG", None),
         bind(None, &[(Char('b'), OtherTrace)], "the other of two traces", None),
         bind(TIME, &[(Char('+'), ZoomIn), (Char('-'), ZoomOut), (Char('='), ZoomIn)], "zoom in, out, around the cursor; or the wheel, or drag", Some("zoom")),
-        bind(TIME, &[(Char('c'), NextColouring(1)), (Char('C'), NextColouring(-1))], "colour by state, function, site, size, computation, wait cause", Some("colour")),
+        bind(TIME, &[(Char('c'), NextColouring(1)), (Char('C'), NextColouring(-1))], "colour by state, call, site, size, code, computation, wait cause", Some("colour")),
+        bind(TIME, &[(Char('F'), ToggleCode)], "colour the computation by its function, on, off", Some("code")),
         bind(TIME, &[(Char('n'), NextCall), (Char('p'), PreviousCall)], "the next call, the previous", Some("call")),
         bind(TIME, &[(Char('z'), ZoomToCursor)], "zoom to what is under the cursor", Some("zoom to")),
         bind(TIME, &[(Char('u'), Revisit(-1)), (Char('U'), Revisit(1)), (Backspace, Revisit(-1))], "undo a zoom or a jump, redo it", Some("undo")),
@@ -113,12 +124,20 @@ pub const BINDINGS: &[Binding] = {
         bind(TIME, &[(Char('m'), ToggleMessages)], "message lines on, off", Some("messages")),
         bind(TIME, &[(Char('t'), Toggle)], "letters on the colours on, off", None),
         bind(TIME, &[(Char('s'), NextCharts)], "further tracks of MPI's internal states, then none", None),
-        bind(Some(Profile), &[(Char('t'), Toggle)], "by function, by call site", Some("by function or site")),
-        bind(Some(Profile), &[(Enter, Open)], "find the next such call in the timeline", Some("find in timeline")),
+        bind(Some(Profile), &[(Char('t'), Toggle)], "by MPI function, call site, function of the program, file", Some("by call, site, code or file")),
+        bind(Some(Profile), &[(Enter, Open)], "find the call in the timeline, or the code in the flame graph", Some("find")),
         bind(Some(Matrix), &[(Char('t'), Toggle)], "bytes, number of messages", Some("bytes or count")),
+        bind(Some(Matrix), &[(Char('c'), NextColouring(1))], "point-to-point messages, collectives, both", Some("messages or collectives")),
         bind(Some(Histogram), &[(Char('t'), Toggle)], "computation, calls, message sizes", Some("computation, calls or sizes")),
         bind(Some(Histogram), &[(Enter, Open)], "show the cell's largest in the timeline", Some("show largest")),
         bind(Some(Findings), &[(Enter, Open)], "show the evidence in the timeline", Some("show evidence")),
+        bind(Some(Flame), &[(Char('+'), ZoomIn), (Char('-'), ZoomOut), (Enter, Open), (Char('z'), ZoomIn), (Char('='), ZoomIn)], "zoom to the selected box, out by one caller", Some("zoom")),
+        bind(Some(Flame), &[(Char('0'), ZoomToRun)], "show all call paths", None),
+        bind(Some(Flame), &[(Char('d'), NextDifference)], "the difference between two runs, two ranks, none", Some("difference")),
+        bind(Some(Flame), &[(Char('S'), ToggleSource)], "the source with its times on, off; PgUp and PgDn scroll it", Some("source")),
+        bind(Some(Flame), &[(Char('t'), Toggle)], "the filter's ranks together, the cursor's rank alone", Some("all or one")),
+        bind(Some(Flame), &[(Char('r'), NextRank(1)), (Char('R'), NextRank(-1))], "the next of the filter's ranks, the previous", Some("rank")),
+        bind(Some(Flame), &[(Char('o'), NextOtherRank(1)), (Char('O'), NextOtherRank(-1))], "the same for the rank that it is compared with", Some("other rank")),
     ]
 };
 

@@ -14,17 +14,19 @@ use rankscope_query::filter::Filter;
 use rankscope_query::selection::Scope;
 use rankscope_query::source;
 use rankscope_timeline::{Colouring, Layer, Timeline};
-use rankscope_trace::TraceError;
+use rankscope_trace::{Name, TraceError};
 use rankscope_waits::diagnose;
 use rayon::prelude::*;
 
+use super::flames::{self, Flames, OtherTrace};
 use super::job::Workers;
 use super::layout::{self, TimelineLayout};
+use super::panels::flame::Graph;
 use super::panels::matrix;
 use super::rows::Rows;
 use super::scene::{Bars, BarsKey, Cursor, Jump, LayerKey, Scene};
 use super::subject::Subject;
-use super::view::{RowKind, Screen, View};
+use super::view::{FlameOf, FlameView, RowKind, Screen, View};
 
 /// More message lines than one for this many cells would hide the bars.
 const CELLS_PER_MESSAGE: usize = 24;
@@ -44,7 +46,7 @@ impl Scene {
         }
     }
 
-    pub fn load(&mut self, view: &View, workers: &mut Workers) -> Result {
+    pub fn load(&mut self, view: &View, other: OtherTrace, workers: &mut Workers) -> Result {
         let needs_causes = view.shows_path || view.colouring == Colouring::WaitCause;
         if view.screen == Screen::Findings || (view.screen == Screen::Timeline && needs_causes) {
             self.diagnosed.want((), workers, |subject, ()| {
@@ -55,6 +57,12 @@ impl Scene {
         match view.screen {
             Screen::Timeline if !self.rows.all.is_empty() => self.load_timeline(view, workers),
             Screen::Profile | Screen::Matrix => self.load_profile(view, workers),
+            Screen::Flame => {
+                self.load_flames(view, other, workers)?;
+                let graph = Graph::of(view, self);
+                let place = graph.and_then(|it| flames::source_place(view, it.flame, &it.boxes));
+                self.load_source(view, place, workers)
+            }
             Screen::Histogram => {
                 let key = (view.window, view.filter.clone(), view.quantity);
                 self.histogram.want(key, workers, |subject, (window, filter, quantity)| {
@@ -94,11 +102,18 @@ impl Scene {
         })?;
         if let (Screen::Matrix, Some(profile)) = (view.screen, self.profile.current().cloned()) {
             let side = matrix::max_side(layout::body(view, self));
-            self.matrix.want((key, side), workers, move |_, _| {
-                Ok(Matrix::of(&profile, Default::default(), side))
-            })?;
+            self.matrix.want(
+                (key, view.transfers, side),
+                workers,
+                move |_, (_, transfers, _)| Ok(Matrix::of(&profile, transfers, side)),
+            )?;
         }
         Ok(())
+    }
+
+    fn load_flames(&mut self, view: &View, other: OtherTrace, workers: &mut Workers) -> Result {
+        let sides = flames::sides(view, &self.subject, other);
+        self.flames.want(sides, workers, |_, sides| Flames::read(&sides))
     }
 
     fn bars_key(&mut self, view: &View) -> (BarsKey, Arc<Layer>) {
@@ -165,7 +180,20 @@ impl Scene {
             }
             Ok(Cursor { lane, spot, wait, charts, values: timeline.imported_at(lane, time_ns)? })
         })?;
-        let Some(place) = self.source_line().filter(|_| view.shows_source) else { return Ok(()) };
+        if view.shows_source && self.subject.timeline.has_samples() {
+            let flame = FlameView { of: FlameOf::Rank, ..FlameView::default() };
+            self.load_flames(&View { flame, ..view.clone() }, None, workers)?;
+        }
+        self.load_source(view, self.source_line(view), workers)
+    }
+
+    fn load_source(
+        &mut self,
+        view: &View,
+        place: Option<(Name, u32)>,
+        workers: &mut Workers,
+    ) -> Result {
+        let Some(place) = place.filter(|_| view.shows_source) else { return Ok(()) };
         self.source.want(place, workers, |subject, (file, line)| {
             Ok(source::read(&file, line, subject.meta().start_unix_ns))
         })

@@ -9,6 +9,7 @@ mod colour_key;
 mod draw;
 mod error;
 mod export;
+mod flames;
 mod history;
 mod input;
 mod job;

@@ -10,7 +10,7 @@ use ratatui::layout::Position;
 
 use super::keys::Action;
 use super::layout::{ScreenLayout, TimelineLayout};
-use super::panels::{findings, header, histogram, matrix, profile};
+use super::panels::{findings, flame, header, histogram, matrix, profile};
 use super::scene::Scene;
 use super::update::Context;
 use super::view::{Screen, View};
@@ -50,6 +50,12 @@ fn click(view: &mut View, at: Position, scene: &Scene) -> Option<Action> {
             select(histogram::Table::of(view, scene)?.cell_at(at)?, &mut view.cell)
         }
         Screen::Findings => select(findings::target_at(view, scene, at.y)?, &mut view.item.row),
+        Screen::Flame => {
+            let graph = flame::Graph::of(view, scene)?;
+            let clicked = graph.node_at(at)?;
+            view.flame.select(graph.flame.path(clicked));
+            (clicked == graph.boxes.selected().node).then_some(Action::Open)
+        }
         _ => None,
     }
 }

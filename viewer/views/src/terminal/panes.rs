@@ -1,5 +1,7 @@
 //! The traces on screen. Two share one view, with the starts of their runs aligned.
 
+use std::sync::Arc;
+
 use rankscope_query::Window;
 use rankscope_timeline::Timeline;
 use rankscope_trace::TraceError;
@@ -69,7 +71,10 @@ impl Panes {
         for pane in 0..self.scenes.len() {
             if pane == self.view.pane || self.view.screen == Screen::Timeline {
                 let view = self.view_of(pane);
-                self.scenes[pane].load(&view, workers)?;
+                let other = (self.scenes.len() > 1 && view.screen == Screen::Flame).then(|| {
+                    (Arc::clone(&self.scenes[1 - pane].subject), self.view_of(1 - pane).window)
+                });
+                self.scenes[pane].load(&view, other, workers)?;
             }
         }
         self.settle();

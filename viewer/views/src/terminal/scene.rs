@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rankscope_checks::Checked;
 use rankscope_models::Fitted;
 use rankscope_profile::histogram::{Histogram, Quantity};
-use rankscope_profile::{Matrix, Profile};
+use rankscope_profile::{Matrix, Profile, Transfers};
 use rankscope_query::filter::Filter;
 use rankscope_query::selection::RankSet;
 use rankscope_query::source::Excerpt;
@@ -19,6 +19,7 @@ use rankscope_trace::Name;
 use rankscope_trace::rows::Call;
 use rankscope_waits::{Diagnosed, Diagnosis, Wait};
 
+use super::flames::{Flames, Side};
 use super::job::Job;
 use super::job::Urgency::{Asked, Frame, Idle};
 use super::rows::{Rows, RowsKey};
@@ -85,7 +86,8 @@ pub struct Scene {
     pub diagnosed: Job<(), Arc<Diagnosed>>,
     pub checked: Job<(), Checked>,
     pub profile: Job<ProfileKey, Arc<Profile>>,
-    pub matrix: Job<(ProfileKey, usize), Matrix>,
+    pub matrix: Job<(ProfileKey, Transfers, usize), Matrix>,
+    pub flames: Job<Vec<Side>, Flames>,
     pub histogram: Job<(Window, Filter, Quantity), Histogram>,
     pub fit: Job<(), Result<Fitted, String>>,
     pub jump: Job<Jump, Option<Position>>,
@@ -107,6 +109,7 @@ impl Scene {
             checked: Job::new(&subject, Asked),
             profile: Job::new(&subject, Asked),
             matrix: Job::new(&subject, Frame),
+            flames: Job::new(&subject, Asked),
             histogram: Job::new(&subject, Asked),
             fit: Job::new(&subject, Asked),
             jump: Job::new(&subject, Frame),
@@ -122,7 +125,7 @@ impl Scene {
                 ($($job:ident),*) => { $(self.$job.inherit(old.$job);)* };
             }
             inherit!(bars, flights, cursor, source, overview);
-            inherit!(diagnosed, checked, profile, matrix, histogram, fit);
+            inherit!(diagnosed, checked, profile, matrix, flames, histogram, fit);
         }
     }
 
@@ -135,9 +138,11 @@ impl Scene {
         Some((self.checked.value()?, &self.diagnosed.value()?.diagnosis))
     }
 
-    /// The file and the line under the cursor.
-    pub fn source_line(&self) -> Option<(Name, u32)> {
-        let frame = self.cursor.value()?.spot.frame?;
-        frame.file.zip(frame.line)
+    /// The file and the line under the cursor: the sample's, where the colours are those of samples.
+    pub fn source_line(&self, view: &View) -> Option<(Name, u32)> {
+        let Spot { sample, frame, .. } = &self.cursor.value()?.spot;
+        let sample = sample.iter().filter(|_| view.colouring == Colouring::Code);
+        let sampled = sample.flat_map(|it| &it.path).find_map(|frame| frame.file.zip(frame.line));
+        sampled.or(frame.and_then(|frame| frame.file.zip(frame.line)))
     }
 }

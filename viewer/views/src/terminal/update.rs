@@ -3,13 +3,16 @@
 use rankscope_query::Window;
 use rankscope_query::filter::Filter;
 use rankscope_timeline::{Colouring, Position};
+use rankscope_trace::Rank;
 
 use super::keys::Action;
 use super::layout::{self, TimelineLayout};
-use super::panels::{findings, histogram, page, profile};
+use super::panels::{findings, flame, histogram, page, profile};
 use super::scene::{Jump, Scene};
-use super::view::{Aggregate, Grouping, Screen, Selection, View, step, step_among};
-use super::zoom;
+use super::view::{
+    Aggregate, FlameOf, FlameView, Grouping, Screen, Selection, View, step, step_among,
+};
+use super::{flames, zoom};
 use crate::palette::Palette;
 
 /// What an action leaves to the viewer.
@@ -38,6 +41,7 @@ pub fn update(view: &mut View, action: Action, context: Context) -> Option<Follo
         (_, Screen::Matrix) => matrix(view, action, context.scene),
         (_, Screen::Histogram) => histogram_cells(view, action, context),
         (_, Screen::Findings) => finding_list(view, action, context),
+        (_, Screen::Flame) => return flame_graph(view, action, context.scene),
         (_, Screen::Fit | Screen::Help | Screen::Warnings) => scroll(view, action, context.scene),
     }
     None
@@ -111,6 +115,13 @@ fn timeline(view: &mut View, action: Action, context: Context) -> Option<FollowU
         },
         Action::NextMatch(by) => return Some(search(view, view.position(), by > 0)),
         Action::NextColouring(by) => step(&mut view.colouring, by),
+        Action::ToggleCode if !scene.subject.timeline.has_samples() => {
+            return Some(FollowUp::Say(flame::NO_SAMPLES));
+        }
+        Action::ToggleCode if view.colouring == Colouring::Code => {
+            view.colouring = Colouring::State
+        }
+        Action::ToggleCode => view.colouring = Colouring::Code,
         Action::NextRows(by) => step(&mut view.rows, by),
         Action::NextAggregate => step(&mut view.summary, 1),
         Action::ToggleMessages => view.hides_messages ^= true,
@@ -135,16 +146,30 @@ fn profile_table(view: &mut View, action: Action, scene: &Scene) -> Option<Follo
         step(&mut view.grouping, 1);
     }
     let profile = scene.profile.value()?;
-    let is_by_site = view.grouping == Grouping::Site;
-    let rows = if is_by_site { profile.sites.len() } else { profile.functions.len() };
+    let rows = profile::rows(view, profile);
     let visible = profile::visible_rows(layout::body(view, scene));
     view.item = view.item.moved(rows_down(action, visible), rows, visible);
     if action != Action::Open {
         return None;
     }
-    let (function, site) = match is_by_site {
-        true => profile.sites.get(view.item.row).map(|row| (row.function, row.site.as_deref()))?,
-        false => (profile.functions.get(view.item.row)?.name, None),
+    let (function, site) = match view.grouping {
+        Grouping::Site => {
+            profile.sites.get(view.item.row).map(|row| (row.function, row.site.as_deref()))?
+        }
+        Grouping::Function => (profile.functions.get(view.item.row)?.name, None),
+        Grouping::Code => {
+            let (function, flame) =
+                (profile.code.rows.get(view.item.row)?.function, &profile.code.flame);
+            let places =
+                flame.nodes().iter().enumerate().filter(|(_, node)| node.function == function);
+            let (node, _) = places.max_by_key(|(_, node)| (node.own.ns, node.total.ns))?;
+            let selected = flame.path(node);
+            let zoom = selected[..selected.len().saturating_sub(1)].to_vec();
+            view.flame = FlameView { zoom, selected, ..FlameView::default() };
+            show(view, Screen::Flame);
+            return None;
+        }
+        Grouping::File => return None,
     };
     view.search = format!("{function} {}", site.unwrap_or_default()).parse().ok()?;
     Some(search(view, (0, view.window.start_ns - 1), true))
@@ -158,8 +183,10 @@ fn move_cell(view: &mut View, action: Action, rows: usize, columns: usize) {
 }
 
 fn matrix(view: &mut View, action: Action, scene: &Scene) {
-    if action == Action::Toggle {
-        step(&mut view.measure, 1);
+    match action {
+        Action::Toggle => step(&mut view.measure, 1),
+        Action::NextColouring(by) => step(&mut view.transfers, by),
+        _ => {}
     }
     if let Some(matrix) = scene.matrix.value() {
         move_cell(view, action, matrix.side(), matrix.side());
@@ -209,6 +236,72 @@ fn finding_list(view: &mut View, action: Action, context: Context) {
         }
         _ => scroll(view, action, scene),
     }
+}
+
+fn flame_graph(view: &mut View, action: Action, scene: &Scene) -> Option<FollowUp> {
+    let (subject, of) = (&scene.subject, view.flame.of);
+    let chosen = || subject.ranks(&view.filter.ranks);
+    match action {
+        Action::ToggleSource => view.shows_source ^= true,
+        Action::Toggle if of == FlameOf::ChosenRanks => view.flame.of = FlameOf::Rank,
+        Action::Toggle => view.flame.of = FlameOf::ChosenRanks,
+        Action::NextDifference => {
+            view.flame.of = match of {
+                FlameOf::ChosenRanks | FlameOf::Rank if view.panes > 1 => FlameOf::Runs,
+                FlameOf::Ranks => FlameOf::ChosenRanks,
+                _ if chosen().len() > 1 => FlameOf::Ranks,
+                FlameOf::Runs => FlameOf::ChosenRanks,
+                _ => return Some(FollowUp::Say("A difference needs two ranks, or two traces.")),
+            }
+        }
+        Action::NextRank(_) if matches!(of, FlameOf::ChosenRanks | FlameOf::Runs) => {
+            view.flame.of = FlameOf::Rank;
+        }
+        Action::NextRank(by) => {
+            let [own, _] = flames::ranks(view, subject)?;
+            view.lane = subject.lanes().of_rank(step_among(&chosen(), own, by)).start;
+        }
+        Action::NextOtherRank(by) => {
+            let [own, other] = flames::ranks(view, subject)?;
+            let others = Vec::from_iter(chosen().into_iter().filter(|&rank| rank != own));
+            let by = if of == FlameOf::Ranks { by } else { 0 };
+            let Rank(next) = others.first().map(|_| step_among(&others, other, by))?;
+            (view.flame.of, view.flame.other_rank) = (FlameOf::Ranks, Some(next));
+        }
+        Action::Vertical(0) => {}
+        _ => flame_boxes(view, action, scene)?,
+    }
+    None
+}
+
+fn flame_boxes(view: &mut View, action: Action, scene: &Scene) -> Option<()> {
+    let flame::Graph { flame, boxes, source, .. } = flame::Graph::of(view, scene)?;
+    let (nodes, top, selected) = (flame.nodes(), boxes.all[0].node, boxes.selected().node);
+    let is_drawn = |node: &usize| boxes.all.iter().any(|placed| placed.node == *node);
+    let below = |&node: &usize| nodes[node].children.iter().copied().find(is_drawn);
+    let (top, selected) = match action {
+        Action::Sideways(by) => (top, boxes.beside(by)?),
+        Action::Vertical(isize::MIN) => (top, top),
+        Action::Vertical(..0) if selected == top => (nodes[top].parent?, nodes[top].parent?),
+        Action::Vertical(..0) => (top, nodes[selected].parent?),
+        Action::Vertical(rows) => {
+            (top, std::iter::successors(below(&selected), below).take(rows as usize).last()?)
+        }
+        Action::ZoomIn | Action::Open => (selected, selected),
+        Action::ZoomOut => (nodes[top].parent?, selected),
+        Action::ZoomToRun => (0, selected),
+        Action::Page(pages) => {
+            let (_, line) = flames::source_place(view, flame, &boxes)?;
+            let last = scene.source.value()?.lines.last().map_or(u32::MAX, |last| last.0);
+            let by = pages as i32 * i32::from(source.height / 2);
+            view.flame.source_line = Some(line.saturating_add_signed(by).min(last).max(1));
+            return None;
+        }
+        _ => return None,
+    };
+    view.flame.zoom = flame.path(top);
+    view.flame.select(flame.path(selected));
+    None
 }
 
 fn scroll(view: &mut View, action: Action, scene: &Scene) {

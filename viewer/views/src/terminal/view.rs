@@ -1,9 +1,11 @@
 //! What the user has chosen to look at: plain data, which a saved view holds.
 
+use rankscope_profile::Transfers;
 use rankscope_profile::histogram::Quantity;
 use rankscope_query::Window;
 use rankscope_query::filter::Filter;
 use rankscope_timeline::{Colouring, Position};
+use rankscope_trace::Name;
 use ratatui::layout::Size;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -20,8 +22,8 @@ macro_rules! choice {
     };
 }
 
-choice!(Screen { Timeline, Profile, Matrix, Histogram, Findings, Fit, Help, Warnings });
-choice!(Grouping { Function, Site });
+choice!(Screen { Timeline, Profile, Matrix, Histogram, Findings, Fit, Flame, Help, Warnings });
+choice!(Grouping { Function, Site, Code, File });
 choice!(Measure { Bytes, Count });
 choice! {
     /// `Fitted` joins as many ranks in a row as it takes to show all.
@@ -30,6 +32,10 @@ choice! {
 choice! {
     /// What a cell shows of all that it covers.
     Aggregate { Dominant, Share, Longest }
+}
+choice! {
+    /// Whose samples the flame graph has. The last two are differences.
+    FlameOf { ChosenRanks, Rank, Ranks, Runs }
 }
 
 pub fn step<T: VariantArray + Copy + PartialEq>(choice: &mut T, by: isize) {
@@ -43,8 +49,15 @@ pub fn step_among<T: Copy + PartialEq>(all: &[T], from: T, by: isize) -> T {
 }
 
 impl Screen {
-    pub const TABS: [Self; 6] =
-        [Self::Timeline, Self::Profile, Self::Matrix, Self::Histogram, Self::Findings, Self::Fit];
+    pub const TABS: [Self; 7] = [
+        Self::Timeline,
+        Self::Profile,
+        Self::Matrix,
+        Self::Histogram,
+        Self::Findings,
+        Self::Fit,
+        Self::Flame,
+    ];
 
     pub fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -65,6 +78,26 @@ impl Selection {
         let row = self.row.saturating_add_signed(by).min(rows.saturating_sub(1));
         let top = self.top.clamp((row + 1).saturating_sub(visible), row);
         Self { row, top: top.min(rows.saturating_sub(visible)) }
+    }
+}
+
+/// Boxes are named by their call paths, which outlast a change of the window or the ranks.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FlameView {
+    pub of: FlameOf,
+    /// What the cursor's rank is compared with; by default the next.
+    pub other_rank: Option<u32>,
+    /// The box that fills the width.
+    pub zoom: Vec<Name>,
+    pub selected: Vec<Name>,
+    /// The line in the middle of the source, once the user has scrolled that.
+    pub source_line: Option<u32>,
+}
+
+impl FlameView {
+    pub fn select(&mut self, path: Vec<Name>) {
+        (self.selected, self.source_line) = (path, None);
     }
 }
 
@@ -95,7 +128,9 @@ pub struct View {
     pub first_chart: usize,
     pub grouping: Grouping,
     pub measure: Measure,
+    pub transfers: Transfers,
     pub quantity: Quantity,
+    pub flame: FlameView,
     /// In the profile or the findings.
     pub item: Selection,
     /// In the matrix or the histogram.

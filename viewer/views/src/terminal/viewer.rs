@@ -178,8 +178,12 @@ impl Viewer {
         let action = key.and_then(|key| keys::action(key, self.panes.view.screen));
         let scene = self.panes.scene();
         let lacks_spot = scene.cursor.current().is_none() && !scene.rows.all.is_empty();
-        let must_wait =
-            (lacks_spot && action.is_some_and(Action::needs_spot)) || self.jump.is_some();
+        let must_wait = match self.panes.view.screen {
+            Screen::Flame => {
+                scene.flames.current().is_none() && action.is_some_and(Action::needs_boxes)
+            }
+            _ => lacks_spot && action.is_some_and(Action::needs_spot),
+        } || self.jump.is_some();
         if must_wait { None } else { self.events.pop_front() }
     }
 

@@ -128,3 +128,9 @@ pub fn flow<'a>(items: impl IntoIterator<Item = Line<'a>>, width: u16) -> Vec<Li
     }
     lines
 }
+
+/// A share as a bar, in eighths of a column.
+pub fn bar(share: f64, width: usize) -> String {
+    let eighths = (share.clamp(0.0, 1.0) * width as f64 * 8.0).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}

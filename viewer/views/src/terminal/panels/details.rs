@@ -1,9 +1,10 @@
 //! What is under the cursor.
 
 use itertools::{Itertools, chain};
+use rankscope_display::table::shortened;
 use rankscope_text::format::{self, nanoseconds, printable};
-use rankscope_timeline::{Activity, Spot};
-use rankscope_trace::rows::Call;
+use rankscope_timeline::{Activity, Sighting, Spot};
+use rankscope_trace::rows::{Call, Io};
 use rankscope_waits::Wait;
 use ratatui::style::Stylize;
 use ratatui::text::Line;
@@ -17,6 +18,9 @@ use crate::terminal::scene::{Cursor, Scene};
 use crate::terminal::subject::Subject;
 use crate::terminal::view::{RowKind, View};
 use crate::words::{self, counted, moment};
+
+const SAMPLED_FRAMES: usize = 2;
+const LONGEST_PATH: usize = 40;
 
 /// A caption, and its value if there is one.
 type Field<'a> = (&'a str, Option<String>);
@@ -34,7 +38,8 @@ pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Ca
     let name = spot.call.as_ref().map_or(palette::name(spot.activity), |call| &call.function);
     let first = chain!([printable(name).bold().into()], what(spot).into_iter().filter_map(item));
     let values = values.iter().map(|(name, value)| (name.as_str(), Some(value.to_string())));
-    let second = chain!(place(spot), wait.map(|wait| waited(&scene.subject, wait)), values);
+    let seen = chain!(spot.sample.as_ref().map(sampled), spot.io.as_ref().map(file_access));
+    let second = chain!(seen, place(spot), wait.map(|wait| waited(&scene.subject, wait)), values);
     let mut area = layout.details.indented(1);
     area.take_top(1);
     let lines = [flow(first, area.width), flow(second.filter_map(item), area.width)];
@@ -49,6 +54,21 @@ fn who(subject: &Subject, lane: usize) -> String {
         Some(lane) => format!("rank {}", lane.rank),
         None => String::new(),
     }
+}
+
+fn sampled(Sighting { is_blocked, path, .. }: &Sighting) -> Field<'static> {
+    let frames = path.iter().take(SAMPLED_FRAMES).map(|frame| words::brief_name(&frame.function));
+    let line = path.first().and_then(|frame| frame.location()).map(|line| format!(" ({line})"));
+    let mut names = frames.collect_vec();
+    names.first_mut().into_iter().for_each(|name| name.extend(line.clone()));
+    (if *is_blocked { "sampled blocked in" } else { "sampled in" }, Some(names.join(" < ")))
+}
+
+fn file_access(&Io { operation, path, count, bytes, duration_ns, .. }: &Io) -> Field<'static> {
+    let size = (bytes > 0).then(|| format::bytes(bytes));
+    let folded = (count > 1).then(|| counted(count, "call"));
+    let path = shortened(&printable(path.as_str()), LONGEST_PATH);
+    (operation.name(), Some(chain!([path], size, folded, [nanoseconds(duration_ns)]).join(", ")))
 }
 
 fn waited(subject: &Subject, wait: Wait) -> Field<'static> {

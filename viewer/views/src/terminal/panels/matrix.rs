@@ -1,7 +1,7 @@
 //! Who sends how much to whom.
 
 use itertools::iproduct;
-use rankscope_profile::{Matrix, Traffic};
+use rankscope_profile::{Matrix, Traffic, Transfers};
 use rankscope_text::format;
 use ratatui::layout::{Rect, Size};
 
@@ -50,9 +50,14 @@ pub fn draw(view: &View, matrix: &Matrix, body: Rect, canvas: &mut Canvas) {
         Measure::Count => ("Messages sent", |traffic| traffic.count, format::count),
     };
     let window = words::window(view.window);
+    let kind = words::transfers(view.transfers);
+    let title = &match view.transfers {
+        Transfers::Messages => title.to_owned(),
+        _ => format!("{title} in {kind}"),
+    };
     match matrix.group_size() {
         _ if matrix.peak().count == 0 => {
-            return canvas.title(head, title, &format!("no point-to-point messages {window}"));
+            return canvas.title(head, title, &format!("no {kind} {window}"));
         }
         1 => canvas.title(head, title, &format!("row to column, {window}")),
         size => canvas.title(head, title, &format!("row to column, in groups of {size}, {window}")),

@@ -7,6 +7,7 @@ pub mod charts;
 pub mod details;
 pub mod findings;
 pub mod fit;
+pub mod flame;
 pub mod footer;
 pub mod header;
 pub mod histogram;
