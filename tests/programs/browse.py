@@ -1,4 +1,4 @@
-"""Opens a report in headless Chromium, uses its timeline, and prints what happened as JSON."""
+"""Opens a report in headless Chromium, uses its graphs, and prints what happened as JSON."""
 
 import json
 import shutil
@@ -53,6 +53,29 @@ def use_timeline(page):
     return seen
 
 
+def use_flame_graph(page):
+    section = page.locator(".flame").first
+    boxes = section.locator("button")
+
+    def shares():
+        """The share of the width that each named box has."""
+        return boxes.evaluate_all(
+            """boxes => Object.fromEntries(boxes.filter(box => box.textContent).map(
+                box => [box.textContent, box.offsetWidth / box.parentNode.offsetWidth]))"""
+        )
+
+    seen = {"whole": shares()}
+    # The widest below the outermost function.
+    third = boxes.nth(min(2, boxes.count() - 1))
+    third.hover()
+    seen["pointer"] = section.locator(".pointer").inner_text()
+    third.click()
+    seen["zoomed"] = shares()
+    boxes.first.press("Enter")
+    seen["reset"] = shares()
+    return seen
+
+
 def main(path):
     errors, requests = [], []
     with sync_playwright() as playwright:
@@ -68,6 +91,8 @@ def main(path):
         seen = {"text": page.inner_text("body"), "scripts": page.locator("script").count()}
         seen["figures"] = page.locator("figure svg").count()
         seen.update(use_timeline(page))
+        if page.locator(".flame").count():
+            seen["flame"] = use_flame_graph(page)
         page.set_viewport_size({"width": 420, "height": 900})
         seen["overflows"] = page.evaluate("document.documentElement.scrollWidth > innerWidth")
         browser.close()

@@ -2,7 +2,9 @@
 
 use std::fs;
 
+use rankscope_drafts::{Draft, MS};
 use rankscope_tests::{Mpi, Ring, Sandbox};
+use rankscope_trace::rows::IoOperation;
 use serde_json::{Value, json};
 
 const COMPUTATION: &str = "#005f87";
@@ -64,6 +66,63 @@ fn the_page_shows_the_delay_zooms_and_keeps_names_as_text() {
     sandbox.refuse("rankscope report missing -o r.html", "missing");
     sandbox.run(&format!(
         "grep -q mine notes.html && test -s r.html && rankscope report '{image}' -o r.html"
+    ));
+}
+
+#[test]
+fn the_flame_graph_zooms_keeps_names_as_text_and_stays_small() {
+    let (script, many) = ("</script><img/src=x/onerror=alert(1)>\"", 30_000);
+    let mut draft = Draft::new(1, 4000 * MS);
+    draft.running((0, 0), "main > solve > sweep", 0, 1500 * MS);
+    draft.running((0, 0), &format!("main > solve > {script}"), 1500 * MS, 2000 * MS);
+    draft.blocked((0, 0), "main > dump", 2000 * MS, 3000 * MS);
+    draft.io(0, IoOperation::Write, &format!("/{script}.h5"), 2000 * MS, 3000 * MS).bytes = 1 << 20;
+    for at in 0..many {
+        let path = format!("main > rest > {}{at}", "&".repeat(100));
+        draft.sample((0, 0), &path, 3000 * MS + at + 1, 1000 * MS / many);
+    }
+    let (dir, _) = draft.write();
+    let seen = browse(&Sandbox::default(), &dir.path().display().to_string());
+    assert_has(&seen, &["sweep\t", &format!("/{script}.h5\t1.00 MiB"), "shortest call paths"]);
+    let flame = &seen["flame"];
+    for (state, name, share) in [
+        ("whole", "solve", 0.5),
+        ("whole", "(blocked)", 0.25),
+        ("zoomed", "sweep", 0.75),
+        ("zoomed", script, 0.25),
+        ("reset", "sweep", 0.375),
+    ] {
+        let found = flame[state][name].as_f64().unwrap_or(0.0);
+        assert!((found - share).abs() < 0.005, "{state}, {name}: {flame}");
+    }
+    assert_eq!(flame["pointer"], "solve in app: 2.00 s (50.0%), 0 s by itself; 200 samples");
+}
+
+#[test]
+fn diff_and_the_scaling_name_the_function_that_does_not_scale() {
+    let [(a, _), (b, _)] = [1, 4].map(|ranks| {
+        let shared_ns = 8000 * MS / i64::from(ranks);
+        let mut draft = Draft::new(ranks as usize, shared_ns + 1000 * MS);
+        for rank in 0..ranks {
+            draft.running((rank, 0), "main > divided", 0, shared_ns);
+            draft.running((rank, 0), "main > repeated a.c:7", shared_ns, shared_ns + 1000 * MS);
+        }
+        draft.write()
+    });
+    let (sandbox, both) =
+        (Sandbox::default(), format!("{} {}", a.path().display(), b.path().display()));
+    let losses = |code: &Value| {
+        let rows = code.as_array().unwrap().iter();
+        Value::from_iter(rows.map(|row| json!([row["function"], row["loss_s"]])))
+    };
+    let diff =
+        |flag| losses(&sandbox.json(&format!("rankscope diff {both} --json {flag}"))["code"]);
+    let report = sandbox.json(&format!("rankscope report {both} --json"));
+    let expected = json!([["repeated", 0.75]]);
+    assert_eq!([&diff(""), &losses(&report["scaling"][1]["code"])], [&expected; 2]);
+    assert_eq!(diff("--weak"), json!([["divided", -6.0]]));
+    sandbox.run(&format!(
+        "rankscope diff {both} | grep -E '^repeated +a.c:7 +1.00 s +250 ms +1.00 s +.750 ms'"
     ));
 }
 

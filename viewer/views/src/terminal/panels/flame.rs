@@ -1,7 +1,7 @@
 //! The flame graph: callers above what they call, each as wide as its time.
 
 use itertools::{Itertools, chain};
-use rankscope_display::table::shortened;
+use rankscope_display::table::{cut, shortened};
 use rankscope_profile::code::{FEWEST_SAMPLES, Flame, Node, NodeKind, Weight};
 use rankscope_text::format::{caller, count, printable, seconds};
 use ratatui::layout::{Position, Rect};
@@ -10,7 +10,7 @@ use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, flow, swatch};
-use super::source;
+use super::{legend, source};
 use crate::flame::{ALIKE, KINDS, LONGER, SHORTER, difference_look, look};
 use crate::palette::{Look, Palette};
 use crate::terminal::area::Area;
@@ -150,8 +150,11 @@ impl<'a> Graph<'a> {
         let ink = paint.style.bg.map_or(paint.style, |_| paint.style.fg(Color::Black));
         gap.positions().for_each(|at| canvas.put(at, edge, ink));
         let room = usize::from(area.width).saturating_sub(1);
-        let name = shortened(&printable(&brief_name(&node.function)), room);
-        let name = if room >= NAME_WIDTH { name } else { String::new() };
+        let name = match printable(&brief_name(&node.function)) {
+            _ if room < NAME_WIDTH => String::new(),
+            name if name.contains("::") || name.contains("+0x") => shortened(&name, room),
+            name => cut(&name, room),
+        };
         let time = Some(self.time(node)).filter(|time| time.width() <= room).unwrap_or_default();
         canvas.write_all(area.indented(1), [Line::from(name.clone()), Line::from(time)]);
         if is_selected {
@@ -218,11 +221,12 @@ impl<'a> Graph<'a> {
     }
 
     fn legend(&self, canvas: &mut Canvas) {
+        let paint = |look| canvas.palette.fill(look, false);
+        // The swatches of the lesser shades come before the item.
         let item = |looks: &[Look], name: String| {
-            let mut swatches =
-                looks.iter().map(|&look| swatch(canvas.palette.fill(look, false))).collect_vec();
-            swatches.dedup();
-            Line::from_iter(chain!(swatches, [format!(" {name}").into()]))
+            let mut paints = looks.iter().copied().map(paint).dedup().collect_vec();
+            let last = paints.pop().map(|last| legend::item(last, &name)).unwrap_or_default();
+            Line::from_iter(chain!(paints.into_iter().map(swatch), last.spans))
         };
         let items = match self.sides {
             [own, other] => {

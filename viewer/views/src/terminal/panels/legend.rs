@@ -13,7 +13,7 @@ use crate::terminal::area::Area;
 use crate::terminal::colour_key::ColourKey;
 use crate::terminal::view::View;
 
-fn item(paint: Paint, name: &str) -> Line<'static> {
+pub fn item(paint: Paint, name: &str) -> Line<'static> {
     let is_blank = paint == Paint { symbol: ' ', style: Style::new() };
     let sample = if is_blank { Span::raw("blank:") } else { swatch(paint) };
     sample + format!(" {name}").into()

@@ -20,7 +20,7 @@ use crate::terminal::view::{Screen, View};
 use crate::text::hanging;
 use crate::words::PARTIAL;
 
-const KEYS_WIDTH: usize = 15;
+const KEYS_WIDTH: usize = 16;
 
 pub fn area(view: &View, scene: &Scene) -> Rect {
     if view.screen == Screen::Fit { fit::areas(view, scene)[1] } else { layout::body(view, scene) }

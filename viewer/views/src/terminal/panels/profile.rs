@@ -18,7 +18,7 @@ use crate::words;
 
 /// The title between blank lines, and the headings.
 const HEAD_LINES: u16 = 4;
-/// From this width on, the table by site has every column.
+/// From this width on, the tables have every column.
 const WIDE: u16 = 120;
 const NARROW_SITE_COLUMNS: usize = 6;
 const LONGEST_BAR: usize = 60;
@@ -63,7 +63,7 @@ pub fn draw(view: &View, profile: &Profile, mut body: Rect, canvas: &mut Canvas)
     let (title, sheet, nothing) = match view.grouping {
         Grouping::Function => ("Profile by function", by_function(profile), "calls"),
         Grouping::Site => ("Profile by call site", by_site(profile, body.width), "calls"),
-        Grouping::Code => ("Profile by code", by_code(profile), "samples outside MPI"),
+        Grouping::Code => ("Profile by code", by_code(profile, body.width), "samples outside MPI"),
         Grouping::File => (
             "Profile by file",
             words::file_columns(Listing::of(&profile.files)).sheet(),
@@ -114,9 +114,9 @@ fn by_site(profile: &Profile, width: u16) -> Sheet {
     sheet
 }
 
-fn by_code(profile: &Profile) -> Sheet {
+fn by_code(profile: &Profile, width: u16) -> Sheet {
     let blocked =
         |row: &CodeRow| words::or_blank((row.blocked_s > 0.0).then(|| seconds(row.blocked_s)));
     let listing = words::code_columns(Listing::of(&profile.code.rows), &profile.code.sampling);
-    listing.number("Blocked", blocked).sheet()
+    if width >= WIDE { listing.number("Blocked", blocked) } else { listing }.sheet()
 }
