@@ -58,11 +58,10 @@ fn recursion_counts_once_for_a_function_and_for_a_line() {
 }
 
 #[test]
-fn blocked_time_is_apart_and_leaves_out_the_threads_of_libraries() {
+fn blocked_time_is_apart() {
     let mut draft = Draft::new(1, 3 * S);
     draft.running((0, 0), "main > nap", 0, S);
     draft.sample((0, 0), "main > nap > libc!sleep", 3 * S, 2 * S).state = ThreadState::Blocked;
-    draft.blocked((0, 1), "progress > libc!poll", 0, 3 * S);
     let code = code(draft);
     let (nap, sleep) = (row(&code, "nap"), row(&code, "sleep"));
     assert_eq!((nap.total_s, nap.blocked_s, nap.self_blocked_s), (1.0, 2.0, 0.0));

@@ -6,7 +6,7 @@ use ratatui::style::Color::{Blue, DarkGray, Gray, Green, LightBlue, LightRed, Re
 use crate::palette::Look;
 
 /// Each kind with its name in the legend.
-pub const KINDS: [(NodeKind, &str); 5] = [
+const KINDS: [(NodeKind, &str); 5] = [
     (NodeKind::Native, "compiled code"),
     (NodeKind::Python, "Python"),
     (NodeKind::Mpi, "MPI"),
@@ -14,24 +14,30 @@ pub const KINDS: [(NodeKind, &str); 5] = [
     (NodeKind::Unknown, "unknown callers"),
 ];
 
-/// For a difference that chance explains.
-pub const ALIKE: Look = (' ', DarkGray, 239);
+/// For a difference that chance explains. Rows take turns, so that they stand apart.
+pub const ALIKE: [Look; 2] = [(' ', DarkGray, 238), (' ', DarkGray, 240)];
 /// From a small difference to a great one.
 pub const LONGER: [Look; 3] = [('+', LightRed, 224), ('+', LightRed, 210), ('+', Red, 160)];
 pub const SHORTER: [Look; 3] = [('-', LightBlue, 189), ('-', LightBlue, 111), ('-', Blue, 26)];
 
-/// Computation is blue, as in the timeline. The shade only sets neighbours apart.
-pub fn look(kind: NodeKind, function: &str) -> Look {
-    let number = function.bytes().fold(0_usize, |sum, byte| (sum * 31 + usize::from(byte)) % 1009);
-    let shade = |shades: &[u8]| shades[number % shades.len()];
+/// Computation is blue, as in the timeline. The shades only set rows and neighbours apart.
+pub fn look(Node { kind, function, depth, .. }: &Node) -> Look {
+    let number = function.bytes().fold(0_usize, |sum, byte| sum.wrapping_add(byte.into()));
+    let shade = |shades: [[u8; 2]; 2]| shades[depth % 2][number % 2];
     match kind {
-        NodeKind::Root => (' ', DarkGray, 239),
-        NodeKind::Native => (' ', Blue, shade(&[24, 25, 31, 61, 67])),
-        NodeKind::Python => (':', Green, shade(&[29, 65, 71])),
-        NodeKind::Mpi => ('=', Yellow, shade(&[215, 209, 221])),
+        NodeKind::Root => ALIKE[0],
+        NodeKind::Native => (' ', Blue, shade([[24, 25], [31, 67]])),
+        NodeKind::Python => (':', Green, shade([[28, 29], [71, 65]])),
+        NodeKind::Mpi => ('=', Yellow, 215),
         NodeKind::Blocked => ('.', Gray, 250),
         NodeKind::Unknown => ('?', DarkGray, 242),
     }
+}
+
+/// The kinds among these nodes, each with its look and its name.
+pub fn legend<'a>(nodes: impl Iterator<Item = &'a Node> + Clone) -> Vec<(Look, &'static str)> {
+    let shown = KINDS.into_iter().filter(|(kind, _)| nodes.clone().any(|node| node.kind == *kind));
+    shown.map(|(kind, name)| (look(&Node { kind, ..Node::default() }), name)).collect()
 }
 
 /// By what part of the greater side's time the other side lacks.
@@ -40,7 +46,7 @@ pub fn difference_look(flame: &Flame, node: &Node) -> Look {
     let part = excess.time_s.abs() / node.total.time_s().max(node.other.time_s());
     let level = [0.2, 0.5].iter().filter(|&&bound| part >= bound).count();
     match excess.is_beyond_chance() {
-        false => ALIKE,
+        false => ALIKE[node.depth % 2],
         true if excess.time_s > 0.0 => LONGER[level],
         true => SHORTER[level],
     }

@@ -62,8 +62,6 @@ pub fn by_rank(
 struct Choice<'a> {
     scope: &'a Scope,
     window: Window,
-    /// Those that made calls or regions.
-    threads: u32,
     /// Later samples were added up, and so have no time of their own.
     totals_from_ns: i64,
     takes_totals: bool,
@@ -76,7 +74,6 @@ impl<'a> Choice<'a> {
         Some(Self {
             scope,
             window: window.intersection(scope.window),
-            threads: info.threads.max(1),
             totals_from_ns: totals_from_ns.unwrap_or(i64::MAX),
             takes_totals: RankTally::new(meta, info, scope.mask(rank)).takes_totals(),
         })
@@ -84,10 +81,6 @@ impl<'a> Choice<'a> {
 
     fn weights(&self, sample: &Sample) -> Option<Weights> {
         let is_blocked = sample.state == ThreadState::Blocked;
-        // Libraries keep threads that sleep through the whole run, and hold nothing up.
-        if is_blocked && sample.thread >= self.threads {
-            return None;
-        }
         let weight = Weight::new(self.selected_ns(sample, is_blocked)?, sample.count);
         Some(match is_blocked {
             true => Weights { blocked: weight, ..Weights::default() },

@@ -9,7 +9,7 @@ use ratatui::style::Color;
 use serde::Serialize;
 
 use super::html::limited;
-use crate::flame::{KINDS, look};
+use crate::flame::{legend, look};
 use crate::palette::{Look, is_dark, rgb};
 use crate::words::{brief_name, counted, incomplete_stacks};
 
@@ -54,8 +54,7 @@ impl FlamePart {
     /// The widest boxes that fit in about `most_bytes`; `None` without samples.
     pub fn new(Code { flame, sampling, .. }: &Code, most_bytes: usize) -> Option<Self> {
         let data = (flame.root().total.ns > 0).then(|| widest(flame, most_bytes))?;
-        let has = |kind| flame.nodes().iter().any(|node| node.kind == kind);
-        let kinds = KINDS.iter().filter(|(kind, _)| has(*kind));
+        let kinds = legend(flame.nodes().iter()).into_iter();
         let mut remark = format!("It rests on {}.", counted(sampling.samples, "sample"));
         let left_out = (flame.nodes().len() - data.boxes.len()) as u64;
         if left_out > 0 {
@@ -65,7 +64,7 @@ impl FlamePart {
         remark.extend(incomplete_stacks(sampling).map(|sentence| format!(" {sentence}")));
         Some(Self {
             json: serde_json::to_string(&data).unwrap_or_default(),
-            legend: kinds.map(|&(kind, name)| (css(look(kind, "")), name)).collect(),
+            legend: kinds.map(|(look, name)| (css(look), name)).collect(),
             remark,
         })
     }
@@ -87,7 +86,7 @@ fn widest(flame: &Flame, most_bytes: usize) -> Data {
             let [label, name] =
                 [brief_name(&node.function), name].map(|it| limited(&it, LONGEST_NAME));
             bytes += ESCAPING * (label.len() + name.len()) + 4 * BOX_BYTES;
-            let look = look(node.kind, &node.function);
+            let look = look(node);
             data.functions.push(Function {
                 label,
                 name,

@@ -16,7 +16,7 @@ use crate::words::{self, or_blank, percent};
 const LEAST_FILE_SHARE: f64 = 0.01;
 const LEAST_BYTES: u64 = 1 << 20;
 /// What the numbers leave of a line.
-const PATH_WIDTH: usize = 60;
+const PATH_WIDTH: usize = 61;
 
 pub fn sheets(profile: &Profile, detail: Detail) -> [Sheet; 13] {
     [
@@ -69,14 +69,18 @@ fn functions(profile: &Profile, detail: Detail) -> Sheet {
 
 fn sites(profile: &Profile, detail: Detail) -> Sheet {
     let known = profile.sites.iter().filter(|row| row.site.is_some());
-    detail
-        .listing(known.filter(|row| is_listed(row.category, detail)), "site")
-        .text("Call site", |row| or_blank(row.label.as_ref()))
-        .text("In", words::caller)
-        .text("Function", |row| row.function)
-        .number("Calls", |row| count(row.cost.calls))
-        .number("Time", |row| words::time(row.cost, 1))
-        .sheet()
+    let listed = known.filter(|row| is_listed(row.category, detail));
+    // It shares its room with the call paths.
+    match profile.call_paths.is_empty() {
+        true => detail.listing(listed, "site"),
+        false => detail.short_listing(listed, "site"),
+    }
+    .text("Call site", |row| or_blank(row.label.as_ref()))
+    .text("In", words::caller)
+    .text("Function", |row| row.function)
+    .number("Calls", |row| count(row.cost.calls))
+    .number("Time", |row| words::time(row.cost, 1))
+    .sheet()
 }
 
 fn files(profile: &Profile, detail: Detail) -> Sheet {
@@ -100,7 +104,12 @@ fn call_paths(profile: &Profile, detail: Detail) -> Sheet {
     let path = |row: &PathRow| {
         let call = words::short_name(&row.function).to_owned();
         let path = chain!([call], row.path.iter().rev().map(step)).join(" < ");
-        if detail == Detail::Page { path } else { cut(&path, PATH_WIDTH) }
+        let shown = cut(&path, if detail == Detail::Page { usize::MAX } else { PATH_WIDTH });
+        // No half of a name is left.
+        shown
+            .rfind(" < ")
+            .filter(|_| shown != path)
+            .map_or(shown.clone(), |at| format!("{} <…", &shown[..at]))
     };
     let listed = profile.call_paths.iter().filter(|row| is_listed(row.category, detail));
     detail
@@ -131,9 +140,13 @@ fn regions(profile: &Profile, detail: Detail) -> Sheet {
     words::spread_columns(listing, |row| row.spread).sheet()
 }
 
-/// Of a single one, the other tables have said it all.
+/// Where a single one carries all data, the other tables have said it all.
 fn communicators(profile: &Profile, detail: Detail) -> Sheet {
-    let are_listed = detail == Detail::All || profile.communicators.len() > 1;
+    let used = profile
+        .communicators
+        .iter()
+        .filter(|row| row.messages.count > 0 || row.collectives.bytes > 0);
+    let are_listed = detail == Detail::All || used.count() > 1;
     detail
         .short_listing(profile.communicators.iter().filter(|_| are_listed), "communicator")
         .text("Communicator", |row| row.name.replace("communicator ", "").replace("from MPI_", ""))

@@ -15,7 +15,7 @@ use crate::palette::{self, BACKDROP, DISTINCT, HEAT, OTHERS, Paint, Palette, SCA
 
 use crate::words::brief_name;
 
-const LONGEST_NAME: usize = 28;
+const LONGEST_NAME: usize = 36;
 /// Each level of the longest events is this many times shorter than the one above.
 const LONGEST_STEP: f32 = 3.0;
 /// Durations start their scale at 100 ns.

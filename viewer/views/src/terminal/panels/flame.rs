@@ -2,7 +2,7 @@
 
 use itertools::{Itertools, chain};
 use rankscope_display::table::{cut, shortened};
-use rankscope_profile::code::{FEWEST_SAMPLES, Flame, Node, NodeKind, Weight};
+use rankscope_profile::code::{FEWEST_SAMPLES, Flame, Node, Weight};
 use rankscope_text::format::{caller, count, printable, seconds};
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Stylize};
@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::canvas::{Canvas, flow, swatch};
 use super::{legend, source};
-use crate::flame::{ALIKE, KINDS, LONGER, SHORTER, difference_look, look};
+use crate::flame::{self, ALIKE, LONGER, SHORTER, difference_look, look};
 use crate::palette::{Look, Palette};
 use crate::terminal::area::Area;
 use crate::terminal::flames::{Boxes, Flames, Placed, Side, source_place};
@@ -141,7 +141,7 @@ impl<'a> Graph<'a> {
         let (node, area) = (&self.flame.nodes()[placed.node], self.area_of(placed));
         let look = match self.flames.is_difference() {
             true => difference_look(self.flame, node),
-            false => look(node.kind, &node.function),
+            false => look(node),
         };
         let paint = canvas.palette.fill(look, false);
         canvas.fill(area, paint);
@@ -234,15 +234,13 @@ impl<'a> Graph<'a> {
                 vec![
                     item(&LONGER, longer(own)),
                     item(&SHORTER, longer(other)),
-                    item(&[ALIKE], "within chance".into()),
+                    item(&ALIKE, "within chance".into()),
                 ]
             }
             _ => {
-                let has = |kind: NodeKind| {
-                    self.boxes.all.iter().any(|it| self.flame.nodes()[it.node].kind == kind)
-                };
-                let shown = KINDS.iter().filter(|(kind, _)| has(*kind));
-                shown.map(|&(kind, name)| item(&[look(kind, "")], name.to_owned())).collect()
+                let kinds =
+                    flame::legend(self.boxes.all.iter().map(|it| &self.flame.nodes()[it.node]));
+                kinds.into_iter().map(|(look, name)| item(&[look], name.to_owned())).collect()
             }
         };
         let area = self.legend.indented(1);
