@@ -66,6 +66,7 @@ fn blocked_time_is_apart() {
     let (nap, sleep) = (row(&code, "nap"), row(&code, "sleep"));
     assert_eq!((nap.total_s, nap.blocked_s, nap.self_blocked_s), (1.0, 2.0, 0.0));
     assert_eq!((sleep.self_s, sleep.self_blocked_s, sleep.caller), (0.0, 2.0, Some(nap.function)));
+    assert_eq!(sleep.own.blocked.samples, 200);
     let leaf = code.flame.nodes().last().unwrap();
     assert_eq!(
         (leaf.kind, leaf.total.ns, code.flame.root().total.ns),

@@ -16,9 +16,19 @@ const KINDS: [(NodeKind, &str); 5] = [
 
 /// For a difference that chance explains. Rows take turns, so that they stand apart.
 pub const ALIKE: [Look; 2] = [(' ', DarkGray, 238), (' ', DarkGray, 240)];
-/// From a small difference to a great one.
-pub const LONGER: [Look; 3] = [('+', LightRed, 224), ('+', LightRed, 210), ('+', Red, 160)];
-pub const SHORTER: [Look; 3] = [('-', LightBlue, 189), ('-', LightBlue, 111), ('-', Blue, 26)];
+/// The same from a small difference to a great one.
+pub const LONGER: [[Look; 2]; 3] = [
+    [('+', LightRed, 224), ('+', LightRed, 217)],
+    [('+', LightRed, 210), ('+', LightRed, 203)],
+    [('+', Red, 160), ('+', Red, 124)],
+];
+pub const SHORTER: [[Look; 2]; 3] = [
+    [('-', LightBlue, 189), ('-', LightBlue, 153)],
+    [('-', LightBlue, 111), ('-', LightBlue, 75)],
+    [('-', Blue, 26), ('-', Blue, 25)],
+];
+/// The shares of the longer side's time from which the two stronger colours begin.
+const LEVELS: [f64; 2] = [0.05, 0.2];
 
 /// Computation is blue, as in the timeline. The shades only set rows and neighbours apart.
 pub fn look(Node { kind, function, depth, .. }: &Node) -> Look {
@@ -40,14 +50,14 @@ pub fn legend<'a>(nodes: impl Iterator<Item = &'a Node> + Clone) -> Vec<(Look, &
     shown.map(|(kind, name)| (look(&Node { kind, ..Node::default() }), name)).collect()
 }
 
-/// By what part of the greater side's time the other side lacks.
 pub fn difference_look(flame: &Flame, node: &Node) -> Look {
-    let excess = flame.excess(node);
-    let part = excess.time_s.abs() / node.total.time_s().max(node.other.time_s());
-    let level = [0.2, 0.5].iter().filter(|&&bound| part >= bound).count();
-    match excess.is_beyond_chance() {
-        false => ALIKE[node.depth % 2],
+    let (excess, root) = (flame.excess(node), flame.root());
+    let share = excess.time_s.abs() / root.total.time_s().max(root.other.time_s());
+    let level = LEVELS.iter().filter(|&&bound| share >= bound).count();
+    let looks = match excess.is_beyond_chance() {
+        false => ALIKE,
         true if excess.time_s > 0.0 => LONGER[level],
         true => SHORTER[level],
-    }
+    };
+    looks[node.depth % 2]
 }

@@ -250,6 +250,19 @@ fn the_flame_graph_follows_the_window_the_ranks_and_the_keys() {
 }
 
 #[test]
+fn the_matrix_has_messages_or_collectives() {
+    let mut script = rankscope_drafts::Script::new(2, 10);
+    script.collective("MPI_Bcast", rankscope_drafts::WORLD, Some(0), &[0, 0], 10);
+    let (_dir, trace) = script.write();
+    let subject = Subject::open(trace, "app").unwrap();
+    let mut viewer = Viewer::new(subject, None, Palette::NoColour, SMALL.into());
+    for (keys, part) in [("3", "no point-to-point messages"), ("cl", "rank 1  1 transfer, 8 B")] {
+        viewer.type_keys(keys).unwrap();
+        assert!(text(&drawn(&mut viewer, SMALL)).contains(part), "{keys}");
+    }
+}
+
+#[test]
 fn the_source_has_the_time_of_each_line() {
     let dir = TempDir::new().unwrap();
     let path = dir.path().join("solve.c");
@@ -274,8 +287,9 @@ fn the_source_has_the_time_of_each_line() {
 #[test]
 fn every_screen_exports_and_names_stay_text() {
     let dir = TempDir::new().unwrap();
-    for keys in ["ccx", "2t", "3", "4", "5", "6"] {
+    for keys in ["ccx", "2t", "3", "4", "5", "6", "7"] {
         let mut draft = ping_pong();
+        draft.running((0, 0), "main > <script>&", 0, 1_000_000);
         draft.sites.iter_mut().for_each(|site| site.file = Some("<script>&".into()));
         let (path, (_dirs, mut viewer)) =
             (dir.path().join("out.svg"), open([draft], Palette::NoColour, SMALL));

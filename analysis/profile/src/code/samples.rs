@@ -1,5 +1,6 @@
 //! The one pass over the `samples` table.
 
+use rankscope_job::settings::DEFAULT_SAMPLE_HZ;
 use rankscope_query::Window;
 use rankscope_query::selection::Scope;
 use rankscope_trace::rows::{Sample, ThreadState};
@@ -9,6 +10,9 @@ use rustc_hash::FxHashMap;
 use super::weight::{Weight, Weights};
 use crate::Result;
 use crate::ranks::RankTally;
+
+/// The tracer joins its looks at one sleep in a row, which counts as a sample for each of these.
+const LOOK_NS: i64 = 1_000_000_000 / DEFAULT_SAMPLE_HZ as i64;
 
 /// By the innermost frame.
 pub type ByFrame = FxHashMap<u32, Weights>;
@@ -81,7 +85,9 @@ impl<'a> Choice<'a> {
 
     fn weights(&self, sample: &Sample) -> Option<Weights> {
         let is_blocked = sample.state == ThreadState::Blocked;
-        let weight = Weight::new(self.selected_ns(sample, is_blocked)?, sample.count);
+        let ns = self.selected_ns(sample, is_blocked)?;
+        let looks = if is_blocked { (ns / LOOK_NS).max(0).unsigned_abs() } else { 0 };
+        let weight = Weight::new(ns, sample.count.max(looks));
         Some(match is_blocked {
             true => Weights { blocked: weight, ..Weights::default() },
             false => Weights { running: weight, ..Weights::default() },

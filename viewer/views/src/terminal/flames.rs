@@ -140,6 +140,11 @@ impl Boxes {
         (neighbour.row == self.selected().row).then_some(neighbour.node)
     }
 
+    /// The selected box's costliest line. What has none, such as an MPI call, has its caller's.
+    pub fn place(&self, flame: &Flame) -> Option<(Name, u32)> {
+        flame.upwards(self.selected().node).find_map(|node| flame.nodes()[node].place)
+    }
+
     pub fn rows(&self) -> usize {
         self.all.last().map_or(0, |last| last.row + 1)
     }
@@ -147,8 +152,6 @@ impl Boxes {
 
 /// The file, and the line in the middle of what the source panel shows.
 pub fn source_place(view: &View, flame: &Flame, boxes: &Boxes) -> Option<(Name, u32)> {
-    // What has no source of its own, such as an MPI call, is shown at its caller.
-    let mut upwards = flame.upwards(boxes.selected().node);
-    let (file, line) = upwards.find_map(|node| flame.nodes()[node].place)?;
+    let (file, line) = boxes.place(flame)?;
     Some((file, view.flame.source_line.unwrap_or(line)))
 }

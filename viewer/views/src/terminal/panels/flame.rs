@@ -48,15 +48,15 @@ impl<'a> Graph<'a> {
     pub fn of(view: &View, scene: &'a Scene) -> Option<Self> {
         let (sides, flames) = scene.flames.last()?;
         let (flame, mut body) = (flames.flame(), layout::body(view, scene));
-        let (head, legend) = (body.take_top(HEAD_LINES), body.take_bottom(1));
+        let head = body.take_top(HEAD_LINES);
         let width = body.width.saturating_sub(2);
         let boxes = Boxes::new(view, flame, width);
         let (rows, details_height) = (boxes.rows(), if view.is_figure { 1 } else { 3 });
-        let room = body.height.saturating_sub(details_height);
+        let room = body.height.saturating_sub(details_height + 1);
         let spare = room.saturating_sub(u16::try_from(2 * rows).unwrap_or(u16::MAX));
         let has_source = view.shows_source && !view.is_figure;
         let source = body.take_bottom(if has_source { (room / 2).max(spare) } else { 0 });
-        let details = body.take_bottom(details_height);
+        let (details, legend) = (body.take_bottom(details_height), body.take_bottom(1));
         let area = Rect { width, ..body.indented(1) };
         let row_height = if usize::from(area.height) >= 2 * rows { 2 } else { 1 };
         let visible = usize::from(area.height) / row_height;
@@ -115,7 +115,7 @@ impl<'a> Graph<'a> {
             self.details(canvas);
         }
         let place = source_place(view, self.flame, &self.boxes);
-        let marked = self.flame.nodes()[self.boxes.selected().node].place;
+        let marked = self.boxes.place(self.flame);
         source::draw(scene, (place, marked), &self.flames.codes, self.source, canvas);
         self.legend(canvas);
     }
@@ -232,9 +232,9 @@ impl<'a> Graph<'a> {
             [own, other] => {
                 let longer = |side: &Side| format!("longer in {}", shortened(&side.name, 12));
                 vec![
-                    item(&LONGER, longer(own)),
-                    item(&SHORTER, longer(other)),
-                    item(&ALIKE, "within chance".into()),
+                    item(&LONGER.map(|rows| rows[0]), longer(own)),
+                    item(&SHORTER.map(|rows| rows[0]), longer(other)),
+                    item(&ALIKE[..1], "within chance".into()),
                 ]
             }
             _ => {

@@ -47,6 +47,9 @@ pub fn draw(view: &View, matrix: &Matrix, body: Rect, canvas: &mut Canvas) {
     let [head, _, foot] = areas(body);
     let (title, amount, show): (_, Amount, fn(u64) -> String) = match view.measure {
         Measure::Bytes => ("Bytes sent", |traffic| traffic.bytes, format::bytes),
+        Measure::Count if view.transfers != Transfers::Messages => {
+            ("Transfers", |traffic| traffic.count, format::count)
+        }
         Measure::Count => ("Messages sent", |traffic| traffic.count, format::count),
     };
     let window = words::window(view.window);
@@ -84,7 +87,8 @@ pub fn draw(view: &View, matrix: &Matrix, body: Rect, canvas: &mut Canvas) {
         (first, last) => format!("ranks {first}-{last}"),
     };
     let Traffic { count, bytes } = matrix.cell(row, column);
-    let traffic = format!("{}, {}", counted(count, "message"), format::bytes(bytes));
+    let noun = if view.transfers == Transfers::Messages { "message" } else { "transfer" };
+    let traffic = format!("{}, {}", counted(count, noun), format::bytes(bytes));
     canvas.heat_foot(foot, format!("{} to {}", name(row), name(column)), &traffic, &show(peak));
 }
 

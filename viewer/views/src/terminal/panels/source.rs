@@ -75,7 +75,8 @@ pub fn draw(
             let share = time.map_or(0.0, |time| time.share_of(most));
             let time = time.map(|time| seconds(time.time_s())).unwrap_or_default();
             line.push_span(Span::raw(format!("{time:>8} ")));
-            line.push_span(canvas.accent(format!("{:BAR_WIDTH$}", bar(share, BAR_WIDTH))));
+            let bar = format!("{:BAR_WIDTH$}", bar(share, BAR_WIDTH));
+            line.push_span(Span::styled(bar, canvas.palette.line(1)));
         }
         line.push_span(canvas.selected_if(is_marked, canvas.muted(format!("{number:6} "))));
         let text = format!(" {text}");
