@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankscope_query::names::Names;
+use rankscope_query::names::{Landmark, Names};
 use rankscope_query::seconds;
 use rankscope_trace::{Category, Name};
 use rustc_hash::FxHashMap;
@@ -129,10 +129,9 @@ pub fn site_rows(sums: &SiteSums, names: &Names) -> Vec<SiteRow> {
     sites.sort_by_key(|((function, ..), (sum, _))| order(*function, sum, names));
     let all_ns = CallSum::all_ns(sums, names);
     let sites = sites.into_iter().map(|((function, site, has_line), (sum, (caller, number)))| {
-        let (category, label) = (
-            names.category(function),
-            names.label(names.without_callers(names.point(function, number))),
-        );
+        // A row has all paths to its line, and so does a landmark.
+        let label = names.label(names.landmark(Landmark::Unknown, number));
+        let category = names.category(function);
         let (cost, counters) = (sum.cost(category, all_ns), sum.counters);
         SiteRow { function, category, site, caller, label, has_line, cost, counters }
     });

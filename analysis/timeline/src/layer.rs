@@ -166,9 +166,7 @@ impl Painter {
             _ if !passes => Class::UNCOLOURED,
             Colouring::State => Class::state(Activity::Mpi(category)),
             Colouring::Function => Class::function(function),
-            Colouring::Site => {
-                Class::site(self.names.without_callers(self.names.point(call.function, call.site)))
-            }
+            Colouring::Site => Class::site(self.names.point(call.function, call.site)),
             Colouring::Size if call.bytes > 0 => Class::size(call.bytes),
             Colouring::Size | Colouring::Code | Colouring::Computation | Colouring::WaitCause => {
                 Class::UNCOLOURED

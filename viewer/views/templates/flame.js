@@ -2,7 +2,7 @@
 
 const BOX_HEIGHT = 22;
 // Shares of the width.
-const NARROWEST_BOX = 0.001;
+const NARROWEST_BOX = 0.002;
 const NARROWEST_LABEL = 0.02;
 
 class Flame {
