@@ -1,4 +1,4 @@
-//! The program's iterations: each begins with the computation that repeats and takes the most time.
+//! The program's iterations: each begins with the costliest computation of the costliest loop.
 
 use rankscope_graph::tracks::{Code, Total};
 use rankscope_query::names::Landmark;
@@ -11,6 +11,10 @@ use crate::facts::Facts;
 use crate::median::median;
 
 const FEWEST: u64 = 4;
+/// Computations belong to one loop if their counts differ by at most this factor.
+const SAME_LOOP: f64 = 1.15;
+/// So many passes of an OpenMP region between two MPI calls are taken for parts of one step.
+const MOST_USES: usize = 4;
 /// Other ways to the same call begin an iteration too, if they compute at least this share as long.
 const SIMILAR: f64 = 0.25;
 /// An outlier exceeds the median by this many median deviations, and by this share.
@@ -51,13 +55,11 @@ pub struct Outlier {
 
 impl Iterations {
     pub(crate) fn find(facts: &Facts) -> Result<Option<Self>, TraceError> {
-        let repeating = |&track: &u32| {
-            let often = candidates(facts, track).filter(|(_, total)| total.count + 1 >= FEWEST);
-            often.map(|(code, total)| (total.ns, code, track)).max()
-        };
         let first_threads =
             facts.selected.iter().filter(|&&track| facts.track(track).lane.thread == 0);
-        let Some((_, heaviest, track)) = first_threads.filter_map(repeating).max() else {
+        let Some((_, heaviest, track)) =
+            first_threads.filter_map(|&track| main_loop(facts, track)).max()
+        else {
             return Ok(None);
         };
         let bounds = bounds(facts, track, heaviest)?;
@@ -97,6 +99,28 @@ impl Iterations {
     }
 }
 
+/// The time of the track's costliest loop, and its costliest computation. A step with many calls is
+/// cut into many computations, each of which may be shorter than a rare one.
+fn main_loop(facts: &Facts, track: u32) -> Option<(i64, Code, u32)> {
+    let often = candidates(facts, track).filter(|(_, total)| total.count + 1 >= FEWEST);
+    // Set-up that repeats a few times is often slow only once.
+    let usual_ns = |total: &Total| total.ns - total.longest_excess_ns();
+    let mut often = Vec::from_iter(often.map(|(code, total)| (total.count, usual_ns(total), code)));
+    often.sort_unstable();
+    let (mut first, mut ns) = (0, 0);
+    let loops = often.iter().enumerate().map(|(last, &(count, own_ns, _))| {
+        ns += own_ns;
+        while SAME_LOOP * (often[first].0 as f64) < count as f64 {
+            ns -= often[first].1;
+            first += 1;
+        }
+        (ns, first, last)
+    });
+    let (ns, first, last) = loops.max()?;
+    let &(_, _, code) = often[first..=last].iter().max_by_key(|&&(_, ns, code)| (ns, code))?;
+    Some((ns, code, track))
+}
+
 /// A thread's tasks and its turns in a critical section repeat, but are no steps of the program.
 /// Nor are the chunks of a loop, which an imported trace separates by states.
 fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &'a Total)> {
@@ -128,7 +152,8 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
     let mut way_out = None;
 
     let mut reader = facts.tracks.read(number as usize, ..);
-    let mut bounds = Vec::new();
+    // Each with whether an MPI call came since the one before.
+    let (mut bounds, mut has_called) = (Vec::new(), true);
     // The last iteration ends where the code first leaves what all the others went through.
     let mut first_seen = FxHashMap::<Code, usize>::default();
     let mut has_left = false;
@@ -142,15 +167,20 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
         if is_way_out || markers.contains(&code) {
             bounds.truncate(way_out.unwrap_or(usize::MAX));
             way_out = is_way_out.then_some(bounds.len());
-            bounds.push(step.free_since_ns);
+            bounds.push((step.free_since_ns, std::mem::take(&mut has_called)));
             has_left = false;
         } else {
             has_left |= *first_seen.entry(code).or_insert(bounds.len()) == bounds.len();
         }
+        has_called |= facts.names.is_mpi(step.span.point);
         if !has_left {
             end_ns = Some(if is_way_out { step.span.start_ns } else { step.span.end_ns });
         }
     }
-    bounds.extend(end_ns);
-    Ok(bounds)
+    // An OpenMP region has no call path, so only the MPI calls around its uses tell them apart.
+    let after_calls = bounds.iter().filter(|bound| bound.1).count();
+    if after_calls as u64 >= FEWEST && bounds.len() <= MOST_USES * after_calls {
+        bounds.retain(|bound| bound.1);
+    }
+    Ok(bounds.into_iter().map(|bound| bound.0).chain(end_ns).collect())
 }

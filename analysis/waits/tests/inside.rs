@@ -204,6 +204,35 @@ fn the_uses_of_a_wrapper_are_told_apart() {
 }
 
 #[test]
+fn many_short_stretches_of_a_step_outweigh_a_rare_long_one() {
+    let mut run = Run::new(1);
+    for step in 0..100 {
+        for (line, ms) in [(1, 2), (2, 2), (3, 3), (4, 2), (5, 100)] {
+            if line < 5 || step % 20 == 10 {
+                run.pass(0, ms);
+                run.meet(&format!("main a.c:{line} > sum sum.c:10"));
+            }
+        }
+    }
+    assert_eq!(run.within(None).iterations.unwrap().count, 100);
+}
+
+#[test]
+fn two_uses_of_an_openmp_region_are_one_step_but_ten_are_a_loop() {
+    for (uses, iterations) in [(2, 20), (10, 200)] {
+        let run = Run::of_steps(1, 20, |run, _, _| {
+            for _ in 0..uses {
+                let (start_ns, end_ns) = run.pass(0, 10);
+                run.draft.region((0, 0), (Region::OPENMP, Region::PARALLEL), start_ns, end_ns);
+                run.draft.region((0, 0), (Region::OPENMP, Region::BARRIER), end_ns - 1, end_ns);
+                run.pass(0, 1);
+            }
+        });
+        assert_eq!(run.within(None).iterations.unwrap().count, iterations);
+    }
+}
+
+#[test]
 fn sleep_is_told_apart_and_time_without_samples_names_nothing() {
     for is_sampled in [true, false] {
         let run = Run::of_steps(2, 40, |run, _, rank| {
