@@ -75,6 +75,11 @@ impl<'a> Facts<'a> {
         self.track(track).lane.rank
     }
 
+    /// What the tracer takes to read the clock.
+    pub fn clock_cost_ns(&self) -> f64 {
+        self.meta.hosts.iter().map(|host| host.clock_cost_ns).fold(0.0, f64::max)
+    }
+
     pub fn traced_ranks(&self) -> usize {
         self.meta.ranks.iter().filter(|info| info.has_activity()).count()
     }

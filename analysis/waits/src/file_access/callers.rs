@@ -5,7 +5,7 @@
 //! whose name says that files are its job. Either must be in proportion to the bytes moved.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_query::selection::Mask;
 use rankscope_trace::rows::{FrameKind, Sample, SiteFrame};
@@ -32,9 +32,12 @@ struct Node {
     called: Option<Called>,
     parent: usize,
     children: BTreeMap<Name, usize>,
+    /// On the critical path.
+    operations_ns: f64,
+    /// All use of the files that it touches, since a folded run has only its first operation's path.
     used: Use,
     /// Of the operations that it makes itself.
-    files: BTreeMap<Name, Use>,
+    files: BTreeSet<Name>,
     is_named_for_it: bool,
     /// Sampled in libraries' file code, and elsewhere.
     library_ns: f64,
@@ -50,6 +53,7 @@ struct Node {
 pub struct Callers {
     /// Callers first.
     nodes: Vec<Node>,
+    by_file: BTreeMap<Name, Use>,
     /// The sampled frames that serve files.
     pub frames: FxHashSet<u32>,
 }
@@ -65,16 +69,23 @@ struct Branch {
 
 impl Callers {
     pub fn new(facts: &Facts, usage: &Usage) -> Self {
-        let mut callers = Self { nodes: vec![Node::default()], frames: FxHashSet::default() };
+        let mut by_file = BTreeMap::<_, Use>::new();
+        usage.own.iter().for_each(|(&(_, file), used)| by_file.entry(file).or_default().add(used));
+        let mut callers =
+            Self { nodes: vec![Node::default()], by_file, frames: FxHashSet::default() };
         // A function keeps the line of its costliest operation.
         let mut uses = Vec::from_iter(&usage.own);
         uses.sort_by_key(|&(key, used)| (Reverse(used.ns as i64), key));
-        let mut ends = FxHashMap::default();
+        let (mut ends, mut touched) = (FxHashMap::default(), FxHashSet::default());
         for (&(site, file), used) in uses {
             let end =
                 *ends.entry(site).or_insert_with(|| callers.add(facts.names.path_of_site(site)));
-            callers.nodes[end].files.entry(file).or_default().add(used);
-            callers.update_path(end, |node| node.used.add(used));
+            callers.nodes[end].files.insert(file);
+            callers.update_path(end, |node| node.operations_ns += used.on_path_ns);
+            let first_time = callers.outwards(end).take_while(|&node| touched.insert((node, file)));
+            for node in Vec::from_iter(first_time) {
+                callers.nodes[node].used.add(&callers.by_file[&file]);
+            }
         }
         for node in &mut callers.nodes {
             let says_it = |called: Called| names::says_it(&called.function, node.used.is_writing());
@@ -217,26 +228,21 @@ impl Callers {
         let callers = || nodes[..last].iter().rev();
         let mut place =
             Place::new(nodes[last].called?, callers().filter_map(|node| node.called), false, names);
-        if place.under.is_none() && !nodes[last].is_named_for_it {
-            let job = callers().find(|node| node.is_named_for_it && node.is_in_job);
-            place.under = job.and_then(|job| job.called);
-        }
+        let job = callers().find(|node| node.is_named_for_it && node.is_in_job);
+        let job = job.filter(|_| !nodes[last].is_named_for_it).and_then(|job| job.called);
+        place.under = place.under.or(job);
         Some(place)
     }
 
     fn files_below(&self, top: usize) -> Vec<(Name, Use)> {
-        let mut files = BTreeMap::<_, Use>::new();
-        for node in (top..self.nodes.len()).filter(|&node| self.outwards(node).any(|at| at == top))
-        {
-            for (&file, used) in &self.nodes[node].files {
-                files.entry(file).or_default().add(used);
-            }
-        }
+        let below = (top..self.nodes.len()).filter(|&node| self.outwards(node).any(|at| at == top));
+        let names = BTreeSet::from_iter(below.flat_map(|node| &self.nodes[node].files));
+        let mut files = Vec::from_iter(names.into_iter().map(|file| (*file, self.by_file[file])));
         // The time outside the operations goes with the bytes.
         let top = &self.nodes[top];
-        let ns_per_byte = (top.on_path_ns() - top.used.on_path_ns) / top.used.bytes().max(1.0);
+        let ns_per_byte =
+            (top.on_path_ns() - top.used.on_path_ns).max(0.0) / top.used.bytes().max(1.0);
         let cost = |used: &Use| used.on_path_ns + ns_per_byte * used.bytes();
-        let mut files = Vec::from_iter(files);
         files.sort_by(|a, b| cost(&b.1).total_cmp(&cost(&a.1)));
         files
     }
@@ -249,6 +255,6 @@ impl Node {
     }
 
     fn on_path_ns(&self) -> f64 {
-        self.sampled_on_path_ns.max(self.used.on_path_ns)
+        self.sampled_on_path_ns.max(self.operations_ns)
     }
 }

@@ -38,6 +38,8 @@ pub struct FileAccess {
     pub on_path: BTreeMap<Code, f64>,
     /// The part of that inside the operations.
     pub operations_ns: f64,
+    /// And the part in which the tracer reads the clock around them.
+    pub recording_ns: f64,
     /// Over all tracks.
     in_all: BTreeMap<Code, f64>,
     pub by_track: BTreeMap<u32, f64>,
@@ -102,9 +104,20 @@ impl FileAccess {
                 && callers.is_in_job(facts.names.path(code.to()))
         };
         on_path.extend(by_code.iter().filter(gathers).map(|(&code, &ns)| (code, ns as f64)));
+        let recording_ns = 2.0 * facts.clock_cost_ns() * usage.operations_on_path;
         let (place, files) = callers.costliest();
         let (frames, example) = (callers.frames, (track, during));
-        Ok(Some(Self { on_path, operations_ns, in_all, by_track, frames, place, files, example }))
+        Ok(Some(Self {
+            on_path,
+            operations_ns,
+            recording_ns,
+            in_all,
+            by_track,
+            frames,
+            place,
+            files,
+            example,
+        }))
     }
 
     /// What sharing the file access in this code evenly would gain.
@@ -119,9 +132,7 @@ impl FileAccess {
         let rest_ns = workers.map(|track| {
             facts.track(*track).useful_ns() as f64 - self.by_track.get(track).unwrap_or(&0.0)
         });
-        self.on_path
-            .values()
-            .sum::<f64>()
-            .min(facts.runtime_ns as f64 - rest_ns.fold(0.0, f64::max))
+        let most_ns = facts.runtime_ns as f64 - rest_ns.fold(0.0, f64::max);
+        self.on_path.values().sum::<f64>().min(most_ns) - self.recording_ns
     }
 }

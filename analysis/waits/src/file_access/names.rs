@@ -6,15 +6,18 @@ use rankscope_trace::rows::Frame;
 use crate::inside::is_system;
 
 /// The start of their files' names.
+const C_LIBRARY: [&str; 3] = ["libc.", "libc-", "libpthread"];
 const FILE_LIBRARIES: [&str; 8] =
     ["libhdf5", "libnetcdf", "libpnetcdf", "libadios", "libsilo", "libcgns", "libtng", "libz."];
-const CONVERSIONS: [&str; 13] = [
+const CONVERSIONS: [&str; 15] = [
     "sprintf",
     "snprintf",
     "asprintf",
     "sscanf",
     "strtod",
     "strtof",
+    "PyOS_double_to_string",
+    "PyOS_string_to_double",
     "gfortran_st_",
     "gfortran_transfer_",
     "std::ostream",
@@ -56,13 +59,11 @@ pub enum Role {
 pub fn role(&Frame { function, module, .. }: &Frame) -> Option<Role> {
     let has = |parts: &[&str]| parts.iter().any(|part| function.contains(part));
     let file = module.rsplit('/').next().unwrap_or_default();
-    match is_system(&module) {
-        true if has(&CONVERSIONS) => Some(Role::Conversion),
-        true => (has(&OPERATIONS) && !has(&["thread"])).then_some(Role::Operation),
-        false => {
-            FILE_LIBRARIES.iter().any(|start| file.starts_with(start)).then_some(Role::Conversion)
-        }
+    let is_in = |starts: &[&str]| starts.iter().any(|start| file.starts_with(start));
+    if is_in(&FILE_LIBRARIES) || (is_system(&module) && has(&CONVERSIONS)) {
+        return Some(Role::Conversion);
     }
+    (is_in(&C_LIBRARY) && has(&OPERATIONS) && !has(&["thread"])).then_some(Role::Operation)
 }
 
 /// Such as `Dump::write` or `VecView`, but not `Reader::run` or `start_thread`.

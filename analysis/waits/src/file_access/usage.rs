@@ -45,6 +45,8 @@ pub struct Usage {
     pub own: FxHashMap<(Option<u32>, Name), Use>,
     /// What MPI did for its `MPI_File` calls, by file.
     pub in_mpi: BTreeMap<Name, Use>,
+    /// The number of the program's own operations on the critical path.
+    pub operations_on_path: f64,
 }
 
 impl Usage {
@@ -66,9 +68,11 @@ impl Usage {
             let bytes = |operation| f64::from(row.operation == operation) * row.bytes as f64;
             let moves_data = matches!(row.operation, IoOperation::Read | IoOperation::Write);
             let ns = row.duration_ns.max(0) as f64;
+            let critical = selected.min(share(&on_path[track as usize]));
+            usage.operations_on_path += if row.in_mpi { 0.0 } else { critical * row.count as f64 };
             let part = Use {
                 ns: selected * ns,
-                on_path_ns: selected.min(share(&on_path[track as usize])) * ns,
+                on_path_ns: critical * ns,
                 read: selected * bytes(IoOperation::Read),
                 written: selected * bytes(IoOperation::Write),
                 transfers: selected * f64::from(moves_data) * row.count as f64,

@@ -1,5 +1,7 @@
 //! Adds to a finding where in its computation the difference lies.
 
+use rankscope_query::Lane;
+
 use super::finding::{Finding, LISTED, time};
 use crate::facts::Facts;
 use crate::inside::{Contrast, Difference, Part};
@@ -17,22 +19,33 @@ pub fn add(facts: &Facts, mut finding: Finding, contrast: &Contrast, found: Diff
         let at = finding.text.rfind(". ").map_or(0, |end| end + 2);
         finding.text.insert_str(at, &format!("{what} is spent {}. ", places.join(", ")));
     }
-    let (late, others) = match contrast {
-        Contrast::Tracks { late, .. } if late.len() > 1 => {
-            ("Each of the late spends", "on the others")
-        }
-        Contrast::Tracks { .. } => ("The late one spends", "on the others"),
-        Contrast::Turns => ("Whoever is late spends", "on the others"),
-        Contrast::Once { .. } => ("That once, it spends", "otherwise"),
-        Contrast::Iterations { .. } => ("They spend", "in as many others"),
+    let (late, others) = match *contrast {
+        Contrast::Tracks { ref late, .. } => (who(facts, late), "on the others"),
+        Contrast::Turns => ("Whoever is late".to_owned(), "on the others"),
+        Contrast::Once { track } => (who(facts, &[track]), "in a usual pass"),
+        Contrast::Iterations { track, .. } => (who(facts, &[track]), "in as many usual iterations"),
     };
     let times = main.iter().chain(lesser.iter().take(LISTED)).map(|part| {
         let [late_ns, others_ns] = part.times_ns;
         let against = (others_ns > 0.0).then(|| format!(", against {} {others}", time(others_ns)));
-        format!("{late} about {} {}{}.", time(late_ns), place(part), against.unwrap_or_default())
+        format!(
+            "{late} spends about {} {}{}.",
+            time(late_ns),
+            place(part),
+            against.unwrap_or_default()
+        )
     });
     finding.evidence.facts.extend(times);
     Finding { region, ..finding }.at(facts, main.as_ref().map(|part| &part.place))
+}
+
+fn who(facts: &Facts, tracks: &[u32]) -> String {
+    let &[track] = tracks else { return "On average, a late one".to_owned() };
+    let Lane { rank, thread, .. } = facts.track(track).lane;
+    match facts.meta.ranks[rank.index()].threads {
+        ..=1 => format!("Rank {rank}"),
+        _ => format!("Thread {thread} of rank {rank}"),
+    }
 }
 
 fn place(part: &Part) -> String {

@@ -44,7 +44,7 @@ fn finding(facts: &Facts, access: &FileAccess) -> Option<Finding> {
     let mut all = Use::default();
     access.files.iter().for_each(|(_, used)| all.add(used));
     let moved = format!(
-        "All ranks together move {} there, in {} reads and writes of {} on average.",
+        "All ranks together move {}, in {} reads and writes of {} on average.",
         bytes(all.bytes() as u64),
         count(all.transfers.round() as u64),
         bytes((all.bytes() / all.transfers.max(1.0)) as u64),
@@ -54,7 +54,12 @@ fn finding(facts: &Facts, access: &FileAccess) -> Option<Finding> {
         let [inside, around] = [access.operations_ns, around_ns].map(time);
         format!("{inside} lies in the file operations, and {around} in converting and gathering their data.")
     });
-    let known = around.into_iter().chain((all.bytes() > 0.0).then_some(moved)).collect();
+    let recording = (access.recording_ns > STEADY_SHARE * all_ns).then(|| {
+        let spent = time(access.recording_ns);
+        format!("Timing so many operations took the tracer {spent}, which the gain leaves out.")
+    });
+    let known = [around, (all.bytes() > 0.0).then_some(moved), recording];
+    let known = known.into_iter().flatten().collect();
     let (track, during) = access.example;
     let evidence = Evidence::new(facts, known, track, during.widened(during.length_ns() / 2));
     let evidence = Evidence { moment_ns: during.middle_ns(), ..evidence };

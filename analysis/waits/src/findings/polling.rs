@@ -17,7 +17,7 @@ pub fn share(facts: &Facts, code: Code) -> f64 {
 }
 
 pub fn find(&Analysis { facts, on_path, .. }: &Analysis) -> Vec<Finding> {
-    let clock_ns = facts.meta.hosts.iter().map(|host| host.clock_cost_ns).fold(0.0, f64::max);
+    let clock_ns = facts.clock_cost_ns();
     // A poll is so short that the tracer's own reading of the clock is a real part of it.
     let untraced = |code| {
         let total = facts.selected_total(code);

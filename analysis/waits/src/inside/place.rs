@@ -8,7 +8,7 @@ use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
 use rankscope_trace::{Meta, Name};
 
 /// The start of their files' names.
-const SYSTEM_MODULES: [&str; 15] = [
+const SYSTEM_MODULES: [&str; 17] = [
     "libc.",
     "libc-",
     "libm.",
@@ -21,6 +21,8 @@ const SYSTEM_MODULES: [&str; 15] = [
     "libgfortran",
     "libgomp",
     "libomp",
+    "libpython",
+    "python3",
     "ld-linux",
     "linux-vdso",
     "[",
@@ -34,9 +36,9 @@ const LONGEST_QUOTE: usize = 120;
 /// Of a longer path, the middle is left out.
 const SHOWN_FRAMES: usize = 8;
 
-/// The C library, the runtimes of compilers, and the kernel.
+/// The C library, the runtimes of languages, and the kernel.
 pub fn is_system(module: &str) -> bool {
-    SYSTEM_MODULES.iter().any(|start| base(module).starts_with(start))
+    !module.ends_with(".py") && SYSTEM_MODULES.iter().any(|start| base(module).starts_with(start))
 }
 
 fn base(path: &str) -> &str {
