@@ -3,6 +3,7 @@
 mod analyze;
 mod applications;
 mod bucket_sort;
+mod causes;
 mod check;
 mod clocks;
 mod control;
