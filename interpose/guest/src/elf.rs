@@ -181,6 +181,18 @@ impl<'a> Object<'a> {
         Some(self.base + symbols.entry(symbols.find(name)?).st_value as usize)
     }
 
+    /// All addresses of a function that this object defines.
+    pub fn extent_of(&self, name: &str) -> Option<Range<usize>> {
+        let (symbols, start) = (self.symbols()?, self.lookup(name)?);
+        Some(start..start + symbols.entry(symbols.find(name)?).st_size as usize)
+    }
+
+    /// From its first instruction to its last.
+    pub fn code(&self) -> Option<Range<usize>> {
+        let code = self.of_type(PT_LOAD).filter(|segment| segment.p_flags & PF_X != 0);
+        code.map(|segment| self.span(segment)).reduce(|first, later| first.start..later.end)
+    }
+
     /// The names of the exported functions that `address` lies in.
     pub fn names_at(&self, address: usize) -> Vec<String> {
         let Some(symbols) = self.symbols() else { return Vec::new() };

@@ -13,5 +13,6 @@ pub mod memory;
 pub mod mpi;
 pub mod os;
 pub mod processor;
+pub mod python;
 pub mod stdio;
 pub mod unwind;

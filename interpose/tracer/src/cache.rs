@@ -61,6 +61,11 @@ impl<V: Copy> Cache<V> {
         if is_hit { recent.2 } else { self.miss(key, epoch, index, find) }
     }
 
+    /// What [`Self::get`] would return without finding it.
+    pub fn known(&self, key: usize, epoch: &Epoch) -> Option<V> {
+        self.all.get(&key).copied().filter(|_| self.epoch == epoch.now())
+    }
+
     #[cold]
     #[inline(never)]
     fn miss(&mut self, key: usize, epoch: u64, index: usize, find: impl FnOnce() -> V) -> V {

@@ -18,6 +18,7 @@ mod usage;
 pub mod tracer;
 
 mod numbers;
+mod python;
 
 pub mod samples;
 

@@ -101,6 +101,7 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     Tracer::install(settings, mpi, log, first_ticks);
     os::in_forked_children(forked);
     rankscope_guest::unwind::prepare_for_exceptions();
+    crate::python::find();
     heartbeat::start();
     // Samples would be in real time.
     Tracer::recording().filter(|_| !is_simulated()).into_iter().for_each(samples::start);

@@ -42,7 +42,6 @@ pub fn module(object: &Object, address: usize) -> Module {
     Module { id, ..module }
 }
 
-#[expect(dead_code)]
 pub fn script_line(function: String, file: String, line: u32) -> u32 {
     let Numbers { script_lines, unlogged, .. } = &mut *lock(&NUMBERS);
     let next = script_lines.len() as u32 + 1;

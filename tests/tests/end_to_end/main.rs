@@ -28,6 +28,7 @@ mod merge;
 mod outputs;
 mod predict;
 mod profile;
+mod python;
 mod record;
 mod report;
 mod sample_formats;

@@ -14,14 +14,14 @@ const GENERATED_CODE: &str = "(generated code)";
 
 /// What a logged frame means in every process.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum Place {
+pub enum Place {
     Code { module: usize, offset: u64 },
     Python { function: Name, file: Name, line: u32 },
     Named(Name, FrameKind),
 }
 
 impl Place {
-    fn of(
+    pub fn of(
         frame: &logged::Frame,
         defined: &Definitions,
         modules: &FxHashMap<u32, usize>,

@@ -1,10 +1,11 @@
 //! Resolves the processes' call sites, and gives equal ones one number.
 
-use rankscope_rawlog::definition::{Frame, Site};
+use rankscope_rawlog::definition::Site;
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
 
+use super::frames::Place;
 use super::modules::{Modules, is_c_library};
 use crate::logs::Definitions;
 
@@ -12,11 +13,14 @@ use crate::logs::Definitions;
 const BINDING_PREFIXES: [&str; 7] =
     ["mpi::", "MPI::", "PMPI::", "boost::mpi::", "core::", "std::", "alloc::"];
 
+/// The module and the offset; for Python, the function and the line tell frames apart.
+type FrameKey = (Name, u64, Option<Name>, Option<u32>);
+
 #[derive(Default)]
 pub struct SiteResolver {
-    by_addresses: FxHashMap<(Vec<(usize, u64)>, u32), u32>,
-    by_frames: FxHashMap<Vec<(Name, u64)>, u32>,
-    resolved: FxHashMap<(usize, u64), Vec<SiteFrame>>,
+    by_addresses: FxHashMap<(Vec<Place>, u32), u32>,
+    by_frames: FxHashMap<Vec<FrameKey>, u32>,
+    resolved: FxHashMap<Place, Vec<SiteFrame>>,
     pub rows: Vec<SiteFrame>,
 }
 
@@ -28,25 +32,26 @@ impl SiteResolver {
         local: &FxHashMap<u32, usize>,
         modules: &mut Modules,
     ) -> FxHashMap<u32, u32> {
-        let numbered = |site: &Site| Some((site.id, self.site(site, local, modules)?));
+        let numbered = |site: &Site| Some((site.id, self.site(site, defined, local, modules)?));
         defined.sites.iter().filter_map(numbered).collect()
     }
 
     fn site(
         &mut self,
         site: &Site,
+        defined: &Definitions,
         local: &FxHashMap<u32, usize>,
         modules: &mut Modules,
     ) -> Option<u32> {
-        let address = |frame: &Frame| Some((*local.get(&frame.module)?, frame.offset));
-        let key = (site.frames.iter().map(address).collect::<Option<Vec<_>>>()?, site.depth);
+        let place = |frame| Place::of(frame, defined, local);
+        let key = (site.frames.iter().map(place).collect::<Option<Vec<_>>>()?, site.depth);
         if let Some(&number) = self.by_addresses.get(&key) {
             return Some(number);
         }
         let mut frames = Vec::new();
-        for &(module, offset) in &key.0 {
-            let resolve = || modules.symbols(module).frames(offset);
-            frames.extend_from_slice(self.resolved.entry((module, offset)).or_insert_with(resolve));
+        for &place in &key.0 {
+            let resolved = self.resolved.entry(place).or_insert_with(|| resolve(place, modules));
+            frames.extend_from_slice(resolved);
         }
         let first = frames.iter().position(|frame| !is_binding(frame)).unwrap_or(0);
         let last = frames.iter().rposition(|frame| !is_c_library(&frame.module)).unwrap_or(0);
@@ -58,8 +63,9 @@ impl SiteResolver {
 
     fn number(&mut self, frames: &[SiteFrame]) -> u32 {
         let site = self.by_frames.len() as u32;
-        let key = frames.iter().map(|frame| (frame.module, frame.offset)).collect();
-        *self.by_frames.entry(key).or_insert_with(|| {
+        let key =
+            frames.iter().map(|frame| (frame.module, frame.offset, frame.function, frame.line));
+        *self.by_frames.entry(key.collect()).or_insert_with(|| {
             self.rows.extend((0..).zip(frames).map(|(depth, &row)| SiteFrame {
                 site,
                 depth,
@@ -67,6 +73,20 @@ impl SiteResolver {
             }));
             site
         })
+    }
+}
+
+fn resolve(place: Place, modules: &mut Modules) -> Vec<SiteFrame> {
+    match place {
+        Place::Code { module, offset } => modules.symbols(module).frames(offset),
+        Place::Python { function, file, line } => vec![SiteFrame {
+            function: Some(function),
+            file: Some(file),
+            line: Some(line).filter(|&line| line > 0),
+            module: file,
+            ..SiteFrame::default()
+        }],
+        Place::Named(..) => Vec::new(),
     }
 }
 
@@ -85,6 +105,8 @@ fn is_binding(frame: &SiteFrame) -> bool {
         || frame.file.is_some_and(|file| {
             file.starts_with("/rustc/")
                 || file.contains("/include/c++/")
+                || file.starts_with("<frozen importlib")
+                || file.contains("/mpi4py/util/")
                 || (file.ends_with(".rs") && in_mpi_crate(file))
         })
 }

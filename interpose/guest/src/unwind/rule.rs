@@ -114,7 +114,7 @@ impl Rule {
         matches!(self.base, Base::Fp(_) | Base::AtFp(_))
     }
 
-    pub(super) fn leaves_signal_handler(self) -> bool {
+    pub fn leaves_signal_handler(self) -> bool {
         matches!(self.base, Base::Signal)
     }
 

@@ -121,7 +121,7 @@ impl Watcher {
         (ran_ns < elapsed_ns - elapsed_ns / 64).then_some(())?;
         let stopped = whereabouts(thread)?;
         self.memory.forget();
-        self.paths.read(stopped, &mut self.memory).then_some(())?;
+        self.paths.read(thread.posix_thread, stopped, &mut self.memory).then_some(())?;
         let blocked_ns = state.blocked_ns(thread);
         // If it has run meanwhile, the copy may be of two different stacks.
         (clock::nanoseconds(thread.clock) == cpu_ns).then_some(())?;

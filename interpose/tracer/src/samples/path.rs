@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 
 use rankscope_guest::memory::Memory;
+use rankscope_guest::python::{Mixed, NativeFrame, Reader};
 use rankscope_guest::unwind::{Stopped, Unwinder, Visited, Walked};
 use rankscope_rawlog::definition::Frame;
 
 use super::queue::{self, PathFrame};
-use crate::{numbers, symbols};
+use crate::{numbers, python, symbols};
 
 /// The function that all calls of MPI pass through. Its stack pointer points to the symbol's index.
 pub static MPI_ENTRY: OnceLock<usize> = OnceLock::new();
@@ -20,27 +21,62 @@ pub struct PathFinder {
     unwinder: Unwinder,
     /// Innermost first.
     frames: Vec<PathFrame>,
+    python: Reader,
+    native: Vec<NativeFrame>,
+    /// What each native frame adds to the path.
+    steps: Vec<Step>,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Frame(PathFrame),
+    Mpi(u16),
+    Nothing,
 }
 
 impl PathFinder {
-    /// False if the stack cannot be read now.
-    pub fn read(&mut self, from: Stopped, memory: &mut impl Memory) -> bool {
+    /// False if the stack of the thread with that `pthread_t` cannot be read now.
+    pub fn read(&mut self, thread: usize, from: Stopped, memory: &mut impl Memory) -> bool {
         let Some(walked) = self.unwinder.walk(from, memory) else { return false };
-        let (frames, mut inner_function) = (&mut self.frames, 0);
+        let (frames, mut inner_function, mut is_whole) = (&mut self.frames, 0, walked.is_whole);
         frames.clear();
+        self.native.clear();
+        self.steps.clear();
         for (depth, visited) in walked.frames().enumerate() {
             let function = visited.function_start;
             // A function that calls itself counts once, or there would be no end of paths.
             let is_recursion =
                 function != 0 && std::mem::replace(&mut inner_function, function) == function;
-            if let Some(id) = mpi_function(&visited, memory).filter(|_| depth > 0) {
+            self.native.push(NativeFrame { pc: visited.address, sp: visited.sp });
+            self.steps.push(match mpi_function(&visited, memory).filter(|_| depth > 0) {
+                Some(id) => Step::Mpi(id),
+                None if is_recursion => Step::Nothing,
+                None => native(&walked, &visited, memory).map_or(Step::Nothing, Step::Frame),
+            });
+        }
+        let mut take = |step| match step {
+            Step::Frame(frame) => frames.push(frame),
+            Step::Mpi(id) => {
                 frames.clear();
                 frames.push(PathFrame::other(Frame::MPI, id.into()));
-            } else if !is_recursion {
-                frames.extend(native(&walked, &visited, memory));
             }
+            Step::Nothing => {}
+        };
+        if let Some(python) = python::interpreter()
+            && self.native.iter().any(|frame| python.contains(frame.pc))
+            && self.python.read(python, memory, thread, numbers::script_line)
+        {
+            self.python.mix(python, &self.native, is_whole, |frame| match frame {
+                Mixed::Native(index) => take(self.steps[index]),
+                Mixed::Python(line) => {
+                    take(Step::Frame(PathFrame::other(Frame::SCRIPT, line.into())))
+                }
+            });
+            is_whole &= !self.python.is_cut();
+        } else {
+            self.steps.iter().copied().for_each(take);
         }
-        if !walked.is_whole || frames.len() > MOST_FRAMES {
+        if !is_whole || frames.len() > MOST_FRAMES {
             frames.truncate(MOST_FRAMES);
             frames.push(PathFrame::other(Frame::UNKNOWN, 0));
         }

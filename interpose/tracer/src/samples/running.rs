@@ -30,7 +30,9 @@ fn try_sample(stopped: Stopped) -> Option<()> {
     let interval_ns = period_ns / 2 + random_below(period_ns);
     sampling.due_ns = (sampling.due_ns + interval_ns).max(now_ns + period_ns / 8);
     sampling.trigger.as_ref()?.fire_at(sampling.due_ns);
-    if !tracer.is_paused() && sampling.paths.read(stopped, &mut Probed::default()) {
+    if !tracer.is_paused()
+        && sampling.paths.read(thread.posix_thread, stopped, &mut Probed::default())
+    {
         let (thread, path) = (thread.number.load(Relaxed), sampling.paths.number());
         let microseconds = (ran_ns + 500) / 1000;
         queue::push(Sample { ticks, thread, path, is_blocked: false, microseconds });

@@ -24,7 +24,6 @@ const NO_TIMER: &str =
 pub(super) struct SampledThread {
     pub id: libc::pid_t,
     pub clock: libc::clockid_t,
-    #[expect(dead_code)]
     pub posix_thread: usize,
     /// As samples have it.
     pub number: AtomicU32,

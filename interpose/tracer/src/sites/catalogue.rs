@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 use super::module::{LoadedModule, Part};
 use super::verdict::{Place, function_of_binding};
 use crate::cache::CODE;
-use crate::numbers;
 use crate::tracer::Tracer;
+use crate::{numbers, python};
 
 /// Bounds the memory of a program whose call paths never repeat.
 const MOST_SITES: usize = 1 << 16;
@@ -58,6 +58,7 @@ impl Catalogue {
         let loaded = self.loaded.entry(object.base).or_insert_with(|| {
             let loaded = LoadedModule::describe(object, address);
             numbers::log_new(tracer);
+            python::meet(tracer, object);
             loaded
         });
         let layout = Layout::at(object, address - 1).unwrap_or_default();
@@ -88,6 +89,7 @@ impl Catalogue {
         let next = self.site_ids.len() as u32 + 1;
         *self.site_ids.entry(frames).or_insert_with_key(|frames| {
             let depth = tracer.settings.stack_depth as u32;
+            numbers::log_new(tracer);
             tracer.define(Site { id: next, frames: frames.clone(), depth });
             next
         })

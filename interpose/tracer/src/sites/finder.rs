@@ -1,18 +1,21 @@
 //! Finds the site of each call, which is its whole call path, from a thread's own caches.
 
-use std::hash::BuildHasher;
+use std::hash::Hasher;
 
 use rankscope_guest::elf;
 use rankscope_guest::frame::Registers;
 use rankscope_guest::os::Stack;
-use rankscope_guest::unwind::{Fingerprint, Layout};
-use rustc_hash::FxBuildHasher;
+use rankscope_guest::python::{Interpreter, NativeFrame};
+use rankscope_guest::unwind::{Fingerprint, Layout, Rule};
+use rustc_hash::FxHasher;
 
 use super::catalogue::{catalogue, place};
-use super::known::KnownPaths;
+use super::known::{Found, KnownPaths};
 use super::module::Part;
+use super::python::{self, PythonFrames, PythonPath};
 use super::verdict::site_frames;
 use crate::cache::{CODE, Cache};
+use crate::python::interpreter;
 use crate::symbols;
 use crate::tracer::Tracer;
 
@@ -36,8 +39,12 @@ pub struct SiteFinder {
     steps: Cache<(Part, Layout)>,
     /// By a 64-bit hash of the return addresses and the occasion.
     verdicts: Cache<Option<u32>>,
-    addresses: Vec<usize>,
+    /// Of the last unwinding.
+    frames: Vec<NativeFrame>,
+    is_whole: bool,
+    is_in_signal_handler: bool,
     fingerprint: Fingerprint,
+    python: PythonFrames,
 }
 
 /// All besides the stack that decides on a call's site.
@@ -54,22 +61,31 @@ impl SiteFinder {
             known: KnownPaths::default(),
             steps: Cache::default(),
             verdicts: Cache::default(),
-            addresses: Vec::new(),
+            frames: Vec::new(),
+            is_whole: false,
+            is_in_signal_handler: false,
             fingerprint: Fingerprint::default(),
+            python: PythonFrames::of_this_thread(),
         }
     }
 
     /// `None` if the call is not the program's; 0 if it is, but from no known place.
     #[inline(always)]
     pub fn find(&mut self, caller: Registers, symbol: usize, nested: bool) -> Option<u32> {
-        let known = self.known.get(caller, occasion(symbol, nested));
-        known.unwrap_or_else(|| self.find_by_unwinding(caller, symbol, nested))
+        match self.known.get(caller, occasion(symbol, nested)) {
+            Some(Found::Site(site)) => site,
+            Some(Found::InPython(path)) => self.find_in_python(caller, symbol, nested, path),
+            None => self.find_by_unwinding(caller, symbol, nested),
+        }
     }
 
     /// What [`Self::find`] would say of a call that is not nested, if that takes no unwinding.
     #[inline(always)]
     pub fn known(&self, caller: Registers, symbol: usize) -> Option<u32> {
-        self.known.get(caller, occasion(symbol, false))?
+        match self.known.get(caller, occasion(symbol, false))? {
+            Found::Site(site) => site,
+            Found::InPython(_) => None,
+        }
     }
 
     /// The site of a call that is not one of MPI, without any frames of MPI's.
@@ -90,45 +106,98 @@ impl SiteFinder {
 
     #[inline(never)]
     fn find_by_unwinding(&mut self, caller: Registers, symbol: usize, nested: bool) -> Option<u32> {
-        let (tracer, epoch, entrance) = (self.tracer, CODE.now(), symbols::entrance(symbol));
-        self.unwind(caller, entrance.is_some());
-        let occasion = occasion(symbol, nested);
-        let hash = FxBuildHasher.hash_one((&self.addresses, occasion)) as usize;
-        let site = self.verdicts.get(hash, &CODE, || {
-            let places = self.addresses.iter().map(|&address| place(tracer, address));
-            let stack = Vec::from_iter(places);
-            let frames = entrance.map_or(Some(&stack[..]), |to| site_frames(&stack, to, nested))?;
-            let own =
-                frames.iter().filter(|place| !matches!(place.part, Part::Mpi | Part::Binding));
-            Some(catalogue().site(tracer, &Vec::from_iter(own.copied())))
-        });
-        self.known.add(caller, occasion, epoch, &self.fingerprint, site);
+        let (epoch, occasion) = (CODE.now(), occasion(symbol, nested));
+        self.unwind(caller, symbols::entrance(symbol).is_some());
+        let mut hasher = FxHasher::with_seed(occasion);
+        self.frames.iter().for_each(|frame| hasher.write_usize(frame.pc));
+        let (hash, is_plain) =
+            (hasher.finish() as usize, self.is_whole && !self.is_in_signal_handler);
+        if let Some(path) =
+            interpreter().and_then(|python| PythonPath::of(python, &self.frames, is_plain, hash))
+        {
+            self.known.add(caller, occasion, epoch, &self.fingerprint, Found::InPython(path));
+            return self.find_in_python(caller, symbol, nested, path);
+        }
+        let site = self.judge(hash, symbol, nested, None);
+        self.known.add(caller, occasion, epoch, &self.fingerprint, Found::Site(site));
         site
     }
 
-    /// Leaves the return addresses in `addresses`, and what they depend on in `fingerprint`.
+    #[inline(never)]
+    fn find_in_python(
+        &mut self,
+        caller: Registers,
+        symbol: usize,
+        nested: bool,
+        path: PythonPath,
+    ) -> Option<u32> {
+        let python = interpreter()?;
+        let with_frames = self.python.read(python, path);
+        let hash = with_frames.unwrap_or(path.hash);
+        self.verdicts.known(hash, &CODE).unwrap_or_else(|| {
+            self.unwind(caller, symbols::entrance(symbol).is_some());
+            self.judge(hash, symbol, nested, with_frames.and(Some(python)))
+        })
+    }
+
+    /// The site of the frames that were unwound last, and with `python` of those that were read last.
+    fn judge(
+        &mut self,
+        hash: usize,
+        symbol: usize,
+        nested: bool,
+        python: Option<&Interpreter>,
+    ) -> Option<u32> {
+        let (tracer, entrance) = (self.tracer, symbols::entrance(symbol));
+        self.verdicts.get(hash, &CODE, || {
+            let places = self.frames.iter().map(|frame| place(tracer, frame.pc));
+            let mut stack = Vec::from_iter(places);
+            if let Some(python) = python {
+                stack = self.python.mixed(python, (&self.frames, self.is_whole), &stack);
+            }
+            let frames = entrance.map_or(Some(&stack[..]), |to| site_frames(&stack, to, nested))?;
+            let own =
+                frames.iter().filter(|place| !matches!(place.part, Part::Mpi | Part::Binding));
+            let mut own = Vec::from_iter(own.copied());
+            if python.is_some() {
+                python::trim(&mut own, tracer.settings.stack_depth);
+            }
+            Some(catalogue().site(tracer, &own))
+        })
+    }
+
+    /// Leaves the return addresses in `frames`, and what they depend on in `fingerprint`.
     fn unwind(&mut self, mut frame: Registers, calls_mpi: bool) {
         let tracer = self.tracer;
         let (mut wanted, mut extended, mut inner_function) =
             (tracer.settings.stack_depth, false, 0);
-        self.addresses.clear();
+        self.frames.clear();
+        (self.is_whole, self.is_in_signal_handler) = (false, false);
         self.fingerprint.restart(frame);
         for _ in 0..MOST_STEPS {
             let (part, layout) = self.steps.get(frame.pc, &CODE, || {
                 let place = place(tracer, frame.pc);
                 (place.part, place.layout)
             });
-            if layout.is_root && !self.addresses.is_empty() {
+            if layout.is_root && !self.frames.is_empty() {
+                self.is_whole = true;
                 return;
             }
+            self.is_in_signal_handler |= layout.rule.is_some_and(Rule::leaves_signal_handler);
+            let is_interpreter = interpreter().is_some_and(|python| python.contains(frame.pc));
             // A function that calls itself counts once, or there would be no end of paths.
-            let is_recursion = inner_function != 0 && inner_function == layout.function_start;
+            let is_recursion =
+                inner_function != 0 && inner_function == layout.function_start && !is_interpreter;
             let has_left_bindings = inner_function != 0;
-            self.addresses.extend((!is_recursion).then_some(frame.pc));
+            self.frames
+                .extend((!is_recursion).then_some(NativeFrame { pc: frame.pc, sp: frame.sp }));
             match part {
                 // MPI itself has made the call.
                 Part::Mpi if calls_mpi && !has_left_bindings => return,
                 Part::Mpi | Part::Binding => {}
+                Part::Mpi4py if interpreter().is_some() => {}
+                // Only the whole path tells where Python's frames belong.
+                _ if is_interpreter => wanted = MOST_STEPS,
                 _ if is_recursion => {}
                 Part::RustProgram | Part::ProgramWithTool | Part::Tool if !extended => {
                     (wanted, extended) = (wanted + LIBRARY_FRAMES - 1, true)

@@ -4,16 +4,23 @@
 use rankscope_guest::frame::Registers;
 use rankscope_guest::unwind::Fingerprint;
 
+use super::python::PythonPath;
 use crate::cache::CODE;
 
 const SET_BITS: u32 = 9;
 /// So many callers of one wrapper take no unwinding.
 const MOST_IN_SET: usize = 12;
 
+#[derive(Clone, Copy)]
+pub enum Found {
+    Site(Option<u32>),
+    InPython(PythonPath),
+}
+
 struct Known {
     occasion: usize,
     epoch: u64,
-    site: Option<u32>,
+    found: Found,
     stack: Fingerprint,
 }
 
@@ -35,11 +42,11 @@ fn set_of(caller: Registers) -> usize {
 
 impl KnownPaths {
     #[inline(always)]
-    pub fn get(&self, caller: Registers, occasion: usize) -> Option<Option<u32>> {
+    pub fn get(&self, caller: Registers, occasion: usize) -> Option<Found> {
         let now = (occasion, CODE.now());
         let fits =
             |known: &&Known| (known.occasion, known.epoch) == now && known.stack.fits(caller);
-        self.sets[set_of(caller)].iter().find(fits).map(|known| known.site)
+        self.sets[set_of(caller)].iter().find(fits).map(|known| known.found)
     }
 
     /// `epoch` must have been read before the site was worked out.
@@ -49,7 +56,7 @@ impl KnownPaths {
         occasion: usize,
         epoch: u64,
         stack: &Fingerprint,
-        site: Option<u32>,
+        found: Found,
     ) {
         let set = &mut self.sets[set_of(caller)];
         set.retain(|known| known.epoch == epoch);
@@ -59,7 +66,7 @@ impl KnownPaths {
             set.remove(0);
         }
         if set.len() < MOST_IN_SET {
-            set.push(Known { occasion, epoch, site, stack: stack.clone() });
+            set.push(Known { occasion, epoch, found, stack: stack.clone() });
         }
     }
 }

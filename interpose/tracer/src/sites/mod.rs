@@ -5,6 +5,7 @@ mod catalogue;
 mod finder;
 mod known;
 mod module;
+mod python;
 mod verdict;
 
 pub use finder::{SiteFinder, site_at};

@@ -23,6 +23,8 @@ pub enum Part {
     Tool,
     /// MPI's Fortran or C++ interface.
     Binding,
+    /// Counts as the program where Python's frames cannot be read.
+    Mpi4py,
     /// The MPI library, its plug-ins, or the tracer.
     Mpi,
 }
@@ -57,6 +59,8 @@ impl LoadedModule {
             || name.starts_with("libmpi_abi_fort")
         {
             Part::Binding
+        } else if name.starts_with("MPI.") && name.ends_with(".so") {
+            Part::Mpi4py
         } else if object.lookup("PMPI_Init").is_some()
             || PLUG_INS.iter().any(|start| name.starts_with(start))
         {
