@@ -23,6 +23,25 @@ CASE(ring) {
     MPI_Barrier(WORLD); /* after ring */
 }
 
+static __attribute__((noinline)) void spin_for_ever(void) {
+    for (volatile int turns = 0;; turns = !turns) continue; /* spin */
+}
+
+static __attribute__((noinline)) void sleep_for_ever(void) {
+    for (;;) sleep(1000); /* sleep */
+}
+
+static __attribute__((noinline)) void wait_for_ever(void) {
+    for (;;) RECV(0, 7); /* wait */
+}
+
+CASE(astray) {
+    MPI_Barrier(WORLD);
+    if (rank == 0) spin_for_ever();
+    if (rank < 3) sleep_for_ever();
+    wait_for_ever();
+}
+
 CASE(wrong_tag) {
     if (rank == 0) SEND(1, 8); /* tag sent */
     if (rank == 1) RECV(0, 7); /* tag wanted */
