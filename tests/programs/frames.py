@@ -79,6 +79,7 @@ def sites() -> None:
     asyncio.run(later())
     in_thread(meet)
     in_thread(lambda: through_c(meet))
+    ctypes.CDLL("./call_back.so").call_back_in_thread(ctypes.CFUNCTYPE(None)(meet))
     # Each takes the addresses of the one before, and differs from it in one thing.
     for step in range(90):
         name, file, gap = (step + 2) // 3, (step + 1) // 3, "\n" * (step // 3 * 20)

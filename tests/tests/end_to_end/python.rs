@@ -20,7 +20,7 @@ fn pythons() -> Vec<String> {
 fn record(python: &str, flags: &str, case: &str) -> (Finished, Recorded, Sandbox) {
     eprintln!("{python}");
     let sandbox = Sandbox::default();
-    sandbox.run("cc -g -O1 -shared -fPIC -o call_back.so $PROGRAMS/call_back.c");
+    sandbox.run("cc -g -O1 -shared -fPIC -pthread -o call_back.so $PROGRAMS/call_back.c");
     let command = format!("env MPI4PY_MPIABI=openmpi {python} $PROGRAMS/frames.py {case}");
     let (run, trace) = sandbox.record(flags, &format!("{} {command}", Mpi::OPEN_MPI.run(1)));
     (run, trace, sandbox)
@@ -54,7 +54,7 @@ fn call_sites_are_the_interpreters_own_tracebacks() {
         trace.assert_whole();
         let expected: Vec<Vec<String>> = serde_json::from_str(&run.stdout).unwrap();
         let calls = trace.calls_to("MPI_Barrier");
-        assert_eq!((calls.len(), expected.len()), (776, 776));
+        assert_eq!((calls.len(), expected.len()), (779, 779));
         let describe = |frame: &SiteFrame| match (frame.function, frame.file, frame.line) {
             (Some(function), Some(file), Some(line)) if file == frame.module => {
                 Some(format!("{function} {file}:{line}"))
