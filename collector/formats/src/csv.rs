@@ -32,7 +32,7 @@ pub fn export(trace: &Trace, cut: &Cut, dir: &Path) -> Result<Exported, TraceErr
     writer.table(|io: &Io| cut.has_io(io))?;
     let mut samples = 0_u64;
     writer.table(|sample: &Sample| {
-        let is_in = cut.has_sample(trace.meta(), sample);
+        let is_in = cut.of_sample(trace.meta(), sample).is_some();
         samples = samples.saturating_add(if is_in { sample.count } else { 0 });
         is_in
     })?;

@@ -74,6 +74,7 @@ fn draft() -> Draft {
     draft.blocked((0, 0), SOLVE, 130 * MS, 200 * MS);
     // Thread 1 has nothing but samples.
     draft.running((1, 1), "(unknown callers) > /lib/libm.so.6!step a.py:3", 0, 20 * MS);
+    draft.blocked((1, 1), "poll", 20 * MS, 30 * MS);
     draft.sample((1, 0), &format!("main > {ODD_NAME}"), 50 * MS, 30 * MS).count = 3;
     draft.sample((1, 0), &deep_path(), 60 * MS, 5 * MS);
     draft.call(1, "MPI_Barrier", 120 * MS, 130 * MS).site = draft.site_at(&deep_path());
@@ -98,8 +99,8 @@ fn the_peers_read_samples_and_a_cut_keeps_those_inside() {
     let slices = sandbox.json("python $PROGRAMS/read_exports.py perfetto out.perfetto");
     assert_eq!(slices["io"], json!({"write a.h5": 2, "write b.h5": 1}));
 
-    let flags = "--ranks 0 --start 105ms --end 155ms";
-    let inside = |it: &Sample| it.rank.0 == 0 && (105 * MS..=155 * MS).contains(&it.time_ns);
+    let flags = "--ranks 0 --start 105ms --end 150ms";
+    let inside = |it: &Sample| it.rank.0 == 0 && (105 * MS..=150 * MS).contains(&it.time_ns);
     for format in ["pprof", "firefox", "perfetto"] {
         assert_eq!(read_export(&sandbox, format, flags), times_by_path(&trace, inside), "{format}");
     }
@@ -107,6 +108,8 @@ fn the_peers_read_samples_and_a_cut_keeps_those_inside() {
         let export = format!("rankscope export trace --json --to {format} -o cut-{format} {flags}");
         assert_eq!(sandbox.json(&export)["samples"], 5, "{format}");
     }
+    sandbox.run("rankscope export trace --to folded -o sleep --start 132ms --end 147ms");
+    assert_eq!(sandbox.read("sleep"), "main;solve;(blocked) 15000\n");
     let rows = |table| sandbox.read(&format!("cut-csv/{table}.csv")).lines().count() - 1;
     assert_eq!([rows("samples"), rows("io")], [5, 0]);
     sandbox.refuse("rankscope export trace --to pprof -o x --ranks 1 --start 100ms", "no samples");
@@ -184,7 +187,7 @@ fn samples_and_whole_sites_come_back() {
     let (kinds, _, warnings) = otf2_print(&sandbox, "-Werror otf2/traces.otf2");
     assert_eq!(
         (kinds["CALLING_CONTEXT_SAMPLE"], kinds.get("ENTER"), warnings.as_str()),
-        (24, None, "")
+        (25, None, "")
     );
     // Paths begin anew inside the region and after it, and `solve` whenever `main` changes its line.
     let unwound = sandbox.run("otf2-print --unwind-calling-context -L 0 otf2/traces.otf2").stdout;

@@ -1,6 +1,6 @@
 //! The ranks and times that an export covers.
 
-use rankscope_trace::rows::{Call, Io, Sample};
+use rankscope_trace::rows::{Call, Io, Sample, ThreadState};
 use rankscope_trace::{Meta, Rank, RankInfo, TraceFolder, view};
 
 view! { pub(crate) MessageEnds of messages { src, dst, send_ns, recv_ns } }
@@ -37,18 +37,26 @@ impl Cut {
         self.has(io.rank) && self.touches(io.start_ns, Some(io.end_ns()))
     }
 
-    pub(crate) fn has_sample(&self, meta: &Meta, sample: &Sample) -> bool {
-        let split_ns = meta.ranks.get(sample.rank.index()).and_then(|info| self.split_totals(info));
-        self.has_samples
-            && self.has(sample.rank)
-            && self.touches(sample.time_ns, Some(sample.time_ns))
-            && split_ns.is_none_or(|from_ns| sample.time_ns < from_ns)
+    /// The part of it that is inside. Only a sleep is known to have lasted; any other is a moment.
+    pub(crate) fn of_sample(&self, meta: &Meta, &sample: &Sample) -> Option<Sample> {
+        let Sample { rank, time_ns, duration_ns, state, .. } = sample;
+        let info = meta.ranks.get(rank.index()).filter(|_| self.has_samples && self.has(rank))?;
+        if meta.profile_only || info.totals_from_ns.is_some_and(|from_ns| time_ns > from_ns) {
+            let is_whole =
+                self.touches(info.totals_from_ns.unwrap_or(0), None) && !self.splits_totals(info);
+            return is_whole.then_some(sample);
+        } else if state == ThreadState::Running || duration_ns <= 0 {
+            return self.touches(time_ns, Some(time_ns)).then_some(sample);
+        }
+        let from_ns = time_ns.saturating_sub(duration_ns).max(self.start_ns);
+        let time_ns = time_ns.min(self.end_ns);
+        (from_ns < time_ns).then(|| Sample { time_ns, duration_ns: time_ns - from_ns, ..sample })
     }
 
-    /// When the rank began to keep only totals, if the cut holds just a part of their time.
-    pub(crate) fn split_totals(&self, info: &RankInfo) -> Option<i64> {
+    /// It holds just a part of the time for which the rank kept only totals.
+    pub(crate) fn splits_totals(&self, info: &RankInfo) -> bool {
         let is_whole = |from_ns| self.start_ns <= from_ns && self.end_ns >= info.to_ns;
-        info.totals_from_ns.filter(|&from_ns| from_ns <= self.end_ns && !is_whole(from_ns))
+        info.totals_from_ns.is_some_and(|from_ns| from_ns <= self.end_ns && !is_whole(from_ns))
     }
 
     /// With both of its ends.

@@ -23,9 +23,10 @@ impl<'a> Samples<'a> {
     ) -> Result<Sums, TraceError> {
         let mut sums = Sums::default();
         self.trace.table()?.try_for_each(|sample: &Sample| {
-            if !self.cut.has_sample(self.trace.meta(), sample) {
+            let Some(sample) = &self.cut.of_sample(self.trace.meta(), sample) else {
                 return Ok(());
-            } else if self.tree.get(sample.frame).is_none() || sample.duration_ns < 0 {
+            };
+            if self.tree.get(sample.frame).is_none() || sample.duration_ns < 0 {
                 let cause = "a sample has an unknown frame or a negative duration";
                 return Err(TraceError::damaged(&self.trace.dir().join("samples"), cause));
             }

@@ -75,7 +75,7 @@ pub fn export(trace: &TraceFolder, cut: &Cut, target: &Target) -> Result<Exporte
         return Err(FormatError::file(&target.path, "the selection has no samples to write", fix));
     }
     let ranks = (0..).map(Rank).zip(&trace.meta().ranks);
-    let split = ranks.filter(|&(rank, info)| cut.has(rank) && cut.split_totals(info).is_some());
+    let split = ranks.filter(|&(rank, info)| cut.has(rank) && cut.splits_totals(info));
     if cut.has_samples && split.count() > 0 && trace.table::<Sample>()?.rows() > 0 {
         exported.lost.push("the samples in totals that reach outside the selection".to_owned());
     }

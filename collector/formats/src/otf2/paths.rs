@@ -6,7 +6,7 @@ use rankscope_trace::rows::{Frame, FrameKind, Region, SiteFrame};
 
 use super::catalogue::{Catalogue, Context, DefinedRegion, Meaning};
 use super::numbers::UNDEFINED;
-use crate::import::MOST_FRAMES;
+use crate::import::{MOST_FRAMES, unknown_root};
 
 /// A source line, a calling function, a region around it, and the caller's context.
 pub type SiteKey = [u64; 4];
@@ -41,6 +41,7 @@ pub fn sampled(catalogue: &Catalogue, id: u32) -> Vec<Frame> {
         let (module, line) = (context.module.unwrap_or_default(), line.filter(|&line| line > 0));
         frames.push(Frame { function, module, file, line, kind, ..Frame::default() });
     }
+    frames.extend((frames.len() == MOST_FRAMES).then(unknown_root));
     frames
 }
 

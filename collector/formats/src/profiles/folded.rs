@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::{blocked_frame, exported};
 use crate::Exported;
-use crate::export::Samples;
+use crate::export::{Samples, Sums};
 
 pub fn export(samples: &Samples, path: &Path) -> Result<Exported, TraceError> {
     // Paths that differ only in their lines or modules become one.
@@ -23,12 +23,19 @@ pub fn export(samples: &Samples, path: &Path) -> Result<Exported, TraceError> {
         merged.push(functions.add(parent, Frame { function, ..Frame::default() }));
     }
     let (mut times_ns, blocked) = (FxHashMap::<u32, i64>::default(), blocked_frame());
-    let sums = samples.try_for_each(|sample| {
+    let (ranks, mut sums, mut asleep) = (&samples.trace.meta().ranks, Sums::default(), 0);
+    samples.try_for_each(|sample| {
         let frame = merged[sample.frame as usize];
         let leaf = match sample.state {
             ThreadState::Running => frame,
+            // Libraries keep threads that sleep through the whole run, and would fill the graph.
+            ThreadState::Blocked if sample.thread >= ranks[sample.rank.index()].threads.max(1) => {
+                asleep += 1;
+                return Ok(());
+            }
             ThreadState::Blocked => functions.add(Some(frame), blocked),
         };
+        sums.add(sample);
         let sum_ns = times_ns.entry(leaf).or_default();
         *sum_ns = sum_ns.saturating_add(sample.duration_ns);
         Ok(())
@@ -44,7 +51,9 @@ pub fn export(samples: &Samples, path: &Path) -> Result<Exported, TraceError> {
         file.flush()
     };
     write().map_err(|cause| TraceError::write(path, cause))?;
-    Ok(exported(sums, Some("the samples' ranks, threads, times and lines")))
+    let mut exported = exported(sums, Some("the samples' ranks, threads, times and lines"));
+    exported.lose(asleep, "the sleeps of threads without calls or regions");
+    Ok(exported)
 }
 
 /// The format has no escapes. Readers take a number after a space for a second count, and a line that

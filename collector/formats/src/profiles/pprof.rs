@@ -43,8 +43,10 @@ pub fn export(samples: &Samples, path: &Path) -> Result<Exported, TraceError> {
     let mut tables = Tables::default();
     tables.string("");
     // The first mapping is taken for the program's.
-    let mut roots = samples.tree.frames().iter().filter(|frame| frame.parent.is_none());
-    tables.modules.extend(roots.find(|root| root.function == "main").map(|root| root.module));
+    let is_root = |frame: &&Frame| frame.parent.is_none() && !frame.module.is_empty();
+    let program =
+        samples.tree.frames().iter().filter(is_root).min_by_key(|it| it.function != "main");
+    tables.modules.extend(program.map(|root| root.module));
     let (mut rank, mut of_rank) = (Rank(0), RankSums::new());
     let sums = samples.try_for_each(|sample| {
         if sample.rank != rank {
