@@ -19,17 +19,18 @@ fn per_call(sandbox: &Sandbox) -> f64 {
     sandbox.compile(&Mpi::OPEN_MPI, "floor.c", "-O2 -shared -fPIC -o floor.so");
     sandbox.compile(&Mpi::OPEN_MPI, "overhead.c", "-O2");
     let variants = [
-        ("untraced", "", "", 1),
-        ("floor", "env LD_PRELOAD=../floor.so", "floor.log", 1),
-        ("rankscope", "rankscope record --", ".rslog", 1),
-        ("EZTrace", "eztrace -t openmpi", ".evt", 1),
-        ("rankscope, ever new tags", "rankscope record --", ".rslog", 32_000),
+        ("untraced", "", "", "1"),
+        ("floor", "env LD_PRELOAD=../floor.so", "floor.log", "1"),
+        ("rankscope", "rankscope record --", ".rslog", "1"),
+        ("EZTrace", "eztrace -t openmpi", ".evt", "1"),
+        ("rankscope, ever new tags", "rankscope record --", ".rslog", "32000"),
+        ("rankscope, 20 frames deep", "rankscope record --", ".rslog", "1 20"),
     ];
-    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 5]);
+    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 6]);
     for _ in 0..TURNS {
-        for (index, (_, prefix, log, tags)) in variants.iter().enumerate() {
+        for (index, (_, prefix, log, arguments)) in variants.iter().enumerate() {
             let run = sandbox.run(&format!(
-                "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS} {tags}",
+                "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS} {arguments}",
                 Mpi::OPEN_MPI.run(1)
             ));
             times[index].push(number_after(&run.stdout, "ns per call:"));
@@ -38,10 +39,10 @@ fn per_call(sandbox: &Sandbox) -> f64 {
     }
     let added = times.each_ref().map(|samples| median(samples) - median(&times[0]));
     println!("Irecv, Send and Wait to self: {} calls, median of {TURNS} runs\n", 3 * ROUNDS);
-    println!("{:<24} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
+    println!("{:<26} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
     for (index, (name, ..)) in variants.iter().enumerate() {
         println!(
-            "{name:<24} {:>8.1} {:>9.1} {:>11.1}",
+            "{name:<26} {:>8.1} {:>9.1} {:>11.1}",
             median(&times[index]),
             added[index],
             bytes[index] as f64 / (3 * ROUNDS) as f64

@@ -63,7 +63,8 @@ fn its_size_is_constant_and_it_survives_a_kill() {
     let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "basics.c", "");
     let [short, long] = [50, 5000].map(|rounds| {
-        sandbox.record("--profile", &format!("{} ./app churn {rounds}", mpi.run(2)));
+        // Samples reach more of the code in a longer run.
+        sandbox.record("--profile --sample 0", &format!("{} ./app churn {rounds}", mpi.run(2)));
         bytes_below(&sandbox.path("trace/raw"), "")
     });
     assert!(long < short + 200, "{short} and {long} bytes");
