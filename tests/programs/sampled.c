@@ -35,6 +35,17 @@ CASE(shares) {
     pthread_join(thread, NULL);
 }
 
+OWN static void *brief(void *unused) { BURN(0.002) return unused; }
+
+CASE(short_lives) {
+    double all = 0;
+    for (pthread_t thread; all < 1;) {
+        pthread_create(&thread, NULL, brief, NULL);
+        pthread_join(thread, NULL);
+        all = (double)clock() / CLOCKS_PER_SEC - cpu_seconds();
+    }
+}
+
 CASE(late) {
     if (rank == 0) heavy();
     MPI_Barrier(WORLD);

@@ -9,15 +9,59 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 use dlmalloc::Dlmalloc;
-use rankscope_guest::os::{in_forked_children, lock, shielded};
+use rankscope_guest::os::{in_forked_children, lock, page_bytes, shielded};
 
 struct Heap;
 
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
-static HEAP: Mutex<Dlmalloc> = Mutex::new(Dlmalloc::new());
+static HEAP: Mutex<Dlmalloc<Pages>> = Mutex::new(Dlmalloc::new_with_allocator(Pages));
 /// Another thread was using the heap when this process was forked.
 static IS_LOST: AtomicBool = AtomicBool::new(false);
+
+/// Straight from the kernel. MPI libraries hook `mmap` and `munmap`, and a hook may need a lock of
+/// the code that a sample has interrupted.
+struct Pages;
+
+// SAFETY: each region is a new mapping, of which only what the heap gives up is unmapped.
+unsafe impl dlmalloc::Allocator for Pages {
+    fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
+        let (protection, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new mapping.
+        match unsafe {
+            libc::syscall(libc::SYS_mmap, 0_usize, size, protection, flags, -1, 0_usize)
+        } {
+            -1 => (null_mut(), 0, 0),
+            start => (start as *mut u8, size, 0),
+        }
+    }
+
+    fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
+        null_mut()
+    }
+
+    fn free_part(&self, start: *mut u8, old_size: usize, new_size: usize) -> bool {
+        self.free(start.wrapping_add(new_size), old_size - new_size)
+    }
+
+    fn free(&self, start: *mut u8, size: usize) -> bool {
+        // SAFETY: the heap is done with these pages.
+        unsafe { libc::syscall(libc::SYS_munmap, start as usize, size) == 0 }
+    }
+
+    fn can_release_part(&self, _: u32) -> bool {
+        true
+    }
+
+    fn allocates_zeros(&self) -> bool {
+        true
+    }
+
+    fn page_size(&self) -> usize {
+        page_bytes()
+    }
+}
 
 pub fn recover_heap_in_forked_children() {
     extern "C" fn forked() {
@@ -26,7 +70,7 @@ pub fn recover_heap_in_forked_children() {
     in_forked_children(forked);
 }
 
-fn with_heap<T>(work: impl FnOnce(&mut Dlmalloc) -> T) -> Option<T> {
+fn with_heap<T>(work: impl FnOnce(&mut Dlmalloc<Pages>) -> T) -> Option<T> {
     (!IS_LOST.load(Relaxed)).then(|| shielded(|| work(&mut lock(&HEAP))))
 }
 

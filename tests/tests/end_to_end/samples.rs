@@ -84,6 +84,15 @@ fn work_and_sleep_are_charged_to_their_paths() {
 }
 
 #[test]
+fn threads_that_live_for_less_than_a_period_have_their_time() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::MPICH);
+    sandbox.compile(&mpi, "sampled.c", "");
+    let (_, trace) = sandbox.record("", &format!("{} ./app short_lives", mpi.run(1)));
+    let seconds = Sampled::of(&trace).seconds(ThreadState::Running);
+    assert!((0.6..1.3).contains(&seconds["brief"]), "{seconds:?}");
+}
+
+#[test]
 fn time_in_mpi_ends_in_the_call() {
     let sandbox = Sandbox::default();
     for mpi in Mpi::all() {

@@ -77,15 +77,14 @@ impl Trigger {
         is_set.then_some(Self::Event(event))
     }
 
-    /// A timer fires when the thread's clock reads `cpu_ns`, and at its period from then on.
-    pub fn fire_at(&self, cpu_ns: u64) {
+    /// A timer fires once the thread has run for `cpu_ns` more, and at its period from then on. One
+    /// that was set to a moment already past would fire at once, even at a sleeping thread.
+    pub fn fire_after(&self, cpu_ns: u64) {
         if let Self::Timer(Timer { id, period_ns }) = *self {
             let times =
                 libc::itimerspec { it_value: timespec(cpu_ns), it_interval: timespec(period_ns) };
             // SAFETY: the timer is ours, and `times` is readable.
-            unsafe {
-                libc::syscall(libc::SYS_timer_settime, id, libc::TIMER_ABSTIME, &times, 0_usize)
-            };
+            unsafe { libc::syscall(libc::SYS_timer_settime, id, 0, &times, 0_usize) };
         }
     }
 }

@@ -36,9 +36,9 @@ pub(super) struct SampledThread {
 pub(super) struct Sampling {
     can_take_signal: bool,
     pub trigger: Option<Trigger>,
-    /// By the thread's clock: the last sample, and the next.
+    /// By the thread's clock: the last sample, and the next unless it is the first.
     pub last_ns: u64,
-    pub due_ns: u64,
+    pub due_ns: Option<u64>,
     pub paths: PathFinder,
 }
 
@@ -179,10 +179,10 @@ impl SampledThread {
             tracer.note(SMALL_STACK);
         } else if sampling.trigger.is_none() {
             sampling.last_ns = clock::nanoseconds(self.clock);
-            // At a random moment, so that a thread that lives for less than a period has its chance.
-            sampling.due_ns = sampling.last_ns + 1 + random_below(period_ns);
+            sampling.due_ns = None;
             sampling.trigger = self.new_trigger(tracer, period_ns);
-            sampling.trigger.as_ref()?.fire_at(sampling.due_ns);
+            // At the first tick that finds it running, so that a short life has its fair chance.
+            sampling.trigger.as_ref()?.fire_after(1);
         }
         Some(())
     }
