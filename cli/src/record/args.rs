@@ -76,7 +76,7 @@ pub struct Args {
     /// Leave them there, for `rankscope merge` under the same launcher
     #[arg(long, requires = "local")]
     pub keep_local: bool,
-    /// Keep only totals by function, call site and region: a constant size, for runs of days
+    /// Keep only totals by function, call path, region and file: for runs of days
     #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold"])]
     pub profile: bool,
     /// The launcher and its arguments, or, inside a launcher, the program
