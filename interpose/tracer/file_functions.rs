@@ -29,7 +29,7 @@ pub const FILE_FUNCTIONS: &[(&str, &str)] = &[
     ("OnDescriptor(Read, Requested)", "aio_read aio_read64"),
     ("OnDescriptor(Write, Requested)", "aio_write aio_write64"),
     ("OnDescriptor(Sync, Nothing(0))", "fsync fdatasync sync_file_range"),
-    ("OnDescriptor(Metadata, Nothing(0))", "lseek lseek64 ftruncate ftruncate64 flock"),
+    ("OnDescriptor(Metadata, Nothing(0))", "lseek lseek64 ftruncate ftruncate64 flock:rmdir"),
     (
         "OnDescriptor(Metadata, Nothing(0))",
         "fallocate fallocate64 posix_fallocate posix_fallocate64",
@@ -37,7 +37,7 @@ pub const FILE_FUNCTIONS: &[(&str, &str)] = &[
     ("OnDescriptor(Metadata, Nothing(0))", "fstat fstat64"),
     ("OnDescriptor(Metadata, Nothing(1))", "__fxstat __fxstat64"),
     // Names.
-    ("OnName(Path(0))", "stat stat64 lstat lstat64 access truncate truncate64"),
+    ("OnName(Path(0))", "stat stat64 lstat lstat64 access:rmdir truncate:rmdir truncate64"),
     ("OnName(Path(0))", "rename unlink remove mkdir rmdir"),
     ("OnName(Path(1))", "__xstat __xstat64 __lxstat __lxstat64"),
     ("OnName(PathIn(0))", "fstatat fstatat64 statx renameat unlinkat mkdirat"),

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rankscope_rawlog::block::Header;
 use rankscope_rawlog::definition::{Definition, Frame, Site};
-use rankscope_rawlog::{Decoder, Encoder, Poll, Record};
+use rankscope_rawlog::{COUNTER_LIMIT, Decoder, Encoder, Poll, Record};
 
 fn decode(payload: Vec<u8>) -> Vec<(Vec<u64>, u64)> {
     let mut decoder = Decoder::default();
@@ -39,6 +39,19 @@ fn polls(polls: &[(u64, u64)]) -> Vec<(Vec<u64>, u64)> {
 fn the_polls_of_one_caller_fold() {
     let records = polls(&[(7, 10), (7, 20), (7, 30), (7, 40)]);
     assert_eq!(records, [(vec![7, 10], 10), (vec![1], 13), (vec![FOLDED, 3, 9], 43)]);
+}
+
+#[test]
+fn counters_change_in_place_and_leave_later_records_alone() {
+    let (mut encoder, mut page) = (Encoder::new(0), Vec::new());
+    let counters = encoder.write_counting(&mut page, &[300, 1, 1, 1, 1], 5);
+    for ticks in [7, 9] {
+        encoder.write(&mut page, &[8], || ticks);
+    }
+    encoder.update(&mut page, counters, [0, 128, 0x123_4567, COUNTER_LIMIT - 1]);
+    page.truncate(encoder.length());
+    let first = vec![300, 0, 128, 0x123_4567, COUNTER_LIMIT - 1];
+    assert_eq!(decode(page), [(first, 5), (vec![8], 7), (vec![8], 9)]);
 }
 
 #[test]

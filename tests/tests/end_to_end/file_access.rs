@@ -209,3 +209,14 @@ fn errors_cancellation_and_signals_stay_the_programs() {
         assert_eq!(sandbox.attempt("grep -rq no-such-name trace").status, 1);
     }
 }
+
+#[test]
+fn a_librarys_own_functions_and_absent_ones_stay_as_they_are() {
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::MPICH);
+    sandbox.compile(&mpi, "own_names.c", "-DLIBRARY -shared -fPIC -o libown.so");
+    sandbox.compile(&mpi, "own_names.c", "-L. -lown -Wl,-rpath,$PWD");
+    let command = format!("{} ./app", mpi.run(1));
+    let untraced = sandbox.run(&command).stdout;
+    assert!(untraced.starts_with("9 3 0\n"));
+    assert_eq!(sandbox.record("", &command).0.stdout, untraced);
+}
