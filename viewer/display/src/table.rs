@@ -82,6 +82,22 @@ impl Sheet {
         }
     }
 
+    /// Empties those cells of a column that would make the other columns lose their text.
+    pub fn sparing(mut self, name: &str, width: usize) -> Self {
+        let Some(at) = self.columns.iter().position(|column| column.name() == name) else {
+            return self;
+        };
+        let others =
+            filled_columns(&self.columns, &self.rows).into_iter().filter(|&other| other != at);
+        let widest = |other: usize| {
+            let cells = self.rows.iter().map(|row| row[other].width());
+            cells.fold(self.columns[other].name().width(), usize::max) + GAP.len()
+        };
+        let room = width.saturating_sub(others.map(widest).sum());
+        self.rows.iter_mut().filter(|row| row[at].width() > room).for_each(|row| row[at].clear());
+        self
+    }
+
     /// Without rows it has no heading either.
     pub fn lines(&self, width: usize) -> Vec<String> {
         let table = lines(&self.columns, &self.rows, width);
@@ -180,6 +196,13 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cell_that_would_cut_a_name_is_left_out() {
+        let rows = Listing::of([("Pair::compute", "a.c:1"), ("exp", "e_exp.c:151")]);
+        let sheet = rows.text("Code", |row| row.0).text("Line", |row| row.1).sheet();
+        assert_eq!(sheet.sparing("Line", 20).lines(20)[1..], ["Pair::compute  a.c:1", "exp"]);
+    }
 
     #[test]
     fn a_qualified_name_keeps_its_own_part() {

@@ -7,7 +7,7 @@ use rankscope_text::format::{bytes, count, seconds};
 use rankscope_waits::diff::{Change, Diff, Run};
 
 use crate::text::{Detail, WIDTH, hanging, paragraphs};
-use crate::words::{loss_columns, or_blank, percent, short_name, signed};
+use crate::words::{LINE, loss_columns, or_blank, percent, short_name, signed};
 
 pub fn text(diff: &Diff, names: [&str; 2], all: bool) -> String {
     let name = |label, name, run: &Run| {
@@ -34,7 +34,7 @@ fn code(Diff { a, b, code, .. }: &Diff, detail: Detail) -> Vec<String> {
     let mut listed = code.iter().collect_vec();
     listed.sort_by(|a, b| b.loss_s.abs().total_cmp(&a.loss_s.abs()));
     let listing = loss_columns(detail.listing(listed, "function"), ["Time A", "B"]);
-    listing.remarks([remark.to_owned()]).sheet().lines(WIDTH)
+    listing.remarks([remark.to_owned()]).sheet().sparing(LINE, WIDTH).lines(WIDTH)
 }
 
 fn changes(title: &'static str, changes: &[Change], detail: Detail, noun: &str) -> Vec<String> {

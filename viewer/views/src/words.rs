@@ -9,6 +9,8 @@ use rankscope_text::format::{self, bytes, count, seconds};
 use rankscope_trace::rows::ANY;
 use rankscope_waits::Diagnosis;
 
+/// The column that gives way to the names of the program's functions.
+pub const LINE: &str = "Line";
 pub const PARTIAL: &str = "a rank's log is missing or ends early";
 
 /// `1 rank`, `2 ranks`.
@@ -119,7 +121,7 @@ pub fn code_columns<'a>(rows: Listing<&'a CodeRow>, of: &Sampling) -> Listing<&'
     let share = |time_s: f64| percent(time_s / of.running_s.max(f64::MIN_POSITIVE));
     let listing = rows
         .text("Code", |row| brief_name(&row.function))
-        .text("Line", |row| or_blank(row.line.as_ref()))
+        .text(LINE, |row| or_blank(row.line.as_ref()))
         .number("Self", |row| share(row.self_s))
         .number("Total", |row| share(row.total_s));
     spread_times(listing, |row| row.spread)
@@ -160,7 +162,7 @@ pub fn loss_columns<'a>(rows: Listing<&'a Loss>, times: [&'static str; 2]) -> Li
     rows.text("Code", |row| {
         brief_name(&row.function) + if is_blocked(row) { " (blocked)" } else { "" }
     })
-    .text("Line", |row| or_blank(row.line.as_ref()))
+    .text(LINE, |row| or_blank(row.line.as_ref()))
     .number(times[0], |row| seconds(row.a_time_s))
     .number("Ideal", |row| or_blank((row.ideal_s != row.a_time_s).then(|| seconds(row.ideal_s))))
     .number(times[1], |row| seconds(row.b_time_s))

@@ -13,6 +13,7 @@ use self::facts::CROWDED;
 pub(crate) use self::facts::facts;
 pub(crate) use self::sheets::sheets;
 use crate::text::{Detail, WIDTH, hanging, paragraphs};
+use crate::words::LINE;
 
 const NAME_WIDTH: usize = 10;
 
@@ -25,6 +26,7 @@ pub fn text(profile: &Profile, all: bool) -> String {
             _ => vec![label + &shortened(&printable(&value), WIDTH - NAME_WIDTH)],
         }
     });
-    let tables = sheets(profile, Detail::of(all)).map(|sheet| sheet.lines(WIDTH));
+    let tables =
+        sheets(profile, Detail::of(all)).map(|sheet| sheet.sparing(LINE, WIDTH).lines(WIDTH));
     paragraphs(chain!([facts.collect()], tables))
 }

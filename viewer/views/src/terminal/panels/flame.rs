@@ -58,7 +58,10 @@ impl<'a> Graph<'a> {
         let source = body.take_bottom(if has_source { (room / 2).max(spare) } else { 0 });
         let (details, legend) = (body.take_bottom(details_height), body.take_bottom(1));
         let area = Rect { width, ..body.indented(1) };
-        let row_height = if usize::from(area.height) >= 2 * rows { 2 } else { 1 };
+        // A sliver that reaches deep is not worth the line for each box's time.
+        let named = boxes.all.iter().rfind(|placed| usize::from(placed.width) > NAME_WIDTH);
+        let named_rows = named.map_or(0, |last| last.row + 1);
+        let row_height = if usize::from(area.height) >= 2 * named_rows { 2 } else { 1 };
         let visible = usize::from(area.height) / row_height;
         // What the selected box calls stays in sight.
         let last_row = (boxes.selected().row + 1 + visible / 3).min(rows);

@@ -83,6 +83,7 @@ pub fn draw(view: &View, profile: &Profile, mut body: Rect, canvas: &mut Canvas)
     canvas.title(head, title, &about);
 
     let width = usize::from(body.width).saturating_sub(5);
+    let sheet = sheet.sparing(words::LINE, width);
     let lines = table::lines(&sheet.columns, &sheet.rows, width);
     let table_width = lines.iter().map(|line| line.width()).fold(0, usize::max);
     let bar_width = width.saturating_sub(table_width + 2).min(LONGEST_BAR);
