@@ -202,8 +202,8 @@ fn the_peers_read_lammps_and_its_analysis_survives() {
     assert_peers_agree(&sandbox, &trace);
     assert_comes_back(&sandbox, &trace);
     assert_peers_read_the_samples(&sandbox, &trace);
-    // Neither export carries file access, or the waits for a processor.
-    sandbox.run(r#"cp -r trace bare; rm -r bare/{raw,cpu_waits,io}; sed -i '/checksum/d; /"cpu_waits":/d; /"io":/d' bare/meta.json"#);
+    // No export carries the waits for a processor.
+    sandbox.run(r#"cp -r trace bare; rm -r bare/{raw,cpu_waits}; sed -i '/checksum/d; /"cpu_waits":/d' bare/meta.json"#);
     let efficiency = |path| {
         sandbox.json(&format!("rankscope analyze --whole --json {path}"))["efficiency"].take()
     };

@@ -55,7 +55,11 @@ pub fn assert_peers_read_the_samples(sandbox: &Sandbox, trace: &Recorded) {
 }
 
 pub fn assert_same_samples(back: &Recorded, trace: &Recorded) {
-    let (back, own) = (with_paths(back), with_paths(trace));
+    let (back, mut own) = (with_paths(back), with_paths(trace));
+    for (sample, _) in &mut own {
+        let rank = &trace.meta().ranks[sample.rank.index()];
+        sample.time_ns = sample.time_ns.clamp(rank.from_ns, rank.to_ns);
+    }
     back.iter().zip(&own).for_each(|(back, own)| assert_eq!(back, own));
     assert_eq!(back.len(), own.len());
 }
@@ -161,8 +165,9 @@ fn totals_count_only_in_a_cut_that_holds_all_of_their_time() {
 
 #[test]
 fn samples_and_whole_sites_come_back() {
-    let sandbox = Sandbox::sharing();
-    let trace = place(&sandbox, draft());
+    let (sandbox, mut draft) = (Sandbox::sharing(), draft());
+    draft.sample((1, 0), "exit", 205 * MS, 10 * MS);
+    let trace = place(&sandbox, draft);
     let stacks = |trace: &Recorded| {
         let place = |it: SiteFrame| (it.function, it.file, it.line, it.module);
         let stack = |call| Vec::from_iter(trace.stack(call).into_iter().map(place));
@@ -175,7 +180,8 @@ fn samples_and_whole_sites_come_back() {
         let back = sandbox.open("back");
         assert_same_samples(&back, &trace);
         assert_eq!(stacks(&back), stacks(&trace), "{format}");
-        assert!(back.meta().ranks.iter().all(|rank| rank.threads == 1), "{format}");
+        let ranks = Vec::from_iter(back.meta().ranks.iter().map(|it| (it.threads, it.to_ns)));
+        assert_eq!(ranks, [(1, 200 * MS); 2], "{format}");
     }
     let lines = sandbox.read("out.prv");
     assert!(
@@ -187,7 +193,7 @@ fn samples_and_whole_sites_come_back() {
     let (kinds, _, warnings) = otf2_print(&sandbox, "-Werror otf2/traces.otf2");
     assert_eq!(
         (kinds["CALLING_CONTEXT_SAMPLE"], kinds.get("ENTER"), warnings.as_str()),
-        (25, None, "")
+        (26, None, "")
     );
     // Paths begin anew inside the region and after it, and `solve` whenever `main` changes its line.
     let unwound = sandbox.run("otf2-print --unwind-calling-context -L 0 otf2/traces.otf2").stdout;

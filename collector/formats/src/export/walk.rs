@@ -76,7 +76,9 @@ impl<'a> Walk<'a> {
                 let call_key = next_call.map(|call| longer_first(call.start_ns, call.end_ns()));
                 let mark = marks.next_if(|key| call_key.is_none_or(|call_key| key <= call_key))?;
                 let (start_ns, end_ns, item) = if let Some((key, mark)) = mark {
-                    (key.0.max(from_ns), key.1.saturating_neg().min(to_ns), mark)
+                    // A sample of the process's exit must not lengthen the rank's time.
+                    let latest_ns = if let Item::Sample(_) = mark { to_ns } else { i64::MAX };
+                    (key.0.min(latest_ns).max(from_ns), key.1.saturating_neg().min(to_ns), mark)
                 } else if let Some(call) = next_call {
                     next_call = calls.next_of(rank)?;
                     let mut own = Vec::new();
