@@ -1,6 +1,7 @@
 //! Which panels make up each screen.
 
 use itertools::Itertools;
+use rankscope_timeline::Colouring;
 use ratatui::layout::Rect;
 
 use super::area::Area;
@@ -78,7 +79,8 @@ fn timeline(panes: &Panes, canvas: &mut Canvas) {
     charts::draw(scene, &layout, canvas);
     details::draw(view, scene, &layout, canvas);
     let place = scene.source_line(view);
-    let codes = scene.flames.current().map_or(&[][..], |flames| &flames.codes);
+    let flames = scene.flames.current().filter(|_| view.colouring == Colouring::Code);
+    let codes = flames.map_or(&[][..], |flames| &flames.codes);
     source::draw(scene, (place, place), codes, layout.source, canvas);
     if !view.is_figure {
         legend::draw(view, &colours, layout.legend, canvas);

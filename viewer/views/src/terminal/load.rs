@@ -180,7 +180,7 @@ impl Scene {
             }
             Ok(Cursor { lane, spot, wait, charts, values: timeline.imported_at(lane, time_ns)? })
         })?;
-        if view.shows_source && self.subject.timeline.has_samples() {
+        if view.shows_source && view.colouring == Colouring::Code {
             let flame = FlameView { of: FlameOf::Rank, ..FlameView::default() };
             self.load_flames(&View { flame, ..view.clone() }, None, workers)?;
         }

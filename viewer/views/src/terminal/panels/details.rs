@@ -61,6 +61,9 @@ fn sampled(Sighting { is_blocked, path, .. }: &Sighting) -> Field<'static> {
     let line = path.first().and_then(|frame| frame.location()).map(|line| format!(" ({line})"));
     let mut names = frames.collect_vec();
     names.first_mut().into_iter().for_each(|name| name.extend(line.clone()));
+    if names.concat().width() > LONGEST_PATH {
+        names.truncate(1);
+    }
     (if *is_blocked { "sampled blocked in" } else { "sampled in" }, Some(names.join(" < ")))
 }
 
