@@ -131,6 +131,8 @@ fn an_unknown_python_gets_native_frames_and_one_note() {
     let (_, trace) = sandbox.record("", &format!("{} ./app", mpi.run(2)));
     assert!(trace.warns("Python 3.99") && trace.warns(NOTE) && trace.meta().warnings.len() == 1);
     assert_eq!(trace.stack(&trace.calls_to("MPI_Gatherv")[0])[0].function.unwrap(), "main");
+    // Each of the others waits to have the machine for itself.
+    drop(sandbox);
 
     for python in listed("RANKSCOPE_TEST_UNSUPPORTED_PYTHONS").unwrap_or_default() {
         let (_, trace, _sandbox) = record(&python, "", "sites");
