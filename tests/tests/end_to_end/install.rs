@@ -29,16 +29,17 @@ fn the_release_archive_runs_on_an_old_glibc_and_records_lammps() {
     sandbox.run("tar xf $($PROJECT/scripts/release .) --strip-components 1");
     assert_records_lammps(&sandbox, "bin/rankscope");
     sandbox.run("ls share/man/man1/rankscope-merge.1 share/zsh/site-functions/_rankscope");
-    sandbox.run("micromamba create --yes --quiet --prefix $PWD/old --channel conda-forge sysroot_linux-64=2.28");
+    sandbox.run("micromamba create --yes --quiet --prefix $PWD/old --channel conda-forge sysroot_linux-64=2.28 libgcc");
     let on_old = |arguments: &str| {
         let libraries = "old/x86_64-conda-linux-gnu/sysroot/lib64";
         sandbox.run(&format!(
-            "LD_BIND_NOW=1 {libraries}/ld-linux-x86-64.so.2 --library-path {libraries} {arguments}"
+            "LD_BIND_NOW=1 {libraries}/ld-linux-x86-64.so.2 --library-path {libraries}:old/lib {arguments}"
         ))
     };
     assert!(on_old("bin/rankscope merge --force trace").stdout.contains("merged"));
     let tracer = on_old("--list $(bin/rankscope preload)");
     assert!(tracer.stdout.contains("lib64/libc.so.6") && tracer.stderr.is_empty(), "{tracer:?}");
+    assert!(tracer.stdout.contains("libgcc_s.so.1"), "it must use the program's unwinder");
 }
 
 #[test]
