@@ -190,14 +190,15 @@ impl Names {
     }
 
     /// For a table: the line, or else the function that holds it, or else the offset. A line with
-    /// several paths to it has a caller's too, as in `sum.c:10 < step.c:40`.
+    /// several paths to it has a caller's too, as in `sum.c:10<step.c:40` or `sum.c:10<40`.
     pub fn label(&self, point: Point) -> Option<String> {
         let location @ Location { text, frame, .. } = self.site_of(point)?;
         let function = frame.function.filter(|_| frame.line.is_none());
         let own = function.map_or_else(|| text.clone(), |function| caller(&function));
         let from = self.telling_callers(location).first().map(|&node| self.paths.frame(node));
         Some(match from.filter(|from| from.line.is_some()) {
-            Some(from) => format!("{own} < {}", from.location()),
+            Some(from) if from.file == frame.file => format!("{own}<{}", from.line?),
+            Some(from) => format!("{own}<{}", from.location()),
             None => own,
         })
     }

@@ -195,12 +195,13 @@ fn the_uses_of_a_wrapper_are_told_apart() {
         (0..2).for_each(|rank| run.work(rank, UNEVEN, [5, 50][rank as usize]));
         run.meet(&wrapper(42));
     }
-    let Diagnosis { findings, iterations, .. } = run.within(None);
+    let Diagnosis { findings, iterations, waits, .. } = run.within(None);
     assert_eq!(iterations.unwrap().count, 40);
     let place = "10.0 times as long between MPI_Allreduce (sum.c:10, from step.c:40) and \
                  MPI_Allreduce (sum.c:10, from step.c:42)";
     assert_names(&findings[0], Some("uneven"), &[place]);
     assert_eq!(findings[0].site.as_deref(), Some("sum.c:10"));
+    assert_eq!(waits[0].labels[0].as_deref(), Some("sum.c:10<step.c:42"));
 }
 
 #[test]
