@@ -1,13 +1,13 @@
 //! Scores `analyze` on packaged applications, with an imbalance and heavy output planted through
 //! their inputs. The first finding must name the function or the file, and promise the real gain.
 //!
-//! The real gain is the difference from the cured twin without the tracer, on a quiet machine.
-//! Arguments may name applications and the number of turns.
+//! The real gain is the difference from the cured twin without the tracer. Noise only adds time, so
+//! the quickest run of each counts. Arguments may name applications and the number of turns.
 
 use std::env;
 use std::time::Instant;
 
-use rankscope_tests::{Mpi, Sandbox, median};
+use rankscope_tests::{Mpi, Sandbox};
 
 const TURNS: usize = 2;
 const TOLERANCE: f64 = 0.2;
@@ -53,9 +53,10 @@ const APPLICATIONS: [Application; 3] = [
 struct Score {
     right: usize,
     named: String,
-    runs_s: Vec<f64>,
-    real_s: Vec<f64>,
-    promised_s: Vec<f64>,
+    /// With the fault, and cured.
+    untraced_s: [Vec<f64>; 2],
+    /// Each run, and the gain that it promises.
+    traced_s: Vec<[f64; 2]>,
 }
 
 fn measure(sandbox: &Sandbox, application: &Application, turns: usize) -> [Score; 2] {
@@ -72,7 +73,8 @@ fn measure(sandbox: &Sandbox, application: &Application, turns: usize) -> [Score
         for ((score, (arguments, name)), (kind, key)) in
             scores.iter_mut().zip(application.faults).zip(FAULTS)
         {
-            score.real_s.push(seconds(arguments) - cured_s);
+            score.untraced_s[0].push(seconds(arguments));
+            score.untraced_s[1].push(cured_s);
             sandbox.run(&format!("rankscope record --force -- {}", command(arguments)));
             let result = sandbox.json("rankscope analyze --json");
             let first = &result["findings"][0];
@@ -80,8 +82,8 @@ fn measure(sandbox: &Sandbox, application: &Application, turns: usize) -> [Score
             score.right +=
                 usize::from(first["kind"] == kind && first["text"].to_string().contains(name));
             score.named = named.rsplit('/').next().unwrap().split('(').next().unwrap().to_owned();
-            score.runs_s.push(result["duration_s"].as_f64().unwrap());
-            score.promised_s.push(first["gain_s"].as_f64().unwrap_or(0.0));
+            let times = [&result["duration_s"], &first["gain_s"]];
+            score.traced_s.push(times.map(|time| time.as_f64().unwrap_or(0.0)));
         }
     }
     scores
@@ -101,8 +103,10 @@ fn main() {
     let (mut faults, mut right, mut near) = (0, 0, 0);
     for application in APPLICATIONS.iter().filter(|each| !is_any_named || is_named(each)) {
         for (score, (kind, _)) in measure(&sandbox, application, turns).iter().zip(FAULTS) {
-            let [run_s, real_s, promised_s] =
-                [&score.runs_s, &score.real_s, &score.promised_s].map(|times| median(times));
+            let least = |times: &Vec<f64>| times.iter().copied().fold(f64::INFINITY, f64::min);
+            let real_s = least(&score.untraced_s[0]) - least(&score.untraced_s[1]);
+            let quickest = score.traced_s.iter().min_by(|a, b| a[0].total_cmp(&b[0]));
+            let [run_s, promised_s] = *quickest.unwrap();
             let ratio = promised_s / real_s;
             println!(
                 "{:10}{kind:10}{run_s:7.2}s{real_s:7.2}s{promised_s:9.2}s{ratio:7.2}{:7}  {}",
