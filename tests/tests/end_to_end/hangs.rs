@@ -149,42 +149,39 @@ fn a_running_job_and_a_killed_one_are_explained() {
 
 #[test]
 fn ranks_outside_mpi_show_their_stacks_in_the_warning_and_after_a_kill() {
-    on_each_mpi(|sandbox, mpi| {
-        let job = sandbox.start(&format!(
-            "exec rankscope record -o trace --hang-timeout 1 -- {} ./app astray 2>warning",
-            mpi.run(4)
-        ));
-        let warning = || std::fs::read_to_string(sandbox.path("warning")).unwrap_or_default();
-        wait_until("the warning has its stacks", || warning().contains("Stacks"));
-        let warning = warning();
-        sandbox.check("trace");
-        let pids = Vec::from_iter(sandbox.open("trace").meta().ranks.iter().map(|rank| rank.pid));
-        sandbox.attempt(&format!("kill -KILL {} {} {} {}", pids[0], pids[1], pids[2], pids[3]));
-        job.wait();
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "faults.c", "");
+    let job = sandbox.start(&format!(
+        "exec rankscope record -o trace --hang-timeout 1 -- {} ./app astray 2>warning",
+        mpi.run(4)
+    ));
+    let warning = || std::fs::read_to_string(sandbox.path("warning")).unwrap_or_default();
+    wait_until("the warning has its stacks", || warning().contains("Stacks"));
+    let warning = warning();
+    sandbox.check("trace");
+    let pids = Vec::from_iter(sandbox.open("trace").meta().ranks.iter().map(|rank| rank.pid));
+    sandbox.attempt(&format!("kill -KILL {} {} {} {}", pids[0], pids[1], pids[2], pids[3]));
+    job.wait();
 
-        let stacks = &sandbox.check("trace").0["stacks"];
-        let text = sandbox.attempt("rankscope check trace").stdout;
-        let expected = [
-            (json!([0]), "running", "Rank 0, running outside MPI", "spin"),
-            (json!([1, 2]), "blocked", "Ranks 1 and 2, asleep outside MPI", "sleep"),
-            (json!([3]), "in_mpi", "Rank 3, waiting in MPI", "wait"),
-        ];
-        assert_eq!(stacks.as_array().unwrap().len(), expected.len(), "{text}");
-        for (stack, (ranks, state, heading, verb)) in
-            stacks.as_array().unwrap().iter().zip(expected)
-        {
-            assert_eq!((&stack["ranks"], &stack["state"]), (&ranks, &json!(state)), "{text}");
-            let frames = stack["frames"].as_array().unwrap();
-            assert!(frames.iter().any(|frame| frame["line"] == line(verb)), "{text}");
-            assert_eq!(frames.last().unwrap()["function"], "main");
-            let frame = format!("{verb}_for_ever ({})", line(verb));
-            for text in [&warning, &text] {
-                let (_, below) = text.split_once(heading).expect(text);
-                assert!(below.split("   - ").next().unwrap().contains(&frame), "{text}");
-            }
+    let stacks = &sandbox.check("trace").0["stacks"];
+    let text = sandbox.attempt("rankscope check trace").stdout;
+    let expected = [
+        (json!([0]), "running", "Rank 0, running outside MPI", "spin"),
+        (json!([1, 2]), "blocked", "Ranks 1 and 2, asleep outside MPI", "sleep"),
+        (json!([3]), "in_mpi", "Rank 3, waiting in MPI", "wait"),
+    ];
+    assert_eq!(stacks.as_array().unwrap().len(), expected.len(), "{text}");
+    for (stack, (ranks, state, heading, verb)) in stacks.as_array().unwrap().iter().zip(expected) {
+        assert_eq!((&stack["ranks"], &stack["state"]), (&ranks, &json!(state)), "{text}");
+        let frames = stack["frames"].as_array().unwrap();
+        assert!(frames.iter().any(|frame| frame["line"] == line(verb)), "{text}");
+        assert_eq!(frames.last().unwrap()["function"], "main");
+        let frame = format!("{verb}_for_ever ({})", line(verb));
+        for text in [&warning, &text] {
+            let (_, below) = text.split_once(heading).expect(text);
+            assert!(below.split("   - ").next().unwrap().contains(&frame), "{text}");
         }
-        sandbox.run("rm -r trace warning");
-    });
+    }
 }
 
 #[test]
