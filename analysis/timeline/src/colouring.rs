@@ -112,7 +112,7 @@ impl Class {
             STATE => Meaning::State(Activity::ALL[number as usize]),
             FUNCTION => Meaning::Named(function().to_owned(), number),
             SITE => {
-                let site = names.location(Point(number)).unwrap_or("no site");
+                let site = names.label(Point(number)).unwrap_or_else(|| "no site".to_owned());
                 Meaning::Named(format!("{site} {}", function().trim_start_matches("MPI_")), number)
             }
             SIZE => Meaning::Size(octave_start(number * OCTAVES_PER_SIZE + 1), number),

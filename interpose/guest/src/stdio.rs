@@ -121,13 +121,13 @@ impl File {
     }
 
     #[inline(always)]
-    pub fn has_room(self) -> bool {
-        field!(self, write_next) < field!(self, write_end)
+    pub fn has_room(self, bytes: usize) -> bool {
+        field!(self, write_next) + bytes <= field!(self, write_end)
     }
 
     #[inline(always)]
-    pub fn has_unread(self) -> bool {
-        field!(self, read_next) < field!(self, read_end)
+    pub fn has_unread(self, bytes: usize) -> bool {
+        field!(self, read_next) + bytes <= field!(self, read_end)
     }
 
     /// Takes the lock that `fputs` and the like take, unless the program has turned that off.

@@ -140,6 +140,8 @@ impl Symbols {
         let before = self.functions.partition_point(|(range, _)| range.start <= call);
         let around = self.functions[..before].last().filter(|(range, _)| range.contains(&call));
         if let (Some(outermost), Some((_, name))) = (frames.last_mut(), around) {
+            // The C library's debug information has its internal names.
+            outermost.function.take_if(|function| function.starts_with("__"));
             outermost.function.get_or_insert_with(|| demangled(name));
         }
         frames
@@ -153,7 +155,10 @@ fn demangled(symbol: &str) -> Name {
     let symbol = &symbol[..end.unwrap_or(symbol.len())];
     match symbol.strip_prefix("__").and_then(|fortran| fortran.split_once("_MOD_")) {
         Some((module, procedure)) => format!("{module}::{procedure}").into(),
-        None => addr2line::demangle_auto(symbol.into(), None).as_ref().into(),
+        None if symbol.starts_with("_Z") || symbol.starts_with("_R") => {
+            addr2line::demangle_auto(symbol.into(), None).as_ref().into()
+        }
+        None => symbol.into(),
     }
 }
 
@@ -173,4 +178,12 @@ fn debug_file(path: &Path, link: Option<(&Path, u32)>, id: &[u8]) -> Option<Path
         [] => fs::read(found).ok().map(|bytes| crc32fast::hash(&bytes)) == link.map(|link| link.1),
         id => build_id(found).as_deref() == Some(id),
     })
+}
+
+#[test]
+fn names_are_those_of_the_source() {
+    let symbols =
+        ["f", "step.constprop.0", "_ZN4Pair7computeEi.cold", "__mesh_MOD_fill", "main._omp_fn.0"];
+    let names = ["f", "step", "Pair::compute(int)", "mesh::fill", "main._omp_fn.0"];
+    assert_eq!(symbols.map(|symbol| demangled(symbol).as_str()), names);
 }

@@ -112,8 +112,8 @@ fn observe(frame: &Frame, symbol: usize) -> Returned {
         Action::OnDescriptor(operation, moved) => direct::on(call, operation, moved),
         Action::OnName(name) => direct::on_name(call, name),
         Action::Open(name) => direct::open(call, Some(name), |returned| returned as c_int),
-        // SAFETY: it returns a stream, or null.
         Action::OpenStream(name) => {
+            // SAFETY: it returns a stream, or null.
             direct::open(call, name, |stream| unsafe { descriptor_of(stream) })
         }
         Action::Reopen => streams::reopen(call),

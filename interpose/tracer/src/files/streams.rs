@@ -3,8 +3,8 @@
 //!
 //! `putc_unlocked` and `getc_unlocked` are compiled into the program. So each call also compares the
 //! buffer with how the last one left it, and counts the difference as one more operation. Single
-//! characters that the buffer can serve are left to that too, since timing them would cost ten
-//! times as much as they do.
+//! characters and numbers that the buffer can serve are left to that too, since timing them would
+//! cost several times as much as they do.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -24,6 +24,9 @@ use crate::usage::{Buffered, Name, Stream};
 
 /// No program closes a descriptor behind its stream's back and goes on within this time.
 const TRUST_TICKS: u64 = MAX_GAP_TICKS / 16;
+
+/// One number, as XDR writes them.
+const UNTIMED_BYTES: usize = 4;
 
 /// A stream on a file that is recorded.
 #[derive(Clone, Copy)]
@@ -79,17 +82,22 @@ pub fn on(call: Call, operation: Operation, stream: Stream, moved: Buffered) -> 
         return if matches!(moved, Buffered::Flushed) { flush_all(call) } else { call.perform() };
     };
     let Some(slot) = descriptors::slot(stream.descriptor()) else { return call.perform() };
+    let bytes = match moved {
+        Buffered::Character => 1,
+        Buffered::Items(size) => call.word(size).saturating_mul(call.word(size + 1)),
+        _ => usize::MAX,
+    };
     match moved {
-        Buffered::Character if slot.follows(stream) && !Recorder::is_paused() => {
+        _ if bytes <= UNTIMED_BYTES && slot.follows(stream) && !Recorder::is_paused() => {
             // Another thread could fill the buffer, and this call would then empty it unseen.
             let _locked = call.usage.locks.then(|| stream.lock());
             let is_write = operation == Operation::Write;
-            if is_write && stream.has_room() || !is_write && stream.has_unread() {
+            if is_write && stream.has_room(bytes) || !is_write && stream.has_unread(bytes) {
                 return call.perform();
             }
         }
         // A loop may flush nothing after each poll.
-        Buffered::Flushed if stream.buffer().pending == 0 && !stream.has_unread() => {
+        Buffered::Flushed if stream.buffer().pending == 0 && !stream.has_unread(1) => {
             return call.perform();
         }
         _ => {}
