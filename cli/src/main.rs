@@ -62,7 +62,7 @@ enum Command {
     Simulate(record::simulate::Args),
     /// Simulate a cluster's queue of jobs
     Schedule(schedule::Args),
-    /// Write a trace, or a part of it, as Paraver, OTF2, Perfetto or CSV
+    /// Write a trace, or a part of it, as Paraver, OTF2, Perfetto, CSV or a profiler's format
     Export(export::Args),
     /// Make a trace folder from a Paraver or OTF2 trace; the other commands also read those directly
     Import(import::Args),

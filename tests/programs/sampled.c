@@ -2,6 +2,7 @@
 #include "cases.h"
 #include <pthread.h>
 #include <signal.h>
+#include <threads.h>
 #include <time.h>
 #include <ucontext.h>
 
@@ -35,13 +36,14 @@ CASE(shares) {
     pthread_join(thread, NULL);
 }
 
-OWN static void *brief(void *unused) { BURN(0.002) return unused; }
+OWN static int brief(void *unused) { BURN(0.002) return -7; }
 
 CASE(short_lives) {
     double all = 0;
-    for (pthread_t thread; all < 1;) {
-        pthread_create(&thread, NULL, brief, NULL);
-        pthread_join(thread, NULL);
+    for (thrd_t thread; all < 1;) {
+        int result;
+        thrd_create(&thread, brief, NULL);
+        assert(thrd_join(thread, &result) == thrd_success && result == -7);
         all = (double)clock() / CLOCKS_PER_SEC - cpu_seconds();
     }
 }

@@ -428,7 +428,7 @@ fn formatting_and_gathering_count_as_output() {
     assert_names(
         &named[0],
         Some("Dump::write()"),
-        &["writing dump.txt, in Dump::write (dump.c:3)"],
+        &["writing dump.txt, in Dump::write (dump.c:1)"],
     );
     assert_gains(&named[0], 20 * 69);
     let unnamed = dumping("emit", "convert dump.c:20 > libc.so.6!snprintf", 4 << 20);
@@ -452,6 +452,30 @@ fn computation_near_output_is_not_taken_for_it() {
         run.access(rank, "main a.c:1 > checkpoint a.c:4", ("state", 4 << 20), 20);
     });
     assert_gains(&run.only("io"), 20 * 20);
+}
+
+#[test]
+fn work_that_only_one_of_two_equal_writers_does_is_an_imbalance() {
+    for work in
+        ["main a.c:1 > pack a.c:2 > libz.so.1!deflate", "main a.c:6 > save a.c:2 > uneven a.c:3"]
+    {
+        let run = Run::of_steps(2, 20, |run, _, rank| {
+            run.work(rank, EVEN, 60);
+            (rank == 1).then(|| run.work(rank, work, 40));
+            run.access(rank, "main a.c:6 > save a.c:4", ("log", 1 << 20), 1);
+        });
+        assert_gains(&run.only("imbalance"), 20 * 20);
+    }
+}
+
+#[test]
+fn the_code_that_an_import_runs_is_no_file_access() {
+    let run = Run::of_steps(2, 20, |run, _, rank| {
+        run.work(rank, EVEN, 60);
+        run.work(rank, "main a.c:6 > _load_unlocked b.c:1 > tables b.c:2", 40);
+        run.access(rank, "main a.c:6 > _load_unlocked b.c:3", ("input.pyc", 1 << 20), 1);
+    });
+    assert_eq!(run.findings(), []);
 }
 
 #[test]

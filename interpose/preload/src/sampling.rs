@@ -25,12 +25,11 @@ pub fn find_next() {
     let _ = (NEXT.0.get(), NEXT.1.get(), NEXT.2.get());
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn pthread_create(
-    thread: *mut pthread_t,
-    attributes: *const pthread_attr_t,
+/// Has `create` start a thread that is sampled. Both kinds of thread return 0 for success.
+fn start_sampled(
     routine: Routine,
     argument: *mut c_void,
+    create: impl FnOnce(Routine, *mut c_void) -> c_int,
 ) -> c_int {
     unsafe extern "C-unwind" fn start(task: *mut c_void) -> *mut c_void {
         let (routine, argument) = os::shielded(|| {
@@ -41,16 +40,43 @@ unsafe extern "C" fn pthread_create(
         // SAFETY: the program has asked for this very call.
         unsafe { routine(argument) }
     }
-    // SAFETY: these are the program's own arguments, or a routine of ours with its own.
-    unsafe {
-        if !threads::is_wanted() || os::is_shielded() {
-            return NEXT.0.get()(thread, attributes, routine, argument);
-        }
-        let task = Box::into_raw(Box::new((routine, argument)));
-        let code = NEXT.0.get()(thread, attributes, start, task.cast());
-        (code != 0).then(|| drop(Box::from_raw(task)));
-        code
+    if !threads::is_wanted() || os::is_shielded() {
+        return create(routine, argument);
     }
+    let task = Box::into_raw(Box::new((routine, argument)));
+    let code = create(start, task.cast());
+    // SAFETY: no thread has got it.
+    (code != 0).then(|| drop(unsafe { Box::from_raw(task) }));
+    code
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    thread: *mut pthread_t,
+    attributes: *const pthread_attr_t,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    // SAFETY: these are the program's own arguments, or a routine of ours with its own.
+    start_sampled(routine, argument, |routine, argument| unsafe {
+        NEXT.0.get()(thread, attributes, routine, argument)
+    })
+}
+
+/// C11's, which does not pass through the other. Its routine's `int` comes back in the same register.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(
+    thread: *mut pthread_t,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    type CreateC11 = unsafe extern "C" fn(*mut pthread_t, Routine, *mut c_void) -> c_int;
+    // SAFETY: that is its type, and a program that calls it has it.
+    static NEXT: Next<CreateC11> = unsafe { Next::new(c"thrd_create") };
+    // SAFETY: as in `pthread_create`.
+    start_sampled(routine, argument, |routine, argument| unsafe {
+        NEXT.get()(thread, routine, argument)
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -2,7 +2,8 @@
 //!
 //! Most of the time of output often lies outside the operations, in formatting and gathering. Two
 //! things count as that: the conversions of known libraries, and all of a function on such a path
-//! whose name says that files are its job. Either must be in proportion to the bytes moved.
+//! whose name says that files are its job. Either must be in proportion to the bytes moved, on
+//! each track that moves some.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +24,17 @@ pub const SLOWEST_NS_PER_BYTE: f64 = 150.0;
 /// its name. One that is entered again and again may have more.
 const MOST_OF_PROGRAM: [f64; 2] = [0.5, 0.9];
 const AGAIN_AND_AGAIN: u32 = 3;
+/// With less, a difference between two tracks' samples may be chance.
+const LEAST_COMPARED_NS: f64 = 1e8;
 const ROOT: usize = 0;
+
+#[derive(Clone, Copy, Default)]
+struct TrackShare {
+    bytes: f64,
+    /// Sampled in libraries' file code, and elsewhere.
+    library_ns: f64,
+    other_ns: f64,
+}
 
 /// A function on the path of some operations. Sums include its callees.
 #[derive(Default)]
@@ -39,9 +50,7 @@ struct Node {
     /// Of the operations that it makes itself.
     files: BTreeSet<Name>,
     is_named_for_it: bool,
-    /// Sampled in libraries' file code, and elsewhere.
-    library_ns: f64,
-    other_ns: f64,
+    by_track: BTreeMap<u32, TrackShare>,
     /// The most that one track was seen to enter it.
     entries: u32,
     /// Files are its job, or that of a caller.
@@ -86,6 +95,10 @@ impl Callers {
             for node in Vec::from_iter(first_time) {
                 callers.nodes[node].used.add(&callers.by_file[&file]);
             }
+        }
+        for (&(site, track), bytes) in &usage.bytes {
+            let Some(&end) = ends.get(&site) else { continue };
+            callers.update_path(end, |node| node.by_track.entry(track).or_default().bytes += bytes);
         }
         for node in &mut callers.nodes {
             let says_it = |called: Called| names::says_it(&called.function, node.used.is_writing());
@@ -147,13 +160,19 @@ impl Callers {
         let mut times = vec![[0.0; 2]; branches.len()];
         let mut last_nodes = vec![ROOT; facts.tracks.all.len()];
         let mut entries = FxHashMap::<_, u32>::default();
+        let mut of_tracks = BTreeMap::<_, f64>::new();
         let threads = Threads::of(facts, &facts.traced);
         threads.table(facts)?.for_each(|sample @ &Sample { frame, time_ns, .. }| {
             let Some(track) = threads.computing(facts, tree, sample) else { return };
             let is_on_path = on_path[track as usize].touches(time_ns, time_ns);
             times[frame as usize][0] += sample.duration_ns as f64;
             times[frame as usize][1] += f64::from(is_on_path) * sample.duration_ns as f64;
-            let Branch { node, is_cut: false, .. } = branches[frame as usize] else { return };
+            let Branch { node, role, is_cut } = branches[frame as usize];
+            *of_tracks.entry((node, track, role.is_some())).or_default() +=
+                sample.duration_ns as f64;
+            if is_cut {
+                return;
+            }
             let last = std::mem::replace(&mut last_nodes[track as usize], node);
             for named in self.outwards(node).filter(|&at| self.nodes[at].is_named_for_it) {
                 if self.outwards(last).all(|earlier| earlier != named) {
@@ -165,32 +184,52 @@ impl Callers {
             self.nodes[node].entries = self.nodes[node].entries.max(count);
         }
         let sampled = || (0..).zip(&branches).zip(&times).filter(|(_, times)| times[0] > 0.0);
-        for ((_, branch), &[ns, _]) in sampled() {
-            self.update_path(branch.node, |node| match branch.role {
-                Some(_) => node.library_ns += ns,
-                None => node.other_ns += ns,
+        for ((node, track, is_library), ns) in of_tracks {
+            self.update_path(node, |node| {
+                let share = node.by_track.entry(track).or_default();
+                *(if is_library { &mut share.library_ns } else { &mut share.other_ns }) += ns;
             });
         }
         self.find_jobs();
+        let converts = |node: &Node| node.is_in_proportion(|share| share.library_ns);
+        let converts = Vec::from_iter(self.nodes.iter().map(converts));
+        let mut lines = BTreeMap::<_, f64>::new();
         for ((frame, branch), &[_, on_path_ns]) in sampled() {
-            let node = &self.nodes[branch.node];
-            if node.is_in_job || (branch.role.is_some() && node.is_in_proportion(node.library_ns)) {
+            if self.nodes[branch.node].is_in_job || (branch.role.is_some() && converts[branch.node])
+            {
                 self.frames.insert(frame);
                 self.update_path(branch.node, |node| node.sampled_on_path_ns += on_path_ns);
+                for outer in tree.path(frame) {
+                    let node = branches[outer.frame as usize].node;
+                    if self.nodes[node].called.is_some_and(|at| at.function == outer.function) {
+                        *lines.entry((node, Called::from(outer).line)).or_default() += on_path_ns;
+                    }
+                }
             }
         }
+        self.take_costliest(lines);
         Ok(())
     }
 
+    /// A function has the line of its operations, unless another takes longer.
+    fn take_costliest(&mut self, lines: BTreeMap<(usize, Option<(Name, u32)>), f64>) {
+        let mut most_ns = Vec::from_iter(self.nodes.iter().map(|node| node.operations_ns));
+        for ((node, line), ns) in lines {
+            if let Some(called) = self.nodes[node].called.as_mut().filter(|_| ns > most_ns[node]) {
+                (called.line, most_ns[node]) = (line, ns);
+            }
+        }
+    }
+
     fn find_jobs(&mut self) {
-        let program_ns = self.nodes[ROOT].other_ns;
+        let program_ns = self.nodes[ROOT].other_ns();
         for number in 1..self.nodes.len() {
             let node = &self.nodes[number];
             let most = MOST_OF_PROGRAM[usize::from(node.entries >= AGAIN_AND_AGAIN)];
             let is_job = node.is_named_for_it
                 && node.entries > 0
-                && node.other_ns <= most * program_ns
-                && node.is_in_proportion(node.library_ns + node.other_ns);
+                && node.other_ns() <= most * program_ns
+                && node.is_in_proportion(|share| share.library_ns + share.other_ns);
             self.nodes[number].is_in_job = is_job || self.nodes[node.parent].is_in_job;
         }
     }
@@ -249,9 +288,25 @@ impl Callers {
 }
 
 impl Node {
-    fn is_in_proportion(&self, sampled_ns: f64) -> bool {
+    fn other_ns(&self) -> f64 {
+        self.by_track.values().map(|share| share.other_ns).sum()
+    }
+
+    fn is_in_proportion(&self, sampled_ns: impl Fn(&TrackShare) -> f64) -> bool {
+        let shares = || self.by_track.values();
+        // Work that one track does and another with as many bytes does not is no part of the output.
+        let is_lopsided =
+            shares().max_by(|a, b| sampled_ns(a).total_cmp(&sampled_ns(b))).is_some_and(|most| {
+                let does_without = |other: &TrackShare| {
+                    other.bytes > most.bytes / 2.0 && sampled_ns(other) < sampled_ns(most) / 4.0
+                };
+                most.bytes > 0.0
+                    && sampled_ns(most) >= LEAST_COMPARED_NS
+                    && shares().any(does_without)
+            });
         // Samples of the operations themselves may exceed their time by chance.
-        sampled_ns <= 2.0 * self.used.ns + SLOWEST_NS_PER_BYTE * self.used.bytes()
+        let most_ns = 2.0 * self.used.ns + SLOWEST_NS_PER_BYTE * self.used.bytes();
+        !is_lopsided && shares().map(&sampled_ns).sum::<f64>() <= most_ns
     }
 
     fn on_path_ns(&self) -> f64 {

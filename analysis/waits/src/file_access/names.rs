@@ -45,6 +45,8 @@ const WRITING: [&str; 12] = [
     "view",
 ];
 const READING: [&str; 6] = ["read", "reading", "load", "loadtxt", "fromfile", "parse"];
+/// Python's import runs all of a module's code.
+const IMPORTING: [&str; 2] = ["_find_and_load", "_load_unlocked"];
 /// As in `solve_and_write`.
 const BESIDES: [&str; 5] = ["and", "then", "with", "without", "no"];
 
@@ -80,5 +82,7 @@ pub fn says_it(function: &str, is_writing: bool) -> bool {
     let has = |wanted: &[&str]| {
         words.split(|letter: char| !letter.is_ascii_alphabetic()).any(|word| wanted.contains(&word))
     };
-    has(if is_writing { &WRITING } else { &READING }) && !has(&BESIDES)
+    has(if is_writing { &WRITING } else { &READING })
+        && !has(&BESIDES)
+        && !IMPORTING.iter().any(|start| function.starts_with(start))
 }

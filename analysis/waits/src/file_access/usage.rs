@@ -43,6 +43,8 @@ impl Use {
 pub struct Usage {
     /// By site and file.
     pub own: FxHashMap<(Option<u32>, Name), Use>,
+    /// The bytes of those, by site and track.
+    pub bytes: FxHashMap<(Option<u32>, u32), f64>,
     /// What MPI did for its `MPI_File` calls, by file.
     pub in_mpi: BTreeMap<Name, Use>,
     /// The number of the program's own operations on the critical path.
@@ -79,6 +81,8 @@ impl Usage {
             };
             let path = row.path.as_str();
             let file = *names.entry(path).or_insert_with(|| Name::from(path));
+            *usage.bytes.entry((row.site, track)).or_default() +=
+                f64::from(!row.in_mpi) * part.bytes();
             match row.in_mpi {
                 true => usage.in_mpi.entry(file).or_default().add(&part),
                 false => usage.own.entry((row.site, file)).or_default().add(&part),

@@ -44,8 +44,9 @@ fn finding(facts: &Facts, access: &FileAccess) -> Option<Finding> {
     let mut all = Use::default();
     access.files.iter().for_each(|(_, used)| all.add(used));
     let moved = format!(
-        "All ranks together move {}, in {} reads and writes of {} on average.",
+        "All ranks together move {} {}, in {} reads and writes of {} on average.",
         bytes(all.bytes() as u64),
+        if others.is_empty() { "in this file" } else { "in the files of this code" },
         count(all.transfers.round() as u64),
         bytes((all.bytes() / all.transfers.max(1.0)) as u64),
     );

@@ -77,6 +77,11 @@ pub fn use_own_descriptors() -> bool {
     unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, CLOSE_RANGE_UNSHARE) == 0 }
 }
 
+pub fn descriptor_limit() -> u64 {
+    // SAFETY: no preconditions.
+    unsafe { libc::sysconf(libc::_SC_OPEN_MAX) as u64 }
+}
+
 pub fn page_bytes() -> usize {
     // SAFETY: no preconditions.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

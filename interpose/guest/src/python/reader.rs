@@ -8,7 +8,7 @@ use super::code::{Codes, Define};
 use super::interpreter::Interpreter;
 use super::layout::Chain;
 use super::objects::{LENGTH, TYPE, field, int};
-use crate::memory::Memory;
+use crate::memory::{Copied, Memory};
 
 /// Above Python's usual limit. It also ends a walk that a half-written link has sent in a circle.
 const MOST_FRAMES: usize = 1024;
@@ -52,6 +52,8 @@ impl Reader {
         if self.read_state(python, memory, thread, Some(define)) {
             return true;
         }
+        // The other threads may free their states at any moment.
+        let memory = &mut Copied::default();
         self.state = python.newest_state(memory).unwrap_or(0);
         for _ in 0..MOST_THREADS {
             // A new thread's state has its parent's id at first, but no frames.

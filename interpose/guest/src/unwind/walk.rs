@@ -7,7 +7,7 @@ use super::loaded::{List, Loaded, Pin};
 use super::rule::{Layout, Rule};
 use crate::elf::Object;
 use crate::frame::Registers;
-use crate::memory::Memory;
+use crate::memory::{Copied, Memory};
 use crate::processor::{CODE_ADDRESS_BITS, Callee, callee};
 
 const MOST_FRAMES: usize = 4096;
@@ -168,8 +168,10 @@ impl<M: Memory> Walk<'_, M> {
         let list = &self.unwinder.list;
         let all_code = list.first()?.code.start + 1..=list.last()?.code.end;
         let mut best: Option<(Registers, usize)> = None;
+        // It may run past the stack's end, into memory that another thread frees.
+        let mut above = Copied::default();
         for slot in (frame.sp..frame.sp.saturating_add(SEARCHED_BYTES)).step_by(8) {
-            let Some(pc) = self.memory.word(slot).map(|word| word & CODE_ADDRESS_BITS) else {
+            let Some(pc) = above.word(slot).map(|word| word & CODE_ADDRESS_BITS) else {
                 break;
             };
             let place = all_code.contains(&pc).then(|| self.place(pc - 1)).flatten();

@@ -190,11 +190,13 @@ impl SampledThread {
     fn new_trigger(&self, tracer: &Tracer, period_ns: u64) -> Option<Trigger> {
         let tick_ns = sample_trigger::tick_ns();
         if period_ns < tick_ns {
-            if let Some(event) = Trigger::event(self.id, period_ns) {
+            // Each takes a descriptor, which the program may need.
+            let is_spare = (self.place as u64) < os::descriptor_limit() / 16;
+            if let Some(event) = is_spare.then(|| Trigger::event(self.id, period_ns)).flatten() {
                 return Some(event);
             }
             tracer.note(&format!(
-                "only {} samples a second were taken: more need Linux 5.13, and kernel.perf_event_paranoid at 2 or less",
+                "only {} samples a second were taken: more need Linux 5.13, kernel.perf_event_paranoid at 2 or less, and a `ulimit -n` of 16 for each thread",
                 1_000_000_000 / tick_ns
             ));
         }
