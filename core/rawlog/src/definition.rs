@@ -268,6 +268,11 @@ definitions! {
         /// 0 if unknown.
         line: u32,
     }
+    /// Comes before [`End`] if all blocks were kept: how many there are in the streams that it does
+    /// not count, which are those of samples and of threads that only use files.
+    24 OtherBlocks {
+        count: u64,
+    }
     /// What may explain the threads' waits for a processor, since MPI was up. The last one counts.
     30 Processors {
         elapsed_ns: u64,

@@ -76,7 +76,8 @@ fn a_preloaded_run_spares_tables_and_files_that_it_could_not_make_again() {
     let preloaded = |dir| {
         format!("{launch} env LD_PRELOAD=$(rankscope preload) RANKSCOPE_DIR={dir} ./app ring 7")
     };
-    sandbox.run(&format!("rankscope record -o trace -- {launch} ./app ring 3 && rm -r trace/raw && cp -r trace before"));
+    // Without samples, so that the later logs are the larger ones.
+    sandbox.run(&format!("rankscope record --sample 0 -o trace -- {launch} ./app ring 3 && rm -r trace/raw && cp -r trace before"));
     sandbox.run("mkdir mine; echo '{\"mesh\": 3}' | tee mine/meta.json > expected");
     for dir in ["trace", "mine"] {
         let run = sandbox.run(&preloaded(dir));

@@ -68,7 +68,7 @@ fn every_screen_works_in_a_small_and_a_large_terminal() {
         tmux.press("Down", "rank 1 at ");
         tmux.press("n z", "duration");
         tmux.press("2", "Profile by function");
-        tmux.wait_for("MPI_Sendrecv");
+        tmux.wait_for("Of MPI");
         tmux.press("3", "Bytes sent");
         tmux.press("?", "Keys: every screen");
         tmux.run("send-keys q");

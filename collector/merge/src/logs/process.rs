@@ -53,6 +53,7 @@ pub struct Definitions {
     pub job_id: Option<String>,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
+    other_blocks: Option<u64>,
     damaged: bool,
 }
 
@@ -134,6 +135,9 @@ impl ProcessLog {
             threads.insert(thread, ThreadLog { blocks, later, ends_early });
         }
         let file_only = threads.split_off(&(FIRST_FILE_ONLY - FIRST_THREAD));
+        let found =
+            samples.len() + file_only.values().map(|thread| thread.blocks.len()).sum::<usize>();
+        let others_lost = defined.other_blocks.is_some_and(|count| count > found as u64);
         let all = || threads.values().chain(file_only.values());
         let first_blocks = all().filter_map(|thread| thread.blocks.first_key_value());
         let after_gaps = first_blocks.filter(|&(&sequence, _)| has_ring && sequence > 0);
@@ -148,7 +152,7 @@ impl ProcessLog {
             running,
             exited,
             kept_from: after_gaps.map(|(_, block)| block.ticks()).max(),
-            damaged: damaged || tail_lost || (thread_lost && !has_ring),
+            damaged: damaged || tail_lost || others_lost || (thread_lost && !has_ring),
             threads,
             file_only,
         }))
@@ -181,6 +185,10 @@ impl ProcessLog {
                 visit(sample, totals_from.is_some_and(|from| ticks >= from));
             }
         });
+    }
+
+    pub fn has_damaged_samples(&self) -> bool {
+        self.samples.values().any(|block| block.load().is_none_or(|block| block.cut_off))
     }
 
     /// It is known never to have tried to start MPI.
@@ -296,6 +304,7 @@ impl Definitions {
             Definition::Job(job) => self.job_id = Some(job.id),
             Definition::Processors(processors) => self.processors = Some(processors),
             Definition::Alive(_) => {}
+            Definition::OtherBlocks(other) => self.other_blocks = Some(other.count),
             Definition::End(end) => self.final_blocks = Some(end.blocks),
         }
     }

@@ -36,6 +36,7 @@ pub fn write(
             count: 1,
         })
     };
+    facts.damaged |= !log.running && log.has_damaged_samples();
     let mut last = BTreeMap::<u32, LastSample>::new();
     log.for_each_sample(|logged, is_in_totals| {
         let is_blocked = logged.is_blocked;

@@ -8,7 +8,7 @@ use rankscope_job::alive;
 use rankscope_rawlog::block::{
     DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD, HEARTBEAT, HEARTBEAT_BYTES, Header, SAMPLES,
 };
-use rankscope_rawlog::definition::{Alive, Definition, End, Load, TotalsFrom};
+use rankscope_rawlog::definition::{Alive, Definition, End, Load, OtherBlocks, TotalsFrom};
 use rankscope_rawlog::sample::Sample;
 use rankscope_rawlog::untimed_payload;
 
@@ -171,10 +171,12 @@ impl State {
     pub fn close(&mut self) -> io::Result<()> {
         self.define(clock::anchor().into())?;
         self.store.append_definitions(&mut self.definitions)?;
-        let mut blocks = vec![0; self.threads as usize];
+        let (mut blocks, mut count) = (vec![0; self.threads as usize], 0);
         for (header, payload) in self.store.open.of_threads() {
             if header.stream < FIRST_FILE_ONLY {
                 blocks[(header.stream - FIRST_THREAD) as usize] = header.sequence + 1;
+            } else {
+                count += u64::from(header.sequence) + 1;
             }
             match self.store.keep {
                 Keep::Totals(_) => drop(self.store.keep_block(header, &payload)?),
@@ -186,6 +188,9 @@ impl State {
                 self.define(part.into())?;
             }
             blocks.fill(0);
+        }
+        if matches!(self.store.keep, Keep::First { .. }) {
+            self.define(OtherBlocks { count }.into())?;
         }
         self.define(End { blocks }.into())?;
         self.store.append_definitions(&mut self.definitions)
