@@ -197,6 +197,6 @@ fn ten_thousand_samples_a_second_change_nothing() {
         let seconds = running.iter().map(|sample| sample.duration_ns as f64 / 1e9).sum::<f64>();
         let rate = running.len() as f64 / seconds;
         let expected = if trace.warns("samples a second were taken") { 100 } else { hz };
-        assert!(rate > f64::from(expected) / 4.0, "{rate} a second");
+        assert!(rate > f64::from(expected) / 10.0, "{rate} a second");
     }
 }

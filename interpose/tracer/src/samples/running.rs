@@ -28,8 +28,8 @@ fn try_sample(stopped: Stopped) -> Option<()> {
     // A panic has poisoned the lock, or the thread that starts MPI is still arming this one.
     let sampling = &mut *thread.sampling.try_lock().ok()?;
     let Some(tracer) = Tracer::recording() else { return sampling.trigger.take().map(drop) };
-    (ticks >= sampling.rest_until).then_some(())?;
     let (now_ns, period_ns) = (clock::nanoseconds(thread.clock), period_ns(tracer));
+    (now_ns >= sampling.rest_until_ns).then_some(())?;
     let ran_ns = now_ns.saturating_sub(std::mem::replace(&mut sampling.last_ns, now_ns));
     let ran_ns = sampling.due_ns.map_or_else(|| ran_ns.max(tick_ns().min(period_ns)), |_| ran_ns);
     // The time after a thread's last sample is lost, so a young thread's come sooner.
@@ -45,7 +45,7 @@ fn try_sample(stopped: Stopped) -> Option<()> {
         queue::push(Sample { ticks, thread, path, is_blocked: false, microseconds });
     }
     // If a sample took longer than the period, the program would never get on.
-    let end = clock::ticks();
-    sampling.rest_until = end + 2 * end.saturating_sub(ticks);
+    let end_ns = clock::nanoseconds(thread.clock);
+    sampling.rest_until_ns = end_ns + 2 * end_ns.saturating_sub(now_ns);
     Some(())
 }

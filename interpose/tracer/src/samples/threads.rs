@@ -39,8 +39,8 @@ pub(super) struct Sampling {
     /// By the thread's clock: the last sample, and the next unless it is the first.
     pub last_ns: u64,
     pub due_ns: Option<u64>,
-    /// No sample is taken before these ticks.
-    pub rest_until: u64,
+    /// By that clock too. No sample is taken before it.
+    pub rest_until_ns: u64,
     pub paths: PathFinder,
 }
 
