@@ -1,6 +1,9 @@
 //! Facts about the host and the process, from `/proc` and `/sys`. Any of them may be missing.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use rankscope_rawlog::definition::Cache;
@@ -64,6 +67,13 @@ pub fn data_caches() -> Vec<Cache> {
         Some(Cache { level: field("level").parse().ok()?, bytes })
     };
     (0..6).filter_map(cache).collect()
+}
+
+/// An absolute path without its links. `realpath` would call `malloc`, which a signal handler must not.
+pub fn real_path(path: &[u8]) -> Option<Vec<u8>> {
+    let file = path.starts_with(b"/").then(|| fs::File::open(OsStr::from_bytes(path)))?.ok()?;
+    let real = fs::read_link(format!("/proc/thread-self/fd/{}", file.as_raw_fd())).ok()?;
+    Some(real.into_os_string().into_vec())
 }
 
 /// The absolute path of the file mapped at `address`, whatever the working folder has become.

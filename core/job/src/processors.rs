@@ -18,7 +18,7 @@ const HELPER: u64 = 10;
 const LEAST_BUSY_NS: u64 = 5_000_000;
 
 /// A thread's nanoseconds on a processor, and in the queue for one.
-fn scheduled(schedstat: &Path) -> Option<[u64; 2]> {
+pub fn scheduled(schedstat: &Path) -> Option<[u64; 2]> {
     let mut line = [0; 64];
     let length = File::open(schedstat).ok()?.read(&mut line).ok()?;
     let mut numbers = str::from_utf8(&line[..length]).ok()?.split(' ').map(str::parse);

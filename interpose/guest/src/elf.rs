@@ -155,7 +155,7 @@ impl<'a> Object<'a> {
         let entries = self.dynamic_entry(DT_SYMTAB)?;
         let room = self.bytes_from(entries)?.len() / size_of::<Elf64_Sym>();
         let names = self.bytes_from(self.dynamic_entry(DT_STRTAB)?)?;
-        Some(Symbols { entries: entries as _, room, names, hash })
+        Some(Symbols { base: self.base, entries: entries as _, room, names, hash })
     }
 
     /// Visits each place that holds the address of a weak symbol from elsewhere, with its name.
@@ -177,14 +177,13 @@ impl<'a> Object<'a> {
 
     /// The address of a symbol that this object defines.
     pub fn lookup(&self, name: &str) -> Option<usize> {
-        let symbols = self.symbols()?;
-        Some(self.base + symbols.entry(symbols.find(name)?).st_value as usize)
+        self.symbols()?.address(name.into())
     }
 
     /// All addresses of a function that this object defines.
     pub fn extent_of(&self, name: &str) -> Option<Range<usize>> {
         let (symbols, start) = (self.symbols()?, self.lookup(name)?);
-        Some(start..start + symbols.entry(symbols.find(name)?).st_size as usize)
+        Some(start..start + symbols.entry(symbols.find(name.into())?).st_size as usize)
     }
 
     /// From its first instruction to its last.
@@ -210,7 +209,19 @@ enum Hash<'a> {
     SysV(&'a [u32]),
 }
 
+/// With its hash, for a search of many objects.
+#[derive(Clone, Copy)]
+pub struct SymbolName<'a>(&'a str, u32);
+
+impl<'a> From<&'a str> for SymbolName<'a> {
+    fn from(name: &'a str) -> Self {
+        let step = |hash: u32, byte: u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+        Self(name, name.bytes().fold(5381, step))
+    }
+}
+
 pub struct Symbols<'a> {
+    base: usize,
     pub entries: *mut Elf64_Sym,
     /// How many would fit in the rest of their segment.
     room: usize,
@@ -253,18 +264,31 @@ impl Symbols<'_> {
         }
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
+    /// Whether the table's Bloom filter lets the hash pass, as it does few that are absent.
+    fn may_have(table: &[u32], hash: u32) -> Option<bool> {
+        let &[_, _, words, shift] = table.first_chunk()?;
+        let word = 4 + 2 * ((hash / 64) & words.checked_sub(1)?) as usize;
+        let has =
+            |bit: u32| Some(table.get(word + (bit / 32 % 2) as usize)? >> (bit % 32) & 1 != 0);
+        Some(has(hash)? && has(hash.checked_shr(shift)?)?)
+    }
+
+    pub fn find(&self, SymbolName(name, hash): SymbolName) -> Option<usize> {
         let mut candidates = match self.hash {
             // Rare enough that a plain search will do.
             Hash::SysV(_) => 0..self.count()?,
             Hash::Gnu(table) => {
-                let step = |hash: u32, byte: u8| hash.wrapping_mul(33).wrapping_add(byte.into());
+                Self::may_have(table, hash)?.then_some(())?;
                 let (buckets, first, chain) = Self::gnu_parts(table)?;
-                let bucket = (name.bytes().fold(5381, step) as usize).checked_rem(buckets.len())?;
+                let bucket = (hash as usize).checked_rem(buckets.len())?;
                 Self::gnu_chain(buckets[bucket] as usize, first, chain)?
             }
         };
         candidates
             .find(|&index| self.entry(index).st_shndx != 0 && self.name(index) == name.as_bytes())
+    }
+
+    pub fn address(&self, name: SymbolName) -> Option<usize> {
+        Some(self.base + self.entry(self.find(name)?).st_value as usize)
     }
 }

@@ -60,16 +60,17 @@ unsafe fn unbind_if_missing(object: &Object, name: &[u8], slot: *mut usize) {
 fn retype_symbols(ours: &Object) -> Option<()> {
     let symbols = ours.symbols()?;
     let (start, has_mpi) = (symbols.entries as usize, mpi::is_loaded());
+    let nexts = Next::find_all(0..NAMES.len());
     while_writable(ours, start..start + symbols.count()? * size_of::<Elf64_Sym>(), || {
-        for (symbol, name) in NAMES.iter().enumerate() {
-            let Some(index) = symbols.find(name) else { continue };
+        for (symbol, &name) in NAMES.iter().enumerate() {
+            let Some(index) = symbols.find(name.into()) else { continue };
             // SAFETY: the entry is in the table, which is now writable.
             let entry = unsafe { &mut *symbols.entries.add(index) };
             // A wrapper could not tell which of several private OpenMP runtimes its caller means.
             let may_come_later = matches!(KINDS[symbol], Kind::Mpi(_)) && !has_mpi;
             if may_come_later {
                 (entry.st_info, entry.st_value) = (GLOBAL_IFUNC, entry.st_value + RESOLVER_OFFSET);
-            } else if Next::find(symbol).is_none() {
+            } else if nexts[symbol].is_none() {
                 (entry.st_shndx, entry.st_value) = (0, 0);
             }
         }

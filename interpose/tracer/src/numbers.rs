@@ -27,7 +27,9 @@ static NUMBERS: LazyLock<Mutex<Numbers>> = LazyLock::new(Mutex::default);
 
 /// With its number. `address` lies in the object.
 pub fn module(object: &Object, address: usize) -> Module {
-    let path = without_cancellation(|| host::file_mapped_at(address));
+    // The list of mappings takes a millisecond to read, but knows the file whatever the folder is.
+    let find = || host::real_path(object.name).or_else(|| host::file_mapped_at(address));
+    let path = without_cancellation(find);
     let path = path.unwrap_or_else(|| object.name.to_vec());
     let (bytes, modified_s) = fs::metadata(OsStr::from_bytes(&path))
         .map_or((0, 0), |metadata| (metadata.len(), metadata.mtime() as u64));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use rankscope_guest::elf::{self, Object};
+use rankscope_guest::elf::{self, Object, SymbolName};
 use rankscope_guest::frame::Frame;
 use rankscope_guest::mpi::{Arguments, Entrance, Mpi};
 use rankscope_guest::os::descriptors::substitute;
@@ -78,14 +78,28 @@ impl Next {
         (address != 0).then_some(Self { address, symbol })
     }
 
-    /// Searches the objects after this one, so that another PMPI tool still gets its calls.
     pub fn find(symbol: usize) -> Option<Self> {
-        let mut after_us = false;
-        let behind = |object: &Object| {
-            after_us |= is_this_library(object);
-            after_us.then(|| object.lookup(NAMES[symbol]))?.filter(|_| !object.is_tracer())
-        };
-        elf::find_map(behind).map(|address| Self { address, symbol })
+        Self::find_all(symbol..symbol + 1)[0]
+    }
+
+    /// Searches the objects after this one, so that another PMPI tool still gets its calls.
+    pub fn find_all(symbols: Range<usize>) -> Vec<Option<Self>> {
+        let name = |symbol: usize| (symbol, SymbolName::from(NAMES[symbol]));
+        let mut missing = Vec::from_iter(symbols.clone().map(name));
+        let (mut found, mut after_us) = (vec![None; symbols.len()], false);
+        elf::find_map(|object| {
+            after_us = after_us || is_this_library(object);
+            let table = after_us.then(|| object.symbols())??;
+            missing.retain(|&(symbol, name)| {
+                let Some(address) = table.address(name).filter(|_| !object.is_tracer()) else {
+                    return true;
+                };
+                found[symbol - symbols.start] = Some(Self { address, symbol });
+                false
+            });
+            missing.is_empty().then_some(())
+        });
+        found
     }
 
     /// For a function of the C library, which the tracer may call itself.

@@ -3,6 +3,7 @@
 //! idle pool's sleep is not the program's time.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use rankscope_guest::frame::Registers;
 use rankscope_guest::memory::Copied;
 use rankscope_guest::os::{self, background, clock};
 use rankscope_guest::unwind::Stopped;
+use rankscope_job::processors::scheduled;
 use rankscope_rawlog::definition::Note;
 use rankscope_rawlog::sample::{Sample, WITHOUT_STREAM};
 use rustc_hash::FxHashMap;
@@ -72,13 +74,13 @@ pub fn watch() {
     }
 }
 
-fn task_file(thread: &SampledThread, name: &str) -> Option<String> {
-    fs::read_to_string(format!("/proc/self/task/{}/{name}", thread.id)).ok()
+fn task_file(thread: &SampledThread, name: &str) -> PathBuf {
+    format!("/proc/self/task/{}/{name}", thread.id).into()
 }
 
 /// `None` while it runs or is ready to.
 fn whereabouts(thread: &SampledThread) -> Option<Stopped> {
-    let text = task_file(thread, "syscall")?;
+    let text = fs::read_to_string(task_file(thread, "syscall")).ok()?;
     let mut words = text.split_ascii_whitespace().rev();
     let mut word = || usize::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
     Some(Stopped { registers: Registers { pc: word()?, sp: word()?, fp: 0 }, link: 0 })
@@ -93,8 +95,8 @@ impl Watched {
 
     /// Up to the last look, and from any origin.
     fn blocked_ns(&self, thread: &SampledThread) -> u64 {
-        let ready_ns = || task_file(thread, "schedstat")?.split(' ').nth(1)?.parse().ok();
-        self.wall_ns.saturating_sub(self.cpu_ns).saturating_sub(ready_ns().unwrap_or(0))
+        let [_, ready_ns] = scheduled(&task_file(thread, "schedstat")).unwrap_or_default();
+        self.wall_ns.saturating_sub(self.cpu_ns).saturating_sub(ready_ns)
     }
 
     fn log_sleep(&mut self) {

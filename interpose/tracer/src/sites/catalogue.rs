@@ -57,7 +57,6 @@ impl Catalogue {
     fn look_up(&mut self, tracer: &Tracer, object: &Object, address: usize) -> Place {
         let loaded = self.loaded.entry(object.base).or_insert_with(|| {
             let loaded = LoadedModule::describe(object, address);
-            numbers::log_new(tracer);
             python::meet(tracer, object);
             loaded
         });

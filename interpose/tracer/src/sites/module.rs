@@ -66,7 +66,10 @@ impl LoadedModule {
         {
             Part::Mpi
         } else {
-            let wrapper = |(symbol, name)| Some((entrance(symbol)?.id, object.lookup(name)?));
+            let symbols = object.symbols();
+            let wrapper = |(symbol, name): (_, &str)| {
+                Some((entrance(symbol)?.id, symbols.as_ref()?.address(name.into())?))
+            };
             let found = NAMES.iter().copied().enumerate().filter_map(wrapper);
             wrappers.extend(found.map(|(id, address)| (address, id)));
             match (wrappers.is_empty(), name.is_empty()) {
