@@ -33,6 +33,8 @@ fn on_files(first: usize) -> Vec<String> {
         let twin = functions.iter().position(|(_, (name, _))| *name == twin).map(|at| first + at);
         let (end, handler) = match usage.contains(".listing") {
             true => ("", "files::access_with_list"),
+            false if name == "fwrite" => (".plain()", "files::access_items::<true>"),
+            false if name == "fread" => (".plain()", "files::access_items::<false>"),
             false => (".plain()", "files::access"),
         };
         let usage = format!("Usage {{ twin: {twin:?}, locks: {}, ..{usage}{end} }}", locks(name));

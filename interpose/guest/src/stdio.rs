@@ -120,14 +120,13 @@ impl File {
         }
     }
 
+    /// Whether the buffer has the room for a write, or the bytes for a read.
     #[inline(always)]
-    pub fn has_room(self, bytes: usize) -> bool {
-        field!(self, write_next) + bytes <= field!(self, write_end)
-    }
-
-    #[inline(always)]
-    pub fn has_unread(self, bytes: usize) -> bool {
-        field!(self, read_next) + bytes <= field!(self, read_end)
+    pub fn serves(self, is_write: bool, bytes: usize) -> bool {
+        match is_write {
+            true => field!(self, write_next) + bytes <= field!(self, write_end),
+            false => field!(self, read_next) + bytes <= field!(self, read_end),
+        }
     }
 
     /// Takes the lock that `fputs` and the like take, unless the program has turned that off.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use rankscope_guest::os::descriptors::identity;
 use rankscope_guest::os::{clock, shielded};
+use rankscope_guest::processor::thread_words;
 use rankscope_guest::stdio::{Buffer, File};
 
 use super::names;
@@ -18,6 +19,7 @@ const UNKNOWN: u32 = 0;
 const IGNORED: u32 = u32::MAX;
 /// Stands for a stream that has been used without being recorded.
 const UNMARKED: usize = 1;
+const SEVERAL: usize = 1;
 const TOO_HIGH: &str = "access to files through descriptors above 65,535 is not recorded";
 
 /// Only the pages that are touched take memory.
@@ -36,6 +38,8 @@ pub struct Slot {
     stream: AtomicUsize,
     pending: AtomicUsize,
     unread: AtomicUsize,
+    /// The thread that uses the stream, or 0, or [`SEVERAL`].
+    thread: AtomicUsize,
 }
 
 pub fn remember_process() {
@@ -85,6 +89,7 @@ impl Slot {
             stream: AtomicUsize::new(0),
             pending: AtomicUsize::new(0),
             unread: AtomicUsize::new(0),
+            thread: AtomicUsize::new(0),
         }
     }
 
@@ -95,7 +100,9 @@ impl Slot {
     fn reset(&self, file: u32) {
         self.file.store(file, Relaxed);
         self.last_use.store(0, Relaxed);
-        [&self.stream, &self.pending, &self.unread].iter().for_each(|mark| mark.store(0, Relaxed));
+        for mark in [&self.stream, &self.pending, &self.unread, &self.thread] {
+            mark.store(0, Relaxed);
+        }
     }
 
     /// The file and the time. It is looked at again if it has been idle for `trust_ticks`.
@@ -136,6 +143,21 @@ impl Slot {
     #[inline(always)]
     pub fn follows(&self, stream: File) -> bool {
         self.stream.load(Relaxed) == stream.address()
+    }
+
+    #[inline(always)]
+    pub fn is_of_this_thread(&self) -> bool {
+        self.thread.load(Relaxed) == thread_words() as usize
+    }
+
+    #[inline(always)]
+    pub fn note_thread(&self) {
+        match self.thread.load(Relaxed) {
+            0 => self.thread.store(thread_words() as usize, Relaxed),
+            SEVERAL => {}
+            _ if self.is_of_this_thread() => {}
+            _ => self.thread.store(SEVERAL, Relaxed),
+        }
     }
 
     /// The bytes that have been put into the buffer, and taken from it, since the last mark.

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_guest::frame::Frame;
 use rankscope_guest::processor::{ArgumentList, Returned, SavedRegisters};
+use rankscope_guest::stdio::File;
 use rankscope_guest::{call_with_vectors, elf, os};
 
 use super::call::{Call, descriptor_of};
@@ -70,8 +71,24 @@ fn find_early(symbol: usize) -> Option<Next> {
     os::shielded(|| Next::find_or_substitute(symbol).inspect(|next| next.remember()))
 }
 
+#[inline(never)]
 pub extern "C-unwind" fn access(frame: Frame) -> Returned {
     observe(&frame, frame.symbol())
+}
+
+/// `fwrite` or `fread`, which some programs call for each number.
+pub extern "C-unwind" fn access_items<const WRITES: bool>(frame: Frame) -> Returned {
+    // SAFETY: both take the items' address, size and count, and then a stream that the program
+    // vouches for.
+    unsafe {
+        let bytes = frame.word(1).saturating_mul(frame.word(2));
+        match (Next::cached(frame.symbol()), File::at(frame.word(3))) {
+            (Some(next), Some(stream)) if streams::is_served_alone(stream, WRITES, bytes) => {
+                frame.forward(next.address(), 4)
+            }
+            _ => access(frame),
+        }
+    }
 }
 
 /// The arguments of a variadic function cannot be passed on as they are: their number is unknown.

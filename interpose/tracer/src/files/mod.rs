@@ -8,5 +8,5 @@ mod names;
 mod recorder;
 mod streams;
 
-pub use entrance::{access, access_with_list, loaded, pass_through, start, suspend};
+pub use entrance::{access, access_items, access_with_list, loaded, pass_through, start, suspend};
 pub use streams::count_buffered;

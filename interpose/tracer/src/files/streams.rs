@@ -82,6 +82,7 @@ pub fn on(call: Call, operation: Operation, stream: Stream, moved: Buffered) -> 
         return if matches!(moved, Buffered::Flushed) { flush_all(call) } else { call.perform() };
     };
     let Some(slot) = descriptors::slot(stream.descriptor()) else { return call.perform() };
+    slot.note_thread();
     let bytes = match moved {
         Buffered::Character => 1,
         Buffered::Items(size) => call.word(size).saturating_mul(call.word(size + 1)),
@@ -91,18 +92,27 @@ pub fn on(call: Call, operation: Operation, stream: Stream, moved: Buffered) -> 
         _ if bytes <= UNTIMED_BYTES && slot.follows(stream) && !Recorder::is_paused() => {
             // Another thread could fill the buffer, and this call would then empty it unseen.
             let _locked = call.usage.locks.then(|| stream.lock());
-            let is_write = operation == Operation::Write;
-            if is_write && stream.has_room(bytes) || !is_write && stream.has_unread(bytes) {
+            if stream.serves(operation == Operation::Write, bytes) {
                 return call.perform();
             }
         }
         // A loop may flush nothing after each poll.
-        Buffered::Flushed if stream.buffer().pending == 0 && !stream.has_unread(1) => {
+        Buffered::Flushed if stream.buffer().pending == 0 && !stream.serves(false, 1) => {
             return call.perform();
         }
         _ => {}
     }
     timed(call, operation, stream, moved)
+}
+
+/// Whether the call needs neither timing nor the lock, since no other thread has used the stream.
+#[inline(always)]
+pub fn is_served_alone(stream: File, is_write: bool, bytes: usize) -> bool {
+    let is_alone = |slot: &Slot| slot.follows(stream) && slot.is_of_this_thread();
+    bytes <= UNTIMED_BYTES
+        && stream.serves(is_write, bytes)
+        && descriptors::slot(stream.descriptor()).is_some_and(is_alone)
+        && !Recorder::is_paused()
 }
 
 #[inline(never)]
