@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
@@ -156,6 +157,23 @@ CASE(signals) {
         MPI_Send(data, i % 999, MPI_INT, MPI_PROC_NULL, i % 7, WORLD), free(memory);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    puts("done");
+}
+
+static jmp_buf before_signal;
+static void jump_back(int signal) { longjmp(before_signal, 1); }
+static void *set_user(void *done) { return assert(setuid(getuid()) == 0), *(volatile int *)done = 1, NULL; }
+
+/* setuid needs every thread to take a signal of glibc's, also one whose handler never returned. */
+CASE(jump_from_handler) {
+    static char stack[16 << 10];
+    static volatile int done;
+    pthread_t thread;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = jump_back, .sa_flags = SA_ONSTACK}, NULL);
+    if (!setjmp(before_signal)) raise(SIGUSR2);
+    pthread_create(&thread, NULL, set_user, (void *)&done);
+    while (!done) continue;
     puts("done");
 }
 

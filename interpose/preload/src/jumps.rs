@@ -4,6 +4,7 @@
 
 use std::ffi::c_int;
 
+use rankscope_guest::os::sample_signal;
 use rankscope_guest::processor::saved_stack_pointer;
 use rankscope_tracer::dispatch;
 
@@ -20,8 +21,11 @@ unsafe fn jump(next: Jump, buffer: *const usize, value: c_int) -> ! {
         rankscope_virtual_calls::jumping_to(target);
         rankscope_race_messages::jumping_to(target);
     }
-    // SAFETY: as above.
-    unsafe { next(buffer, value) }
+    // SAFETY: as above. The fortified form would object to the change of stacks.
+    unsafe {
+        sample_signal::free_for_jump(target, move || PLAIN.get()(buffer, value));
+        next(buffer, value)
+    }
 }
 
 macro_rules! jumps {

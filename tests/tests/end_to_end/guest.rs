@@ -62,6 +62,7 @@ fn small_stacks_cancellation_and_signals_stay_the_programs() {
             ("coroutine", "came back 1\n", "MPI_Type_commit"),
             ("pending_cancellation", "got to 42, cancelled 1\n", "MPI_Waitany"),
             ("signals", "done\n", "MPI_Send"),
+            ("jump_from_handler", "done\n", "MPI_Finalize"),
         ] {
             let (printed, trace) = assert_same(&sandbox, &format!("{} ./app {case}", mpi.run(1)));
             assert_eq!(printed, output);

@@ -7,11 +7,13 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::shield::{FAULTS, shield_handler};
 use super::signal_stack;
 use crate::frame::Registers;
-use crate::processor::{CONTEXT_LINK, CONTEXT_REGISTERS};
+use crate::processor::{CONTEXT_LINK, CONTEXT_REGISTERS, call_on_stack};
 use crate::unwind::Stopped;
 
 pub(super) const SIGNAL: c_int = 33;
@@ -31,6 +33,7 @@ struct Action {
 
 /// glibc's, and ours.
 static HANDLERS: OnceLock<(Handler, fn(Stopped))> = OnceLock::new();
+static IS_EVER_HELD: AtomicBool = AtomicBool::new(false);
 
 /// `sample` runs [shielded](super::shielded), and must not unwind. False if glibc has no handler,
 /// which it installs with the first new thread.
@@ -78,5 +81,36 @@ pub fn needs_holding(action: &libc::sigaction) -> bool {
 pub fn set_held(action: &mut libc::sigaction, is_held: bool) {
     // SAFETY: a set begins with the word of its first 64 signals. `sigaddset` refuses this one.
     let word = unsafe { &mut *(&raw mut action.sa_mask).cast::<u64>() };
+    IS_EVER_HELD.fetch_or(is_held, Relaxed);
     *word = if is_held { *word | IN_MASK } else { *word & !IN_MASK };
+}
+
+/// Returns the mask as it was.
+fn unblock(signals: u64) -> u64 {
+    let mut old = 0;
+    // SAFETY: both are sets as the kernel has them.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_UNBLOCK, &signals, &mut old, 8_usize)
+    };
+    old
+}
+
+/// A jump out of a handler that holds the signal would leave it held, and `setuid` waiting for it.
+/// Then this runs `jump` with the signal freed, and away from the handler's stack, which has no room.
+///
+/// # Safety
+/// `jump` must not return, and must go to the stack pointer `target`.
+pub unsafe fn free_for_jump<F: Fn() + Copy>(target: usize, mut jump: F) {
+    const RED_ZONE: usize = 128;
+    extern "C-unwind" fn call<F: Fn() + Copy>(jump: *mut ()) {
+        // SAFETY: it is the closure below. It is copied before a sample can overwrite it.
+        let jump = unsafe { jump.cast::<F>().read_volatile() };
+        unblock(IN_MASK);
+        jump()
+    }
+    if IS_EVER_HELD.load(Relaxed) && unblock(0) & IN_MASK != 0 && signal_stack::is_left_for(target)
+    {
+        // SAFETY: the jump gives up all frames below its target.
+        unsafe { call_on_stack((&raw mut jump).cast(), call::<F>, (target - RED_ZONE) & !15) }
+    }
 }

@@ -36,6 +36,13 @@ fn installed() -> stack_t {
     unsafe { exchange(None) }.unwrap_or(NONE)
 }
 
+/// Whether the thread is on its signal stack, and that stack pointer is not.
+pub(super) fn is_left_for(target: usize) -> bool {
+    let stack = installed();
+    stack.ss_flags & libc::SS_ONSTACK != 0
+        && target.wrapping_sub(stack.ss_sp as usize) > stack.ss_size
+}
+
 pub fn has_room(stack: &stack_t) -> bool {
     stack.ss_flags & SS_DISABLE != 0 || stack.ss_size >= LEAST_BYTES
 }
