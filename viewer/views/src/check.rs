@@ -78,6 +78,15 @@ fn stacks(checked: &Checked, detail: Detail, width: usize) -> Vec<String> {
 }
 
 fn stack(stack: &Stack, detail: Detail, width: usize) -> Vec<String> {
+    let frames = list("       ", &frames(stack, detail), width);
+    [hanging("   - ", &(stack.heading() + ":"), width), frames].concat()
+}
+
+pub(crate) fn stack_line(stack: &Stack) -> String {
+    format!("{}: {}.", stack.heading(), frames(stack, Detail::Page).join(" < "))
+}
+
+fn frames(stack: &Stack, detail: Detail) -> Vec<String> {
     const INNERMOST: usize = 12;
     const OUTERMOST: usize = 4;
     let varying = stack.varies.then(|| "(various functions)".to_owned());
@@ -88,5 +97,5 @@ fn stack(stack: &Stack, detail: Detail, width: usize) -> Vec<String> {
         frames.drain(INNERMOST + 1..INNERMOST + hidden);
         frames[INNERMOST] = format!("… {hidden} more frames");
     }
-    [hanging("   - ", &(stack.heading() + ":"), width), list("       ", &frames, width)].concat()
+    frames
 }

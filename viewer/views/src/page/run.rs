@@ -71,7 +71,9 @@ impl RunPart {
             0 => Some(check::verdict(checked) + "."),
             all => Detail::Page.more(all.saturating_sub(MOST_ITEMS), "problem"),
         };
-        let check_remarks = chain!(&verdict, &checked.whereabouts, &checked.notes).cloned();
+        let stacks = Vec::from_iter(checked.stacks.iter().take(MOST_ITEMS).map(check::stack_line));
+        let check_remarks =
+            chain!(&verdict, &checked.whereabouts, &stacks, &checked.notes).cloned();
         let bars = diagnosis.efficiency.iter().flat_map(|efficiency| efficiency.rows_that_apply());
         let path = diagnosis::critical_path(diagnosis, false, ONE_LINE);
         let matrix =
