@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use rankscope_tests::{Mpi, Sandbox};
 
-const TURNS: usize = 2;
+const TURNS: usize = 5;
 const TOLERANCE: f64 = 0.2;
 
 struct Application {

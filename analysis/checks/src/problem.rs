@@ -1,6 +1,7 @@
 //! What a check reports.
 
 use rankscope_query::{Window, seconds};
+use rankscope_text::paths::base_name;
 use rankscope_trace::rows::Call;
 use rankscope_trace::{Access, Rank, Warning};
 use serde::Serialize;
@@ -152,7 +153,7 @@ impl Problem {
     }
 
     fn is_named_by(&self, pattern: &str) -> bool {
-        let pattern = pattern.rsplit('/').next().unwrap_or(pattern);
+        let pattern = base_name(pattern);
         let is_in =
             |site: &String| site.rsplit_once([':', '+']).is_some_and(|(file, _)| file == pattern);
         pattern == self.kind.name() || self.sites.iter().any(|site| site == pattern || is_in(site))

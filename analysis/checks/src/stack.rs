@@ -1,6 +1,7 @@
 //! The call path at which some threads of an unfinished run were last seen.
 
 use rankscope_text::format::caller;
+use rankscope_text::paths::base_name;
 use rankscope_trace::{Name, Rank};
 use serde::Serialize;
 
@@ -70,7 +71,7 @@ impl Stack {
 impl StackFrame {
     /// Such as `solve (solve.c:88)` or `nanosleep (libc.so.6)`.
     pub fn describe(&self) -> String {
-        let module = self.module.and_then(|module| module.as_str().rsplit('/').next());
+        let module = self.module.map(|module| base_name(module.as_str()));
         // A function without a name is called after its module already.
         let is_news =
             |module: &&str| !module.is_empty() && !self.function.starts_with(&format!("{module}+"));

@@ -2,6 +2,7 @@
 
 pub use rankscope_profile::code::Work;
 use rankscope_profile::code::{Code, Loss, OwnTimes};
+use rankscope_text::paths::base_name;
 use rankscope_trace::Meta;
 use serde::Serialize;
 
@@ -51,7 +52,7 @@ impl ScalingRow {
         let path = meta.programs.first().and_then(|command| command.split(' ').next());
         Self {
             trace,
-            program: path.and_then(|path| path.rsplit('/').next()).unwrap_or_default().to_owned(),
+            program: path.map(base_name).unwrap_or_default().to_owned(),
             complete: diagnosis.complete,
             predicted: meta.is_predicted(),
             oversubscribed: meta.is_crowded()

@@ -149,6 +149,9 @@ fn a_function_that_says_little_comes_with_its_caller() {
         let finding = uneven_in(&format!("{UNEVEN} > {leaf}")).only("imbalance");
         assert_names(&finding, Some(function), &[&format!("in {function}, under uneven (a.c:40)")]);
     }
+    let stripped = uneven_in(&format!("{UNEVEN} > lib.so!relax > lib.so!lib.so+0x10"));
+    let words = ["in lib.so+0x10, under relax, under uneven (a.c:40)"];
+    assert_names(&stripped.only("imbalance"), Some("lib.so+0x10"), &words);
     let shared = Run::of_steps(2, 80, |run, _, rank| {
         run.work(rank, &format!("{EVEN} > spin a.c:50"), 100);
         run.work(rank, &format!("{UNEVEN} > spin a.c:50"), [10, 50][rank as usize]);

@@ -5,6 +5,7 @@
 mod decode;
 mod duration;
 pub mod format;
+pub mod paths;
 pub mod secrets;
 mod size;
 

@@ -1,5 +1,6 @@
 //! The `frames` table, as the tree of all sampled call paths.
 
+use rankscope_text::paths::base_name;
 use rustc_hash::FxHashMap;
 
 use crate::rows::{Frame, FrameKind};
@@ -58,6 +59,6 @@ impl Frame {
 
     /// Such as `solve.c:88`.
     pub fn location(&self) -> Option<String> {
-        Some(format!("{}:{}", self.file?.rsplit('/').next()?, self.line?))
+        Some(format!("{}:{}", base_name(&self.file?), self.line?))
     }
 }

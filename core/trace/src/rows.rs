@@ -1,6 +1,7 @@
 //! The rows of the tables, which `rankscope_schema` declares.
 
 pub use rankscope_schema::TABLES;
+use rankscope_text::paths::base_name;
 use serde::{Deserialize, Serialize};
 
 use crate::Name;
@@ -55,7 +56,7 @@ impl State {
 impl SiteFrame {
     /// The shortest exact name: `halo.c:88`, or `app+0x1234` where no line is known.
     pub fn location(&self) -> String {
-        let base = |path: Name| path.as_str().rsplit('/').next().unwrap_or_default();
+        let base = |path: Name| base_name(path.as_str());
         match (self.file, self.line) {
             (Some(file), Some(line)) => format!("{}:{line}", base(file)),
             _ if self.offset == 0 => base(self.module).to_owned(),

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rankscope_text::paths::base_name;
 use rankscope_trace::rows::{Frame, FrameKind};
 use rankscope_trace::{CallTree, Name, Rank};
 use rustc_hash::FxHashMap;
@@ -123,7 +124,7 @@ impl<'a> Functions<'a> {
             let mut callers = self.tree.path(costliest[number].1.frame).filter(is_code);
             CodeRow {
                 function: first.function,
-                module: first.module.as_str().rsplit('/').next().unwrap_or_default(),
+                module: base_name(first.module.as_str()),
                 line: best_lines[number].map(LineRow::location),
                 caller: callers.find(|outer| outer.module != first.module).map(|it| it.function),
                 self_s: own.running.time_s(),

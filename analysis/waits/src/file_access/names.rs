@@ -1,12 +1,12 @@
 //! What the name of a function says about its part in file access.
 
 use rankscope_text::format::caller;
+use rankscope_text::paths::{base_name, is_c_library};
 use rankscope_trace::rows::Frame;
 
 use crate::inside::is_system;
 
 /// The start of their files' names.
-const C_LIBRARY: [&str; 3] = ["libc.", "libc-", "libpthread"];
 const FILE_LIBRARIES: [&str; 8] =
     ["libhdf5", "libnetcdf", "libpnetcdf", "libadios", "libsilo", "libcgns", "libtng", "libz."];
 const CONVERSIONS: [&str; 15] = [
@@ -60,12 +60,11 @@ pub enum Role {
 
 pub fn role(&Frame { function, module, .. }: &Frame) -> Option<Role> {
     let has = |parts: &[&str]| parts.iter().any(|part| function.contains(part));
-    let file = module.rsplit('/').next().unwrap_or_default();
-    let is_in = |starts: &[&str]| starts.iter().any(|start| file.starts_with(start));
-    if is_in(&FILE_LIBRARIES) || (is_system(&module) && has(&CONVERSIONS)) {
+    let is_for_files = FILE_LIBRARIES.iter().any(|start| base_name(&module).starts_with(start));
+    if is_for_files || (is_system(&module) && has(&CONVERSIONS)) {
         return Some(Role::Conversion);
     }
-    (is_in(&C_LIBRARY) && has(&OPERATIONS) && !has(&["thread"])).then_some(Role::Operation)
+    (is_c_library(&module) && has(&OPERATIONS) && !has(&["thread"])).then_some(Role::Operation)
 }
 
 /// Such as `Dump::write` or `VecView`, but not `Reader::run` or `start_thread`.

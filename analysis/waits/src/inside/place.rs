@@ -4,17 +4,15 @@ use std::path::Path;
 
 use rankscope_query::source;
 use rankscope_text::format::caller;
+use rankscope_text::paths::{base_name, is_c_library};
 use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
 use rankscope_trace::{Meta, Name};
 
 /// The start of their files' names.
-const SYSTEM_MODULES: [&str; 17] = [
-    "libc.",
-    "libc-",
+const SYSTEM_MODULES: [&str; 14] = [
     "libm.",
     "libm-",
     "libmvec",
-    "libpthread",
     "libstdc++",
     "libc++",
     "libgcc",
@@ -38,11 +36,8 @@ const SHOWN_FRAMES: usize = 8;
 
 /// The C library, the runtimes of languages, and the kernel.
 pub fn is_system(module: &str) -> bool {
-    !module.ends_with(".py") && SYSTEM_MODULES.iter().any(|start| base(module).starts_with(start))
-}
-
-fn base(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    let is_listed = SYSTEM_MODULES.iter().any(|start| base_name(module).starts_with(start));
+    !module.ends_with(".py") && (is_listed || is_c_library(module))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -73,7 +68,7 @@ impl Called {
     }
 
     fn location(&self) -> Option<String> {
-        self.line.map(|(file, line)| format!("{}:{line}", base(&file)))
+        self.line.map(|(file, line)| format!("{}:{line}", base_name(&file)))
     }
 
     /// Such as `solve (solve.c:88)`.
@@ -101,6 +96,8 @@ impl Called {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Place {
     pub called: Called,
+    /// Of a function without a symbol: its library's nearest function that has one.
+    nearest: Option<Called>,
     /// A caller that says more than the function alone.
     pub under: Option<Called>,
     /// Outermost first, down to the function.
@@ -123,7 +120,10 @@ impl Place {
             true => own.or(callers.first()),
             false => own.filter(|_| !called.has_lines),
         };
-        Self { called, under: under.copied(), path }
+        let nearest = callers.first().filter(|&nearest| {
+            !called.has_telling_name() && nearest.module == called.module && Some(nearest) != under
+        });
+        Self { called, nearest: nearest.copied(), under: under.copied(), path }
     }
 
     /// The innermost function of a site's path, which has the outermost first.
@@ -139,8 +139,8 @@ impl Place {
 
     /// Such as `exp, under solve (solve.c:88)`.
     pub fn describe(&self) -> String {
-        let under = self.under.map(|under| format!(", under {}", under.describe()));
-        self.called.describe() + &under.unwrap_or_default()
+        let callers = self.nearest.into_iter().chain(self.under);
+        callers.fold(self.called.describe(), |text, by| format!("{text}, under {}", by.describe()))
     }
 
     /// Its call path, and its line of source.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use indexmap::IndexMap;
+use rankscope_text::paths::base_name;
 use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
 use rankscope_trace::{CallTree, Name};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -51,7 +52,7 @@ impl Levels {
     ) -> Vec<(u64, u64)> {
         let mut pairs = Vec::new();
         for (level, frame) in (0..CALLER_LEVELS as u64).zip(frames) {
-            let module = frame.module.rsplit('/').next().unwrap_or_default();
+            let module = base_name(&frame.module);
             let line = match (frame.line, frame.file) {
                 (Some(line), Some(file)) => format!("{line} ({file}, {module})"),
                 _ => format!("0 ({}, {module})", frame.location()),

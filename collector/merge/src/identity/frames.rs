@@ -1,12 +1,13 @@
 //! Resolves the processes' sampled call paths into one tree.
 
 use rankscope_rawlog::definition::{self as logged, CallPath};
+use rankscope_text::paths::{base_name, is_c_library};
 use rankscope_trace::rows::{Frame, FrameKind};
 use rankscope_trace::{CallTree, Name};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::modules::{ModuleNumbers, Modules, is_c_library};
+use super::modules::{ModuleNumbers, Modules};
 use super::numbered::Numbered;
 use crate::logs::{Definitions, ProcessLog};
 
@@ -120,7 +121,7 @@ fn resolve(place: Place, path: &CallPath, modules: &mut Modules) -> Vec<Frame> {
     }
     let frame = |(depth, found): (usize, rankscope_trace::rows::SiteFrame)| {
         let by_address = || {
-            let name = found.module.rsplit('/').next().unwrap_or_default();
+            let name = base_name(&found.module);
             match path.function_start {
                 0 => format!("(somewhere in {name})").into(),
                 start => format!("{name}+{start:#x}").into(),

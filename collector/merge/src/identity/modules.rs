@@ -54,9 +54,3 @@ impl Modules {
         self.all.iter().filter_map(|(_, symbols)| symbols.as_ref()?.problem()).collect()
     }
 }
-
-/// Its frames below a thread's own function say nothing about the program.
-pub fn is_c_library(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    ["libc.so", "libc-2", "libpthread"].iter().any(|start| name.starts_with(start))
-}

@@ -1,12 +1,13 @@
 //! Resolves the processes' call sites, and gives equal ones one number.
 
 use rankscope_rawlog::definition::Site;
+use rankscope_text::paths::is_c_library;
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use rustc_hash::FxHashMap;
 
 use super::frames::Place;
-use super::modules::{Modules, is_c_library};
+use super::modules::Modules;
 use crate::logs::Definitions;
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.

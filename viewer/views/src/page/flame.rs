@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rankscope_profile::code::{Code, FEWEST_SAMPLES, Flame};
 use rankscope_text::format::caller;
+use rankscope_text::paths::base_name;
 use ratatui::style::Color;
 use serde::Serialize;
 
@@ -80,7 +81,7 @@ fn widest(flame: &Flame, most_bytes: usize) -> Data {
     for at in order {
         let node = &nodes[at];
         let function = *functions.entry((node.function, node.module)).or_insert_with(|| {
-            let module = node.module.rsplit('/').next().filter(|module| !module.is_empty());
+            let module = Some(base_name(&node.module)).filter(|module| !module.is_empty());
             let mut name = caller(&node.function);
             name.extend(module.map(|module| format!(" in {module}")));
             let [label, name] =

@@ -4,6 +4,7 @@ use itertools::{Itertools, chain};
 use rankscope_display::table::{cut, shortened};
 use rankscope_profile::code::{FEWEST_SAMPLES, Flame, Node, Weight};
 use rankscope_text::format::{caller, count, printable, seconds};
+use rankscope_text::paths::base_name;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::Line;
@@ -183,7 +184,7 @@ impl<'a> Graph<'a> {
         let field = |caption: &str, value: String| {
             Line::from(vec![canvas.muted(format!("{caption} ")), printable(&value).into()])
         };
-        let base = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+        let base = |path: &str| base_name(path).to_owned();
         let what = chain!(
             [printable(&caller(&node.function)).bold().into()],
             node.place.map(|(file, line)| field("at", format!("{}:{line}", base(&file)))),

@@ -1,0 +1,9 @@
+//! The paths that a trace holds, which are text and may be another system's.
+
+pub fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+pub fn is_c_library(path: &str) -> bool {
+    ["libc.", "libc-", "libpthread"].iter().any(|start| base_name(path).starts_with(start))
+}
