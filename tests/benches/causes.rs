@@ -1,15 +1,15 @@
 //! Scores `analyze` on packaged applications, with an imbalance and heavy output planted through
 //! their inputs. The first finding must name the function or the file, and promise the real gain.
 //!
-//! The real gain is the difference from the cured twin without the tracer. Noise only adds time, so
-//! the quickest run of each counts. Arguments may name applications and the number of turns.
+//! The real gain is the difference from the cured twin without the tracer. The machine's speed drifts, so
+//! it is the median over neighbouring runs. Arguments may name applications and the number of turns.
 
 use std::env;
 use std::time::Instant;
 
-use rankscope_tests::{Mpi, Sandbox};
+use rankscope_tests::{Mpi, Sandbox, median};
 
-const TURNS: usize = 5;
+const TURNS: usize = 7;
 const TOLERANCE: f64 = 0.2;
 
 struct Application {
@@ -53,8 +53,7 @@ const APPLICATIONS: [Application; 3] = [
 struct Score {
     right: usize,
     named: String,
-    /// With the fault, and cured.
-    untraced_s: [Vec<f64>; 2],
+    real_s: Vec<f64>,
     /// Each run, and the gain that it promises.
     traced_s: Vec<[f64; 2]>,
 }
@@ -69,12 +68,10 @@ fn measure(sandbox: &Sandbox, application: &Application, turns: usize) -> [Score
     };
     let mut scores = <[Score; 2]>::default();
     for _ in 0..turns {
-        let cured_s = seconds(application.cured);
         for ((score, (arguments, name)), (kind, key)) in
             scores.iter_mut().zip(application.faults).zip(FAULTS)
         {
-            score.untraced_s[0].push(seconds(arguments));
-            score.untraced_s[1].push(cured_s);
+            score.real_s.push(seconds(arguments) - seconds(application.cured));
             sandbox.run(&format!("rankscope record --force -- {}", command(arguments)));
             let result = sandbox.json("rankscope analyze --json");
             let first = &result["findings"][0];
@@ -103,10 +100,9 @@ fn main() {
     let (mut faults, mut right, mut near) = (0, 0, 0);
     for application in APPLICATIONS.iter().filter(|each| !is_any_named || is_named(each)) {
         for (score, (kind, _)) in measure(&sandbox, application, turns).iter().zip(FAULTS) {
-            let least = |times: &Vec<f64>| times.iter().copied().fold(f64::INFINITY, f64::min);
-            let real_s = least(&score.untraced_s[0]) - least(&score.untraced_s[1]);
-            let quickest = score.traced_s.iter().min_by(|a, b| a[0].total_cmp(&b[0]));
-            let [run_s, promised_s] = *quickest.unwrap();
+            let real_s = median(&score.real_s);
+            let [run_s, promised_s] = [0, 1]
+                .map(|at| median(&Vec::from_iter(score.traced_s.iter().map(|times| times[at]))));
             let ratio = promised_s / real_s;
             println!(
                 "{:10}{kind:10}{run_s:7.2}s{real_s:7.2}s{promised_s:9.2}s{ratio:7.2}{:7}  {}",

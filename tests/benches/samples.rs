@@ -7,7 +7,7 @@ use std::time::Instant;
 use rankscope_tests::{Mpi, Recorded, Sandbox, median};
 use rankscope_trace::rows::{Frame, FrameKind, Io, Sample, ThreadState};
 
-const TURNS: usize = 9;
+const TURNS: usize = 21;
 const COMPARED_FUNCTIONS: usize = 5;
 
 struct Application {
