@@ -2,13 +2,16 @@
 
 use std::ops::Deref;
 
-use rankscope_graph::Loader;
+use rankscope_graph::memory::MOST_ROWS;
+use rankscope_graph::{CallId, Loader};
 use rankscope_query::names::Point;
-use rankscope_trace::rows::{ANY, Call};
-use rankscope_trace::{Rank, RankInfo, Trace, TraceError};
-use rustc_hash::FxHashSet;
+use rankscope_trace::rows::{ANY, Call, Fault, Members, Misuse, Object};
+use rankscope_trace::{Ending, Name, Rank, RankInfo, Trace, TraceError};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::pending::PendingOperations;
+use crate::epochs::Epochs;
+use crate::pending::{Open, PendingOperations};
+use crate::signatures::Signatures;
 use crate::words::grouped;
 
 pub struct Context<'a> {
@@ -16,7 +19,25 @@ pub struct Context<'a> {
     pub pending: PendingOperations,
     /// The ranks that will make no further call, in order; none if the run hung or a rank died.
     pub finalized: Vec<Rank>,
+    /// By rank, unless the run has finished.
+    pub last_calls: Vec<Option<Call>>,
+    pub signatures: Signatures,
+    pub epochs: Epochs,
+    pub options: Options,
+    /// The functions that a rank has called with an invalid argument.
+    pub misused: FxHashSet<(Rank, Name)>,
+    objects: FxHashMap<u32, Object>,
+    /// A row of each communicator.
+    labels: FxHashMap<u32, Members>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
     pub most_replayed: u64,
+    /// No rank has got on for as long as the user would wait.
+    pub is_hung: bool,
+    /// Leaves out unsafe sends and message races, which take longest.
+    pub only_errors: bool,
 }
 
 impl<'a> Deref for Context<'a> {
@@ -28,9 +49,76 @@ impl<'a> Deref for Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn of(trace: &'a Trace, most_replayed: u64) -> Result<Self, TraceError> {
+    pub fn of(trace: &'a Trace, options: Options) -> Result<Self, TraceError> {
         let (loader, pending) = (Loader::new(trace)?, PendingOperations::of(trace)?);
-        Ok(Self { loader, pending, finalized: Vec::new(), most_replayed })
+        let (signatures, epochs) = (Signatures::of(trace)?, Epochs::of(&loader)?);
+        let (mut objects, mut labels) = <(FxHashMap<_, _>, FxHashMap<_, _>)>::default();
+        trace.table()?.for_each(|row: &Object| _ = objects.insert(row.object, *row))?;
+        trace.table()?.for_each(|row: &Members| _ = labels.insert(row.comm, *row))?;
+        let mut misused = FxHashSet::default();
+        trace.table()?.for_each(|row: &Misuse| {
+            misused.extend((row.fault == Fault::Invalid).then_some((row.rank, row.function)))
+        })?;
+        let options = Options { most_replayed: options.most_replayed.min(MOST_ROWS), ..options };
+        let (finalized, last_calls) = Default::default();
+        Ok(Self {
+            loader,
+            pending,
+            finalized,
+            last_calls,
+            signatures,
+            epochs,
+            options,
+            misused,
+            objects,
+            labels,
+        })
+    }
+
+    pub fn has_died(&self, rank: Rank) -> bool {
+        self.meta
+            .ranks
+            .get(rank.index())
+            .is_some_and(|info| matches!(info.ending, Ending::Killed | Ending::Exited))
+    }
+
+    /// The call that a dead rank never returned from.
+    pub fn fatal_call(&self, rank: Rank) -> Option<&Call> {
+        let last = self.last_calls.get(rank.index())?.as_ref()?;
+        (self.has_died(rank) && last.duration_ns.is_none() && !self.options.is_hung).then_some(last)
+    }
+
+    /// In that call, or in one that waited for it.
+    pub fn has_died_in(&self, (rank, call): CallId) -> bool {
+        self.fatal_call(rank).is_some_and(|last| {
+            let is_awaited =
+                |open: &Open| open.row.call == call && open.row.awaited_by == Some(last.call);
+            last.call == call || self.pending.open_on(rank).iter().any(is_awaited)
+        })
+    }
+
+    /// By the name that the program gave it, or by where it was made.
+    pub fn comm_name(&self, comm: u32) -> String {
+        match self.labels.get(&comm).filter(|row| !row.created_by.starts_with("MPI_COMM_")) {
+            Some(Members { name: Some(name), .. }) => format!("communicator \"{name}\""),
+            Some(&Members { created_by, site, .. }) if site.is_some() => {
+                let made = self.names.frame(site).map(|frame| format!(" at {}", frame.location()));
+                format!("communicator {comm} (from {created_by}{})", made.unwrap_or_default())
+            }
+            _ => self.comms.name(comm),
+        }
+    }
+
+    /// The same for a window or a file.
+    pub fn object_name(&self, object: u32) -> String {
+        let Some(&Object { kind, name, site, .. }) = self.objects.get(&object) else {
+            return format!("object {object}");
+        };
+        let made = self.names.frame(site).map(|frame| format!(" (made at {})", frame.location()));
+        match name {
+            Some(name) => format!("{kind} \"{}\"", name.as_str()),
+            None => format!("{kind} {object}{}", made.unwrap_or_default()),
+        }
     }
 
     pub fn ranks(&self) -> impl Iterator<Item = Rank> + use<> {
@@ -92,6 +180,6 @@ impl<'a> Context<'a> {
             ANY => format!("any {noun}"),
             _ => format!("{noun} {value}"),
         };
-        format!("{}, {}, on {}", name("rank", peer), name("tag", tag), self.comms.name(comm))
+        format!("{}, {}, on {}", name("rank", peer), name("tag", tag), self.comm_name(comm))
     }
 }

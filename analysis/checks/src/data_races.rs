@@ -19,13 +19,13 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
         Some(races) => {
             let lines = |race: &DataRace| distinct(race.accesses.clone().map(|access| access.site));
             let groups = grouped(races.iter().map(|race| (lines(race), race)));
-            checked.problems.extend(groups.iter().filter_map(|(_, races)| problem(races)));
+            checked.problems.extend(groups.iter().filter_map(|(_, races)| problem(context, races)));
         }
     }
     Ok(())
 }
 
-fn problem(races: &[&DataRace]) -> Option<Problem> {
+fn problem(context: &Context, races: &[&DataRace]) -> Option<Problem> {
     let race = races.iter().min_by_key(|race| (!race.first, race.time_ns))?;
     let [earlier, later] = race.accesses.each_ref().map(describe);
     let ranks = distinct(races.iter().map(|race| Rank(race.rank)));
@@ -36,13 +36,21 @@ fn problem(races: &[&DataRace]) -> Option<Problem> {
     let mut sites = race.accesses.clone().map(|access| access.site).to_vec();
     sites.dedup();
     let moment = Window::new(race.time_ns, race.time_ns);
+    let is_one_sided = |access: &Access| {
+        access
+            .call
+            .as_ref()
+            .and_then(|call| context.function(call.into()))
+            .is_some_and(|call| call.is_one_sided())
+    };
+    let kind = if race.accesses.iter().any(is_one_sided) { Kind::RmaRace } else { Kind::DataRace };
     Some(Problem {
         ranks,
         first: race.first,
         sites,
         count: races.iter().map(|race| race.count).fold(0, u64::saturating_add),
         accesses: race.accesses.to_vec(),
-        ..Problem::new(Kind::DataRace, text, (Rank(race.rank), 0), moment)
+        ..Problem::new(kind, text, (Rank(race.rank), 0), moment)
     })
 }
 

@@ -34,7 +34,7 @@ impl Channel {
 #[derive(Clone, Copy)]
 pub struct Untaken {
     pub call: u64,
-    mode: SendMode,
+    message: Message,
     /// The receiver's log is whole, to the end of the process.
     pub is_final: bool,
 }
@@ -59,11 +59,13 @@ pub struct PendingOperations {
     pub open: Vec<Open>,
     /// The oldest first; none is empty.
     pub untaken: BTreeMap<Channel, VecDeque<Untaken>>,
+    /// Messages that an open wildcard receive accepts and has no room for, each as if it had taken it.
+    pub too_long: Vec<Message>,
 }
 
 impl PendingOperations {
     pub fn of(trace: &Trace) -> Result<Self, TraceError> {
-        let mut pending = Self { open: Vec::new(), untaken: BTreeMap::new() };
+        let mut pending = Self { open: Vec::new(), untaken: BTreeMap::new(), too_long: Vec::new() };
         let mut taken = FxHashMap::<(Channel, u64), u32>::default();
         let mut add = |message @ Message { dst, src, comm, tag, .. }| {
             let channel = Channel { dst, src, comm, tag };
@@ -73,7 +75,7 @@ impl PendingOperations {
                 let is_final = message.matching == Matching::Unmatched;
                 pending.untaken.entry(channel).or_default().push_back(Untaken {
                     call,
-                    mode: message.mode,
+                    message,
                     is_final,
                 });
             }
@@ -103,7 +105,14 @@ impl PendingOperations {
     fn take_for(&mut self, receive: &Pending) -> bool {
         let Some(channel) = self.find(receive, [true; 3]) else { return false };
         let sends = self.untaken.entry(channel).or_default();
-        sends.pop_front();
+        let taken = sends.pop_front().map(|send| Message {
+            recv_call: Some(receive.call),
+            recv_bytes: receive.recv_bytes,
+            recv_init_call: receive.init_call,
+            ..send.message
+        });
+        self.too_long
+            .extend(taken.filter(|taken| taken.recv_bytes.is_some_and(|room| room < taken.bytes)));
         if sends.is_empty() {
             self.untaken.remove(&channel);
         }
@@ -113,7 +122,7 @@ impl PendingOperations {
     fn meet_sends_and_probes(&mut self) {
         let unmet: FxHashMap<_, _> = (self.untaken.iter())
             .flat_map(|(&channel, sends)| {
-                sends.iter().map(move |send| ((channel, send.call), send.mode))
+                sends.iter().map(move |send| ((channel, send.call), send.message.mode))
             })
             .collect();
         for index in 0..self.open.len() {
@@ -157,7 +166,8 @@ impl PendingOperations {
         ];
         wrong.into_iter().find_map(|(agreement, differs_in)| {
             let channel = self.find(row, agreement)?;
-            let send = (channel.src, self.untaken[&channel].front()?.call);
+            let first = self.untaken[&channel].front()?;
+            let send = (channel.src, first.message.send_init_call.unwrap_or(first.call));
             Some(NearMiss { channel, send, differs_in })
         })
     }

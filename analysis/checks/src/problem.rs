@@ -1,14 +1,16 @@
 //! What a check reports.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use rankscope_query::{Window, seconds};
 use rankscope_text::paths::base_name;
 use rankscope_trace::rows::Call;
-use rankscope_trace::{Access, Rank, Warning};
+use rankscope_trace::{Access, Name, Rank, Warning};
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::stack::Stack;
-use crate::words::capitalised;
+use crate::words::{capitalised, distinct};
 
 /// The gravest first.
 #[derive(
@@ -29,12 +31,21 @@ use crate::words::capitalised;
 pub enum Kind {
     #[default]
     RankDied,
+    InvalidCall,
+    Truncation,
+    TypeMismatch,
+    RmaEpoch,
     Deadlock,
     CollectiveMismatch,
+    Stalled,
+    BufferOverlap,
+    BufferModified,
+    RmaRace,
     DataRace,
     UnsafeSend,
     UnmatchedMessage,
     RequestLeak,
+    HandleLeak,
     MessageRace,
 }
 
@@ -48,7 +59,12 @@ impl Kind {
 
     /// Such as `Message race`.
     pub fn title(self) -> String {
-        capitalised(self.name().replace('_', " "))
+        capitalised(
+            self.name()
+                .replace("rma_epoch", "wrong_epoch")
+                .replace("rma_", "one-sided_")
+                .replace('_', " "),
+        )
     }
 
     /// Then [`Problem::first`] tells something.
@@ -70,6 +86,11 @@ pub struct Checked {
     pub stacks: Vec<Stack>,
     /// No rank of an unfinished run is outside MPI, or polls between stretches of work.
     pub stalled: bool,
+    /// The few handles that were left at the end, which is legal.
+    pub unfreed: Vec<UnfreedHandles>,
+    /// The file and the line of each site that has them.
+    #[serde(skip)]
+    pub sources: BTreeMap<String, (Name, u32)>,
     /// What could not be looked for, and why.
     pub notes: Vec<String>,
     pub warnings: Vec<Warning>,
@@ -88,6 +109,35 @@ impl Checked {
 
     pub fn has(&self, kind: Kind) -> bool {
         self.problems.iter().any(|problem| problem.kind == kind)
+    }
+
+    /// Leaves one problem for each fault: none for a death that another explains, nor for what two
+    /// checks have both found.
+    pub(crate) fn drop_consequences(&mut self) {
+        use Kind::*;
+        if self.problems.iter().any(|problem| problem.is_fatal) {
+            self.problems.retain(|problem| problem.kind != RankDied);
+        }
+        for problem in self.problems.iter_mut().filter(|problem| problem.is_fatal) {
+            problem.details.push("the job ended in this call".to_owned());
+        }
+        // Only the detector knows the line that wrote.
+        let racing = self.problems.iter().flat_map(|problem| &problem.accesses);
+        let racing = BTreeSet::from_iter(
+            racing.filter(|access| access.call.is_some()).map(|access| access.site.clone()),
+        );
+        let mut seen = BTreeSet::new();
+        self.problems.retain(|problem| match problem.kind {
+            BufferModified => problem.sites.first().is_none_or(|site| !racing.contains(site)),
+            BufferOverlap | RmaRace | DataRace => {
+                let is_on_buffers = problem.kind != DataRace
+                    || problem.accesses.iter().all(|access| access.call.is_some());
+                !is_on_buffers
+                    || problem.sites.is_empty()
+                    || seen.insert(distinct(problem.sites.clone()))
+            }
+            _ => true,
+        });
     }
 
     pub(crate) fn note(&mut self, text: impl Into<String>) {
@@ -118,7 +168,7 @@ pub struct Problem {
     pub receivers: Vec<Rank>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub senders: Vec<Rank>,
-    /// Of a data race.
+    /// Of a race that the data race detector found.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub accesses: Vec<Access>,
     /// The rank and the thread on which to look.
@@ -126,6 +176,24 @@ pub struct Problem {
     pub thread: (Rank, u32),
     #[serde(skip)]
     pub during: Window,
+    /// A rank died in the faulty call.
+    #[serde(skip)]
+    pub is_fatal: bool,
+    /// The communicator and the number of the collective at which the ranks are out of step.
+    #[serde(skip)]
+    pub collective: Option<(u32, u64)>,
+}
+
+/// Those from one line.
+#[derive(Debug, Clone, Serialize)]
+pub struct UnfreedHandles {
+    /// Such as `communicator`.
+    pub kind: Name,
+    pub function: Name,
+    pub site: Option<String>,
+    pub ranks: Vec<Rank>,
+    /// The most on any of them.
+    pub count: u64,
 }
 
 /// One thing that a thread of a deadlock waits for.

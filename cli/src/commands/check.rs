@@ -22,6 +22,9 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Print SARIF, for annotations in CI
+    #[arg(long, conflicts_with = "json")]
+    sarif: bool,
 }
 
 pub fn run(args: &Args) -> Result<ExitCode> {
@@ -32,6 +35,13 @@ pub fn run(args: &Args) -> Result<ExitCode> {
             output::warn(&format!("--ignore {pattern}: no problem has this site, file or kind"));
         }
     }
-    output::print_result(args.json, &checked, || rankscope_views::check::text(&checked, args.all))?;
+    if args.sarif {
+        let root = std::env::current_dir().unwrap_or_default();
+        output::print(&output::json(&rankscope_views::sarif::log(&checked, &root))?)?;
+    } else {
+        output::print_result(args.json, &checked, || {
+            rankscope_views::check::text(&checked, args.all)
+        })?;
+    }
     Ok(ExitCode::from(u8::from(!checked.problems.is_empty())))
 }

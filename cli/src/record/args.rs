@@ -58,6 +58,9 @@ pub struct Args {
     /// Leave out file access through POSIX and stdio
     #[arg(long)]
     pub no_io: bool,
+    /// Also find overlapping and changed buffers, and one-sided races, for `check`
+    #[arg(long)]
+    pub buffers: bool,
     /// The most frames to record of each MPI call's path [default: 128]
     #[arg(long, value_name = "FRAMES", value_parser = settings::parse_stack_depth)]
     pub stack: Option<usize>,
@@ -77,7 +80,7 @@ pub struct Args {
     #[arg(long, requires = "local")]
     pub keep_local: bool,
     /// Keep only totals by function, call path, region and file: for runs of days
-    #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold"])]
+    #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold", "buffers"])]
     pub profile: bool,
     /// The launcher and its arguments, or, inside a launcher, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]

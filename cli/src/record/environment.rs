@@ -49,6 +49,7 @@ pub fn variables(args: &Args, folder: &Claimed) -> Result<Variables> {
         (settings::DISK_SHARE, args.disk_share.map(|percent| text(&percent))),
         (settings::SAMPLE, args.sample.map(|hz| text(&hz))),
         (settings::IO, switch(args.no_io, 0)),
+        (settings::BUFFERS, switch(args.buffers, 1)),
         (settings::STACK, args.stack.map(|frames| text(&frames))),
         (settings::COUNTERS, switch(args.counters || args.emulate, 1)),
         (settings::STATES, switch(args.states, 1)),

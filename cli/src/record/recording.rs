@@ -6,13 +6,13 @@ use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
-use rankscope_checks::Checked;
+use rankscope_checks::{Checked, Options, check_with};
 use rankscope_job::settings::{DEFAULT_DIR, Settings};
 use rankscope_merge::liveness;
 use rankscope_merge::raw::{self, gather, is_being_recorded, status_note};
 use rankscope_profile::Profile;
 use rankscope_rawlog::files::has_logs;
-use rankscope_trace::TraceFolder;
+use rankscope_trace::{Trace, TraceFolder};
 use rustix::process::Pid;
 
 use super::args::Args;
@@ -24,6 +24,9 @@ use crate::{output, programs, traces};
 
 /// A launcher that was killed may return before its ranks have died.
 const WAIT_FOR_RANKS: Duration = liveness::SILENCE.saturating_add(Duration::from_secs(1));
+
+/// So that the check at the end takes a fraction of a second.
+const MOST_REPLAYED_QUICKLY: u64 = 2_000_000;
 
 /// As `timeout` has it.
 const TIMED_OUT: u8 = 124;
@@ -149,9 +152,10 @@ fn summarise(
         ));
         return Ok(());
     }
-    if ended_by_itself {
-        // Without the note, `check` only knows less about a rank that died.
-        let _ = std::fs::write(status_note(dir), format!("{status}\n"));
+    let ending = hang.as_ref().map(|_| raw::TIMED_OUT.to_owned());
+    if let Some(ending) = ending.or(ended_by_itself.then(|| status.to_string())) {
+        // Without the note, `check` only knows less about how the job ended.
+        let _ = std::fs::write(status_note(dir), ending + "\n");
     }
     let name = output::quoted(&dir.to_string_lossy());
     if args.keep_local {
@@ -175,7 +179,9 @@ fn summarise(
     }
     let trace = open(dir)?;
     let (profile, meta) = (Profile::of(&trace)?, trace.meta());
+    let errors = errors(&trace);
     let next = match () {
+        () if errors.is_some() => "check",
         () if meta.profile_only => "summary --all",
         () if meta.complete && meta.data_races.is_none() => "view",
         () => "check",
@@ -184,7 +190,14 @@ fn summarise(
         output::json(&profile)?
     } else {
         let summary = rankscope_views::summary::text(&profile, false);
-        format!("\n{summary}\nNext: rankscope {next} {name}\n")
+        format!("\n{summary}\n{}Next: rankscope {next} {name}\n", errors.unwrap_or_default())
     });
     Ok(())
+}
+
+/// What a quick check finds, if anything. If that fails, `check` will say why.
+fn errors(folder: &TraceFolder) -> Option<String> {
+    let options =
+        Options { most_replayed: MOST_REPLAYED_QUICKLY, is_hung: false, only_errors: true };
+    rankscope_views::check::errors(&check_with(&Trace::open(folder.dir()).ok()?, options).ok()?)
 }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rankscope_checks::{Checked, Kind, MOST_REPLAYED_ASIDE, Problem, check};
+use rankscope_checks::{Checked, Kind, MOST_REPLAYED_ASIDE, Options, Problem, check_with};
 use rankscope_job::claim::Claim;
 use rankscope_merge::Progress;
 use rankscope_merge::folder::merge_elsewhere;
@@ -115,7 +115,8 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
         false => TempFolder::new("rankscope-watchdog-")?,
     };
     let trace = merge_elsewhere(dir, tables.path())?;
-    let (checked, ranks) = (check(&trace, MOST_REPLAYED_ASIDE)?, &trace.meta().ranks);
+    let options = Options { most_replayed: MOST_REPLAYED_ASIDE, is_hung: true, only_errors: false };
+    let (checked, ranks) = (check_with(&trace, options)?, &trace.meta().ranks);
     let has_dead = ranks.iter().any(|rank| matches!(rank.ending, Ending::Killed | Ending::Exited));
     let is_alive = |rank: &Rank| ranks[rank.index()].ending == Ending::Running;
     // A script may start a job after one that hung or died.

@@ -57,6 +57,7 @@ pub fn describe(merged: &Merged, bypassed: u64) -> Meta {
         derived_states: merged.derived_states,
         filtered: merged.ranks.iter().any(|facts| facts.filtered),
         profile_only: run.is_profile(),
+        buffers: logs().any(|log| log.defined.watches_buffers),
         data_races: data_races(run),
         ..meta
     }
@@ -84,6 +85,7 @@ fn rank_info(log: &ProcessLog, facts: &RankFacts, clock: &HostClock) -> RankInfo
         has_every_call: !(is_cut || has_totals || facts.hid_calls || log.kept_from.is_some()),
         totals_from_ns: defined.totals_from.map(|ticks| clock.ns(ticks)),
         may_lack_last_calls: log.unsaved_ns().is_some(),
+        thread_level: defined.thread_level.filter(|_| defined.starts == 1),
         processors: defined.processors.clone(),
         last_samples: facts.last_samples.clone(),
         cpu_load: defined.load.as_ref().map(busy_cpus),

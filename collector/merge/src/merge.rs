@@ -42,6 +42,7 @@ pub fn merge(
     let mut meta = Meta {
         raw_fingerprint,
         emulated: raw::emulation_note(&folder.trace_dir).exists(),
+        timed_out: status.as_ref().is_some_and(|text| text.trim() == raw::TIMED_OUT),
         exit_status: status.and_then(|text| text.trim().parse().ok()),
         ..describe(&merged, inventory.bypassed)
     };
@@ -49,6 +50,7 @@ pub fn merge(
     tables.sites.extend(merged.run.code.sites);
     tables.frames.extend(merged.run.code.frames);
     tables.communicators.extend(merged.run.comms.members);
+    tables.datatypes.extend(merged.run.datatypes.rows);
     tables.objects.extend(merged.run.comms.objects);
     tables.finish(&mut meta.rows)?;
     Ok(meta)

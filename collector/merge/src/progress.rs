@@ -60,8 +60,8 @@ impl Progress {
 fn last_progress(thread: &ThreadLog, defined: &Definitions) -> u64 {
     let (mut cursor, mut ticks) = (Cursor::new(thread, true), 0);
     while cursor.peek().is_some() {
-        let (Item::Call(call), _, exit) = cursor.take() else { continue };
-        if !call.is_idle(exit, defined) {
+        let (Item::Call(call), arguments, exit) = cursor.take() else { continue };
+        if !call.is_idle(arguments, exit, defined) {
             ticks = ticks.max(call.start).max(call.end);
         }
     }

@@ -66,6 +66,9 @@ pub fn status_note(dir: &Path) -> PathBuf {
     dir.join(RAW_DIR).join("exit-status")
 }
 
+/// What that note has in place of a status, if `--hang-timeout` ended the job.
+pub const TIMED_OUT: &str = "timed out";
+
 /// Where `record --emulate` leaves its mark.
 pub fn emulation_note(dir: &Path) -> PathBuf {
     dir.join(RAW_DIR).join(files::EMULATION_NOTE)

@@ -9,6 +9,8 @@ use crate::MergeError;
 use crate::clock::Clocks;
 use crate::identity::code::Code;
 use crate::identity::comms::Communicators;
+use crate::identity::datatypes::Datatypes;
+use crate::identity::labels;
 use crate::logs::{LogFile, LogFolder, ProcessLog};
 use crate::ranks::Numbering;
 use crate::work::{Steps, Task};
@@ -23,6 +25,7 @@ pub struct Run {
     pub numbering: Numbering,
     pub clocks: Clocks,
     pub comms: Communicators,
+    pub datatypes: Datatypes,
     pub code: Code,
     pub unreadable: Vec<PathBuf>,
 }
@@ -58,8 +61,11 @@ impl Run {
         // Once for all: the program's file may differ between hosts, or change before a merge resumes.
         let mut code =
             steps.run("code", &[Task::default()], |_, _| Code::resolve(&numbering, folder))?;
-        let comms = Communicators::resolve(&numbering, &clocks);
-        Ok(Self { numbering, clocks, comms, code: code.pop().unwrap_or_default(), unreadable })
+        let code = code.pop().unwrap_or_default();
+        let mut comms = Communicators::resolve(&numbering, &clocks);
+        labels::add(&mut comms, &numbering, &code);
+        let datatypes = Datatypes::resolve(&numbering);
+        Ok(Self { numbering, clocks, comms, datatypes, code, unreadable })
     }
 
     pub fn is_profile(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A row of the table, and all that follows from it.
 
-use crate::{Category, Class, Detail, Flow, ObjectKind, Origin, Role};
+use crate::{Category, Class, Detail, Flow, ObjectKind, Origin, Resource, Role};
 
 const ROLES: usize = Role::Statuses as usize + 1;
 
@@ -186,6 +186,49 @@ impl Function {
         use Origin::*;
         let by_all = matches!(self.class, Class::NewComm(Copy | Split | Spawn | Accept | Connect));
         by_all || matches!(self.class, Class::Collective(_) | Class::NewObject(_))
+    }
+
+    /// All who have the window, the file or the communicator must call it, in the same order.
+    pub fn is_joint(&self) -> bool {
+        matches!(self.detail, Detail::Fence | Detail::CollectiveIo | Detail::Joint)
+            || matches!(self.class, Class::FreeObject(_) | Class::FreeComm)
+    }
+
+    /// Leaving it out of a log unmarked would make a window's epochs or a file's collectives seem wrong.
+    #[inline(always)]
+    pub fn orders_objects(&self) -> bool {
+        self.is_joint() || self.class == Class::Access(ObjectKind::Window) && !self.is_one_sided()
+    }
+
+    /// Reads or writes a window's memory.
+    #[inline(always)]
+    pub fn is_one_sided(&self) -> bool {
+        self.has(Role::TargetType)
+    }
+
+    /// What it makes, commits or frees.
+    #[inline(always)]
+    pub fn resource(&self) -> Option<Resource> {
+        use {Class::*, ObjectKind::*};
+        Some(match (self.class, self.detail) {
+            (NewComm(_) | FreeComm, _) => Resource::Communicator,
+            (NewObject(Window) | FreeObject(Window), _) => Resource::Window,
+            (NewObject(File) | FreeObject(File), _) => Resource::File,
+            (FreeType, _) | (_, Detail::Datatype | Detail::RevealsTypes) => Resource::Datatype,
+            (_, Detail::UserOperator) => Resource::Operator,
+            (_, Detail::ProcessGroup) => Resource::Group,
+            (_, Detail::Info) => Resource::Info,
+            (_, Detail::ErrorHandler) => Resource::ErrorHandler,
+            (_, Detail::Keyval) => Resource::Keyval,
+            _ if self.is_persistent() || self.class == FreeRequest => Resource::Request,
+            _ => return None,
+        })
+    }
+
+    /// It may be called only while MPI or a session is up.
+    pub fn needs_mpi(&self) -> bool {
+        !matches!(self.class, Class::Init | Class::Abort | Class::Pcontrol | Class::Clock)
+            && !matches!(self.detail, Detail::Anytime | Detail::Info | Detail::ErrorHandler)
     }
 
     /// A collective that is there for its data.

@@ -62,12 +62,31 @@ pub enum Detail {
     WinWait,
     WinTest,
     Lock,
+    Unlock,
+    Flush,
+    /// Completes accesses only at their origin.
+    FlushLocal,
+    WinSync,
+    /// Adds memory to a dynamic window, or takes it away.
+    Attach,
     /// Needs no other rank.
     IndependentIo,
     /// A read or a write by all who opened the file, neither ordered nor split.
     CollectiveIo,
+    /// Any other collective call on a file or a window.
+    Joint,
     /// Makes or commits a datatype.
     Datatype,
+    /// These make or free such a handle.
+    UserOperator,
+    ProcessGroup,
+    Info,
+    ErrorHandler,
+    Keyval,
+    /// Returns datatypes that MPI has made, or further references to the program's.
+    RevealsTypes,
+    /// Works before MPI has started, and after it has shut down.
+    Anytime,
     /// Reads the clock.
     Now,
 }
@@ -157,6 +176,31 @@ pub enum Role {
     Count,
     Type,
     Partitions,
+    Operator,
+    /// Where a one-sided call accesses its target.
+    Displacement,
+    TargetCount,
+    TargetType,
+    CompareBuf,
+    LockType,
+    Assertion,
+    /// A window's memory, or where MPI says which it has allocated; its bytes, and its unit.
+    Base,
+    NewBase,
+    Size,
+    Unit,
+    Color,
+    BlockLength,
+    /// What a datatype is built from, or is a copy of.
+    OldType,
+    Original,
+    UserFunction,
+    /// These point to a handle of the function's [`Resource`](crate::Resource).
+    Made,
+    Committed,
+    Freed,
+    /// The communicator or window that gets a name.
+    Named,
     Dest,
     Source,
     Root,

@@ -6,10 +6,11 @@ mod function;
 mod kinds;
 mod names;
 mod objects;
+pub mod predefined;
 mod table;
 
 pub use function::Function;
 pub use kinds::{Category, Class, Detail, Flow, Mode, Role};
 pub use names::{find, find_ignoring_case};
-pub use objects::{ObjectKind, Origin};
+pub use objects::{ObjectKind, Origin, Resource};
 pub use table::FUNCTIONS;

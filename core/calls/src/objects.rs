@@ -1,4 +1,4 @@
-//! The communicators, windows and files that calls make.
+//! The communicators, windows, files and other objects that calls make.
 
 use crate::coded_enum;
 
@@ -39,5 +39,45 @@ coded_enum! {
     ObjectKind {
         Window,
         File,
+    }
+}
+
+coded_enum! {
+    /// What a program gets a handle for, and should free.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+    Resource {
+        Communicator,
+        Datatype,
+        Group,
+        Operator,
+        Info,
+        ErrorHandler,
+        Keyval,
+        Window,
+        File,
+        Request,
+    }
+}
+
+impl Resource {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Communicator => "communicator",
+            Self::Datatype => "datatype",
+            Self::Group => "group",
+            Self::Operator => "operator",
+            Self::Info => "info object",
+            Self::ErrorHandler => "error handler",
+            Self::Keyval => "attribute key",
+            Self::Window => "window",
+            Self::File => "file",
+            Self::Request => "persistent request",
+        }
+    }
+}
+
+impl From<ObjectKind> for Resource {
+    fn from(kind: ObjectKind) -> Self {
+        if kind == ObjectKind::Window { Self::Window } else { Self::File }
     }
 }

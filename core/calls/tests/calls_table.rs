@@ -1,4 +1,4 @@
-use rankscope_calls::{Class, FUNCTIONS, Function, Role, find, find_ignoring_case};
+use rankscope_calls::{Class, FUNCTIONS, Function, Role, find, find_ignoring_case, predefined};
 
 fn named(name: &str) -> &'static Function {
     Function::named(&format!("MPI_{name}")).unwrap()
@@ -64,4 +64,29 @@ fn a_session_is_not_the_world() {
         "Init Init_thread Finalize",
         "Session_init Session_finalize Abort",
     );
+}
+
+#[test]
+fn predefined_datatypes_fall_into_the_standards_groups() {
+    use predefined::Family::*;
+    let groups = [
+        (Some(Signed), "INT LONG_LONG_INT SHORT INTEGER INTEGER8 INT32_T AINT OFFSET COUNT"),
+        (Some(Unsigned), "UNSIGNED UNSIGNED_LONG UNSIGNED_SHORT UINT64_T"),
+        (Some(Real), "FLOAT LONG_DOUBLE REAL8 DOUBLE_PRECISION"),
+        (Some(Complex), "C_FLOAT_COMPLEX DOUBLE_COMPLEX CXX_LONG_DOUBLE_COMPLEX"),
+        (Some(Logical), "C_BOOL LOGICAL"),
+        (Some(Character), "CHAR UNSIGNED_CHAR CHARACTER INT8_T UINT8_T INTEGER1"),
+        (None, "BYTE PACKED"),
+    ];
+    for (family, names) in groups {
+        for name in names.split(' ') {
+            assert_eq!(predefined::family(&format!("MPI_{name}")), family, "{name}");
+        }
+    }
+    let pair = |first: &str, bytes, second: &str| Some([(first.into(), bytes), (second.into(), 4)]);
+    assert_eq!(predefined::pair("MPI_DOUBLE_INT", 12), pair("MPI_DOUBLE", 8, "MPI_INT"));
+    assert_eq!(predefined::pair("MPI_2REAL", 8), pair("MPI_REAL", 4, "MPI_REAL"));
+    for single in ["MPI_INT", "MPI_LONG_LONG_INT"] {
+        assert_eq!(predefined::pair(single, 8), None);
+    }
 }

@@ -17,6 +17,7 @@ pub const KEEP: &str = "RANKSCOPE_KEEP";
 pub const STACK: &str = "RANKSCOPE_STACK";
 pub const SAMPLE: &str = "RANKSCOPE_SAMPLE";
 pub const IO: &str = "RANKSCOPE_IO";
+pub const BUFFERS: &str = "RANKSCOPE_BUFFERS";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
@@ -45,6 +46,8 @@ pub struct Settings {
     pub sample_hz: u32,
     /// POSIX and stdio file access is recorded.
     pub io: bool,
+    /// The buffers of calls and the memory of windows are watched.
+    pub buffers: bool,
     pub counters: bool,
     pub states: bool,
     pub paused: bool,
@@ -64,6 +67,7 @@ impl Settings {
             stack_depth: read(STACK, parse_stack_depth)?.unwrap_or(MAX_STACK_DEPTH),
             sample_hz: sample_hz()?,
             io: read(IO, parse_switch)?.unwrap_or(true),
+            buffers: read(BUFFERS, parse_switch)?.unwrap_or(false),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
             states: read(STATES, parse_switch)?.unwrap_or(false),
             keep_local: read(KEEP_LOCAL, parse_switch)?.unwrap_or(false),

@@ -3,7 +3,7 @@
 //!
 //! Readers skip unknown kinds and extra fields, so either may be added without a new version.
 
-use rankscope_calls::{ObjectKind, Origin, coded_enum};
+use rankscope_calls::{ObjectKind, Origin, Resource, coded_enum};
 
 use crate::fields::{Field, Words};
 
@@ -81,7 +81,28 @@ coded_enum! {
     }
 }
 
-crate::coded_fields!(Summed);
+coded_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+    Fault {
+        /// A bad argument or handle, or a call while MPI is not up.
+        Invalid,
+        Overlap,
+        Modified,
+    }
+}
+
+coded_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+    #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+    ThreadLevel {
+        Single,
+        Funneled,
+        Serialized,
+        Multiple,
+    }
+}
+
+crate::coded_fields!(Summed, Fault, ThreadLevel, Resource);
 
 impl Run {
     pub const OWN_WORLD: u32 = 0;
@@ -298,6 +319,57 @@ definitions! {
         id: u32,
         name: String,
     }
+    /// A sequence of elements, of which the data of a datatype is a number of repetitions.
+    60 Signature {
+        id: u32,
+        /// That of a predefined datatype, which has no parts; else empty.
+        name: String,
+        bytes: u64,
+        parts: Vec<Repeated>,
+    }
+    /// What the tracer has found wrong with a call. A later record with the same `id` replaces it.
+    61 Misuse {
+        id: u32,
+        fault: Fault,
+        call: CallSite,
+        /// Its function is empty if no other call is involved.
+        other: CallSite,
+        /// A clause on the first instance, such as `the tag is -5`.
+        text: String,
+        ticks: u64,
+        count: u64,
+    }
+    /// The handles from one call site that are not freed yet. A later record for it replaces this.
+    62 Unfreed {
+        resource: Resource,
+        call: CallSite,
+        count: u64,
+        /// When the count last left 0, and when it last reached a new height.
+        first_ticks: u64,
+        last_ticks: u64,
+    }
+    /// Where a communicator, a window or a file was made, or the name that the program gave it.
+    63 Label {
+        id: u32,
+        site: u32,
+        name: String,
+    }
+    /// The process's part of a window. A dynamic one has no size, and its displacements are addresses.
+    64 WindowMemory {
+        object: u32,
+        base: u64,
+        bytes: u64,
+        unit: u32,
+        is_dynamic: bool,
+    }
+    /// Follows [`World`], unless a session has started MPI.
+    65 Threading {
+        level: ThreadLevel,
+    }
+    /// The process runs under `--buffers`.
+    66 WatchesBuffers {
+        ticks: u64,
+    }
 }
 
 // The parts of definitions.
@@ -319,6 +391,14 @@ structs! {
         first: u32,
         count: u32,
         stride: i32,
+    }
+    Repeated {
+        signature: u32,
+        count: u64,
+    }
+    CallSite {
+        function: String,
+        site: u32,
     }
     RacingAccess {
         site: u32,

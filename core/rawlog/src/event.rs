@@ -5,7 +5,9 @@
 
 use rankscope_calls::{Class, Function, coded_enum};
 
+use crate::details::WindowUse;
 use crate::file_access::FileAccess;
+use crate::touch::Touch;
 use crate::wire::{unzigzag, zigzag};
 
 /// `MPI_ANY_SOURCE` or `MPI_ANY_TAG`.
@@ -31,6 +33,8 @@ const FILE: u64 = 12;
 const FORKED: u64 = 13;
 const CPU_WAIT: u64 = 14;
 const ENDED: u64 = 15;
+/// Its low four bits are neither an entry's nor an exit's.
+const TOUCH: u64 = 18;
 
 /// No two handles are this far apart.
 const CHANGED_LIST: u64 = u64::MAX;
@@ -139,7 +143,7 @@ pub enum Arguments<'a> {
         sent: u64,
         received: u64,
     },
-    /// A call on a window or a file. `group` holds ranks of the window.
+    /// A call on a window or a file. `group` holds ranks of the window, if the function has one.
     Access {
         object: u32,
         target: i32,
@@ -167,7 +171,7 @@ impl<'a> Arguments<'a> {
             Self::SendReceive { to, bytes, from, has_status } => {
                 let ([comm, peer, tag], [_, source, wanted]) = (to.words(), from.words());
                 record.extend_from_slice(&[head, site, comm, peer, tag, bytes, source, wanted]);
-                record.extend((!has_status).then_some(1));
+                record.push((!has_status).into());
             }
             Self::Handles(differences) => {
                 record.extend_from_slice(&[head, site]);
@@ -330,11 +334,13 @@ impl Completion {
     }
 }
 
-/// Whether a call with this exit took its thread no further: an empty poll, or a trivial query.
+/// Whether a call with this exit took its thread no further: an empty poll, also of a window, or a
+/// trivial query.
 #[inline]
-pub fn is_idle(function: &Function, exit: Option<Exit>) -> bool {
-    (function.is_poll() || function.is_trivial())
-        && exit.is_none_or(|exit| exit.completions().next().is_none())
+pub fn is_idle(function: &Function, arguments: &[u64], exit: Option<Exit>) -> bool {
+    let is_empty = || exit.is_none_or(|exit| exit.completions().next().is_none());
+    (function.is_poll() || function.is_trivial()) && is_empty()
+        || WindowUse::of(function, arguments).is_some_and(|call| call.is_idle)
 }
 
 coded_enum! {
@@ -421,6 +427,7 @@ pub enum Marker {
     /// What follows in the stream is another thread's.
     Ended,
     File(FileAccess),
+    Touch(Touch),
 }
 
 impl Marker {
@@ -450,6 +457,7 @@ impl Marker {
             Self::CpuWait { ns, ticks, last_ticks } => write(&[CPU_WAIT, ns, ticks, last_ticks]),
             Self::Ended => write(&[ENDED]),
             Self::File(access) => write(&access.words(FILE)),
+            Self::Touch(touch) => write(&touch.words(TOUCH)),
         }
     }
 
@@ -481,6 +489,7 @@ impl Marker {
             [CPU_WAIT, ns, ticks, last_ticks, ..] => Self::CpuWait { ns, ticks, last_ticks },
             [ENDED, ..] => Self::Ended,
             [FILE, ..] => Self::File(FileAccess::from_words(words)?),
+            [TOUCH, ..] => Self::Touch(Touch::from_words(words)?),
             _ => return None,
         })
     }

@@ -8,6 +8,7 @@
 pub mod block;
 mod decoder;
 pub mod definition;
+pub mod details;
 mod encoder;
 pub mod event;
 pub mod fields;
@@ -15,6 +16,7 @@ pub mod file_access;
 pub mod files;
 pub mod payload;
 pub mod sample;
+pub mod touch;
 mod wire;
 
 pub use decoder::{Decoder, Malformed, Record};

@@ -86,6 +86,14 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         any_source: bool => Plain,
         any_tag: bool => Plain,
         matching: Matching => Dictionary,
+        /// The send's and the receive's elements, in the `datatypes` table.
+        send_type: Option<u32> => Dictionary,
+        recv_type: Option<u32> => Dictionary,
+        /// The most that the receive takes.
+        recv_bytes: Option<u64> => Dictionary,
+        /// The calls that made the requests, if those are persistent.
+        send_init_call: Option<u64> => Dictionary,
+        recv_init_call: Option<u64> => Dictionary,
     }
 
     /// One rank's part in a collective. Sorted by rank. Rows with the same `comm`, `persistent`
@@ -104,6 +112,16 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         root: Option<Rank> => Dictionary,
         bytes_sent: u64 => Dictionary,
         bytes_received: u64 => Dictionary,
+        /// The elements that it sends and receives, in the `datatypes` table, if they are of one type.
+        send_type: Option<u32> => Dictionary,
+        recv_type: Option<u32> => Dictionary,
+        /// Such as `MPI_SUM`, the name of the program's function, or [`Collective::USER_OPERATOR`].
+        operator: Option<Name> => Dictionary,
+        in_place: bool => Plain,
+        /// Where each pair of members has its own count: checksums of the blocks' sizes and elements.
+        /// Each adds up to 0 modulo 2⁶⁴ over the members, if they agree.
+        size_sum: Option<u64> => Dictionary,
+        type_sum: Option<u64> => Dictionary,
     }
 
     /// A named stretch of one thread's time. Sorted by rank. A thread's regions of one kind nest.
@@ -231,6 +249,10 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         /// `None` for processes outside the trace.
         first: Option<Rank> => Plain,
         stride: i32 => Plain,
+        /// Where it was made, in the `sites` table.
+        site: Option<u32> => Plain,
+        /// From `MPI_Comm_set_name`.
+        name: Option<Name> => Dictionary,
     }
 
     /// A rank that a neighbourhood collective or a one-sided epoch involves. Sorted by rank.
@@ -251,8 +273,114 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         /// `window` or `file`.
         kind: Name => Dictionary,
         comm: u32 => Plain,
-        /// A file's name, as the program gave it.
+        /// As the program gave it.
         name: Option<FileName> => Dictionary,
+        /// Where it was made, in the `sites` table.
+        site: Option<u32> => Plain,
+    }
+
+    /// A part of a sequence of elements, which the data of a message repeats. A predefined datatype
+    /// has one row, with its name. Sorted by `datatype`, and then in the order of the parts.
+    Datatype in datatypes {
+        datatype: u32 => Plain,
+        name: Option<Name> => Dictionary,
+        /// Of the whole sequence.
+        bytes: u64 => Plain,
+        /// An earlier datatype, which comes `count` times.
+        part: Option<u32> => Plain,
+        count: u64 => Plain,
+    }
+
+    /// One rank's memory in a window. Sorted by rank.
+    WindowMemory in windows by rank {
+        rank: Rank => Plain,
+        object: u32 => Plain,
+        /// Its address.
+        base: u64 => Plain,
+        /// `None` for a dynamic window.
+        bytes: Option<u64> => Plain,
+        /// The bytes in one step of a displacement.
+        unit: u32 => Plain,
+    }
+
+    /// A call that accesses, synchronises or frees a window. Sorted by rank, then call.
+    WindowCall in window_calls by rank {
+        rank: Rank => Dictionary,
+        thread: u32 => Dictionary,
+        call: u64 => Delta,
+        function: Name => Dictionary,
+        object: u32 => Dictionary,
+        /// `None` for a call without one, and for `MPI_PROC_NULL`.
+        target: Option<Rank> => Dictionary,
+        returned: bool => Plain,
+        failed: bool => Plain,
+        /// Of a lock.
+        exclusive: bool => Plain,
+        /// A fence with `MPI_MODE_NOSUCCEED`.
+        last: bool => Plain,
+        /// It only synchronises, or repeats a recent look at the target.
+        idle: bool => Plain,
+        /// In the target's units.
+        displacement: i64 => Dictionary,
+        /// From there to the first byte that it accesses, and on to the end of the last.
+        offset: i64 => Dictionary,
+        span: u64 => Dictionary,
+        /// The data at the end that it comes from, and at the other, as in `messages`.
+        send_type: Option<u32> => Dictionary,
+        bytes: u64 => Dictionary,
+        recv_type: Option<u32> => Dictionary,
+        recv_bytes: u64 => Dictionary,
+    }
+
+    /// Under `--buffers`: `count` pieces of a window's memory that one access touches. Sorted by rank.
+    WindowAccess in window_accesses by rank {
+        rank: Rank => Dictionary,
+        /// `None` for an access to the rank's own memory, whose `offset` is its address.
+        object: Option<u32> => Dictionary,
+        target: Rank => Dictionary,
+        /// `None` for a load or a store of an instrumented program.
+        function: Option<Name> => Dictionary,
+        site: Option<u32> => Dictionary,
+        effect: Effect => Dictionary,
+        /// Of an atomic access.
+        datatype: Option<u32> => Dictionary,
+        /// It follows the calls that had returned by `from_ns`, and precedes those from `until_ns` on.
+        from_ns: i64 => Plain,
+        until_ns: i64 => Plain,
+        displacement: i64 => Dictionary,
+        offset: i64 => Dictionary,
+        bytes: u64 => Dictionary,
+        stride: u64 => Dictionary,
+        count: u64 => Dictionary,
+    }
+
+    /// What the tracer found wrong with the calls from one site. Sorted by rank.
+    Misuse in misuses by rank {
+        rank: Rank => Plain,
+        fault: Fault => Dictionary,
+        function: Name => Dictionary,
+        site: Option<u32> => Plain,
+        /// The call that had the buffer, or that freed or made the handle.
+        other_function: Option<Name> => Dictionary,
+        other_site: Option<u32> => Plain,
+        /// These describe the first instance.
+        text: Name => Dictionary,
+        time_ns: i64 => Plain,
+        /// For a rank that did not finish, at least half of them.
+        count: u64 => Plain,
+    }
+
+    /// The handles from one site that were not freed where their rank's log ends. Sorted by rank.
+    Unfreed in unfreed by rank {
+        rank: Rank => Plain,
+        /// Such as `communicator`.
+        kind: Name => Dictionary,
+        function: Name => Dictionary,
+        site: Option<u32> => Plain,
+        count: u64 => Plain,
+        /// When the count last left 0, and when it last reached a new height.
+        first_ns: i64 => Plain,
+        last_ns: i64 => Plain,
     }
 
     /// An operation that was begun, and neither completed nor freed where its rank's log ends.
@@ -270,6 +398,10 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         awaited_by: Option<u64> => Plain,
         /// MPI gave several requests one handle, so the open one may be any from this call on.
         mixed_since: Option<u64> => Plain,
+        /// The most that a receive takes.
+        recv_bytes: Option<u64> => Plain,
+        /// The call that made the request, if that is a persistent send or receive.
+        init_call: Option<u64> => Plain,
     }
 
     /// What `record --profile` keeps of a rank, in place of the other tables' rows. Sorted by rank.
@@ -359,6 +491,27 @@ macro_rules! with_enums {
                 Collective = "collective",
                 #[default]
                 Other = "other",
+            }
+
+            Effect {
+                #[default]
+                Read = "read",
+                Write = "write",
+                AtomicRead = "atomic_read",
+                AtomicWrite = "atomic_write",
+                /// No access. Those that were complete at `from_ns` were known to a later call of the
+                /// rank only at `until_ns`, since other threads made the calls between.
+                LateNews = "late_news",
+            }
+
+            Fault {
+                /// A bad argument or handle, or a call while MPI was not up.
+                #[default]
+                Invalid = "invalid",
+                /// Its buffer overlaps one that is in use.
+                Overlap = "overlap",
+                /// Its buffer changed before the other call completed it.
+                Modified = "modified",
             }
 
             TotalKind {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 pub use rankscope_calls::Category;
-pub use rankscope_rawlog::definition::Processors;
+pub use rankscope_rawlog::definition::{Processors, ThreadLevel};
 use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,12 @@ pub struct Meta {
     /// The launcher's exit status, if `record` ran it and no signal or timeout ended the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<u8>,
+    /// `--hang-timeout` ended the job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    /// It was recorded with `--buffers`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub buffers: bool,
     /// `None` unless the program was built with `rankscope instrument`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_races: Option<Vec<DataRace>>,
@@ -138,6 +144,9 @@ pub struct RankInfo {
     /// An imported task that holds nothing but counters and other values, such as a power meter's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_values: bool,
+    /// What MPI provided. `None` if the rank used a session, or the trace does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_level: Option<ThreadLevel>,
     /// `None` unless the threads' waits for a processor were recorded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub processors: Option<Processors>,

@@ -44,6 +44,11 @@ impl Region {
     pub const ENDED: &str = "ended";
 }
 
+impl Collective {
+    /// One of the program's own, whose function is not known.
+    pub const USER_OPERATOR: &str = "a user-defined operator";
+}
+
 impl State {
     /// Receives that no message has matched yet.
     pub const POSTED_QUEUE: &str = "posted_queue";

@@ -13,12 +13,13 @@ use rankscope_guest::{call_with_frame, os};
 
 use crate::cache::ANY_CHANGE;
 use crate::folder::warn;
+use crate::handles::IS_MPI_UP;
 use crate::openmp::gnu;
 use crate::record::{self, control, repeat};
 use crate::symbols::{self, COUNT, NAMES, Next};
 use crate::thread::{OpenCall, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
-use crate::{files, lifecycle, samples};
+use crate::{audit, files, lifecycle, samples};
 
 /// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
 pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *mut ()) }; COUNT];
@@ -74,7 +75,13 @@ pub fn around(frame: &Frame, perform: impl FnOnce(Next) -> Returned) -> Returned
     };
     let Some(tracer) = Tracer::recording() else { return perform(next) };
     match symbols::arguments(frame, &tracer.mpi) {
-        Some(arguments) => traced(tracer, arguments, || perform(next)),
+        Some(arguments) => {
+            let returned = traced(tracer, || arguments, || perform(next));
+            if arguments.function.class == Class::Finalize {
+                watch_queries_again();
+            }
+            returned
+        }
         None => gnu::traced(frame, next),
     }
 }
@@ -87,11 +94,11 @@ extern "C-unwind" fn specialised<const ID: u16>(frame: Frame) -> Returned {
     else {
         return dispatch(frame);
     };
-    // SAFETY: this handler is only that of the function's own symbols.
-    let arguments = unsafe { Arguments::new(&frame, Entrance { id: ID, ..entrance }, &tracer.mpi) };
     traced(
         tracer,
-        arguments,
+        #[inline(always)]
+        // SAFETY: this handler is only that of the function's own symbols.
+        || unsafe { Arguments::new(&frame, Entrance { id: ID, ..entrance }, &tracer.mpi) },
         #[inline(always)]
         || next.call(&frame),
     )
@@ -142,29 +149,29 @@ fn end_the_long_way(arguments: &Arguments, handle: u64, code: i32) {
     });
 }
 
-/// Each step gets a copy of the arguments, so that the compiler can still tell what they hold.
+/// Each step makes the arguments anew, so that the compiler can still tell what they hold.
 #[inline(always)]
-fn traced(
+fn traced<'a>(
     tracer: &'static Tracer,
-    arguments: Arguments,
+    arguments: impl Fn() -> Arguments<'a>,
     perform: impl FnOnce() -> Returned,
 ) -> Returned {
     let Some(thread) = ThreadCell::current(tracer) else { return perform() };
-    if arguments.function.class == Class::Pcontrol && control::is_region(thread, &{ arguments }) {
+    if arguments().function.class == Class::Pcontrol && control::is_region(thread, &arguments()) {
         return Returned::code(0);
     }
     let epoch = ANY_CHANGE.now();
     let call = thread.with(
         #[inline(always)]
-        |thread| record::begin(thread, &{ arguments }, epoch),
+        |thread| record::begin(thread, &arguments(), epoch),
     );
-    let on_exception = OnException(arguments.caller().sp);
+    let on_exception = OnException(arguments().caller().sp);
     let returned = perform();
     std::mem::forget(on_exception);
     if let (Some(call), Some(thread)) = (call, ThreadCell::current(tracer)) {
         thread.with(
             #[inline(always)]
-            |thread| record::end(thread, &{ arguments }, call, returned.error()),
+            |thread| record::end(thread, &arguments(), call, returned.error()),
         );
     }
     returned
@@ -201,6 +208,18 @@ pub fn jumping_to(sp: usize) -> bool {
     ThreadCell::existing().and_then(|cell| cell.with(leave)).unwrap_or(false)
 }
 
+/// So that a query after MPI's end is seen, each passes through [`first_call`] once more.
+#[cold]
+#[inline(never)]
+fn watch_queries_again() {
+    for (symbol, target) in TARGETS.iter().enumerate().filter(|_| !IS_MPI_UP.load(Relaxed)) {
+        let is_query = |entrance: Entrance| entrance.function().class == Class::Query;
+        if symbols::entrance(symbol).is_some_and(is_query) {
+            target.store(enter as *mut (), Relaxed);
+        }
+    }
+}
+
 enum Route {
     Traced(Next),
     /// There will never be anything to record.
@@ -220,13 +239,16 @@ fn first_call(symbol: usize) -> Route {
         let is_traced = match symbols::entrance(symbol) {
             Some(_) if lifecycle::is_starting() => return Route::Direct(next),
             Some(entrance @ Entrance { id, .. }) => {
-                let is_trivial = entrance.function().is_trivial();
+                let (function, tracer) = (entrance.function(), lifecycle::start());
+                let is_needed = !function.is_trivial() || audit::is_followed(function);
                 let wants =
-                    |tracer: &&Tracer| !is_trivial || tracer.settings.filter.records(id.into());
-                lifecycle::start()
-                    .filter(wants)
-                    .inspect(|tracer| tracer.name_function(id))
-                    .is_some()
+                    |tracer: &&Tracer| is_needed || tracer.settings.filter.records(id.into());
+                let wanted = tracer.filter(wants).inspect(|tracer| tracer.name_function(id));
+                let is_out_of_time = function.needs_mpi() && !IS_MPI_UP.load(Relaxed);
+                if wanted.is_none() && tracer.is_some() && is_out_of_time {
+                    return Route::Traced(next);
+                }
+                wanted.is_some()
             }
             // The race detector's own wrappers would be the sites of all regions.
             None => lifecycle::DETECTOR.get().is_none() && !gnu::is_llvms(next.address()),

@@ -1,5 +1,5 @@
-//! The tracer. It sends no message; it observes calls and appends records, and leaves all
-//! interpretation to the collector.
+//! The tracer. It sends no message; it observes calls and appends records. It checks only what
+//! needs no other rank, and leaves all else to the collector.
 //!
 //! A call of one of the [`symbols`] passes through [`dispatch`], is described by `record` with the
 //! help of [`sites`] and `handles`, and is written by `log`. A module uses only earlier groups.
@@ -22,13 +22,19 @@ mod python;
 
 pub mod samples;
 
-mod handles;
 mod heartbeat;
 pub mod sites;
 mod survey;
 
+mod handles;
+
+mod misuse;
+
+pub mod buffers;
+
 pub mod thread;
 
+mod audit;
 mod files;
 mod openmp;
 mod states;

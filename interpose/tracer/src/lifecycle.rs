@@ -14,7 +14,7 @@ use rankscope_rawlog::files::{BYPASSED, META_FILE};
 use crate::folder::{self, has_tables_without_logs, local_dir, raw_dir, trace_dir, warn};
 use crate::log::{self, Log};
 use crate::tracer::Tracer;
-use crate::{cache, files, heartbeat, samples, symbols};
+use crate::{audit, cache, files, heartbeat, samples, symbols};
 
 static START: Once = Once::new();
 /// Set by a race detector that has attached: tells it that calls of MPI pass it by.
@@ -133,6 +133,7 @@ pub fn exiting(finish: fn()) {
         _ if os::is_forked() => {}
         Some(tracer) => {
             finish();
+            audit::log_counts(tracer);
             samples::flush(tracer);
             Tracer::silence();
             tracer.log.close();

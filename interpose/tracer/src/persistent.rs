@@ -22,8 +22,12 @@ impl PersistentRequests {
         shielded(|| drop(lock(&self.entries).insert(request, entry.to_vec())));
     }
 
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Relaxed)
+    }
+
     pub fn remove(&self, request: u64) {
-        if self.is_used.load(Relaxed) {
+        if self.is_used() {
             shielded(|| drop(lock(&self.entries).remove(&request)));
         }
     }

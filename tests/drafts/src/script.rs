@@ -111,7 +111,7 @@ impl Script {
         let (peer, tag, comm, awaited_by) = (Some(peer), Some(0), Some(WORLD), Some(call));
         push(
             &mut self.pending,
-            Pending { rank, call, kind, peer, tag, comm, awaited_by, mixed_since: None },
+            Pending { rank, call, kind, peer, tag, comm, awaited_by, ..Pending::default() },
         )
     }
 
@@ -138,6 +138,7 @@ impl Script {
             root: root.map(Rank),
             bytes_sent,
             bytes_received,
+            ..Collective::default()
         };
         push(&mut self.collectives, row)
     }

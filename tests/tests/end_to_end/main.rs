@@ -25,6 +25,7 @@ mod linking;
 mod manual;
 mod matching;
 mod merge;
+mod misuse;
 mod outputs;
 mod predict;
 mod profile;

@@ -35,7 +35,7 @@ fn assert_left_calls_end(sandbox: &Sandbox, trace: &Recorded, is_seen: bool) {
     let expected = ["MPI_Sendrecv", "MPI_Recv", "MPI_Irecv", "MPI_Recv", "MPI_Irecv", "MPI_Recv"];
     assert_eq!(Vec::from_iter(takers), Vec::from_iter((2..).zip(expected)));
     assert_eq!(trace.messages.len(), 7);
-    sandbox.check("trace").assert_kinds(&[]);
+    sandbox.check("trace").assert_kinds(&["invalid_call", "truncation", "truncation"]);
 }
 
 #[test]

@@ -22,6 +22,20 @@ pub fn text(checked: &Checked, all: bool) -> String {
     paragraphs(chain!([vec![verdict(checked)]], problems, ending))
 }
 
+/// The gravest problems, a line for each, as `record` ends with them. `None` if there is none.
+pub fn errors(checked: &Checked) -> Option<String> {
+    const MOST: usize = 3;
+    let title = format!("{} in this run:", counted(checked.problems.len() as u64, "MPI error"));
+    let line = |problem: &Problem| {
+        let sites = problem.sites[..problem.sites.len().min(2)].join(" and ");
+        heading(problem) + &or_blank((!sites.is_empty()).then(|| format!(", at {sites}")))
+    };
+    let lines = Vec::from_iter(checked.problems.iter().take(MOST).map(line));
+    let more = (checked.problems.len() > MOST).then(|| "   …".to_owned());
+    (!lines.is_empty())
+        .then(|| paragraphs([chain!([title], list("   - ", &lines, WIDTH), more).collect()]) + "\n")
+}
+
 /// Of a job that runs on.
 pub fn stacks_text(checked: &Checked) -> String {
     paragraphs([stacks(checked, Detail::Brief, WIDTH)])
@@ -65,7 +79,8 @@ pub(crate) fn whereabouts(checked: &Checked, width: usize) -> Vec<String> {
 }
 
 fn places(checked: &Checked, width: usize) -> Vec<String> {
-    let otherwise = if checked.problems.is_empty() { "" } else { " otherwise" };
+    let has_placed_some = checked.has(Kind::Deadlock) || checked.has(Kind::RankDied);
+    let otherwise = if has_placed_some { " otherwise" } else { "" };
     let title = checked.whereabouts.first().map(|_| format!("Where the ranks are{otherwise}"));
     chain!(title, list("   - ", &checked.whereabouts, width)).collect()
 }

@@ -7,6 +7,7 @@ pub mod fit;
 mod flame;
 pub mod page;
 mod palette;
+pub mod sarif;
 mod scales;
 pub mod simulation;
 pub mod summary;

@@ -7,6 +7,8 @@ use rankscope_trace::rows::Collective;
 use rankscope_trace::{Name, Rank, TraceError, view};
 use rustc_hash::FxHashMap;
 
+use super::ends::RankEnd;
+use super::objects::open_joint_calls;
 use crate::context::Context;
 use crate::words::distinct;
 
@@ -16,6 +18,9 @@ view! { Progress of collectives { comm, persistent, instance, done_call } }
 pub struct OpenCollective {
     pub function: Name,
     pub comm: u32,
+    pub instance: u64,
+    /// The window or file, if it is a call on one.
+    pub object: Option<u32>,
     pub root: Option<Rank>,
     pub present: usize,
     /// In order.
@@ -40,7 +45,7 @@ pub struct OpenCollectives {
 }
 
 impl OpenCollectives {
-    pub fn of(context: &Context) -> Result<Self, TraceError> {
+    pub fn of(context: &Context, ends: &[RankEnd]) -> Result<Self, TraceError> {
         let name = |row: &Progress| (row.comm, row.persistent, row.instance);
         let table = context.trace.table::<Collective>()?;
         let mut open = FxHashMap::default();
@@ -55,11 +60,14 @@ impl OpenCollectives {
             })?;
         }
         let mut found = Self::default();
-        for rows in open.values() {
+        let on_comms = open.into_values().map(|rows| (None, rows));
+        for (object, rows) in on_comms.chain(open_joint_calls(context, ends)?) {
             let mut numbers = FxHashMap::default();
             for row in rows.iter().filter(|row| row.done_call.is_none()) {
                 let number = *numbers.entry((row.function, row.root)).or_insert_with(|| {
-                    found.all.push(OpenCollective::of(context, row, rows));
+                    found
+                        .all
+                        .push(OpenCollective { object, ..OpenCollective::of(context, row, &rows) });
                     found.all.len() - 1
                 });
                 found.begun_by.entry((row.rank, row.call)).or_default().push((*row, number));
@@ -71,7 +79,7 @@ impl OpenCollectives {
 
 impl OpenCollective {
     fn of(context: &Context, own: &Collective, rows: &[Collective]) -> Self {
-        let &Collective { function, comm, root, .. } = own;
+        let &Collective { function, comm, root, instance, .. } = own;
         let agrees = |row: &Collective| {
             row.function == function && row.root.zip(root).is_none_or(|(a, b)| a == b)
         };
@@ -80,7 +88,17 @@ impl OpenCollective {
         absent.retain(|rank| present.binary_search_by_key(rank, |row| row.rank).is_err());
         let is_plain = absent.iter().all(|&rank| context.has_every_call(rank))
             && !context.comms.is_inter(comm);
-        Self { function, comm, root, is_plain, present: present.len(), absent, others }
+        Self {
+            function,
+            comm,
+            instance,
+            object: None,
+            root,
+            is_plain,
+            present: present.len(),
+            absent,
+            others,
+        }
     }
 
     /// `None` if the trace cannot tell.

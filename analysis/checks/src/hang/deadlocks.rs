@@ -9,7 +9,8 @@ use rankscope_trace::{Rank, TraceError};
 
 use super::collectives::OpenCollective;
 use super::graph::Deadlocks;
-use super::needs::{Hang, Need, Wait};
+use super::needs::{Hang, Need, Partners, Wait};
+use super::objects::Favour;
 use super::whereabouts;
 use crate::pending::NearMiss;
 use crate::problem::{BlockedCall, Kind, Problem};
@@ -48,6 +49,20 @@ pub fn problems(hang: &Hang, deadlocks: &Deadlocks) -> Result<Vec<Problem>, Trac
     Ok(groups.values().filter_map(|group| group.problem(&calls)).collect())
 }
 
+/// The call that was given its peer and its tag.
+fn begun_by(row: &Pending) -> CallId {
+    (row.rank, row.init_call.unwrap_or(row.call))
+}
+
+/// The call that took it, and its target.
+fn held_lock(need: &Need) -> Option<(CallId, Option<Rank>)> {
+    let (Favour::Unlock(call, target), Partners::One(holder)) = (need.favour?, need.partners)
+    else {
+        return None;
+    };
+    Some(((holder, call), target))
+}
+
 impl Group<'_> {
     fn waits(&self) -> impl Iterator<Item = &Wait> {
         self.first_cycle.iter().flat_map(|&rank| self.hang.waits(rank))
@@ -73,8 +88,16 @@ impl Group<'_> {
     }
 
     fn related_calls(&self) -> Vec<CallId> {
-        let begun = self.needs().map(|need| (need.operation.rank, need.operation.call));
-        begun.chain(self.near_miss().map(|(_, miss)| miss.send)).collect()
+        let begun = self.needs().map(|need| begun_by(&need.operation));
+        let locks = self.needs().filter_map(held_lock).map(|(call, _)| call);
+        begun.chain(self.near_miss().map(|(_, miss)| miss.send)).chain(locks).collect()
+    }
+
+    /// The few are more likely wrong than the many.
+    fn collective(&self) -> Option<&OpenCollective> {
+        let all =
+            self.needs().filter_map(|need| Some(&self.hang.collectives.all[need.collective?]));
+        all.min_by_key(|open| (open.absent.len(), open.object.is_none()))
     }
 
     fn problem(&self, calls: &FoundCalls) -> Option<Problem> {
@@ -112,6 +135,10 @@ impl Group<'_> {
             count: self.cycles,
             ranks,
             waiting_ranks,
+            collective: self
+                .collective()
+                .filter(|open| open.object.is_none())
+                .map(|open| (open.comm, open.instance)),
             ..Problem::new(Kind::Deadlock, text, (last.call.rank, last.call.thread), during)
         })
     }
@@ -120,7 +147,7 @@ impl Group<'_> {
         let line = whereabouts::in_full(self.hang, wait);
         let begun = (wait.unmet().map(|need| need.operation))
             .filter(|row| row.kind != PendingKind::Probe && row.call != wait.blocked.call.call)
-            .map(|row| self.hang.context.describe(&calls.get((row.rank, row.call))));
+            .map(|row| self.hang.context.describe(&calls.get(begun_by(&row))));
         let begun = distinct(begun);
         if begun.is_empty() { line } else { format!("{line}; begun by {}", first_three(&begun)) }
     }
@@ -130,7 +157,7 @@ impl Group<'_> {
         let Call { rank, thread, function, .. } = wait.blocked.call;
         let call = |Pending { peer, tag, comm, .. }| {
             let site = context.site(&wait.blocked.call);
-            let comm = comm.map(|comm| context.comms.name(comm));
+            let comm = comm.map(|comm| context.comm_name(comm));
             BlockedCall { rank, thread, function: function.to_string(), site, peer, tag, comm }
         };
         let rows = wait.unmet().map(|need| need.operation);
@@ -147,15 +174,21 @@ impl Group<'_> {
                 channel.src,
                 context.describe(&calls.get(send)),
                 channel.tag,
-                context.comms.name(channel.comm)
+                context.comm_name(channel.comm)
             ));
         }
-        let collectives =
-            self.needs().filter_map(|need| Some(&self.hang.collectives.all[need.collective?]));
+        if let Some((lock @ (holder, _), target)) = self.needs().find_map(held_lock) {
+            let target = target.map_or("all ranks".to_owned(), |target| format!("rank {target}"));
+            let taken = context.describe(&calls.get(lock));
+            return Some(format!(
+                "Rank {holder} waits while it holds the lock on {target} from {taken}, which another asks for."
+            ));
+        }
         let all_are = |kind| self.needs().all(|need| need.operation.kind == kind);
-        // The few are more likely wrong than the many.
-        let cause = if let Some(collective) = collectives.min_by_key(|open| open.absent.len()) {
+        let cause = if let Some(collective) = self.collective() {
             return self.cause_in(collective);
+        } else if self.needs().any(|need| need.favour.is_some()) {
+            "Each MPI_Win_start needs its targets' MPI_Win_post, and each MPI_Win_wait its origins' MPI_Win_complete."
         } else if self.needs().all(|need| need.operation.peer == Some(ANY)) {
             "No rank is left to send the message."
         } else if let Some(rank) = self.first_cycle.iter().find(|&&rank| self.is_done(rank)) {
@@ -177,8 +210,12 @@ impl Group<'_> {
         let absent: Vec<_> =
             collective.absent.iter().filter(|rank| self.is_in_cycle(rank)).collect();
         let first = **absent.first()?;
+        let on = collective
+            .object
+            .map(|object| format!(" on {}", self.hang.context.object_name(object)));
+        let function = &format!("{function}{}", on.unwrap_or_default());
         Some(match others.iter().find(|row| row.rank == first) {
-            Some(row) if row.function == *function => {
+            Some(row) if row.function == collective.function => {
                 format!("Rank {first} names root {} where others name {}.", row.root?, (*root)?)
             }
             Some(row) => format!(

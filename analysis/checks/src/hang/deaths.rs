@@ -93,6 +93,11 @@ fn dead_ranks(
         // What ends a deadlocked job, be it a watchdog among its ranks, is no further problem.
         return None;
     } else if let Some(ranks) = select(&|_, info| info.ending == Ending::Exited) {
+        let is_inside =
+            |&rank: &Rank| last_call(rank).is_some_and(|call| call.duration_ns.is_none());
+        if ranks.iter().all(is_inside) {
+            return Some((ranks, "aborted"));
+        }
         return Some((ranks, "exited without calling MPI_Finalize"));
     } else if let Some(ranks) = select(&died_early) {
         return Some((ranks, "died before the others"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_calls::{Class, Detail};
+use rankscope_calls::{Class, Detail, ObjectKind};
 use rankscope_graph::cpu_waits::{CpuWaits, Waiting};
 use rankscope_query::Lanes;
 use rankscope_query::selection::Scope;
@@ -47,6 +47,8 @@ struct ThreadEnd {
     /// When its last call that was no poll returned.
     left_ns: i64,
     polls: Polls,
+    /// The last of them that read a window.
+    look: Option<LastCall>,
     /// For a processor.
     waiting: Waiting,
     is_openmp: bool,
@@ -72,12 +74,45 @@ pub fn read(context: &Context) -> Result<Vec<RankEnd>, TraceError> {
 
 /// With enough to describe it.
 fn whole(row: LastCall) -> Call {
-    let LastCall { rank, thread, call, function, start_ns, duration_ns, site, .. } = row;
-    Call { rank, thread, call, function, start_ns, duration_ns, site, ..Call::default() }
+    let LastCall {
+        rank,
+        thread,
+        call,
+        function,
+        start_ns,
+        duration_ns,
+        site,
+        object,
+        comm,
+        peer,
+        ..
+    } = row;
+    Call {
+        rank,
+        thread,
+        call,
+        function,
+        start_ns,
+        duration_ns,
+        site,
+        object,
+        comm,
+        peer,
+        ..Call::default()
+    }
 }
 
+/// Idle calls on a window count, unless one has been waiting for long.
 fn is_poll(context: &Context, call: &LastCall) -> bool {
-    context.function(call.function).is_some_and(|known| known.is_poll())
+    let Some(function) = context.function(call.function) else { return false };
+    let is_idle = || {
+        let last_busy = context.epochs.last_busy.get(&(call.rank, call.thread));
+        let waited_ns = || context.info(call.rank).to_ns.saturating_sub(call.start_ns);
+        last_busy.is_some_and(|&busy| busy < Some(call.call))
+            && (call.duration_ns.is_some() || waited_ns() < LEAST_BLOCKED_NS)
+    };
+    function.is_poll()
+        || function.class == Class::Access(ObjectKind::Window) && call.object.is_some() && is_idle()
 }
 
 impl RankEnd {
@@ -132,7 +167,11 @@ impl ThreadEnd {
             });
         }
         let Loop { first_call, since_ns } = self.polls.idle_loop(info, &self.waiting)?;
-        Some(Blocked { call: whole(self.last?), first_call, since_ns, polls: true })
+        // Without a look, a loop of locks or flushes may be passing data by loads and stores.
+        let last = self
+            .last
+            .filter(|last| context.function(last.function).is_some_and(|known| known.is_poll()));
+        Some(Blocked { call: whole(last.or(self.look)?), first_call, since_ns, polls: true })
     }
 
     /// It waits for the other threads of its rank.
@@ -152,9 +191,13 @@ fn read_calls(context: &Context, threads: &mut Threads) -> Result<(), TraceError
             for call in run {
                 match context.function(call.function) {
                     Some(function) if function.is_trivial() => continue,
-                    Some(function) if function.is_poll() => end.polls.push(call),
+                    Some(function) if is_poll(context, call) => {
+                        end.polls.push(call);
+                        end.look = if function.is_one_sided() { Some(*call) } else { end.look };
+                    }
                     _ => {
                         end.polls.clear();
+                        end.look = None;
                         end.left_ns = end.left_ns.max(call.end_ns().unwrap_or(call.start_ns));
                     }
                 }

@@ -1,11 +1,12 @@
 //! What each blocked thread needs in order to get on.
 
-use rankscope_calls::{Class, Detail};
+use rankscope_calls::{Class, Detail, Function};
 use rankscope_trace::rows::{ANY, Collective, Pending, PendingKind};
 use rankscope_trace::{Rank, TraceError};
 
 use super::collectives::{Essential, OpenCollectives};
 use super::ends::{self, Blocked, RankEnd};
+use super::objects::{Favour, favours};
 use crate::context::Context;
 use crate::pending::Open;
 
@@ -25,6 +26,7 @@ pub struct Need {
     pub operation: Pending,
     pub partners: Partners,
     pub collective: Option<usize>,
+    pub favour: Option<Favour>,
     /// The other end is posted, and only the transfer is left.
     is_met: bool,
     /// False if buffering or the collective's algorithm may have let the operation end unseen.
@@ -49,14 +51,11 @@ pub struct Hang<'a> {
 
 impl<'a> Hang<'a> {
     pub fn of(context: &'a Context) -> Result<Self, TraceError> {
-        let collectives = OpenCollectives::of(context)?;
-        let with_waits = |end: RankEnd| {
-            let waits = end.blocked.iter().map(|&blocked| Wait::of(context, blocked, &collectives));
-            let waits = waits.collect();
-            (end, waits)
-        };
-        let ranks = ends::read(context)?.into_iter().map(with_waits).collect();
-        Ok(Self { context, ranks, collectives })
+        let ends = ends::read(context)?;
+        let collectives = OpenCollectives::of(context, &ends)?;
+        let wait = |&blocked| Wait::of(context, blocked, &collectives, &ends);
+        let waits = Vec::from_iter(ends.iter().map(|end| end.blocked.iter().map(wait).collect()));
+        Ok(Self { context, ranks: ends.into_iter().zip(waits).collect(), collectives })
     }
 
     pub fn end(&self, rank: Rank) -> &RankEnd {
@@ -69,7 +68,12 @@ impl<'a> Hang<'a> {
 }
 
 impl Wait {
-    fn of(context: &Context, blocked: Blocked, collectives: &OpenCollectives) -> Self {
+    fn of(
+        context: &Context,
+        blocked: Blocked,
+        collectives: &OpenCollectives,
+        ends: &[RankEnd],
+    ) -> Self {
         let call = &blocked.call;
         let is_awaited = |by| (blocked.first_call..=call.call).contains(&by);
         let open = context.pending.open_on(call.rank).iter();
@@ -89,12 +93,40 @@ impl Wait {
                 }
             }
         }
+        let is_on_object = awaited.is_empty()
+            && (call.object.is_some() || context.class(call.function) == Some(Class::FreeComm));
+        if is_on_object
+            && (!blocked.polls || context.function(call.function).is_some_and(Function::is_poll))
+        {
+            let operation = Pending {
+                rank: call.rank,
+                call: call.call,
+                comm: call.comm,
+                awaited_by: Some(call.call),
+                ..Pending::default()
+            };
+            let parts = collectives.begun_by.get(&(call.rank, call.call)).into_iter().flatten();
+            needs.extend(
+                parts.map(|part| Need::of_collective(context, collectives, operation, part)),
+            );
+            needs.extend(favours(context, ends, call).into_iter().map(|(rank, favour)| {
+                let (partners, favour) = (Partners::One(rank), Some(favour));
+                Some(Need {
+                    operation,
+                    partners,
+                    collective: None,
+                    favour,
+                    is_met: false,
+                    is_certain: true,
+                })
+            }));
+        }
         let has_unknown = needs.iter().any(Option::is_none);
         let mut needs: Vec<_> = needs.into_iter().flatten().collect();
         let knows_requests = context.info(call.rank).totals_from_ns.is_none();
-        let polls_nothing = blocked.polls && knows_requests && awaited.is_empty();
+        let polls_nothing = blocked.polls && knows_requests && awaited.is_empty() && !is_on_object;
         let function = context.function(call.function);
-        let takes_any = if blocked.polls {
+        let takes_any = if blocked.polls && !is_on_object {
             function.is_none_or(|function| function.detail != Detail::AllOf)
                 || needs.iter().any(|need| need.operation.awaited_by != Some(call.call))
         } else {
@@ -131,7 +163,7 @@ impl Need {
         };
         let must_wait = row.kind != PendingKind::Send || is_synchronous;
         let is_certain = must_wait && is_plain && context.has_every_call(row.rank);
-        Some(Self { operation: row, partners, collective: None, is_met, is_certain })
+        Some(Self { operation: row, partners, collective: None, favour: None, is_met, is_certain })
     }
 
     fn of_collective(
@@ -147,6 +179,13 @@ impl Need {
             None if context.comms.has_outsiders(own.comm) => return None,
             None => (Partners::AnyAbsent(number), false),
         };
-        Some(Self { operation, partners, collective: Some(number), is_met: false, is_certain })
+        Some(Self {
+            operation,
+            partners,
+            collective: Some(number),
+            favour: None,
+            is_met: false,
+            is_certain,
+        })
     }
 }

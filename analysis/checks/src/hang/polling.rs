@@ -6,7 +6,7 @@ use rankscope_graph::cpu_waits::Waiting;
 use rankscope_trace::{RankInfo, view};
 
 view! {
-    pub LastCall of calls { rank, thread, call, function, start_ns, duration_ns, count, span_ns, site } with end_ns
+    pub LastCall of calls { rank, thread, call, function, start_ns, duration_ns, count, span_ns, site, object, comm, peer } with end_ns
 }
 
 /// A shorter call may be on its way out, through a buffer or an error handler.

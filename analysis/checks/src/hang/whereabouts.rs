@@ -5,7 +5,8 @@ use rankscope_trace::rows::{Call, PendingKind};
 use rankscope_trace::{Ending, Rank};
 use rustc_hash::FxHashSet;
 
-use super::needs::{Hang, Need, Wait};
+use super::needs::{Hang, Need, Partners, Wait};
+use super::objects::Favour;
 use crate::problem::Problem;
 use crate::words::{abridged, grouped, in_words, subject};
 
@@ -51,7 +52,9 @@ pub fn of_waiting(hang: &Hang, ranks: &[Rank]) -> Vec<String> {
 
 pub fn place(hang: &Hang, wait: &Wait) -> String {
     let verb = if wait.blocked.polls { "polling with" } else { "in" };
-    format!("{verb} {}", hang.context.describe(&wait.blocked.call))
+    let object =
+        wait.blocked.call.object.map(|object| format!(" on {}", hang.context.object_name(object)));
+    format!("{verb} {}{}", hang.context.describe(&wait.blocked.call), object.unwrap_or_default())
 }
 
 /// Such as `rank 1: in MPI_Recv (ring.c:31) for 2 s, from rank 0, tag 7, on MPI_COMM_WORLD`.
@@ -75,9 +78,16 @@ fn describe(hang: &Hang, need: &Need, blocked_call: u64) -> String {
         let function =
             if row.call == blocked_call { String::new() } else { format!("in {} ", open.function) };
         let root = open.root.map(|root| format!("with root {root} ")).unwrap_or_default();
-        let comm = hang.context.comms.name(open.comm);
+        let comm = hang.context.comm_name(open.comm);
         let absent = subject(&open.absent, "has", "have");
-        return format!("{function}{root}on {comm}, which {absent} not joined");
+        let on = if open.object.is_some() { String::new() } else { format!("on {comm}, ") };
+        return format!("{function}{root}{on}which {absent} not joined");
+    } else if let (Some(favour), Partners::One(rank)) = (need.favour, need.partners) {
+        return match favour {
+            Favour::Unlock(..) => format!("for a lock that rank {rank} holds"),
+            Favour::Post => format!("for rank {rank}'s MPI_Win_post"),
+            Favour::Complete => format!("for rank {rank}'s MPI_Win_complete"),
+        };
     }
     let verb = match row.kind {
         PendingKind::Send => "sending to",

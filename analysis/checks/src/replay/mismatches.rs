@@ -1,13 +1,14 @@
-//! Collectives whose members disagree in kind, root or size, or that a member left out.
+//! Collectives whose members disagree in kind, root, size or [contents](super::contributions), or that a member left out.
 
 use std::collections::BTreeMap;
 
 use rankscope_calls::Flow;
 use rankscope_graph::memory::{Collectives, Part, Series};
-use rankscope_text::format::count;
-use rankscope_trace::rows::Call;
+use rankscope_text::format::{caller, count};
+use rankscope_trace::rows::{Call, Collective};
 use rankscope_trace::{Rank, TraceError};
 
+use super::contributions::{Contributions, Disagreement, disagreement};
 use super::engine::call_id;
 use crate::context::Context;
 use crate::problem::{Kind, Problem};
@@ -17,16 +18,17 @@ enum Fault {
     Kind,
     Root,
     Size,
+    Contents(Disagreement),
     Skipped(Vec<Rank>),
 }
 
 pub fn problems(context: &Context, collectives: &Collectives) -> Result<Vec<Problem>, TraceError> {
-    let mut faulty = Vec::new();
+    let (contributions, mut faulty) = (Contributions::of(context)?, Vec::new());
     let mut shifted = None;
     for parts in collectives.all.iter().map(|collective| collectives.parts_of(collective)) {
         let series = Some((parts[0].comm, parts[0].series));
         let is_checked = shifted != series && !matches!(parts[0].series, Series::Fences(_));
-        if is_checked && let Some(fault) = fault(context, parts) {
+        if is_checked && let Some(fault) = fault(context, parts, contributions.rows(&parts[0])) {
             // After this, the members' calls may be out of step for good.
             shifted = series.filter(|_| matches!(fault, Fault::Kind | Fault::Skipped(_)));
             faulty.push((fault, parts));
@@ -40,7 +42,12 @@ pub fn problems(context: &Context, collectives: &Collectives) -> Result<Vec<Prob
         let lines = distinct(calls.iter().map(|call| context.point(call)));
         let problem = (problems.entry(lines))
             .and_modify(|problem: &mut Problem| problem.count += 1)
-            .or_insert_with(|| problem(context, &fault, parts, &calls));
+            .or_insert_with(|| {
+                problem(context, &fault, parts, &calls, contributions.rows(&parts[0]))
+            });
+        let may_abort =
+            !matches!(fault, Fault::Skipped(_) | Fault::Contents(Disagreement::Operator));
+        problem.is_fatal |= may_abort && parts.iter().any(|part| context.has_died_in(id(part)));
         let skippers = if let Fault::Skipped(ranks) = &fault { &ranks[..] } else { &[] };
         let members = parts.iter().map(|part| &part.rank);
         problem.ranks = distinct(members.chain(skippers).chain(&problem.ranks).copied());
@@ -48,7 +55,38 @@ pub fn problems(context: &Context, collectives: &Collectives) -> Result<Vec<Prob
     Ok(problems.into_values().collect())
 }
 
-fn problem(context: &Context, fault: &Fault, parts: &[Part], calls: &[Call]) -> Problem {
+fn problem(
+    context: &Context,
+    fault: &Fault,
+    parts: &[Part],
+    calls: &[Call],
+    rows: &[Collective],
+) -> Problem {
+    let row = |rank| rows.binary_search_by_key(&rank, |row| row.rank).ok().map(|at| &rows[at]);
+    let element = |datatype: Option<u32>| Some(context.signatures.first_element(datatype?)?.0);
+    let contents = |part: &Part| {
+        let (Fault::Contents(disagreement), row) = (fault, row(part.rank)?) else { return None };
+        Some(match disagreement {
+            Disagreement::Operator => format!(" with {}", caller(&row.operator?)),
+            Disagreement::InPlace => {
+                if row.in_place { " in place" } else { " not in place" }.to_owned()
+            }
+            Disagreement::BlockSize(_) => format!(
+                ", to send {} bytes and receive {}",
+                count(row.bytes_sent),
+                count(row.bytes_received)
+            ),
+            Disagreement::Type(..) | Disagreement::BlockType => {
+                let names = distinct(
+                    [row.send_type, row.recv_type]
+                        .into_iter()
+                        .filter_map(|datatype| Some(element(datatype)?.as_str())),
+                );
+                (!names.is_empty())
+                    .then(|| format!(" with data that begins with {}", names.join(" and ")))?
+            }
+        })
+    };
     let mut alike = grouped(parts.iter().zip(calls).map(|(part, call)| {
         let argument = match (fault, part.root) {
             (Fault::Root, Some(root)) => format!(" with root {root}"),
@@ -56,7 +94,7 @@ fn problem(context: &Context, fault: &Fault, parts: &[Part], calls: &[Call]) -> 
                 let sizes = Vec::from_iter(distinct(blocks(context, part)).into_iter().map(count));
                 format!(" with {} bytes for each rank", sizes.join(" and "))
             }
-            _ => String::new(),
+            _ => contents(part).unwrap_or_default(),
         };
         (context.describe(call) + &argument, part.rank)
     }));
@@ -64,32 +102,80 @@ fn problem(context: &Context, fault: &Fault, parts: &[Part], calls: &[Call]) -> 
     let lines =
         alike.iter().map(|(call, ranks)| format!("{} {call}", subject(ranks, "calls", "call")));
     let Part { instance, comm, .. } = parts[0];
-    let which = format!("collective {} on {}", count(instance + 1), context.comms.name(comm));
+    let which = format!("collective {} on {}", count(instance + 1), context.comm_name(comm));
     let functions = distinct(parts.iter().map(|part| part.function.as_str())).join(" and ");
     let text = match fault {
         Fault::Kind => format!("The ranks disagree on the kind of {which}: {functions}."),
         Fault::Root => format!("The ranks disagree on the root of {functions}, {which}."),
         Fault::Size => format!("The ranks disagree on the size of {functions}, {which}."),
+        Fault::Contents(Disagreement::Operator) => {
+            format!("The ranks disagree on the operator of {functions}, {which}.")
+        }
+        Fault::Contents(Disagreement::InPlace) => {
+            format!("Only some ranks pass MPI_IN_PLACE to {functions}, {which}; all or none must.")
+        }
+        Fault::Contents(Disagreement::Type(difference, [sender, receiver])) => {
+            format!(
+                "In {functions}, {which}, from rank {sender} to rank {receiver}, {}.",
+                difference.describe()
+            )
+        }
+        Fault::Contents(Disagreement::BlockType) => {
+            format!(
+                "In {functions}, {which}, some block is received as another datatype than it is sent as."
+            )
+        }
+        Fault::Contents(Disagreement::BlockSize(pair)) => {
+            let pair = pair.map(|([sender, receiver], excess)| {
+                let (bytes, more) =
+                    (count(excess.unsigned_abs()), if excess > 0 { "more" } else { "fewer" });
+                format!(
+                    " Rank {sender} sends rank {receiver} {bytes} bytes {more} than that expects."
+                )
+            });
+            format!(
+                "The ranks disagree on the counts of {functions}, {which}.{}",
+                pair.unwrap_or_default()
+            )
+        }
         Fault::Skipped(ranks) => {
             format!("{functions}, {which}, was skipped by {}.", in_words(ranks))
         }
     };
-    let problem = Problem::at(Kind::CollectiveMismatch, text, &calls[0]);
-    Problem { sites: context.sites(calls), details: abridged(lines), ..problem }
+    let is_of_types =
+        matches!(fault, Fault::Contents(Disagreement::Type(..) | Disagreement::BlockType));
+    let problem = Problem::at(
+        if is_of_types { Kind::TypeMismatch } else { Kind::CollectiveMismatch },
+        text,
+        &calls[0],
+    );
+    let collective = (parts[0].series == Series::Plain).then_some((comm, instance));
+    Problem { sites: context.sites(calls), details: abridged(lines), collective, ..problem }
 }
 
-fn fault(context: &Context, parts: &[Part]) -> Option<Fault> {
-    let comm = parts[0].comm;
+fn fault(context: &Context, parts: &[Part], rows: &[Collective]) -> Option<Fault> {
+    let (comm, contents) = (parts[0].comm, || disagreement(context, rows).map(Fault::Contents));
+    // A rank whose arguments were invalid has no sizes.
+    let is_refused = |part: &Part| {
+        context.misused.contains(&(part.rank, part.function))
+            && part.bytes_sent + part.bytes_received == 0
+    };
     if differ(parts.iter().map(|part| part.function)) {
         return Some(Fault::Kind);
     } else if differ(parts.iter().filter_map(|part| part.root)) {
         return Some(Fault::Root);
+    } else if parts.iter().any(is_refused) {
+        return None;
+    } else if let Some(fault @ Fault::Contents(Disagreement::Type(..))) = contents() {
+        return Some(fault);
     } else if !context.comms.is_inter(comm)
         && !context.comms.has_outsiders(comm)
         && parts.iter().all(|part| context.has_every_call(part.rank))
         && differ(parts.iter().flat_map(|part| blocks(context, part)))
     {
         return Some(Fault::Size);
+    } else if let Some(fault) = contents() {
+        return Some(fault);
     } else if parts.len() >= context.comms.size(comm) as usize {
         return None;
     }

@@ -1,7 +1,10 @@
 //! The checks that replay a run's communication.
 
+mod contributions;
+mod divergence;
 mod engine;
 mod mismatches;
+mod one_sided;
 mod races;
 mod unsafe_sends;
 
@@ -14,18 +17,26 @@ use crate::context::Context;
 use crate::problem::Checked;
 
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
-    if context.most_rows()? > context.most_replayed {
-        let [here, most] = [context.most_replayed, MOST_ROWS].map(count);
+    if context.most_rows()? > context.options.most_replayed {
+        let [here, most] = [context.options.most_replayed, MOST_ROWS].map(count);
         checked.note(format!(
-            "Collectives, unsafe sends and message races were not checked: the trace has more than {here} calls or messages. `rankscope check` takes up to {most}."
+            "Collectives, unsafe sends and races between ranks were not checked: the trace has more than {here} calls or messages. `rankscope check` takes up to {most}."
         ));
         return Ok(());
     }
     let graph = &OrderedGraph::load(context)?;
     let mismatches = mismatches::problems(context, &graph.collectives)?;
-    if !mismatches.is_empty() {
-        checked.note("Unsafe sends and message races are looked for once the collectives agree.");
-        checked.problems.extend(mismatches);
+    let agree = mismatches.is_empty();
+    checked.problems.extend(mismatches);
+    divergence::explain(context, graph, &mut checked.problems)?;
+    if !agree {
+        checked.note(
+            "Unsafe sends and races between ranks are looked for once the collectives agree.",
+        );
+        return Ok(());
+    }
+    one_sided::check(context, graph, checked)?;
+    if context.options.only_errors {
         return Ok(());
     }
     let ranks = || context.meta.ranks.iter();

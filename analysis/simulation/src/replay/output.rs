@@ -79,6 +79,8 @@ impl PredictedRun<'_> {
                 send_done_call: link(src, old.send_done_call),
                 recv_call: link(dst, old.recv_call),
                 recv_done_call: link(dst, old.recv_done_call),
+                send_init_call: link(src, old.send_init_call),
+                recv_init_call: link(dst, old.recv_init_call),
                 probe_call: link(dst, old.probe_call),
                 ..old
             })
@@ -94,6 +96,10 @@ impl PredictedRun<'_> {
         out.cpu_waits.leave_empty();
         out.pending.leave_empty();
         out.totals.leave_empty();
+        out.window_calls.leave_empty();
+        out.window_accesses.leave_empty();
+        out.misuses.leave_empty();
+        out.unfreed.leave_empty();
         out.copy_rest(trace)?;
         let mut meta = self.describe(trace.meta());
         let blocked = if self.is_cpu_time { " and those of blocked threads" } else { "" };

@@ -5,8 +5,8 @@ use bytemuck::Pod;
 use rankscope_rawlog::{unzigzag, zigzag};
 
 /// The most in a record.
-const WORDS: usize = 8;
-const HEADER_BYTES: usize = 4;
+const WORDS: usize = 12;
+const HEADER_BYTES: usize = WORDS / 2;
 /// Words are read and written whole, so a buffer needs spare room at its end. This much needs no checks.
 pub const PADDING: usize = HEADER_BYTES + 16 * WORDS;
 /// By length.
@@ -34,15 +34,15 @@ pub fn encode<'a, T: Pod>(records: &[T], buffer: &'a mut Vec<u8>) -> &'a [u8] {
     let (mut previous, mut at) = (Words::default(), 0);
     for &record in records {
         let (out, words) = (&mut buffer[at..at + PADDING], words(record));
-        let (mut header, mut end) = (0, HEADER_BYTES);
+        let (mut header, mut end) = (0_u64, HEADER_BYTES);
         for place in 0..size_of::<T>() / 8 {
             let step = zigzag(words[place].wrapping_sub(previous[place]).cast_signed());
             let length = ((step | 1).ilog2() + 8) / 8 - u32::from(step == 0);
             out[end..end + 8].copy_from_slice(&step.to_le_bytes());
-            header |= length << (4 * place);
+            header |= u64::from(length) << (4 * place);
             end += length as usize;
         }
-        out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+        out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes()[..HEADER_BYTES]);
         (previous, at) = (words, at + end);
     }
     &buffer[..at]

@@ -237,6 +237,11 @@ impl Matcher<'_> {
             any_source: has(ANY_SOURCE),
             any_tag: has(ANY_TAG),
             matching,
+            send_type: link(send.datatype).map(|id| id as u32),
+            recv_type: receive.and_then(|receive| link(receive.datatype)).map(|id| id as u32),
+            recv_bytes: receive.and_then(|receive| link(receive.room)),
+            send_init_call: link(send.init_call),
+            recv_init_call: receive.and_then(|receive| link(receive.init_call)),
         };
         let Message { send_call, send_done_call, recv_call, recv_done_call, .. } = message;
         let visible = send_call.or(send_done_call).or(recv_call).or(recv_done_call).is_some();

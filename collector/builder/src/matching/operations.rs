@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::spill::Spill;
 use super::spill_file::{SpillFile, Spilled};
 
-/// For a call that did not happen, or was not recorded.
+/// For a call that did not happen, and for what was not recorded.
 pub const NONE: u64 = u64::MAX;
 
 pub mod flag {
@@ -62,12 +62,25 @@ pub struct SendOp {
     pub flags: u32,
     /// A [`SendMode`].
     mode: u32,
+    /// Its number in the trace, or [`NONE`].
+    pub datatype: u64,
+    pub init_call: u64,
 }
 
 impl SendOp {
     #[inline(always)]
     pub fn new(channel: Channel, ns: i64, bytes: u64, call: u64, mode: SendMode) -> Self {
-        Self { channel, ns, bytes, call, done_call: NONE, flags: 0, mode: mode as u32 }
+        Self {
+            channel,
+            ns,
+            bytes,
+            call,
+            done_call: NONE,
+            flags: 0,
+            mode: mode as u32,
+            datatype: NONE,
+            init_call: NONE,
+        }
     }
 
     #[inline]
@@ -91,12 +104,26 @@ pub struct ReceiveOp {
     pub flags: u32,
     /// How many calls before `call` a plain probe found its message; 0 if none did.
     pub after_probe: u32,
+    /// Its number in the trace, and the most bytes that it takes; or [`NONE`].
+    pub datatype: u64,
+    pub room: u64,
+    pub init_call: u64,
 }
 
 impl ReceiveOp {
     #[inline(always)]
     pub fn new(channel: Channel, posted_ns: i64, call: u64, flags: u32) -> Self {
-        Self { channel, posted_ns, call, done_call: NONE, flags, ..Self::zeroed() }
+        Self {
+            channel,
+            posted_ns,
+            call,
+            done_call: NONE,
+            flags,
+            datatype: NONE,
+            room: NONE,
+            init_call: NONE,
+            ..Self::zeroed()
+        }
     }
 
     #[inline(always)]

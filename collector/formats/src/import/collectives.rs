@@ -88,6 +88,7 @@ fn for_each(
                 root: root.checked_sub(1).map(|root| Rank(root as u32)),
                 bytes_sent,
                 bytes_received,
+                ..Collective::default()
             };
             visit(row, end_ns.checked_sub(1).map(|end_ns| (start_ns as i64, end_ns as i64)));
         }

@@ -176,6 +176,7 @@ impl Run {
                         root,
                         bytes_sent,
                         bytes_received,
+                        ..Collective::default()
                     });
                 }
             }

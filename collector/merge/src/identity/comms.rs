@@ -217,7 +217,7 @@ fn number_objects(numbering: &Numbering, local: &mut [LocalHandles]) -> Vec<Obje
                     ObjectKind::Window => ("window".into(), None),
                     ObjectKind::File => ("file".into(), Some(object.name.as_str().into())),
                 };
-                rows.push(Object { object: rows.len() as u32, kind, comm, name });
+                rows.push(Object { object: rows.len() as u32, kind, comm, name, site: None });
                 rows.len() as u32 - 1
             });
             *before += 1;

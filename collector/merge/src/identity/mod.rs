@@ -3,8 +3,10 @@
 mod bridges;
 pub mod code;
 pub mod comms;
+pub mod datatypes;
 mod frames;
 mod groups;
+pub mod labels;
 mod modules;
 pub mod numbered;
 mod sites;

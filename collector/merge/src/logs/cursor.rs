@@ -26,9 +26,11 @@ pub struct LoggedCall {
 }
 
 impl LoggedCall {
-    pub fn is_idle(&self, exit: Option<Exit>, defined: &Definitions) -> bool {
+    pub fn is_idle(&self, arguments: &[u64], exit: Option<Exit>, defined: &Definitions) -> bool {
         let function = defined.functions.get(&self.entry.function.into());
-        function.and_then(|function| function.known).is_some_and(|known| is_idle(known, exit))
+        function
+            .and_then(|function| function.known)
+            .is_some_and(|known| is_idle(known, arguments, exit))
     }
 }
 

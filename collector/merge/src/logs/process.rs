@@ -7,8 +7,9 @@ use rankscope_calls::Class;
 use rankscope_job::alive::BEAT_EVERY;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD, HEARTBEAT, SAMPLES};
 use rankscope_rawlog::definition::{
-    Anchor, CallPath, Comm, Definition, Load, Module, Neighbours, Object, Process, Processors,
-    Race, ScriptLine, Site, Stopped, Sum, Totals, World,
+    Anchor, CallPath, CallSite, Comm, Definition, Label, Load, Misuse, Module, Neighbours, Object,
+    Process, Processors, Race, ScriptLine, Signature, Site, Stopped, Sum, ThreadLevel, Totals,
+    Unfreed, WindowMemory, World,
 };
 use rankscope_rawlog::files::{OPEN, RING};
 use rankscope_rawlog::sample::Sample;
@@ -51,6 +52,17 @@ pub struct Definitions {
     /// How often the open blocks were copied to the disk, unless they were mapped.
     pub copy_interval_ns: Option<u64>,
     pub job_id: Option<String>,
+    /// Each after its parts.
+    pub signatures: Vec<Signature>,
+    pub labels: Vec<Label>,
+    pub windows: Vec<WindowMemory>,
+    /// By their number.
+    pub misuses: BTreeMap<u32, Misuse>,
+    pub unfreed: FxHashMap<CallSite, Unfreed>,
+    pub thread_level: Option<ThreadLevel>,
+    pub watches_buffers: bool,
+    /// How often the world model or a session has started.
+    pub starts: u32,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
     other_blocks: Option<u64>,
@@ -191,11 +203,12 @@ impl ProcessLog {
         self.samples.values().any(|block| block.load().is_none_or(|block| block.cut_off))
     }
 
-    /// It is known never to have tried to start MPI.
+    /// It is known never to have tried to start MPI, or to use it without that.
     pub fn is_outside_mpi(&self) -> bool {
         let is_init = |function: &Named| function.class() == Some(Class::Init);
         self.defined.world.is_none()
             && !self.damaged
+            && self.defined.misuses.is_empty()
             && !self.defined.functions.values().any(is_init)
     }
 
@@ -270,7 +283,7 @@ impl Definitions {
             }
             Definition::World(world) => {
                 // With sessions, MPI can start again after it was shut down.
-                self.shutdown = None;
+                (self.shutdown, self.starts) = (None, self.starts.saturating_add(1));
                 self.world.get_or_insert(world);
             }
             Definition::FunctionName(function) => {
@@ -303,6 +316,15 @@ impl Definitions {
             Definition::Unmapped(unmapped) => self.copy_interval_ns = Some(unmapped.interval_ns),
             Definition::Job(job) => self.job_id = Some(job.id),
             Definition::Processors(processors) => self.processors = Some(processors),
+            Definition::Signature(signature) => self.signatures.push(signature),
+            Definition::Label(label) => self.labels.push(label),
+            Definition::WindowMemory(memory) => self.windows.push(memory),
+            Definition::Misuse(misuse) => drop(self.misuses.insert(misuse.id, misuse)),
+            Definition::Unfreed(unfreed) => {
+                drop(self.unfreed.insert(unfreed.call.clone(), unfreed))
+            }
+            Definition::Threading(threading) => self.thread_level = Some(threading.level),
+            Definition::WatchesBuffers(_) => self.watches_buffers = true,
             Definition::Alive(_) => {}
             Definition::OtherBlocks(other) => self.other_blocks = Some(other.count),
             Definition::End(end) => self.final_blocks = Some(end.blocks),

@@ -8,10 +8,11 @@ use rankscope_builder::matching::{NONE, RankOperations, SpillFile};
 use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
 use rankscope_rawlog::event::{Arguments, Exit, Gauge, Marker, ROOT, Scope, Tallied};
-use rankscope_trace::rows::{Call, CpuWait, Partner, Region, State, StateSource};
+use rankscope_trace::rows::{Call, CpuWait, Partner, Region, State, StateSource, WindowCall};
 use rankscope_trace::{LastSample, Name, Rank};
 use serde::{Deserialize, Serialize};
 
+use super::details::Details;
 use super::files::FileRows;
 use super::last_calls;
 use super::operations::{Columns, CurrentCall, Operations};
@@ -51,6 +52,7 @@ pub struct Replay<'a> {
     operations: Operations<'a>,
     regions: Regions,
     files: FileRows<'a>,
+    details: Details<'a>,
     /// The rows whose last thread has ended, and when.
     vacant: BTreeMap<u32, i64>,
     calls: u64,
@@ -87,9 +89,11 @@ impl<'a> Replay<'a> {
                 handles,
                 spill,
                 log,
+                Details::new(run, rank, log),
             ),
             regions: Regions::default(),
             files: FileRows::new(run, rank, log),
+            details: Details::new(run, rank, log),
             vacant: BTreeMap::new(),
             calls: 0,
             last_ticks: log.process.anchor.ticks.max(totals_until.unwrap_or(0)),
@@ -261,6 +265,11 @@ impl<'a> Replay<'a> {
                 self.last_ticks = self.last_ticks.max(last_return);
                 self.sink.write(|tables| tables.io.extend(row));
             }
+            Marker::Touch(touch) => {
+                let function = touch.function.and_then(|id| self.functions.get(&id.into()));
+                let row = self.details.window_access(&touch, function);
+                self.sink.write(|tables| tables.window_accesses.extend(row));
+            }
             Marker::Lost => self.lose_track(),
             // The cursor has folded these into their calls.
             Marker::Abandoned | Marker::Counters(_) | Marker::Tally { .. } => {}
@@ -287,7 +296,7 @@ impl<'a> Replay<'a> {
         thread: u32,
         named: Named,
         logged: &LoggedCall,
-        arguments: &[u64],
+        words: &[u64],
         exit: Option<Exit>,
     ) {
         let (start_ns, end_ns) = (self.clock.ns(logged.start), self.clock.ns(logged.end));
@@ -306,12 +315,12 @@ impl<'a> Replay<'a> {
         let columns = &mut Columns::default();
         if let Some(function) = named.known {
             let instance = self.apply_tallies(&logged.tallies, exit.is_some());
-            let arguments = Arguments::decode(function.class, arguments);
+            let arguments = Arguments::decode(function.class, words);
             let made = exit.filter(|_| matches!(function.class, Class::NewObject(_)));
             self.describe(columns, arguments, made.map(|exit| exit.made));
             if logged.start < self.totals_from {
                 let current =
-                    &mut CurrentCall { named, function, at, exit, columns, sink: self.sink };
+                    &mut CurrentCall { named, function, words, at, exit, columns, sink: self.sink };
                 self.operations.perform(current, arguments, instance);
             }
         }
@@ -326,6 +335,19 @@ impl<'a> Replay<'a> {
         let error = exit.map(|exit| exit.error.cast_signed()).filter(|&error| error != 0);
         let counter = |at: usize| logged.counters.as_ref().and_then(|all| all[at]);
         let (rank, Columns { bytes, peer, tag, comm, object }) = (self.rank, *columns);
+        if let (Some(object), Some(function)) = (object, named.known) {
+            let target = peer.and_then(|peer| peer.try_into().ok()).map(Rank);
+            let row = WindowCall {
+                rank,
+                thread,
+                call,
+                function: named.name,
+                object,
+                target,
+                ..<_>::default()
+            };
+            tables.window_calls.extend(self.details.window_call(row, function, words, exit));
+        }
         tables.calls.push_with(
             #[inline(always)]
             || Call {

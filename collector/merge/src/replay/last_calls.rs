@@ -23,7 +23,7 @@ pub fn of(log: &ProcessLog, from_ticks: u64) -> (Vec<LastCall>, Vec<(u32, u64)>)
             let (item, arguments, exit) = cursor.take();
             end = matches!(item, Item::Marker(Marker::Ended, _)).then_some((thread, ticks));
             let Item::Call(call) = item else { continue };
-            if call.depth == 0 && !call.is_idle(exit, &log.defined) {
+            if call.depth == 0 && !call.is_idle(arguments, exit, &log.defined) {
                 all.truncate(first);
             }
             if call.start >= from_ticks && !call.entry.hidden {

@@ -3,6 +3,7 @@
 
 mod calls;
 
+mod details;
 mod files;
 mod last_calls;
 mod lists;
@@ -26,6 +27,7 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::TotalKind;
 pub use sink::{Gathered, Sink};
 
+use self::details::Details;
 use self::files::FileRows;
 use self::thread_numbers::ThreadNumbers;
 use crate::logs::{Cursor, ProcessLog};
@@ -71,6 +73,7 @@ pub fn replay(
     let (mut facts, operations) = replay.finish()?;
     facts.threads = threads;
     sink.write(|tables| {
+        Details::new(run, rank, log).write_defined(tables);
         tables.io.extend(FileRows::new(run, rank, log).of_totals(log));
         samples::write(run, rank, log, &mut facts, &mut numbers, tables);
     });

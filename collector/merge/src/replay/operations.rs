@@ -4,17 +4,19 @@
 use rankscope_builder::matching::{NONE, SpillFile, Ticket};
 use rankscope_builder::{Instances, Named};
 use rankscope_calls::{Class, Detail, Function, Role};
+use rankscope_rawlog::details::{Room, sent_type};
 use rankscope_rawlog::event::{self, Arguments, Completion, Envelope, Exit};
 use rankscope_rawlog::payload;
 use rankscope_trace::Rank;
 use rankscope_trace::rows::{Collective, Partner, SendMode};
 use rustc_hash::FxHashMap;
 
+use super::details::Details;
 use super::lists::List;
 use super::pending;
 use super::requests::{Open, Requests, Work};
 use super::sink::Sink;
-use super::traffic::{Moment, Outgoing, PostedReceive, Traffic};
+use super::traffic::{Intake, Moment, Outgoing, PostedReceive, Traffic};
 use crate::identity::comms::LocalHandles;
 use crate::logs::ProcessLog;
 
@@ -35,6 +37,8 @@ pub struct Columns {
 pub struct CurrentCall<'a> {
     pub named: Named,
     pub function: &'static Function,
+    /// Those of its arguments.
+    pub words: &'a [u64],
     pub at: &'a Moment,
     pub exit: Option<Exit<'a>>,
     pub columns: &'a mut Columns,
@@ -52,6 +56,11 @@ impl CurrentCall<'_> {
         self.exit.is_some_and(|exit| exit.error == Exit::LEFT)
     }
 
+    #[inline(always)]
+    fn init_call(&self) -> u64 {
+        if self.function.is_persistent() { self.at.call } else { NONE }
+    }
+
     /// The handle that the call returned through `role`.
     #[inline(always)]
     fn made(&self, role: Role) -> Option<u64> {
@@ -62,7 +71,8 @@ impl CurrentCall<'_> {
 /// What each start does.
 enum PersistentRequest {
     Send(Outgoing),
-    Receive(Envelope, u32),
+    /// With its lane.
+    Receive(Envelope, u32, Option<Intake>),
     /// The row of its next start.
     Collective(Collective),
 }
@@ -72,6 +82,7 @@ pub struct Operations<'a> {
     rank: Rank,
     host: usize,
     handles: &'a LocalHandles,
+    details: Details<'a>,
     requests: Requests,
     persistent: FxHashMap<u64, PersistentRequest>,
     /// What matched probes have taken, by message handle.
@@ -100,12 +111,14 @@ impl<'a> Operations<'a> {
         handles: &'a LocalHandles,
         spill: &'a SpillFile,
         log: &ProcessLog,
+        details: Details<'a>,
     ) -> Self {
         Self {
             traffic: Traffic::new(handles, spill, log),
             rank,
             host,
             handles,
+            details,
             requests: Requests::default(),
             persistent: FxHashMap::default(),
             probed: FxHashMap::default(),
@@ -197,7 +210,9 @@ impl<'a> Operations<'a> {
             }
             Arguments::Access { object, bytes, group, .. } => {
                 call.columns.bytes = payload::of_access(call.function, bytes, call.status());
-                self.write_group(call, object, group);
+                if call.function.has(Role::Group) {
+                    self.write_group(call, object, group);
+                }
             }
             Arguments::Collective { .. } | Arguments::ChangedList { .. } | Arguments::None => {}
         }
@@ -265,6 +280,7 @@ impl<'a> Operations<'a> {
     #[inline(never)]
     fn give_up(&mut self, call: &mut CurrentCall, handle: u64) {
         let Some((mut work, _)) = self.requests.take(handle, call.at) else { return };
+        self.traffic.doubt(work.send.filter(|_| work.may_be_cancelled), None);
         let Some(seen) = work.seen.take() else { return self.traffic.free_receive(work.receive) };
         let (at, columns) = (&seen.0, &mut Columns::default());
         self.complete(&mut CurrentCall { at, columns, sink: call.sink, ..*call }, work, seen.1);
@@ -308,7 +324,8 @@ impl<'a> Operations<'a> {
     fn send(&mut self, call: &mut CurrentCall, to: Envelope, bytes: u64, work: &mut Work) {
         let mode = call.named.send_mode();
         let lane = self.next_lane(mode == SendMode::Partitioned, true, to);
-        let outgoing = Outgoing { to, bytes, mode, lane };
+        let datatype = self.details.datatype(sent_type(call.function.class, call.words));
+        let outgoing = Outgoing { to, bytes, mode, lane, datatype, init_call: call.init_call() };
         if call.function.is_persistent() {
             self.add_persistent(call, PersistentRequest::Send(outgoing));
         } else {
@@ -324,10 +341,21 @@ impl<'a> Operations<'a> {
         } else if call.function.is_persistent() {
             let lane =
                 self.next_lane(call.function.class == Class::PartitionedReceive, false, from);
-            self.add_persistent(call, PersistentRequest::Receive(from, lane));
+            self.add_persistent(call, PersistentRequest::Receive(from, lane, self.intake(call)));
         } else {
-            work.receive = self.traffic.receive(call.at, from, 0, call.status().as_ref());
+            let (intake, status) = (self.intake(call), call.status());
+            work.receive = self.traffic.receive(call.at, from, 0, intake, status.as_ref());
         }
+    }
+
+    #[inline(always)]
+    fn intake(&self, call: &CurrentCall) -> Option<Intake> {
+        let Room { datatype, bytes } = Room::of(call.function.class, call.words)?;
+        Some(Intake {
+            datatype: self.details.datatype(datatype),
+            bytes,
+            init_call: call.init_call(),
+        })
     }
 
     #[inline(always)]
@@ -344,7 +372,7 @@ impl<'a> Operations<'a> {
         self.last_probes.remove(&(call.at.thread, from));
         // A matched probe takes its message; a plain one only looks.
         if let Some(handle) = call.made(Role::New) {
-            let posted = self.traffic.receive(call.at, from, 0, Some(&status));
+            let posted = self.traffic.receive(call.at, from, 0, None, Some(&status));
             self.probed.extend(posted.map(|posted| (handle, posted)));
         } else {
             self.traffic.find(call.at, from.resolved_by(&status));
@@ -362,7 +390,15 @@ impl<'a> Operations<'a> {
             Class::Wait | Class::Test => self.complete_listed(call, |all, at| all.get(at).copied()),
             Class::Peek => self.peek(call, |all, at| all.get(at).copied()),
             Class::Start => (0..self.listed.len()).for_each(|at| self.start(call, self.listed[at])),
-            Class::MatchedReceive => work.receive = self.probed.remove(&first),
+            Class::MatchedReceive => {
+                work.receive = self.probed.remove(&first);
+                if let Some((posted, intake)) = work.receive.zip(self.intake(call)) {
+                    self.traffic.set_intake(posted, intake);
+                }
+            }
+            Class::Cancel => {
+                self.requests.only(first).into_iter().for_each(|work| work.may_be_cancelled = true)
+            }
             Class::FreeRequest => {
                 self.persistent.remove(&first);
                 self.give_up(call, first);
@@ -408,10 +444,12 @@ impl<'a> Operations<'a> {
         let bytes = match self.persistent.get_mut(&handle) {
             Some(&mut PersistentRequest::Send(outgoing)) => {
                 (work.send, work.to) = (self.traffic.send(at, outgoing), Some(outgoing.to));
+                work.init_call = Some(outgoing.init_call);
                 outgoing.bytes
             }
-            Some(&mut PersistentRequest::Receive(from, lane)) => {
-                work.receive = self.traffic.receive(at, from, lane, None);
+            Some(&mut PersistentRequest::Receive(from, lane, intake)) => {
+                work.receive = self.traffic.receive(at, from, lane, intake, None);
+                work.init_call = intake.map(|intake| intake.init_call);
                 0
             }
             Some(PersistentRequest::Collective(next)) => {
@@ -448,7 +486,14 @@ impl<'a> Operations<'a> {
             root: call.columns.peer.and_then(|root| root.try_into().ok()).map(Rank),
             bytes_sent,
             bytes_received,
+            send_type: None,
+            recv_type: None,
+            operator: None,
+            in_place: false,
+            size_sum: None,
+            type_sum: None,
         };
+        let row = self.details.collective(row, call.words);
         if self.has_gap && tallied.is_none() {
             return None;
         } else if function.is_persistent() {

@@ -1,5 +1,6 @@
 //! The rows for what is still open where a log ends.
 
+use rankscope_builder::matching::NONE;
 use rankscope_rawlog::event::Envelope;
 use rankscope_trace::Rank;
 use rankscope_trace::rows::{Pending, PendingKind};
@@ -12,10 +13,21 @@ pub fn rows(rank: Rank, open: &Open, handles: &LocalHandles) -> Vec<Pending> {
     if work.may_be_over {
         return Vec::new();
     }
-    let row = |kind| Pending { rank, call, kind, awaited_by, mixed_since, ..Pending::default() };
+    let init_call = work.init_call.filter(|&call| call != NONE);
+    let row = |kind| Pending {
+        rank,
+        call,
+        kind,
+        awaited_by,
+        mixed_since,
+        init_call,
+        ..Pending::default()
+    };
     let send = work.to.map(|to| addressed(row(PendingKind::Send), to, handles));
-    let receive =
-        work.receive.map(|posted| addressed(row(PendingKind::Receive), posted.from, handles));
+    let receive = work.receive.map(|posted| {
+        let row = Pending { recv_bytes: posted.room, ..row(PendingKind::Receive) };
+        addressed(row, posted.from, handles)
+    });
     let comm = work.collective.as_ref().map(|collective| collective.comm);
     let collective = comm.map(|_| Pending { comm, ..row(PendingKind::Collective) });
     let rows = Vec::from_iter([send, receive, collective].into_iter().flatten());

@@ -26,6 +26,10 @@ pub struct Work {
     pub seen: Option<Box<(Moment, Completion)>>,
     /// A call that was left without returning may have ended it.
     pub may_be_over: bool,
+    /// The program has asked for that. Only a status tells whether it worked.
+    pub may_be_cancelled: bool,
+    /// That made it, if it is persistent.
+    pub init_call: Option<u64>,
 }
 
 struct Request {

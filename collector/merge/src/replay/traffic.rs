@@ -32,6 +32,25 @@ pub struct Outgoing {
     pub bytes: u64,
     pub mode: SendMode,
     pub lane: u32,
+    pub datatype: Option<u32>,
+    /// That made its persistent request, or [`NONE`].
+    pub init_call: u64,
+}
+
+/// What a receive takes.
+#[derive(Clone, Copy)]
+pub struct Intake {
+    pub datatype: Option<u32>,
+    pub bytes: u64,
+    pub init_call: u64,
+}
+
+impl Intake {
+    #[inline(always)]
+    fn apply(self, receive: &mut ReceiveOp) {
+        (receive.datatype, receive.room) = (self.datatype.map_or(NONE, u64::from), self.bytes);
+        receive.init_call = self.init_call;
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +61,8 @@ pub struct PostedReceive {
     probed: bool,
     /// The status at its completion can be believed.
     pub has_status: bool,
+    /// The most bytes that it takes.
+    pub room: Option<u64>,
 }
 
 /// A call that is posting right now, and may be racing with one on another thread.
@@ -102,14 +123,15 @@ impl<'a> Traffic<'a> {
 
     #[inline(always)]
     pub fn send(&mut self, at: &Moment, outgoing: Outgoing) -> Option<Ticket> {
-        let Outgoing { to, bytes, mode, lane } = outgoing;
+        let Outgoing { to, bytes, mode, lane, datatype, init_call } = outgoing;
         let Some(channel) = self.channel(to) else {
             let comm = self.handles.comms.get(&to.comm);
             self.outside += u64::from(comm.map_or(to.peer >= 0, |comm| comm.is_outsider(to.peer)));
             return None;
         };
         let mut send = SendOp::new(Channel { lane, ..channel }, at.start_ns, bytes, at.call, mode);
-        send.flags = self.doubt;
+        (send.flags, send.datatype) = (self.doubt, datatype.map_or(NONE, u64::from));
+        send.init_call = init_call;
         let ticket = self.posted.sends.push(channel.peer, send);
         if let Some([rivals, _]) = &mut self.rivals {
             let flag = |ticket| self.posted.sends.update(ticket, |send| send.flags |= UNCERTAIN);
@@ -136,6 +158,7 @@ impl<'a> Traffic<'a> {
         at: &Moment,
         from: Envelope,
         lane: u32,
+        intake: Option<Intake>,
         status: Option<&Completion>,
     ) -> Option<PostedReceive> {
         let comm = self.handles.comms.get(&from.comm).filter(|_| from.peer >= ANY)?;
@@ -149,14 +172,21 @@ impl<'a> Traffic<'a> {
         let channel = Channel { peer, comm: comm.id, tag: from.tag, lane };
         let mut receive = ReceiveOp::new(channel, at.start_ns, at.call, flags);
         receive.after_probe = self.calls_since_probe(at, from).unwrap_or(0);
+        intake.inspect(|intake| intake.apply(&mut receive));
         let ticket = self.posted.receives.push(0, receive);
         if let Some([_, rivals]) = &mut self.rivals {
             let envelope = status.map_or(from, |status| from.resolved_by(status));
             let flag = |ticket| self.posted.receives.update(ticket, |op| op.flags |= UNCERTAIN);
             flag_rivals(rivals, at, envelope, ticket, flag);
         }
-        let posted = PostedReceive { ticket, from, probed: false, has_status: true };
+        let room = intake.map(|intake| intake.bytes);
+        let posted = PostedReceive { ticket, from, probed: false, has_status: true, room };
         Some(status.map_or(posted, |status| self.resolve(posted, status)))
+    }
+
+    /// For a message that a matched probe has taken.
+    pub fn set_intake(&mut self, posted: PostedReceive, intake: Intake) {
+        self.posted.receives.update(posted.ticket, |receive| intake.apply(receive));
     }
 
     /// False if MPI must have refused it.

@@ -6,7 +6,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use rankscope_calls::{Class, FUNCTIONS, Function, ObjectKind, Role};
+use rankscope_calls::{Class, Detail, FUNCTIONS, Function, ObjectKind, Role};
 use rankscope_rawlog::event::NOBODY;
 
 use super::abi::Handle;
@@ -125,7 +125,7 @@ impl<'a> Arguments<'a> {
     }
 
     #[inline(always)]
-    fn signed_count(&self, role: Role) -> Option<i64> {
+    pub fn signed_count(&self, role: Role) -> Option<i64> {
         let wide = self.entrance.large || self.has(Role::Partitions);
         self.word(role).map(|word| if wide { word as i64 } else { (word as i32).into() })
     }
@@ -135,15 +135,34 @@ impl<'a> Arguments<'a> {
         self.signed_count(role).map(|count| count.max(0) as u64)
     }
 
-    /// Of a point-to-point call. A probe has none.
+    /// Of any call but a collective. A probe has none. A partitioned call's count is of one partition.
+    #[inline(always)]
     pub fn buffer(&self, direction: Direction) -> Option<Buffer> {
         let [address, count, datatype] = match direction {
             _ if self.has(Role::Buf) => [Role::Buf, Role::Count, Role::Type],
             Direction::Send => [Role::SendBuf, Role::Count, Role::Type],
-            Direction::Receive => [Role::RecvBuf, Role::RecvCount, Role::RecvType],
+            _ if self.has(Role::RecvType) => [Role::RecvBuf, Role::RecvCount, Role::RecvType],
+            Direction::Receive => [Role::RecvBuf, Role::Count, Role::Type],
         };
-        let datatype = self.handle(datatype);
-        Some(Buffer { address: self.word(address)?, count: self.signed_count(count)?, datatype })
+        let address = self.word(address)?;
+        Some(match self.signed_count(count) {
+            Some(count) => Buffer { address, count, datatype: self.handle(datatype) },
+            None => Buffer { address, ..self.target()? },
+        })
+    }
+
+    /// What a one-sided call accesses, at the address 0.
+    #[inline(always)]
+    pub fn target(&self) -> Option<Buffer> {
+        let count = self.signed_count(Role::TargetCount).unwrap_or(1);
+        let datatype = self.has(Role::TargetType).then(|| self.handle(Role::TargetType))?;
+        Some(Buffer { address: 0, count, datatype })
+    }
+
+    /// Where a new window's memory is, once the call has returned.
+    pub fn window_base(&self) -> Option<usize> {
+        // SAFETY: the parameter points to the address.
+        self.word(Role::Base).or_else(|| unsafe { self.element(Role::NewBase, 0) })
     }
 
     #[inline(always)]
@@ -151,7 +170,9 @@ impl<'a> Arguments<'a> {
         use {Class::*, ObjectKind::File};
         let is_file = matches!(role, Role::Object | Role::New | Role::Handles)
             && matches!(self.function.class, Access(File) | NewObject(File) | FreeObject(File));
-        self.mpi.abi.has_int_handles() && !is_file
+        let is_key =
+            matches!(role, Role::Made | Role::Freed) && self.function.detail == Detail::Keyval;
+        is_key || self.mpi.abi.has_int_handles() && !is_file
     }
 
     #[inline(always)]
@@ -183,7 +204,8 @@ impl<'a> Arguments<'a> {
     #[inline(always)]
     fn lists(&self, role: Role, index: usize) -> bool {
         use Role::*;
-        matches!(role, Handles | New | NewRequest | NewPersistent) && index < self.length()
+        matches!(role, Handles | New | NewRequest | NewPersistent | Made | Committed | Freed)
+            && index < self.length()
     }
 
     /// The communicator that the call has made, unless this process is not in it.
@@ -222,6 +244,12 @@ impl<'a> Arguments<'a> {
                 false => (array as *mut Handle).add(index).write_unaligned(request),
             }
         });
+    }
+
+    /// False if it would return one through a null pointer.
+    #[inline(always)]
+    pub fn has_room_for_request(&self) -> bool {
+        self.word(Role::NewRequest).or(self.word(Role::NewPersistent)) != Some(0)
     }
 
     /// The number of `Handles`.

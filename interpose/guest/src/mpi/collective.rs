@@ -78,7 +78,7 @@ impl<'a> Collective<'a> {
     }
 
     #[inline(always)]
-    fn is_in_place(&self) -> bool {
+    pub fn is_in_place(&self) -> bool {
         let buffer = if self.flow == Flow::Scatter { RecvBuf } else { SendBuf };
         self.arguments.word(buffer) == Some(self.arguments.mpi.abi.in_place)
     }
@@ -87,8 +87,8 @@ impl<'a> Collective<'a> {
     #[inline(always)]
     fn blocks(&self, direction: Direction) -> Option<(&'static Side, Spread)> {
         use {Direction::*, Flow::*, Spread::*};
-        let Membership { rank, size, remote_size } = self.membership;
-        let peers = if self.membership.is_inter() { remote_size } else { size };
+        let Membership { rank, size, .. } = self.membership;
+        let peers = self.membership.peers();
         let root = self.arguments.rank(Root);
         let is_root = if self.membership.is_inter() { root == ROOT } else { root as u32 == rank };
         // On an intercommunicator, the root's group takes no other part.
@@ -138,17 +138,18 @@ impl<'a> Collective<'a> {
         }
     }
 
-    /// The count and the datatype of a block that is not empty.
+    /// The count and the datatype of a block that is not empty. The count may be negative.
     ///
     /// # Safety
     /// [`Self::blocks`] must have given this side with this index.
     #[inline(always)]
-    unsafe fn contents(&self, side: &Side, index: usize) -> Option<(u64, Handle)> {
+    unsafe fn contents(&self, side: &Side, index: usize) -> Option<(i64, Handle)> {
         let arguments = self.arguments;
         // SAFETY: the arrays have an element for each member or neighbour.
         unsafe {
-            let listed = || Some(self.integer_at(side.counts, index, false)?.max(0) as u64);
-            let count = arguments.count(side.count).or_else(listed).filter(|&count| count > 0)?;
+            let listed = || Some(self.integer_at(side.counts, index, false)? as i64);
+            let count =
+                arguments.signed_count(side.count).or_else(listed).filter(|&count| count != 0)?;
             let datatype = arguments.handle_at(side.datatypes, index);
             Some((count, datatype.unwrap_or_else(|| arguments.handle(side.datatype))))
         }
@@ -167,30 +168,45 @@ impl<'a> Collective<'a> {
         }
     }
 
-    /// `size_of` gives the bytes of one element of a datatype.
+    /// Visits the data of each block that is not empty, at the whole buffer's address, with its
+    /// members. Equal blocks take no longer among many ranks: they come once, with their number.
     #[inline(always)]
-    pub fn bytes(&self, direction: Direction, mut size_of: impl FnMut(Handle) -> u64) -> u64 {
-        let Some((side, spread)) = self.blocks(direction) else { return 0 };
+    pub fn for_each_share(
+        &self,
+        direction: Direction,
+        mut visit: impl FnMut(Buffer, Range<u32>, u32),
+    ) {
+        let Some((side, spread)) = self.blocks(direction) else { return };
         let (spread, copies) = match spread {
-            // Equal blocks take no longer among many ranks.
             Spread::PerMember(size @ 1..) if self.arguments.has(side.count) => {
-                (Spread::One(0, 0..0), size)
+                (Spread::One(0, 0..size), size)
             }
             _ => (spread, 1),
         };
-        let mut bytes = 0_u64;
+        let address = self.arguments.word(side.buffer).unwrap_or(0);
         self.walk(
             direction,
             spread,
             #[inline(always)]
-            |index, _| {
+            |index, members| {
                 // SAFETY: both come from `blocks`.
                 if let Some((count, datatype)) = unsafe { self.contents(side, index) } {
-                    bytes = bytes.saturating_add(count.saturating_mul(size_of(datatype)));
+                    visit(Buffer { address, count, datatype }, members, copies);
                 }
             },
         );
-        bytes.saturating_mul(copies.into())
+    }
+
+    /// `size_of` gives the bytes of one element of a datatype.
+    pub fn bytes(&self, direction: Direction, mut size_of: impl FnMut(Handle) -> u64) -> u64 {
+        let mut bytes = 0_u64;
+        self.for_each_share(direction, |Buffer { count, datatype, .. }, _, copies| {
+            if count > 0 {
+                let all = count.cast_unsigned().saturating_mul(copies.into());
+                bytes = bytes.saturating_add(all.saturating_mul(size_of(datatype)));
+            }
+        });
+        bytes
     }
 
     /// Visits the blocks that MPI reads, or writes. Only for an intracommunicator.
@@ -220,7 +236,7 @@ impl<'a> Collective<'a> {
             });
             packed = packed.wrapping_add(count as isize);
             let address = arguments.word(side.buffer).unwrap_or(0);
-            let buffer = Buffer { address, count: count as i64, datatype };
+            let buffer = Buffer { address, count, datatype };
             if !(own_block_stays && index == rank) {
                 visit(Block { buffer, displacement, is_displaced_in_bytes, members });
             }

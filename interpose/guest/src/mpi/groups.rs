@@ -67,6 +67,12 @@ impl Membership {
     pub fn is_inter(self) -> bool {
         self.remote_size > 0
     }
+
+    /// How many ranks its calls can name.
+    #[inline]
+    pub fn peers(self) -> u32 {
+        if self.is_inter() { self.remote_size } else { self.size }
+    }
 }
 
 pub struct CommGroups {

@@ -4,6 +4,8 @@
 use std::ffi::CStr;
 use std::ops::Range;
 
+use rankscope_rawlog::definition::ThreadLevel;
+
 use super::abi::{Abi, Family, Handle};
 use super::ignored_statuses::IgnoredStatuses;
 use super::pmpi::ask;
@@ -101,6 +103,32 @@ impl Mpi {
     pub fn type_size(&self, datatype: Handle) -> Option<u64> {
         self.abi.is_datatype(datatype).then_some(())?;
         ask!(i64, PMPI_Type_size_x(datatype))?.try_into().ok()
+    }
+
+    /// Whether the world model is up. It may be asked at any time.
+    pub fn is_up(&self) -> bool {
+        was_initialised() && !self.was_finalised()
+    }
+
+    pub fn was_finalised(&self) -> bool {
+        ask!(i32, PMPI_Finalized()).is_some_and(|flag| flag != 0)
+    }
+
+    pub fn thread_level(&self) -> Option<ThreadLevel> {
+        // The standard ABI counts in steps of 1,024.
+        Some(match ask!(i32, PMPI_Query_thread())? {
+            0 => ThreadLevel::Single,
+            1 | 1024 => ThreadLevel::Funneled,
+            2 | 2048 => ThreadLevel::Serialized,
+            _ => ThreadLevel::Multiple,
+        })
+    }
+
+    pub fn greatest_tag(&self) -> Option<i32> {
+        let mut value: *const i32 = std::ptr::null();
+        ask!(i32, PMPI_Comm_get_attr(self.abi.comm_world, self.abi.tag_ub, &raw mut value))?;
+        // SAFETY: it is still null, or points to the attribute's `int`.
+        unsafe { value.as_ref() }.copied()
     }
 
     pub fn error_class(&self, code: i32) -> i32 {

@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_char};
 /// The tracer's [`Attach`].
 pub const ATTACH: &CStr = c"rankscope_attach_detector";
 /// Raised with every change to this module.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Answers `None` if the process is not being recorded.
 pub type Attach = extern "C" fn(version: u32, &'static Detector) -> Option<&'static Reporter>;
@@ -47,6 +47,12 @@ pub struct Detector {
     pub ignore_accesses: extern "C" fn(bool),
     /// Reports the final counts.
     pub flush: extern "C" fn(),
+    /// Replaces the memory of windows, whose loads and stores are to be reported.
+    pub expose: unsafe extern "C" fn(Spans),
+    /// The thread enters a call of MPI at these ticks.
+    pub entering: extern "C" fn(ticks: u64),
+    /// It has returned from one. `completed` names the accesses to windows that ended in it, or is 0.
+    pub returned: extern "C" fn(ticks: u64, completed: u64),
 }
 
 #[repr(C)]
@@ -54,6 +60,26 @@ pub struct Reporter {
     /// Called again, with the same `id`, as more is known.
     pub race: extern "C" fn(&Finding),
     pub warn: unsafe extern "C" fn(*const c_char),
+    pub touched: unsafe extern "C" fn(&Touched),
+}
+
+/// Each is a start and an end.
+#[repr(C)]
+pub struct Spans {
+    pub start: *const [usize; 2],
+    pub length: usize,
+}
+
+/// Loads or stores from one place in windows' memory. They come after the calls that had returned
+/// by `from`, and before those entered from `until` on. Without spans, it is a completion that
+/// other threads' calls have overtaken, and `from` names it.
+#[repr(C)]
+pub struct Touched {
+    pub spans: Spans,
+    pub place: u64,
+    pub write: bool,
+    pub from: u64,
+    pub until: u64,
 }
 
 /// All instances of one pair of places. The earlier access comes first.

@@ -16,8 +16,9 @@ use rankscope_tracer::{dispatch, folder, lifecycle};
 
 use crate::calls::{matters, watched};
 use crate::watcher::{WATCHER, Watcher, distrust};
+use crate::windows::touched;
 
-static REPORTER: Reporter = Reporter { race, warn };
+static REPORTER: Reporter = Reporter { race, warn, touched };
 
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_attach_detector(

@@ -9,7 +9,7 @@ use rankscope_calls::{Class, Function, Role};
 use rankscope_detector_interface::MPI_PLACE;
 use rankscope_guest::frame::Frame;
 use rankscope_guest::mpi::{Arguments, Membership, StatusStorage};
-use rankscope_guest::os::{self, lock};
+use rankscope_guest::os::{self, clock, lock};
 use rankscope_guest::processor::Returned;
 use rankscope_rawlog::event::Completion;
 use rankscope_tracer::tracer::note;
@@ -80,6 +80,7 @@ pub extern "C-unwind" fn watched(frame: Frame) -> Returned {
         return dispatch::proceed(&frame);
     }
     let mut statuses = Vec::new();
+    let window = arguments.window();
     let entered = watcher.guarded(|| watcher.before(&arguments, &mut statuses));
     let inside = InsideMpi::enter(watcher, arguments.caller().sp);
     let returned = dispatch::proceed(&frame);
@@ -93,6 +94,9 @@ pub extern "C-unwind" fn watched(frame: Frame) -> Returned {
                 arguments.fail_as_without_statuses(&statuses, is_persistent);
             }
             watcher.after(&arguments, entered, succeeded);
+            if succeeded {
+                watcher.follow_windows(&arguments, window);
+            }
         });
     }
     returned
@@ -123,6 +127,9 @@ impl Watcher {
 
     fn before(&self, arguments: &Arguments, statuses: &mut Vec<StatusStorage>) -> Entered {
         let function = arguments.function;
+        if self.tracer.settings.buffers {
+            (self.detector.entering)(clock::ticks());
+        }
         match function.class {
             Class::Init => {
                 self.started_mpi.store(true, Relaxed);
@@ -152,7 +159,7 @@ impl Watcher {
                 if function.is_persistent() {
                     return Entered::Persistent(operation);
                 }
-                if !function.is_nonblocking() {
+                if !function.is_nonblocking() && !function.is_one_sided() {
                     self.touch(&operation, false, 0, usize::MAX);
                     arguments.provide_statuses(1, statuses);
                 }
@@ -174,7 +181,14 @@ impl Watcher {
             Entered::Operation(operation, mut awaited) => {
                 self.handed_over(&operation, &mut awaited);
                 match made(Role::NewRequest) {
-                    Some(handle) => self.begin_request(handle, &operation, awaited),
+                    Some(handle) => {
+                        self.begin_request(handle, &operation, awaited);
+                        self.await_flush(arguments, handle);
+                    }
+                    None if succeeded && arguments.function.is_one_sided() => {
+                        self.conclude(awaited, Some(Completion::default()));
+                        self.begin_one_sided(arguments, &operation);
+                    }
                     None if succeeded => self.end_blocking(arguments, &operation, awaited),
                     None => self.conclude(awaited, None),
                 }

@@ -6,8 +6,8 @@ use rankscope_guest::mpi::comms::Comm;
 use rankscope_guest::mpi::{self, Arguments, Direction};
 use rankscope_guest::os::lock;
 use rankscope_rawlog::event::{ANY, NOBODY};
+use rankscope_tracer::buffers::layout::Buffer;
 
-use crate::layout::Buffer;
 use crate::mailbox::Route;
 use crate::operation::{Operation, Source};
 use crate::watcher::Watcher;
@@ -44,6 +44,13 @@ impl Watcher {
             Class::Collective(flow) => {
                 let labelled = self.add_collective(&mut operation, arguments, flow);
                 operation.from = labelled.unwrap_or(Source::Unlabelled);
+            }
+            _ if arguments.function.is_one_sided() && arguments.rank(Role::Dest) >= 0 => {
+                operation
+                    .reads
+                    .extend(arguments.operands().filter_map(|buffer| self.laid_out(Some(buffer))));
+                operation.writes.extend(self.laid_out(arguments.buffer(Direction::Receive)));
+                operation.from = Source::Unlabelled;
             }
             _ if orders_without_label(arguments.function) => operation.from = Source::Unlabelled,
             _ => {}
@@ -100,10 +107,7 @@ impl Watcher {
             let mut members =
                 Vec::from_iter(if flow == Flow::Barrier { 0..own.size } else { 0..0 });
             collective.for_each_block(direction, |block| {
-                let Some(mut buffer) = self.laid_out(Some(block.buffer)) else { return };
-                let unit = if block.is_displaced_in_bytes { 1 } else { buffer.layout.extent };
-                let offset = block.displacement.wrapping_mul(unit);
-                buffer.address = buffer.address.wrapping_add_signed(offset);
+                let Some(buffer) = lock(&self.layouts).block(arguments.mpi, &block) else { return };
                 buffers.push(buffer);
                 members.extend(block.members);
             });

@@ -9,12 +9,12 @@ mod attach;
 mod calls;
 mod describe;
 mod label_comm;
-mod layout;
 mod mailbox;
 mod operation;
 mod requests;
 mod roll_call;
 mod watcher;
+mod windows;
 
 pub use calls::jumping_to;
 pub use watcher::exiting;

@@ -1,11 +1,13 @@
 //! What a call does, as far as data races go: its buffers, whom it tells, and whom it hears from.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rankscope_guest::mpi::Handle;
 use rankscope_guest::mpi::comms::Comm;
+use rankscope_tracer::buffers::layout::Buffer;
 use rustc_hash::FxHashMap;
 
-use crate::layout::Buffer;
 use crate::mailbox::{Posted, Route};
 
 #[derive(Default)]
@@ -52,6 +54,10 @@ pub struct Requests {
     pub active: FxHashMap<u64, Active>,
     /// What each persistent request does when it is started.
     pub persistent: FxHashMap<u64, Arc<Operation>>,
+    /// The transfers of one-sided calls, by window and target.
+    pub one_sided: BTreeMap<(Handle, i32), Vec<u64>>,
+    /// The window and the target of each request of such a call.
+    pub flushable: FxHashMap<u64, (Handle, i32)>,
 }
 
 impl Requests {

@@ -10,13 +10,17 @@ use crate::operation::{Awaited, Operation, Source};
 use crate::watcher::Watcher;
 
 impl Watcher {
-    pub fn begin_request(&self, handle: u64, operation: &Operation, awaited: Awaited) {
+    pub fn begin_transfer(&self, operation: &Operation) -> Option<u64> {
         let has_buffers = !(operation.reads.is_empty() && operation.writes.is_empty());
-        let transfer = has_buffers.then(|| (self.detector.begin_transfer)()).filter(|&id| id != 0);
-        if let Some(transfer) = transfer {
-            self.touch(operation, false, transfer, usize::MAX);
-            self.touch(operation, true, transfer, usize::MAX);
-        }
+        let transfer =
+            has_buffers.then(|| (self.detector.begin_transfer)()).filter(|&id| id != 0)?;
+        self.touch(operation, false, transfer, usize::MAX);
+        self.touch(operation, true, transfer, usize::MAX);
+        Some(transfer)
+    }
+
+    pub fn begin_request(&self, handle: u64, operation: &Operation, awaited: Awaited) {
+        let transfer = self.begin_transfer(operation);
         let mut requests = lock(&self.requests);
         let active = requests.active.entry(handle).or_default();
         active.holders += 1;
@@ -27,7 +31,7 @@ impl Watcher {
     }
 
     /// Gives the buffers back to the thread. With `released`, the request is no longer active.
-    fn end_transfers(&self, handle: u64, released: bool) {
+    pub fn end_transfers(&self, handle: u64, released: bool) {
         let (mut requests, channel) = (lock(&self.requests), LOCAL_CHANNEL | handle);
         let Some(active) = requests.active.get_mut(&handle) else { return };
         for transfer in active.transfers.drain(..) {
@@ -37,6 +41,7 @@ impl Watcher {
         (self.detector.receive)(channel, active.holders == 0);
         if active.holders == 0 {
             requests.active.remove(&handle);
+            requests.flushable.remove(&handle);
         }
     }
 

@@ -9,9 +9,9 @@ use rankscope_guest::mpi::comms::Comms;
 use rankscope_guest::os::{clock, lock};
 use rankscope_rawlog::definition::Shutdown;
 use rankscope_rawlog::event::Completion;
+use rankscope_tracer::buffers::layout::Layouts;
 use rankscope_tracer::tracer::{Tracer, note};
 
-use crate::layout::Layouts;
 use crate::mailbox::{Mailbox, Route};
 use crate::operation::{Awaited, Operation, Requests, Source};
 

@@ -1,9 +1,11 @@
 //! Checks each access of a thread against the history of its words. This is the hot path.
 
-use crate::findings;
+use rankscope_detector_interface::MPI_PLACE;
+
 use crate::history::shadow::{self, WORD};
-use crate::history::{self, Cell, Entry, places};
+use crate::history::{self, Cell, Entry, WRITE, places};
 use crate::thread::{self, Thread};
+use crate::{findings, windows};
 
 /// An access by the program. `kind` is [`READ`] or [`WRITE`], perhaps with [`ATOMIC`].
 #[inline(always)]
@@ -29,6 +31,7 @@ fn first_in_epoch(address: usize, new: Entry, place: usize, cell: &Cell) {
         #[inline(always)]
         |thread| {
             thread.runner.note_stack_use();
+            (!windows::may_hold(address, 1)).then_some(())?;
             let past = thread.runner.past_if_ready(address)?;
             let new = new.at(places::known_number(place as u64)?);
             history::add(cell, new, past, |_| false).then_some(())
@@ -56,8 +59,11 @@ pub fn check_range(
 ) {
     let Some(own) = thread.runner.prepare_access(start) else { return };
     let number = places::number(place);
-    let past = thread.runner.strand().label.vector();
-    let end = start.saturating_add(bytes);
+    let (label, end) = (&thread.runner.strand().label, start.saturating_add(bytes));
+    if place & MPI_PLACE == 0 && windows::may_hold(start, bytes) {
+        windows::note(label, [start, end], kind & WRITE != 0, place);
+    }
+    let past = label.vector();
     let mut address = start;
     while address < end {
         let Some(cell) = shadow::created(address) else { return };

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rankscope_detector_interface::{Finding, Reporter};
+use rankscope_detector_interface::{Finding, Reporter, Touched};
 
 static REPORTER: OnceLock<&Reporter> = OnceLock::new();
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -34,6 +34,11 @@ pub fn has_started() -> bool {
 
 pub fn report(finding: &Finding) {
     REPORTER.get().inspect(|reporter| (reporter.race)(finding));
+}
+
+pub fn touched(touched: &Touched) {
+    // SAFETY: its spans are a slice.
+    REPORTER.get().inspect(|reporter| unsafe { (reporter.touched)(touched) });
 }
 
 /// The tracer keeps each text once.

@@ -20,3 +20,4 @@ mod os;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod windows;

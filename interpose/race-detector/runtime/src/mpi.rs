@@ -16,10 +16,10 @@ use rankscope_labels::Vector;
 
 use crate::access::check_range;
 use crate::detector::{self, lock};
-use crate::findings;
 use crate::history::{Entry, READ, WRITE};
 use crate::order::{SyncPoint, spares};
 use crate::thread::{self, with_strand};
+use crate::{findings, windows};
 
 pub static DETECTOR: Detector = Detector {
     send,
@@ -32,6 +32,9 @@ pub static DETECTOR: Detector = Detector {
     access,
     ignore_accesses,
     flush,
+    expose: windows::expose,
+    entering: windows::entering,
+    returned: windows::returned,
 };
 
 static SENT: LazyLock<SyncPoint> = LazyLock::new(SyncPoint::default);

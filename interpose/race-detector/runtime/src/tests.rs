@@ -33,7 +33,8 @@ fn races_of(threads: &[&(dyn Fn() + Sync)]) -> Vec<([u64; 2], u64)> {
     extern "C" fn warn(_: *const c_char) {}
 
     let _alone = alone();
-    detector::start(&Reporter { race, warn });
+    extern "C" fn touched(_: &rankscope_detector_interface::Touched) {}
+    detector::start(&Reporter { race, warn, touched });
     for body in threads {
         let run = || {
             thread::begin(Vector::default());

@@ -1,5 +1,6 @@
 //! Numbers the process's communicators, windows and files, and defines them in the log.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
 use rankscope_calls::{ObjectKind, Origin};
@@ -12,6 +13,9 @@ use rustc_hash::FxHashMap;
 use crate::cache::OBJECTS;
 use crate::tracer::Tracer;
 
+/// The world model or a session is.
+pub static IS_MPI_UP: AtomicBool = AtomicBool::new(false);
+
 /// Call it shielded.
 pub fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
@@ -23,6 +27,16 @@ pub struct CommInfo {
     /// 0 for an invalid handle.
     pub id: u32,
     pub membership: Membership,
+    /// The program has freed it, as far as the tracer knows.
+    pub is_freed: bool,
+}
+
+/// A window or a file.
+#[derive(Clone, Copy, Default)]
+pub struct ObjectInfo {
+    /// 0 for an unknown handle.
+    pub id: u32,
+    pub members: u32,
 }
 
 /// What is known of a communicator before its members are looked up.
@@ -43,7 +57,7 @@ impl Creation {
 #[derive(Default)]
 pub struct Registry {
     comms: FxHashMap<Handle, CommInfo>,
-    objects: FxHashMap<Handle, u32>,
+    objects: FxHashMap<Handle, ObjectInfo>,
     neighbours: FxHashMap<u32, Arc<Neighbours>>,
     /// The group of all ranks, as the world model and each session has it.
     worlds: Vec<(Option<Handle>, Group)>,
@@ -111,9 +125,10 @@ impl Registry {
         let comm =
             Comm { id, origin, created_by, parent, tag, rank, local, remote, entered, returned };
         tracer.define(comm);
-        self.comms.insert(handle, CommInfo { id, membership });
+        let info = CommInfo { id, membership, is_freed: false };
+        self.comms.insert(handle, info);
         OBJECTS.advance();
-        CommInfo { id, membership }
+        info
     }
 
     fn members(&self, group: Handle) -> Vec<Run> {
@@ -139,7 +154,7 @@ impl Registry {
         if self.comms.get(&handle).is_some_and(|comm| comm.id == id) {
             self.comms.remove(&handle);
         }
-        if self.objects.get(&handle) == Some(&id) {
+        if self.object(handle).id == id {
             self.objects.remove(&handle);
         }
         self.neighbours.remove(&id);
@@ -148,11 +163,11 @@ impl Registry {
 
     /// The number of a communicator, window or file, or 0. Asks MPI nothing.
     pub fn known_id(&self, handle: Handle) -> u32 {
-        self.comms.get(&handle).map_or_else(|| self.object(handle), |comm| comm.id)
+        self.comms.get(&handle).map_or_else(|| self.object(handle).id, |comm| comm.id)
     }
 
-    pub fn object(&self, handle: Handle) -> u32 {
-        self.objects.get(&handle).copied().unwrap_or(0)
+    pub fn object(&self, handle: Handle) -> ObjectInfo {
+        self.objects.get(&handle).copied().unwrap_or_default()
     }
 
     pub fn add_object(
@@ -160,13 +175,13 @@ impl Registry {
         tracer: &Tracer,
         handle: Handle,
         kind: ObjectKind,
-        comm: u32,
+        comm: CommInfo,
         name: &[u8],
     ) -> u32 {
         let id = self.next_id();
         let name = mask_file_name(&String::from_utf8_lossy(name)).into_owned();
-        tracer.define(Object { id, kind, comm, name });
-        self.objects.insert(handle, id);
+        tracer.define(Object { id, kind, comm: comm.id, name });
+        self.objects.insert(handle, ObjectInfo { id, members: comm.membership.size });
         OBJECTS.advance();
         id
     }

@@ -217,9 +217,10 @@ impl Thread {
         let Some((entry, start, first)) = self.open.pop() else { return };
         let function = &FUNCTIONS[usize::from(entry.function)];
         let moved = self.payloads.of(function, &self.arguments[first..], exit);
+        let is_idle = is_idle(function, &self.arguments[first..], exit);
         self.arguments.truncate(first);
         (self.last_returned, self.last_ticks) = ((entry, start), now);
-        if !is_idle(function, exit) {
+        if !is_idle {
             self.last_progress = exit.map_or(start, |_| now);
         }
         if start < self.from {

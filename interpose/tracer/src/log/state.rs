@@ -40,7 +40,11 @@ impl State {
         if let Keep::Totals(digest) = &mut self.store.keep {
             match &definition {
                 // A program may make these without end.
-                Definition::Comm(_) | Definition::Neighbours(_) | Definition::Object(_) => {
+                Definition::Comm(_)
+                | Definition::Neighbours(_)
+                | Definition::Object(_)
+                | Definition::Label(_)
+                | Definition::WindowMemory(_) => {
                     return Ok(());
                 }
                 Definition::World(world) => {

@@ -1,4 +1,5 @@
-//! What happens before and after the real call.
+//! What happens before and after the real call. What is not inlined gets a copy of the arguments,
+//! so that the compiler can tell what the originals hold, and drops other functions' cases.
 
 use rankscope_calls::{Class, Role};
 use rankscope_guest::mpi::Arguments;
@@ -9,9 +10,10 @@ use rankscope_rawlog::event::{Entry, Exit, Marker};
 use super::tallies::tallies;
 use super::{control, entry, repeat};
 use crate::cache::DATATYPES;
+use crate::handles::Caller;
 use crate::thread::{OpenCall, Scratch, Thread};
 use crate::tracer::Tracer;
-use crate::{samples, states};
+use crate::{audit, buffers, samples, states};
 
 /// `epoch` is [`crate::cache::ANY_CHANGE`] from before the recording was known to be on.
 #[inline(always)]
@@ -29,29 +31,43 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
         || (tracer.is_paused() && function.class != Class::Pcontrol);
     call.entry = Entry { function: id, site: site.unwrap_or(0), hidden };
     call.by_program = site.is_some();
-    call.logged = call.by_program && (!hidden || function.affects_matching());
+    call.logged =
+        call.by_program && (!hidden || function.affects_matching() || function.orders_objects());
+    // These are checked only if their description has met something unusual.
+    let is_screened =
+        call.logged && matches!(function.class, Class::Collective(_) | Class::Access(_));
+    let is_outermost = call.by_program && !nested;
+    let mut is_valid = is_outermost && (is_screened || audit::check(thread, arguments, &mut call));
     if has_side_effects(function.class) {
-        shielded(|| control::before(thread, arguments, &mut call));
-    } else if function.class == Class::FreeType {
-        // Before, since another thread may get the handle before this call returns.
-        DATATYPES.advance();
+        let arguments = *arguments;
+        shielded(|| control::before(thread, &arguments, &mut call));
+    }
+    if audit::is_followed(function) {
+        call.given_up = audit::will_free(tracer, &{ *arguments });
     }
     if call.by_program {
         let (logged, uses_files) = (call.logged, function.is_on_files());
         thread.open.push(OpenCall { sp: caller.sp, pc: caller.pc, logged, uses_files });
     }
+    let extras = thread.counters.is_some() || tracer.settings.states;
     if call.logged {
-        let extras = thread.counters.is_some() || tracer.settings.states;
         if extras && !hidden && !nested {
             before_extras(thread);
         }
-        entry::describe(thread, arguments, &mut call);
+        if !entry::describe(thread, arguments, &mut call) && is_outermost {
+            is_valid = audit::check(thread, arguments, &mut call);
+        }
+    }
+    if tracer.settings.buffers && call.by_program {
+        begin_watching(thread, &{ *arguments }, &mut call, is_valid);
+    }
+    if call.logged {
         let before = thread.stream.ticks();
         match tracer.drops_blocks {
             false => call.written = thread.stream.write(&call.words, clock::ticks),
             true => tallies().write_entry(thread, function, &mut call),
         }
-        if !extras && !nested && !tracer.drops_blocks {
+        if is_valid && !extras && !tracer.drops_blocks && !tracer.settings.buffers {
             repeat::remember(thread, arguments, epoch, call.entry.site, call.written);
         }
         thread.log_cpu_wait(before);
@@ -77,13 +93,18 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
     }
     let mut made = 0;
     if has_side_effects(function.class) {
-        made = shielded(|| control::after(thread, arguments, &mut call, code == 0));
-    } else if function.class == Class::FreeType {
-        // Again, since an attribute's destructor may have used the datatype.
-        DATATYPES.advance();
+        let arguments = *arguments;
+        made = shielded(|| control::after(thread, &arguments, &mut call, code == 0));
+    }
+    if audit::is_followed(function) && code == 0 {
+        audit::follow(tracer, &{ *arguments }, &call);
+    }
+    if let Some(finding) = call.doubted.take().filter(|_| code == 0) {
+        audit::acquit(tracer, &{ *arguments }, finding);
     }
     if code != 0 {
         let is_persistent = |request| tracer.persistent.entry(request).is_some();
+        let arguments = *arguments;
         shielded(|| arguments.fail_as_without_statuses(&call.statuses, is_persistent));
     } else if let (true, Some(request)) =
         (call.logged, arguments.handle_behind(Role::NewPersistent))
@@ -117,7 +138,31 @@ pub fn end(thread: &mut Thread, arguments: &Arguments, mut call: Box<Scratch>, c
             after_extras(thread, found_nothing);
         }
     }
+    if call.buffers.is_some() {
+        end_watching(thread, &{ *arguments }, &mut call, code);
+    }
     thread.spare = Some(call);
+}
+
+#[inline(never)]
+fn begin_watching(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch, is_valid: bool) {
+    let by = Caller { function: call.entry.function, site: call.entry.site };
+    call.buffers =
+        shielded(|| buffers::begin(thread.tracer, &mut thread.handles, arguments, by, is_valid));
+}
+
+#[inline(never)]
+fn end_watching(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch, code: i32) {
+    shielded(|| {
+        let Some(begun) = call.buffers.take() else { return };
+        let entered = begun.entered;
+        for touch in buffers::end(thread.tracer, arguments, begun, code == 0) {
+            if touch.window != 0 {
+                thread.completed_ticks = entered;
+            }
+            thread.mark(Marker::Touch(touch));
+        }
+    });
 }
 
 /// Leaves the exit's record in `words`. Returns whether the call was a poll that found nothing.
@@ -132,7 +177,8 @@ fn describe_exit(
 ) -> bool {
     words.clear();
     if code != 0 {
-        shielded(|| describe_failure(words, tracer, arguments, handles, code));
+        let arguments = *arguments;
+        shielded(|| describe_failure(words, tracer, &arguments, handles, code));
         return false;
     }
     words.extend_from_slice(&Exit::words(0, arguments.made_handle().unwrap_or(made)));

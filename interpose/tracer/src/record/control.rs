@@ -3,17 +3,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_calls::{Class, Origin, Role};
+use rankscope_calls::{Class, ObjectKind, Origin, Role};
 use rankscope_guest::mpi::{Arguments, Group, Membership};
 use rankscope_guest::os::{clock, shielded};
 use rankscope_job::host;
-use rankscope_rawlog::definition::{Shutdown, World};
+use rankscope_rawlog::definition::{Shutdown, Threading, WatchesBuffers, WindowMemory, World};
 use rankscope_rawlog::event::{Marker, Scope};
 
 use crate::cache::{ANY_CHANGE, OBJECTS};
-use crate::handles::{Creation, registry};
+use crate::handles::{Creation, IS_MPI_UP, registry};
 use crate::thread::{Scratch, Thread, ThreadCell};
-use crate::{files, samples, states, survey};
+use crate::{audit, files, samples, states, survey};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
@@ -102,6 +102,8 @@ pub fn after(
             let mut registry = registry();
             registry.users = registry.users.saturating_sub(1);
             if registry.users == 0 {
+                IS_MPI_UP.store(false, Relaxed);
+                audit::log_counts(tracer);
                 tracer.define(Shutdown { ticks: call.entered });
                 samples::flush(tracer);
                 tracer.log.beat(None);
@@ -117,9 +119,19 @@ pub fn after(
         }
         Class::NewComm(origin) => return new_comm(thread, arguments, origin, call.entered).into(),
         Class::NewObject(kind) => {
-            let comm = thread.handles.comm(arguments.handle(Role::Comm)).id;
+            let comm = thread.handles.comm(arguments.handle(Role::Comm));
             let handle = arguments.handle_behind(Role::New).unwrap_or(0);
-            return registry().add_object(tracer, handle, kind, comm, arguments.text()).into();
+            let object = registry().add_object(tracer, handle, kind, comm, arguments.text());
+            if kind == ObjectKind::Window {
+                tracer.define(WindowMemory {
+                    object,
+                    base: arguments.window_base().unwrap_or(0) as u64,
+                    bytes: arguments.word(Role::Size).unwrap_or(0) as u64,
+                    unit: arguments.int(Role::Unit).unwrap_or(1).cast_unsigned(),
+                    is_dynamic: !arguments.has(Role::Size),
+                });
+            }
+            return object.into();
         }
         _ => {}
     }
@@ -132,6 +144,7 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
     let parent = if session.is_none() { mpi.parent() } else { None };
     let mut registry = registry();
     registry.users += 1;
+    IS_MPI_UP.store(true, Relaxed);
     OBJECTS.advance();
     let group = session.map_or_else(|| Group::of_comm(mpi.abi.comm_world), Group::of_session);
     if let Some(group) = group {
@@ -143,7 +156,12 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
     }
     tracer.define(clock::anchor());
     survey::begin();
+    if tracer.settings.buffers {
+        tracer.define(WatchesBuffers { ticks: now });
+    }
     if session.is_none() {
+        mpi.thread_level().inspect(|&level| tracer.define(Threading { level }));
+        mpi.greatest_tag().inspect(|&tag| audit::GREATEST_TAG.store(tag, Relaxed));
         registry.comm(tracer, mpi.abi.comm_world);
         if let Some(parent) = parent {
             let creation = Creation::without_call(Origin::Parent, "MPI_Comm_get_parent");

@@ -1,40 +1,55 @@
 //! Describes what a call was asked to do.
 
 use rankscope_calls::{Class, Role};
-use rankscope_guest::mpi::collective::Collective;
-use rankscope_guest::mpi::{Arguments, Direction, Group};
-use rankscope_guest::os::shielded;
-use rankscope_rawlog::event::{Arguments as Asked, Envelope, NOBODY, handle_difference};
+use rankscope_guest::mpi::{Arguments, Direction};
+use rankscope_rawlog::details::Room;
+use rankscope_rawlog::event::{ANY, Arguments as Asked, Envelope, NOBODY, handle_difference};
 
-use crate::handles::CommInfo;
+use super::{access, collective};
 use crate::thread::{LONG_LIST, Scratch, Thread};
 
 /// Leaves the entry's record in `call.words`, and makes sure that the call will return statuses.
+/// Returns false for a collective or an access that has some unusual argument.
 #[inline(always)]
-pub fn describe(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
+pub fn describe(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) -> bool {
     use Class::*;
     let (entry, words) = (call.entry, &mut call.words);
     match arguments.function.class {
         Send(_) => {
             let to = destination(thread, arguments);
-            Asked::Send { to, bytes: sent_bytes(thread, arguments, to) }.encode(entry, words);
+            let sent = data(thread, arguments, Direction::Send, to);
+            Asked::Send { to, bytes: sent.bytes }.encode(entry, words);
+            words.push(sent.datatype.into());
         }
         Receive | PartitionedReceive | Probe => {
-            Asked::Receive { from: source(thread, arguments) }.encode(entry, words);
+            let from = source(thread, arguments);
+            Asked::Receive { from }.encode(entry, words);
+            if arguments.has(Role::RecvBuf) {
+                words.extend_from_slice(&data(thread, arguments, Direction::Receive, from).words());
+            }
             arguments.provide_statuses(1, &mut call.statuses);
         }
         SendReceive => {
             let (to, from) = (destination(thread, arguments), source(thread, arguments));
-            let (bytes, has_status) =
-                (sent_bytes(thread, arguments, to), arguments.will_have_status());
-            Asked::SendReceive { to, bytes, from, has_status }.encode(entry, words);
+            let sent = data(thread, arguments, Direction::Send, to);
+            let has_status = arguments.will_have_status();
+            Asked::SendReceive { to, bytes: sent.bytes, from, has_status }.encode(entry, words);
+            let [datatype, bytes] = data(thread, arguments, Direction::Receive, from).words();
+            words.extend_from_slice(&[sent.datatype.into(), datatype, bytes]);
             arguments.provide_statuses(1, &mut call.statuses);
         }
         MatchedReceive | Start | Wait | Test | Peek | Cancel | FreeRequest => {
-            requests(thread, arguments, call)
+            requests(thread, arguments, call);
+            if arguments.has(Role::RecvBuf) && call.handles.len() == 1 {
+                call.words
+                    .extend(thread.handles.room(arguments.buffer(Direction::Receive)).words());
+            }
         }
-        _ => describe_other(thread, arguments, call),
+        Collective(_) => return collective::describe(thread, &{ *arguments }, call),
+        Access(_) => return access::describe(thread, &{ *arguments }, call),
+        _ => describe_other(thread, &{ *arguments }, call),
     }
+    true
 }
 
 #[inline(always)]
@@ -50,11 +65,11 @@ fn source(thread: &mut Thread, arguments: &Arguments) -> Envelope {
 }
 
 #[inline(always)]
-fn sent_bytes(thread: &mut Thread, arguments: &Arguments, to: Envelope) -> u64 {
+fn data(thread: &mut Thread, arguments: &Arguments, direction: Direction, other: Envelope) -> Room {
     let partitions =
         arguments.int(Role::Partitions).map_or(1, |partitions| partitions.max(0) as u64);
-    let count = if to.peer < 0 { 0 } else { arguments.count(Role::Count).unwrap_or(0) };
-    thread.handles.bytes(count.saturating_mul(partitions), arguments.handle(Role::Type))
+    let room = thread.handles.room(arguments.buffer(direction).filter(|_| other.peer >= ANY));
+    Room { bytes: room.bytes.saturating_mul(partitions), ..room }
 }
 
 #[inline(always)]
@@ -89,63 +104,18 @@ pub fn has_changing_list(arguments: &Arguments, call: &Scratch) -> bool {
 
 #[inline(never)]
 fn describe_other(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
-    let root = arguments.rank(Role::Root);
     let on_comm =
-        |comm, [sent, received]: [u64; 2]| Asked::Collective { comm, root, sent, received };
+        |comm| Asked::Collective { comm, root: arguments.rank(Role::Root), sent: 0, received: 0 };
     let freed = call.freed.map_or(0, |(_, id)| id);
-    let mut group = Vec::new();
     let described = match arguments.function.class {
-        Class::Collective(_) | Class::NewComm(_) | Class::NewObject(_) => {
-            let comm = thread.handles.comm(arguments.handle(Role::Comm));
-            on_comm(comm.id, collective_bytes(thread, arguments, comm).unwrap_or_default())
+        Class::NewComm(_) | Class::NewObject(_) => {
+            on_comm(thread.handles.comm(arguments.handle(Role::Comm)).id)
         }
-        Class::FreeComm => on_comm(freed, [0, 0]),
+        Class::FreeComm => on_comm(freed),
         Class::FreeObject(_) => {
             Asked::Access { object: freed, target: NOBODY, bytes: 0, group: &[] }
-        }
-        Class::Access(_) => {
-            let object = thread.handles.object(arguments.handle(Role::Object));
-            let target = arguments.rank(Role::Dest);
-            let moves_data =
-                arguments.has(Role::Type) && (target >= 0 || !arguments.has(Role::Dest));
-            let count = if moves_data { arguments.count(Role::Count).unwrap_or(1) } else { 0 };
-            if arguments.has(Role::Group) && object != 0 {
-                group = shielded(|| epoch_group(arguments)).unwrap_or_default();
-            }
-            arguments.provide_statuses(1, &mut call.statuses);
-            let bytes = thread.handles.bytes(count, arguments.handle(Role::Type));
-            Asked::Access { object, target, bytes, group: &group }
         }
         _ => Asked::None,
     };
     described.encode(call.entry, &mut call.words);
-}
-
-/// Sent and received.
-#[allow(unsafe_code)]
-fn collective_bytes(
-    thread: &mut Thread,
-    arguments: &Arguments,
-    comm: CommInfo,
-) -> Option<[u64; 2]> {
-    let flow = arguments.function.flow().filter(|_| comm.id != 0)?;
-    let handle = arguments.handle(Role::Comm);
-    let near = flow.is_neighbourhood().then(|| thread.handles.neighbours(handle, comm));
-    let near = near.as_ref().map(|near| (&near.sources[..], &near.destinations[..]));
-    // SAFETY: both are those of the call's communicator.
-    let collective =
-        unsafe { Collective::new(arguments, comm.membership, near.unwrap_or_default()) }?;
-    let mut size_of = |datatype| thread.handles.bytes(1, datatype);
-    Some([
-        collective.bytes(Direction::Send, &mut size_of),
-        collective.bytes(Direction::Receive, size_of),
-    ])
-}
-
-/// The group of an `MPI_Win_start` or `MPI_Win_post`, as ranks of the window.
-fn epoch_group(arguments: &Arguments) -> Option<Vec<u64>> {
-    let group =
-        Some(arguments.handle(Role::Group)).filter(|&group| arguments.mpi.abi.is_group(group))?;
-    let ranks = Group::of_window(arguments.handle(Role::Object))?.ranks_of(group);
-    Some(ranks.into_iter().filter_map(|rank| rank.try_into().ok()).collect())
 }

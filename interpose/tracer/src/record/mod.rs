@@ -1,6 +1,8 @@
 //! Turns a call into an entry record and an exit record.
 
+mod access;
 mod call;
+mod collective;
 pub mod control;
 mod entry;
 pub mod repeat;

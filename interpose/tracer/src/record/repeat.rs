@@ -13,6 +13,8 @@ use crate::thread::{MEMO_BITS, Memo, OpenCall, Thread};
 /// Far above the epochs that a run can reach.
 const BLOCK_SHIFT: u32 = 40;
 
+const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+
 type Key = [u64; 6];
 
 /// A call that is taking the short cut.
@@ -29,13 +31,23 @@ fn key(arguments: &Arguments, site: u32) -> Option<Key> {
     // Garbage in the upper half of a word can only cause a miss.
     let word = |role| arguments.word(role).unwrap_or(0) as u64;
     let int = |role| u64::from(arguments.int(role).unwrap_or(0).cast_unsigned());
+    // Only an exchange has two, and two that mix to another's bits are as unlikely as a wrong hash.
+    let both = |sent: u64, received: u64| sent.wrapping_add(received.wrapping_mul(MIXER));
+    let is_null = |role| u64::from(arguments.word(role) == Some(0));
+    let mut buffers = is_null(Role::SendBuf) | is_null(Role::Buf) | is_null(Role::RecvBuf) << 1;
+    if arguments.has(Role::Operator) {
+        let in_place = arguments.mpi.abi.in_place as u64;
+        let [sent, received] = [word(Role::SendBuf), word(Role::RecvBuf)];
+        let oddities = [sent == in_place, received == in_place, sent == received];
+        buffers = oddities.into_iter().fold(buffers, |bits, bit| bits << 1 | u64::from(bit));
+    }
     Some([
-        site.into(),
+        u64::from(site) | buffers << 32,
         if arguments.has(Role::Handles) { arguments.request(0)? } else { word(Role::Comm) },
-        word(Role::Type),
-        word(Role::Count),
+        both(word(Role::Type), word(Role::RecvType)),
+        both(word(Role::Count), word(Role::RecvCount)),
         int(Role::Dest) | int(Role::Root) | int(Role::Tag) << 32,
-        int(Role::Source) | int(Role::RecvTag) << 32,
+        int(Role::Source) | int(Role::RecvTag) << 32 | word(Role::Operator),
     ])
 }
 
@@ -43,7 +55,7 @@ fn key(arguments: &Arguments, site: u32) -> Option<Key> {
 fn index(key: &Key) -> usize {
     let hash =
         key[0] ^ key[1] << 9 ^ key[3] << 20 ^ key[4].rotate_left(14) ^ key[5].rotate_left(17);
-    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - MEMO_BITS)) as usize
+    (hash.wrapping_mul(MIXER) >> (64 - MEMO_BITS)) as usize
 }
 
 #[inline(always)]

@@ -32,6 +32,13 @@ pub fn site_at(tracer: &Tracer, address: usize) -> u32 {
     catalogue().site(tracer, &[place])
 }
 
+/// The site of a function's start, or 0 unless the function is the program's own. Call it shielded.
+pub fn function_at(tracer: &Tracer, start: usize) -> u32 {
+    // Sites are return addresses, which lie after their instruction.
+    let is_own = place(tracer, start + 1).part == Part::Program;
+    if is_own { site_at(tracer, start + 1) } else { 0 }
+}
+
 pub struct SiteFinder {
     tracer: &'static Tracer,
     pub stack: Stack,

@@ -8,4 +8,4 @@ mod module;
 mod python;
 mod verdict;
 
-pub use finder::{SiteFinder, site_at};
+pub use finder::{SiteFinder, function_at, site_at};

@@ -83,7 +83,11 @@ impl ThreadCell {
     pub fn with<T>(&self, work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
         let (tracer, mut thread) = (Tracer::recording()?, self.borrow()?);
         let errno = self.errno.get();
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(&mut thread)));
+        let result = panic::catch_unwind(AssertUnwindSafe(
+            // So that each wrapper's constants fold into the work.
+            #[inline(always)]
+            || work(&mut thread),
+        ));
         let result = result.map_err(|panic| tracer.stop(&LogError::from_panic(panic))).ok();
         self.errno.set(errno);
         result

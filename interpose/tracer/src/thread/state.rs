@@ -13,8 +13,10 @@ use super::lists::RequestLists;
 use super::polls::PollHistory;
 use super::stream::Stream;
 use super::waits::Waits;
+use crate::buffers::Begun;
 use crate::handles::HandleCaches;
 use crate::log::LogError;
+use crate::misuse::Finding;
 use crate::sites::SiteFinder;
 use crate::tracer::Tracer;
 
@@ -49,6 +51,12 @@ pub struct Scratch {
     pub statuses: Vec<StatusStorage>,
     /// The handle that the call frees, and the tracer's number for it.
     pub freed: Option<(Handle, u32)>,
+    /// Any handle that the call frees.
+    pub given_up: Option<Handle>,
+    /// What the call's success would disprove.
+    pub doubted: Option<Finding>,
+    /// Under `--buffers`.
+    pub buffers: Option<Begun>,
     /// The program made this call, as opposed to MPI itself or another tool.
     pub by_program: bool,
     /// When a call that changes the tracer's state was entered, even if it is not logged.
@@ -83,6 +91,10 @@ pub struct Thread {
     pub lists: RequestLists,
     pub polls: PollHistory,
     pub waits: Waits,
+    /// A hash of each of its last few different reads of windows.
+    pub looks: [u64; 8],
+    /// When it entered the last call that completed an access to a window.
+    pub completed_ticks: u64,
     file_folds: FileFolds,
     cpu_waits: CpuWaits,
     /// The calls in progress, outermost first.
@@ -109,6 +121,8 @@ impl Thread {
             lists: RequestLists::default(),
             polls: PollHistory::default(),
             waits: Waits::default(),
+            looks: [0; _],
+            completed_ticks: 0,
             file_folds: FileFolds::default(),
             cpu_waits: CpuWaits::of_this_thread(),
             open: Vec::new(),

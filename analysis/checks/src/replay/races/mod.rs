@@ -116,7 +116,7 @@ fn problem(context: &Context, group: Group, calls: &FoundCalls) -> Problem {
         format!(
             "{role}: rank {src}'s {send}, tag {}, on {}",
             facts.tag,
-            context.comms.name(facts.comm)
+            context.comm_name(facts.comm)
         )
     };
     Problem {

@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rankscope_guest::mpi::collective::Block;
 use rankscope_guest::mpi::{self, Handle, Mpi};
-use rankscope_tracer::tracer::note;
 use rustc_hash::FxHashMap;
 
-/// Histories take four times the memory that they describe.
+use crate::handles::datatypes;
+use crate::tracer::note;
+
+/// The race detector's histories take four times the memory that they describe.
 const MOST_BYTES: usize = 256 << 20;
 
 pub struct Layout {
@@ -26,6 +29,12 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// A receive must not write to any byte twice.
+    pub fn has_repeats(&self) -> bool {
+        let Layout { size, ref runs, .. } = *self.layout;
+        !runs.is_empty() && runs.iter().map(|run| run.1).sum::<usize>() < size
+    }
+
     /// Visits the start and the length of each piece of its first `limit` bytes of data.
     pub fn for_each_piece(&self, limit: usize, mut visit: impl FnMut(usize, usize)) {
         let Layout { size, extent, ref runs } = *self.layout;
@@ -49,12 +58,12 @@ impl Buffer {
 }
 
 fn note_too_large() {
-    note("an MPI buffer spans more than 256 MiB, and was not watched for data races");
+    note("an MPI buffer spans more than 256 MiB, and was not watched");
 }
 
 #[derive(Default)]
 pub struct Layouts {
-    /// A private communicator on which errors are returned.
+    /// The communicator on which to unpack.
     pub quiet_comm: Option<Handle>,
     known: FxHashMap<Handle, Arc<Layout>>,
 }
@@ -71,12 +80,21 @@ impl Layouts {
         Some(Buffer { address, count: count as usize, layout })
     }
 
+    /// The same for a block of a collective.
+    pub fn block(&mut self, mpi: &Mpi, block: &Block) -> Option<Buffer> {
+        let buffer = self.buffer(mpi, block.buffer)?;
+        let unit = if block.is_displaced_in_bytes { 1 } else { buffer.layout.extent };
+        let address = buffer.address.wrapping_add_signed(block.displacement.wrapping_mul(unit));
+        Some(Buffer { address, ..buffer })
+    }
+
     /// The handle of a freed datatype is reused.
     pub fn forget_all(&mut self) {
         self.known.clear();
     }
 
     fn measure(&self, mpi: &Mpi, datatype: Handle) -> Option<Layout> {
+        datatypes::is_usable(mpi, datatype).then_some(())?;
         let size = mpi.type_size(datatype)? as usize;
         let (extent, span) = mpi.type_extents(datatype)?;
         let runs = match self.quiet_comm {
