@@ -20,6 +20,7 @@ from pathlib import Path
 UNTRACED_LIMIT_S = 5
 TRACED_LIMIT_S = 60
 TIMED_OUT = "timed out"
+DONE_ON_PURPOSE = {"message_race", "unsafe_send"}
 
 
 @dataclass
@@ -94,6 +95,16 @@ def fault_of_trace(rankscope: str, test: Test, folder: Path) -> str | None:
     return None if logs == test.ranks else f"{logs} of {test.ranks} ranks left a log"
 
 
+def misuses(rankscope: str, test: Test, folder: Path) -> list[str]:
+    """What `check` finds in a test that is not meant to err, to be read against its source."""
+    if test.must_abort or "errors" in Path(test.name).parts:
+        return []
+    check = [rankscope, "check", "trace", "--json"]
+    printed = subprocess.run(check, cwd=folder, capture_output=True, check=False).stdout
+    problems = json.loads(printed)["problems"]
+    return [problem["text"] for problem in problems if problem["kind"] not in DONE_ON_PURPOSE]
+
+
 def main(rankscope: str, work: Path, selection: list[str]) -> int:
     suite = work / "mpi"
     tests: dict[str, Test] = {}
@@ -124,6 +135,9 @@ def main(rankscope: str, work: Path, selection: list[str]) -> int:
         if traced != before or fault:
             print(f"{name}: untraced {before}, traced {traced}; {fault or 'the trace merged'}")
             print(f"  see {folder}\n  {shlex.join(record + test.command)}", flush=True)
+        elif before == "passed" and (texts := misuses(rankscope, test, folder)):
+            counts.update(misusing=1)
+            print(f"{name}: check says:", *texts, sep="\n  ", flush=True)
         else:
             shutil.rmtree(folder / "trace")
         if counts["run"] % 100 == 0:
@@ -134,7 +148,8 @@ def main(rankscope: str, work: Path, selection: list[str]) -> int:
             print(f"{reason} ({len(names)}): {' '.join(names)}")
     print(
         f"{counts['run']} tests run, {counts['passed']} passed untraced, "
-        f"{counts['merged']} traced on every rank and merged, {counts['differ']} differing. "
+        f"{counts['merged']} traced on every rank and merged, {counts['differ']} differing, "
+        f"{counts['misusing']} with a problem. "
         f"The traced pass took {time.monotonic() - start:.0f} s."
     )
     if counts["differ"] or counts["merged"] < counts["run"] or not counts["passed"]:

@@ -1,6 +1,8 @@
 //! The tracer's cost per call, beside the floor and EZTrace, and its cost on LAMMPS. Single runs
 //! are bimodal, so the variants take turns and the medians are compared.
 
+use std::collections::BTreeMap;
+
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, bytes_below, median};
 
 const ROUNDS: u64 = 500_000;
@@ -56,6 +58,24 @@ fn per_call(sandbox: &Sandbox) -> f64 {
     added[2]
 }
 
+/// `OTHER_TRACER` may name another build's library, from its `rankscope preload`.
+fn by_shape(sandbox: &Sandbox) {
+    sandbox.compile(&Mpi::OPEN_MPI, "shapes.c", "-O2");
+    let other = std::env::var("OTHER_TRACER").ok();
+    let libraries = ["".to_owned(), "$(rankscope preload)".to_owned()].into_iter().chain(other);
+    let (libraries, mut least) = (Vec::from_iter(libraries), BTreeMap::new());
+    for (index, library) in (0..7).flat_map(|_| libraries.iter().enumerate()) {
+        let app = format!("env LD_PRELOAD={library} RANKSCOPE_DIR=logs ./app");
+        let run = sandbox.run(&format!("rm -rf logs; {SPIN} {} {app}", Mpi::OPEN_MPI.run(1)));
+        for (shape, ns) in run.stdout.lines().filter_map(|line| line.split_once(": ")) {
+            let known = least.entry(shape.to_owned()).or_insert(vec![f64::MAX; libraries.len()]);
+            known[index] = known[index].min(ns.parse().unwrap());
+        }
+    }
+    println!("The least ns per call: untraced, traced, and with any other build");
+    least.iter().for_each(|(shape, times)| println!("{shape:<26} {times:.1?}"));
+}
+
 fn on_lammps(sandbox: &Sandbox, added_ns: f64) {
     let lammps = |ranks, steps| {
         sandbox.run(&format!("sed 's/^run.*/run {steps}/' {LAMMPS_MELT} > in.melt"));
@@ -78,19 +98,21 @@ fn on_lammps(sandbox: &Sandbox, added_ns: f64) {
             "Loop time of",
         )
     };
-    let mut ratios: Vec<f64> =
-        (0..TURNS).map(|_| loop_time("rankscope record --force --") / loop_time("")).collect();
-    ratios.sort_by(f64::total_cmp);
-    println!(
-        "Its loop time on 2 ranks, traced over untraced, in {TURNS} pairs: median {:.3}, quartiles {:.3} and {:.3}",
-        median(&ratios),
-        ratios[TURNS / 4],
-        ratios[3 * TURNS / 4]
-    );
+    for traced in ["rankscope record --force --", "rankscope record --force --buffers --"] {
+        let mut ratios = Vec::from_iter((0..TURNS).map(|_| loop_time(traced) / loop_time("")));
+        ratios.sort_by(f64::total_cmp);
+        println!(
+            "Its loop time on 2 ranks, `{traced}` over untraced, in {TURNS} pairs: median {:.3}, quartiles {:.3} and {:.3}",
+            median(&ratios),
+            ratios[TURNS / 4],
+            ratios[3 * TURNS / 4]
+        );
+    }
 }
 
 fn main() {
     let sandbox = Sandbox::default();
     let added_ns = per_call(&sandbox);
+    by_shape(&sandbox);
     on_lammps(&sandbox, added_ns);
 }
