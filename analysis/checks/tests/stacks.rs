@@ -82,6 +82,7 @@ fn a_thread_without_calls_is_shown_only_if_it_runs() {
     let mut script = outside(1);
     seen(&mut script, (0, 1), "progress > libc.so.6!epoll_wait", 9900, true);
     seen(&mut script, (0, 2), "worker a.c:3", 9900, false);
+    seen(&mut script, (0, 3), "start_up a.c:4", 8500, false);
     assert_eq!(stacks(script), ["Rank 0, thread 2, running outside MPI: worker (a.c:3)"]);
 }
 

@@ -13,6 +13,8 @@ view! { Recent of samples { rank, thread, time_ns, state, frame, count } }
 
 /// A thread that was last seen this long before its rank's end has ended, or is no longer sampled.
 const STALE_NS: i64 = 3_000_000_000;
+/// One that runs is seen more often than this.
+const BUSY_NS: i64 = 500_000_000;
 /// A running thread counts as being in the functions that hold this share of its recent samples.
 const STEADY_SHARE: f64 = 0.75;
 const RECENT_NS: i64 = 1_000_000_000;
@@ -36,8 +38,10 @@ fn last_samples(hang: &Hang) -> BTreeMap<Thread, (LastSample, i64)> {
             continue;
         }
         for &sample in &info.last_samples {
-            // The threads that libraries keep for themselves sleep all the time.
-            let is_of_interest = sample.thread == 0 || !sample.is_blocked;
+            // The threads that libraries keep for themselves sleep nearly all the time.
+            let still_runs =
+                !sample.is_blocked && sample.time_ns > info.to_ns.saturating_sub(BUSY_NS);
+            let is_of_interest = sample.thread == 0 || still_runs;
             let since_ns = end.outside_since_ns.get(&sample.thread).copied();
             let since_ns = since_ns.unwrap_or(is_of_interest.then_some(0));
             let is_current = |&since_ns: &i64| {
