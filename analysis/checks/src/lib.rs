@@ -10,6 +10,7 @@ mod data_races;
 mod epochs;
 mod handles;
 mod hang;
+mod joint_calls;
 mod leaks;
 mod messages;
 mod misuse;
@@ -39,6 +40,7 @@ const CHECKS: &[Check] = &[
     threads::check,
     messages::check,
     windows::check,
+    joint_calls::check,
     unmatched::check,
     leaks::check,
     handles::check,

@@ -430,3 +430,23 @@ fn problems_show_who_takes_part_and_how_often() {
     }
     assert_eq!(only(script, Kind::MessageRace, &[0, 1, 2], "").count, 3);
 }
+
+#[test]
+fn a_collective_call_on_a_file_is_missed_also_in_a_run_that_finished() {
+    let on_file = |functions: [&[&str]; 2]| {
+        let mut script = Script::new(2, 100);
+        for (rank, functions) in (0..).zip(functions) {
+            for (ms, function) in (1..).zip(functions.iter().chain(&["MPI_File_close"])) {
+                script.on_window(rank, function, [ms, ms], &[]);
+            }
+        }
+        script
+    };
+    let skipped = on_file([&["MPI_File_sync"], &["MPI_File_sync", "MPI_File_write_all"]]);
+    let words = "rank 1 makes 3 collective calls and rank 0 only 2. They first differ where one calls MPI_File_write_all and the other MPI_File_close";
+    only(skipped, Kind::CollectiveMismatch, &[0, 1], words);
+    assert_eq!(
+        kinds(on_file([&["MPI_File_read_all"], &["MPI_File_read_at_all", "MPI_File_read"]])),
+        []
+    );
+}
