@@ -43,8 +43,9 @@ CASE(silent) {
     if (rank == 0) MPI_Start(&request), MPI_Wait(&request, IGNORE), MPI_Request_free(&request);
     if (rank == 1) MPI_Mprobe(0, 0, WORLD, &message, IGNORE); /* probe */
     if (rank == 1) MPI_Mrecv(data, 2, type, &message, IGNORE);
-    MPI_Type_free(&type);
+    MPI_Type_free(&type), MPI_Barrier(WORLD); /* So that the problems come in this order. */
     MPI_Bcast(data, 1, rank ? MPI_FLOAT : MPI_INT, 0, WORLD); /* broadcast */
+    MPI_Barrier(WORLD);
     int ones[] = {1, 1}, steps[] = {0, 1};
     type = rank ? MPI_FLOAT : MPI_INT;
     MPI_Alltoallv(data, ones, steps, type, reals, ones, steps, type, WORLD); /* exchange */
@@ -99,6 +100,33 @@ CASE(legal) {
     if (rank == 1) MPI_Win_sync(win), data[0] = memory[9];
     MPI_Win_unlock_all(win), MPI_Win_free(&win);
     MPI_Type_free(&strided), MPI_Type_free(&mixed), MPI_Type_free(&pair);
+}
+
+/* More that is legal, on windows and with matched probes. */
+CASE(legal_too) {
+    int *memory, got = 1;
+    MPI_Request requests[2];
+    MPI_Message message;
+    MPI_Mprobe(MPI_PROC_NULL, 0, WORLD, &message, IGNORE), MPI_Imrecv(data, 4, MPI_INT, &message, &requests[0]);
+    MPI_Irecv(data, 4, MPI_INT, 1 - rank, 0, WORLD, &requests[1]), MPI_Send(reals, 4, MPI_INT, 1 - rank, 0, WORLD);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+
+    MPI_Win win = window(&memory);
+    MPI_Win_lock_all(0, win);
+    /* Short messages leave the end of their buffer alone. */
+    if (rank == 0) MPI_Put(data, 1, MPI_INT, 1, 20, 1, MPI_INT, win), MPI_Send(data, 2, MPI_INT, 1, 0, WORLD), MPI_Send(data, 2, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(memory, 32, MPI_INT, 0, 0, WORLD, IGNORE), MPI_Irecv(memory, 32, MPI_INT, 0, 0, WORLD, requests), MPI_Wait(requests, IGNORE);
+    /* A flag may be set after its read has begun, and after a flush of another target. */
+    for (int flag = 62; flag < 64; flag++) {
+        if (rank == 0) usleep(20000), MPI_Put(data, 1, MPI_INT, 0, flag - 20, 1, MPI_INT, win), MPI_Win_flush(0, win);
+        if (rank == 0) MPI_Accumulate(&got, 1, MPI_INT, 0, flag, 1, MPI_INT, MPI_REPLACE, win), MPI_Win_flush(0, win);
+        else for (got = 0; !got;) {
+            if (flag == 62) MPI_Fetch_and_op(NULL, &got, MPI_INT, 0, flag, MPI_NO_OP, win), MPI_Win_flush(1, win), MPI_Win_flush(0, win);
+            else MPI_Rget_accumulate(NULL, 0, MPI_INT, &got, 1, MPI_INT, 0, flag, 1, MPI_INT, MPI_NO_OP, win, requests), MPI_Wait(requests, IGNORE);
+        }
+        if (rank == 1) MPI_Get(data, 1, MPI_INT, 0, flag - 20, 1, MPI_INT, win), MPI_Win_flush(0, win);
+    }
+    MPI_Win_unlock_all(win), MPI_Win_free(&win);
 }
 
 /* With errors returned, one run shows them all. */
@@ -184,6 +212,18 @@ CASE(leaks) {
         MPI_Comm_group(WORLD, &group), MPI_Group_free(&group);
         MPI_Barrier(WORLD);
     }
+}
+
+/* Neither a leak nor a hang: a benchmark of reads, then a set-up and a pause. */
+CASE(patient) {
+    int *memory;
+    MPI_Comm comm;
+    MPI_Win win = window(&memory);
+    MPI_Win_lock_all(0, win);
+    for (double start = MPI_Wtime(); rank == 0 && MPI_Wtime() < start + 2;) MPI_Get(data, 64, MPI_INT, 0, 0, 64, MPI_INT, win), MPI_Win_flush(0, win);
+    MPI_Win_unlock_all(win), MPI_Win_free(&win);
+    for (int i = 0; i < 40; i++) MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    usleep(700000);
 }
 
 CASE(exhausts) {

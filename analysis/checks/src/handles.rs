@@ -14,8 +14,10 @@ view! { Start of calls { rank, start_ns } }
 const LEAST_GROWTH: u64 = 32;
 /// A program may set up this many handles for each peer.
 const FOR_EACH_RANK: u64 = 4;
-/// It still grows if this many times as many calls came during its growth as after.
+/// It still grows if this many times as many calls, and as much time, came during its growth as after.
 const DURING_FOR_AFTER: u64 = 4;
+/// A shorter time may be the machine's doing.
+const LEAST_PAUSE_NS: i64 = 500_000_000;
 const MOST_NOTED: usize = 3;
 
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
@@ -93,7 +95,7 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
     Ok(())
 }
 
-/// For each row. Calls are the clock, so that the answer does not depend on the machine's speed.
+/// For each row.
 fn growing(context: &Context, rows: &[Unfreed]) -> Result<Vec<bool>, TraceError> {
     let is_large = |row: &Unfreed| {
         let for_peers = matches!(row.kind.as_str(), "datatype" | "persistent request" | "group");
@@ -104,7 +106,7 @@ fn growing(context: &Context, rows: &[Unfreed]) -> Result<Vec<bool>, TraceError>
     (0..rows.len())
         .filter(|&at| is_large(&rows[at]))
         .for_each(|at| large[rows[at].rank.index()].push(at));
-    let mut calls = vec![[0_u64; 2]; rows.len()];
+    let mut calls = vec![([0_u64; 2], 0); rows.len()];
     if rows.iter().any(is_large) {
         context.trace.table()?.for_each(|call: &Start| {
             for &at in large
@@ -113,12 +115,17 @@ fn growing(context: &Context, rows: &[Unfreed]) -> Result<Vec<bool>, TraceError>
                 .flatten()
                 .filter(|&&at| call.start_ns >= rows[at].first_ns)
             {
-                calls[at][usize::from(call.start_ns > rows[at].last_ns)] += 1;
+                let (counts, pause_ns) = &mut calls[at];
+                *pause_ns = call.start_ns - rows[at].last_ns;
+                counts[usize::from(*pause_ns > 0)] += 1;
             }
         })?;
     }
-    let grows = |(row, [during, after]): (&Unfreed, [u64; 2])| {
-        is_large(row) && DURING_FOR_AFTER * after <= during.saturating_add(row.count)
+    let grows = |(row, ([during, after], pause_ns)): (&Unfreed, ([u64; 2], i64))| {
+        is_large(row)
+            && DURING_FOR_AFTER * after <= during.saturating_add(row.count)
+            && pause_ns
+                <= LEAST_PAUSE_NS.max((row.last_ns - row.first_ns) / DURING_FOR_AFTER as i64)
     };
     Ok(rows.iter().zip(calls).map(grows).collect())
 }

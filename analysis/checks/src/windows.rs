@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::problem::{Checked, Kind, Problem};
 use crate::words::distinct;
 
-/// Of each rank's faulty transfers. The further ones are only counted with the last.
+/// Of a rank's transfers with one fault, function and pair of datatypes. The further ones are only counted with the last.
 const MOST_INSTANCES: usize = 1000;
 
 struct Instance {
@@ -59,17 +59,20 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
             open.unfinished().map(|call| instance(Kind::RmaEpoch, (rank, call), object, text)),
         );
     }
-    let (memories, mut kept) = (memories(context)?, FxHashMap::<Rank, usize>::default());
+    let (memories, mut kept) = (memories(context)?, BTreeMap::new());
     context.trace.table::<WindowCall>()?.for_each(|row| {
         let Some((kind, text)) = fault(context, row, &memories) else { return };
-        let seen = kept.entry(row.rank).and_modify(|seen| *seen += 1).or_default();
-        match instances.last_mut().filter(|_| *seen >= MOST_INSTANCES) {
-            Some(last) => last.count += 1,
-            None => instances.push(Instance {
-                target: row.target,
-                ..instance(kind, (row.rank, row.call), row.object, &text)
-            }),
+        let key = (row.rank, kind, row.function.as_str(), row.send_type, row.recv_type);
+        let (seen, last) = kept.entry(key).or_insert((0, 0));
+        *seen += 1;
+        if *seen > MOST_INSTANCES {
+            return instances[*last].count += 1;
         }
+        *last = instances.len();
+        instances.push(Instance {
+            target: row.target,
+            ..instance(kind, (row.rank, row.call), row.object, &text)
+        });
     })?;
 
     let ids = |instance: &Instance| {

@@ -79,6 +79,25 @@ fn what_mpi_lets_pass_is_named_with_both_lines_and_legal_twins_are_not() {
 }
 
 #[test]
+fn short_messages_and_late_flags_are_no_races() {
+    let sandbox = Sandbox::sharing();
+    on_each_mpi(&sandbox, |mpi, _| {
+        // With this component, a fetch reads only when it is completed.
+        let job = format!("env OMPI_MCA_osc=pt2pt {} ./app legal_too", mpi.run(2));
+        sandbox.run(&format!("rankscope record --force -o trace --buffers -- {job}"));
+        sandbox.check("trace").assert_kinds(&[]);
+    });
+}
+
+#[test]
+fn a_loop_of_long_reads_is_no_hang_and_a_set_up_is_no_leak() {
+    let (sandbox, mpi) = (Sandbox::sharing(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "misuse.c", "-O0");
+    sandbox.record("--hang-timeout 0.5", &format!("{} ./app patient", mpi.run(2)));
+    sandbox.check("trace").assert_kinds(&[]);
+}
+
+#[test]
 fn an_invalid_call_is_named_and_explains_the_death_that_it_causes() {
     let sandbox = Sandbox::sharing();
     on_each_mpi(&sandbox, |mpi, run| {

@@ -1,6 +1,6 @@
 //! A check's result as the text that `check` prints.
 
-use itertools::chain;
+use itertools::{Itertools, chain};
 use rankscope_checks::{Checked, Kind, Problem, Stack, StackFrame};
 use rankscope_text::format::count;
 
@@ -27,11 +27,14 @@ pub fn errors(checked: &Checked) -> Option<String> {
     const MOST: usize = 3;
     let title = format!("{} in this run:", counted(checked.problems.len() as u64, "MPI error"));
     let line = |problem: &Problem| {
-        let sites = problem.sites[..problem.sites.len().min(2)].join(" and ");
+        // An invalid call's second site only made or freed its handle.
+        let guilty = if problem.kind == Kind::InvalidCall { 1 } else { 2 };
+        let sites = problem.sites.iter().take(guilty).join(" and ");
         heading(problem) + &or_blank((!sites.is_empty()).then(|| format!(", at {sites}")))
     };
-    let lines = Vec::from_iter(checked.problems.iter().take(MOST).map(line));
-    let more = (checked.problems.len() > MOST).then(|| "   …".to_owned());
+    let mut all = checked.problems.iter().map(line).unique();
+    let lines = Vec::from_iter(all.by_ref().take(MOST));
+    let more = all.next().map(|_| "   …".to_owned());
     (!lines.is_empty())
         .then(|| paragraphs([chain!([title], list("   - ", &lines, WIDTH), more).collect()]) + "\n")
 }

@@ -47,6 +47,7 @@ pub struct Abi {
     pub errors_return: Option<Handle>,
     pub request_null: Handle,
     pub group_empty: Option<Handle>,
+    pub message_no_proc: Option<Handle>,
     pub lock_exclusive: i32,
     pub no_succeed: i32,
     /// The key of the attribute.
@@ -99,6 +100,7 @@ impl Abi {
             errors_return: handle("ompi_mpi_errors_return", 0x5400_0001, 0x143),
             request_null: handle("ompi_request_null", 0x2c00_0000, 0x180)?,
             group_empty: handle("ompi_mpi_group_empty", 0x4800_0000, 0x109),
+            message_no_proc: handle("ompi_message_no_proc", 0x6c00_0000, 0x129),
             lock_exclusive: [1, 234, 301][column],
             no_succeed: [16, 16384, 16384][column],
             tag_ub: [0, 0x6440_0001, 501][column],

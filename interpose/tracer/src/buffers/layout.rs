@@ -12,6 +12,8 @@ use crate::tracer::note;
 
 /// The race detector's histories take four times the memory that they describe.
 const MOST_BYTES: usize = 256 << 20;
+/// A list of them takes 16 bytes for each.
+const MOST_PIECES: usize = 4 << 20;
 
 pub struct Layout {
     /// The bytes of data in one element.
@@ -33,6 +35,15 @@ impl Buffer {
     pub fn has_repeats(&self) -> bool {
         let Layout { size, ref runs, .. } = *self.layout;
         !runs.is_empty() && runs.iter().map(|run| run.1).sum::<usize>() < size
+    }
+
+    /// Warns if not.
+    pub fn has_few_pieces(&self) -> bool {
+        let Layout { extent, ref runs, .. } = *self.layout;
+        let is_solid = matches!(runs[..], [(_, length)] if length.cast_signed() == extent);
+        let are_few = is_solid || self.count.saturating_mul(runs.len()) <= MOST_PIECES;
+        (!are_few).then(note_too_large);
+        are_few
     }
 
     /// Visits the start and the length of each piece of its first `limit` bytes of data.
@@ -58,7 +69,9 @@ impl Buffer {
 }
 
 fn note_too_large() {
-    note("an MPI buffer spans more than 256 MiB, and was not watched");
+    note(
+        "an MPI buffer spans more than 256 MiB or has more than 4 million pieces, and was not watched",
+    );
 }
 
 #[derive(Default)]
@@ -113,7 +126,10 @@ impl Layouts {
 fn runs_of(footprint: &[u8], span: Range<isize>) -> Vec<(isize, usize)> {
     let (mut runs, mut offset) = (Vec::new(), span.start);
     for run in footprint.chunk_by(|a, b| a == b) {
-        if run[0] != 0 {
+        if runs.len() > MOST_PIECES {
+            note_too_large();
+            return Vec::new();
+        } else if run[0] != 0 {
             runs.push((offset, run.len()));
         }
         offset += run.len().cast_signed();

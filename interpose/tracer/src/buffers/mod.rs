@@ -13,6 +13,7 @@ use rankscope_calls::{Class, ObjectKind, Role};
 use rankscope_guest::mpi::{Arguments, Exposure};
 use rankscope_guest::os::{clock, lock};
 use rankscope_rawlog::definition::Fault;
+use rankscope_rawlog::event::Completion;
 use rankscope_rawlog::touch::Touch;
 use rankscope_text::format::count;
 use rustc_hash::FxHashMap;
@@ -110,9 +111,12 @@ pub fn begin(
 pub fn end(tracer: &Tracer, arguments: &Arguments, begun: Begun, succeeded: bool) -> Vec<Touch> {
     let (function, Begun { entered, by, uses, requests, window: (handle, window) }) =
         (arguments.function, begun);
-    let mut ended = Vec::new();
-    if succeeded && function.reports_on_requests() {
-        arguments.for_each_completion(&requests, |done| ended.push(requests[done.index]));
+    let (mut ended, mut own) = (Vec::new(), None);
+    if succeeded {
+        arguments.for_each_completion(&requests, |done| match function.reports_on_requests() {
+            true => ended.push((requests[done.index], done)),
+            false => own = Some(done),
+        });
     }
     let (watch, mut touches) = (&mut *lock(&WATCH), Vec::new());
     if !succeeded || function.class == Class::FreeRequest {
@@ -124,21 +128,22 @@ pub fn end(tracer: &Tracer, arguments: &Arguments, begun: Begun, succeeded: bool
             .for_each(|request| drop(watch.persistent.remove(request)));
         return touches;
     }
-    let mut done =
-        Vec::from_iter(ended.into_iter().flat_map(|request| watch.holdings.end_request(request)));
+    let mut done = Vec::from_iter(ended.into_iter().flat_map(|(request, completion)| {
+        watch.holdings.end_request(request).into_iter().map(move |held| (held, Some(completion)))
+    }));
     if let Some((targets, is_local)) = arguments.completed_targets() {
-        done.extend(watch.holdings.end_window(window, targets, is_local));
+        let ended = watch.holdings.end_window(window, targets, is_local);
+        done.extend(ended.into_iter().map(|held| (held, None)));
     }
-    for held in done {
+    for (held, completion) in done {
         if held.checksum.is_some_and(|before| held.used.area.checksum() != Some(before)) {
             let finding = Finding { fault: Fault::Modified, call: held.used.by, other: Some(by) };
             finding.report(tracer, String::new);
         }
-        // A message's buffer is in use only for a moment, as far as others can tell.
         if held.window.is_some() {
             watch.touch(&held.used, held.window, [held.since, entered], &mut touches);
         } else if held.used.is_write() {
-            watch.touch(&held.used, None, [clock::ticks(); 2], &mut touches);
+            watch.touch_briefly(&held.used, completion, clock::ticks(), &mut touches);
         }
     }
     if let Some(request) = arguments.handle_behind(Role::NewPersistent) {
@@ -152,7 +157,7 @@ pub fn end(tracer: &Tracer, arguments: &Arguments, begun: Begun, succeeded: bool
         let is_over = request.is_none() && target.is_none();
         if target.is_none() && (is_over || !used.is_write()) {
             let moment = if used.is_write() { clock::ticks() } else { entered };
-            watch.touch(&used, None, [moment; 2], &mut touches);
+            watch.touch_briefly(&used, own, moment, &mut touches);
         }
         if !is_over {
             watch.holdings.add(Held { used, since: entered, checksum, window: target, request });
@@ -187,6 +192,28 @@ impl Watch {
         true
     }
 
+    fn is_exposed(&self, used: &Use) -> bool {
+        let bounds = used.area.bounds();
+        self.exposed
+            .iter()
+            .any(|(_, memory)| memory.start < bounds.end && bounds.start < memory.end)
+    }
+
+    /// A message's buffer is in use only for a moment, as far as others can tell.
+    fn touch_briefly(
+        &self,
+        used: &Use,
+        completion: Option<Completion>,
+        moment: u64,
+        touches: &mut Vec<Touch>,
+    ) {
+        if self.is_exposed(used)
+            && let Some(used) = completion.map_or(Some(used.clone()), |done| used.filled_by(&done))
+        {
+            self.touch(&used, None, [moment; 2], touches);
+        }
+    }
+
     fn touch(
         &self,
         used: &Use,
@@ -194,11 +221,7 @@ impl Watch {
         [from, until]: [u64; 2],
         touches: &mut Vec<Touch>,
     ) {
-        let bounds = used.area.bounds();
-        let is_exposed = |(_, memory): &(usize, Range<usize>)| {
-            memory.start < bounds.end && bounds.start < memory.end
-        };
-        if used.remote.is_none() && !self.exposed.iter().any(is_exposed) {
+        if used.remote.is_none() && !self.is_exposed(used) {
             return;
         }
         let (window, target) = window.filter(|_| used.remote.is_some()).unwrap_or_default();

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use rankscope_calls::{Class, Detail, Mode, Role};
+use rankscope_calls::{Class, Detail, FUNCTIONS, Mode, Role};
 use rankscope_guest::mpi::{self, Arguments, Direction};
-use rankscope_rawlog::event::NOBODY;
+use rankscope_rawlog::event::{Completion, NOBODY};
 use rankscope_rawlog::touch::Effect;
 
 use super::area::Area;
@@ -30,6 +30,18 @@ pub struct Remote {
 }
 
 impl Use {
+    /// The part of a receive buffer that a message has filled. Any other use stays whole.
+    pub fn filled_by(&self, completion: &Completion) -> Option<Self> {
+        let function = &FUNCTIONS[usize::from(self.by.function)];
+        let has_length = matches!(function.class, Class::Receive | Class::MatchedReceive)
+            || function.class == Class::SendReceive && !function.is_nonblocking();
+        if !has_length || !self.is_write() {
+            return Some(self.clone());
+        }
+        let area = self.area.first(completion.bytes as usize).filter(|_| !completion.cancelled)?;
+        Some(Self { area: area.into(), ..self.clone() })
+    }
+
     pub fn is_write(&self) -> bool {
         matches!(self.effect, Effect::Write | Effect::AtomicWrite)
     }
@@ -49,6 +61,8 @@ pub fn of(
     match function.class {
         // Each partition has its own time.
         Class::Send(Mode::Partitioned) | Class::PartitionedReceive => {}
+        Class::MatchedReceive
+            if arguments.handle_behind(Role::Handles) == mpi.abi.message_no_proc => {}
         Class::Collective(_) => {
             handles.with_collective(arguments, |_, collective, comm| {
                 is_in_place |= collective.is_in_place();

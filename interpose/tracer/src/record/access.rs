@@ -110,19 +110,18 @@ fn transfer(thread: &mut Thread, arguments: &Arguments, is_usual: &mut bool) -> 
     })
 }
 
-/// Whether the call reads, swaps or compares just as one of the thread's last few did.
+/// Whether the call reads, swaps or compares a flag just as one of the thread's last few did. Reading
+/// anything longer is work, as in a benchmark.
 fn repeats_a_look(thread: &mut Thread, arguments: &Arguments, site: u32, bytes: u64) -> bool {
     let mut operand = [0; 8];
+    let Some(flag) = operand.get_mut(..bytes as usize) else { return false };
     let source = match operator(thread, arguments) {
         Some(Operator::REPLACE) => arguments.word(Role::SendBuf),
         None | Some(Operator::NO_OP) => arguments.word(Role::CompareBuf),
         Some(_) => return false,
     };
-    if let Some(address) = source {
-        let known = operand.get_mut(..bytes as usize);
-        if known.and_then(|operand| Probed::default().read(address, operand)).is_none() {
-            return false;
-        }
+    if source.is_some_and(|address| Probed::default().read(address, flag).is_none()) {
+        return false;
     }
     let place = (
         arguments.handle(Role::Object),

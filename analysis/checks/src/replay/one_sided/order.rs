@@ -30,6 +30,8 @@ pub struct Guard {
 enum Step {
     Acquire(usize),
     Return(usize),
+    /// The request of the access has completed, so what it fetched is there.
+    Fetched(usize),
     Access(usize),
     Enter(usize),
     Release(usize),
@@ -96,6 +98,15 @@ impl<'a> Order<'a> {
         let mut order = Self { accesses, calls, times, ranks, points, trails };
         for (index, row) in accesses.iter().enumerate() {
             order.ranks[row.rank.index()].steps.push((row.from_ns, Step::Access(index)));
+            let function = row.function.and_then(|name| context.function(name));
+            if row.object.is_some()
+                && function
+                    .is_some_and(|known| known.detail == Detail::Fetch && known.is_nonblocking())
+            {
+                let wait =
+                    order.times[row.rank.index()].partition_point(|call| call[0] < row.until_ns);
+                order.add(row.rank, wait, Step::Fetched(index));
+            }
         }
         order.add_communication(context, graph);
         order.add_epochs(context)?;
@@ -107,7 +118,8 @@ impl<'a> Order<'a> {
         let Some(times) = self.times.get(rank.index()).and_then(|times| times.get(call)) else {
             return;
         };
-        let time = times[usize::from(matches!(step, Step::Acquire(_) | Step::Return(_)))];
+        let time = times
+            [usize::from(matches!(step, Step::Acquire(_) | Step::Return(_) | Step::Fetched(_)))];
         self.ranks[rank.index()].steps.push((time, step));
         match step {
             Step::Acquire(point) => self.points[point].acquires_left += 1,
@@ -271,6 +283,11 @@ impl<'a> Order<'a> {
                     ready.extend(woken.into_iter().filter_map(|rank| next(&self, rank)));
                 }
                 Step::Access(index) => visit(index, &own.clock, own.guard(&self.accesses[index])),
+                Step::Fetched(index) => {
+                    let WindowAccess { object, target, .. } = self.accesses[index];
+                    let trail = Trail::Update(object.unwrap_or_default(), Some(target));
+                    self.trails.get(&trail).inspect(|past| merge(&mut own.clock, past));
+                }
                 Step::Enter(index) => own.enter(&self.calls[index], &mut self.trails),
                 Step::Return(index) => own.leave(&self.calls[index], &self.trails),
             }
@@ -336,7 +353,9 @@ impl RankState {
             Detail::Lock | Detail::Unlock | Detail::Flush | Detail::FlushLocal
         ) {
             self.fetched
-                .drain(..)
+                .extract_if(.., |fetched| {
+                    fetched.0 == object && (target.is_none() || fetched.1 == target)
+                })
                 .for_each(|(object, target)| follow(Trail::Update(object, target)));
             follow(Trail::ExclusiveUnlock(object, target));
             if self.locks.get(&(target, object)) == Some(&true) {
