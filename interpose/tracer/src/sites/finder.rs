@@ -60,6 +60,14 @@ fn occasion(symbol: usize, nested: bool) -> usize {
     symbol << 1 | usize::from(nested)
 }
 
+/// The occasion is no seed: the hasher would add that to the first address.
+fn hash_of(occasion: usize, frames: &[NativeFrame]) -> usize {
+    let mut hasher = FxHasher::default();
+    hasher.write_usize(occasion);
+    frames.iter().for_each(|frame| hasher.write_usize(frame.pc));
+    hasher.finish() as usize
+}
+
 impl SiteFinder {
     pub fn new(tracer: &'static Tracer, stack: Stack) -> Self {
         Self {
@@ -115,10 +123,8 @@ impl SiteFinder {
     fn find_by_unwinding(&mut self, caller: Registers, symbol: usize, nested: bool) -> Option<u32> {
         let (epoch, occasion) = (CODE.now(), occasion(symbol, nested));
         self.unwind(caller, symbols::entrance(symbol).is_some());
-        let mut hasher = FxHasher::with_seed(occasion);
-        self.frames.iter().for_each(|frame| hasher.write_usize(frame.pc));
         let (hash, is_plain) =
-            (hasher.finish() as usize, self.is_whole && !self.is_in_signal_handler);
+            (hash_of(occasion, &self.frames), self.is_whole && !self.is_in_signal_handler);
         if let Some(path) =
             interpreter().and_then(|python| PythonPath::of(python, &self.frames, is_plain, hash))
         {
@@ -221,4 +227,12 @@ impl SiteFinder {
             }
         }
     }
+}
+
+#[test]
+fn calls_of_different_functions_from_nearby_lines_differ() {
+    let calls =
+        (0..256).flat_map(|symbol| (0..512).map(move |offset| (symbol, 0x40_0000 + offset)));
+    let hash = |(symbol, pc)| hash_of(occasion(symbol, false), &[NativeFrame { pc, sp: 0 }]);
+    assert_eq!(rustc_hash::FxHashSet::from_iter(calls.map(hash)).len(), 256 * 512);
 }
