@@ -49,7 +49,7 @@ pub fn run_apart(args: &ApartArgs) -> Result<ExitCode> {
 pub fn import(source: &Source, output: &TraceOutput) -> Result<Trace> {
     let draft = output.draft()?;
     let drafted = match source {
-        Source::Paraver(_) => source.import(draft.path())?,
+        Source::Paraver(_) | Source::PyTorch(_) => source.import(draft.path())?,
         Source::Otf2(anchor) => import_apart(anchor, draft.path())?,
     };
     let _lock = derived::lock(output.dir())?;

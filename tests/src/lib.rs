@@ -3,6 +3,7 @@
 
 mod checked;
 mod generate;
+mod gpu;
 mod logs;
 mod mpi;
 mod recorded;
@@ -11,6 +12,7 @@ mod workloads;
 
 pub use checked::Checked;
 pub use generate::Ring;
+pub use gpu::build_gpu_stand_in;
 pub use logs::RingLogs;
 pub use mpi::Mpi;
 pub use recorded::Recorded;

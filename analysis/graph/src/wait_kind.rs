@@ -10,6 +10,22 @@ pub enum Between {
     Threads,
     /// A track of a rank, and others that have nothing to do until it gives them work.
     SerialAndIdle,
+    /// A thread, and the stream of a GPU that it waits for.
+    HostAndDevice,
+    /// A stream, and the thread or the stream that holds up its next work.
+    LauncherAndIdle,
+}
+
+impl Between {
+    /// The track that waits has no work of its own meanwhile.
+    pub fn is_idle(self) -> bool {
+        matches!(self, Self::SerialAndIdle | Self::LauncherAndIdle)
+    }
+
+    /// It is how a rank uses its GPU, and no loss.
+    pub fn is_with_device(self) -> bool {
+        matches!(self, Self::HostAndDevice | Self::LauncherAndIdle)
+    }
 }
 
 macro_rules! wait_kinds {
@@ -54,4 +70,7 @@ wait_kinds! {
     WaitForTask: "wait for OpenMP task", Threads;
     IdleThread: "idle thread", SerialAndIdle;
     WaitAtFinalize: "wait at shutdown", Ranks;
+    WaitAtNccl: "wait at NCCL collective", Ranks;
+    WaitForGpu: "wait for GPU", HostAndDevice;
+    IdleStream: "idle stream", LauncherAndIdle;
 }

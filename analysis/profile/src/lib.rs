@@ -8,6 +8,7 @@ mod collectives;
 mod communicators;
 mod counters;
 pub mod crowding;
+pub mod devices;
 mod files;
 mod functions;
 pub mod histogram;
@@ -32,6 +33,7 @@ pub use collectives::{Collectives, FlowRow};
 pub use communicators::CommunicatorRow;
 pub use counters::Counters;
 use crowding::Crowding;
+use devices::Devices;
 pub use files::{FileRow, SizeRow};
 pub use functions::{Cost, FunctionRow, SiteRow};
 pub use matrix::{Matrix, Transfers};
@@ -76,6 +78,8 @@ pub struct Profile {
     pub call_paths: Vec<PathRow>,
     pub regions: Vec<RegionRow>,
     pub files: Vec<FileRow>,
+    #[serde(flatten)]
+    pub devices: Devices,
     pub communicators: Vec<CommunicatorRow>,
     pub per_rank: Vec<RankRow>,
     pub messages: MessageTotals,
@@ -140,6 +144,7 @@ impl Profile {
             call_paths: call_paths::rows(&calls.sites, &names),
             regions: regions.into_rows(active),
             files: files::rows(trace, scope, active)?,
+            devices: Devices::of(trace, scope, active)?,
             communicators: communicators::rows(&comms, &calls.comms, traffic),
             per_rank,
             messages,

@@ -1,7 +1,7 @@
 //! What the names and ids in the `calls` table stand for.
 
 use rankscope_text::format::caller;
-use rankscope_trace::rows::SiteFrame;
+use rankscope_trace::rows::{DeviceKind, SiteFrame};
 use rankscope_trace::{Category, Function, Name, TraceError, TraceFolder};
 use rustc_hash::FxHashMap;
 
@@ -36,9 +36,11 @@ pub enum Landmark {
     State,
     /// Until a new thread takes over its number.
     Ended,
+    /// A stream has no work.
+    NoWork,
 }
 
-const LANDMARKS: [&str; 13] = [
+const LANDMARKS: [&str; 14] = [
     "the start",
     "the end",
     "an unknown call",
@@ -52,13 +54,17 @@ const LANDMARKS: [&str; 13] = [
     "OpenMP task",
     "an imported state",
     "a thread's start or end",
+    "an idle stream",
 ];
 
 pub struct Names {
-    /// The landmarks, the trace's functions, and its imported states.
+    /// The landmarks, the trace's functions, its imported states, and the names in `device`.
     functions: Vec<Function>,
     function_numbers: FxHashMap<Name, u32>,
     state_numbers: FxHashMap<Name, u32>,
+    device_numbers: FxHashMap<(DeviceKind, Name), u32>,
+    /// Of the last functions.
+    device_kinds: Vec<DeviceKind>,
     paths: CallPaths,
     /// The locations of each site's line, and of its whole path.
     sites: FxHashMap<u32, [u32; 2]>,
@@ -86,9 +92,23 @@ impl Names {
             name: format!("the state \"{name}\"").into(),
             category: Category::Other,
         }));
+        let of_devices = &trace.meta().device_names;
+        let device_numbers = of_devices.iter().copied().zip(functions.len() as u32..).collect();
+        let device_kinds = of_devices.iter().map(|&(kind, _)| kind).collect();
+        functions.extend(
+            of_devices.iter().map(|&(_, name)| Function { name, category: Category::Other }),
+        );
         let (paths, sites, locations) = (CallPaths::of(trace)?, FxHashMap::default(), vec![None]);
-        let mut names =
-            Self { functions, function_numbers, state_numbers, paths, sites, locations };
+        let mut names = Self {
+            functions,
+            function_numbers,
+            state_numbers,
+            device_numbers,
+            device_kinds,
+            paths,
+            sites,
+            locations,
+        };
         names.number_locations();
         Ok(names)
     }
@@ -157,6 +177,28 @@ impl Names {
         Point(self.state_numbers.get(&name).copied().unwrap_or(Landmark::State as u32))
     }
 
+    /// By its line alone. Work has the site of its launch.
+    pub fn of_device(&self, kind: DeviceKind, name: Name, site: Option<u32>) -> Point {
+        let number = self.device_numbers.get(&(kind, name)).copied();
+        self.at(number.unwrap_or(Landmark::Unknown as u32), self.locations_of(site)[0])
+    }
+
+    /// `None` for all that is not of the `device` table.
+    #[inline]
+    pub fn device_kind(&self, point: Point) -> Option<DeviceKind> {
+        (!self.device_kinds.is_empty()).then_some(())?;
+        let place = (point.0 as usize % self.functions.len()).checked_sub(self.states_end())?;
+        Some(self.device_kinds[place])
+    }
+
+    pub fn is_device_call(&self, point: Point) -> bool {
+        self.device_kind(point).is_some_and(DeviceKind::is_call)
+    }
+
+    fn states_end(&self) -> usize {
+        self.functions.len() - self.device_kinds.len()
+    }
+
     fn locations_of(&self, site: Option<u32>) -> [u32; 2] {
         site.and_then(|site| self.sites.get(&site).copied()).unwrap_or_default()
     }
@@ -169,19 +211,27 @@ impl Names {
         self.functions[point.0 as usize % self.functions.len()]
     }
 
+    /// The function's name; a kernel's without its parameters.
+    pub fn brief(&self, point: Point) -> String {
+        let name = self.function(point).name;
+        let is_kernel =
+            matches!(self.device_kind(point), Some(DeviceKind::Kernel | DeviceKind::Communication));
+        if is_kernel { caller(&name) } else { name.to_string() }
+    }
+
     pub fn is(&self, point: Point, landmark: Landmark) -> bool {
         point.0 as usize % self.functions.len() == landmark as usize
     }
 
     pub fn is_mpi(&self, point: Point) -> bool {
-        let calls = LANDMARKS.len()..self.functions.len() - self.state_numbers.len();
+        let calls = LANDMARKS.len()..self.states_end() - self.state_numbers.len();
         calls.contains(&(point.0 as usize % self.functions.len()))
     }
 
     pub fn is_state(&self, point: Point) -> bool {
         let number = point.0 as usize % self.functions.len();
         number == Landmark::State as usize
-            || number >= self.functions.len() - self.state_numbers.len()
+            || (self.states_end() - self.state_numbers.len()..self.states_end()).contains(&number)
     }
 
     /// Such as `halo.c:88`.
@@ -207,6 +257,16 @@ impl Names {
     /// several paths lead to the line, `MPI_Allreduce (sum.c:10, from step.c:40)`.
     pub fn describe(&self, point: Point) -> String {
         let name = self.function(point).name;
+        if let Some(kind) = self.device_kind(point).filter(|kind| !kind.is_call()) {
+            let launch =
+                self.site_of(point).map(|at| format!(" (launched at {})", in_full(&at.frame)));
+            let what = if kind == DeviceKind::Copy {
+                format!("copy `{name}`")
+            } else {
+                format!("kernel `{}`", caller(&name))
+            };
+            return format!("the {what}{}", launch.unwrap_or_default());
+        }
         let Some(location) = self.site_of(point) else { return name.to_string() };
         let mut text = format!("{name} ({}", in_full(&location.frame));
         for node in self.telling_callers(location) {
@@ -241,7 +301,7 @@ impl Names {
 
 /// `halo.c:88`, or without a line `exchange, app+0x1234`.
 fn in_full(frame: &SiteFrame) -> String {
-    match frame.function.filter(|_| frame.line.is_none()) {
+    match frame.function.filter(|&function| frame.line.is_none() && function != frame.module) {
         Some(function) => format!("{}, {}", caller(&function), frame.location()),
         None => frame.location(),
     }

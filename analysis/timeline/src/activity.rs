@@ -1,6 +1,6 @@
 //! What a thread is doing.
 
-use rankscope_trace::rows::Region;
+use rankscope_trace::rows::{DeviceKind, Region};
 use rankscope_trace::{Category, Name};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -10,7 +10,8 @@ pub enum Activity {
     OpenMpBarrier,
     OpenMpCritical,
     OpenMpTaskwait,
-    /// An OpenMP worker between parallel regions.
+    Device(DeviceKind),
+    /// An OpenMP worker between parallel regions, or a stream without work.
     Idle,
     /// The tracer wrote its log.
     Flush,
@@ -22,7 +23,7 @@ pub enum Activity {
 }
 
 impl Activity {
-    pub const COUNT: usize = 20;
+    pub const COUNT: usize = 25;
 
     /// Each may lie inside those before it, and then hides them.
     pub const ALL: [Self; Self::COUNT] = [
@@ -45,6 +46,11 @@ impl Activity {
         Self::Mpi(Category::Io),
         Self::Mpi(Category::Lifecycle),
         Self::Mpi(Category::Other),
+        Self::Device(DeviceKind::Kernel),
+        Self::Device(DeviceKind::Copy),
+        Self::Device(DeviceKind::Communication),
+        Self::Device(DeviceKind::Launch),
+        Self::Device(DeviceKind::Wait),
         Self::Flush,
     ];
 
@@ -60,7 +66,8 @@ impl Activity {
             Self::OpenMpTaskwait => 6,
             Self::OpenMpCritical => 7,
             Self::Mpi(category) => 8 + category as usize,
-            Self::Flush => 19,
+            Self::Device(kind) => 19 + kind as usize,
+            Self::Flush => 24,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use rankscope_profile::histogram::{octave, octave_start};
 use rankscope_query::names::{Names, Point};
+use rankscope_trace::rows::DeviceKind;
 use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -105,12 +106,18 @@ impl Class {
         self.0 >> KIND_SHIFT == CAUSE
     }
 
+    pub(super) fn device_kind(self, names: &Names) -> Option<DeviceKind> {
+        names
+            .device_kind(Point(self.0 & ((1 << KIND_SHIFT) - 1)))
+            .filter(|_| self.0 >> KIND_SHIFT == FUNCTION)
+    }
+
     pub(super) fn meaning(self, names: &Names, code: &[Name]) -> Meaning {
         let number = self.0 & ((1 << KIND_SHIFT) - 1);
-        let function = || names.function(Point(number)).name.as_str();
+        let function = || names.brief(Point(number));
         match self.0 >> KIND_SHIFT {
             STATE => Meaning::State(Activity::ALL[number as usize]),
-            FUNCTION => Meaning::Named(function().to_owned(), number),
+            FUNCTION => Meaning::Named(function(), number),
             SITE => {
                 let site = names.label(Point(number)).unwrap_or_else(|| "no site".to_owned());
                 Meaning::Named(format!("{site} {}", function().trim_start_matches("MPI_")), number)

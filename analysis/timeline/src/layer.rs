@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rankscope_query::filter::Filter;
 use rankscope_query::names::{Names, Point};
 use rankscope_query::{Lane, Lanes, Window};
-use rankscope_trace::rows::calls;
+use rankscope_trace::rows::{DeviceEvent, calls};
 use rankscope_trace::{Category, Rank, Table, view};
-use rankscope_waits::{Between, Diagnosed, Wait};
+use rankscope_waits::{Diagnosed, Wait};
 use rustc_hash::FxHashMap;
 
 use crate::activity::Activity;
@@ -42,6 +42,7 @@ impl Layer {
 enum Block {
     Calls(usize),
     Regions(usize),
+    Device(usize),
     Samples(usize),
     /// A lane, and the first block of its log.
     Waits(usize, usize),
@@ -55,6 +56,7 @@ struct Painter {
     lanes: Arc<Lanes>,
     calls: Table<Call>,
     regions: Table<NamedRegion>,
+    device: Table<DeviceEvent>,
     samples: Arc<Samples>,
     diagnosed: Option<Arc<Diagnosed>>,
 }
@@ -76,10 +78,13 @@ impl Timeline {
         let diagnosed = diagnosed.filter(|_| colouring == Colouring::WaitCause);
         let mut blocks = Vec::from_iter((0..calls.chunks().len()).map(Block::Calls));
         blocks.extend((0..regions.chunks().len()).map(Block::Regions));
+        let device = self.device_table.clone();
+        blocks.extend((0..device.chunks().len()).map(Block::Device));
         let samples = Arc::clone(&self.samples);
         let sampled = if colouring == Colouring::Code { self.samples.table.chunks() } else { &[] };
         blocks.extend((0..sampled.len()).map(Block::Samples));
-        let chunks = calls.chunks().iter().chain(regions.chunks()).chain(sampled);
+        let chunks =
+            calls.chunks().iter().chain(regions.chunks()).chain(device.chunks()).chain(sampled);
         let mut holders = Vec::from_iter(chunks.map(|chunk| chunk.ranks.clone()));
         for (index, lane) in self.lanes.all().iter().enumerate() {
             let logged = diagnosed.as_ref().map_or(0, |diagnosed| diagnosed.waits.blocks(index));
@@ -88,10 +93,20 @@ impl Timeline {
                 holders.push(lane.rank..=lane.rank);
             }
         }
-        let rows_per_bin = (calls.rows() / MOST_BINS).max(32) as usize;
+        let rows_per_bin = ((calls.rows() + device.rows()) / MOST_BINS).max(32) as usize;
         let (filter, names, lanes) = (filter.clone(), self.names.clone(), self.lanes.clone());
-        let painter =
-            Painter { blocks, colouring, filter, names, lanes, calls, regions, samples, diagnosed };
+        let painter = Painter {
+            blocks,
+            colouring,
+            filter,
+            names,
+            lanes,
+            calls,
+            regions,
+            device,
+            samples,
+            diagnosed,
+        };
         let painter = Arc::new(painter);
         let indexer = Arc::clone(&painter);
         let index = Box::new(move |block| {
@@ -110,6 +125,7 @@ impl Painter {
         let mut stretches = match self.blocks[block] {
             Block::Calls(chunk) => self.calls(chunk)?,
             Block::Regions(chunk) => self.regions(chunk)?,
+            Block::Device(chunk) => self.device(chunk)?,
             Block::Samples(chunk) => self.samples.stretches(chunk)?,
             Block::Waits(lane, first) => self.waits(lane, first)?,
         };
@@ -189,7 +205,7 @@ impl Painter {
             let threads = match activity {
                 // A parallel region only says that a worker is awake.
                 Activity::Computation if thread == 0 => return,
-                Activity::Paused => 0..self.lanes.of_rank(rank).len() as u32,
+                Activity::Paused => 0..self.lanes.threads_of(rank).len() as u32,
                 _ => thread..thread.saturating_add(1),
             };
             let class = match (activity, self.colouring) {
@@ -203,11 +219,40 @@ impl Painter {
         Ok(stretches)
     }
 
+    fn device(&self, chunk: usize) -> Result<Vec<Stretch>> {
+        let mut stretches = Vec::new();
+        self.device.for_each_in(
+            &self.device.chunks()[chunk],
+            |row @ &DeviceEvent { kind, name, .. }| {
+                let Point(function) = self.names.of_device(kind, name, None);
+                let class = match self.colouring {
+                    _ if self.filter.tests_calls() => Class::UNCOLOURED,
+                    Colouring::Function => Class::function(function),
+                    Colouring::Site => Class::site(self.names.of_device(kind, name, row.site)),
+                    Colouring::Size if row.bytes > 0 => Class::size(row.bytes),
+                    Colouring::State => Class::state(Activity::Device(kind)),
+                    _ => Class::UNCOLOURED,
+                };
+                let (rank, thread, extent) = row.place();
+                let mut stretch = Stretch::new(
+                    rank,
+                    thread,
+                    extent.intersection(self.recorded(rank)),
+                    class,
+                    false,
+                );
+                stretch.function = function.try_into().unwrap_or(0);
+                stretches.push(stretch);
+            },
+        )?;
+        Ok(stretches)
+    }
+
     fn waits(&self, lane: usize, first: usize) -> Result<Vec<Stretch>> {
         let mut stretches = Vec::new();
         let Some(Diagnosed { waits, .. }) = self.diagnosed.as_deref() else { return Ok(stretches) };
         let Lane { rank, thread, .. } = self.lanes.all()[lane];
-        let is_shown = |wait: &&Wait| wait.kind.between() != Between::SerialAndIdle;
+        let is_shown = |wait: &&Wait| !wait.kind.between().is_idle();
         for block in first..waits.blocks(lane).min(first + WAIT_BLOCKS_AT_ONCE) {
             for wait in waits.read(lane, block)?.iter().filter(is_shown) {
                 let class = Class::cause(self.lanes.all()[wait.cause].rank);

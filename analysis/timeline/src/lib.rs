@@ -23,7 +23,7 @@ use std::sync::Arc;
 use rankscope_query::names::Names;
 use rankscope_query::selection::Scope;
 use rankscope_query::{Lanes, Window};
-use rankscope_trace::rows::{Call, CpuWait, Io, Message};
+use rankscope_trace::rows::{Call, CpuWait, DeviceEvent, Io, Message};
 use rankscope_trace::{Table, Trace, TraceError};
 
 pub use self::activity::Activity;
@@ -53,11 +53,13 @@ pub struct Timeline {
     extent: Window,
     call_table: Table<Call>,
     region_table: Table<NamedRegion>,
+    device_table: Table<DeviceEvent>,
     calls: Store<Call>,
     regions: Store<NamedRegion, Box<[u32]>>,
     messages: Store<Message>,
     cpu_waits: Store<CpuWait>,
     io: Store<Io>,
+    device: Store<DeviceEvent>,
     samples: Arc<Samples>,
     states: States,
 }
@@ -68,7 +70,8 @@ impl Timeline {
         let (lanes, run) = (Lanes::of(meta), Scope::run(meta));
         let recorded = lanes.all().iter().map(|lane| lane.recorded);
         let extent = recorded.fold(run.hull(Window::new(0, meta.last_ns.max(1))), Window::hull);
-        let (call_table, region_table) = (trace.table()?, trace.table()?);
+        let (call_table, region_table, device_table) =
+            (trace.table()?, trace.table()?, trace.table()?);
         Ok(Self {
             lanes: lanes.into(),
             names: Names::of(trace)?.into(),
@@ -79,10 +82,12 @@ impl Timeline {
             messages: Store::of_table(&trace.table()?, ranks, |_: &[MessageTimes]| ()),
             cpu_waits: Store::of_table(&trace.table()?, ranks, |_: &[CpuWait]| ()),
             io: Store::of_table(&trace.table()?, ranks, |_: &[Io]| ()),
+            device: Store::of_table(&device_table, ranks, |_: &[DeviceEvent]| ()),
             samples: Samples::open(trace)?.into(),
             states: States::open(trace)?,
             call_table,
             region_table,
+            device_table,
         })
     }
 
@@ -92,6 +97,11 @@ impl Timeline {
 
     pub fn meaning(&self, class: Class) -> Meaning {
         class.meaning(&self.names, &self.samples.functions)
+    }
+
+    /// For the class of a function, if that is of the `device` table.
+    pub fn device_activity(&self, class: Class) -> Option<Activity> {
+        class.device_kind(&self.names).map(Activity::Device)
     }
 
     pub fn has_samples(&self) -> bool {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rankscope_query::Window;
-use rankscope_trace::rows::{Call, CpuWait, Io, Message, Region, Sample};
+use rankscope_query::{Lane, Window};
+use rankscope_trace::rows::{Call, CpuWait, DeviceEvent, Io, Message, Region, Sample};
 use rankscope_trace::{Rank, view};
 
 view! { pub CallTimes of calls { rank, thread, start_ns, duration_ns, span_ns, depth } }
@@ -86,5 +86,11 @@ impl Timed for Io {
     fn place(&self) -> (Rank, u32, Window) {
         let length_ns = self.span_ns.unwrap_or(self.duration_ns);
         (self.rank, self.thread, Window::lasting(self.start_ns, Some(length_ns)))
+    }
+}
+
+impl Timed for DeviceEvent {
+    fn place(&self) -> (Rank, u32, Window) {
+        (self.rank, Lane::thread_of(self), Window::lasting(self.start_ns, Some(self.duration_ns)))
     }
 }

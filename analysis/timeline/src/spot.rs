@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rankscope_profile::Counters;
 use rankscope_query::{Lane, Window};
 use rankscope_trace::Name;
-use rankscope_trace::rows::{Call, Io, Region, SiteFrame};
+use rankscope_trace::rows::{Call, DeviceEvent, Io, Region, SiteFrame};
 
 use crate::activity::Activity;
 use crate::rows::{NamedRegion, Timed, thread_bit};
@@ -20,6 +20,8 @@ pub struct Spot {
     pub extent: Window,
     /// The innermost call, if the activity is MPI.
     pub call: Option<Call>,
+    /// The GPU's work, or the call that launches it or waits for it.
+    pub device: Option<DeviceEvent>,
     /// The call's line or, for computation, that of the call that ends it.
     pub frame: Option<SiteFrame>,
     /// For computation: measured from the previous call to the next.
@@ -46,6 +48,7 @@ impl Timeline {
             activity: Activity::Unrecorded,
             extent: moment,
             call: None,
+            device: None,
             frame: None,
             counters: Counters::default(),
             sample: None,
@@ -55,6 +58,10 @@ impl Timeline {
             previous_call_ns: self.last_call(lane, time_ns, |_| true)?.map(|call| call.start_ns),
             next_call_ns: next.map(|call| call.start_ns),
         };
+        let [previous, following] =
+            self.device_around(lane, time_ns)?.map(|row| row.map(|row| row.start_ns));
+        spot.previous_call_ns = spot.previous_call_ns.max(previous);
+        spot.next_call_ns = spot.next_call_ns.into_iter().chain(following).min();
         if !lane.recorded.contains(time_ns) {
             return Ok(spot);
         }
@@ -75,6 +82,15 @@ impl Timeline {
         self.calls.visit(lane.rank, moment, |call| {
             innermost = if call.thread == lane.thread { Some(*call) } else { innermost };
         })?;
+        let (device, free) = self.device_at(lane, time_ns)?;
+        if let Some(row) = device.filter(|_| innermost.is_none()) {
+            (spot.activity, spot.extent) =
+                (Activity::Device(row.kind), row.extent().intersection(lane.recorded));
+            (spot.frame, spot.device) = (self.names.frame(row.site), device);
+            return Ok(spot);
+        } else if lane.stream().is_some() {
+            return Ok(Spot { activity: Activity::Idle, extent: free, ..spot });
+        }
         let is_in_team =
             |piece: &Piece<Box<[u32]>>| piece.summary.binary_search(&lane.thread).is_ok();
 
@@ -95,7 +111,7 @@ impl Timeline {
             }
             _ => {
                 spot.activity = Activity::Computation;
-                spot.extent = self.gap(lane, time_ns, next)?;
+                spot.extent = self.gap(lane, time_ns, next)?.intersection(free);
                 let ending = next.filter(|call| call.start_ns == spot.extent.end_ns);
                 spot.frame = ending.and_then(|call| self.names.frame(call.site));
                 spot.counters = next.as_ref().map(Counters::from).unwrap_or_default();
@@ -118,6 +134,37 @@ impl Timeline {
             }
         })?;
         Ok(spot)
+    }
+
+    /// The lane's last row of `device` that starts before this moment, and its first after it.
+    fn device_around(&self, lane: Lane, time_ns: i64) -> Result<[Option<DeviceEvent>; 2]> {
+        let is_own = |row: &DeviceEvent| Lane::thread_of(row) == lane.thread;
+        let pieces = || {
+            self.device
+                .pieces(lane.rank)
+                .map(|all| all.filter(|piece| piece.threads & thread_bit(lane.thread) != 0))
+        };
+        let earlier = pieces()?.filter(|piece| piece.extent.start_ns < time_ns).rev();
+        let later = pieces()?.filter(|piece| piece.extent.end_ns > time_ns);
+        Ok([
+            self.device.search(earlier, |rows| {
+                rows.iter().copied().rfind(|row| is_own(row) && row.start_ns < time_ns)
+            })?,
+            self.device.search(later, |rows| {
+                rows.iter().copied().find(|row| is_own(row) && row.start_ns > time_ns)
+            })?,
+        ])
+    }
+
+    /// The lane's row at this moment, and otherwise the time around it that has none.
+    fn device_at(&self, lane: Lane, time_ns: i64) -> Result<(Option<DeviceEvent>, Window)> {
+        let ([last, _], [_, next]) =
+            (self.device_around(lane, time_ns + 1)?, self.device_around(lane, time_ns)?);
+        let free = Window::new(
+            last.map_or(i64::MIN, |row| row.extent().end_ns),
+            next.map_or(i64::MAX, |row| row.start_ns),
+        );
+        Ok((last.filter(|row| row.extent().contains(time_ns)), free.intersection(lane.recorded)))
     }
 
     fn pieces(&self, lane: Lane) -> Result<impl DoubleEndedIterator<Item = &Piece<()>>> {

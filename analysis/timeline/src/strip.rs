@@ -59,7 +59,7 @@ impl Timeline {
         let wide_ns = if lanes.len() == 1 { WIDE_COLUMNS * coarsest_ns } else { f64::INFINITY };
         let edge = |time_ns| grid.position(time_ns).round() as usize;
         for lane in lanes.iter().map(|&index| self.lanes.all()[index]) {
-            let mut is_worker = false;
+            let mut is_worker = lane.stream().is_some();
             let pieces = layer.0.pieces(lane.rank)?;
             for piece in pieces.filter(|piece| piece.summary.thread == lane.thread) {
                 is_worker |= piece.summary.has_parallel_region();
@@ -73,8 +73,8 @@ impl Timeline {
                     cells.add(stretch);
                     let shown = stretch.extent.intersection(grid.window);
                     if stretch.function > 0 && shown.length_ns() as f64 >= wide_ns {
-                        let function = self.names.function(Point(stretch.function.into()));
-                        wide_calls.push((edge(shown.start_ns)..edge(shown.end_ns), function.name));
+                        let name = self.names.brief(Point(stretch.function.into())).into();
+                        wide_calls.push((edge(shown.start_ns)..edge(shown.end_ns), name));
                     }
                 }
             }
@@ -84,9 +84,10 @@ impl Timeline {
         Ok(Strip { shades, wide_calls })
     }
 
-    /// [`Shade::share`] of all lanes together.
+    /// [`Shade::share`] of all threads together.
     pub fn shares(&self, layer: &Layer, grid: Grid) -> Result<Vec<Option<f32>>> {
-        let lanes = Vec::from_iter(0..self.lanes.all().len());
+        let mut lanes = Vec::from_iter(0..self.lanes.all().len());
+        lanes.retain(|&lane| self.lanes.all()[lane].stream().is_none());
         let group = |lanes: &[usize]| Ok((self.strip(layer, lanes, grid)?, lanes.len() as f32));
         let groups = lanes.par_chunks(MOST_BLUR * MOST_BLUR).map(group);
         let groups = groups.collect::<Result<Vec<_>>>()?;

@@ -20,7 +20,7 @@ pub struct Efficiency {
 impl Efficiency {
     /// `None` without any useful time.
     pub(crate) fn of(facts: &Facts) -> Option<Self> {
-        let useful = || facts.selected_tracks().map(|track| track.useful_ns() as f64);
+        let useful = || facts.selected_tracks().map(|track| facts.useful_ns(track) as f64);
         let most = useful().reduce(f64::max).filter(|&ns| ns > 0.0)?;
         let mean = useful().sum::<f64>() / facts.selected.len() as f64;
         let runtime = (facts.runtime_ns as f64).max(most);

@@ -1,7 +1,7 @@
 //! What the results are made from.
 
-use rankscope_graph::Loader;
 use rankscope_graph::tracks::{Code, Total, Track, Tracks};
+use rankscope_graph::{Loader, WaitKind};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::selection::{Mask, Scope};
@@ -18,10 +18,12 @@ pub struct Facts<'a> {
     pub tracks: &'a Tracks,
     /// The same, unless there is a `retiming`.
     pub real_tracks: &'a Tracks,
-    /// The tracks of the ranks that left a log.
+    /// The threads of the ranks that left a log.
     pub traced: Vec<u32>,
     /// Those of the selected ranks.
     pub selected: Vec<u32>,
+    /// The streams of all ranks' GPUs.
+    pub streams: Vec<u32>,
     /// The selected time of the rank that has the most of it.
     pub runtime_ns: i64,
     /// By track: its real waiting for a processor in the selected time.
@@ -45,6 +47,10 @@ impl<'a> Facts<'a> {
         let track = |number: &u32| &tracks.all[*number as usize];
         let mut traced = Vec::from_iter(0..tracks.all.len() as u32);
         traced.retain(|number| meta.ranks[track(number).lane.rank.index()].has_activity());
+        let streams =
+            traced.extract_if(.., |number| track(number).lane.stream().is_some()).collect();
+        // A thread that only names regions has no time that could be useful or not.
+        traced.retain(|number| track(number).steps > 0);
         let mut selected = traced.clone();
         selected.retain(|number| scope.has(track(number).lane.rank));
         let runtime_ns =
@@ -59,6 +65,7 @@ impl<'a> Facts<'a> {
             real_tracks,
             traced,
             selected,
+            streams,
             runtime_ns,
             cpu_wait_ns,
             retiming,
@@ -110,7 +117,26 @@ impl<'a> Facts<'a> {
     }
 
     pub fn selected_waits(&self) -> impl Iterator<Item = (&WaitKey, &WaitSum)> {
-        self.wait_times.iter().filter(|(key, _)| self.scope.has(self.rank(key.track)))
+        let is_wanted = |key: &WaitKey| {
+            key.kind != WaitKind::IdleStream && self.scope.has(self.rank(key.track))
+        };
+        self.wait_times.iter().filter(move |(key, _)| is_wanted(key))
+    }
+
+    /// A thread computes through its GPU too, so recording that changes no efficiency.
+    pub fn useful_ns(&self, track: &Track) -> i64 {
+        let is_useful = |code: &Code| code.is_computation() || self.names.is_device_call(code.to());
+        track.totals.iter().filter(|(code, _)| is_useful(code)).map(|(_, total)| total.ns).sum()
+    }
+
+    /// The kernel or the copy that a stream's computation is.
+    pub fn work(&self, code: Code) -> Option<Point> {
+        code.from().filter(|&from| self.names.device_kind(from).is_some_and(|kind| !kind.is_call()))
+    }
+
+    /// Where the code ends; for a GPU's work, where it was launched.
+    pub fn main_point(&self, code: Code) -> Point {
+        self.work(code).unwrap_or(code.to())
     }
 
     pub fn real_runtime_ns(&self) -> i64 {
@@ -154,6 +180,7 @@ impl<'a> Facts<'a> {
     pub fn describe(&self, code: Code) -> String {
         let to = self.names.describe(code.to());
         match code.from() {
+            Some(work) if self.work(code).is_some() => format!("in {}", self.names.describe(work)),
             Some(from) => format!("between {} and {to}", self.names.describe(from)),
             None => format!("in {to}"),
         }

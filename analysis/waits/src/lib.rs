@@ -6,6 +6,7 @@ mod efficiency;
 mod facts;
 mod file_access;
 mod findings;
+mod idling;
 mod inside;
 mod iterations;
 mod losses;
@@ -39,7 +40,7 @@ pub use self::iterations::{Iterations, Outlier};
 pub use self::losses::Loss;
 use self::path::CriticalPath;
 pub use self::path::PathSegment;
-pub use self::report::{CodeRow, Diagnosis, KindRow, PathRow, RankTimes, WaitRow};
+pub use self::report::{CodeRow, Diagnosis, IdleRow, KindRow, PathRow, RankTimes, WaitRow};
 use self::sweep::WaitFinder;
 pub use self::wait_log::{Wait, WaitLog};
 

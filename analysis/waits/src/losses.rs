@@ -37,11 +37,13 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
             continue;
         }
         covered_ns += total.ns as f64;
-        if !code.is_computation() {
+        if !code.is_computation() && !facts.names.is_device_call(code.to()) {
             add(outside_waits(code.to()), code.to(), total.ns as f64);
         }
     }
-    for (key, sum) in facts.selected_waits() {
+    for (key, sum) in
+        facts.selected_waits().filter(|(key, _)| facts.names.device_kind(key.point).is_none())
+    {
         add(Sink::Waiting(key.kind), key.point, sum.ns);
         add(outside_waits(key.point), key.point, -sum.ns);
     }

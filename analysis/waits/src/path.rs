@@ -63,10 +63,11 @@ impl CriticalPath {
             let selected = facts.selected_tracks().flat_map(|track| track.mask.spans());
             window = selected.reduce(Window::hull).unwrap_or_default();
         }
-        let last = facts.selected.iter().max_by_key(|&&track| {
+        let streams = facts.streams.iter().filter(|&&track| facts.scope.has(facts.rank(track)));
+        let last = facts.selected.iter().chain(streams).max_by_key(|&&track| {
             (
                 clocks[track as usize].last_entry_ns.min(window.end_ns),
-                facts.track(track).useful_ns(),
+                facts.useful_ns(facts.track(track)),
             )
         });
         let Some(mut track) = last.map(|&track| track as usize) else { return Ok(path) };

@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::efficiency::Efficiency;
 use crate::facts::Facts;
 use crate::findings::{self, Finding};
+use crate::idling::Idling;
 use crate::iterations::Iterations;
 use crate::losses::{self, Loss};
 use crate::notes;
@@ -49,6 +50,8 @@ pub struct Diagnosis {
     pub wait_kinds: Vec<KindRow>,
     pub critical_path: Vec<PathRow>,
     pub critical_path_code: Vec<CodeRow>,
+    /// What the hosts did while GPUs idled, summed over the GPUs.
+    pub gpu_idle: Vec<IdleRow>,
     pub iterations: Option<Iterations>,
     pub per_rank: Vec<RankTimes>,
     pub notes: Vec<String>,
@@ -93,6 +96,14 @@ pub struct CodeRow {
     pub time_s: f64,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct IdleRow {
+    pub code: String,
+    pub time_s: f64,
+    /// For a call that mostly waits: the rank at fault.
+    pub cause_rank: Option<Rank>,
+}
+
 /// Over the rank's threads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct RankTimes {
@@ -128,8 +139,14 @@ impl Diagnosis {
         let by_name = longest_first(by_name).map(|(code, time_s)| CodeRow { code, time_s });
         let [startup_s, shutdown_s] = lifecycle_s(facts);
         let (iterations, searches) = (Iterations::find(facts)?, Searches::find(facts, &by_code)?);
-        let mut findings =
-            findings::find(facts, path, &by_code, iterations.as_ref(), searches.as_ref())?;
+        let idling = Idling::find(facts, path)?;
+        let mut findings = findings::find(
+            facts,
+            path,
+            &by_code,
+            iterations.as_ref(),
+            (searches.as_ref(), idling.as_ref()),
+        )?;
         let mut notes = notes::of(real);
         notes.extend(facts.retiming.map(|_| WITHOUT_CPU_WAITS.to_owned()));
         notes.extend(findings::note_on_processors(real, &findings));
@@ -152,6 +169,16 @@ impl Diagnosis {
             wait_kinds: kind_rows(facts),
             critical_path: by_rank.collect(),
             critical_path_code: by_name.take(MOST_CODE_ROWS).collect(),
+            gpu_idle: idling
+                .iter()
+                .flat_map(|idling| &idling.charges)
+                .take(MOST_CODE_ROWS)
+                .map(|charge| IdleRow {
+                    code: charge.describe(facts),
+                    time_s: seconds(charge.ns),
+                    cause_rank: charge.late_rank,
+                })
+                .collect(),
             iterations,
             per_rank: rank_times(facts),
             notes,
@@ -201,9 +228,14 @@ fn wait_rows(facts: &Facts) -> (Vec<WaitRow>, f64) {
             function: facts.names.function(point).name,
             site: facts.site(point),
             cause: facts.describe(code),
-            cause_site: facts.site(code.to()),
-            labels: [point, code.to()].map(|point| facts.names.label(point)),
-            is_caused_by_computation: code.is_computation(),
+            cause_site: facts.site(facts.main_point(code)),
+            labels: [point, facts.main_point(code)].map(|point| {
+                match facts.names.device_kind(point) {
+                    Some(kind) if !kind.is_call() => Some(facts.names.brief(point)),
+                    _ => facts.names.label(point),
+                }
+            }),
+            is_caused_by_computation: code.is_computation() && facts.work(code).is_none(),
         });
     (rows.collect(), omitted.iter().fold(0.0, |all, (_, (sum, _))| all + sum.ns / 1e9))
 }
@@ -223,10 +255,11 @@ fn rank_times(facts: &Facts) -> Vec<RankTimes> {
     for &track in &facts.selected {
         let empty = RankTimes { rank: facts.rank(track), ..RankTimes::default() };
         let row = rows.entry(empty.rank).or_insert(empty);
-        row.useful_s += seconds(facts.track(track).useful_ns());
+        row.useful_s += seconds(facts.useful_ns(facts.track(track)));
         row.cpu_wait_s += seconds(facts.cpu_wait_ns[track as usize]);
     }
-    for (key, sum) in facts.selected_waits() {
+    for (key, sum) in facts.selected_waits().filter(|(key, _)| !key.kind.between().is_with_device())
+    {
         let is_shutdown = facts.names.function(key.point).category == Category::Lifecycle;
         if let Some(row) = rows.get_mut(&facts.rank(key.track)) {
             *(if is_shutdown { &mut row.shutdown_wait_s } else { &mut row.waited_s }) +=

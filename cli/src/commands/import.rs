@@ -12,8 +12,9 @@ use crate::{imports, output, traces};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .prv, .prv.gz or .otf2 file, or a folder with one
-    file: PathBuf,
+    /// A .prv, .prv.gz or .otf2 file, or a folder with one; or PyTorch's .json or .json.gz file of each rank
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// The trace folder to make
     #[arg(short, long, value_name = "DIR", default_value = DEFAULT_DIR)]
     output: PathBuf,
@@ -26,25 +27,35 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (file, dir) = (&args.file, &args.output);
-    file.metadata().map_err(|cause| TraceError::read(file, cause))?;
-    let Some(source) = Source::find(file)? else {
-        if holds_trace(file) {
+    let (file, dir) = (&args.files[0], &args.output);
+    for file in &args.files {
+        file.metadata().map_err(|cause| TraceError::read(file, cause))?;
+    }
+    let source =
+        if args.files.len() > 1 { Source::of_ranks(&args.files) } else { Source::find(file)? };
+    let Some(source) = source else {
+        if let Some(second) = args.files.get(1) {
+            bail!(
+                "{}: only PyTorch's .json and .json.gz files can be imported together\nfix: name one trace, and its folder with -o",
+                second.display()
+            );
+        } else if holds_trace(file) {
             bail!(
                 "{}: this is a trace folder already\nfix: give it to the other commands as it is",
                 file.display()
             );
         }
         bail!(
-            "{}: this is neither a Paraver nor an OTF2 trace\nfix: name a .prv, .prv.gz or .otf2 file",
+            "{}: this is neither a Paraver, an OTF2 nor a PyTorch trace\nfix: name a .prv, .prv.gz, .otf2, .json or .json.gz file",
             file.display()
         );
     };
     let trace = match source.imported_in(dir) {
         Some(trace) => trace,
-        None => {
-            imports::import(&source, &traces::rule_for([file], args.force).derived_trace(dir)?)?
-        }
+        None => imports::import(
+            &source,
+            &traces::rule_for(&args.files, args.force).derived_trace(dir)?,
+        )?,
     };
     traces::print_warnings(file, &trace, |_| false);
     let (meta, name) = (trace.meta(), dir.to_string_lossy());
@@ -52,8 +63,11 @@ pub fn run(args: &Args) -> Result<()> {
     output::print_result(args.json, &result, || {
         let [calls, messages] =
             ["calls", "messages"].map(|table| count(meta.rows.get(table).copied().unwrap_or(0)));
+        let device = meta.rows.get("device").filter(|&&rows| rows > 0);
+        let device =
+            device.map(|&rows| format!(", GPU events: {}", count(rows))).unwrap_or_default();
         format!(
-            "{}: imported; ranks: {}, calls: {calls}, messages: {messages}\nNext: rankscope view {}\n",
+            "{}: imported; ranks: {}, calls: {calls}, messages: {messages}{device}\nNext: rankscope view {}\n",
             printable(&name),
             meta.ranks.len(),
             output::quoted(&name)

@@ -61,6 +61,9 @@ pub struct Args {
     /// Also find overlapping and changed buffers, and one-sided races, for `check`
     #[arg(long)]
     pub buffers: bool,
+    /// Also record CUDA's kernels and copies, and the calls that launch them or wait for them
+    #[arg(long)]
+    pub gpu: bool,
     /// The most frames to record of each MPI call's path [default: 128]
     #[arg(long, value_name = "FRAMES", value_parser = settings::parse_stack_depth)]
     pub stack: Option<usize>,
@@ -80,7 +83,7 @@ pub struct Args {
     #[arg(long, requires = "local")]
     pub keep_local: bool,
     /// Keep only totals by function, call path, region and file: for runs of days
-    #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold", "buffers"])]
+    #[arg(long, conflicts_with_all = ["hang_timeout", "limit", "counters", "emulate", "states", "no_fold", "buffers", "gpu"])]
     pub profile: bool,
     /// The launcher and its arguments, or, inside a launcher, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 
 use anyhow::Result;
-use rankscope_job::settings;
+use rankscope_job::settings::{self, Settings};
 
 use super::args::Args;
 use super::folder::Claimed;
@@ -29,6 +29,16 @@ pub fn variables(args: &Args, folder: &Claimed) -> Result<Variables> {
     let dir = std::path::absolute(&folder.dir)?;
     let library = library::unpack(Some(&dir))?;
     let clocks = args.conductor.as_ref().map(|_| library.add_clocks()).transpose()?;
+    // A tool that the user has chosen stays.
+    let tool = |name, is_wanted: bool| {
+        (name, (is_wanted && env::var_os(name).is_none()).then(|| library.path.clone().into()))
+    };
+    let gpu = args.gpu || Settings::from_env().is_ok_and(|settings| settings.gpu);
+    let tools = [
+        tool(settings::NVTX_TOOL, true),
+        tool(settings::CUDA_TOOL, gpu),
+        tool(settings::NCCL_TOOL, gpu),
+    ];
     let libraries =
         [Some(library.path.into()), clocks.map(OsString::from), env::var_os("LD_PRELOAD")];
     let text = |value: &dyn ToString| OsString::from(value.to_string());
@@ -50,13 +60,14 @@ pub fn variables(args: &Args, folder: &Claimed) -> Result<Variables> {
         (settings::SAMPLE, args.sample.map(|hz| text(&hz))),
         (settings::IO, switch(args.no_io, 0)),
         (settings::BUFFERS, switch(args.buffers, 1)),
+        (settings::GPU, switch(args.gpu, 1)),
         (settings::STACK, args.stack.map(|frames| text(&frames))),
         (settings::COUNTERS, switch(args.counters || args.emulate, 1)),
         (settings::STATES, switch(args.states, 1)),
     ];
     let or_inherited =
         |(name, value): (_, Option<_>)| Some((name, value.or_else(|| env::var_os(name))?));
-    Ok(given.into_iter().filter_map(or_inherited).collect())
+    Ok(given.into_iter().chain(tools).filter_map(or_inherited).collect())
 }
 
 pub fn joined(parts: impl IntoIterator<Item = Option<OsString>>, separator: &str) -> OsString {

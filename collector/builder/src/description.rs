@@ -1,9 +1,10 @@
 //! The parts of `meta.json` that follow from the ranks and the tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_trace::{Category, FORMAT_VERSION, Function, Meta, RankInfo, Warning};
 
+use crate::device::DeviceFacts;
 use crate::function::Named;
 
 /// By table.
@@ -29,6 +30,18 @@ pub fn describe(ranks: Vec<RankInfo>, functions: impl Iterator<Item = Named>, en
         ranks,
         ..Meta::default()
     }
+}
+
+/// Adds what is known of each rank's GPUs.
+pub fn describe_devices<'a>(meta: &mut Meta, ranks: impl Iterator<Item = &'a DeviceFacts>) {
+    let (mut names, mut crowded) = (BTreeSet::new(), Vec::new());
+    for ((rank, info), facts) in (0..).zip(&mut meta.ranks).zip(ranks) {
+        info.streams.clone_from(&facts.streams);
+        names.extend(&facts.names);
+        crowded.extend(facts.has_too_many_streams.then_some(rank));
+    }
+    meta.device_names = names.into_iter().collect();
+    meta.warnings.extend((!crowded.is_empty()).then_some(Warning::TooManyStreams(crowded)));
 }
 
 type Counted = (u64, fn(u64) -> Warning);

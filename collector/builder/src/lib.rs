@@ -5,10 +5,13 @@
 
 mod collectives;
 mod description;
+pub mod device;
 mod function;
 pub mod matching;
 pub mod region;
+mod symbol;
 
 pub use collectives::Instances;
-pub use description::{RowCounts, add_rows, counted_warnings, describe};
+pub use description::{RowCounts, add_rows, counted_warnings, describe, describe_devices};
 pub use function::Named;
+pub use symbol::demangled;

@@ -1,8 +1,8 @@
-//! What the row of a call or a sample holds and neither Paraver nor OTF2 has a place for. It travels as event types
+//! What the row of a call, a sample or a GPU holds and neither Paraver nor OTF2 has a place for. It travels as event types
 //! and attributes of our own, which other tools show or skip.
 
 use rankscope_trace::Meta;
-use rankscope_trace::rows::{Call, Sample, ThreadState};
+use rankscope_trace::rows::{Call, DeviceEvent, Sample, ThreadState};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extra {
@@ -105,6 +105,45 @@ impl SampleExtra {
             }
             Self::Blocked => sample.state = ThreadState::Blocked,
             Self::Count => sample.count = value.min(u32::MAX.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DeviceExtra {
+    Bytes,
+    Correlation,
+    Collective,
+    Members,
+}
+
+impl DeviceExtra {
+    /// As [`Extra::ALL`].
+    pub const ALL: [(Self, &str); 4] = [
+        (Self::Bytes, "rankscope: bytes copied"),
+        (Self::Correlation, "rankscope: number of the launch + 1"),
+        (Self::Collective, "rankscope: number of the kernels' collective + 1"),
+        (Self::Members, "rankscope: ranks in the kernels' collective"),
+    ];
+
+    /// None is 0.
+    pub fn of(row: &DeviceEvent) -> impl Iterator<Item = (Self, u64)> + use<> {
+        let shifted = |number: Option<u64>| number.map_or(0, |number| number.wrapping_add(1));
+        let values = [
+            (Self::Bytes, row.bytes),
+            (Self::Correlation, shifted(row.correlation)),
+            (Self::Collective, shifted(row.collective)),
+            (Self::Members, row.members.into()),
+        ];
+        values.into_iter().filter(|(_, value)| *value != 0)
+    }
+
+    pub fn set(self, row: &mut DeviceEvent, value: u64) {
+        match self {
+            Self::Bytes => row.bytes = value,
+            Self::Correlation => row.correlation = value.checked_sub(1),
+            Self::Collective => row.collective = value.checked_sub(1),
+            Self::Members => row.members = value as u32,
         }
     }
 }

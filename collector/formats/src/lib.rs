@@ -13,6 +13,7 @@ mod otf2;
 mod paraver;
 mod perfetto;
 mod profiles;
+mod pytorch;
 mod sorter;
 mod source;
 

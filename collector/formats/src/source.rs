@@ -8,16 +8,18 @@ use std::path::{Path, PathBuf};
 use rankscope_outputs::trace_folder::{IMPORTED, holds_trace};
 use rankscope_trace::{Meta, Trace, TraceError};
 
-use crate::{FormatError, otf2, paraver};
+use crate::{FormatError, otf2, paraver, pytorch};
 
 /// Raised when a file would import differently, so that kept imports are made again.
-const IMPORTER_VERSION: u32 = 4;
+const IMPORTER_VERSION: u32 = 5;
 const OTF2_MAGIC: &[u8] = b"OTF2";
 
 pub enum Source {
     Paraver(PathBuf),
     /// The anchor file.
     Otf2(PathBuf),
+    /// One file for each rank, and at least one.
+    PyTorch(Vec<PathBuf>),
 }
 
 impl Source {
@@ -26,7 +28,8 @@ impl Source {
         if path.is_dir() {
             return if holds_trace(path) { Ok(None) } else { Self::find_in(path) };
         }
-        let (named, mut start) = (Self::by_name(path), Vec::new());
+        let (named, mut start) =
+            (Self::by_name(path).or_else(|| Self::of_ranks(&[path.into()])), Vec::new());
         // A pipe can be read only once, and is no trace.
         let read = match path.is_file() {
             true => File::open(path).and_then(|file| file.take(16).read_to_end(&mut start)),
@@ -39,6 +42,15 @@ impl Source {
             _ if paraver::begins(&start) => Ok(Some(Self::Paraver(path.into()))),
             _ => Ok(named),
         }
+    }
+
+    /// `None` unless all are named as the PyTorch profiler's files are.
+    pub fn of_ranks(paths: &[PathBuf]) -> Option<Self> {
+        let is_json = |path: &PathBuf| {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            name != Meta::FILE && name.trim_end_matches(".gz").ends_with(".json")
+        };
+        (!paths.is_empty() && paths.iter().all(is_json)).then(|| Self::PyTorch(paths.to_vec()))
     }
 
     fn by_name(path: &Path) -> Option<Self> {
@@ -66,22 +78,27 @@ impl Source {
     }
 
     pub fn path(&self) -> &Path {
-        let (Self::Paraver(path) | Self::Otf2(path)) = self;
-        path
+        match self {
+            Self::Paraver(path) | Self::Otf2(path) => path,
+            Self::PyTorch(paths) => &paths[0],
+        }
     }
 
-    pub fn files(&self) -> [PathBuf; 3] {
+    pub fn files(&self) -> Vec<PathBuf> {
         let [first, second] = match self {
             Self::Paraver(path) => ["pcf", "row"].map(|kind| paraver::companion(path, kind)),
             Self::Otf2(path) => ["def", ""].map(|kind| path.with_extension(kind)),
+            Self::PyTorch(paths) => return paths.clone(),
         };
-        [self.path().to_owned(), first, second]
+        vec![self.path().to_owned(), first, second]
     }
 
     /// Changes when the files do. An import keeps it as its `raw_fingerprint`.
     pub fn fingerprint(&self) -> String {
         let state = |file: Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-        let states = self.files().map(|path| fs::metadata(path).map(state).unwrap_or_default());
+        let states = Vec::from_iter(
+            self.files().iter().map(|path| fs::metadata(path).map(state).unwrap_or_default()),
+        );
         format!("{IMPORTED} {IMPORTER_VERSION} {states:x?}")
     }
 
@@ -91,6 +108,7 @@ impl Source {
         let meta = match self {
             Self::Paraver(path) => paraver::import(path, dir),
             Self::Otf2(path) => otf2::import(path, dir),
+            Self::PyTorch(paths) => pytorch::import(paths, dir),
         };
         Meta { raw_fingerprint, ..meta? }.write(dir)?;
         Ok(Trace::open(dir)?)

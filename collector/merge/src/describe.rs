@@ -43,7 +43,7 @@ pub fn describe(merged: &Merged, bypassed: u64) -> Meta {
     }
     let functions = logs().flat_map(|log| log.defined.functions.values().copied());
     let meta = rankscope_builder::describe(ranks, functions, ends.into_iter().max().unwrap_or(0));
-    Meta {
+    let mut meta = Meta {
         complete: meta.complete && run.unreadable.is_empty(),
         start_unix_ns: run.clocks.start_unix_ns,
         begin_ns: begins.into_iter().min().unwrap_or(0),
@@ -60,7 +60,9 @@ pub fn describe(merged: &Merged, bypassed: u64) -> Meta {
         buffers: logs().any(|log| log.defined.watches_buffers),
         data_races: data_races(run),
         ..meta
-    }
+    };
+    rankscope_builder::describe_devices(&mut meta, merged.ranks.iter().map(|facts| &facts.device));
+    meta
 }
 
 fn rank_info(log: &ProcessLog, facts: &RankFacts, clock: &HostClock) -> RankInfo {

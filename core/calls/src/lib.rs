@@ -2,6 +2,7 @@
 //! follow from the one table in `table.rs`.
 
 mod coded;
+mod device;
 mod function;
 mod kinds;
 mod names;
@@ -9,6 +10,7 @@ mod objects;
 pub mod predefined;
 mod table;
 
+pub use device::DeviceCall;
 pub use function::Function;
 pub use kinds::{Category, Class, Detail, Flow, Mode, Role};
 pub use names::{find, find_ignoring_case};

@@ -18,12 +18,17 @@ pub const STACK: &str = "RANKSCOPE_STACK";
 pub const SAMPLE: &str = "RANKSCOPE_SAMPLE";
 pub const IO: &str = "RANKSCOPE_IO";
 pub const BUFFERS: &str = "RANKSCOPE_BUFFERS";
+pub const GPU: &str = "RANKSCOPE_GPU";
 pub const COUNTERS: &str = "RANKSCOPE_COUNTERS";
 pub const STATES: &str = "RANKSCOPE_STATES";
 pub const PAUSED: &str = "RANKSCOPE_PAUSED";
 pub const DISK_SHARE: &str = "RANKSCOPE_DISK_SHARE";
 /// The name of the run's [claim](crate::claim) on the folder, which only `record` sets.
 pub const RUN: &str = "RANKSCOPE_RUN";
+/// Other software loads the library that these name.
+pub const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
+pub const CUDA_TOOL: &str = "CUDA_INJECTION64_PATH";
+pub const NCCL_TOOL: &str = "NCCL_PROFILER_PLUGIN";
 /// The socket on which `simulate` listens.
 pub const CONDUCTOR: &str = "RANKSCOPE_CONDUCTOR";
 
@@ -48,6 +53,7 @@ pub struct Settings {
     pub io: bool,
     /// The buffers of calls and the memory of windows are watched.
     pub buffers: bool,
+    pub gpu: bool,
     pub counters: bool,
     pub states: bool,
     pub paused: bool,
@@ -68,6 +74,7 @@ impl Settings {
             sample_hz: sample_hz()?,
             io: read(IO, parse_switch)?.unwrap_or(true),
             buffers: read(BUFFERS, parse_switch)?.unwrap_or(false),
+            gpu: read(GPU, parse_switch)?.unwrap_or(false),
             counters: read(COUNTERS, parse_switch)?.unwrap_or(false),
             states: read(STATES, parse_switch)?.unwrap_or(false),
             keep_local: read(KEEP_LOCAL, parse_switch)?.unwrap_or(false),

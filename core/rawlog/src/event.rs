@@ -6,6 +6,7 @@
 use rankscope_calls::{Class, Function, coded_enum};
 
 use crate::details::WindowUse;
+use crate::device::Device;
 use crate::file_access::FileAccess;
 use crate::touch::Touch;
 use crate::wire::{unzigzag, zigzag};
@@ -35,6 +36,8 @@ const CPU_WAIT: u64 = 14;
 const ENDED: u64 = 15;
 /// Its low four bits are neither an entry's nor an exit's.
 const TOUCH: u64 = 18;
+const RANGE: u64 = 19;
+const DEVICE: u64 = 20;
 
 /// No two handles are this far apart.
 const CHANGED_LIST: u64 = u64::MAX;
@@ -428,6 +431,12 @@ pub enum Marker {
     Ended,
     File(FileAccess),
     Touch(Touch),
+    /// A region of the user's that has lasted for `ticks`. It need not nest, nor have begun on this thread.
+    Range {
+        name: u32,
+        ticks: u64,
+    },
+    Device(Device),
 }
 
 impl Marker {
@@ -458,6 +467,8 @@ impl Marker {
             Self::Ended => write(&[ENDED]),
             Self::File(access) => write(&access.words(FILE)),
             Self::Touch(touch) => write(&touch.words(TOUCH)),
+            Self::Range { name, ticks } => write(&[RANGE, name.into(), ticks]),
+            Self::Device(device) => device.encode(DEVICE, write),
         }
     }
 
@@ -490,6 +501,8 @@ impl Marker {
             [ENDED, ..] => Self::Ended,
             [FILE, ..] => Self::File(FileAccess::from_words(words)?),
             [TOUCH, ..] => Self::Touch(Touch::from_words(words)?),
+            [RANGE, name, ticks, ..] => Self::Range { name: name as u32, ticks },
+            [DEVICE, ref rest @ ..] => Self::Device(Device::decode(rest)?),
             _ => return None,
         })
     }

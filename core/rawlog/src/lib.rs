@@ -9,6 +9,7 @@ pub mod block;
 mod decoder;
 pub mod definition;
 pub mod details;
+pub mod device;
 mod encoder;
 pub mod event;
 pub mod fields;

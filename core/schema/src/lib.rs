@@ -222,6 +222,33 @@ macro_rules! with_tables { ($then:ident) => { $then! {
         }
     }
 
+    /// Work on a GPU, or a call that launches it or waits for it. Sorted by rank, then start.
+    DeviceEvent in device by rank at start_ns {
+        rank: Rank => Dictionary,
+        /// The thread that made the call, or launched the work; 0 if that is unknown.
+        thread: u32 => Dictionary,
+        /// Of work: its place among the rank's `streams` in `meta.json`.
+        stream: Option<u32> => Dictionary,
+        kind: DeviceKind => Dictionary,
+        name: Name => Dictionary,
+        start_ns: i64 => Delta,
+        duration_ns: i64 => Plain,
+        /// Of a copy.
+        bytes: u64 => Dictionary,
+        /// A call and the work that it launched have the same number.
+        correlation: Option<u64> => Delta,
+        /// Where the call was made, or the work launched, in the `sites` table.
+        site: Option<u32> => Dictionary,
+        /// The kernels of one collective have the same number on all ranks.
+        collective: Option<u64> => Plain,
+        /// How many ranks have that number.
+        members: u32 => Dictionary,
+    } => {
+        fn end_ns(start_ns, duration_ns) -> i64 {
+            start_ns.saturating_add(duration_ns)
+        }
+    }
+
     /// A frame of a call site's stack. Sorted by site, then depth.
     #[derive(Serialize, Deserialize)]
     SiteFrame in sites {
@@ -482,6 +509,21 @@ macro_rules! with_enums {
                 /// Status, seeking, renaming, removing and so on.
                 #[default]
                 Metadata = "metadata",
+            }
+
+            #[derive(Serialize, Deserialize, PartialOrd, Ord)]
+            #[serde(rename_all = "snake_case")]
+            DeviceKind {
+                #[default]
+                Kernel = "kernel",
+                /// A copy or a fill of memory.
+                Copy = "copy",
+                /// A kernel of NCCL or RCCL.
+                Communication = "communication",
+                /// A call on the host that queues work.
+                Launch = "launch",
+                /// A call on the host that returns once some work is done.
+                Wait = "wait",
             }
 
             PendingKind {

@@ -30,7 +30,7 @@ pub use error::TraceError;
 pub use folder::{Trace, TraceFolder};
 pub use meta::{
     Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, LastSample, Meta,
-    Processors, RankInfo, ThreadLevel,
+    Processors, RankInfo, Stream, ThreadLevel,
 };
 pub use race::{Access, DataRace};
 pub use reader::{Chunk, Table};

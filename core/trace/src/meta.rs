@@ -10,6 +10,7 @@ use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
 use serde::{Deserialize, Serialize};
 
+use crate::rows::DeviceKind;
 use crate::{DataRace, Facts, Name, TraceError, Warning};
 
 /// Raised only when an older reader would misread the trace; new keys and columns leave it alone.
@@ -43,6 +44,9 @@ pub struct Meta {
     /// Every name of a region of kind `state`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub thread_states: Vec<Name>,
+    /// Every name in the `device` table.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub device_names: Vec<(DeviceKind, Name)>,
     /// Receives whose sender was traced throughout, yet logged no such send.
     pub receives_without_send: u64,
     /// What is partial or uncertain. Every reading command prints these.
@@ -118,6 +122,9 @@ pub struct RankInfo {
     /// Threads are numbered from 0, which made the first MPI call. Those that never lived at once may
     /// share a number.
     pub threads: u32,
+    /// Those of GPUs that have done work for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<Stream>,
     /// The start of the stretch that this rank's log covers.
     pub from_ns: i64,
     /// Its end. A call that never returned lasted at least until then.
@@ -155,6 +162,15 @@ pub struct RankInfo {
     pub last_samples: Vec<LastSample>,
 }
 
+/// A queue of work on a GPU.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stream {
+    /// Ranks that share a GPU have the same name for it.
+    pub device: Name,
+    /// As CUDA numbers it.
+    pub id: u32,
+}
+
 /// The fields are those of the `samples` table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastSample {
@@ -168,6 +184,15 @@ impl RankInfo {
     /// The trace says what it did, so its time counts.
     pub fn has_activity(&self) -> bool {
         self.host.is_some() && !self.only_values
+    }
+}
+
+impl Stream {
+    /// Its GPU's place among those of `all`, which are in order.
+    pub fn device_among(&self, all: &[Self]) -> usize {
+        all.chunk_by(|a, b| a.device == b.device)
+            .position(|own| own[0].device == self.device)
+            .unwrap_or(0)
     }
 }
 

@@ -49,6 +49,13 @@ impl Collective {
     pub const USER_OPERATOR: &str = "a user-defined operator";
 }
 
+impl DeviceKind {
+    /// It takes place on the host.
+    pub fn is_call(self) -> bool {
+        matches!(self, Self::Launch | Self::Wait)
+    }
+}
+
 impl State {
     /// Receives that no message has matched yet.
     pub const POSTED_QUEUE: &str = "posted_queue";

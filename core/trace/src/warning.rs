@@ -85,6 +85,9 @@ pub enum Warning {
     )]
     NoSymbols { path: String, has_changed: bool },
 
+    #[error("{}: over 256 streams did work, so the further ones share a row", list(.0))]
+    TooManyStreams(Ranks),
+
     // Of a simulation or a prediction.
     #[error("{}", REAL_TIMES)]
     RealTimes,
@@ -130,6 +133,17 @@ pub enum Warning {
     #[error("{} messages arrive before they were sent: the clocks disagree, and waits may be wrong", count(*.0))]
     ClocksDisagree(u64),
 
+    #[error("{} kernels and copies have no known launch, so the GPU's idling before them has no cause", count(*.0))]
+    WorkWithoutLaunch(u64),
+
+    // Of PyTorch's files.
+    #[error(
+        "the files are those of {given} of the job's {all} ranks, so waits for the others go unseen"
+    )]
+    SomeRanks { given: usize, all: u64 },
+    #[error("{} NCCL kernels have no counterpart at the same time on another rank, so waits in them go unseen", count(*.0))]
+    UnmatchedKernels(u64),
+
     // Of Paraver's files.
     #[error(
         "{file} is missing or empty, so call sites are lost, events have numbers, and MPI calls have Extrae's usual names"
@@ -151,7 +165,7 @@ pub enum Warning {
     // Of an OTF2 archive.
     #[error("duplicate definitions ({}): the first of each kind counts", count(*.0))]
     DuplicateDefinitions(u64),
-    #[error("{} locations that are no threads of a rank, such as GPU streams, are left out", count(*.0))]
+    #[error("{} locations that are neither threads nor streams of a rank are left out", count(*.0))]
     LocationsLeftOut(u64),
     #[error("the bytes of collectives are Score-P's, which adds them up over the peers")]
     ScorePBytes,

@@ -102,3 +102,12 @@ impl Memory for Copied {
         Some(())
     }
 }
+
+/// Empty for a null pointer.
+///
+/// # Safety
+/// Any other must be a C string that outlives the result.
+pub unsafe fn c_text<'a>(start: *const std::ffi::c_char) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    if start.is_null() { &[] } else { unsafe { std::ffi::CStr::from_ptr(start) }.to_bytes() }
+}

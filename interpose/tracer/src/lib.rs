@@ -34,10 +34,13 @@ pub mod buffers;
 
 pub mod thread;
 
+mod annotations;
 mod audit;
 mod files;
 mod openmp;
 mod states;
+
+mod gpu;
 
 mod record;
 

@@ -102,6 +102,7 @@ fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
     os::in_forked_children(forked);
     rankscope_guest::unwind::prepare_for_exceptions();
     crate::python::find();
+    crate::annotations::kokkos::offer_tool();
     heartbeat::start();
     // Samples would be in real time.
     Tracer::recording().filter(|_| !is_simulated()).into_iter().for_each(samples::start);

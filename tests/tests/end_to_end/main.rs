@@ -1,6 +1,7 @@
 //! The built programs, run as a user would, on real MPI libraries. `scripts/test` runs these.
 
 mod analyze;
+mod annotations;
 mod applications;
 mod bucket_sort;
 mod causes;
@@ -15,6 +16,7 @@ mod file_access;
 mod file_systems;
 mod fit;
 mod folders;
+mod gpu;
 mod guest;
 mod hangs;
 mod imports;

@@ -80,9 +80,15 @@ fn run(diagnosis: &Diagnosis) -> Vec<String> {
     lines
 }
 
-pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 4] {
+pub(crate) fn tables(diagnosis: &Diagnosis, all: bool) -> [Vec<String>; 5] {
     let [kinds, waits] = waits(diagnosis, Detail::of(all)).map(|sheet| sheet.lines(WIDTH));
-    [efficiency(diagnosis), kinds, waits, critical_path(diagnosis, all, WIDTH)]
+    [
+        efficiency(diagnosis),
+        kinds,
+        waits,
+        critical_path(diagnosis, all, WIDTH),
+        gpu_idle(diagnosis, all, WIDTH),
+    ]
 }
 
 fn efficiency(diagnosis: &Diagnosis) -> Vec<String> {
@@ -137,6 +143,16 @@ pub(crate) fn critical_path(diagnosis: &Diagnosis, all: bool, width: usize) -> V
         lines.extend(hanging(&format!("{:>9}  ", seconds(row.time_s)), &row.code, width));
     }
     lines
+}
+
+pub(crate) fn gpu_idle(diagnosis: &Diagnosis, all: bool, width: usize) -> Vec<String> {
+    let all_s: f64 = diagnosis.gpu_idle.iter().map(|row| row.time_s).sum();
+    let rows = diagnosis.gpu_idle.iter().filter(|row| all || row.time_s >= 0.05 * all_s);
+    let lines = rows
+        .flat_map(|row| hanging(&format!("{:>9}  ", seconds(row.time_s)), &row.code, width))
+        .collect_vec();
+    chain!(lines.first().map(|_| "While GPUs idled, their hosts spent:".to_owned()), lines.clone())
+        .collect()
 }
 
 pub(crate) fn iterations(diagnosis: &Diagnosis, width: usize) -> Vec<String> {

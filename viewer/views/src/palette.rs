@@ -5,6 +5,7 @@ use std::env;
 use rankscope_display::plot::Rgb;
 use rankscope_timeline::Activity;
 use rankscope_trace::Category;
+use rankscope_trace::rows::DeviceKind;
 use ratatui::style::Color::{
     self, Black, Blue, Cyan, DarkGray, Gray, Green, LightCyan, LightGreen, LightMagenta, LightRed,
     LightYellow, Magenta, Red, White, Yellow,
@@ -48,6 +49,11 @@ fn look(activity: Activity) -> (&'static str, char, Color, u8) {
         Activity::OpenMpBarrier => ("OpenMP barrier", 'b', Green, 64),
         Activity::OpenMpCritical => ("OpenMP critical", 'c', Green, 149),
         Activity::OpenMpTaskwait => ("OpenMP taskwait", 't', Green, 108),
+        Activity::Device(DeviceKind::Kernel) => ("kernel", 'K', Green, 70),
+        Activity::Device(DeviceKind::Copy) => ("copy", 'D', LightCyan, 80),
+        Activity::Device(DeviceKind::Communication) => ("NCCL", 'N', Yellow, 172),
+        Activity::Device(DeviceKind::Launch) => ("launch", 'l', White, 187),
+        Activity::Device(DeviceKind::Wait) => ("wait for GPU", 'g', Cyan, 103),
         Activity::Idle => ("idle", '.', DarkGray, 238),
         Activity::NotRunning => ("not running", '_', Gray, 245),
         Activity::Flush => ("tracer flush", '!', White, 231),
@@ -129,9 +135,10 @@ impl Palette {
             Activity::Computation => false,
             Activity::Paused => true,
             // Among 16 colours, these share theirs with another state.
-            Activity::OpenMpCritical | Activity::OpenMpTaskwait | Activity::Idle => {
-                letters || self == Self::Colours16
-            }
+            Activity::OpenMpCritical
+            | Activity::OpenMpTaskwait
+            | Activity::Device(_)
+            | Activity::Idle => letters || self == Self::Colours16,
             _ => letters,
         };
         self.fill((symbol, basic, indexed), has_letter)

@@ -43,6 +43,11 @@ pub fn brief_name(function: &str) -> String {
     name[outer.map_or(0, |(at, _)| at + 2)..].to_owned()
 }
 
+/// Of a kernel or a copy. A copy's brackets say from where to where.
+pub fn work_name(name: &str) -> String {
+    if name.starts_with("Mem") { name.to_owned() } else { brief_name(name) }
+}
+
 /// `None` if there are too few to matter.
 pub fn incomplete_stacks(sampling: &Sampling) -> Option<String> {
     let share = percent(sampling.incomplete_share);

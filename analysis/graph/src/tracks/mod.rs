@@ -7,6 +7,7 @@
 //! [`Among::AllRanks`] is a place where every rank has a span.
 
 mod dependency;
+mod device;
 mod one_sided;
 mod openmp;
 mod pages;
@@ -22,7 +23,7 @@ use std::ops::{Range, RangeBounds};
 
 use rankscope_query::Lanes;
 use rankscope_query::selection::Scope;
-use rankscope_trace::rows::{Partner, Region};
+use rankscope_trace::rows::{DeviceEvent, Partner, Region};
 use rankscope_trace::{Name, Rank, Row, Table, TraceError};
 use rayon::prelude::*;
 
@@ -55,8 +56,12 @@ impl Tracks {
             traced: meta.ranks.iter().filter(|info| info.has_activity()).count() as u32,
             spill: Spill::default(),
         };
-        let tables =
-            Tables { calls: trace.table()?, regions: trace.table()?, partners: trace.table()? };
+        let tables = Tables {
+            calls: trace.table()?,
+            regions: trace.table()?,
+            partners: trace.table()?,
+            device: trace.table()?,
+        };
         let batches = tables.batches(meta.ranks.len() as u32).into_par_iter().with_max_len(1);
         let written = batches.map(|ranks| tables.write(&sources, ranks));
         let all = written.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
@@ -78,12 +83,15 @@ struct Tables {
     calls: Table<SpanCall>,
     regions: Table<Region>,
     partners: Table<Partner>,
+    device: Table<DeviceEvent>,
 }
 
 impl Tables {
     /// Consecutive ranks, which together are all.
     fn batches(&self, ranks: u32) -> Vec<Range<u32>> {
-        let firsts = self.calls.chunks().iter().step_by(CHUNKS_PER_BATCH);
+        let firsts = [self.calls.chunks(), self.device.chunks()]
+            .map(|all| all.iter().step_by(CHUNKS_PER_BATCH));
+        let firsts = firsts.into_iter().flatten();
         let starts = firsts.map(|chunk| chunk.ranks.start().0.min(ranks));
         let mut bounds: Vec<_> = starts.chain([0, ranks]).collect();
         bounds.sort_unstable();
@@ -95,10 +103,11 @@ impl Tables {
         let (user, flush) = (Name::from(Region::USER), Name::from(Region::FLUSH));
         let regions = by_rank(&self.regions, &ranks, |row| row.kind != user && row.name != flush)?;
         let partners = by_rank(&self.partners, &ranks, |_| true)?;
-        let mut upcoming =
-            (ranks.clone().zip(regions).zip(partners)).map(|((rank, regions), partners)| {
-                RankWriter::new(sources, Rank(rank), &regions, &partners)
-            });
+        let device = by_rank(&self.device, &ranks, |_| true)?;
+        let rows = ranks.clone().zip(regions).zip(partners.into_iter().zip(device));
+        let mut upcoming = rows.map(|((rank, regions), (partners, device))| {
+            RankWriter::new(sources, Rank(rank), &regions, &partners, &device)
+        });
         let mut current = upcoming.next();
         let mut done = Vec::new();
         self.calls.with_chunks(|chunk| chunk.may_hold(&ranks)).for_each(|call| {

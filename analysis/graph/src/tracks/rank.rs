@@ -6,7 +6,7 @@ use rankscope_calls::{Class, Function};
 use rankscope_query::names::{Landmark, Point};
 use rankscope_query::selection::{Mask, Scope};
 use rankscope_query::{Lanes, Window};
-use rankscope_trace::rows::{Partner, Region};
+use rankscope_trace::rows::{DeviceEvent, Partner, Region};
 use rankscope_trace::{Category, Name, Rank, TraceError, view};
 
 use super::dependency::{Dependency, SyncPoint};
@@ -15,7 +15,7 @@ use super::pages::{Page, Pages};
 use super::polls::{Calls, Polls};
 use super::span::{ExtraSpan, Span};
 use super::track::{Total, Track, TrackWriter};
-use super::{openmp, transfers};
+use super::{device, openmp, transfers};
 use crate::loader::Loader;
 use crate::rules::calls_to_receive;
 use crate::tape::{Spill, Spilled};
@@ -73,7 +73,13 @@ pub struct RankWriter<'a> {
 }
 
 impl<'a> RankWriter<'a> {
-    pub fn new(sources: &'a Sources, rank: Rank, regions: &[Region], partners: &[Partner]) -> Self {
+    pub fn new(
+        sources: &'a Sources,
+        rank: Rank,
+        regions: &[Region],
+        partners: &[Partner],
+        device: &[DeviceEvent],
+    ) -> Self {
         let lanes = &sources.lanes.all()[sources.lanes.of_rank(rank)];
         let recorded = lanes[0].recorded;
         let pauses = (regions.iter())
@@ -81,7 +87,11 @@ impl<'a> RankWriter<'a> {
             .map(|pause| Window::lasting(pause.start_ns, pause.duration_ns));
         let mask = sources.scope.mask(rank).restricted(recorded, &Mask::of(pauses));
         let mut by_thread: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
-        for extra in openmp::spans(regions, lanes, &sources.loader.names) {
+        for extra in openmp::spans(
+            regions,
+            &sources.lanes.all()[sources.lanes.threads_of(rank)],
+            &sources.loader.names,
+        ) {
             by_thread[extra.thread as usize].push(extra);
         }
         let mut vacancies: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
@@ -95,18 +105,27 @@ impl<'a> RankWriter<'a> {
                 of_thread.push(ExtraSpan { thread: region.thread, span, dependencies: Vec::new() });
             }
         }
-        let threads =
-            lanes.iter().zip(by_thread).zip(vacancies).map(|((&lane, mut extra), vacancies)| {
+        let mut of_devices: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
+        for extra in device::spans(device, lanes, &sources.loader.names) {
+            of_devices[extra.thread as usize].push(extra);
+        }
+        let threads = lanes.iter().zip(by_thread).zip(vacancies.into_iter().zip(of_devices)).map(
+            |((&lane, mut extra), (vacancies, of_device))| {
                 let is_lasting = lane.thread == 0 || !extra.is_empty();
                 // A worker that has ended is idle already.
                 if lane.thread == 0 || extra.is_empty() {
                     extra.extend(vacancies);
                 }
-                extra.sort_by_key(|extra| extra.span.start_ns);
+                extra.extend(of_device);
+                // A stream's are in their order, though its kernels may overlap.
+                if lane.stream().is_none() {
+                    extra.sort_by_key(|extra| extra.span.start_ns);
+                }
                 let writer =
                     TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
                 Thread { writer, extra: extra.into(), polls: Polls::default(), is_lasting }
-            });
+            },
+        );
         Self {
             sources,
             rank,

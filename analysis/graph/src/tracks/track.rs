@@ -55,10 +55,6 @@ impl Track {
         let totals = self.totals.iter().map(|(&code, total)| (code, total));
         totals.filter(|(code, _)| code.is_computation())
     }
-
-    pub fn useful_ns(&self) -> i64 {
-        self.computations().map(|(_, total)| total.ns).sum()
-    }
 }
 
 /// The totals of all steps with one computation.

@@ -50,6 +50,12 @@ impl Mask {
         Self::of(pieces)
     }
 
+    /// What is in both.
+    pub fn within(&self, other: &Self) -> Self {
+        let all = Window::new(i64::MIN, i64::MAX);
+        self.restricted(all, &Self::of([all]).restricted(all, other))
+    }
+
     /// How much of `from_ns..to_ns` is in the set.
     #[inline(always)]
     pub fn overlap(&self, from_ns: i64, to_ns: i64) -> i64 {

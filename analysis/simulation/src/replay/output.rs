@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rankscope_graph::memory::TimedCall;
 use rankscope_trace::rows::{
-    Call, Collective, FrameKind, Io, Message, Partner, Region, Sample, ThreadState,
+    Call, Collective, DeviceEvent, FrameKind, Io, Message, Partner, Region, Sample, ThreadState,
 };
 use rankscope_trace::{
     CallTree, ClockFit, Ending, Host, Meta, Rank, Trace, TraceError, TraceWriter, Warning,
@@ -91,6 +91,13 @@ impl PredictedRun<'_> {
         out.partners.copy(trace, |old| Some(Partner { call: link(old.rank, old.call), ..old }))?;
         out.regions.copy(trace, self.region_mover(trace))?;
         out.io.copy(trace, self.io_mover(trace))?;
+        let mut clocks = self.clocks(trace);
+        // All follow one thread, so that they keep their order.
+        out.device.copy(trace, |old| {
+            let map = clocks.of(old.rank, 0)?;
+            let start_ns = map.at(old.start_ns);
+            Some(DeviceEvent { start_ns, duration_ns: map.at(old.end_ns()) - start_ns, ..old })
+        })?;
         let lacks_samples = self.move_samples(trace, &mut out)?;
         out.states.leave_empty();
         out.cpu_waits.leave_empty();

@@ -5,8 +5,8 @@ mod history;
 
 use std::sync::mpsc::Receiver;
 
+use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::{Among, Code, Tracks};
-use rankscope_graph::{Between, WaitKind};
 use rankscope_query::Window;
 use rankscope_query::names::Point;
 use rankscope_trace::TraceError;
@@ -180,7 +180,7 @@ impl CauseFinder {
                 _ => None,
             },
             // An idle track had no work of its own to compare.
-            (arrival.kind.between() == Between::SerialAndIdle).then_some(from_ns),
+            arrival.kind.between().is_idle().then_some(from_ns),
         ];
         let since_ns =
             meetings.into_iter().flatten().filter(|&ns| ns <= from_ns).max().unwrap_or(0);

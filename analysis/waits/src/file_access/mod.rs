@@ -130,7 +130,7 @@ impl FileAccess {
     pub fn gain_ns(&self, facts: &Facts) -> f64 {
         let workers = facts.selected.iter().filter(|&&track| !facts.is_helper(facts.track(track)));
         let rest_ns = workers.map(|track| {
-            facts.track(*track).useful_ns() as f64 - self.by_track.get(track).unwrap_or(&0.0)
+            facts.useful_ns(facts.track(*track)) as f64 - self.by_track.get(track).unwrap_or(&0.0)
         });
         let most_ns = facts.runtime_ns as f64 - rest_ns.fold(0.0, f64::max);
         self.on_path.values().sum::<f64>().min(most_ns) - self.recording_ns

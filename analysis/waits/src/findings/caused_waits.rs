@@ -1,6 +1,6 @@
 //! The waiting that a piece of computation causes, and between whom.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_graph::tracks::Code;
 use rankscope_graph::{Between, WaitKind};
@@ -39,7 +39,7 @@ pub fn by_code(facts: &Facts) -> BTreeMap<(Code, Between), CausedWaits> {
         // Where threads wait for another rank, their first thread's wait in MPI stands for them.
         let is_echo =
             between != Between::Ranks && facts.rank(key.track) != facts.rank(key.cause.track);
-        if is_echo || key.cause.code.from().is_none_or(is_startup) {
+        if is_echo || between.is_with_device() || key.cause.code.from().is_none_or(is_startup) {
             continue;
         }
         let waits = all.entry((key.cause.code, between)).or_default();
@@ -57,7 +57,17 @@ fn leaders(times: &BTreeMap<u32, f64>) -> Vec<u32> {
     times.iter().filter(|(_, ns)| **ns >= most / 3.0).map(|(&track, _)| track).collect()
 }
 
+/// A GPU's work counts for all tracks of its rank, since another track waits than the one that does it.
 fn time_in(facts: &Facts, track: u32, code: Code) -> Option<f64> {
+    if facts.work(code).is_some() {
+        let first = facts.streams.partition_point(|&stream| facts.rank(stream) < facts.rank(track));
+        let streams = facts.streams[first..]
+            .iter()
+            .take_while(|&&stream| facts.rank(stream) == facts.rank(track));
+        return streams
+            .filter_map(|&stream| Some(facts.total(stream, code)?.ns as f64))
+            .reduce(|a, b| a + b);
+    }
     Some(facts.total(track, code)?.ns as f64)
 }
 
@@ -85,8 +95,13 @@ impl CausedWaits {
         leaders(&self.by_waiter)
     }
 
-    pub fn waiters_besides(&self, late: &[u32]) -> Vec<u32> {
-        self.waiters().into_iter().filter(|track| late.binary_search(track).is_err()).collect()
+    /// A stream stands for its whole rank.
+    pub fn waiters_besides(&self, facts: &Facts, late: &[u32]) -> Vec<u32> {
+        let streams = late.iter().filter(|&&track| facts.track(track).lane.stream().is_some());
+        let ranks = BTreeSet::from_iter(streams.map(|&track| facts.rank(track)));
+        let is_late =
+            |track: &u32| late.binary_search(track).is_ok() || ranks.contains(&facts.rank(*track));
+        self.waiters().into_iter().filter(|track| !is_late(track)).collect()
     }
 
     /// The tracks at fault, and those that are as slow and wait for nobody. In order.
@@ -99,17 +114,23 @@ impl CausedWaits {
             blamed.binary_search(track).is_ok()
                 || (is_as_slow && waiters.binary_search(track).is_err())
         };
-        facts.traced.iter().copied().filter(is_late).collect()
+        let candidates = if facts.work(code).is_some() { &facts.streams } else { &facts.traced };
+        let runs = |track: &u32| {
+            facts.total(*track, code).is_some() || blamed.binary_search(track).is_ok()
+        };
+        candidates.iter().copied().filter(runs).filter(is_late).collect()
     }
 
     /// `None` if all that wait are late themselves.
     pub fn compare(&self, facts: &Facts, code: Code, late: &[u32]) -> Option<Comparison> {
-        let waiting = self.waiters_besides(late);
+        let waiting = self.waiters_besides(facts, late);
         let is_of_code =
-            waiting.iter().chain(late).all(|&track| facts.total(track, code).is_some());
+            waiting.iter().chain(late).all(|&track| time_in(facts, track, code).is_some());
+        // A kernel that the others do not run takes them no time.
+        let is_of_code = is_of_code || facts.work(code).is_some();
         let time_ns = |&track: &u32| match is_of_code {
             true => time_in(facts, track, code).unwrap_or(0.0),
-            false => facts.track(track).useful_ns() as f64,
+            false => facts.useful_ns(facts.track(track)) as f64,
         };
         let mean = |tracks: &[u32]| tracks.iter().map(time_ns).sum::<f64>() / tracks.len() as f64;
         let [late_ns, waiting_ns] = [late, &waiting].map(mean);

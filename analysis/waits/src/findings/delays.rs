@@ -73,7 +73,9 @@ fn delays(analysis: &Analysis) -> Vec<Delay> {
             Between::Ranks if waits.is_one_off(facts, code) => (DelayKind::Stall, ranks),
             Between::Ranks => (DelayKind::Varying, ranks),
             Between::Threads => (DelayKind::ThreadImbalance, facts.traced.len()),
-            Between::SerialAndIdle => (DelayKind::Serial, facts.traced.len()),
+            Between::SerialAndIdle | Between::HostAndDevice | Between::LauncherAndIdle => {
+                (DelayKind::Serial, facts.traced.len())
+            }
         };
         // File access has a finding of its own.
         let files_ns = analysis.access.map_or(0.0, |access| access.uneven_ns(code, workers));
@@ -199,7 +201,7 @@ impl Delay {
         });
         let codes = main.map(|&(code, _)| code).collect();
         let tracks = |others| Contrast::Tracks { late: self.late.clone(), others };
-        let others = self.waits.waiters_besides(&self.late);
+        let others = self.waits.waiters_besides(facts, &self.late);
         // Evening out a difference gains no more than that difference.
         let (contrast, least_ns) = match self.kind {
             DelayKind::Imbalance(_) => (tracks(others), SEARCHED * self.gain_ns()),
@@ -217,7 +219,7 @@ impl Delay {
 
     fn text(&self, facts: &Facts, gain_ns: f64, when: &str) -> String {
         // A late rank waits now and then too.
-        let waiters = Some(self.waits.waiters_besides(&self.late))
+        let waiters = Some(self.waits.waiters_besides(facts, &self.late))
             .filter(|only| matches!(self.kind, DelayKind::Imbalance(_)) && !only.is_empty())
             .unwrap_or_else(|| self.waits.waiters());
         let times = || waiters.iter().map(|track| self.waits.by_waiter[track]);
@@ -251,8 +253,16 @@ impl Delay {
                     ratio @ ..100.0 => format!("{ratio:.1} times as long"),
                     _ => format!("for {more} against {less}"),
                 };
+                let does = match facts.work(self.codes[0].0) {
+                    Some(work) => format!(
+                        "whose {} takes {}",
+                        facts.names.describe(work).trim_start_matches("the "),
+                        longer.trim_start_matches("for ")
+                    ),
+                    None => format!("which compute{computes} {longer} {place}"),
+                };
                 format!(
-                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, which compute{computes} {longer} {place}. Balancing that would save about {gain}."
+                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, {does}. Balancing that would save about {gain}."
                 )
             }
             DelayKind::Varying => format!(

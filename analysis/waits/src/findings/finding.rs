@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::facts::Facts;
 use crate::file_access::FileAccess;
+use crate::idling::Idling;
 use crate::inside::{Place, Stretches};
 use crate::iterations::Iterations;
 use crate::unexpected::Searches;
@@ -30,6 +31,7 @@ pub struct Analysis<'a> {
     pub on_path: &'a BTreeMap<Code, i64>,
     pub iterations: Option<&'a Iterations>,
     pub searches: Option<&'a Searches>,
+    pub idling: Option<&'a Idling>,
     /// Set if it is worth a finding.
     pub access: Option<&'a FileAccess>,
     /// The costliest file of the `MPI_File` calls.
@@ -108,6 +110,21 @@ impl Finding {
     }
 
     pub(super) fn in_code(self, facts: &Facts, code: Code) -> Self {
+        if let Some(work) = facts.work(code) {
+            let (function, site) = (facts.names.function(work).name, facts.site(work));
+            let callers = facts.names.path(work).filter_map(|frame| frame.function);
+            let line = site.clone().filter(|_| {
+                facts.names.path(work).last().is_some_and(|frame| frame.line.is_some())
+            });
+            return Self {
+                function: Some(function),
+                path: callers.chain([function]).collect(),
+                line,
+                site,
+                stretches: None,
+                ..self
+            };
+        }
         let from_site = code.from().and_then(|from| facts.site(from));
         Self { site: facts.site(code.to()), from_site, ..self }
     }

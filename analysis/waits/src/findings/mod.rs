@@ -8,6 +8,7 @@ mod delays;
 mod explanation;
 mod file_access;
 mod finding;
+mod gpu_idle;
 mod polling;
 mod processors;
 mod slow_iterations;
@@ -25,6 +26,7 @@ pub use self::finding::{Evidence, Finding};
 pub use self::processors::{KIND as WAITING_FOR_CPU, note as note_on_processors};
 use crate::facts::Facts;
 use crate::file_access::Files;
+use crate::idling::Idling;
 use crate::inside::Difference;
 use crate::iterations::Iterations;
 use crate::path::CriticalPath;
@@ -34,6 +36,7 @@ const FINDERS: &[fn(&Analysis) -> Vec<Finding>] = &[
     processors::find,
     file_access::find,
     delays::find,
+    gpu_idle::find,
     polling::find,
     unexpected::find,
     calls::find,
@@ -47,7 +50,7 @@ pub fn find(
     path: &CriticalPath,
     on_path: &BTreeMap<Code, i64>,
     iterations: Option<&Iterations>,
-    searches: Option<&Searches>,
+    (searches, idling): (Option<&Searches>, Option<&Idling>),
 ) -> Result<Vec<Finding>, TraceError> {
     let tree = CallTree::of(facts.trace)?;
     let Files { of_mpi: mpi_file, own } = Files::find(facts, &tree, path, on_path)?;
@@ -62,6 +65,7 @@ pub fn find(
             on_path,
             iterations,
             searches,
+            idling,
             access,
             mpi_file,
             explained_s,

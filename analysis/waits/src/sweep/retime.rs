@@ -102,7 +102,7 @@ pub fn without_cpu_waits(
     let states = facts.tracks.all.iter().enumerate().map(|(number, track)| TrackState {
         waiting: waits.sum_of([number]),
         is_crowded: is_crowded(&number),
-        first_thread: number - track.lane.thread as usize,
+        first_thread: facts.tracks.all.partition_point(|other| other.lane.rank < track.lane.rank),
         now: None,
         free_since_ns: 0,
         edges: track.mask.spans().flat_map(|span| [span.start_ns, span.end_ns]).collect(),

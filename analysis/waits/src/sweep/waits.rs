@@ -68,11 +68,12 @@ impl Follower for WaitFinder<'_> {
         self.ran(track, step.computation(), [start_ns, end_ns], computing_ns);
 
         let clocks = &mut self.clocks[track];
-        // A better network makes no disk faster.
-        let is_io =
-            own_ns > self.negligible_ns && self.names.function(point).category == Category::Io;
-        if is_io || computing_ns > 0 {
-            let kept_ns = computing_ns + if is_io { own_ns } else { 0 };
+        // A better network makes no disk faster, and no launch.
+        let stays = own_ns > self.negligible_ns
+            && (self.names.function(point).category == Category::Io
+                || self.names.is_device_call(point));
+        if stays || computing_ns > 0 {
+            let kept_ns = computing_ns + if stays { own_ns } else { 0 };
             clocks.ideal_ns += clocks.mask.share_of(kept_ns, start_ns, end_ns);
         }
         if bound > clocks.ideal_ns && clocks.mask.touches(start_ns, end_ns) {

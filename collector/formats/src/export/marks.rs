@@ -1,8 +1,8 @@
-//! Sorts each rank's regions, states, samples and file access by their starts.
+//! Sorts each rank's regions, states, samples, file access and GPU events by their starts.
 
 use std::path::Path;
 
-use rankscope_trace::rows::{Io, Region, State};
+use rankscope_trace::rows::{DeviceEvent, Io, Region, State};
 use rankscope_trace::{Meta, Rank, TraceError};
 
 use super::nesting::Item;
@@ -14,6 +14,7 @@ const STATE: u64 = 0;
 const REGION: u64 = 1;
 const SAMPLE: u64 = 2;
 const IO: u64 = 3;
+const DEVICE: u64 = 4;
 
 pub struct Marks {
     pub spool: Spool,
@@ -43,6 +44,14 @@ impl Marks {
         trace.table()?.try_for_each(|state @ &State { rank, time_ns, .. }| {
             let is_in = cut.has(rank) && cut.touches(time_ns, Some(time_ns));
             if is_in { state.push(&mut spool, rank, moment(time_ns), STATE) } else { Ok(()) }
+        })?;
+        trace.table()?.try_for_each(|row @ &DeviceEvent { rank, start_ns, .. }| {
+            let is_in = cut.has(rank) && cut.touches(start_ns, Some(row.end_ns()));
+            if is_in {
+                row.push(&mut spool, rank, longer_first(start_ns, Some(row.end_ns())), DEVICE)
+            } else {
+                Ok(())
+            }
         })?;
         let mut threads = Vec::from_iter(trace.meta().ranks.iter().map(|info| info.threads.max(1)));
         let mut added = 0;
@@ -77,6 +86,7 @@ pub fn unpack(_: Key, kind: u64, words: Words, labels: &Names) -> Item {
     match kind {
         STATE => Item::Value(Spooled::unpack(words, labels)),
         SAMPLE => Item::Sample(Spooled::unpack(words, labels)),
+        DEVICE => Item::Device(Spooled::unpack(words, labels)),
         IO => Item::Io(Spooled::unpack(words, labels)),
         _ => Item::Region(Spooled::unpack(words, labels)),
     }

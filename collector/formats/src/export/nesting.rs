@@ -1,6 +1,6 @@
 //! Turns a thread's calls, regions, states, samples and file access into events that nest.
 
-use rankscope_trace::rows::{Call, Io, Region, Sample, State};
+use rankscope_trace::rows::{Call, DeviceEvent, Io, Region, Sample, State};
 use rankscope_trace::{Rank, TraceError};
 
 use super::links::Link;
@@ -12,6 +12,8 @@ spooled! { Sample { rank, thread, time_ns, duration_ns, state, frame, count } }
 spooled! {
     Io { rank, thread, operation, path, start_ns, duration_ns, count, span_ns, bytes, offset, site, in_mpi }
 }
+
+spooled! { DeviceEvent { rank, thread, stream, kind, name, start_ns, duration_ns, bytes, correlation, site, collective, members } }
 
 /// How far out a region looks for a call around it.
 const NESTED: usize = 8;
@@ -29,6 +31,8 @@ pub enum Event<'a> {
     Sample(&'a Sample),
     /// At its start. Folded runs overlap, so it need not nest.
     Io(&'a Io),
+    /// Its beginning if true, and else its end. Work comes as on a thread after the rank's own.
+    Device(&'a DeviceEvent, bool),
 }
 
 pub enum Item {
@@ -37,12 +41,18 @@ pub enum Item {
     Value(State),
     Sample(Sample),
     Io(Io),
+    Device(DeviceEvent),
 }
 
 impl Item {
-    pub fn thread(&self) -> u32 {
+    /// The streams follow the rank's `threads`.
+    pub fn thread(&self, threads: u32) -> u32 {
         match *self {
-            Self::Call(Call { thread, .. }, _)
+            Self::Device(DeviceEvent { stream: Some(stream), .. }) => {
+                threads.saturating_add(stream)
+            }
+            Self::Device(DeviceEvent { thread, .. })
+            | Self::Call(Call { thread, .. }, _)
             | Self::Region(Region { thread, .. })
             | Self::Value(State { thread, .. })
             | Self::Sample(Sample { thread, .. })
@@ -80,6 +90,10 @@ impl Thread {
         while self.open.last().is_some_and(|&(end_ns, _)| end_ns <= start_ns) {
             self.close(start_ns, visit)?;
         }
+        // A stream's kernels may overlap a little, and are no parts of each other.
+        if let Item::Device(DeviceEvent { stream: Some(_), .. }) = item {
+            self.close(start_ns, visit)?;
+        }
         let is_call = |(_, item): &&(i64, Item)| matches!(item, Item::Call(..));
         if let Item::Call(call, _) = &item {
             // A call that a callback jumped out of never returned, and yet is over.
@@ -95,6 +109,7 @@ impl Thread {
         match &item {
             Item::Call(call, links) => visit(self.number, self.now_ns, Event::Enter(call, links))?,
             Item::Region(region) => visit(self.number, self.now_ns, Event::Begin(region))?,
+            Item::Device(row) => visit(self.number, self.now_ns, Event::Device(row, true))?,
             Item::Value(state) => return visit(self.number, self.now_ns, Event::Value(state)),
             Item::Sample(sample) => return visit(self.number, self.now_ns, Event::Sample(sample)),
             Item::Io(io) => return visit(self.number, self.now_ns, Event::Io(io)),
@@ -116,6 +131,7 @@ impl Thread {
         match &item {
             Item::Call(call, links) => visit(self.number, self.now_ns, Event::Leave(call, links)),
             Item::Region(region) => visit(self.number, self.now_ns, Event::End(region)),
+            Item::Device(row) => visit(self.number, self.now_ns, Event::Device(row, false)),
             Item::Value(_) | Item::Sample(_) | Item::Io(_) => Ok(()),
         }
     }

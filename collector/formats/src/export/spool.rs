@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use indexmap::IndexSet;
-use rankscope_trace::rows::{FileName, IoOperation, StateSource, ThreadState};
+use rankscope_trace::rows::{DeviceKind, FileName, IoOperation, StateSource, ThreadState};
 use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::FxBuildHasher;
 
@@ -40,6 +40,7 @@ words! {
     bool: |flag, _| flag.into(), |word, _| word != 0;
     FileName: |path, labels| Name::from(path.as_str()).pack(labels), |word, labels| labels[word as usize].as_str().into();
     ThreadState: |state, _| state as u64, |word, _| ThreadState::ALL[word as usize];
+    DeviceKind: |kind, _| kind as u64, |word, _| DeviceKind::ALL[word as usize];
     IoOperation: |operation, _| operation as u64, |word, _| IoOperation::ALL[word as usize];
     StateSource: |source, _| source as u64, |word, _| StateSource::ALL[word as usize];
 }

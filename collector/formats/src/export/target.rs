@@ -101,6 +101,9 @@ fn export_timeline(
     if !has_io {
         exported.lose(trace.table::<Io>()?.rows(), "file access through POSIX and stdio");
     }
+    if !has_io && trace.meta().ranks.iter().any(|info| !info.streams.is_empty()) {
+        exported.lost.push("which ranks share a GPU".to_owned());
+    }
     exported.lose(trace.table::<CpuWait>()?.rows(), "the waits for a processor");
     Ok(Exported { samples: walk.samples().count, ..exported })
 }

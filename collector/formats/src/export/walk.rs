@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rankscope_trace::rows::Call;
-use rankscope_trace::{CallTree, Meta, Rank, Table, Trace, TraceError};
+use rankscope_trace::{CallTree, Meta, Rank, Stream, Table, Trace, TraceError};
 
 use super::cut::Cut;
 use super::links;
@@ -47,6 +47,15 @@ impl<'a> Walk<'a> {
         self.marks.threads[rank.index()]
     }
 
+    pub fn streams(&self, rank: Rank) -> &[Stream] {
+        &self.meta.ranks[rank.index()].streams
+    }
+
+    /// Its threads, and then its streams.
+    pub fn tracks(&self, rank: Rank) -> u32 {
+        self.threads(rank) + self.streams(rank).len() as u32
+    }
+
     pub fn samples(&self) -> Sums {
         self.marks.samples
     }
@@ -66,7 +75,7 @@ impl<'a> Walk<'a> {
             let Some((from_ns, to_ns)) = self.cut.extent_ns(rank, info) else { continue };
             let mut links = self.links.read(rank, links::unpack);
             let mut marks = self.marks.spool.read(rank, marks::unpack);
-            let mut threads = Vec::from_iter((0..self.threads(rank)).map(Thread::new));
+            let mut threads = Vec::from_iter((0..self.tracks(rank)).map(Thread::new));
             let mut visit = |thread, time_ns, event: Event| visit(rank, thread, time_ns, event);
             let mut next_call = calls.next_of(rank)?;
             // Calls are whole, so the first may begin before the cut.
@@ -90,7 +99,7 @@ impl<'a> Walk<'a> {
                 } else {
                     break;
                 };
-                if let Some(thread) = threads.get_mut(item.thread() as usize) {
+                if let Some(thread) = threads.get_mut(item.thread(self.threads(rank)) as usize) {
                     thread.add(start_ns, end_ns, item, &mut visit)?;
                 }
             }

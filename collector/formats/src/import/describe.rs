@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rankscope_builder::device::DeviceFacts;
 use rankscope_builder::matching::MatchCounts;
 use rankscope_builder::{Named, counted_warnings};
 use rankscope_trace::{Ending, Meta, Name, RankInfo, Warning};
@@ -37,6 +38,7 @@ pub struct RankFacts {
     pub unknown_peers: u64,
     pub sendrecvs_without_message: u64,
     pub unweighed_samples: u64,
+    pub device: DeviceFacts,
     /// One more than the last thread that has samples, and than the last that has anything else.
     pub sampled_threads: u32,
     pub other_threads: u32,
@@ -83,6 +85,7 @@ pub fn describe(
         (sum(|rank| rank.unknown_peers), Warning::UnknownPeers),
         (sum(|rank| rank.sendrecvs_without_message), Warning::SendrecvsWithoutMessage),
         (sum(|rank| rank.unweighed_samples), Warning::UnweighedSamples),
+        (sum(|rank| rank.device.without_launch), Warning::WorkWithoutLaunch),
         (unnamed.count() as u64, Warning::UnnamedFunctions),
         (misaligned, Warning::MisalignedCollectives),
         (matches.alone, Warning::ReceivesWithoutSend),
@@ -104,7 +107,7 @@ pub fn describe(
     let end_ns = facts.iter().filter_map(|rank| rank.finalize_ns.or(Some(rank.extent_ns?.1))).max();
     let functions = functions.into_iter().map(Named::from);
     let meta = rankscope_builder::describe(ranks, functions, end_ns.unwrap_or(0));
-    Meta {
+    let mut meta = Meta {
         start_unix_ns: outline.start_unix_ns,
         begin_ns: begin_ns.unwrap_or(0),
         last_ns: meta.last_ns.max(outline.last_ns),
@@ -115,7 +118,9 @@ pub fn describe(
         warnings: [outline.warnings.clone(), of_ranks, counted].concat(),
         filtered: facts.iter().any(|rank| rank.is_filtered),
         ..meta
-    }
+    };
+    rankscope_builder::describe_devices(&mut meta, facts.iter().map(|rank| &rank.device));
+    meta
 }
 
 fn rank_info(
@@ -126,7 +131,9 @@ fn rank_info(
     let host = facts.extent_ns.map(|_| host);
     // As in a recording, threads with only samples come after the rank's own.
     let own_threads = facts.other_threads.max(1);
-    let threads = if facts.sampled_threads > own_threads { own_threads } else { threads };
+    // So do those that Paraver has for streams.
+    let has_others = facts.sampled_threads > own_threads || !facts.device.streams.is_empty();
+    let threads = if has_others { own_threads } else { threads };
     let (from_ns, to_ns) = facts.extent_ns.unwrap_or_default();
     // Without MPI, there is no MPI_Finalize to miss.
     let complete =

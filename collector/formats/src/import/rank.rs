@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use rankscope_builder::device::DeviceRows;
 use rankscope_builder::matching::{RankOperations, SpillFile};
 use rankscope_builder::{RowCounts, region};
 use rankscope_calls::Class;
-use rankscope_trace::rows::{Frame, Region, Sample, State, StateSource};
-use rankscope_trace::{Name, Rank, TraceError, TraceWriter};
+use rankscope_trace::rows::{DeviceEvent, Frame, Region, Sample, State, StateSource};
+use rankscope_trace::{Name, Rank, Stream, TraceError, TraceWriter};
 use rustc_hash::FxHashSet;
 
 use super::calls::{CallDraft, Calls};
@@ -67,6 +68,7 @@ impl<'s> PartBuilder<'s> {
             traffic: Traffic::new(&self.scratch.spill),
             sites: SeenSites(&self.scratch.sites, Default::default()),
             gaps: BTreeMap::new(),
+            device: DeviceRows::default(),
             part: self,
         }
     }
@@ -93,6 +95,7 @@ pub struct RankBuilder<'a, 's> {
     pub sites: SeenSites<'s>,
     /// By thread.
     gaps: BTreeMap<u32, Gaps>,
+    device: DeviceRows,
     part: &'a mut PartBuilder<'s>,
 }
 
@@ -130,6 +133,20 @@ impl RankBuilder<'_, '_> {
             name,
             value,
         });
+    }
+
+    /// Work has a stream, and a call has none.
+    pub fn device(&mut self, row: DeviceEvent, stream: Option<Stream>, end_ns: i64) {
+        let row =
+            DeviceEvent { rank: self.rank, duration_ns: (end_ns - row.start_ns).max(0), ..row };
+        self.facts.has_activity = true;
+        match stream {
+            Some(stream) => self.device.add_work(stream, row),
+            None => {
+                self.facts.see_thread(row.thread);
+                self.device.add_call(row);
+            }
+        }
     }
 
     /// One sample of a running thread, yet without a duration. `key` stands for `path` on all ranks.
@@ -214,6 +231,7 @@ impl RankBuilder<'_, '_> {
             self.write(call)?;
         }
         self.part.tables.samples.extend(self.gaps.values().filter_map(|gaps| gaps.first));
+        self.facts.device = self.device.finish(|row| self.part.tables.device.push(row));
         self.facts.has_calls = self.calls.entered() > 0;
         self.facts.has_activity |= self.facts.has_calls;
         let operations = self.traffic.finish(&mut self.facts);

@@ -4,18 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem::discriminant;
 
 use rankscope_builder::Named;
+use rankscope_builder::device::kind_of_call;
 use rankscope_builder::region::{of_openmp, of_tracer};
 use rankscope_text::format::count;
-use rankscope_trace::rows::{FrameKind, Region};
+use rankscope_trace::rows::{DeviceKind, FrameKind, Region};
 use rankscope_trace::{Host, Name, Rank, Warning};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::definitions::Definition;
 use super::numbers::{
     BY_TIME, CALLER_ATTRIBUTE, CPU_THREAD, DECIMAL, KIND_PROPERTY, METRIC_LOCATION,
-    MODULE_PROPERTY, PATH_ATTRIBUTE, SITE_ATTRIBUTE, group, metric, paradigm, role,
+    MODULE_PROPERTY, PATH_ATTRIBUTE, SITE_ATTRIBUTE, STREAM, group, metric, paradigm, role,
 };
-use crate::extras::{Extra, SampleExtra};
+use crate::extras::{DeviceExtra, Extra, SampleExtra};
 use crate::import::{LATEST_NS, MOST_RANKS, MOST_THREADS, Outline, RankFacts, RankOutline};
 
 #[derive(Clone, Copy)]
@@ -25,6 +26,8 @@ pub enum Meaning {
     Region((Name, Name)),
     /// Ends the wait for a critical section.
     CriticalBody,
+    /// A launch or a wait.
+    DeviceCall(DeviceKind),
     Nothing,
 }
 
@@ -34,6 +37,7 @@ pub struct DefinedRegion {
     pub line: Option<(Name, u32)>,
     /// It was found on the stack, and is never entered.
     pub is_sampled: bool,
+    pub is_copy: bool,
 }
 
 /// A frame of a call path.
@@ -51,6 +55,7 @@ pub enum Attribute {
     Site,
     Caller,
     OfSample(SampleExtra),
+    OfDevice(DeviceExtra),
     Path,
 }
 
@@ -64,7 +69,16 @@ impl Attribute {
                 let extras = Extra::ALL.map(|(extra, name)| (Self::Extra(extra), name));
                 let of_samples =
                     SampleExtra::ALL.map(|(extra, name)| (Self::OfSample(extra), name));
-                Some(extras.into_iter().chain(of_samples).find(|(_, known)| *known == name)?.0)
+                let of_devices =
+                    DeviceExtra::ALL.map(|(extra, name)| (Self::OfDevice(extra), name));
+                Some(
+                    extras
+                        .into_iter()
+                        .chain(of_samples)
+                        .chain(of_devices)
+                        .find(|(_, known)| *known == name)?
+                        .0,
+                )
             }
         }
     }
@@ -104,6 +118,8 @@ pub struct Catalogue {
     pub locations: Vec<Vec<Location>>,
     /// By rank: the locations of its process that hold only metrics, each with its name.
     pub metric_locations: Vec<Vec<(Location, u32)>>,
+    /// The same for its streams.
+    pub streams: Vec<Vec<(Location, u32)>>,
     first_tick: u64,
     /// Nanoseconds in a tick, times 2^64.
     scale: u128,
@@ -167,7 +183,16 @@ impl Catalogue {
                     let meaning = self.meaning(self.string(name), role, paradigm);
                     let (name, is_sampled) =
                         (self.string(name).into(), paradigm == paradigm::SAMPLING);
-                    self.regions.insert(id, DefinedRegion { name, meaning, line, is_sampled });
+                    self.regions.insert(
+                        id,
+                        DefinedRegion {
+                            name,
+                            meaning,
+                            line,
+                            is_sampled,
+                            is_copy: role == role::DATA_TRANSFER,
+                        },
+                    );
                 }
                 Definition::Attribute { id, name, .. } => {
                     let attribute = Attribute::named(self.string(name));
@@ -232,6 +257,9 @@ impl Catalogue {
         if is_unmarked_call || (paradigm == paradigm::MPI && (is_own || looks_like_mpi)) {
             return Meaning::Call(Named::new(name));
         }
+        if let (paradigm::CUDA | paradigm::HIP, Some(kind)) = (paradigm, kind_of_call(name)) {
+            return Meaning::DeviceCall(kind);
+        }
         Meaning::Region(match (paradigm, role) {
             (paradigm::OPENMP, role::PARALLEL) => of_openmp(Region::PARALLEL),
             (paradigm::OPENMP, role::BARRIER | role::IMPLICIT_BARRIER) => {
@@ -260,13 +288,20 @@ impl Catalogue {
         let mut threads = BTreeMap::<_, Vec<_>>::new();
         let mut of_metrics = FxHashMap::<_, Vec<_>>::default();
         let mut homes = FxHashMap::default();
+        let (mut streams, mut creators) = (Vec::new(), FxHashMap::default());
         let (mut node_names, mut node_of) = (FxHashMap::default(), FxHashMap::default());
         let mut world = None;
         let mut others = 0;
         for definition in definitions {
             match *definition {
                 Definition::Node { id, name, .. } => _ = node_names.insert(id, name),
-                Definition::Process { id, node, .. } => _ = node_of.insert(id, node),
+                Definition::Process { id, node, creator, .. } => {
+                    node_of.insert(id, node);
+                    creators.insert(id, creator);
+                }
+                Definition::Location { id, name, kind: STREAM, events, process } => {
+                    streams.push((process, (Location { id, events }, name)))
+                }
                 Definition::Location { id, kind: CPU_THREAD, events, process, .. } => {
                     threads.entry(process).or_default().push(Location { id, events });
                     homes.insert(id, (process, Location { id, events }));
@@ -280,6 +315,12 @@ impl Catalogue {
                 }
                 _ => {}
             }
+        }
+        // Since OTF2 3.0, a GPU's streams have a group of their own, which the process has created.
+        let mut of_streams = FxHashMap::<_, Vec<_>>::default();
+        for (group, stream) in streams {
+            let creator = creators.get(&group).filter(|_| !threads.contains_key(&group));
+            of_streams.entry(*creator.unwrap_or(&group)).or_default().push(stream);
         }
         let firsts = match world {
             Some(firsts) if !firsts.is_empty() => firsts.clone(),
@@ -318,9 +359,10 @@ impl Catalogue {
             });
             outline.ranks.push(RankOutline { host, threads: own.len() as u32, program: 0 });
             self.locations.push(own);
+            self.streams.push(of_streams.remove(&process).unwrap_or_default());
             self.metric_locations.push(of_metrics.remove(&process).unwrap_or_default());
         }
-        others += of_metrics.values().map(Vec::len).sum::<usize>();
+        others += of_metrics.values().chain(of_streams.values()).map(Vec::len).sum::<usize>();
         if let left @ 1.. = others + threads.values().map(Vec::len).sum::<usize>() {
             outline.warnings.push(Warning::LocationsLeftOut(left as u64));
         }

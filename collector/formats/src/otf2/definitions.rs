@@ -6,7 +6,7 @@ pub enum Definition {
     String(u32, String),
     Attribute { id: u32, name: u32, kind: u8 },
     Node { id: u32, name: u32, class: u32, parent: u32 },
-    Process { id: u32, name: u32, node: u32 },
+    Process { id: u32, name: u32, node: u32, creator: u32 },
     Location { id: u64, name: u32, kind: u8, events: u64, process: u32 },
     Region { id: u32, name: u32, role: u8, paradigm: u8, file: u32, line: u32 },
     Group { id: u32, name: u32, kind: u8, paradigm: u8, flags: u32, members: Vec<u64> },
@@ -47,12 +47,27 @@ pub enum Record {
     End,
     Enter(u32),
 
-    Attribute { id: u32, kind: u8, value: u64 },
+    Attribute {
+        id: u32,
+        kind: u8,
+        value: u64,
+    },
     Leave(u32),
-    EnterContext { context: u32, distance: u32 },
+    EnterContext {
+        context: u32,
+        distance: u32,
+    },
     LeaveContext(u32),
-    SampleAttribute { id: u32, kind: u8, value: u64 },
-    Sample { context: u32, distance: u32, generator: u32 },
+    SampleAttribute {
+        id: u32,
+        kind: u8,
+        value: u64,
+    },
+    Sample {
+        context: u32,
+        distance: u32,
+        generator: u32,
+    },
     Send(Transfer, Option<u64>),
     SendDone(u64),
     Post(u64),
@@ -60,7 +75,19 @@ pub enum Record {
     Cancelled(u64),
     CollectiveBegin(Option<u64>),
     CollectiveEnd(Operation, Option<u64>),
-    Metric { metric: u32, member: u8, value: i64 },
+    Metric {
+        metric: u32,
+        member: u8,
+        value: i64,
+    },
     Measuring(bool),
-    Flush { end_tick: u64 },
+    Flush {
+        end_tick: u64,
+    },
+    /// Score-P writes a stream's copies as one-sided transfers.
+    CopyBegin {
+        is_put: bool,
+        bytes: u64,
+    },
+    CopyEnd,
 }

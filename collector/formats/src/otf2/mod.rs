@@ -10,6 +10,7 @@ mod read;
 mod reader;
 mod registry;
 mod replay;
+mod streams;
 mod write;
 mod writer;
 

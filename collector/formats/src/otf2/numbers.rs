@@ -15,6 +15,7 @@ pub const MODULE_PROPERTY: &str = "EXECUTABLE/SHARED OBJECT";
 pub const KIND_PROPERTY: &str = "rankscope: kind of frame";
 
 pub const CPU_THREAD: u8 = 1;
+pub const STREAM: u8 = 2;
 pub const METRIC_LOCATION: u8 = 3;
 pub const MEASUREMENT_OFF: u8 = 2;
 /// The mode of an interrupt generator whose period is in seconds.
@@ -26,13 +27,16 @@ pub mod paradigm {
     pub const USER: u8 = 1;
     pub const OPENMP: u8 = 3;
     pub const MPI: u8 = 4;
+    pub const CUDA: u8 = 5;
     pub const MEASUREMENT: u8 = 6;
     pub const SAMPLING: u8 = 21;
     pub const NONE: u8 = 22;
+    pub const HIP: u8 = 23;
 }
 
 pub mod role {
     pub const FUNCTION: u8 = 1;
+    pub const WRAPPER: u8 = 2;
     pub const CODE: u8 = 4;
     pub const PARALLEL: u8 = 5;
     pub const CRITICAL: u8 = 12;
@@ -48,6 +52,7 @@ pub mod role {
     pub const FILE_IO: u8 = 27;
     pub const POINT_TO_POINT: u8 = 28;
     pub const RMA: u8 = 29;
+    pub const DATA_TRANSFER: u8 = 30;
     pub const ARTIFICIAL: u8 = 31;
     pub const UNTIED_TASK: u8 = 34;
 }

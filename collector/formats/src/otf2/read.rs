@@ -15,6 +15,7 @@ use super::numbers::CREATOR;
 use super::paths;
 use super::reader::{Events, Reader};
 use super::replay::{Discovered, Recorder, Replay};
+use super::streams::StreamReplay;
 use crate::FormatError;
 use crate::import::{self, Outline, PartBuilder};
 
@@ -112,9 +113,10 @@ fn read_ranks(
     let reader = Reader::open(anchor).map_err(cannot(anchor, "open it"))?;
     let places = ranks.start as usize..ranks.end as usize;
     let locations = &catalogue.locations[places.clone()];
-    let of_metrics =
-        catalogue.metric_locations[places].iter().flatten().map(|(location, _)| location);
-    let ids = locations.iter().flatten().chain(of_metrics).map(|location| location.id);
+    let others =
+        catalogue.metric_locations[places.clone()].iter().chain(&catalogue.streams[places]);
+    let others = others.flatten().map(|(location, _)| location);
+    let ids = locations.iter().flatten().chain(others).map(|location| location.id);
     reader.select(ids).map_err(cannot(anchor, "open its events"))?;
     for (rank, locations) in ranks.map(Rank).zip(locations) {
         let mut replay =
@@ -147,6 +149,13 @@ fn read_ranks(
                     let recorder = Recorder::Metrics { id: location.id, name };
                     replay.metric((recorder, metric, member), time_ns, value);
                 }
+            }
+        }
+        for (place, &(location, name)) in (0..).zip(&catalogue.streams[rank.index()]) {
+            let Some(mut events) = Thread::open(&reader, anchor, location)? else { continue };
+            let mut stream = StreamReplay::new(catalogue, &replay.builder, name, place);
+            while let Some((time_ns, record)) = events.read(catalogue)? {
+                stream.add(&mut replay.builder, time_ns, record);
             }
         }
         replay.finish()?;

@@ -93,8 +93,8 @@ impl Reader {
                     => all.push(Attribute { id, name, kind });
                 SystemTreeNode(id: u32, name: u32, class: u32, parent: u32)
                     => all.push(Node { id, name, class, parent });
-                LocationGroup(id: u32, name: u32, _kind: u8, node: u32)
-                    => all.push(Process { id, name, node });
+                LocationGroup(id: u32, name: u32, _kind: u8, node: u32, creator: u32)
+                    => all.push(Process { id, name, node, creator });
                 Location(id: u64, name: u32, kind: u8, events: u64, process: u32)
                     => all.push(Location { id, name, kind, events, process });
                 Region(id: u32, name: u32, _canonical: u32, _about: u32, role: u8, paradigm: u8, _flags: u32, file: u32, line: u32)
@@ -267,6 +267,9 @@ fn event_callbacks(library: &Library) -> Result<Handle, Failure> {
                 => batch.metrics(tick, metric, items(kinds, length.into()), items(values, length.into()));
             MeasurementOnOff(mode: u8) => batch.push(tick, Measuring(mode != MEASUREMENT_OFF));
             BufferFlush(end_tick: u64) => batch.push(tick, Flush { end_tick });
+            RmaPut(_window: u32, _peer: u32, bytes: u64) => batch.push(tick, CopyBegin { is_put: true, bytes });
+            RmaGet(_window: u32, _peer: u32, bytes: u64) => batch.push(tick, CopyBegin { is_put: false, bytes });
+            RmaOpCompleteBlocking() => batch.push(tick, CopyEnd);
         }
         Ok(table)
     }

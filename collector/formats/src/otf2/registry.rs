@@ -2,21 +2,23 @@
 
 use indexmap::IndexSet;
 use rankscope_trace::rows::SiteFrame;
-use rankscope_trace::{Meta, Name, Rank};
+use rankscope_trace::{Name, Rank};
 use rustc_hash::FxBuildHasher;
 
 use super::definitions::{Definition, Record};
 use super::numbers::{
-    BY_TIME, CALLER_ATTRIBUTE, CPU_THREAD, DECIMAL, PATH_ATTRIBUTE, SITE_ATTRIBUTE, UNDEFINED,
-    group, metric, paradigm, value,
+    BY_TIME, CALLER_ATTRIBUTE, CPU_THREAD, DECIMAL, PATH_ATTRIBUTE, SITE_ATTRIBUTE, STREAM,
+    UNDEFINED, group, metric, paradigm, value,
 };
-use crate::export::Comms;
-use crate::extras::{Extra, SampleExtra};
+use super::streams;
+use crate::export::{Comms, Walk};
+use crate::extras::{DeviceExtra, Extra, SampleExtra};
 
 const SITE: u32 = Extra::ALL.len() as u32;
 const CALLER: u32 = SITE + 1;
 pub const PATH: u32 = CALLER + 1;
 pub const FIRST_SAMPLE_EXTRA: u32 = PATH + 1;
+pub const FIRST_DEVICE_EXTRA: u32 = FIRST_SAMPLE_EXTRA + SampleExtra::ALL.len() as u32;
 
 /// As Score-P numbers them.
 pub fn location(rank: Rank, thread: u32) -> u64 {
@@ -45,7 +47,10 @@ impl Default for Registry {
             (PATH_ATTRIBUTE, value::CONTEXT),
         ];
         let of_samples = SampleExtra::ALL.map(|(_, name)| (name, value::UNSIGNED));
-        for (id, (name, kind)) in (0..).zip(extras.into_iter().chain(of_paths).chain(of_samples)) {
+        let of_devices = DeviceExtra::ALL.map(|(_, name)| (name, value::UNSIGNED));
+        for (id, (name, kind)) in
+            (0..).zip(extras.into_iter().chain(of_paths).chain(of_samples).chain(of_devices))
+        {
             let name = registry.string(name);
             registry.definitions.push(Definition::Attribute { id, name, kind });
         }
@@ -126,7 +131,7 @@ impl Registry {
     /// `locations` come with their numbers of events.
     pub fn finish(
         mut self,
-        meta: &Meta,
+        walk @ &Walk { meta, .. }: &Walk,
         comms: &Comms,
         locations: &[(u64, u64)],
         length: u64,
@@ -140,15 +145,23 @@ impl Registry {
         for (id, info) in (0..).zip(&meta.ranks) {
             let host = info.host.filter(|&host| (host as usize) < meta.hosts.len());
             let name = self.string(format!("MPI Rank {id}"));
-            all.push(Definition::Process { id, name, node: host.map_or(0, |host| host + 1) });
+            all.push(Definition::Process {
+                id,
+                name,
+                node: host.map_or(0, |host| host + 1),
+                creator: UNDEFINED,
+            });
         }
         for &(id, events) in locations {
-            let name = match id >> 32 {
-                0 => self.string("Master thread"),
-                thread => self.string(format!("Thread {thread}")),
-            };
-            let process = id as u32;
-            all.push(Definition::Location { id, name, kind: CPU_THREAD, events, process });
+            let (process, thread) = (id as u32, (id >> 32) as u32);
+            let own = walk.streams(Rank(process));
+            let (kind, name) =
+                match thread.checked_sub(walk.threads(Rank(process))).map(|at| own[at as usize]) {
+                    Some(stream) => (STREAM, streams::name(stream.device_among(own), stream.id)),
+                    None if thread == 0 => (CPU_THREAD, "Master thread".to_owned()),
+                    None => (CPU_THREAD, format!("Thread {thread}")),
+                };
+            all.push(Definition::Location { id, name: self.string(name), kind, events, process });
         }
         let mut groups = 0..;
         let mut add_group = |all: &mut Vec<_>, kind, ranks: &[Rank]| {

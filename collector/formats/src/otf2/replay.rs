@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use rankscope_builder::region::{begun, is_task_or_wait, of_tracer};
-use rankscope_trace::rows::Region;
+use rankscope_trace::rows::{DeviceEvent, Region};
 use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,6 +28,7 @@ struct Frame {
     id: u32,
     is_call: bool,
     region: Option<Region>,
+    device: Option<DeviceEvent>,
     site: SiteKey,
 }
 
@@ -55,7 +56,7 @@ struct Series {
 pub struct Replay<'a, 's> {
     catalogue: &'a Catalogue,
     discovered: &'a Discovered,
-    builder: RankBuilder<'a, 's>,
+    pub builder: RankBuilder<'a, 's>,
     /// By thread, the innermost last.
     frames: Vec<Vec<Frame>>,
     series: FxHashMap<SeriesKey, Series>,
@@ -144,7 +145,7 @@ impl<'a, 's> Replay<'a, 's> {
                 let flush = begun(*rank, thread, of_tracer(Region::FLUSH), time_ns);
                 self.builder.region(flush, self.catalogue.ns(end_tick));
             }
-            Record::End => {}
+            Record::End | Record::CopyBegin { .. } | Record::CopyEnd => {}
         }
         Ok(())
     }
@@ -153,15 +154,14 @@ impl<'a, 's> Replay<'a, 's> {
     fn enter(&mut self, thread: u32, start_ns: i64, id: u32) {
         let is_foreign = !self.catalogue.is_own;
         let frames = &mut self.frames[thread as usize];
-        let mut frame = Frame { id, is_call: false, region: None, site: NO_SITE };
+        let mut frame = Frame { id, is_call: false, region: None, device: None, site: NO_SITE };
+        let around = frames
+            .last()
+            .filter(|outer| is_foreign && outer.region.is_some_and(|row| row.kind == Region::USER));
+        let around = around.map(|outer| outer.id.into());
         match self.catalogue.regions.get(&id).map_or(Meaning::Nothing, |region| region.meaning) {
             Meaning::Call(function) => {
-                if let Some(Frame { id, region: Some(around), .. }) = frames.last()
-                    && is_foreign
-                    && around.kind == Region::USER
-                {
-                    frame.site[2] = (*id).into();
-                }
+                frame.site[2] = around.unwrap_or(frame.site[2]);
                 frame.is_call = true;
                 self.builder.calls.enter(thread, start_ns, function);
             }
@@ -184,6 +184,18 @@ impl<'a, 's> Replay<'a, 's> {
                 {
                     self.builder.region(wait, Some(start_ns));
                 }
+            }
+            // One inside another, or inside MPI, is part of that.
+            Meaning::DeviceCall(_)
+                if frames
+                    .iter()
+                    .rev()
+                    .take(MOST_NESTED)
+                    .any(|outer| outer.is_call || outer.device.is_some()) => {}
+            Meaning::DeviceCall(kind) => {
+                let name = self.catalogue.regions[&id].name;
+                frame.device = Some(DeviceEvent { thread, kind, name, start_ns, ..<_>::default() });
+                frame.site[2] = around.unwrap_or(frame.site[2]);
             }
             Meaning::Nothing => {}
         }
@@ -235,6 +247,9 @@ impl<'a, 's> Replay<'a, 's> {
         match (self.catalogue.attributes.get(&id), call) {
             (Some(Attribute::Site), _) => frame.site[0] = (value as u32).into(),
             (Some(Attribute::Caller), _) => frame.site[1] = (value as u32).into(),
+            (Some(Attribute::OfDevice(extra)), _) => {
+                frame.device.iter_mut().for_each(|row| extra.set(row, value))
+            }
             (Some(&Attribute::Extra(extra)), Some(call)) => call.add_extra(extra, value, comm),
             _ => {}
         }
@@ -245,7 +260,9 @@ impl<'a, 's> Replay<'a, 's> {
     fn leave(&mut self, thread: u32, end_ns: Option<i64>, returned: bool) {
         let Some(frame) = self.frames[thread as usize].pop() else { return };
         let site = (frame.site != NO_SITE).then(|| self.builder.sites.number(&frame.site));
-        if let Some(region) = frame.region {
+        if let Some((row, end_ns)) = frame.device.zip(end_ns) {
+            self.builder.device(DeviceEvent { site, ..row }, None, end_ns);
+        } else if let Some(region) = frame.region {
             self.builder.region(Region { site, ..region }, end_ns);
             if let Some(outer) = interrupted_by(&region, &mut self.frames[thread as usize]) {
                 outer.region =

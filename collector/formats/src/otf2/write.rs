@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rankscope_calls::{Class, Flow, Function, ObjectKind};
-use rankscope_trace::rows::{Call, Region, Sample};
+use rankscope_trace::rows::{Call, DeviceEvent, DeviceKind, Region, Sample};
 use rankscope_trace::{Meta, Name, Rank};
 use rustc_hash::FxHashMap;
 
@@ -11,13 +11,13 @@ use super::context_tree::ContextTree;
 use super::definitions::{Operation, Record, Transfer};
 use super::library::Failure;
 use super::numbers::{self as number, paradigm, role, value};
-use super::registry::{FIRST_SAMPLE_EXTRA, PATH, Registry, location};
+use super::registry::{FIRST_DEVICE_EXTRA, FIRST_SAMPLE_EXTRA, PATH, Registry, location};
 use super::writer::Writer;
 use crate::export::{
     Comms, End, Event, Link, LinkedCollective, LinkedMessage, Walk, begun_collective, frames,
     series_name,
 };
-use crate::extras::{Extra, SampleExtra};
+use crate::extras::{DeviceExtra, Extra, SampleExtra};
 use crate::functions::{Dictionary, Named};
 use crate::{Exported, FormatError};
 
@@ -61,7 +61,7 @@ pub fn export(walk: &Walk, dir: &Path, shown: &Path) -> Result<Exported, FormatE
     let mut open_up_to = |writer: &mut Writer, last: Rank| {
         while let Some(rank) = unopened.next_if(|&rank| rank <= last) {
             locations.extend(writer.close_locations()?);
-            (0..walk.threads(rank)).try_for_each(|thread| writer.open(location(rank, thread)))?;
+            (0..walk.tracks(rank)).try_for_each(|thread| writer.open(location(rank, thread)))?;
         }
         Ok(())
     };
@@ -79,9 +79,7 @@ pub fn export(walk: &Walk, dir: &Path, shown: &Path) -> Result<Exported, FormatE
     locations.extend(writer.close_locations().map_err(failed)?);
     let Translator { comms, registry, mut exported, other_collectives, with_counters, .. } =
         translator;
-    writer
-        .finish(&registry.finish(walk.meta, &comms, &locations, last_ns as u64))
-        .map_err(failed)?;
+    writer.finish(&registry.finish(walk, &comms, &locations, last_ns as u64)).map_err(failed)?;
 
     exported.lose(walk.unlinked, "messages whose calls are not in the trace");
     exported.lose(other_collectives, "the links of neighbourhood, persistent and file collectives");
@@ -110,6 +108,7 @@ impl Translator<'_> {
             Event::End(region) => self.exit(thread, (region.name, region_class(region))),
             Event::Sample(sample) => return self.sample(sample),
             Event::Io(_) => return,
+            Event::Device(row, begins) => self.device(row, begins),
             Event::Value(state) => {
                 let metric = self.registry.metric(series_name(state));
                 Record::Metric { metric, member: 0, value: state.value }
@@ -136,6 +135,29 @@ impl Translator<'_> {
         match &mut self.contexts {
             Some(contexts) => contexts.leave(thread),
             None => Record::Leave(self.registry.region(name, class)),
+        }
+    }
+
+    fn device(&mut self, row: &DeviceEvent, begins: bool) -> Record {
+        let role = match row.kind {
+            DeviceKind::Kernel | DeviceKind::Communication => role::FUNCTION,
+            DeviceKind::Copy => role::DATA_TRANSFER,
+            DeviceKind::Launch | DeviceKind::Wait => role::WRAPPER,
+        };
+        let class = (paradigm::CUDA, role);
+        if begins {
+            self.add_site(row.site);
+            self.records.extend(DeviceExtra::of(row).map(|(extra, number)| Record::Attribute {
+                id: FIRST_DEVICE_EXTRA + extra as u32,
+                kind: value::UNSIGNED,
+                value: number,
+            }));
+        }
+        match (row.kind.is_call(), begins) {
+            (true, true) => self.entry(row.thread, (row.name, class), None),
+            (true, false) => self.exit(row.thread, (row.name, class)),
+            (false, true) => Record::Enter(self.registry.region(row.name, class)),
+            (false, false) => Record::Leave(self.registry.region(row.name, class)),
         }
     }
 

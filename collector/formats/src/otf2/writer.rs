@@ -152,7 +152,11 @@ impl Writer {
                 Record::Metric { metric, value: number, .. } => {
                     event!(EvtWriter_Metric(metric, 1, &value::SIGNED, &number))
                 }
-                Record::Cancelled(_) | Record::Measuring(_) | Record::Flush { .. } => {
+                Record::Cancelled(_)
+                | Record::Measuring(_)
+                | Record::Flush { .. }
+                | Record::CopyBegin { .. }
+                | Record::CopyEnd => {
                     unreachable!("only read")
                 }
             }
@@ -202,8 +206,8 @@ unsafe fn define(
         Definition::Node { id, name, class, parent } => {
             call!(GlobalDefWriter_WriteSystemTreeNode(id, name, class, parent))
         }
-        Definition::Process { id, name, node } => {
-            call!(GlobalDefWriter_WriteLocationGroup(id, name, PROCESS, node, UNDEFINED))
+        Definition::Process { id, name, node, creator } => {
+            call!(GlobalDefWriter_WriteLocationGroup(id, name, PROCESS, node, creator))
         }
         Definition::Location { id, name, kind, events, process } => {
             call!(GlobalDefWriter_WriteLocation(id, name, kind, events, process))

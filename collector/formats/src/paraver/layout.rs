@@ -10,7 +10,10 @@ use crate::export::{Comms, Walk};
 
 struct Task {
     node: usize,
+    /// With the streams, which come last.
     threads: u32,
+    /// Each with the place of its GPU.
+    streams: Vec<(usize, u32)>,
     first_cpu: u64,
 }
 
@@ -34,9 +37,10 @@ impl Layout {
         let task = |rank: Rank| {
             let host = walk.meta.ranks[rank.index()].host.unwrap_or(0);
             let node = (host as usize).min(nodes.len() - 1);
-            let threads = walk.threads(rank);
+            let (threads, own) = (walk.tracks(rank), walk.streams(rank));
+            let streams = own.iter().map(|stream| (stream.device_among(own), stream.id)).collect();
             nodes[node].1 += u64::from(threads);
-            Task { node, threads, first_cpu: nodes[node].1 - u64::from(threads) }
+            Task { node, threads, streams, first_cpu: nodes[node].1 - u64::from(threads) }
         };
         let mut tasks: Vec<_> = walk.ranks().map(task).collect();
         nodes.iter_mut().for_each(|node| node.1 = node.1.max(1));
@@ -96,7 +100,12 @@ impl Layout {
         }
         let nodes = self.nodes.iter().map(|(name, _)| name.clone()).collect();
         let threads = (1..).zip(&self.tasks).flat_map(|(number, task)| {
-            (1..=task.threads).map(move |thread| format!("THREAD 1.{number}.{thread}"))
+            let threads = 1..=task.threads - task.streams.len() as u32;
+            let streams = task
+                .streams
+                .iter()
+                .map(move |(device, id)| format!("CUDA-D{}.S{id} 1.{number}", device + 1));
+            threads.map(move |thread| format!("THREAD 1.{number}.{thread}")).chain(streams)
         });
         let level = |level, names: Vec<String>| {
             format!("LEVEL {level} SIZE {}\n{}\n\n", names.len(), names.join("\n"))

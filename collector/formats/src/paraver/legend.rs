@@ -5,14 +5,14 @@ use std::fmt::Write;
 
 use indexmap::IndexMap;
 use rankscope_text::paths::base_name;
-use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
+use rankscope_trace::rows::{DeviceEvent, DeviceKind, Frame, FrameKind, SiteFrame};
 use rankscope_trace::{CallTree, Name};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::labels::escaped;
-use super::numbers::{self as number, CALLER_LEVELS, state};
+use super::numbers::{self as number, CALLER_LEVELS, cuda, state};
 use super::paths;
-use crate::extras::{Extra, SampleExtra};
+use crate::extras::{DeviceExtra, Extra, SampleExtra};
 use crate::functions::Named;
 
 const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL               THREAD\nUNITS               NANOSEC\n\n\nDEFAULT_SEMANTIC\n\nTHREAD_FUNC          State As Is\n\n\n";
@@ -85,6 +85,8 @@ pub struct Legend {
     paths: CallTree,
     pub regions: Numbered,
     pub series: Numbered,
+    /// By type.
+    of_devices: BTreeMap<(u64, &'static str), Numbered>,
 }
 
 impl Legend {
@@ -96,6 +98,16 @@ impl Legend {
                 .unwrap_or_else(|| self.own_functions.number(name, number::FIRST_OWN_FUNCTION));
             Function { named, kind, value, state }
         })
+    }
+
+    /// Its type and value.
+    pub fn device(&mut self, row: &DeviceEvent) -> (u64, u64) {
+        let kind = match row.kind {
+            DeviceKind::Kernel | DeviceKind::Communication => cuda::KERNEL,
+            DeviceKind::Copy => cuda::COPY,
+            DeviceKind::Launch | DeviceKind::Wait => cuda::CALL,
+        };
+        (kind.0, self.of_devices.entry(kind).or_default().number(row.name, 1))
     }
 
     /// A site's pairs of type and value.
@@ -194,6 +206,14 @@ impl Legend {
             let labels = Vec::from_iter(self.paths.frames().iter().map(paths::label));
             let values = numbered(paths::value(0), labels.iter().map(String::as_str));
             block(0, &[(number::PATH, "rankscope: whole call path")], &values);
+        }
+        self.of_devices.iter().for_each(|(&kind, names)| block(0, &[kind], &names.labels()));
+        if !self.of_devices.is_empty() {
+            block(
+                1,
+                &numbered(number::DEVICE_EXTRA, DeviceExtra::ALL.map(|(_, label)| label)),
+                &[],
+            );
         }
         block(0, &self.series.labels(), &[]);
         text + "\n\n"

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod comms;
+mod device;
 mod fields;
 mod header;
 mod labels;

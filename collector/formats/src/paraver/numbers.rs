@@ -14,6 +14,7 @@ pub mod state {
     pub const IO: u64 = 12;
     pub const PAUSED: u64 = 14;
     pub const OTHER: u64 = 15;
+    pub const MEMORY_TRANSFER: u64 = 17;
 
     pub const NAMES: [(u64, &str); 20] = [
         (IDLE, "Idle"),
@@ -33,7 +34,7 @@ pub mod state {
         (PAUSED, "Tracing Disabled"),
         (OTHER, "Others"),
         (16, "Send Receive"),
-        (17, "Memory transfer"),
+        (MEMORY_TRANSFER, "Memory transfer"),
         (20, "Remote memory access"),
         (24, "Overhead"),
     ];
@@ -58,6 +59,20 @@ pub mod recent {
     pub const LOCKING: u64 = 38;
     pub const TASKGROUP_END: u64 = 46;
     pub const TASKLOOP: u64 = 49;
+}
+
+/// Extrae 5's types for CUDA, with their labels. Older versions mean other things by these numbers.
+pub mod cuda {
+    pub const CALL: (u64, &str) = (63_000_000, "CUDA library call");
+    pub const COPY: (u64, &str) = (63_000_001, "CUDA memory transfer");
+    pub const BYTES: u64 = 63_000_004;
+    pub const KERNEL: (u64, &str) = (63_000_006, "CUDA kernel execution");
+    /// Added to each of them.
+    pub const FOR_HIP: u64 = 500_000;
+
+    pub fn is_work(kind: u64) -> bool {
+        [COPY.0, KERNEL.0, COPY.0 + FOR_HIP, KERNEL.0 + FOR_HIP].contains(&kind)
+    }
 }
 
 pub const APPLICATION: u64 = 40_000_001;
@@ -92,6 +107,7 @@ pub const SAMPLED_LINE: u64 = 30_000_100;
 /// The first of our own: a call's extras, a sample's, and series of values.
 pub const EXTRA: u64 = 50_990_001;
 pub const SAMPLE_EXTRA: u64 = 50_991_001;
+pub const DEVICE_EXTRA: u64 = 50_993_001;
 pub const SERIES: u64 = 90_000_001;
 /// Our own too: the whole call path of a sample or a call.
 pub const PATH: u64 = 50_992_001;

@@ -7,8 +7,8 @@ use super::comms::Declared;
 use super::fields::{plain_record, split};
 use super::header::{Header, MAGIC};
 use super::numbers::{
-    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLE_EXTRA, recent,
-    state,
+    BYTES_RECEIVED, BYTES_SENT, CALLS, COMMUNICATOR, PARALLEL_BODY, REDUCE, SAMPLE_EXTRA, cuda,
+    recent, state,
 };
 use crate::sorter::Batch;
 
@@ -36,6 +36,8 @@ pub struct ThreadSurvey {
     pub has_parallel_body: bool,
     /// Events of the type [`recent::BODY`], whatever they mean in this file.
     pub has_recent_body: bool,
+    /// The type of some event that may be a GPU's work; else 0.
+    pub work_type: u64,
 }
 
 impl Default for ThreadSurvey {
@@ -46,6 +48,7 @@ impl Default for ThreadSurvey {
             has_states: false,
             has_parallel_body: false,
             has_recent_body: false,
+            work_type: 0,
         }
     }
 }
@@ -56,6 +59,7 @@ impl ThreadSurvey {
         self.has_states |= other.has_states;
         self.has_parallel_body |= other.has_parallel_body;
         self.has_recent_body |= other.has_recent_body;
+        self.work_type = self.work_type.max(other.work_type);
     }
 }
 
@@ -165,6 +169,9 @@ impl<'a> Parser<'a> {
                     match pair[0] {
                         COMMUNICATOR => _ = self.survey.used_comms.insert((application, pair[1])),
                         PARALLEL_BODY => self.see(at, time_ns, time_ns).has_parallel_body = true,
+                        kind if cuda::is_work(kind) => {
+                            self.see(at, time_ns, time_ns).work_type = kind
+                        }
                         recent::BODY => self.see(at, time_ns, time_ns).has_recent_body = true,
                         _ => {}
                     }

@@ -8,6 +8,7 @@ use rankscope_trace::{Name, Rank, TraceError};
 use rustc_hash::FxHashMap;
 
 use super::comms::Comms;
+use super::device::{self, OpenEvent};
 use super::header::Header;
 use super::labels::Labels;
 use super::numbers::{self as number, CALLER_LEVELS, FIRST_CALLER, REDUCE, state};
@@ -45,6 +46,8 @@ struct Thread {
     /// The type and value of each open call, the innermost last.
     calls: Vec<(u64, u64)>,
     meanings: FxHashMap<u64, Meaning>,
+    is_stream: bool,
+    device: OpenEvent,
 }
 
 struct Replay<'a, 's> {
@@ -74,7 +77,8 @@ pub fn replay(
     let openmp = OpenMp::new(context.labels, outline.threads);
     let thread = |&(mut survey): &ThreadSurvey| {
         survey.has_parallel_body |= survey.has_recent_body && openmp.is_recent;
-        Thread { survey, ..Thread::default() }
+        let is_stream = device::known_type(context.labels, survey.work_type).is_some();
+        Thread { survey, is_stream, ..Thread::default() }
     };
     let mut replay = Replay {
         context,
@@ -92,6 +96,8 @@ pub fn replay(
         replay.builder.advance(time_ns)?;
         let thread = words.word() as u32;
         match phase {
+            // Its states only repeat its events, and its messages are the links from launches.
+            _ if phase != phase::EVENTS && replay.threads[thread as usize].is_stream => {}
             phase::EVENTS | phase::COLLECTIVE => {
                 pairs.clear();
                 while !words.is_empty() {
@@ -154,6 +160,11 @@ impl Replay<'_, '_> {
         }
         if let Some(path) = path {
             self.callers = vec![number::PATH_SITE, path];
+        }
+        if !self.callers.is_empty() {
+            self.threads[thread as usize]
+                .device
+                .set_site(time_ns, || self.builder.sites.number(&self.callers));
         }
         let Some(call) = self.builder.calls.innermost(thread) else { return };
         if !self.callers.is_empty() && call.row.start_ns == time_ns {
@@ -236,7 +247,10 @@ impl Replay<'_, '_> {
             CYCLES => builder.calls.count(thread, time_ns, Counter::Cycles, value),
             _ => {}
         }
-        let Thread { survey, meanings, .. } = &mut self.threads[thread as usize];
+        let Thread { survey, meanings, is_stream, device, .. } = &mut self.threads[thread as usize];
+        if device.event(labels, (thread, time_ns), [kind, value], builder) || *is_stream {
+            return;
+        }
         if self.openmp.event(
             (thread, survey.has_parallel_body),
             time_ns,
@@ -285,6 +299,7 @@ impl Replay<'_, '_> {
             }
         } else if !self.openmp.covers(thread, start_ns, number, &mut self.builder)
             && own.calls.is_empty()
+            && !own.device.is_open()
             && !is_resting_worker
             && (number != state::NOT_CREATED || is_inside)
         {
@@ -308,6 +323,12 @@ impl Replay<'_, '_> {
         use Class::*;
         let [peer, bytes, tag, pair] = words;
         let peer = Rank(peer as u32);
+        if peer == self.builder.rank
+            && self.threads.iter().any(|thread| thread.is_stream)
+            && !self.is_in_call(thread, time_ns)
+        {
+            return;
+        }
         let envelope = Envelope { peer, tag: tag as i32, comm: 0, bytes, pair: pair as u32 };
         let RankBuilder { calls, traffic, .. } = &mut self.builder;
         let is_start = |call: &CallDraft| matches!(call.function.class(), Some(Start) | None);
@@ -347,6 +368,10 @@ impl Replay<'_, '_> {
         }
     }
 
+    fn is_in_call(&self, thread: u32, time_ns: i64) -> bool {
+        self.builder.calls.find(thread, time_ns, |_| true).is_some()
+    }
+
     fn finish(mut self) -> Result<(), TraceError> {
         let mut all = ThreadSurvey::default();
         self.threads.iter().for_each(|thread| all.absorb(&thread.survey));
@@ -358,9 +383,8 @@ impl Replay<'_, '_> {
         self.builder.facts.extent_ns = is_seen.then_some((all.from_ns, all.to_ns));
         self.builder.facts.has_activity |= all.has_states;
         self.openmp.finish(&mut self.builder);
-        for (thread, Thread { survey, meanings, .. }) in
-            (0..).zip(std::mem::take(&mut self.threads))
-        {
+        let threads = (0..).zip(std::mem::take(&mut self.threads));
+        for (thread, Thread { survey, meanings, .. }) in threads.filter(|(_, own)| !own.is_stream) {
             for meaning in meanings.into_values() {
                 if let Meaning::Regions(open) = meaning {
                     open.into_iter().for_each(|region| self.builder.region(region, None));

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use rankscope_calls::Class;
-use rankscope_trace::rows::{Call, Region, Sample};
+use rankscope_trace::rows::{Call, DeviceEvent, DeviceKind, Region, Sample};
 use rankscope_trace::{CallTree, Meta, Rank, TraceError, view};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,7 +15,7 @@ use super::legend::Legend;
 use super::numbers::{self as number, state};
 use crate::Exported;
 use crate::export::{Comms, End, Event, Link, Walk, begun_collective, frames, series_name};
-use crate::extras::{Extra, SampleExtra};
+use crate::extras::{DeviceExtra, Extra, SampleExtra};
 use crate::sorter::{Batch, Sorter};
 
 view! { RegionKind of regions { rank, thread, kind } }
@@ -40,7 +40,7 @@ struct Writer {
     sites: FxHashMap<u32, Vec<(u64, u64)>>,
     /// By a sample's frame.
     paths: FxHashMap<u32, Vec<(u64, u64)>>,
-    /// The threads of OpenMP's teams.
+    /// The threads of OpenMP's teams, and the streams.
     workers: FxHashSet<(Rank, u32)>,
     threads: Vec<Thread>,
     lines: Batch,
@@ -66,6 +66,9 @@ pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
     walk.trace.table()?.for_each(|&RegionKind { rank, thread, kind }| {
         writer.workers.extend((kind == Region::OPENMP && thread > 0).then_some((rank, thread)))
     })?;
+    writer.workers.extend(walk.ranks().flat_map(|rank| {
+        (walk.threads(rank)..walk.tracks(rank)).map(move |stream| (rank, stream))
+    }));
     let lines = Sorter::create_in(walk.scratch)?;
     let ends = Sorter::create_in(walk.scratch)?;
     walk.run(|rank, thread, time_ns, event| {
@@ -149,6 +152,7 @@ impl Writer {
             Event::End(region) => self.region(region, false),
             Event::Sample(sample) => self.sample(tree, sample),
             Event::Io(_) => {}
+            Event::Device(row, begins) => self.device(thread, row, begins),
             Event::Value(value) => {
                 let kind =
                     self.legend.series.number(series_name(value).as_str().into(), number::SERIES);
@@ -242,6 +246,32 @@ impl Writer {
             .extend(extras.map(|(extra, value)| (number::SAMPLE_EXTRA + extra as u64, value)));
         let path = || self.legend.sample(&Vec::from_iter(tree.path(sample.frame).copied()));
         self.pairs.extend_from_slice(self.paths.entry(sample.frame).or_insert_with(path));
+    }
+
+    fn device(&mut self, thread: u32, row: &DeviceEvent, begins: bool) {
+        let (kind, value) = self.legend.device(row);
+        if !begins {
+            self.threads[thread as usize].states.pop();
+            return self.pairs.push((kind, 0));
+        }
+        self.pairs.push((kind, value));
+        self.pairs.extend(
+            DeviceExtra::of(row).map(|(extra, value)| (number::DEVICE_EXTRA + extra as u64, value)),
+        );
+        self.pairs.extend(
+            row.site
+                .filter(|_| row.kind.is_call())
+                .and_then(|site| self.sites.get(&site))
+                .into_iter()
+                .flatten(),
+        );
+        let state = match row.kind {
+            DeviceKind::Kernel => state::RUNNING,
+            DeviceKind::Copy => state::MEMORY_TRANSFER,
+            DeviceKind::Communication | DeviceKind::Wait => state::SYNCHRONISATION,
+            DeviceKind::Launch => state::FORK_JOIN,
+        };
+        self.push_state(thread, Some(state));
     }
 
     fn region(&mut self, region: &Region, begins: bool) {

@@ -11,8 +11,8 @@ use std::io::Write;
 use std::path::Path;
 
 use prost::Message;
-use rankscope_trace::rows::{Call, Io, Sample, State, StateSource, ThreadState};
-use rankscope_trace::{CallTree, Name, Rank, TraceError};
+use rankscope_trace::rows::{Call, DeviceEvent, Io, Sample, State, StateSource, ThreadState};
+use rankscope_trace::{CallTree, Name, Rank, Stream, TraceError};
 use rustc_hash::FxHashMap;
 
 use self::schema::{Annotation, Descriptor, InternedData, Packet, Process, Thread, TrackEvent};
@@ -55,7 +55,7 @@ pub fn export(walk: &Walk, path: &Path) -> Result<Exported, TraceError> {
     encoder.packet(Packet { sequence_flags: STATE_CLEARED, ..Packet::default() });
     walk.run(|rank, thread, time_ns, event| {
         match event {
-            Event::Start => encoder.start(rank, walk.threads(rank)),
+            Event::Start => encoder.start(rank, walk.threads(rank), walk.streams(rank)),
             Event::Sample(sample) => encoder.sample(walk.tree, sample),
             Event::Io(io) => encoder.io(io),
             event => encoder.add(thread, time_ns, event),
@@ -85,6 +85,11 @@ fn flows(links: &[Link], wanted: End) -> impl Iterator<Item = Option<u64>> {
     })
 }
 
+/// From a launch to its work. Its number is above any message's.
+fn launch_flow(row: &DeviceEvent) -> Option<u64> {
+    Some(1 << 62 | u64::from(row.rank.0) << 40 | row.correlation? & ((1 << 40) - 1))
+}
+
 impl Encoder {
     fn packet(&mut self, packet: Packet) {
         let packet = Packet { trusted_packet_sequence_id: 1, ..packet };
@@ -98,7 +103,7 @@ impl Encoder {
         self.tracks
     }
 
-    fn start(&mut self, rank: Rank, threads: u32) {
+    fn start(&mut self, rank: Rank, threads: u32, streams: &[Stream]) {
         // A thread whose number is its process's counts as the main one.
         let pid = self.tracks as i32 + 2;
         let process = Some(Process { pid, process_name: format!("rank {rank}") });
@@ -110,6 +115,10 @@ impl Encoder {
             let thread =
                 Some(Thread { pid, tid: pid + number, thread_name: format!("thread {number}") });
             self.track(Descriptor { thread, parent_uuid: self.process, ..Descriptor::default() });
+        }
+        for Stream { device, id } in streams {
+            let name = format!("{device}: stream {id}");
+            self.track(Descriptor { name, parent_uuid: self.process, ..Descriptor::default() });
         }
     }
 
@@ -134,7 +143,13 @@ impl Encoder {
                 self.name(&mut out, SLICE_BEGIN, region.name, &region.kind);
                 out.debug_annotations.extend(self.site(region.site));
             }
-            Event::End(_) => {}
+            Event::Device(row, true) => {
+                self.name(&mut out, SLICE_BEGIN, row.name, row.kind.name());
+                let bytes = annotations([("bytes", (row.bytes > 0).then_some(row.bytes as i64))]);
+                out.debug_annotations.extend(bytes.chain(self.site(row.site)));
+                out.flow_ids.extend(launch_flow(row));
+            }
+            Event::End(_) | Event::Device(_, false) => {}
             Event::Value(state) => {
                 out.r#type = COUNTER;
                 out.track_uuid = self.counter(state);

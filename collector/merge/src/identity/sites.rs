@@ -1,5 +1,6 @@
 //! Resolves the processes' call sites, and gives equal ones one number.
 
+use rankscope_calls::DeviceCall;
 use rankscope_rawlog::definition::Site;
 use rankscope_text::paths::is_c_library;
 use rankscope_trace::Name;
@@ -11,8 +12,17 @@ use super::modules::Modules;
 use crate::logs::Definitions;
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.
-const BINDING_PREFIXES: [&str; 7] =
-    ["mpi::", "MPI::", "PMPI::", "boost::mpi::", "core::", "std::", "alloc::"];
+const BINDING_PREFIXES: [&str; 9] = [
+    "__cudart",
+    "libcudart_static_",
+    "mpi::",
+    "MPI::",
+    "PMPI::",
+    "boost::mpi::",
+    "core::",
+    "std::",
+    "alloc::",
+];
 
 /// The module and the offset; for Python, the function and the line tell frames apart.
 type FrameKey = (Name, u64, Option<Name>, Option<u32>);
@@ -54,7 +64,13 @@ impl SiteResolver {
             let resolved = self.resolved.entry(place).or_insert_with(|| resolve(place, modules));
             frames.extend_from_slice(resolved);
         }
-        let first = frames.iter().position(|frame| !is_binding(frame)).unwrap_or(0);
+        // CUDA's compiler launches a kernel from a stub, which a function of the kernel's name calls.
+        let stub = frames
+            .iter()
+            .position(|frame| frame.function.is_some_and(|name| name.contains("__device_stub__")));
+        let first = stub.map(|at| at + 2).filter(|&at| at < frames.len());
+        let first =
+            first.or_else(|| frames.iter().position(|frame| !is_binding(frame))).unwrap_or(0);
         let last = frames.iter().rposition(|frame| !is_c_library(&frame.module)).unwrap_or(0);
         let end = frames.len().min(first + site.depth as usize).min(last.max(first) + 1);
         let number = self.number(&frames[first..end]);
@@ -101,6 +117,7 @@ fn is_binding(frame: &SiteFrame) -> bool {
             .and_then(|part| part.split(" as ").next()?.rsplit(' ').next());
         own_name.is_some_and(|own| BINDING_PREFIXES.iter().any(|prefix| own.starts_with(prefix)))
             || name.contains(" as mpi::")
+            || DeviceCall::named(&name).is_some()
     };
     frame.function.is_some_and(named)
         || frame.file.is_some_and(|file| {

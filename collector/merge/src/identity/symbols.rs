@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+use rankscope_builder::demangled;
 use rankscope_rawlog::definition::Module;
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
@@ -148,20 +149,6 @@ impl Symbols {
     }
 }
 
-/// The copies and pieces that a compiler makes of a function have its name.
-fn demangled(symbol: &str) -> Name {
-    const PIECES: [&str; 6] = [".cold", ".part.", ".constprop.", ".isra.", ".lto_priv.", "@"];
-    let end = PIECES.iter().filter_map(|piece| symbol.find(piece)).min();
-    let symbol = &symbol[..end.unwrap_or(symbol.len())];
-    match symbol.strip_prefix("__").and_then(|fortran| fortran.split_once("_MOD_")) {
-        Some((module, procedure)) => format!("{module}::{procedure}").into(),
-        None if symbol.starts_with("_Z") || symbol.starts_with("_R") => {
-            addr2line::demangle_auto(symbol.into(), None).as_ref().into()
-        }
-        None => symbol.into(),
-    }
-}
-
 /// Where debuggers look. The build ID, or else the link's checksum, must agree, or the lines could
 /// be another build's.
 fn debug_file(path: &Path, link: Option<(&Path, u32)>, id: &[u8]) -> Option<PathBuf> {
@@ -178,12 +165,4 @@ fn debug_file(path: &Path, link: Option<(&Path, u32)>, id: &[u8]) -> Option<Path
         [] => fs::read(found).ok().map(|bytes| crc32fast::hash(&bytes)) == link.map(|link| link.1),
         id => build_id(found).as_deref() == Some(id),
     })
-}
-
-#[test]
-fn names_are_those_of_the_source() {
-    let symbols =
-        ["f", "step.constprop.0", "_ZN4Pair7computeEi.cold", "__mesh_MOD_fill", "main._omp_fn.0"];
-    let names = ["f", "step", "Pair::compute(int)", "mesh::fill", "main._omp_fn.0"];
-    assert_eq!(symbols.map(|symbol| demangled(symbol).as_str()), names);
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use rankscope_builder::Named;
+use rankscope_builder::device::DeviceFacts;
 use rankscope_builder::matching::{NONE, RankOperations, SpillFile};
 use rankscope_builder::region::{begun, ended, of_openmp, of_tracer};
 use rankscope_calls::Class;
@@ -13,6 +14,7 @@ use rankscope_trace::{LastSample, Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::details::Details;
+use super::device::Devices;
 use super::files::FileRows;
 use super::last_calls;
 use super::operations::{Columns, CurrentCall, Operations};
@@ -39,6 +41,7 @@ pub struct RankFacts {
     /// By a filter or a pause.
     pub hid_calls: bool,
     pub last_samples: Vec<LastSample>,
+    pub device: DeviceFacts,
 }
 
 pub struct Replay<'a> {
@@ -52,6 +55,7 @@ pub struct Replay<'a> {
     operations: Operations<'a>,
     regions: Regions,
     files: FileRows<'a>,
+    devices: Devices<'a>,
     details: Details<'a>,
     /// The rows whose last thread has ended, and when.
     vacant: BTreeMap<u32, i64>,
@@ -93,6 +97,7 @@ impl<'a> Replay<'a> {
             ),
             regions: Regions::default(),
             files: FileRows::new(run, rank, log),
+            devices: Devices::new(run, rank, log),
             details: Details::new(run, rank, log),
             vacant: BTreeMap::new(),
             calls: 0,
@@ -120,10 +125,14 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Of a thread that only uses files, and so has no part in any matching.
+    /// Of a thread that only uses files, or of the GPUs, which has no part in any matching.
     pub fn file_only_item(&mut self, thread: u32, item: &Item) {
         match item {
             Item::Marker(Marker::File(_), _) => self.item(thread, (item, &[], None)),
+            // It is logged long after it was done, and so must not lengthen the run.
+            &Item::Marker(Marker::Device(record), ticks) if ticks < self.totals_from => {
+                _ = self.devices.add(thread, record, ticks)
+            }
             Item::Marker(Marker::Lost, _) => self.facts.damaged = true,
             _ => {}
         }
@@ -137,7 +146,7 @@ impl<'a> Replay<'a> {
             None if damaged || log.defined.shutdown.is_some() => 0,
             None => log.last_anchor().ticks,
         };
-        let to_ns = clock.ns(self.last_ticks.max(alive_until));
+        let to_ns = clock.ns(self.last_ticks.max(alive_until)).max(self.devices.last_ns);
         self.regions.resume(to_ns, self.sink);
         self.regions.end_all(None, self.sink);
         while let Some((&thread, _)) = self.vacant.first_key_value() {
@@ -145,8 +154,10 @@ impl<'a> Replay<'a> {
         }
         self.operations.report_open(self.sink);
         self.write_neighbours();
+        let from_ns = clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks));
         let facts = RankFacts {
-            from_ns: clock.ns(log.kept_from.unwrap_or(log.process.anchor.ticks)),
+            from_ns,
+            device: self.devices.finish(from_ns, self.sink),
             to_ns,
             outside: self.operations.traffic.outside,
             misnested_regions: self.regions.misnested > 0 && log.kept_from.is_none() && !damaged,
@@ -265,6 +276,13 @@ impl<'a> Replay<'a> {
                 self.last_ticks = self.last_ticks.max(last_return);
                 self.sink.write(|tables| tables.io.extend(row));
             }
+            Marker::Range { name, ticks: length } => {
+                let start_ns = self.clock.ns(ticks.saturating_sub(length));
+                let row =
+                    begun(rank, thread, self.kind_and_name(Scope::User, name.into()), start_ns);
+                self.sink.write(|tables| tables.regions.push(ended(row, Some(time_ns))));
+            }
+            Marker::Device(record) => _ = self.devices.add(thread, record, ticks),
             Marker::Touch(touch) => {
                 let function = touch.function.and_then(|id| self.functions.get(&id.into()));
                 let row = self.details.window_access(&touch, function);

@@ -4,6 +4,7 @@
 mod calls;
 
 mod details;
+mod device;
 mod files;
 mod last_calls;
 mod lists;

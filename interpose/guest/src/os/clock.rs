@@ -53,21 +53,22 @@ pub fn of_this_thread() -> libc::clockid_t {
 }
 
 /// The ticks at a reading of `clock`, from the least disturbed of a few tries.
-fn paired_with(clock: libc::clockid_t) -> (u64, u64) {
-    let tries = [(); 5].map(|()| (ticks(), nanoseconds(clock), ticks()));
+pub fn paired_with(clock: impl Fn() -> u64) -> (u64, u64) {
+    let tries = [(); 5].map(|()| (ticks(), clock(), ticks()));
     let spread = |(before, _, after): &(u64, u64, u64)| after.wrapping_sub(*before);
     let (before, ns, after) = tries.into_iter().min_by_key(spread).unwrap_or_default();
     (before.midpoint(after), ns)
 }
 
 pub fn anchor() -> Anchor {
-    let (ticks, monotonic_ns) = paired_with(libc::CLOCK_MONOTONIC);
+    let (ticks, monotonic_ns) = paired_with(|| nanoseconds(libc::CLOCK_MONOTONIC));
     Anchor { ticks, monotonic_ns }
 }
 
 /// An anchor, and the wall clock at its ticks.
 pub fn wall_anchor() -> (Anchor, u64) {
-    let (before, (ticks, unix_ns), after) = (anchor(), paired_with(libc::CLOCK_REALTIME), anchor());
+    let (before, (ticks, unix_ns), after) =
+        (anchor(), paired_with(|| nanoseconds(libc::CLOCK_REALTIME)), anchor());
     let elapsed = u128::from(after.monotonic_ns.saturating_sub(before.monotonic_ns));
     let share = elapsed * u128::from(ticks.saturating_sub(before.ticks))
         / u128::from(after.ticks.saturating_sub(before.ticks).max(1));

@@ -5,6 +5,7 @@ pub mod clock;
 pub mod counters;
 pub mod descriptors;
 pub mod disk;
+pub mod environment;
 pub mod files;
 mod perf_event;
 mod process;

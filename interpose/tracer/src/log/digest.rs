@@ -191,6 +191,9 @@ impl Thread {
             Some(Event::Marker(Marker::Leave { scope: Scope::User, key })) => {
                 self.regions.leave(key as u32, ticks, |name, ticks| sums.add_to_region(name, ticks))
             }
+            Some(Event::Marker(Marker::Range { name, ticks: length })) if ticks >= self.from => {
+                sums.add((Summed::Region, name, 0), [1, length.min(ticks - self.from), 0]);
+            }
             Some(Event::Marker(Marker::File(access))) if ticks >= self.from => {
                 let Amounts { count, inside_ticks, bytes, .. } = access.amounts;
                 sums.add((Summed::File, access.purpose.code(), 0), [count, inside_ticks, bytes]);

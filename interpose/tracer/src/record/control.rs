@@ -5,22 +5,19 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_calls::{Class, ObjectKind, Origin, Role};
 use rankscope_guest::mpi::{Arguments, Group, Membership};
-use rankscope_guest::os::{clock, shielded};
+use rankscope_guest::os::clock;
 use rankscope_job::host;
 use rankscope_rawlog::definition::{Shutdown, Threading, WatchesBuffers, WindowMemory, World};
-use rankscope_rawlog::event::{Marker, Scope};
+use rankscope_rawlog::event::Marker;
 
 use crate::cache::{ANY_CHANGE, OBJECTS};
 use crate::handles::{Creation, IS_MPI_UP, registry};
 use crate::thread::{Scratch, Thread, ThreadCell};
-use crate::{audit, files, samples, states, survey};
+use crate::{annotations, audit, files, gpu, samples, states, survey};
 
 /// The levels of `MPI_Pcontrol` that `rankscope.h` uses, with a name as the second argument.
 const REGION_BEGIN: i32 = 0x7273_0001;
 const REGION_END: i32 = 0x7273_0002;
-const MAX_NAME_BYTES: usize = 1024;
-const LONG_NAME: &str =
-    "names of regions were cut after 1,024 bytes; those that begin alike count as one";
 
 /// Records the call if it begins or ends a named region; it then goes no further.
 #[cold]
@@ -29,22 +26,8 @@ pub fn is_region(cell: &ThreadCell, arguments: &Arguments) -> bool {
         return false;
     };
     cell.with(|thread| {
-        let (tracer, name) = (thread.tracer, arguments.text());
-        if name.len() > MAX_NAME_BYTES {
-            tracer.note(LONG_NAME);
-        }
-        let name = &name[..name.len().min(MAX_NAME_BYTES)];
-        let key = thread.region_ids.get(name).copied().unwrap_or_else(|| {
-            shielded(|| *thread.region_ids.entry(name.to_vec()).or_insert(tracer.region_id(name)))
-        });
-        let (scope, key) = (Scope::User, key.into());
-        // Also while paused, since the other end of the region may not be.
-        thread.mark(if level == REGION_BEGIN {
-            Marker::Enter { scope, key, site: 0 }
-        } else {
-            Marker::Leave { scope, key }
-        });
-        thread.stream.between_calls();
+        let name = annotations::number(thread, arguments.text());
+        annotations::mark(thread, name, level == REGION_BEGIN);
     });
     true
 }
@@ -56,6 +39,7 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
     call.freed = None;
     if call.by_program && matches!(arguments.function.class, Class::Init | Class::Finalize) {
         files::suspend();
+        (arguments.function.class == Class::Init).then(gpu::before_init);
     }
     match arguments.function.class {
         Class::FreeComm | Class::FreeObject(_) => {
@@ -65,8 +49,10 @@ pub fn before(thread: &mut Thread, arguments: &Arguments, call: &mut Scratch) {
         }
         Class::Init if call.by_program && tracer.is_paused() => thread.mark(Marker::Paused(true)),
         Class::Finalize if call.by_program => {
-            if registry().users == 1 {
+            let is_last = registry().users == 1;
+            if is_last {
                 survey::log(tracer);
+                gpu::before_finalize(tracer);
             }
             registry().release_groups(arguments.handle_behind(Role::Handles));
             if arguments.function.ends_world() {
@@ -156,6 +142,7 @@ fn started(thread: &mut Thread, arguments: &Arguments, entered: u64) {
     }
     tracer.define(clock::anchor());
     survey::begin();
+    gpu::after_init(tracer);
     if tracer.settings.buffers {
         tracer.define(WatchesBuffers { ticks: now });
     }

@@ -21,7 +21,7 @@ pub enum Part {
     ProgramWithTool,
     /// Another PMPI tool's library.
     Tool,
-    /// MPI's Fortran or C++ interface.
+    /// MPI's Fortran or C++ interface, or one of CUDA's libraries.
     Binding,
     /// Counts as the program where Python's frames cannot be read.
     Mpi4py,
@@ -29,7 +29,10 @@ pub enum Part {
     Mpi,
 }
 
-const BINDINGS: [&str; 9] = [
+const BINDINGS: [&str; 12] = [
+    "libcuda.so",
+    "libcudart.so",
+    "libcupti.so",
     "_mpifh",
     "_usempi",
     "libmpi_cxx",

@@ -107,6 +107,10 @@ pub struct Thread {
     pub spare: Option<Box<Scratch>>,
     pub words: Vec<u64>,
     pub region_ids: FxHashMap<Vec<u8>, u32>,
+    /// The regions that end without their name, each after the stack that it is on.
+    pub pushed: Vec<(usize, u32)>,
+    /// The correlation of its last call to a GPU.
+    pub last_launch: Option<u32>,
     pub counters: Option<Counters>,
 }
 
@@ -131,6 +135,8 @@ impl Thread {
             spare: None,
             words: Vec::new(),
             region_ids: FxHashMap::default(),
+            pushed: Vec::new(),
+            last_launch: None,
             counters: tracer.settings.counters.then(|| Counters::open(|text| tracer.note(text))),
         })
     }
@@ -139,6 +145,18 @@ impl Thread {
         let before = self.stream.ticks();
         marker.encode(|words| self.stream.write(words, clock::ticks));
         self.log_cpu_wait(before);
+    }
+
+    /// For something that has lasted since `start`. `marker` gets its length.
+    pub fn mark_ended(&mut self, start: u64, marker: impl FnOnce(u64) -> Marker) {
+        let (before, now) = (self.stream.ticks(), clock::ticks());
+        marker(now.saturating_sub(start)).encode(|words| self.stream.write(words, || now));
+        self.log_cpu_wait(before);
+        self.stream.between_calls();
+    }
+
+    pub fn is_in_call(&self) -> bool {
+        self.repeating != 0 || !self.open.is_empty()
     }
 
     /// False if the operation needs a record.

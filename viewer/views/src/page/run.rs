@@ -92,7 +92,14 @@ impl RunPart {
             efficiencies: bars.map(|(name, depth, share)| (name, depth, percent(share))).collect(),
             timeline: TimelinePart::new(run.meta, run.timeline.0, run.timeline.1),
             waits: html::tables(&diagnosis::waits(diagnosis, Detail::Page)),
-            path: html::texts(&[path, diagnosis::iterations(diagnosis, ONE_LINE)].concat()),
+            path: html::texts(
+                &[
+                    path,
+                    diagnosis::gpu_idle(diagnosis, false, ONE_LINE),
+                    diagnosis::iterations(diagnosis, ONE_LINE),
+                ]
+                .concat(),
+            ),
             flame: FlamePart::new(&profile.code, FLAME_BYTES / if is_alone { 1 } else { 4 }),
             profile: html::tables(&summary::sheets(profile, Detail::Page)),
             matrices: [Transfers::Messages, Transfers::Collectives]

@@ -63,7 +63,10 @@ impl TimelinePart {
             Meaning::Named(name, _) => {
                 let function = meta.functions.iter().find(|function| function.name == *name);
                 let category = function.map_or(Category::Other, |function| function.category);
-                (Activity::Mpi(category), limited(&name, 60))
+                (
+                    timeline.device_activity(class).unwrap_or(Activity::Mpi(category)),
+                    limited(&name, 60),
+                )
             }
             _ => other(),
         };
@@ -87,7 +90,7 @@ impl TimelinePart {
             levels: LEVELS,
             rests: RESTS.map(named).map(ink),
             classes: meanings.into_iter().map(ink).collect(),
-            labels: raster.rows.iter().map(|(lanes, _)| label(timeline, lanes)).collect(),
+            labels: raster.rows.iter().map(|(lanes, _)| label(meta, timeline, lanes)).collect(),
             rows: raster.rows.iter().map(|(_, cells)| encoded(cells, &classes)).collect(),
         };
         let json = serde_json::to_string(&data).unwrap_or_default();
@@ -115,13 +118,11 @@ fn encoded(cells: &[Mix], classes: &[Class]) -> String {
     text
 }
 
-fn label(timeline: &Timeline, lanes: &Range<usize>) -> String {
+fn label(meta: &Meta, timeline: &Timeline, lanes: &Range<usize>) -> String {
     let [first, last] = [lanes.start, lanes.end - 1].map(|at| timeline.lanes().all()[at]);
     match lanes.len() {
         _ if first.rank != last.rank => format!("{}–{}", first.rank, last.rank),
-        1 if timeline.lanes().of_rank(first.rank).len() > 1 => {
-            format!("{}.{}", first.rank, first.thread)
-        }
+        1 if timeline.lanes().of_rank(first.rank).len() > 1 => first.label(meta),
         _ => first.rank.to_string(),
     }
 }

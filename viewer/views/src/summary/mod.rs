@@ -1,6 +1,7 @@
 //! A profile as the text that `record` and `summary` print.
 
 mod code;
+mod devices;
 mod facts;
 mod sheets;
 

@@ -9,6 +9,7 @@ use rankscope_text::format::{bytes, count, seconds};
 use rankscope_trace::Category;
 
 use super::code::{blocked, running};
+use super::devices::{copies, gpus, kernels};
 use crate::text::Detail;
 use crate::words::{self, or_blank, percent};
 
@@ -18,9 +19,12 @@ const LEAST_BYTES: u64 = 1 << 20;
 /// What the numbers leave of a line.
 const PATH_WIDTH: usize = 61;
 
-pub fn sheets(profile: &Profile, detail: Detail) -> [Sheet; 13] {
+pub fn sheets(profile: &Profile, detail: Detail) -> [Sheet; 16] {
     [
         never_returned,
+        gpus,
+        kernels,
+        copies,
         running,
         blocked,
         files,

@@ -19,7 +19,7 @@ pub struct Row {
     pub name: String,
     /// Never empty.
     pub lanes: Vec<usize>,
-    /// A thread below its rank's row.
+    /// A thread or a stream below its rank's row.
     pub is_detail: bool,
 }
 
@@ -48,13 +48,13 @@ impl Rows {
         let (kind, shown, most_rows) = &key;
         let ranks = subject.ranks(shown);
         let lanes_of =
-            |ranks: &[Rank]| ranks.iter().flat_map(|&rank| lanes.of_rank(rank)).collect();
+            |ranks: &[Rank]| ranks.iter().flat_map(|&rank| lanes.threads_of(rank)).collect();
         let of_ranks =
             |ranks: &[Rank]| Row { name: name(ranks), lanes: lanes_of(ranks), is_detail: false };
         let of_thread = |lane: usize| {
-            let Lane { rank, thread, .. } = lanes.all()[lane];
+            let own @ Lane { rank, thread, .. } = lanes.all()[lane];
             let is_detail = *kind == RowKind::RankWithThreads || thread > 0;
-            let name = if is_detail { format!("{rank}.{thread}") } else { name(&[rank]) };
+            let name = if is_detail { own.label(subject.meta()) } else { name(&[rank]) };
             Row { name, lanes: vec![lane], is_detail }
         };
         let with_threads = |&rank: &Rank| {
@@ -67,7 +67,9 @@ impl Rows {
         };
         let per_row = ranks.len().div_ceil(*most_rows.max(&1)).max(1);
         let all = match kind {
-            RowKind::Thread => Vec::into_iter(lanes_of(&ranks)).map(of_thread).collect_vec(),
+            RowKind::Thread => {
+                ranks.iter().flat_map(|&rank| lanes.of_rank(rank)).map(of_thread).collect_vec()
+            }
             RowKind::Rank => ranks.chunks(1).map(of_ranks).collect(),
             RowKind::RankWithThreads => ranks.iter().flat_map(with_threads).collect(),
             RowKind::Fitted => ranks.chunks(per_row).map(of_ranks).collect(),
@@ -82,6 +84,10 @@ impl Rows {
         let mut of_lane = vec![None; lanes.all().len()];
         for (number, row) in all.iter().enumerate() {
             row.lanes.iter().for_each(|&lane| of_lane[lane] = Some(number));
+        }
+        // A stream without a row of its own is found under its rank's.
+        for (number, lane) in lanes.all().iter().enumerate() {
+            of_lane[number] = of_lane[number].or(of_lane[lanes.of_rank(lane.rank).start]);
         }
         let widths = all.iter().map(|row| row.name.width().max("rank 0".len()) as u16 + 3);
         Self { name_width: widths.max().unwrap_or(0), key, all, of_lane }

@@ -36,6 +36,10 @@ pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Ca
         Some(Line::from(vec![canvas.muted(printable(caption) + " "), printable(&value?).into()]))
     };
     let name = spot.call.as_ref().map_or(palette::name(spot.activity), |call| &call.function);
+    let name = &spot.device.map_or_else(
+        || name.to_owned(),
+        |row| shortened(&words::work_name(&row.name), LONGEST_PATH),
+    );
     let first = chain!([printable(name).bold().into()], what(spot).into_iter().filter_map(item));
     let values = values.iter().map(|(name, value)| (name.as_str(), Some(value.to_string())));
     let seen = chain!(spot.sample.as_ref().map(sampled), spot.io.as_ref().map(file_access));
@@ -48,7 +52,10 @@ pub fn draw(view: &View, scene: &Scene, layout: &TimelineLayout, canvas: &mut Ca
 
 fn who(subject: &Subject, lane: usize) -> String {
     match subject.lane(lane) {
-        Some(lane) if subject.lanes().of_rank(lane.rank).len() > 1 => {
+        Some(lane) if lane.stream().is_some() => {
+            format!("rank {} {}", lane.rank, words::or_blank(lane.stream_name(subject.meta())))
+        }
+        Some(lane) if subject.lanes().threads_of(lane.rank).len() > 1 => {
             format!("rank {} thread {}", lane.rank, lane.thread)
         }
         Some(lane) => format!("rank {}", lane.rank),
@@ -126,6 +133,10 @@ fn what(spot: &Spot) -> Vec<Field<'static>> {
         None => fields.push(("duration", Some(nanoseconds(length_ns)))),
     }
     fields.push((
+        "size",
+        spot.device.filter(|row| row.bytes > 0).map(|row| format::bytes(row.bytes)),
+    ));
+    fields.push((
         "without a processor",
         (spot.cpu_wait_ns > length_ns / 100).then(|| nanoseconds(spot.cpu_wait_ns)),
     ));
@@ -151,13 +162,18 @@ fn error_class(class: i32) -> String {
     if class < 0 { "unknown; left by an exception or a jump".into() } else { class.to_string() }
 }
 
-fn place(Spot { call, frame, regions, .. }: &Spot) -> [Field<'static>; 3] {
+fn place(Spot { call, device, frame, regions, .. }: &Spot) -> [Field<'static>; 3] {
     let mut levels = regions.iter().dedup_with_count().map(|(depth, name)| match depth {
         1 => name.to_string(),
         _ => format!("{name} ({depth} deep)"),
     });
+    let caption = match device {
+        Some(row) if !row.kind.is_call() => "launched at",
+        None if call.is_none() => "until",
+        _ => "at",
+    };
     [
-        (if call.is_some() { "at" } else { "until" }, frame.map(|frame| frame.location())),
+        (caption, frame.map(|frame| frame.location())),
         ("in", frame.and_then(|frame| frame.function).map(|name| format::caller(&name))),
         ("region", regions.first().map(|_| levels.join(" > "))),
     ]
