@@ -5,13 +5,19 @@ mod support;
 use rankscope_multisplit::{Cpu, room};
 use rayon::prelude::*;
 use rdst::RadixSort as _;
-use support::{BUCKETS, medians, random_keys, seconds};
+use support::{BUCKETS, medians, random_keys};
 use voracious_radix_sort::RadixSort as _;
 
 const KEYS: usize = 1 << 25;
 
 fn rate(time_s: f64) -> f64 {
     KEYS as f64 / time_s / 1e9
+}
+
+fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = std::time::Instant::now();
+    std::hint::black_box(work());
+    start.elapsed().as_secs_f64()
 }
 
 fn main() {

@@ -4,17 +4,18 @@ mod support;
 
 use rankscope_multisplit::Error;
 use rankscope_multisplit::gpu::{Form, Gpu};
-use support::{BUCKETS, medians, random_keys, seconds};
+use support::{BUCKETS, medians, random_keys};
+
+fn seconds<T>(gpu: &Gpu, done: Result<T, Error>) -> f64 {
+    done.and_then(|_| gpu.last_time_s()).unwrap()
+}
 
 fn table<const N: usize>(gpu: &Gpu, keys: &[u32], turns: usize) -> Result<(), Error> {
     let (from, mut to, mut spare) =
         (gpu.upload([keys; N])?, gpu.allocate(keys.len())?, gpu.allocate(keys.len())?);
     let rate = |time_s: f64| keys.len() as f64 / time_s / 1e9;
     let [copy_s, sort_s] = medians(turns, || {
-        [
-            seconds(|| gpu.copy(&from, &mut to).unwrap()),
-            seconds(|| gpu.sort(&mut to, &mut spare).unwrap()),
-        ]
+        [seconds(gpu, gpu.copy(&from, &mut to)), seconds(gpu, gpu.sort(&mut to, &mut spare))]
     });
     // The keys are read twice; a copy reads and writes each column once.
     let bound_s = copy_s * (2 * N + 1) as f64 / (2 * N) as f64;
@@ -32,9 +33,7 @@ fn table<const N: usize>(gpu: &Gpu, keys: &[u32], turns: usize) -> Result<(), Er
         let plans = [Form::Direct, Form::Warp, Form::Block]
             .map(|form| gpu.plan(&function, buckets as usize, form).unwrap());
         let times_s = medians(turns, || {
-            plans
-                .each_ref()
-                .map(|plan| seconds(|| gpu.multisplit(plan, &[], &from, &mut to).unwrap()))
+            plans.each_ref().map(|plan| seconds(gpu, gpu.multisplit(plan, &[], &from, &mut to)))
         });
         let (best_s, [direct, warp, block]) =
             (times_s.into_iter().fold(f64::MAX, f64::min), times_s.map(rate));
@@ -56,7 +55,7 @@ fn main() -> Result<(), Error> {
     };
     let (keys, turns) =
         if gpu.is_software() { (1 << 16, 3) } else { (gpu.most_keys().min(1 << 27), 21) };
-    println!("{gpu}; {keys} keys; times include submitting the work and waiting for it");
+    println!("{gpu}; {keys} keys; times by the device's clock");
     table::<1>(&gpu, &random_keys(keys), turns)?;
     table::<2>(&gpu, &random_keys(keys), turns)
 }

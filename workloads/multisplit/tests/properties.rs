@@ -102,6 +102,10 @@ fn the_processor_sorts_keys_and_pairs() {
             cpu.sort(slices(&mut pairs), slices(&mut spare)).unwrap();
             cpu.sort([&mut keys], [&mut spare[0]]).unwrap();
             assert!(pairs == sorted && keys == sorted[0], "{length}");
+            for mut keys in [keys.iter().rev().copied().collect(), keys] {
+                cpu.sort([&mut keys], [&mut spare[0]]).unwrap();
+                assert!(keys == sorted[0], "{length}, in order or in reverse");
+            }
         }
     }
 }
@@ -173,7 +177,10 @@ fn the_kernels_sort_keys_and_pairs() {
             let (mut pairs, mut keys) =
                 (gpu.upload([&input[0], &input[1]]).unwrap(), gpu.upload([&input[0]]).unwrap());
             gpu.sort(&mut pairs, &mut gpu.allocate(length).unwrap()).unwrap();
+            let start = std::time::Instant::now();
             gpu.sort(&mut keys, &mut gpu.allocate(length).unwrap()).unwrap();
+            let (all_s, own_s) = (start.elapsed().as_secs_f64(), gpu.last_time_s().unwrap());
+            assert!(length == 0 || 0.0 < own_s && own_s < all_s, "{own_s} of {all_s}");
             let (sorted, mut found) = (sorted_by(&input, |key| key), input);
             gpu.download(&pairs, slices(&mut found)).unwrap();
             assert!(found == sorted, "{length} pairs");

@@ -1,16 +1,8 @@
-use std::time::Instant;
-
 pub const BUCKETS: [u32; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
 
 pub fn random_keys(length: usize) -> Vec<u32> {
     let mut random = fastrand::Rng::with_seed(1);
     (0..length).map(|_| random.u32(..)).collect()
-}
-
-pub fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
-    let start = Instant::now();
-    std::hint::black_box(work());
-    start.elapsed().as_secs_f64()
 }
 
 /// The cases take turns. Returns each one's median.

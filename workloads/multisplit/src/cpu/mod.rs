@@ -2,6 +2,7 @@
 
 pub mod pages;
 mod parts;
+mod places;
 mod sort;
 mod split;
 mod stage;
@@ -71,7 +72,7 @@ impl Cpu {
         spare: [&mut [u32]; N],
     ) -> Result<(), Error> {
         check_lengths(columns.iter().chain(&spare).map(|column| column.len()))?;
-        self.run(|threads| sort::sort(columns, spare, false, threads))
+        self.run(|threads| sort::sort(columns, spare, threads))
     }
 
     /// The baseline: the result of [`Self::multisplit`] for keys, by a stable sort on their buckets.

@@ -20,3 +20,7 @@ pub fn map_each<T: Send, R: Send>(
 pub fn take<'a, const N: usize>(columns: &mut Columns<'a, N>, length: usize) -> Columns<'a, N> {
     columns.each_mut().map(|column| column.split_off_mut(..length).unwrap_or_default())
 }
+
+pub fn borrow<'a, const N: usize>(columns: &'a mut Columns<N>) -> Columns<'a, N> {
+    columns.each_mut().map(|column| &mut **column)
+}

@@ -1,6 +1,7 @@
 //! The two passes. Both first work out the buckets of a tile, in a loop that vectorises.
 
 use super::parts::{map_each, take};
+use super::places::BATCH;
 use super::stage::Stage;
 use super::vector;
 use crate::buckets::{Error, MOST_BUCKETS, offsets};
@@ -49,9 +50,9 @@ fn count(keys: &[u32], buckets: usize, bucket_of: &impl Fn(u32) -> u32) -> Resul
             vector::count_each(&tile, keys, &mut tables[0][..buckets]);
             continue;
         }
-        let (groups, rest) = tile[..keys.len()].as_chunks::<4>();
-        for group in groups {
-            (0..4).for_each(|table| tables[table][usize::from(group[table])] += 1);
+        let (groups, rest) = tile[..keys.len()].as_chunks::<BATCH>();
+        for &group in groups {
+            (0..BATCH).for_each(|at| tables[at % 4][usize::from(group[at])] += 1);
         }
         rest.iter().for_each(|&bucket| tables[0][usize::from(bucket)] += 1);
     }

@@ -1,6 +1,7 @@
 //! Write-combining buffers for one column. Whole cache lines go past the caches to memory, which
 //! saves reading what they replace.
 
+use super::places::{BATCH, advance};
 use super::vector::{self, Avx512, LANES};
 use crate::buckets::MOST_BUCKETS;
 
@@ -112,10 +113,13 @@ impl<'a> Stage<'a> {
 
 #[inline(never)]
 fn add_each(buffers: &mut Buffers, ends: &mut [u32; MOST_BUCKETS], buckets: &[u8], words: &[u32]) {
-    for (&bucket, &word) in buckets.iter().zip(words) {
-        let end = &mut ends[usize::from(bucket)];
-        buffers.0[*end as usize % WORDS] = word;
-        *end += 1;
+    let (batches, rest) = buckets.as_chunks::<BATCH>();
+    for (&buckets, words) in batches.iter().zip(words.as_chunks::<BATCH>().0) {
+        let (places, words) = (buckets.map(|bucket| advance(ends, bucket)), *words);
+        (0..BATCH).for_each(|at| buffers.0[places[at] % WORDS] = words[at]);
+    }
+    for (&bucket, &word) in rest.iter().zip(&words[batches.len() * BATCH..]) {
+        buffers.0[advance(ends, bucket) % WORDS] = word;
     }
 }
 

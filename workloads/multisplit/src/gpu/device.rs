@@ -13,6 +13,7 @@ use wgpu::{
 use crate::buckets::Error;
 
 const NEEDED: Features = Features::SUBGROUP.union(Features::SUBGROUP_BARRIER);
+const TIMING: Features = Features::TIMESTAMP_QUERY.union(Features::TIMESTAMP_QUERY_INSIDE_ENCODERS);
 
 pub(super) struct Kernels {
     pub layout: wgpu::BindGroupLayout,
@@ -31,6 +32,8 @@ pub struct Gpu {
     pub(super) info: AdapterInfo,
     /// The radix sort's, for keys and for pairs.
     pub(super) digit_plans: [OnceLock<Kernels>; 2],
+    /// The start and the end of the last work, if the device has a clock.
+    pub(super) timestamps: Option<wgpu::QuerySet>,
     failures: Arc<Failures>,
 }
 
@@ -67,7 +70,7 @@ impl Gpu {
         adapters.retain(|adapter| merit(adapter) == best);
         let adapter = &adapters[turn % adapters.len()];
         let wishes = wgpu::DeviceDescriptor {
-            required_features: NEEDED,
+            required_features: NEEDED | adapter.features() & TIMING,
             required_limits: adapter.limits(),
             ..Default::default()
         };
@@ -79,7 +82,14 @@ impl Gpu {
             failures.entry(thread::current().id()).or_insert(error.to_string());
         }));
         let info = adapter.get_info();
-        Ok(Self { device, queue, info, digit_plans: Default::default(), failures })
+        let pair =
+            wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
+        let timestamps = device.features().contains(TIMING).then(|| device.create_query_set(&pair));
+        let gpu =
+            Self { device, queue, info, digit_plans: Default::default(), timestamps, failures };
+        // Reading timestamps that were never written would wait for ever.
+        gpu.run(|encoder| gpu.timed(encoder, |_| {}))?;
+        Ok(gpu)
     }
 
     pub fn is_software(&self) -> bool {
@@ -90,6 +100,17 @@ impl Gpu {
     pub(super) fn check(&self, kind: fn(String) -> Error) -> Result<(), Error> {
         let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
         failures.remove(&thread::current().id()).map_or(Ok(()), |cause| Err(kind(cause)))
+    }
+
+    /// Records the work between two timestamps.
+    pub(super) fn timed(
+        &self,
+        encoder: &mut CommandEncoder,
+        record: impl FnOnce(&mut CommandEncoder),
+    ) {
+        self.timestamps.iter().for_each(|pair| encoder.write_timestamp(pair, 0));
+        record(encoder);
+        self.timestamps.iter().for_each(|pair| encoder.write_timestamp(pair, 1));
     }
 
     /// Returns when the device has done it.

@@ -74,10 +74,24 @@ impl Gpu {
     ) -> Result<(), Error> {
         let bytes = 4 * check_lengths([from.length, to.length].into_iter())? as u64;
         self.run(|encoder| {
-            for (from, to) in from.buffers.iter().zip(&to.buffers) {
-                encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes);
-            }
+            self.timed(encoder, |encoder| {
+                for (from, to) in from.buffers.iter().zip(&to.buffers) {
+                    encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes);
+                }
+            })
         })
+    }
+
+    /// The seconds that the last multisplit, sort or copy took, by the device's own clock.
+    pub fn last_time_s(&self) -> Result<f64, Error> {
+        let pair = self.timestamps.as_ref().ok_or_else(|| failed("it has no timestamps"))?;
+        let ticks = self.buffer(4, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC);
+        let mut words = [0; 4];
+        let resolve =
+            |encoder: &mut CommandEncoder| encoder.resolve_query_set(pair, 0..2, &ticks, 0);
+        self.run_and_read(resolve, &ticks, &mut words)?;
+        let [start, end]: [u64; 2] = bytemuck::cast(words);
+        Ok(end.wrapping_sub(start) as f64 * f64::from(self.queue.get_timestamp_period()) / 1e9)
     }
 
     pub(super) fn run_and_read(

@@ -23,7 +23,11 @@ impl Gpu {
         if check_lengths([from.length, to.length].into_iter())? > 0 {
             let scratch = self.scratch(kernels, from.length);
             self.run_and_read(
-                |encoder| self.record(encoder, kernels, table, [from, to], &scratch),
+                |encoder| {
+                    self.timed(encoder, |encoder| {
+                        self.record(encoder, kernels, table, [from, to], &scratch)
+                    })
+                },
                 &scratch[1],
                 &mut totals,
             )?;
@@ -55,10 +59,12 @@ impl Gpu {
         }
         let (scratch, mut sides) = (self.scratch(kernels, columns.length), [&*columns, &*spare]);
         self.run(|encoder| {
-            for shift in [0, 8, 16, 24] {
-                self.record(encoder, kernels, &[shift], sides, &scratch);
-                sides.reverse();
-            }
+            self.timed(encoder, |encoder| {
+                for shift in [0, 8, 16, 24] {
+                    self.record(encoder, kernels, &[shift], sides, &scratch);
+                    sides.reverse();
+                }
+            })
         })
     }
 
