@@ -107,6 +107,8 @@ CASE(legal_too) {
     int *memory, got = 1;
     MPI_Request requests[2];
     MPI_Message message;
+    MPI_Datatype wide;
+    MPI_Type_vector(2, 1, 2, MPI_LONG_DOUBLE, &wide), wide = committed(wide), pass(1, wide, 1, wide), MPI_Type_free(&wide);
     MPI_Mprobe(MPI_PROC_NULL, 0, WORLD, &message, IGNORE), MPI_Imrecv(data, 4, MPI_INT, &message, &requests[0]);
     MPI_Irecv(data, 4, MPI_INT, 1 - rank, 0, WORLD, &requests[1]), MPI_Send(reals, 4, MPI_INT, 1 - rank, 0, WORLD);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);

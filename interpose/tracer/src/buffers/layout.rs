@@ -34,7 +34,13 @@ impl Buffer {
     /// A receive must not write to any byte twice.
     pub fn has_repeats(&self) -> bool {
         let Layout { size, ref runs, .. } = *self.layout;
-        !runs.is_empty() && runs.iter().map(|run| run.1).sum::<usize>() < size
+        // MPICH copies an x86 `long double` by value, which writes only 10 of its 16 bytes.
+        let padded = |&(offset, length): &(isize, usize)| {
+            let may_end_in_one =
+                length % 4 == 2 || (offset + length.cast_signed()).rem_euclid(16) == 10;
+            length + if length >= 10 && may_end_in_one { 6 } else { 0 }
+        };
+        !runs.is_empty() && runs.iter().map(padded).sum::<usize>() < size
     }
 
     /// Warns if not.
