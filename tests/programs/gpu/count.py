@@ -22,7 +22,9 @@ def of_pytorch(paths):
                 kernels[event["name"]][0] += 1
                 kernels[event["name"]][1] += event["dur"] / 1e6
     files = dict(enumerate(paths))
-    analysis = TraceAnalysis(trace_files=files, trace_dir=str(Path(paths[0]).parent))
+    analysis = TraceAnalysis(
+        trace_files=files, trace_dir=str(Path(paths[0]).parent), include_last_profiler_step=True
+    )
     split = analysis.get_temporal_breakdown(visualize=False)
     shares = split[["compute_time_pctg", "non_compute_time_pctg", "idle_time_pctg"]]
     return {"kernels": kernels, "split": shares.values.tolist()}

@@ -224,7 +224,9 @@ fn a_wrong_set_of_pytorch_files_is_refused() {
         let text = json!({"distributedInfo": {"rank": rank}, "traceEvents": events});
         std::fs::write(sandbox.path(name), format!("\u{feff}{text:#}")).unwrap();
     };
-    for (name, rank, ts) in [("a.json", 0, 10), ("b.json", 1, 12), ("again.json", 0, 10), ("later.json", 1, 99)] {
+    for (name, rank, ts) in
+        [("a.json", 0, 10), ("b.json", 1, 12), ("again.json", 0, 10), ("later.json", 1, 99)]
+    {
         write(name, rank, ts);
     }
     sandbox.run("head -c 60 a.json > cut.json; gzip < a.json | head -c 40 > cut.json.gz; echo '{}' > other.json");

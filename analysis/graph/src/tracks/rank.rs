@@ -57,6 +57,8 @@ struct Thread {
     polls: Polls,
     /// It exists from the log's start to its end, as the first thread and OpenMP's workers do.
     is_lasting: bool,
+    /// False for a thread that only names regions.
+    has_calls: bool,
 }
 
 pub struct RankWriter<'a> {
@@ -116,6 +118,7 @@ impl<'a> RankWriter<'a> {
                 if lane.thread == 0 || extra.is_empty() {
                     extra.extend(vacancies);
                 }
+                let has_calls = !of_device.is_empty();
                 extra.extend(of_device);
                 // A stream's are in their order, though its kernels may overlap.
                 if lane.stream().is_none() {
@@ -123,7 +126,13 @@ impl<'a> RankWriter<'a> {
                 }
                 let writer =
                     TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
-                Thread { writer, extra: extra.into(), polls: Polls::default(), is_lasting }
+                Thread {
+                    writer,
+                    extra: extra.into(),
+                    polls: Polls::default(),
+                    is_lasting,
+                    has_calls,
+                }
             },
         );
         Self {
@@ -168,6 +177,7 @@ impl<'a> RankWriter<'a> {
         let mut calls = Calls { span, total, in_calls_ns };
 
         let thread = &mut self.threads[call.thread as usize];
+        thread.has_calls = true;
         let is_poll = category == Category::Poll;
         if is_poll || thread.polls.is_open() || !thread.extra.is_empty() {
             if !is_poll
@@ -210,7 +220,9 @@ impl<'a> RankWriter<'a> {
         let moment = Window::new(self.recorded.end_ns, self.recorded.end_ns);
         let end = Span::new(moment, loader.names.landmark(Landmark::End, None));
         let finish = |mut thread: Thread| {
-            thread.catch_up(i64::MAX, spill);
+            if thread.is_lasting || thread.has_calls {
+                thread.catch_up(i64::MAX, spill);
+            }
             if thread.is_lasting {
                 thread.writer.write(end, Total::default(), &[], spill);
             }

@@ -13,6 +13,7 @@ const LONG_NAME: &str =
     "names of regions were cut after 1,024 bytes; those that begin alike count as one";
 /// Bounds the memory of a program that never pops.
 const MOST_PUSHED: usize = 1 << 20;
+const MANY_RANGES: &str = "over a million ranges were open at once, so further ones are left out";
 
 pub fn number(thread: &mut Thread, name: &[u8]) -> u32 {
     let tracer = thread.tracer;
@@ -48,6 +49,8 @@ fn push(stack: usize, name: &[u8]) {
             let name = number(thread, name);
             thread.pushed.push((stack, name));
             mark(thread, name, true);
+        } else {
+            thread.tracer.note(MANY_RANGES);
         }
     });
 }

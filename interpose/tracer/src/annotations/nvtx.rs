@@ -157,7 +157,11 @@ unsafe extern "C" fn start<N: Name>(name: *const N) -> u64 {
         shielded(|| {
             let (last, open) = &mut *lock(&STARTED);
             *last += 1;
-            (open.len() < MOST_PUSHED).then(|| open.insert(*last, (name, clock::ticks())))?;
+            if open.len() >= MOST_PUSHED {
+                crate::tracer::note(super::MANY_RANGES);
+                return None;
+            }
+            open.insert(*last, (name, clock::ticks()));
             Some(*last)
         })
     };
