@@ -74,11 +74,11 @@ pub fn run(args: &Args) -> Result<()> {
     let machine =
         args.save.as_ref().map(|path| MachineOutput::claim(path, &mut rule)).transpose()?;
     let as_json = args.json || args.format == Format::Json;
-    // What is missing is reported as a trace, unless it is named like a file.
+    // What is missing is reported as a trace, unless it is named like a file. JSON is a benchmark's.
     let is_trace = |path: &&PathBuf| {
         path.is_dir()
             || (!path.exists() && path.extension().is_none())
-            || !matches!(Source::find(path), Ok(None))
+            || !matches!(Source::find(path), Ok(None | Some(Source::PyTorch(_))))
     };
     let (dirs, paths): (Vec<_>, Vec<_>) = args.inputs.iter().partition(is_trace);
     let decimal = args.decimal.as_ref().and_then(|mark| mark.chars().next());

@@ -148,7 +148,10 @@ fn check_options(args: &Args) -> Result<()> {
 }
 
 fn queue<'a>(args: &Args, machine: &'a Machine) -> Result<Queue<'a>> {
-    let is_trace = |path: &PathBuf| path.is_dir() || matches!(Source::find(path), Ok(Some(_)));
+    let is_trace = |path: &PathBuf| {
+        path.is_dir()
+            || matches!(Source::find(path), Ok(Some(Source::Paraver(_) | Source::Otf2(_))))
+    };
     let warn = |path: &PathBuf, warnings: &[String]| {
         warnings.iter().for_each(|warning| output::warn(&format!("{}: {warning}", path.display())))
     };

@@ -92,8 +92,8 @@ fn slurms_export_list_gains_the_tracers_variables() {
     let sandbox = Sandbox::default();
     for (given, expected) in [
         ("ALL", "ALL"),
-        ("NONE", "LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN"),
-        ("A,B=1", "A,B=1,LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN"),
+        ("NONE", "LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN,NVTX_INJECTION64_PATH"),
+        ("A,B=1", "A,B=1,LD_PRELOAD,RANKSCOPE_DIR,RANKSCOPE_RUN,NVTX_INJECTION64_PATH"),
     ] {
         let run = sandbox.run(&format!(
             "SLURM_EXPORT_ENV={given} rankscope record -- printenv SLURM_EXPORT_ENV"
