@@ -28,6 +28,8 @@ pub struct Loaded {
     /// For whoever numbers the objects.
     pub number: OnceLock<u32>,
     name: Vec<u8>,
+    /// One of `iconv`'s plug-ins.
+    is_converter: bool,
     segments: Vec<Elf64_Phdr>,
     /// The place and the first bytes of its index of functions.
     signature: (usize, [u8; 32]),
@@ -72,12 +74,15 @@ pub fn while_unloading<T>(unload: impl FnOnce() -> T) -> T {
 /// Keeps the program from unloading any object.
 pub(super) struct Pin {
     _reading: Counted,
+    /// Where the thread was stopped.
+    running_at: usize,
 }
 
 impl Pin {
     /// `None` while it is doing so.
-    pub fn new() -> Option<Self> {
-        Some(Self { _reading: Counted::new(&READERS) }).filter(|_| UNLOADERS.load(SeqCst) == 0)
+    pub fn new(running_at: usize) -> Option<Self> {
+        Some(Self { _reading: Counted::new(&READERS), running_at })
+            .filter(|_| UNLOADERS.load(SeqCst) == 0)
     }
 
     /// With `lacks_code`, it is brought up to date.
@@ -99,8 +104,10 @@ impl Pin {
         known.insert((list, due_ns)).0.clone()
     }
 
-    /// `None` if it has gone: the C library unloads its own plug-ins without `dlclose`.
+    /// `None` if it has gone, or may go: the C library unloads `iconv`'s plug-ins without `dlclose`,
+    /// and a stale word on a stack may point into one. Only running in it keeps one loaded.
     pub fn object<'a>(&self, loaded: &'a Loaded, memory: &mut impl Memory) -> Option<Object<'a>> {
+        (!loaded.is_converter || loaded.code.contains(&self.running_at)).then_some(())?;
         let mut bytes = [0; _];
         let is_there =
             memory.read(loaded.signature.0, &mut bytes).is_some() && bytes == loaded.signature.1;
@@ -158,8 +165,9 @@ impl Loaded {
         memory.read(signature.0, &mut signature.1)?;
         let (text, mut byte) = (memory.word(link + 8)?, [0]);
         let letter = |at| memory.read(at, &mut byte).map(|()| byte[0]).filter(|&byte| byte != 0);
-        let name = (text..text.saturating_add(4096)).map_while(letter).collect();
-        Some(Self { base, code, number: OnceLock::new(), name, segments, signature })
+        let name = Vec::from_iter((text..text.saturating_add(4096)).map_while(letter));
+        let is_converter = name.split(|&byte| byte == b'/').any(|part| part == b"gconv");
+        Some(Self { base, code, number: OnceLock::new(), name, is_converter, segments, signature })
     }
 
     /// The kernel's own library, which reads clocks for the C library and has no file.

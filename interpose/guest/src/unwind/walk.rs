@@ -92,7 +92,7 @@ struct Walk<'a, M> {
 impl Unwinder {
     /// `None` while the program unloads a library.
     pub fn walk(&mut self, from: Stopped, memory: &mut impl Memory) -> Option<Walked<'_>> {
-        let pin = Pin::new()?;
+        let pin = Pin::new(from.registers.pc)?;
         self.take_up(pin.list(false));
         let mut walk = Walk { unwinder: self, pin: &pin, memory, lacks_code: false };
         let mut is_whole = walk.run(from);
