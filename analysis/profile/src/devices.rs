@@ -12,6 +12,9 @@ use serde::Serialize;
 use crate::Result;
 use crate::spread::{RankTimes, Spread};
 
+/// Work that begins within this time after its launch has returned waited for nothing else.
+const LATENCY_NS: i64 = 50_000;
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Devices {
     /// With NCCL's. The most time first.
@@ -58,14 +61,16 @@ struct Work {
     during: Window,
     kind: DeviceKind,
     rank: Rank,
-    /// `None` if its launch is unknown.
-    thread: Option<u32>,
+    /// The thread, and when its call returned. `None` if that is unknown.
+    launch: Option<(u32, i64)>,
 }
 
 /// A time without work, and the rank and the thread that ended it.
 pub struct Gap {
     pub during: Window,
     pub launcher: Option<(Rank, u32)>,
+    /// From then on, the work was launched already and waited for something else.
+    pub queued_ns: i64,
 }
 
 impl Device {
@@ -90,7 +95,12 @@ impl Device {
         let gaps = self.work.iter().scan(self.work[0].during.start_ns, |free_ns, work| {
             let during = Window::new(*free_ns, work.during.start_ns);
             *free_ns = work.during.end_ns.max(*free_ns);
-            Some(Gap { during, launcher: work.thread.map(|thread| (work.rank, thread)) })
+            let launched_ns = work.launch.map_or(i64::MAX, |(_, ns)| ns.saturating_add(LATENCY_NS));
+            Some(Gap {
+                during,
+                launcher: work.launch.map(|(thread, _)| (work.rank, thread)),
+                queued_ns: launched_ns.max(during.start_ns).min(during.end_ns),
+            })
         });
         gaps.filter(|gap| gap.during.length_ns() > 0)
     }
@@ -133,20 +143,30 @@ pub fn for_each(trace: &TraceFolder, scope: &Scope, mut visit: impl FnMut(&Devic
             Device::new(first.key().1, first.remove(), scope).inspect(&mut visit);
         }
     };
+    // Of the present rank, by correlation.
+    let (mut launches, mut present) = (FxHashMap::default(), Rank(0));
     trace.table()?.for_each(|row @ &DeviceEvent { rank, kind, .. }| {
+        if std::mem::replace(&mut present, rank) != rank {
+            launches.clear();
+        }
+        launches.extend(
+            row.correlation.filter(|_| kind.is_call()).map(|number| (number, row.end_ns())),
+        );
         let stream = || ranks.get(rank.index())?.streams.get(row.stream? as usize);
         let Some(name) = stream().filter(|_| is_selected(row, scope)).map(|stream| stream.device)
         else {
             return;
         };
         close_before(&mut open, rank);
-        let (during, thread) =
-            (Window::new(row.start_ns, row.end_ns()), row.correlation.map(|_| row.thread));
+        let during = Window::new(row.start_ns, row.end_ns());
+        let launch = row
+            .correlation
+            .map(|number| (row.thread, *launches.get(&number).unwrap_or(&row.start_ns)));
         open.entry((last_users[&name], name)).or_default().push(Work {
             during,
             kind,
             rank,
-            thread,
+            launch,
         });
     })?;
     close_before(&mut open, Rank(u32::MAX));

@@ -38,9 +38,11 @@ pub enum Landmark {
     Ended,
     /// A stream has no work.
     NoWork,
+    /// Another thread has the turn to launch work.
+    Turn,
 }
 
-const LANDMARKS: [&str; 14] = [
+const LANDMARKS: [&str; 15] = [
     "the start",
     "the end",
     "an unknown call",
@@ -55,6 +57,7 @@ const LANDMARKS: [&str; 14] = [
     "an imported state",
     "a thread's start or end",
     "an idle stream",
+    "another thread's turn",
 ];
 
 pub struct Names {
@@ -193,6 +196,7 @@ impl Names {
 
     pub fn is_device_call(&self, point: Point) -> bool {
         self.device_kind(point).is_some_and(DeviceKind::is_call)
+            || !self.device_kinds.is_empty() && self.is(point, Landmark::Turn)
     }
 
     fn states_end(&self) -> usize {

@@ -49,8 +49,16 @@ impl<'a> Facts<'a> {
         traced.retain(|number| meta.ranks[track(number).lane.rank.index()].has_activity());
         let streams =
             traced.extract_if(.., |number| track(number).lane.stream().is_some()).collect();
-        // A thread that only names regions has no time that could be useful or not.
-        traced.retain(|number| track(number).steps > 0);
+        // A thread that only names regions or drives a GPU is no worker.
+        let only_launches = |Track { lane, totals, .. }: &Track| {
+            let mut ends = totals
+                .keys()
+                .map(|code| code.to())
+                .filter(|&to| !names.is(to, Landmark::Ended))
+                .peekable();
+            lane.thread > 0 && ends.peek().is_some() && ends.all(|to| names.is_device_call(to))
+        };
+        traced.retain(|number| track(number).steps > 0 && !only_launches(track(number)));
         let mut selected = traced.clone();
         selected.retain(|number| scope.has(track(number).lane.rank));
         let runtime_ns =

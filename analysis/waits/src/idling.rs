@@ -21,6 +21,8 @@ pub struct Idling {
     /// Over all GPUs, each from its first work to its last.
     pub all_ns: i64,
     pub idle_ns: i64,
+    /// The part of that in which the next work was launched already.
+    pub queued_ns: i64,
     /// Of the GPU that has most.
     pub busy_ns: i64,
 }
@@ -54,13 +56,16 @@ impl Idling {
     /// `None` without a GPU.
     pub fn find(facts: &Facts, path: &CriticalPath) -> Result<Option<Self>, TraceError> {
         let (lanes, mut gaps) = (Lanes::of(facts.meta), BTreeMap::<usize, Vec<Window>>::new());
-        let mut idling = Self { charges: Vec::new(), gpus: 0, all_ns: 0, idle_ns: 0, busy_ns: 0 };
+        let mut idling =
+            Self { charges: Vec::new(), gpus: 0, all_ns: 0, idle_ns: 0, queued_ns: 0, busy_ns: 0 };
         devices::for_each(facts.trace, facts.scope, |device| {
             let (all_ns, busy_ns) = (device.extent.length_ns(), device.busy_ns());
             (idling.gpus, idling.busy_ns) = (idling.gpus + 1, idling.busy_ns.max(busy_ns));
             (idling.all_ns, idling.idle_ns) =
                 (idling.all_ns + all_ns, idling.idle_ns + all_ns - busy_ns);
-            for Gap { during, launcher } in device.gaps() {
+            for Gap { during, launcher, queued_ns } in device.gaps() {
+                idling.queued_ns += device.extent.overlap(queued_ns, during.end_ns);
+                let during = Window::new(during.start_ns, queued_ns);
                 let track =
                     launcher.and_then(|(rank, thread)| lanes.threads_of(rank).nth(thread as usize));
                 track.into_iter().for_each(|track| gaps.entry(track).or_default().push(during));

@@ -122,7 +122,7 @@ fn main_loop(facts: &Facts, track: u32) -> Option<(i64, Code, u32)> {
 }
 
 /// A thread's tasks and its turns in a critical section repeat, but are no steps of the program.
-/// Nor are the chunks of a loop, which an imported trace separates by states.
+/// Nor are the chunks of a loop, which an imported trace separates by states, nor launches.
 fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &'a Total)> {
     use Landmark::{Critical, Fork, NoTask, Task, Taskwait};
     let all = move || facts.track(track).computations();
@@ -131,7 +131,10 @@ fn candidates<'a>(facts: &'a Facts, track: u32) -> impl Iterator<Item = (Code, &
         let follows = |landmark| code.from().is_some_and(|from| facts.names.is(from, landmark));
         let is_chunk = forks && code.from().is_some_and(|from| facts.names.is_state(from));
         let is_turn = [Task, NoTask, Taskwait, Critical].into_iter().any(follows);
-        !(is_chunk || is_turn || facts.names.is(code.to(), Critical))
+        !(is_chunk
+            || is_turn
+            || facts.names.is_device_call(code.to())
+            || facts.names.is(code.to(), Critical))
     })
 }
 

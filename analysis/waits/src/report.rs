@@ -169,16 +169,7 @@ impl Diagnosis {
             wait_kinds: kind_rows(facts),
             critical_path: by_rank.collect(),
             critical_path_code: by_name.take(MOST_CODE_ROWS).collect(),
-            gpu_idle: idling
-                .iter()
-                .flat_map(|idling| &idling.charges)
-                .take(MOST_CODE_ROWS)
-                .map(|charge| IdleRow {
-                    code: charge.describe(facts),
-                    time_s: seconds(charge.ns),
-                    cause_rank: charge.late_rank,
-                })
-                .collect(),
+            gpu_idle: idling.iter().flat_map(|idling| idle_rows(facts, idling)).collect(),
             iterations,
             per_rank: rank_times(facts),
             notes,
@@ -247,6 +238,19 @@ fn kind_rows(facts: &Facts) -> Vec<KindRow> {
     let row = |(kind, sum): (_, WaitSum)| KindRow { kind, time_s: sum.ns / 1e9, count: sum.count };
     let mut rows: Vec<_> = sums.into_iter().map(row).collect();
     rows.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    rows
+}
+
+fn idle_rows(facts: &Facts, idling: &Idling) -> Vec<IdleRow> {
+    let row = |code, ns, cause_rank| IdleRow { code, time_s: seconds(ns), cause_rank };
+    let charges = idling.charges.iter().take(MOST_CODE_ROWS);
+    let mut rows = Vec::from_iter(
+        charges.map(|charge| row(charge.describe(facts), charge.ns, charge.late_rank)),
+    );
+    let queued = "launched work that waits for something outside the trace";
+    rows.extend((idling.queued_ns > 0).then(|| row(queued.to_owned(), idling.queued_ns, None)));
+    rows.sort_by(|a, b| b.time_s.total_cmp(&a.time_s));
+    rows.truncate(MOST_CODE_ROWS);
     rows
 }
 

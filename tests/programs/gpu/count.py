@@ -12,12 +12,28 @@ import sys
 from pathlib import Path
 
 
+def idle_after_launch(events):
+    """The seconds in which the GPU idled though its next work was launched over 50 us ago."""
+    calls = [event for event in events if event.get("cat") == "cuda_runtime"]
+    launched = {call["args"]["correlation"]: call["ts"] + call["dur"] + 50 for call in calls}
+    kinds = ("kernel", "gpu_memcpy", "gpu_memset")
+    work = sorted((event for event in events if event.get("cat") in kinds), key=lambda e: e["ts"])
+    idle, free = 0, work[0]["ts"]
+    for event in work:
+        idle += max(0, event["ts"] - max(free, launched[event["args"]["correlation"]]))
+        free = max(free, event["ts"] + event["dur"])
+    return idle / 1e6
+
+
 def of_pytorch(paths):
     from hta.trace_analysis import TraceAnalysis
 
     kernels = collections.defaultdict(lambda: [0, 0.0])
+    queued = 0
     for path in paths:
-        for event in json.load(gzip.open(path))["traceEvents"]:
+        events = json.load(gzip.open(path))["traceEvents"]
+        queued += idle_after_launch(events)
+        for event in events:
             if event.get("cat") == "kernel":
                 kernels[event["name"]][0] += 1
                 kernels[event["name"]][1] += event["dur"] / 1e6
@@ -27,7 +43,7 @@ def of_pytorch(paths):
     )
     split = analysis.get_temporal_breakdown(visualize=False)
     shares = split[["compute_time_pctg", "non_compute_time_pctg", "idle_time_pctg"]]
-    return {"kernels": kernels, "split": shares.values.tolist()}
+    return {"kernels": kernels, "queued_s": queued, "split": shares.values.tolist()}
 
 
 def of_otf2(anchor):

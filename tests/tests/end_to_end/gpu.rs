@@ -207,6 +207,14 @@ fn real_traces_have_the_counts_of_an_independent_reader_and_the_split_of_hta() {
             && trace.warns("10 NCCL kernels have no counterpart")
     );
 
+    let diagnosis = sandbox.json("rankscope analyze --json trace");
+    let Value::Array(findings) = &diagnosis["findings"] else { panic!("{diagnosis:#}") };
+    assert_eq!(Vec::from_iter(findings.iter().map(|found| &found["kind"])), ["gpu_idle"]);
+    let queued_s = sandbox.json("cat counted.json")["queued_s"].as_f64().unwrap();
+    assert_near(&diagnosis["gpu_idle"][0]["time_s"], queued_s, 1e-4);
+    // The backward pass's thread has no launch in the 465 ms of the forward pass, and computes nothing.
+    assert!(diagnosis["critical_path_code"][0]["time_s"].as_f64().unwrap() < 0.4, "{diagnosis:#}");
+
     let (trace, counted) = both("corpus/otf2/hybrid-cuda-2/traces.otf2");
     for key in ["kernels", "copies"] {
         let rows = totals(&trace.summary[key]);

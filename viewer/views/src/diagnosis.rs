@@ -151,8 +151,7 @@ pub(crate) fn gpu_idle(diagnosis: &Diagnosis, all: bool, width: usize) -> Vec<St
     let lines = rows
         .flat_map(|row| hanging(&format!("{:>9}  ", seconds(row.time_s)), &row.code, width))
         .collect_vec();
-    chain!(lines.first().map(|_| "While GPUs idled, their hosts spent:".to_owned()), lines.clone())
-        .collect()
+    chain!(lines.first().map(|_| "GPUs idled during:".to_owned()), lines.clone()).collect()
 }
 
 pub(crate) fn iterations(diagnosis: &Diagnosis, width: usize) -> Vec<String> {

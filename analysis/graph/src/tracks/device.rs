@@ -3,7 +3,7 @@
 //!
 //! No trace says which work a call or another stream waited for. It is taken to be that which ended last.
 
-use rankscope_query::names::{Landmark, Names};
+use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::{Lane, Window};
 use rankscope_trace::rows::{DeviceEvent, DeviceKind};
 use rustc_hash::FxHashMap;
@@ -16,6 +16,9 @@ use crate::wait_kind::WaitKind;
 const HANDOVER_NS: i64 = 50_000;
 /// Collectives with as many members count as one group. This is above any communicator's number.
 const GROUPS: u32 = 1 << 31;
+
+/// A thread has the turn if it makes so many calls while no other makes any.
+const TURN_CALLS: usize = 4;
 
 /// A kernel or a copy.
 struct Work<'a> {
@@ -32,8 +35,8 @@ struct Spans<'a> {
     links: u64,
 }
 
-/// `lanes` are the rank's, and `rows` are by start.
-pub fn spans(rows: &[DeviceEvent], lanes: &[Lane], names: &Names) -> Vec<ExtraSpan> {
+/// `lanes` are the rank's, and `rows` are by start. `is_all` if there are no MPI calls beside them.
+pub fn spans(rows: &[DeviceEvent], is_all: bool, lanes: &[Lane], names: &Names) -> Vec<ExtraSpan> {
     let threads = &lanes[..lanes.partition_point(|lane| lane.stream().is_none())];
     let mut spans = Spans { threads, all: Vec::new(), links: 0 };
     let (recorded, no_work) = (lanes[0].recorded, names.landmark(Landmark::NoWork, None));
@@ -74,6 +77,9 @@ pub fn spans(rows: &[DeviceEvent], lanes: &[Lane], names: &Names) -> Vec<ExtraSp
     }
     all_work.sort_by_key(|work| work.row.end_ns());
     spans.link_all(&calls, &all_work);
+    if is_all {
+        spans.link_turns(&calls, names.landmark(Landmark::Turn, None));
+    }
     spans.all
 }
 
@@ -88,6 +94,33 @@ impl Spans<'_> {
         let sync = SyncPoint::named(("device", self.threads[0].rank, self.links));
         self.all[signalling].dependencies.push(Dependency::signal(sync));
         self.all[waiting].dependencies.push(Dependency::wait_for_many(sync, kind, 1, 1));
+    }
+
+    /// PyTorch's main thread and that of its backward pass take turns. Neither computes meanwhile.
+    fn link_turns(&mut self, calls: &[(&DeviceEvent, usize)], point: Point) {
+        let (mut free_ns, mut turn) =
+            (vec![i64::MIN; self.threads.len()], None::<(usize, i64, usize)>);
+        for run in calls.chunk_by(|a, b| a.0.thread == b.0.thread) {
+            let ((first, _), (last, last_span)) = (run[0], run[run.len() - 1]);
+            let thread = first.thread as usize;
+            let own_ns = std::mem::replace(&mut free_ns[thread], last.end_ns());
+            let since_ns = match turn {
+                Some((holder, since_ns, _)) if holder == thread => since_ns,
+                Some((_, since_ns, signalling)) => {
+                    let Span { end_ns, .. } = self.all[signalling].span;
+                    let during = Window::new(own_ns.max(since_ns), end_ns.min(first.start_ns));
+                    if during.length_ns() > 0 {
+                        let waiting = self.add(thread, Span::new(during, point));
+                        self.link(signalling, waiting, WaitKind::IdleStream);
+                    }
+                    first.start_ns
+                }
+                None => first.start_ns,
+            };
+            if run.len() >= TURN_CALLS {
+                turn = Some((thread, since_ns, last_span));
+            }
+        }
     }
 
     /// `all_work` is by end.

@@ -54,6 +54,7 @@ impl Tracks {
             scope,
             transfers: transfers::sorted(loader)?,
             traced: meta.ranks.iter().filter(|info| info.has_activity()).count() as u32,
+            has_calls: trace.table::<SpanCall>()?.rows() > 0,
             spill: Spill::default(),
         };
         let tables = Tables {

@@ -37,6 +37,8 @@ pub struct Sources<'a> {
     pub transfers: (Pages, Spilled),
     /// The ranks that left a log.
     pub traced: u32,
+    /// False for PyTorch's traces, which have no MPI.
+    pub has_calls: bool,
     pub spill: Spill,
 }
 
@@ -108,7 +110,7 @@ impl<'a> RankWriter<'a> {
             }
         }
         let mut of_devices: Vec<Vec<_>> = lanes.iter().map(|_| Vec::new()).collect();
-        for extra in device::spans(device, lanes, &sources.loader.names) {
+        for extra in device::spans(device, !sources.has_calls, lanes, &sources.loader.names) {
             of_devices[extra.thread as usize].push(extra);
         }
         let threads = lanes.iter().zip(by_thread).zip(vacancies.into_iter().zip(of_devices)).map(
