@@ -65,7 +65,14 @@ impl Source {
         let entries = fs::read_dir(dir).into_iter().flatten().flatten();
         let visible =
             entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        let mut found: Vec<_> = visible.filter_map(|entry| Self::by_name(&entry.path())).collect();
+        let mut paths = Vec::from_iter(visible.map(|entry| entry.path()));
+        let mut found = Vec::from_iter(paths.iter().filter_map(|path| Self::by_name(path)));
+        // As `tensorboard_trace_handler` names them.
+        paths.retain(|path| {
+            path.to_string_lossy().trim_end_matches(".gz").ends_with(".pt.trace.json")
+        });
+        paths.sort();
+        found.extend(Self::of_ranks(&paths));
         if found.len() > 1 {
             let names = found.iter().filter_map(|source| source.path().file_name());
             let mut names = Vec::from_iter(names.map(|name| name.to_string_lossy()));

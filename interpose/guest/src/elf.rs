@@ -175,6 +175,18 @@ impl<'a> Object<'a> {
         Some(())
     }
 
+    /// Whether it uses such a symbol from elsewhere.
+    pub fn imports(&self, is_wanted: impl Fn(&[u8]) -> bool) -> bool {
+        let Some(symbols) = self.symbols() else { return false };
+        // GNU's table leaves out the first symbols, which are these.
+        let count = match symbols.hash {
+            Hash::Gnu(table) => table.get(1).map(|&first| first as usize),
+            Hash::SysV(_) => symbols.count(),
+        };
+        (0..count.unwrap_or(0))
+            .any(|at| symbols.entry(at).st_shndx == 0 && is_wanted(symbols.name(at)))
+    }
+
     /// The address of a symbol that this object defines.
     pub fn lookup(&self, name: &str) -> Option<usize> {
         self.symbols()?.address(name.into())

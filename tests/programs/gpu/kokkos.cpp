@@ -5,6 +5,9 @@
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
+#ifdef OWN_CALLBACK
+    Kokkos::Tools::Experimental::set_pop_region_callback([] { std::printf("pop\n"); });
+#endif
     Kokkos::initialize(argc, argv);
     long sum = 0;
     for (int step = 0; step < 3; step++) {

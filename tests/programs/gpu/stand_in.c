@@ -177,7 +177,8 @@ void gpu_allreduce(int stream, int rank) {
         while (!(other = starts[sequence][!rank])) {}
         RUN(kernel, stream, own, (own > other ? own : other) + 100000);
     }
-    void *handle;
-    if (mask & 2) plugin->start(context, &handle, &(Event){2, NULL, rank, {sequence, "AllReduce"}}), plugin->stop(handle);
+    void *handle, *group = NULL;
+    if (mask) plugin->start(context, &group, &(Event){1});
+    if (group && mask & 2) plugin->start(context, &handle, &(Event){2, NULL, rank, {sequence, "AllReduce"}}), plugin->stop(handle);
     sequence++;
 }

@@ -38,6 +38,14 @@ CASE(graph) {
     }
 }
 
+CASE(hotter) {
+    start();
+    for (int step = 0; step < STEPS; step++) {
+        gpu_launch(7, "even", 30), gpu_launch(7, COLLIDE, collide_ms()); /* beside a hotter one */
+        gpu_wait(7), reduce();
+    }
+}
+
 CASE(nccl) {
     start();
     for (int step = 0; step < STEPS; step++) {

@@ -64,4 +64,10 @@ fn kokkos_kernels_and_regions_are_regions_unless_the_user_has_a_tool() {
         let (run, trace) = sandbox.record("", &own);
         assert_eq!((run.stdout.as_str(), counts(&trace)), ("45\n45\n", vec![]));
     }
+    sandbox.compile(
+        &mpi,
+        "gpu/kokkos.cpp",
+        "-O0 -DOWN_CALLBACK -I/usr/include/trilinos -ltrilinos_kokkoscore",
+    );
+    assert_eq!(sandbox.record("", &job).0.stdout.matches("pop").count(), 6);
 }

@@ -110,6 +110,9 @@ fn records_of_both_cuda_versions_are_read_and_a_slow_kernel_is_named() {
     let shared = &sandbox.open("trace").summary["gpus"];
     assert_eq!((&shared[0]["ranks"], &shared[1]), (&json!([0, 1]), &Value::Null));
 
+    record(&sandbox, "", "hotter");
+    assert_slow_kernel_is_named(&sandbox, "trace", "beside a hotter one");
+
     record(&sandbox, "", "nccl").1.assert_whole();
     assert_slow_kernel_is_named(&sandbox, "trace", "before NCCL");
 }
@@ -228,7 +231,7 @@ fn real_traces_have_the_counts_of_an_independent_reader_and_the_split_of_hta() {
 fn a_wrong_set_of_pytorch_files_is_refused() {
     let sandbox = Sandbox::sharing();
     let write = |name: &str, rank: u32, ts: u32| {
-        let events = json!([{"ph": "X", "cat": "kernel", "name": "k", "ts": ts, "dur": 5}]);
+        let events = json!([{"ph": "X", "cat": "kernel", "name": "k", "ts": ts, "dur": 5, "args": {"device": [], "Process Group Name": 0}}]);
         let text = json!({"distributedInfo": {"rank": rank}, "traceEvents": events});
         std::fs::write(sandbox.path(name), format!("\u{feff}{text:#}")).unwrap();
     };
@@ -247,6 +250,7 @@ fn a_wrong_set_of_pytorch_files_is_refused() {
     ] {
         sandbox.refuse(&format!("rankscope import {files} -o trace"), cause);
     }
-    sandbox.run("rankscope import b.json a.json -o trace");
+    sandbox.run("mkdir log; mv a.json log/1.pt.trace.json; mv b.json log/0.pt.trace.json; rankscope import log -o trace");
+    sandbox.refuse("rankscope predict --ideal trace", "no MPI calls");
     assert_eq!(totals(&sandbox.open("trace").summary["kernels"]), [("k", 2, 1e-5)]);
 }

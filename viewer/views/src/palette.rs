@@ -49,7 +49,7 @@ fn look(activity: Activity) -> (&'static str, char, Color, u8) {
         Activity::OpenMpBarrier => ("OpenMP barrier", 'b', Green, 64),
         Activity::OpenMpCritical => ("OpenMP critical", 'c', Green, 149),
         Activity::OpenMpTaskwait => ("OpenMP taskwait", 't', Green, 108),
-        Activity::Device(DeviceKind::Kernel) => ("kernel", 'K', Green, 70),
+        Activity::Device(DeviceKind::Kernel) => ("kernel", 'K', Green, 40),
         Activity::Device(DeviceKind::Copy) => ("copy", 'D', LightCyan, 80),
         Activity::Device(DeviceKind::Communication) => ("NCCL", 'N', Yellow, 172),
         Activity::Device(DeviceKind::Launch) => ("launch", 'l', White, 187),

@@ -57,10 +57,20 @@ impl Replay {
             let fix = "record fewer steps, or onto a larger disk";
             return Err(SimulationError::file(trace.dir(), cause, fix));
         }
+        if trace.table::<rankscope_trace::rows::Call>()?.rows() == 0 {
+            let cause = "it has no MPI calls, so there is nothing to replay";
+            return Err(SimulationError::file(
+                trace.dir(),
+                cause,
+                "name the trace of an MPI program",
+            ));
+        }
         let loader = loader(trace)?;
         let crowding = Crowding::of(trace.meta()).filter(|_| !trace.meta().emulated);
         let run = Scope::whole(trace.meta());
-        let cpu_waits = crowding.as_ref().map(|_| CpuWaits::load(&loader, run)).transpose()?;
+        // A GPU works on while its host has no processor, so that time cannot be taken out.
+        let lost = crowding.as_ref().filter(|_| trace.meta().device_names.is_empty());
+        let cpu_waits = lost.map(|_| CpuWaits::load(&loader, run)).transpose()?;
         let (graph, left_out) = TimedGraph::load(&loader, cpu_waits.as_ref())?;
         let comms = &loader.comms;
         let mut members = FxHashMap::<_, Vec<_>>::default();

@@ -39,18 +39,27 @@ pub struct Side<'a> {
 pub struct Comparer {
     /// By whether it was waited for, and cause.
     excess: FxHashMap<(bool, Cause), f64>,
+    /// Where the late rank ran each kernel. The waiter's own time in it is set against that.
+    streams: FxHashMap<Code, u32>,
     parts: Vec<(Cause, f64)>,
 }
 
 impl Comparer {
     pub fn blame(&mut self, waiter: &Side, late: &Side, since_ns: i64) -> Blame {
-        let Self { excess, parts } = self;
+        let Self { excess, streams, parts } = self;
         excess.clear();
+        streams.clear();
         // Each has the tracks' own code first, and their waits second.
         let (mut totals, mut positive) = ([0.0_f64; 2], [0.0; 2]);
         for (side, sign) in [(late, 1.0), (waiter, -1.0)] {
             for (entry, ns) in side.history.within(since_ns, side.arrival_ns) {
-                let track = if entry.waited { entry.cause.track } else { late.track };
+                let track = match entry.cause {
+                    Cause { track, code } if entry.is_own_device => {
+                        *streams.entry(code).or_insert(track)
+                    }
+                    Cause { track, .. } if entry.waited => track,
+                    _ => late.track,
+                };
                 *excess.entry((entry.waited, Cause { track, ..entry.cause })).or_default() +=
                     sign * ns;
                 totals[usize::from(entry.waited)] += sign * ns;

@@ -16,6 +16,8 @@ pub struct Entry {
     pub during: Window,
     pub ns: f32,
     pub waited: bool,
+    /// It waited for its own rank's GPU, or for that GPU's host.
+    pub is_own_device: bool,
     pub cause: Cause,
 }
 

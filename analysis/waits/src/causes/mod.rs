@@ -9,7 +9,7 @@ use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::{Among, Code, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::Point;
-use rankscope_trace::TraceError;
+use rankscope_trace::{Rank, TraceError};
 
 use self::blame::{Blame, Comparer, Side};
 use self::history::{Entry, History, Partner};
@@ -82,6 +82,8 @@ struct TrackState {
 
 pub struct CauseFinder {
     tracks: Vec<TrackState>,
+    /// By track.
+    ranks: Vec<Rank>,
     trace_back_ns: i64,
     comparer: Comparer,
     times: WaitTimes,
@@ -94,6 +96,7 @@ impl CauseFinder {
         let share_ns = (runtime_ns / TRACED_WAITS).saturating_mul(count as i64);
         Self {
             tracks: (0..count).map(|_| TrackState::default()).collect(),
+            ranks: tracks.all.iter().map(|track| track.lane.rank).collect(),
             trace_back_ns: if tracks.steps() <= TRACED_WAITS as u64 { 0 } else { share_ns },
             comparer: Comparer::default(),
             times: WaitTimes::default(),
@@ -121,6 +124,7 @@ impl CauseFinder {
                 during,
                 ns: ns as f32,
                 waited: false,
+                is_own_device: false,
                 cause: Cause { track, code },
             }),
             Event::Synchronised { among: Among::Group(group), time_ns } => {
@@ -157,7 +161,15 @@ impl CauseFinder {
             recent.sum.add(&WaitSum { ns: selected_ns as f64, count: 1, longest });
         }
         for &(cause, share) in recent.blame.parts() {
-            history.push(Entry { during, ns: ns as f32 * share, waited: true, cause });
+            let is_own_device = arrival.kind.between().is_with_device()
+                && self.ranks[cause.track as usize] == self.ranks[track as usize];
+            history.push(Entry {
+                during,
+                ns: ns as f32 * share,
+                waited: true,
+                is_own_device,
+                cause,
+            });
         }
         history.meet(Partner::Track(arrival.track), arrival.time_ns);
         let cause = recent.blame.parts()[0].0.track as usize;

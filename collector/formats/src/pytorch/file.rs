@@ -43,6 +43,7 @@ pub enum Loose {
     Text(Name),
     #[default]
     Absent,
+    Other(serde::de::IgnoredAny),
 }
 
 impl Loose {
@@ -50,7 +51,14 @@ impl Loose {
         match self {
             Self::Number(number) => Some(number),
             Self::Text(text) => text.parse().ok(),
-            Self::Absent => None,
+            Self::Absent | Self::Other(_) => None,
+        }
+    }
+
+    pub fn name(self) -> Name {
+        match self {
+            Self::Text(text) => text,
+            _ => self.number().map(|number| number.to_string().as_str().into()).unwrap_or_default(),
         }
     }
 
@@ -85,7 +93,7 @@ pub struct Arguments {
     pub stream: Loose,
     pub bytes: Loose,
     #[serde(rename = "Process Group Name")]
-    pub group: Name,
+    pub group: Loose,
 }
 
 #[derive(Clone, Copy, PartialEq)]

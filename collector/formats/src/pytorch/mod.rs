@@ -73,7 +73,7 @@ fn survey(place: usize, path: &Path) -> Result<Survey<'_>, FormatError> {
             kernels.push(Kernel {
                 rank: Rank(job.rank),
                 event: at,
-                kind: (event.args.group, name),
+                kind: (event.args.group.name(), name),
                 start_ns,
                 end_ns,
             });
@@ -143,8 +143,14 @@ pub fn import(paths: &[PathBuf], dir: &Path) -> Result<Meta, FormatError> {
         .hosts
         .extend(hosts.iter().map(|&name| Host { name: name.to_owned(), ..Host::default() }));
     outline.add_world();
-    let (given, all) =
-        (surveys.len(), surveys.values().map(|survey| survey.job.world_size).max().unwrap_or(0));
+    let (given, all) = (
+        surveys.len(),
+        surveys
+            .values()
+            .map(|Survey { job, .. }| job.world_size.max(u64::from(job.rank) + 1))
+            .max()
+            .unwrap_or(0),
+    );
     outline.warnings.extend((all > given as u64).then_some(Warning::SomeRanks { given, all }));
     let unmatched = if given > 1 { kernels.len() - context.matched.len() } else { 0 };
     outline.warnings.extend(counted_warnings(&[(unmatched as u64, Warning::UnmatchedKernels)]));
@@ -162,7 +168,9 @@ pub fn import(paths: &[PathBuf], dir: &Path) -> Result<Meta, FormatError> {
         vec![SiteFrame { site, function: Some(function), module: function, ..SiteFrame::default() }]
     };
     let mut meta = import::import(outline, dir, read, frames)?;
-    meta.warnings.retain(|warning| !matches!(warning, Warning::NoCalls(_)));
+    meta.warnings.retain(|warning| !matches!(warning, Warning::NoCalls(_) | Warning::NoRecords(_)));
+    // The ranks without a file have their own warning, and no file is cut off.
+    meta.complete = true;
     Ok(meta)
 }
 

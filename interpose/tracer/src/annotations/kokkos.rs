@@ -22,7 +22,9 @@ const KERNELS: usize = 2;
 /// Call it shielded.
 pub fn offer_tool() {
     let has_tool = [VARIABLE, OLD_VARIABLE].iter().any(|name| env::var_os(name).is_some())
-        || rankscope_job::host::command_line().contains("--kokkos-tools-lib");
+        || rankscope_job::host::command_line().contains("--kokkos-tools-lib")
+        || elf::find_symbol("_ZN6Kokkos5Tools20profileLibraryLoadedEv").is_some()
+            && elf::find_map(|object| sets_callbacks(object).then_some(())).is_some();
     let is_old = |object: &elf::Object| {
         let name = String::from_utf8_lossy(object.file_name());
         let version = name.split_once("kokkoscore.so.")?.1;
@@ -33,6 +35,15 @@ pub fn offer_tool() {
     if let Some(path) = own.filter(|_| !has_tool) {
         environment::add(elf::find_map(is_old).unwrap_or(VARIABLE), &path);
     }
+}
+
+/// Loading a tool replaces them.
+fn sets_callbacks(object: &elf::Object) -> bool {
+    object.imports(|name| {
+        name.starts_with(b"_ZN6Kokkos5Tools12Experimental")
+            && name.windows(4).any(|part| part == b"set_")
+            && name.windows(9).any(|part| part == b"_callback")
+    })
 }
 
 /// Otherwise Kokkos would wait for the GPU around each kernel.

@@ -10,6 +10,7 @@ use rankscope_rawlog::event::Marker;
 
 use crate::thread::ThreadCell;
 
+const GROUP: u8 = 1;
 const COLLECTIVE: u8 = 1 << 1;
 
 struct Communicator {
@@ -50,14 +51,15 @@ extern "C" fn init(
     members: c_int,
 ) -> c_int {
     *context = Box::into_raw(Box::new(Communicator { id, members: members.cast_unsigned() }));
-    *events = COLLECTIVE.into();
+    *events = (GROUP | COLLECTIVE).into();
     0
 }
 
 /// NCCL calls it just after the kernel's launch, on the same thread. In a graph it calls from a
 /// thread that launches nothing.
 unsafe extern "C" fn start(comm: &Communicator, handle: &mut usize, event: &Event) -> c_int {
-    *handle = 0;
+    // NCCL 2.27 reports only the collectives of a group that has a handle.
+    *handle = usize::from(event.kind == GROUP);
     if let Some(cell) = ThreadCell::existing().filter(|_| event.kind == COLLECTIVE) {
         cell.with(|thread| {
             let (correlation, mut hasher) = (thread.last_launch.take()?, DefaultHasher::new());
