@@ -240,13 +240,14 @@ fn a_wrong_set_of_pytorch_files_is_refused() {
     {
         write(name, rank, ts);
     }
-    sandbox.run("head -c 60 a.json > cut.json; gzip < a.json | head -c 40 > cut.json.gz; echo '{}' > other.json");
+    sandbox.run("head -c 60 a.json > cut.json; gzip < a.json | head -c 40 > cut.json.gz; echo '{}' > other.json; sed 's/10/null/' a.json > null.json");
     for (files, cause) in [
         ("a.json again.json", "again.json: it is of rank 0, as a.json is"),
         ("a.json later.json", "no time in common"),
         ("a.json cut.json", "cut.json: this is no PyTorch trace, or it is damaged"),
         ("cut.json.gz", "cannot be unpacked"),
         ("other.json", "traceEvents"),
+        ("null.json", "`k` has no number"),
     ] {
         sandbox.refuse(&format!("rankscope import {files} -o trace"), cause);
     }

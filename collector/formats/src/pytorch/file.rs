@@ -157,6 +157,16 @@ impl RankFile {
             )
         };
         let mut file: Self = serde_json::from_str(&text).map_err(refused)?;
+        let lacks_time = |event: &&Event| {
+            event.category().is_some() && event.ts.number().and(event.dur.number()).is_none()
+        };
+        if let Some(Event { name, .. }) = file.trace_events.iter().find(lacks_time) {
+            return Err(FormatError::file(
+                path,
+                format!("the event `{name}` has no number as its `ts` or its `dur`"),
+                FIX,
+            ));
+        }
         file.trace_events.retain(|event| event.category().and(event.during()).is_some());
         file.trace_events.sort_by_cached_key(|event| {
             event.during().map(|[start_ns, end_ns]| (start_ns, -end_ns))
