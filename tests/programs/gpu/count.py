@@ -31,7 +31,7 @@ def of_pytorch(paths):
     kernels = collections.defaultdict(lambda: [0, 0.0])
     queued = 0
     for path in paths:
-        events = json.load(gzip.open(path))["traceEvents"]
+        events = json.loads(gzip.decompress(Path(path).read_bytes()))["traceEvents"]
         queued += idle_after_launch(events)
         for event in events:
             if event.get("cat") == "kernel":

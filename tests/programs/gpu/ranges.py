@@ -10,7 +10,7 @@ def work():
     time.sleep(0.01)
 
 
-from mpi4py import MPI  # noqa: E402
+from mpi4py import MPI
 
 for _ in range(3):
     with nvtx.annotate("step", color="red"):
