@@ -10,7 +10,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
-#include <iconv.h>
 #include <poll.h>
 #include <spawn.h>
 #include <stdexcept>
@@ -21,6 +20,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 #include <vector>
+
+// The C library's own. An MPI's prefix may have another <iconv.h>.
+extern "C" void *iconv_open(const char *, const char *);
+extern "C" int iconv_close(void *);
 
 static std::atomic<bool> is_over;
 static char *program;

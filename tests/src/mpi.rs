@@ -2,7 +2,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 /// An installed MPI library.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mpi {
     pub is_open_mpi: bool,
     /// `None` for Debian's packages.

@@ -82,8 +82,9 @@ fn what_mpi_lets_pass_is_named_with_both_lines_and_legal_twins_are_not() {
 fn short_messages_and_late_flags_are_no_races() {
     let sandbox = Sandbox::sharing();
     on_each_mpi(&sandbox, |mpi, _| {
-        // With this component, a fetch reads only when it is completed.
-        let job = format!("env OMPI_MCA_osc=pt2pt {} ./app legal_too", mpi.run(2));
+        // With this component, a fetch reads only when it is completed. Open MPI 5 lacks it.
+        let component = if *mpi == Mpi::OPEN_MPI { "OMPI_MCA_osc=pt2pt" } else { "" };
+        let job = format!("env {component} {} ./app legal_too", mpi.run(2));
         sandbox.run(&format!("rankscope record --force -o trace --buffers -- {job}"));
         sandbox.check("trace").assert_kinds(&[]);
     });
