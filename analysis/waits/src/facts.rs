@@ -132,9 +132,17 @@ impl<'a> Facts<'a> {
     }
 
     /// A thread computes through its GPU too, so recording that changes no efficiency.
+    pub fn is_useful(&self, code: Code) -> bool {
+        code.is_computation() || self.names.is_device_call(code.to())
+    }
+
     pub fn useful_ns(&self, track: &Track) -> i64 {
-        let is_useful = |code: &Code| code.is_computation() || self.names.is_device_call(code.to());
-        track.totals.iter().filter(|(code, _)| is_useful(code)).map(|(_, total)| total.ns).sum()
+        track
+            .totals
+            .iter()
+            .filter(|(code, _)| self.is_useful(**code))
+            .map(|(_, total)| total.ns)
+            .sum()
     }
 
     /// The kernel or the copy that a stream's computation is.

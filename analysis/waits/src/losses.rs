@@ -37,7 +37,7 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
             continue;
         }
         covered_ns += total.ns as f64;
-        if !code.is_computation() && !facts.names.is_device_call(code.to()) {
+        if !facts.is_useful(*code) {
             add(outside_waits(code.to()), code.to(), total.ns as f64);
         }
     }

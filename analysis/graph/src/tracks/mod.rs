@@ -48,20 +48,20 @@ pub struct Tracks {
 impl Tracks {
     pub fn load(loader: &Loader, scope: &Scope) -> Result<Self, TraceError> {
         let Loader { trace, meta, .. } = loader;
+        let tables = Tables {
+            calls: trace.table()?,
+            regions: trace.table()?,
+            partners: trace.table()?,
+            device: trace.table()?,
+        };
         let sources = Sources {
             loader,
             lanes: Lanes::of(meta),
             scope,
             transfers: transfers::sorted(loader)?,
             traced: meta.ranks.iter().filter(|info| info.has_activity()).count() as u32,
-            has_calls: trace.table::<SpanCall>()?.rows() > 0,
+            has_calls: tables.calls.rows() > 0,
             spill: Spill::default(),
-        };
-        let tables = Tables {
-            calls: trace.table()?,
-            regions: trace.table()?,
-            partners: trace.table()?,
-            device: trace.table()?,
         };
         let batches = tables.batches(meta.ranks.len() as u32).into_par_iter().with_max_len(1);
         let written = batches.map(|ranks| tables.write(&sources, ranks));

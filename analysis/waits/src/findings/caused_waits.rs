@@ -52,7 +52,7 @@ pub fn by_code(facts: &Facts) -> BTreeMap<(Code, Between), CausedWaits> {
 }
 
 /// The tracks with at least a third of the greatest time.
-fn leaders(times: &BTreeMap<u32, f64>) -> Vec<u32> {
+pub fn leaders(times: &BTreeMap<u32, f64>) -> Vec<u32> {
     let most = times.values().copied().fold(0.0, f64::max);
     times.iter().filter(|(_, ns)| **ns >= most / 3.0).map(|(&track, _)| track).collect()
 }

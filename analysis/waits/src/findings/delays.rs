@@ -22,7 +22,7 @@ use crate::inside::{Contrast, Stretches};
 const MOST_CODES: usize = 200;
 const MOST_CODES_OF_ALL_TRACKS: usize = 1 << 20;
 /// Of the gain: the codes that hold this much are searched for a function. The rest add only noise.
-const SEARCHED: f64 = 0.9;
+pub const SEARCHED: f64 = 0.9;
 /// Of the main code's gain: less is not worth a line.
 const NOTABLE: f64 = 0.2;
 /// Of the waiting that a delay would cause with a processor for every thread.

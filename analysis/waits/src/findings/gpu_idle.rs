@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::caused_waits::leaders;
+use super::delays::SEARCHED;
 use super::finding::{Analysis, Evidence, Finding, LISTED, STEADY_SHARE, is_worth, of_run, time};
 use crate::facts::Facts;
 use crate::idling::{Charge, Idling};
@@ -9,8 +11,6 @@ use crate::inside::{Contrast, Stretches};
 
 /// Where the GPUs hardly work, their idling says nothing of the run.
 const LEAST_BUSY_SHARE: f64 = 0.01;
-/// Of the gain: the codes that hold this much are searched for a function.
-const SEARCHED: f64 = 0.9;
 
 pub fn find(&Analysis { facts, idling, .. }: &Analysis) -> Vec<Finding> {
     idling.and_then(|idling| finding(facts, idling)).into_iter().collect()
@@ -18,9 +18,7 @@ pub fn find(&Analysis { facts, idling, .. }: &Analysis) -> Vec<Finding> {
 
 fn finding(facts: &Facts, idling: &Idling) -> Option<Finding> {
     // MPI's own time has a finding of its own.
-    let is_the_hosts = |charge: &&Charge| {
-        charge.code.is_computation() || facts.names.is_device_call(charge.code.to())
-    };
+    let is_the_hosts = |charge: &&Charge| facts.is_useful(charge.code);
     let mut charges = Vec::from_iter(idling.charges.iter().filter(is_the_hosts));
     charges.sort_by_key(|charge| -charge.on_path_ns());
     let sum = |wanted: fn(&Charge) -> bool| {
@@ -64,17 +62,16 @@ fn finding(facts: &Facts, idling: &Idling) -> Option<Finding> {
     let evidence = Evidence::new(facts, known.collect(), track, during.widened(during.length_ns()));
 
     let (mut by_track, mut codes, mut rest_ns) =
-        (BTreeMap::<u32, i64>::new(), Vec::new(), SEARCHED * computing_ns);
+        (BTreeMap::<u32, f64>::new(), Vec::new(), SEARCHED * computing_ns);
     for charge in charges {
-        charge.on_path.iter().for_each(|(&track, ns)| *by_track.entry(track).or_default() += ns);
+        charge
+            .on_path
+            .iter()
+            .for_each(|(&track, &ns)| *by_track.entry(track).or_default() += ns as f64);
         codes.extend((computes && rest_ns > 0.0).then_some(charge.code));
         rest_ns -= charge.on_path_ns() as f64;
     }
-    let most_ns = by_track.values().copied().max()?;
-    let late = Vec::from_iter(
-        by_track.into_iter().filter(|&(_, ns)| ns >= most_ns / 3).map(|(track, _)| track),
-    );
-    let contrast = Contrast::Tracks { late, others: Vec::new() };
+    let contrast = Contrast::Tracks { late: leaders(&by_track), others: Vec::new() };
     let stretches = computes.then_some(Stretches { codes, contrast, least_ns: 0.0 });
     Some(
         Finding { stretches, ..Finding::new("gpu_idle", text, gain_ns, evidence) }
