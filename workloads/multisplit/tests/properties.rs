@@ -143,7 +143,10 @@ fn the_kernels_split_as_a_stable_sort_by_bucket() {
             let plan = gpu.plan(MODULO, buckets as usize, form).unwrap();
             let keys_plan =
                 (buckets != 1).then(|| gpu.plan(MODULO, buckets as usize, form).unwrap());
-            for length in around(&[1, 32, plan.tile()]).into_iter().chain([70 * plan.tile() + 5]) {
+            // The longest has several tiles in a stretch.
+            let longest = (buckets == 32).then_some(1030 * plan.tile() + 9);
+            let long = longest.into_iter().chain([70 * plan.tile() + 5]);
+            for length in around(&[1, 32, plan.tile()]).into_iter().chain(long) {
                 for input in &inputs(length)[..2] {
                     let (from, mut to) = (
                         gpu.upload([&input[0], &input[1]]).unwrap(),
@@ -175,7 +178,8 @@ fn the_kernels_sort_keys_and_pairs() {
     for length in [0, 1, 129, 4096, 30_001] {
         for input in inputs(length) {
             let (mut pairs, mut keys) =
-                (gpu.upload([&input[0], &input[1]]).unwrap(), gpu.upload([&input[0]]).unwrap());
+                (gpu.allocate(length).unwrap(), gpu.upload([&input[0]]).unwrap());
+            gpu.copy(&gpu.upload([&input[0], &input[1]]).unwrap(), &mut pairs).unwrap();
             gpu.sort(&mut pairs, &mut gpu.allocate(length).unwrap()).unwrap();
             let start = std::time::Instant::now();
             gpu.sort(&mut keys, &mut gpu.allocate(length).unwrap()).unwrap();

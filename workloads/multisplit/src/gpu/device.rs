@@ -32,6 +32,7 @@ pub struct Gpu {
     pub(super) info: AdapterInfo,
     /// The radix sort's, for keys and for pairs.
     pub(super) digit_plans: [OnceLock<Kernels>; 2],
+    pub(super) copy_kernel: OnceLock<wgpu::ComputePipeline>,
     /// The start and the end of the last work, if the device has a clock.
     pub(super) timestamps: Option<wgpu::QuerySet>,
     failures: Arc<Failures>,
@@ -85,8 +86,15 @@ impl Gpu {
         let pair =
             wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
         let timestamps = device.features().contains(TIMING).then(|| device.create_query_set(&pair));
-        let gpu =
-            Self { device, queue, info, digit_plans: Default::default(), timestamps, failures };
+        let gpu = Self {
+            device,
+            queue,
+            info,
+            digit_plans: Default::default(),
+            copy_kernel: OnceLock::new(),
+            timestamps,
+            failures,
+        };
         // Reading timestamps that were never written would wait for ever.
         gpu.run(|encoder| gpu.timed(encoder, |_| {}))?;
         Ok(gpu)
@@ -94,6 +102,12 @@ impl Gpu {
 
     pub fn is_software(&self) -> bool {
         self.info.device_type == DeviceType::Cpu
+    }
+
+    /// At least so many workgroups, in rows that are short enough.
+    pub(super) fn grid(&self, groups: u32) -> [u32; 2] {
+        let rows = groups.div_ceil(self.device.limits().max_compute_workgroups_per_dimension);
+        [groups.div_ceil(rows), rows]
     }
 
     /// What has gone wrong on this thread since the last look.

@@ -20,12 +20,13 @@ impl Gpu {
     /// The length of the longest column.
     pub fn most_keys(&self) -> usize {
         let limits = self.device.limits();
-        (limits.max_storage_buffer_binding_size.min(limits.max_buffer_size) / 4).min(MOST_KEYS)
-            as usize
+        let bytes = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size);
+        (bytes / 16 * 4).min(MOST_KEYS) as usize
     }
 
     fn buffer(&self, words: usize, usage: BufferUsages) -> Buffer {
-        let size = 4 * words.max(4) as u64;
+        // The copy moves four words at a time.
+        let size = 4 * words.max(1).next_multiple_of(4) as u64;
         let usage = usage | BufferUsages::COPY_DST;
         let wishes = BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
         self.device.create_buffer(&wishes)
@@ -65,21 +66,6 @@ impl Gpu {
     ) -> Result<(), Error> {
         check_lengths(to.iter().map(|column| column.len()).chain([from.length]))?;
         from.buffers.iter().zip(to).try_for_each(|(from, to)| self.run_and_read(|_| {}, from, to))
-    }
-
-    pub fn copy<const N: usize>(
-        &self,
-        from: &Columns<N>,
-        to: &mut Columns<N>,
-    ) -> Result<(), Error> {
-        let bytes = 4 * check_lengths([from.length, to.length].into_iter())? as u64;
-        self.run(|encoder| {
-            self.timed(encoder, |encoder| {
-                for (from, to) in from.buffers.iter().zip(&to.buffers) {
-                    encoder.copy_buffer_to_buffer(from, 0, to, 0, bytes);
-                }
-            })
-        })
     }
 
     /// The seconds that the last multisplit, sort or copy took, by the device's own clock.

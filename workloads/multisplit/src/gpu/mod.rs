@@ -13,6 +13,7 @@
 //! # Ok::<(), rankscope_multisplit::Error>(())
 //! ```
 
+mod copy;
 mod device;
 mod memory;
 mod passes;

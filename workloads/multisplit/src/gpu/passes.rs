@@ -8,7 +8,16 @@ use crate::buckets::{Error, MOST_BUCKETS, check_lengths, offsets};
 
 /// The kernels' `Totals`.
 const TOTALS: usize = MOST_BUCKETS + 3;
+/// Enough to fill a device with the count, and few enough that the scan takes no time.
+const MOST_STRETCHES: usize = 1024;
 const DIGIT: &str = "fn bucket(key: u32) -> u32 { return key >> table[0] & 255u; }";
+
+/// The kernels' `Job`.
+fn job(kernels: &Kernels, length: usize) -> [u32; 4] {
+    let tiles = length.div_ceil(kernels.tile);
+    let stretch = tiles.div_ceil(kernels.tile.min(MOST_STRETCHES));
+    [length, tiles, stretch, tiles.div_ceil(stretch)].map(|number| number as u32)
+}
 
 impl Gpu {
     /// Returns where each bucket begins in `to`, and the length. The bucket function sees `table`.
@@ -68,9 +77,10 @@ impl Gpu {
         })
     }
 
-    /// The counts by tile, and the totals.
+    /// The kernels' `rows` and `totals`.
     fn scratch(&self, kernels: &Kernels, length: usize) -> [Buffer; 2] {
-        [kernels.buckets * length.div_ceil(kernels.tile), TOTALS].map(|words| self.storage(words))
+        let [_, tiles, _, stretches] = job(kernels, length);
+        [kernels.buckets * (tiles + stretches) as usize, TOTALS].map(|words| self.storage(words))
     }
 
     fn record<const N: usize>(
@@ -81,9 +91,9 @@ impl Gpu {
         [from, to]: [&Columns<N>; 2],
         [counts, totals]: &[Buffer; 2],
     ) {
-        let tiles = from.length.div_ceil(kernels.tile) as u32;
+        let job @ [_, tiles, _, stretches] = job(kernels, from.length);
         let table = self.filled(table, BufferUsages::STORAGE);
-        let job = self.filled(&[from.length as u32, tiles], BufferUsages::UNIFORM);
+        let job = self.filled(&job, BufferUsages::UNIFORM);
         // Without values, the keys stand in for them, and the kernels leave those bindings alone.
         let [inputs, outputs] = [from, to].map(|side| [&side.buffers[0], &side.buffers[N - 1]]);
         let buffers =
@@ -95,9 +105,8 @@ impl Gpu {
             layout: &kernels.layout,
             entries: &entries,
         });
-        let rows = tiles.div_ceil(self.device.limits().max_compute_workgroups_per_dimension);
-        let grid = [tiles.div_ceil(rows), rows];
-        let grids = [grid, [kernels.buckets as u32, 1], grid];
+        let grids = [[stretches, 1], [kernels.buckets as u32, 1], self.grid(tiles)];
+        encoder.clear_buffer(totals, 0, None);
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_bind_group(0, &bound, &[]);
         for (pipeline, [across, down]) in kernels.pipelines.iter().zip(grids) {

@@ -7,7 +7,14 @@ use crate::buckets::{Error, check_buckets};
 
 /// In a workgroup, if they are of the device's smallest size.
 const SUBGROUPS: u32 = 8;
-const MOST_ITEMS: u32 = 16;
+
+/// A set of a subgroup's lanes.
+const FEW_LANES: &str = "alias Lanes = u32;
+    fn narrow(all: vec4u) -> Lanes { return all.x; }
+    fn lanes_in(members: Lanes) -> u32 { return countOneBits(members); }";
+const MANY_LANES: &str = "alias Lanes = vec4u;
+    fn narrow(all: vec4u) -> Lanes { return all; }
+    fn lanes_in(members: Lanes) -> u32 { return dot(countOneBits(members), vec4u(1u)); }";
 
 /// What happens to a tile's keys before they are written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -89,26 +96,55 @@ impl Gpu {
         let (least, greatest) = (self.info.subgroup_min_size, self.info.subgroup_max_size);
         let threads = (SUBGROUPS * least).min(256).max(greatest);
         let subgroups = threads / least;
-        let room = (self.device.limits().max_compute_workgroup_storage_size / 4)
-            .saturating_sub(3 * subgroups * buckets);
+        // The kernels' `counts`, `starts` and `shifts`, and a row to spare for `sums` and padding.
+        let taken =
+            (subgroups + 1) * buckets + u32::from(form == Form::Warp) * subgroups * buckets + 256;
+        let room =
+            (self.device.limits().max_compute_workgroup_storage_size / 4).saturating_sub(taken);
         // A software driver takes seconds to compile so many copies of each step.
-        let items = (room / threads).clamp(1, if self.is_software() { 2 } else { MOST_ITEMS });
-        let lanes = [0, 32, 64, 96]
-            .map(|first| if greatest > first { "0xffffffffu" } else { "0u" })
-            .join(", ");
-        let (reorders, whole_block) = (form != Form::Direct, form == Form::Block);
-        let mut source = format!(
-            "{function}
-            const BUCKETS = {buckets}u; const THREADS = {threads}u; const SUBGROUPS = {subgroups}u; const ITEMS = {items}u;
-            const LANES = vec4u({lanes}); const REORDERS = {reorders}; const WHOLE_BLOCK = {whole_block}; const HAS_VALUES = {has_values};\n"
-        );
+        let best = if self.is_software() { 2 } else { best_items(buckets, has_values) };
+        let (items, buckets_a_thread) =
+            ((room / threads).clamp(1, best), buckets.div_ceil(threads));
+        let numbers = [
+            ("BUCKETS", buckets),
+            ("THREADS", threads),
+            ("LEAST_LANES", least),
+            ("SUBGROUPS", subgroups),
+            ("ITEMS", items),
+            ("BUCKETS_A_LANE", buckets.div_ceil(least)),
+            ("BUCKETS_A_THREAD", buckets_a_thread),
+            ("COUNTS_A_THREAD", buckets_a_thread * subgroups),
+            ("DIRECT", Form::Direct as u32),
+            ("WARP", Form::Warp as u32),
+            ("FORM", form as u32),
+        ];
+        let lanes = if greatest <= 32 { FEW_LANES } else { MANY_LANES };
+        let mut source = format!("{function}\n{lanes} const HAS_VALUES = {has_values};");
+        source.extend(numbers.map(|(name, value)| format!("const {name} = {value}u;")));
         for line in include_str!("kernels.wgsl").lines() {
-            match line.trim().strip_prefix("EACH(").and_then(|rest| rest.strip_suffix(");")) {
-                Some(step) => source.extend((0..items).map(|item| format!("{step}({item}u);"))),
+            let repeated = numbers.iter().find_map(|&(name, times)| {
+                let rest = line.trim().strip_prefix("EACH(")?.strip_prefix(name)?;
+                Some((rest.strip_prefix(", ")?.strip_suffix(");")?, times))
+            });
+            match repeated {
+                Some((step, times)) => {
+                    source.extend((0..times).map(|at| format!("{step}({at}u);")))
+                }
                 None => source.push_str(line),
             }
             source.push('\n');
         }
         (source, (threads * items) as usize)
+    }
+}
+
+/// A thread's keys, as measured on an H100. More give each bucket longer writes, and leave room for fewer workgroups.
+fn best_items(buckets: u32, has_values: bool) -> u32 {
+    match (buckets, has_values) {
+        (..=32, false) => 8,
+        (..=32, true) => 22,
+        (..=64, false) => 12,
+        (..=64, true) | (..=128, false) => 16,
+        _ => 32,
     }
 }
