@@ -91,6 +91,11 @@ impl Device {
         self.time_ns(DeviceKind::ALL)
     }
 
+    /// The ranks and threads that give it work.
+    pub fn launchers(&self) -> BTreeSet<(Rank, u32)> {
+        self.work.iter().filter_map(|work| Some((work.rank, work.launch?.0))).collect()
+    }
+
     pub fn gaps(&self) -> impl Iterator<Item = Gap> {
         let gaps = self.work.iter().scan(self.work[0].during.start_ns, |free_ns, work| {
             let during = Window::new(*free_ns, work.during.start_ns);

@@ -37,6 +37,14 @@ pub struct Charge {
     pub late_rank: Option<Rank>,
 }
 
+/// Of a thread's GPUs. Where ranks share one, the critical path often runs through another than the first to launch.
+#[derive(Default)]
+struct Gaps {
+    /// Those that its own work ends.
+    own: Vec<Window>,
+    all: Vec<Window>,
+}
+
 impl Charge {
     pub fn on_path_ns(&self) -> i64 {
         self.on_path.values().sum()
@@ -55,7 +63,7 @@ impl Charge {
 impl Idling {
     /// `None` without a GPU.
     pub fn find(facts: &Facts, path: &CriticalPath) -> Result<Option<Self>, TraceError> {
-        let (lanes, mut gaps) = (Lanes::of(facts.meta), BTreeMap::<usize, Vec<Window>>::new());
+        let (lanes, mut gaps) = (Lanes::of(facts.meta), BTreeMap::<usize, Gaps>::new());
         let mut idling =
             Self { charges: Vec::new(), gpus: 0, all_ns: 0, idle_ns: 0, queued_ns: 0, busy_ns: 0 };
         devices::for_each(facts.trace, facts.scope, |device| {
@@ -63,12 +71,18 @@ impl Idling {
             (idling.gpus, idling.busy_ns) = (idling.gpus + 1, idling.busy_ns.max(busy_ns));
             (idling.all_ns, idling.idle_ns) =
                 (idling.all_ns + all_ns, idling.idle_ns + all_ns - busy_ns);
+            let track_of = |(rank, thread)| lanes.threads_of(rank).nth(thread as usize);
+            let mut all = Vec::new();
             for Gap { during, launcher, queued_ns } in device.gaps() {
                 idling.queued_ns += device.extent.overlap(queued_ns, during.end_ns);
-                let during = Window::new(during.start_ns, queued_ns);
-                let track =
-                    launcher.and_then(|(rank, thread)| lanes.threads_of(rank).nth(thread as usize));
-                track.into_iter().for_each(|track| gaps.entry(track).or_default().push(during));
+                if let Some(track) = launcher.and_then(track_of) {
+                    let during = Window::new(during.start_ns, queued_ns);
+                    gaps.entry(track).or_default().own.push(during);
+                    all.push(during);
+                }
+            }
+            for track in device.launchers().into_iter().filter_map(track_of) {
+                gaps.entry(track).or_default().all.extend(&all);
             }
         })?;
         if idling.gpus == 0 {
@@ -76,9 +90,9 @@ impl Idling {
         }
         let (on_path, mut by_code) = (path.real_times(facts), BTreeMap::new());
         for (track, gaps) in gaps {
-            let idle = Mask::of(gaps).within(facts.real_mask(track as u32));
-            let (critical, mut steps) =
-                (idle.within(&on_path[track]), facts.real_tracks.read(track, ..));
+            let selected = |gaps| Mask::of(gaps).within(facts.real_mask(track as u32));
+            let (idle, critical) = (selected(gaps.own), selected(gaps.all).within(&on_path[track]));
+            let mut steps = facts.real_tracks.read(track, ..);
             while let Some(step) = steps.read()? {
                 let (span, track) = (step.span, track as u32);
                 let parts = [
@@ -86,7 +100,11 @@ impl Idling {
                     (Code::inside(span.point), span.start_ns, span.end_ns),
                 ];
                 for (code, from_ns, to_ns) in parts {
-                    let ns @ 1.. = idle.overlap(from_ns, to_ns) else { continue };
+                    let [ns, on_path_ns] =
+                        [&idle, &critical].map(|gaps| gaps.overlap(from_ns, to_ns));
+                    if ns + on_path_ns == 0 {
+                        continue;
+                    }
                     let longest = (Window::new(from_ns, to_ns), track);
                     let new = || Charge {
                         code,
@@ -97,7 +115,7 @@ impl Idling {
                     };
                     let charge = by_code.entry(code).or_insert_with(new);
                     charge.ns += ns;
-                    *charge.on_path.entry(track).or_default() += critical.overlap(from_ns, to_ns);
+                    *charge.on_path.entry(track).or_default() += on_path_ns;
                     if longest.0.length_ns() > charge.longest.0.length_ns() {
                         charge.longest = longest;
                     }

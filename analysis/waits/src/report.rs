@@ -243,7 +243,7 @@ fn kind_rows(facts: &Facts) -> Vec<KindRow> {
 
 fn idle_rows(facts: &Facts, idling: &Idling) -> Vec<IdleRow> {
     let row = |code, ns, cause_rank| IdleRow { code, time_s: seconds(ns), cause_rank };
-    let charges = idling.charges.iter().take(MOST_CODE_ROWS);
+    let charges = idling.charges.iter().filter(|charge| charge.ns > 0).take(MOST_CODE_ROWS);
     let mut rows = Vec::from_iter(
         charges.map(|charge| row(charge.describe(facts), charge.ns, charge.late_rank)),
     );
