@@ -1,4 +1,4 @@
-//! `record --gpu` on a stand-in for CUDA, and other tools' traces of real GPUs.
+//! `record --gpu` on a stand-in for CUDA, and traces of real GPUs.
 
 use rankscope_tests::{Finished, Mpi, Recorded, Sandbox, build_gpu_stand_in};
 use rankscope_trace::rows::{DeviceEvent, DeviceKind};
@@ -129,6 +129,34 @@ fn an_idle_gpu_is_charged_to_the_hosts_function_unless_they_overlap() {
     record(&sandbox, "", "overlapped");
     let diagnosis = sandbox.json("rankscope analyze --json trace");
     assert_eq!(finding(&diagnosis, "gpu_idle").or(finding(&diagnosis, "imbalance")), None);
+}
+
+/// `scripts/test-gpu.py` recorded these, with both ranks on one H100.
+#[test]
+fn recordings_of_a_real_gpu_name_the_planted_causes() {
+    let sandbox = Sandbox::sharing();
+    sandbox.run("tar xf $PROJECT/tests/traces/h100.tar.xz");
+    for case in ["streams", "graph", "nccl"] {
+        let found = &sandbox.json(&format!("rankscope analyze --json {case}"))["findings"][0];
+        assert_eq!(
+            [&found["kind"], &found["function"], &found["cause_ranks"]],
+            [&json!("imbalance"), &json!("collide(float*, int)"), &json!([1])]
+        );
+        assert_near(&found["gain_s"], STEPS * 0.019 / 2.0, 0.05);
+    }
+    // The critical path runs through the rank that launches second.
+    let found = &sandbox.json("rankscope analyze --json host_bound")["findings"][0];
+    assert_eq!([&found["kind"], &found["function"]], ["gpu_idle", "sort_on_host"]);
+    assert_near(&found["gain_s"], (STEPS - 1.0) * 0.015, 0.01);
+
+    sandbox.run("rm streams/meta.json nccl/meta.json");
+    let summary = sandbox.open("streams").summary;
+    for (row, time_s) in [(0, STEPS * 0.021), (1, STEPS * 0.001)] {
+        assert_eq!(summary["kernels"][row]["launches"], 50);
+        assert_near(&summary["kernels"][row]["time_s"], time_s, 0.01 * time_s);
+    }
+    let rows = sandbox.open("nccl").table::<DeviceEvent>();
+    assert_eq!(rows.iter().filter(|row| row.members == 2).count(), 2 * 26);
 }
 
 #[test]
