@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, bytes_below, median};
 
-const ROUNDS: u64 = 500_000;
+const ROUNDS: u64 = 200_000;
 const TURNS: usize = 41;
 /// As a user would have it: the tests' setting makes a waiting rank yield its core.
 const SPIN: &str = "OMPI_MCA_mpi_yield_when_idle=0";
@@ -17,45 +17,53 @@ fn number_after(text: &str, label: &str) -> f64 {
         .expect("the program prints it")
 }
 
+/// A title, a program, its ranks, its calls in a round, and its arguments after the rounds.
+const SHAPES: [(&str, &str, usize, u64, &str); 5] = [
+    ("Irecv, Send and Wait to self", "overhead.c", 1, 3, "1"),
+    ("The same, 20 frames deep", "overhead.c", 1, 3, "1 20"),
+    ("The same, with new tags", "overhead.c", 1, 3, "32000"),
+    ("An exchange between two ranks", "exchange.c", 2, 5, "1"),
+    ("The same, with new tags", "exchange.c", 2, 5, "32000"),
+];
+/// How to start each, and its logs' suffix: untraced, the floor, ours and EZTrace.
+const TRACERS: [(&str, &str); 4] = [
+    ("", ""),
+    ("env LD_PRELOAD=../floor.so", ".floor"),
+    ("rankscope record --", ".rslog"),
+    ("eztrace -t openmpi", ".evt"),
+];
+
+/// Returns the nanoseconds that the tracer adds in the first shape.
 fn per_call(sandbox: &Sandbox) -> f64 {
     sandbox.compile(&Mpi::OPEN_MPI, "floor.c", "-O2 -shared -fPIC -o floor.so");
-    sandbox.compile(&Mpi::OPEN_MPI, "overhead.c", "-O2");
-    let variants = [
-        ("untraced", "", "", "1"),
-        ("floor", "env LD_PRELOAD=../floor.so", "floor.log", "1"),
-        ("rankscope", "rankscope record --", ".rslog", "1"),
-        ("EZTrace", "eztrace -t openmpi", ".evt", "1"),
-        ("rankscope, ever new tags", "rankscope record --", ".rslog", "32000"),
-        ("rankscope, 20 frames deep", "rankscope record --", ".rslog", "1 20"),
-    ];
-    let (mut times, mut bytes) = (variants.map(|_| Vec::new()), [0; 6]);
-    for _ in 0..TURNS {
-        for (index, (_, prefix, log, arguments)) in variants.iter().enumerate() {
+    println!("ns per call, as medians of {TURNS} runs");
+    println!(
+        "| Shape | Untraced | The floor adds | rankscope adds | EZTrace adds | Over the floor | Over EZTrace | Bytes a call: ours, EZTrace's |"
+    );
+    let measure = |(title, program, ranks, calls, arguments): (&str, &str, usize, u64, &str)| {
+        sandbox.compile(&Mpi::OPEN_MPI, program, "-O2");
+        let (mut times, mut bytes) = (TRACERS.map(|_| Vec::new()), [0.0; 4]);
+        for (index, (prefix, log)) in (0..TURNS).flat_map(|_| TRACERS.iter().enumerate()) {
             let run = sandbox.run(&format!(
                 "rm -rf run; mkdir run; cd run; {SPIN} {} {prefix} ../app {ROUNDS} {arguments}",
-                Mpi::OPEN_MPI.run(1)
+                Mpi::OPEN_MPI.run(ranks)
             ));
             times[index].push(number_after(&run.stdout, "ns per call:"));
-            bytes[index] = bytes_below(&sandbox.path("run"), log);
+            let all = ranks as u64 * calls * ROUNDS;
+            bytes[index] = bytes_below(&sandbox.path("run"), log) as f64 / all as f64;
         }
-    }
-    let added = times.each_ref().map(|samples| median(samples) - median(&times[0]));
-    println!("Irecv, Send and Wait to self: {} calls, median of {TURNS} runs\n", 3 * ROUNDS);
-    println!("{:<26} {:>8} {:>9} {:>11}", "", "ns/call", "added ns", "bytes/call");
-    for (index, (name, ..)) in variants.iter().enumerate() {
+        let untraced = median(&times[0]);
+        let [_, floor, ours, peer] = times.map(|samples| median(&samples) - untraced);
         println!(
-            "{name:<26} {:>8.1} {:>9.1} {:>11.1}",
-            median(&times[index]),
-            added[index],
-            bytes[index] as f64 / (3 * ROUNDS) as f64
+            "| {title} | {untraced:.0} | {floor:.0} | {ours:.0} | {peer:.0} | {:.1} | {:.2} | {:.1}, {:.0} |",
+            ours / floor,
+            ours / peer,
+            bytes[2],
+            bytes[3]
         );
-    }
-    println!(
-        "\nrankscope adds {:.2} times the floor's time and {:.2} times EZTrace's\n",
-        added[2] / added[1],
-        added[2] / added[3]
-    );
-    added[2]
+        ours
+    };
+    SHAPES.map(measure)[0]
 }
 
 /// `OTHER_TRACER` may name another build's library, from its `rankscope preload`.

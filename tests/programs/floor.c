@@ -23,8 +23,9 @@ static inline void stamp(void) {
 #define TIMED(call) stamp(); int code = call; stamp(); return code
 
 int MPI_Init(int *argc, char ***argv) {
-    int open_file = open("floor.open", O_RDWR | O_CREAT, 0644);
-    log_file = open("floor.log", O_WRONLY | O_CREAT, 0644);
+    char open_name[] = "XXXXXX.open", log_name[] = "XXXXXX.floor";
+    int open_file = mkstemps(open_name, 5);
+    log_file = mkstemps(log_name, 6);
     if (posix_fallocate(open_file, 0, BYTES)) abort();
     block = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, open_file, 0);
     return PMPI_Init(argc, argv);
@@ -39,3 +40,9 @@ int MPI_Send(const void *buf, int n, MPI_Datatype type, int to, int tag, MPI_Com
 }
 
 int MPI_Wait(MPI_Request *request, MPI_Status *status) { TIMED(PMPI_Wait(request, status)); }
+
+int MPI_Isend(const void *buf, int n, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request) {
+    TIMED(PMPI_Isend(buf, n, type, to, tag, comm, request));
+}
+
+int MPI_Waitall(int n, MPI_Request *requests, MPI_Status *statuses) { TIMED(PMPI_Waitall(n, requests, statuses)); }

@@ -136,9 +136,10 @@ CASE(invalid) {
     MPI_Datatype type;
     MPI_Comm comm = MPI_COMM_NULL;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    for (int i = 0; rank && i < 2; i++) MPI_Recv(data, 1, MPI_INT, 0, i, WORLD, IGNORE);
     if (rank) return;
     for (int i = 0; i < 3; i++) MPI_Send(data, 1, MPI_INT, size, 0, WORLD); /* rank */
-    MPI_Send(data, 1, MPI_INT, 1, -5, WORLD); /* tag */
+    for (int i = 0; i < 3; i++) MPI_Send(data, 1, MPI_INT, 1, i < 2 ? i : -5, WORLD); /* tag */
     MPI_Recv(data, -1, MPI_INT, 1, 0, WORLD, IGNORE); /* count */
     MPI_Send(NULL, 1, MPI_INT, 1, 0, WORLD); /* buffer */
     MPI_Barrier(MPI_COMM_NULL); /* communicator */

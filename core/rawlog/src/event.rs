@@ -59,6 +59,12 @@ pub struct Envelope {
     pub tag: i32,
 }
 
+/// Changes the entry's record of a send or a receive.
+#[inline(always)]
+pub fn set_tag(record: &mut [u64], tag: i32) {
+    record[4] = signed(tag);
+}
+
 impl Envelope {
     #[inline]
     pub fn has_wildcard(self) -> bool {

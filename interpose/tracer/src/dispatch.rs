@@ -106,6 +106,17 @@ extern "C-unwind" fn specialised<const ID: u16>(frame: Frame) -> Returned {
 
 /// Takes a short cut if the thread has just made the very same call.
 extern "C-unwind" fn repeated<const ID: u16>(frame: Frame) -> Returned {
+    short_cut::<ID, false>(frame)
+}
+
+/// The same, if only its tag is new.
+#[inline(never)]
+extern "C-unwind" fn retagged<const ID: u16>(frame: Frame) -> Returned {
+    short_cut::<ID, true>(frame)
+}
+
+#[inline(always)]
+fn short_cut<const ID: u16, const HAS_NEW_TAG: bool>(frame: Frame) -> Returned {
     let symbol = frame.symbol();
     let (Some(thread), Some(next)) = (ThreadCell::existing(), Next::cached(symbol)) else {
         return specialised::<ID>(frame);
@@ -114,10 +125,14 @@ extern "C-unwind" fn repeated<const ID: u16>(frame: Frame) -> Returned {
     let entrance = Entrance { id: ID, large: false, profiling: false };
     // SAFETY: as in `specialised`.
     let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
-    let Some(call) =
-        thread.borrow().and_then(|mut thread| repeat::begin(&mut thread, &arguments, symbol))
-    else {
-        return specialised::<ID>(frame);
+    let call = match thread.borrow() {
+        Some(mut own) if !HAS_NEW_TAG => repeat::begin(&mut own, &arguments, symbol),
+        Some(mut own) => repeat::begin_with_new_tag(&mut own, &arguments, symbol),
+        None => None,
+    };
+    let Some(call) = call else {
+        let may_have_new_tag = !HAS_NEW_TAG && repeat::has_one_tag(arguments.function);
+        return if may_have_new_tag { retagged::<ID>(frame) } else { specialised::<ID>(frame) };
     };
     let mut status = [0; _];
     arguments.provide_status(&mut status);

@@ -61,6 +61,18 @@ fn random_traffic_equals_the_programs_own_log() {
 }
 
 #[test]
+fn calls_that_differ_only_in_their_tag_have_their_own() {
+    let (sandbox, rounds, tags) = (Sandbox::sharing(), 5000, 700);
+    for mpi in Mpi::all() {
+        sandbox.compile(&mpi, "exchange.c", "");
+        let (_, trace) = sandbox.record("", &format!("{} ./app {rounds} {tags}", mpi.run(1)));
+        trace.assert_whole();
+        let expected = (1..=rounds).flat_map(|round| [round % tags; 2]);
+        assert!(trace.messages.iter().map(|message| message.tag).eq(expected));
+    }
+}
+
+#[test]
 fn waitsome_completes_two_requests_then_none() {
     Sandbox::each_case("basics.c", 3, "waitsome", |run, trace| {
         trace.assert_whole();

@@ -68,7 +68,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
             true => tallies().write_entry(thread, function, &mut call),
         }
         if is_valid && !extras && !tracer.drops_blocks && !tracer.settings.buffers {
-            repeat::remember(thread, arguments, epoch, call.entry.site, call.written);
+            repeat::remember(thread, arguments, epoch, &call);
         }
         thread.log_cpu_wait(before);
     }

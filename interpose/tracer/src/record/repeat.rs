@@ -1,14 +1,17 @@
 //! A short cut for the most frequent calls. The same argument bits from the same call path give the
 //! same entry record, so the thread remembers the record's number and skips every lookup.
+//! A send or a receive that differs only in its tag writes that into a copy of the record.
 
-use rankscope_calls::Role;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_calls::{Class, Function, Role};
 use rankscope_guest::mpi::Arguments;
 use rankscope_guest::os::clock;
-use rankscope_rawlog::Written;
-use rankscope_rawlog::event::Exit;
+use rankscope_rawlog::event::{self, Exit};
 
+use crate::audit::GREATEST_TAG;
 use crate::cache::ANY_CHANGE;
-use crate::thread::{MEMO_BITS, Memo, OpenCall, Thread};
+use crate::thread::{MEMO_BITS, Memo, OpenCall, Scratch, TEMPLATES, Template, Thread};
 
 /// Far above the epochs that a run can reach.
 const BLOCK_SHIFT: u32 = 40;
@@ -65,14 +68,71 @@ fn stamp(epoch: u64, block: u32) -> u64 {
 
 /// `epoch` must have been read before the entry was worked out.
 #[inline(always)]
-pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, site: u32, entry: Written) {
+pub fn remember(thread: &mut Thread, arguments: &Arguments, epoch: u64, call: &Scratch) {
+    let (site, entry) = (call.entry.site, call.written);
     if arguments.function.has_plain_entry()
         && let Some(key) = key(arguments, site)
     {
         let (stamp, symbol) = (stamp(epoch, entry.block), arguments.frame.symbol() as u32);
         thread.memos[index(&key)] =
             Memo { key, stamp, symbol, shape: entry.shape, ..Memo::default() };
+        let mut words = [0; _];
+        if let Some(start) =
+            words.get_mut(..call.words.len()).filter(|_| has_one_tag(arguments.function))
+        {
+            start.copy_from_slice(&call.words);
+            let (key, length) = (without_tag(key), call.words.len() as u32);
+            thread.templates[index(&key) % TEMPLATES] =
+                Template { key, epoch, symbol, length, words };
+        }
     }
+}
+
+#[inline(always)]
+pub fn has_one_tag(function: &Function) -> bool {
+    matches!(function.class, Class::Send(_) | Class::Receive)
+}
+
+#[inline(always)]
+fn without_tag([site, comm, datatype, count, to, from]: Key) -> Key {
+    [site, comm, datatype, count, (to as u32).into(), (from as u32).into()]
+}
+
+/// Writes the entry if it is remembered with another tag.
+#[inline(always)]
+pub fn begin_with_new_tag(
+    thread: &mut Thread,
+    arguments: &Arguments,
+    symbol: usize,
+) -> Option<Repeat> {
+    let key = key(arguments, thread.sites.known(arguments.caller(), symbol)?)?;
+    let tag = arguments.int(Role::Tag).or(arguments.int(Role::RecvTag))?;
+    let (epoch, block, wanted) = (ANY_CHANGE.now(), thread.stream.roomy_block()?, without_tag(key));
+    let template = &mut thread.templates[index(&wanted) % TEMPLATES];
+    let is_known = (template.epoch, template.symbol) == (epoch, symbol as u32)
+        && template.key.iter().zip(wanted).all(|(&a, b)| a == b);
+    // A wildcard or an invalid tag takes the long way.
+    if !is_known
+        || !(0..=GREATEST_TAG.load(Relaxed)).contains(&tag)
+        || thread.repeating | thread.open.len() != 0
+    {
+        return None;
+    }
+    event::set_tag(&mut template.words, tag);
+    let now = clock::ticks();
+    if thread.must_look_for_cpu_wait(now) {
+        return None;
+    }
+    (thread.repeating, thread.repeating_pc) = (arguments.caller().sp, arguments.caller().pc);
+    let Template { words, length, .. } = &thread.templates[index(&wanted) % TEMPLATES];
+    let shape = thread.stream.write_short(&words[..*length as usize], now);
+    let memo = &mut thread.memos[index(&key)];
+    (memo.key, memo.symbol, memo.shape) = (key, symbol as u32, shape);
+    // Its last exit is still good in the same block, and most exits have no tag.
+    if std::mem::replace(&mut memo.stamp, stamp(epoch, block)) != memo.stamp {
+        memo.exit[0] = 0;
+    }
+    Some(Repeat { slot: index(&key) as u8, handle: key[1] })
 }
 
 /// Writes the entry if it is remembered.

@@ -15,5 +15,5 @@ pub use cell::{ThreadCell, with_current};
 pub(crate) use file_only::FileOnlyThread;
 pub(crate) use folds::{Done, MAX_GAP_TICKS};
 pub(crate) use lists::LONG_LIST;
-pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, Thread};
+pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, TEMPLATES, Template, Thread};
 pub(crate) use stream::Stream;

@@ -21,6 +21,7 @@ use crate::sites::SiteFinder;
 use crate::tracer::Tracer;
 
 pub const MEMO_BITS: u32 = 8;
+pub const TEMPLATES: usize = 64;
 
 /// A recent call, for the short cut in `record::repeat`.
 #[derive(Clone, Copy, Default)]
@@ -34,6 +35,17 @@ pub struct Memo {
     /// The last exit of this call, as its length and words, and its number.
     pub exit: [u64; 7],
     pub exit_shape: u32,
+}
+
+/// A recent send or receive, whatever its tag.
+#[derive(Clone, Copy, Default)]
+pub struct Template {
+    pub key: [u64; 6],
+    pub epoch: u64,
+    pub symbol: u32,
+    /// Its entry's record.
+    pub length: u32,
+    pub words: [u64; 8],
 }
 
 /// What a call needs from its entry to its exit.
@@ -88,6 +100,7 @@ pub struct Thread {
     pub sites: SiteFinder,
     pub handles: HandleCaches,
     pub memos: [Memo; 1 << MEMO_BITS],
+    pub templates: [Template; TEMPLATES],
     pub lists: RequestLists,
     pub polls: PollHistory,
     pub waits: Waits,
@@ -122,6 +135,7 @@ impl Thread {
             sites: SiteFinder::new(tracer, Stack::of_this_thread()),
             handles: HandleCaches::new(tracer),
             memos: [Memo::default(); _],
+            templates: [Template::default(); _],
             lists: RequestLists::default(),
             polls: PollHistory::default(),
             waits: Waits::default(),
