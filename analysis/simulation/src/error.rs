@@ -14,6 +14,8 @@ pub enum SimulationError {
     NoClusterSize,
     #[error("--largest {largest}: the cluster has {nodes} nodes\nfix: give at most that")]
     JobsTooLarge { largest: u32, nodes: u32 },
+    #[error("--quantum: the jobs could take over a billion turns\nfix: check their run times, or give at least {:.0}s", least_quantum_s.ceil())]
+    TooManyTurns { least_quantum_s: f64 },
     #[error("{path}: {cause}\nfix: {fix}")]
     File { path: PathBuf, cause: String, fix: String },
 }

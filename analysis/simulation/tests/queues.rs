@@ -54,6 +54,22 @@ fn backfilling_goes_as_on_paper() {
 }
 
 #[test]
+fn a_long_queue_moves_up_when_jobs_end_early() {
+    // Pairs of 3 and 1 nodes fill the machine, one after the other.
+    let early = |at: u32| Job { asked_s: 50.0, ..job(0.0, [3, 1][at as usize % 2], 10.0) };
+    let jobs = Vec::from_iter((0..800).map(early));
+    let starts_s = play(&jobs, 4, Conservative::default()).starts_s;
+    assert!(starts_s.into_iter().eq((0..800).map(|at| f64::from(at / 2) * 10.0)));
+}
+
+#[test]
+fn gang_scheduling_refuses_turns_without_end() {
+    let (gang, long) = (Gang::new(2, 1.0), job(0.0, 4, 1e12));
+    assert!(gang.admit(&[long, job(0.0, 4, 1e3)]).is_ok());
+    assert!(gang.admit(&[long, long]).is_err());
+}
+
+#[test]
 fn an_m_m_c_queue_waits_as_erlang_says() {
     for (servers, load) in [(1_u32, 0.5), (4, 0.7)] {
         let arrivals = Arrivals { jobs: 1_000_000, load, mean_run_s: 100.0, largest: 1 };

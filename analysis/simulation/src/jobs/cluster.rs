@@ -6,10 +6,15 @@ use rustc_hash::FxHashMap;
 
 use super::{Job, Outcome, Slice, Traced};
 use crate::Machine;
+use crate::error::SimulationError;
 use crate::machine::Placement;
 
 /// Jobs are named by their place in the list.
 pub trait Policy {
+    /// Refuses jobs that it would never be done with.
+    fn admit(&self, _jobs: &[Job]) -> Result<(), SimulationError> {
+        Ok(())
+    }
     fn submit(&mut self, job: usize, cluster: &Cluster);
     fn finish(&mut self, _job: usize, _cluster: &Cluster) {}
     /// Starts or suspends jobs. It is called once after all that happens at one moment.

@@ -117,9 +117,11 @@ impl<'a> Queue<'a> {
         let (mut runs, mut slices) = (Vec::new(), Vec::new());
         for seed in seeds {
             let jobs = self.logged.take().unwrap_or_else(|| arrivals.draw(nodes, programs, seed));
+            let mut policy = policy();
+            policy.admit(&jobs)?;
             let keeps_slices = wants_slices && runs.is_empty();
             let mut outcome =
-                run(&jobs, &mut *policy(), Options { nodes, machine, programs, keeps_slices });
+                run(&jobs, &mut *policy, Options { nodes, machine, programs, keeps_slices });
             runs.push(outcome.figures(&jobs, nodes));
             slices.append(&mut outcome.slices);
         }

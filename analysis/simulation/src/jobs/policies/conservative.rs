@@ -6,6 +6,9 @@ use crate::jobs::{Cluster, Policy};
 
 /// A job of no length would reserve nothing.
 const SHORTEST_S: f64 = 1e-3;
+/// A gap is offered to the jobs in the order of their submission, which takes the square of the queue.
+/// In a longer queue than this, they move up in the order of their reservations.
+const LONG_QUEUE: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Reservation {
@@ -53,10 +56,12 @@ impl Profile {
     }
 
     /// From its own start on, a reservation has its nodes already.
-    fn earliest(&self, job: &Reservation, nodes: u32) -> f64 {
+    fn earliest(&self, job: &Reservation, nodes: u32, not_before_s: f64) -> f64 {
+        // The step that it lies in; a start inside that step would fit at the step's beginning too.
+        let first = self.0.partition_point(|&(from_s, _)| from_s <= not_before_s).saturating_sub(1);
         let most = i64::from(nodes) - job.nodes;
         let mut start_s = None;
-        for &(time_s, reserved) in &self.0 {
+        for &(time_s, reserved) in &self.0[first..] {
             let has_fitted = start_s.is_some_and(|start_s| start_s + job.length_s <= time_s);
             if time_s >= job.from_s || has_fitted {
                 break;
@@ -67,7 +72,7 @@ impl Profile {
     }
 
     fn move_up(&mut self, job: &mut Reservation, nodes: u32) {
-        let from_s = self.earliest(job, nodes);
+        let from_s = self.earliest(job, nodes, 0.0);
         if from_s < job.from_s {
             self.add(job, -job.nodes);
             job.from_s = from_s;
@@ -79,8 +84,32 @@ impl Profile {
 impl Conservative {
     fn close_gaps(&mut self, cluster: &Cluster) {
         self.profile.advance(cluster.now_s());
-        if std::mem::take(&mut self.has_gap) {
-            self.waiting.iter_mut().for_each(|job| self.profile.move_up(job, cluster.nodes()));
+        match std::mem::take(&mut self.has_gap) {
+            true if self.waiting.len() > LONG_QUEUE => self.reserve_anew(cluster),
+            true => {
+                self.waiting.iter_mut().for_each(|job| self.profile.move_up(job, cluster.nodes()))
+            }
+            false => {}
+        }
+    }
+
+    /// In the order of their starts, so none is delayed, and the profile changes only near its end.
+    fn reserve_anew(&mut self, cluster: &Cluster) {
+        let now_s = cluster.now_s();
+        self.profile = Profile(vec![(now_s, 0)]);
+        self.running.values().for_each(|job| self.profile.add(job, job.nodes));
+        let mut order = Vec::from_iter(&mut self.waiting);
+        order.sort_by(|a, b| a.from_s.total_cmp(&b.from_s));
+        // By nodes: rising lengths, each with a start that no job so long can come before.
+        let mut bounds = FxHashMap::<i64, Vec<(f64, f64)>>::default();
+        for job in order {
+            let bounds = bounds.entry(job.nodes).or_default();
+            let shorter = bounds.partition_point(|bound| bound.0 <= job.length_s);
+            let not_before_s = bounds[..shorter].last().map_or(now_s, |bound| bound.1);
+            job.from_s = self.profile.earliest(job, cluster.nodes(), not_before_s);
+            self.profile.add(job, job.nodes);
+            let outdated = bounds.partition_point(|bound| bound.1 <= job.from_s).max(shorter);
+            bounds.splice(shorter..outdated, [(job.length_s, job.from_s)]);
         }
     }
 }
@@ -91,7 +120,7 @@ impl Policy for Conservative {
         let nodes = cluster.job(job).nodes.into();
         let length_s = cluster.job(job).asked_s.max(SHORTEST_S);
         let mut new = Reservation { job, nodes, from_s: f64::INFINITY, length_s };
-        new.from_s = self.profile.earliest(&new, cluster.nodes());
+        new.from_s = self.profile.earliest(&new, cluster.nodes(), 0.0);
         self.profile.add(&new, nodes);
         self.waiting.push(new);
     }

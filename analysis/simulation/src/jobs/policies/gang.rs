@@ -2,7 +2,11 @@
 
 use std::collections::VecDeque;
 
-use crate::jobs::{Cluster, Policy};
+use crate::error::SimulationError;
+use crate::jobs::{Cluster, Job, Policy};
+
+/// Of all jobs together. They take a few minutes to play.
+const MOST_TURNS: f64 = 1e9;
 
 #[derive(Default, Clone)]
 struct Row {
@@ -27,6 +31,16 @@ impl Gang {
 }
 
 impl Policy for Gang {
+    fn admit(&self, jobs: &[Job]) -> Result<(), SimulationError> {
+        let runs_s = || jobs.iter().map(|job| job.run_s);
+        // A job that is alone takes no turns.
+        let shared_s = runs_s().sum::<f64>() - runs_s().fold(0.0, f64::max);
+        match self.rows.len() > 1 && shared_s / self.quantum_s > MOST_TURNS {
+            true => Err(SimulationError::TooManyTurns { least_quantum_s: shared_s / MOST_TURNS }),
+            false => Ok(()),
+        }
+    }
+
     fn submit(&mut self, job: usize, _: &Cluster) {
         self.waiting.push_back(job);
     }
