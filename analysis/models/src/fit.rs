@@ -12,6 +12,8 @@ use crate::{At, CacheLevel, Model, ModelKind, Point, Refusal};
 /// Two to fit a growth, and one to choose it.
 pub(crate) const LEAST_RANK_COUNTS: usize = 3;
 const MOST_POINTS: usize = 20_000;
+/// More numbers of ranks tell no more of a growth, and each takes its time.
+pub(crate) const MOST_RANK_COUNTS: usize = 32;
 /// Hold-out errors that differ by less are equal but for rounding.
 const TIE: f64 = 1e-4;
 /// A median is blind to a range of sizes that a model misses. So a model cannot be the best if its
@@ -91,8 +93,10 @@ impl Fit {
         if points.len() > MOST_POINTS {
             return Err(Refusal::TooManyPoints { found: points.len(), limit: MOST_POINTS });
         }
-        let data = &Data::of(&points);
         let counts = &rank_counts(&points);
+        let fitted = spread_out(counts);
+        let is_fitted = |point: &&Point| point.ranks.is_none_or(|ranks| fitted.contains(&ranks));
+        let data = &Data::of(&Vec::from_iter(points.iter().filter(is_fitted).cloned()));
         let mut fitter = Fitter { data, counts, options, cache_trials: Vec::new() };
         let asked = options.at.and_then(|at| at.ranks).filter(|_| counts.len() > 1);
         let ranks = asked.or(counts.last().copied());
@@ -143,6 +147,26 @@ impl Fit {
     pub fn rank_counts(&self) -> Vec<u32> {
         rank_counts(&self.points)
     }
+}
+
+/// At most [`MOST_RANK_COUNTS`] of them, with the first and the last, at equal ratios where they allow.
+fn spread_out(counts: &[u32]) -> Vec<u32> {
+    let (mut kept, mut rest) = (Vec::new(), counts);
+    while let [first, .., last] = *rest
+        && let room @ 2.. = MOST_RANK_COUNTS - kept.len()
+        && rest.len() > room
+    {
+        let next =
+            f64::from(first) * (f64::from(last) / f64::from(first)).powf(1.0 / (room - 1) as f64);
+        let skipped = if room == 2 {
+            rest.len()
+        } else {
+            rest.partition_point(|&ranks| f64::from(ranks) < next)
+        };
+        kept.push(first);
+        rest = &rest[skipped.clamp(1, rest.len() + 1 - room)..];
+    }
+    [&kept, rest].concat()
 }
 
 fn span(points: &[Point]) -> RangeInclusive<u64> {
@@ -254,4 +278,14 @@ fn check_terms(data: &[Datum], curve: &Curve) -> Result<(), Refusal> {
     shows_bandwidth
         .then_some(())
         .ok_or(Refusal::BandwidthUnseen { max: data[data.len() - 1].bytes })
+}
+
+#[test]
+fn many_rank_counts_are_thinned_at_equal_ratios() {
+    let (few, kept) = ([2, 4, 900], spread_out(&Vec::from_iter(2..=900)));
+    assert_eq!((spread_out(&few), kept.len(), kept[0], kept[31]), (few.to_vec(), 32, 2, 900));
+    assert!(
+        kept.windows(2).all(|pair| pair[0] < pair[1] && 2 * pair[1] <= 3 * pair[0]),
+        "{kept:?}"
+    );
 }

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::fit::LEAST_RANK_COUNTS;
+use crate::fit::{LEAST_RANK_COUNTS, MOST_RANK_COUNTS};
 use crate::series::rank_counts;
 use crate::{CacheLevel, Fit, LeftOut, ModelKind, Options, Point, Refusal, Series, Test, TestKind};
 
@@ -18,6 +18,8 @@ const OF_STREAM: &str = "Many messages were in flight at once, so the latency he
     two of them, and not the time that one takes. A ping-pong measures that.";
 const OF_THREE_RANK_COUNTS: &str =
     "Three numbers of ranks tell the forms of growth apart poorly; measure a fourth.";
+const OF_MANY_RANK_COUNTS: &str =
+    "Only 32 of the numbers of ranks were fitted, spread evenly from the least to the most.";
 const OF_POOR_FIT: &str = "Even the best model fits poorly: look at the plot before you quote it.";
 
 #[derive(Debug, Clone, Default)]
@@ -151,6 +153,7 @@ impl Measurements {
             (kind == TestKind::Stream).then_some(OF_STREAM),
             (has_growth && counts.len() == LEAST_RANK_COUNTS && is_beyond)
                 .then_some(OF_THREE_RANK_COUNTS),
+            (has_growth && counts.len() > MOST_RANK_COUNTS).then_some(OF_MANY_RANK_COUNTS),
             (fit.best_model().holdout_error > POOR_ERROR).then_some(OF_POOR_FIT),
         ];
         notes.extend(warnings.into_iter().flatten().map(str::to_owned));
