@@ -11,6 +11,7 @@ mod programs;
 mod progress;
 mod record;
 mod selection;
+mod team;
 mod traces;
 
 use std::process::ExitCode;
@@ -93,6 +94,7 @@ fn main() -> ExitCode {
         // They pass signals on to the job.
         temporary::leave_signals_to_caller();
     }
+    rankscope_work::stored::keep_in(|| cache::folder("results"));
     let result = match command {
         Command::Record(args) => record::run(&args),
         Command::Summary(args) => summary::run(&args).map(done),

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rankscope_merge::{Meter, Reading};
+use rankscope_work::{Meter, Reading};
 
 use crate::output;
 

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use rankscope_formats::Source;
-use rankscope_merge::{Member, Opened, Options, open_together};
+use rankscope_merge::{Opened, Options, open_together};
 use rankscope_outputs::Rule;
 use rankscope_trace::{Trace, TraceFolder, Warning};
+use rankscope_work::Team;
 
 use crate::output::{report, warn};
 use crate::{cache, imports, progress};
@@ -37,9 +38,9 @@ pub fn merge(dir: &Path, options: Options) -> Result<Opened> {
 }
 
 /// The same on rank 0 of a launcher; the other ranks help it, and get `None`.
-pub fn merge_together(dir: &Path, options: Options, member: Member) -> Result<Option<Opened>> {
+pub fn merge_together(dir: &Path, options: Options, team: &mut Team) -> Result<Option<Opened>> {
     let options = &with_cache(options);
-    let (leads, work) = (member.rank == 0, || open_together(dir, options, member));
+    let (leads, mut work) = (team.leads(), || open_together(dir, options, team));
     let opened = if leads { progress::showing(&options.meter, work) } else { work() }?;
     Ok(opened.map(|opened| warned(dir, opened, |_| false)))
 }

@@ -169,9 +169,13 @@ impl<'a> Context<'a> {
 
     /// In the order given, each once.
     pub fn sites<'c>(&self, calls: impl IntoIterator<Item = &'c Call>) -> Vec<String> {
+        self.sites_at(calls.into_iter().map(|call| self.point(call)))
+    }
+
+    pub fn sites_at(&self, points: impl Iterator<Item = Point>) -> Vec<String> {
         let mut seen = FxHashSet::default();
-        let sites = calls.into_iter().filter_map(|call| self.site(call));
-        sites.filter(|site| seen.insert(site.clone())).collect()
+        let sites = points.filter_map(|point| self.names.location(point));
+        sites.filter(|&site| seen.insert(site)).map(str::to_owned).collect()
     }
 
     /// Such as `rank 2, tag 7, on MPI_COMM_WORLD`.

@@ -5,21 +5,22 @@ use rankscope_trace::rows::{Pending, PendingKind};
 
 use crate::context::Context;
 use crate::problem::{Checked, Kind, Problem};
-use crate::words::distinct;
+use crate::words::{distinct, grouped};
 
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
-    let mut leaked = Vec::from_iter(context.pending.open.iter().map(|open| open.row));
+    let mut leaked = Vec::from_iter(context.pending.open.iter().map(|open| &open.row));
     leaked.retain(|row| row.kind != PendingKind::Probe && context.has_finalized(row.rank));
     // One request may both send and receive.
     leaked.dedup_by(|b, a| (a.rank, a.call) == (b.rank, b.call) && a.kind != b.kind);
     let earliest = |row: &Pending| (row.rank, row.mixed_since.unwrap_or(row.call));
-    let calls =
-        context.find(leaked.iter().flat_map(|row| [earliest(row), (row.rank, row.call)]))?;
-    for group in context.by_line(leaked.iter().map(|row| (calls.get(earliest(row)), row))) {
-        let (call, row @ Pending { rank, .. }) = group[0];
-        let suspects =
-            group.iter().flat_map(|(first, row)| [*first, calls.get((row.rank, row.call))]);
-        let sites = context.sites(&Vec::from_iter(suspects));
+    let suspects = |row: &&Pending| [earliest(row), (row.rank, row.call)];
+    let place_of = context.locate(leaked.iter().flat_map(suspects).collect())?;
+    leaked.sort_by_cached_key(|row| place_of(earliest(row)).1);
+    let groups = grouped(leaked.into_iter().map(|row| (place_of(earliest(row)).0, row)));
+    let calls = context.find(groups.iter().map(|(_, group)| earliest(group[0])))?;
+    for (_, group) in groups {
+        let (call, row @ Pending { rank, .. }) = (calls.get(earliest(group[0])), group[0]);
+        let sites = context.sites_at(group.iter().flat_map(suspects).map(|call| place_of(call).0));
         let fault = "was neither completed nor freed before MPI_Finalize";
         let begun_by = context.describe(&call);
         let (text, detail) = if row.mixed_since.is_none() {
@@ -37,7 +38,7 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
             (text, (sites.len() > 1).then(|| format!("the likely lines are {lines}")))
         };
         checked.problems.push(Problem {
-            ranks: distinct(group.iter().map(|(call, _)| call.rank)),
+            ranks: distinct(group.iter().map(|row| row.rank)),
             details: Vec::from_iter(detail),
             sites,
             count: group.len() as u64,

@@ -1,7 +1,7 @@
 //! Finds what is wrong with a run: hangs, misuse, mismatched data, unsafe sends and races.
 //!
 //! A hang, messages' datatypes, epochs and what a run left open are checked by streaming the tables.
-//! Collectives, unsafe sends and races need a [`replay`], which holds the run's communication in memory.
+//! Collectives, unsafe sends and races need a [`replay`]. That streams too, until it suspects a fault.
 //!
 //! A new check is a file with a function like [`leaks::check`], its entry in [`CHECKS`], and its [`Kind`].
 
@@ -27,6 +27,7 @@ mod words;
 pub use rankscope_graph::memory::MOST_ROWS as MOST_REPLAYED;
 use rankscope_trace::rows::SiteFrame;
 use rankscope_trace::{Ending, Trace, TraceError};
+use rankscope_work::stored::Slot;
 
 use self::context::Context;
 pub use self::context::Options;
@@ -51,12 +52,16 @@ const CHECKS: &[Check] = &[
 /// For where a check is not the main job: about a gigabyte, and a few seconds.
 pub const MOST_REPLAYED_ASIDE: u64 = 20_000_000;
 
-/// A trace with more than `most_replayed` calls is not replayed, and a note says so.
+/// A trace with more than `most_replayed` calls is not searched for the faults that need its graph in
+/// memory, and a note says so. The result may be a stored one.
 pub fn check(trace: &Trace, most_replayed: u64) -> Result<Checked, TraceError> {
-    check_with(
-        trace,
-        Options { most_replayed, is_hung: trace.meta().timed_out, only_errors: false },
-    )
+    let slot = |most: u64| Slot::of([&**trace], &format!("check {most}"));
+    let options = Options { most_replayed, is_hung: trace.meta().timed_out, only_errors: false };
+    let checked = match slot(MOST_REPLAYED).get() {
+        Some(checked) => checked,
+        None => slot(most_replayed).get_or(|| check_with(trace, options))?,
+    };
+    Ok(Checked { warnings: trace.meta().warnings.clone(), ..checked })
 }
 
 pub fn check_with(trace: &Trace, options: Options) -> Result<Checked, TraceError> {

@@ -6,7 +6,8 @@ use rankscope_query::{Window, seconds};
 use rankscope_text::paths::base_name;
 use rankscope_trace::rows::Call;
 use rankscope_trace::{Access, Name, Rank, Warning};
-use serde::Serialize;
+use rankscope_work::stored::is_printing;
+use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
 use crate::stack::Stack;
@@ -23,6 +24,7 @@ use crate::words::{capitalised, distinct};
     PartialOrd,
     Ord,
     Serialize,
+    Deserialize,
     IntoStaticStr,
     VariantArray,
 )]
@@ -73,7 +75,7 @@ impl Kind {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Checked {
     pub complete: bool,
     /// The gravest first.
@@ -89,7 +91,7 @@ pub struct Checked {
     /// The few handles that were left at the end, which is legal.
     pub unfreed: Vec<UnfreedHandles>,
     /// The file and the line of each site that has them.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub sources: BTreeMap<String, (Name, u32)>,
     /// What could not be looked for, and why.
     pub notes: Vec<String>,
@@ -146,7 +148,7 @@ impl Checked {
 }
 
 /// All instances of one fault at the same lines. The words describe the earliest.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Problem {
     pub kind: Kind,
     pub ranks: Vec<Rank>,
@@ -158,34 +160,34 @@ pub struct Problem {
     pub count: u64,
     pub time_s: f64,
     /// Of a deadlock or a death: the ranks that only wait for it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting_ranks: Vec<Rank>,
     /// Of a deadlock.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<BlockedCall>,
     /// Of a message race.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub receivers: Vec<Rank>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub senders: Vec<Rank>,
     /// Of a race that the data race detector found.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub accesses: Vec<Access>,
     /// The rank and the thread on which to look.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub thread: (Rank, u32),
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub during: Window,
     /// A rank died in the faulty call.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub is_fatal: bool,
     /// The communicator and the number of the collective at which the ranks are out of step.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub collective: Option<(u32, u64)>,
 }
 
 /// Those from one line.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct UnfreedHandles {
     /// Such as `communicator`.
     pub kind: Name,
@@ -197,7 +199,7 @@ pub struct UnfreedHandles {
 }
 
 /// One thing that a thread of a deadlock waits for.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BlockedCall {
     pub rank: Rank,
     pub thread: u32,

@@ -3,11 +3,11 @@
 use rankscope_text::format::caller;
 use rankscope_text::paths::base_name;
 use rankscope_trace::{Name, Rank};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::words::{capitalised, distinct, in_words};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stack {
     pub ranks: Vec<Rank>,
     /// The numbers that these threads have in their ranks.
@@ -19,7 +19,7 @@ pub struct Stack {
     pub varies: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
     Running,
@@ -27,7 +27,7 @@ pub enum Activity {
     InMpi,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct StackFrame {
     pub function: Name,
     pub module: Option<Name>,

@@ -5,17 +5,29 @@
 //! into the store that suits a scheduler:
 //!
 //! - [`tracks`] has every span with its times, on disk, for one that follows real time.
-//! - [`memory`] has the calls, messages and collectives by number, for those that do not.
+//! - [`scripts`] has what each thread computes, sends and receives, on disk, for the predictor.
+//! - [`memory`] has the calls, messages and collectives by number, for the checks that explain a fault.
 
+mod batches;
 pub mod communicators;
 pub mod cpu_waits;
 mod loader;
 pub mod memory;
+pub mod pages;
 pub mod rules;
+pub mod scripts;
 mod spill;
 pub mod tape;
+pub mod timed_calls;
 pub mod tracks;
 mod wait_kind;
 
 pub use loader::{CallId, FoundCalls, Loader};
 pub use wait_kind::{Between, WaitKind};
+
+/// The same in every process, with all bits mixed.
+#[inline(always)]
+pub fn hash(value: impl std::hash::Hash) -> u64 {
+    use std::hash::BuildHasher;
+    foldhash::quality::FixedState::default().hash_one(value)
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rankscope_calls::{Class, FUNCTIONS, Function};
-use rankscope_query::names::Names;
+use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_trace::rows::{Call, Collective, Message, Region};
 use rankscope_trace::{Meta, Name, Rank, Trace, TraceError, view};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,6 +12,7 @@ use crate::communicators::Communicators;
 use crate::rules::Pattern;
 
 view! { RegionName of regions { name, kind } }
+view! { CallPlace of calls { rank, call, function, site, start_ns } }
 view! { CallKey of calls { rank, call } }
 
 /// A rank, and the number of one of its calls.
@@ -69,6 +70,23 @@ impl<'a> Loader<'a> {
             was_paused |= region.name == Region::PAUSED && region.kind == Region::TRACER
         })?;
         Ok(was_paused)
+    }
+
+    /// Where and when each of many calls was made.
+    pub fn locate(
+        &self,
+        mut wanted: Vec<CallId>,
+    ) -> Result<impl Fn(CallId) -> (Point, i64) + use<>, TraceError> {
+        wanted.sort_unstable();
+        wanted.dedup();
+        let mut found = vec![(Point(Landmark::Unknown as u32), 0); wanted.len()];
+        let table = self.trace.table::<CallPlace>()?.with_chunks(|_| !wanted.is_empty());
+        table.for_each(|row| {
+            if let Ok(at) = wanted.binary_search(&(row.rank, row.call)) {
+                found[at] = (self.names.point(row.function, row.site), row.start_ns);
+            }
+        })?;
+        Ok(move |call| found[wanted.partition_point(|&other| other < call)])
     }
 
     /// The whole rows of a few calls, to describe them.

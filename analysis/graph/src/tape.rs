@@ -22,10 +22,7 @@ impl TapeWriter {
     /// Starts a record, which must not begin before the last one ended. True if it opens a block.
     #[inline(always)]
     pub fn begin(&mut self, spill: &Spill, start_ns: i64, end_ns: i64) -> bool {
-        if self.bytes.length >= BLOCK_BYTES {
-            self.flush(spill);
-        }
-        let opens_block = self.bytes.length == 0;
+        let opens_block = self.begin_untimed(spill);
         if opens_block {
             self.extent = Window { start_ns, end_ns: start_ns };
         }
@@ -33,6 +30,21 @@ impl TapeWriter {
         self.bytes.put((end_ns - start_ns) as u64);
         self.extent.end_ns = end_ns;
         opens_block
+    }
+
+    /// The same for a record without times.
+    #[inline(always)]
+    pub fn begin_untimed(&mut self, spill: &Spill) -> bool {
+        if self.bytes.length >= BLOCK_BYTES {
+            self.flush(spill);
+        }
+        self.bytes.length == 0
+    }
+
+    /// After a record. Returns the number of the next block.
+    pub fn end_block(&mut self, spill: &Spill) -> usize {
+        self.flush(spill);
+        self.blocks.len()
     }
 
     pub fn finish(mut self, spill: &Spill) -> Vec<Block> {
@@ -61,15 +73,22 @@ impl<'a> TapeReader<'a> {
         Self { bytes: Varints::default(), spilled, blocks, previous_ns: 0 }
     }
 
-    /// The next record's time, and whether it opens a block. Its other numbers follow in `bytes`.
+    /// Whether the next record opens a block; `None` at the end.
     #[inline(always)]
-    pub fn begin(&mut self) -> Result<Option<(Window, bool)>, TraceError> {
+    pub fn begin_untimed(&mut self) -> Result<Option<bool>, TraceError> {
         let opens_block = self.bytes.is_read();
         if opens_block {
             let Some(&(place, extent)) = self.blocks.split_off_first() else { return Ok(None) };
             self.bytes.load(self.spilled, place)?;
             self.previous_ns = extent.start_ns;
         }
+        Ok(Some(opens_block))
+    }
+
+    /// The next record's time, and whether it opens a block. Its other numbers follow in `bytes`.
+    #[inline(always)]
+    pub fn begin(&mut self) -> Result<Option<(Window, bool)>, TraceError> {
+        let Some(opens_block) = self.begin_untimed()? else { return Ok(None) };
         let start_ns = self.previous_ns + self.bytes.get() as i64;
         self.previous_ns = start_ns + self.bytes.get() as i64;
         Ok(Some((Window { start_ns, end_ns: self.previous_ns }, opens_block)))
@@ -104,6 +123,20 @@ impl Varints {
         self.buffer[self.length..][..WORD]
             .copy_from_slice(&(value << 3 | u64::from(more)).to_le_bytes());
         self.length += 1 + more as usize;
+    }
+
+    /// As its difference from `last`, which it then becomes. It has [`Self::BITS`] bits, less one and `low_bits`.
+    #[inline(always)]
+    pub fn put_step(&mut self, value: u64, last: &mut u64, (low, low_bits): (u64, u32)) {
+        let step = value.wrapping_sub(std::mem::replace(last, value)).cast_signed();
+        self.put(((step << 1) ^ (step >> 63)).cast_unsigned() << low_bits | low);
+    }
+
+    /// `step` is what [`Self::put_step`] wrote, without the low bits.
+    #[inline(always)]
+    pub fn take_step(step: u64, last: &mut u64) -> u64 {
+        *last = last.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
+        *last
     }
 
     #[cold]

@@ -1,6 +1,6 @@
 //! The kinds of dependency, each named for the wait that it causes.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The tracks that a dependency joins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ impl Between {
 
 macro_rules! wait_kinds {
     ($($kind:ident: $name:literal, $between:ident;)+) => {
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum WaitKind { $($kind,)+ }
 

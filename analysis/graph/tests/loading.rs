@@ -2,14 +2,15 @@ use std::iter;
 
 use rankscope_drafts::{MS, Script, WORLD};
 use rankscope_graph::Loader;
-use rankscope_graph::memory::{CallNumber, Calls, OrderedGraph, TimedGraph};
+use rankscope_graph::memory::{CallNumber, Calls, OrderedGraph};
+use rankscope_graph::scripts::Scripts;
 use rankscope_graph::tracks::{Among, StepReader, Tracks};
 use rankscope_query::selection::Scope;
 
 fn tracks(script: Script) -> Tracks {
     let (_dir, trace) = script.write();
     let scope = Scope::of_window(Scope::run(trace.meta()), None);
-    Tracks::load(&Loader::new(&trace).unwrap(), &scope).unwrap()
+    Tracks::load(&Loader::new(&trace).unwrap(), &scope, &Default::default()).unwrap()
 }
 
 #[test]
@@ -74,10 +75,11 @@ fn a_prediction_leaves_out_what_lacks_an_end() {
     script.collective("MPI_Barrier", WORLD, None, &[30, 30], 31);
     script.collective("MPI_Barrier", WORLD, None, &[40], 41);
     let (_dir, trace) = script.write();
-    let (graph, left_out) = TimedGraph::load(&Loader::new(&trace).unwrap(), None).unwrap();
-    assert_eq!((graph.messages.len(), graph.collectives.all.len(), left_out), (1, 1, 2));
+    let scripts = Scripts::load(&Loader::new(&trace).unwrap(), None, &|_, _| false).unwrap();
+    let mut reader = scripts.read(&scripts.threads[0]);
+    let next = || reader.read().unwrap().map(|call| (call.compute_ns / MS, reader.ends.len()));
     assert_eq!(
-        Vec::from_iter(graph.calls[0].iter().map(|call| call.compute_ns / MS)),
-        [10, 9, 9, 9]
+        (Vec::from_iter(iter::from_fn(next)), scripts.left_out),
+        (vec![(10, 2), (9, 0), (9, 1), (9, 0)], 2)
     );
 }

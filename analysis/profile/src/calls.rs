@@ -96,6 +96,18 @@ struct RankSums {
     in_mpi: Vec<(i64, Option<i64>)>,
 }
 
+/// The last calls at a site, which are not yet among the sums.
+type Recent = (Key, CallSum, Category);
+const RECENT_SITES: usize = 32;
+
+impl RankSums {
+    fn settle(&mut self, recent: &mut Option<Recent>) {
+        if let Some((key, sum, _)) = recent.take() {
+            self.sums.entry(key).or_default().add(sum);
+        }
+    }
+}
+
 pub fn sum(
     folder: &TraceFolder,
     names: &Names,
@@ -140,6 +152,7 @@ impl ChunkSums {
         let mask = scope.selected.as_ref().map(|_| scope.mask(calls[0].rank));
         let earlier = self.ranks.pop_if(|last| last.rank == calls[0].rank);
         let mut own = RankSums { rank: calls[0].rank, ..earlier.unwrap_or_default() };
+        let mut recent: [Option<Recent>; RECENT_SITES] = [None; _];
         for call @ &Call { rank, thread, function, start_ns, duration_ns, peer, .. } in calls {
             let end_ns = call.end_ns().unwrap_or(i64::MAX);
             if mask.is_some_and(|mask| !mask.touches(start_ns, end_ns)) {
@@ -166,13 +179,21 @@ impl ChunkSums {
                     bytes: call.bytes,
                     counters: call.into(),
                 };
-                own.sums.entry((function, call.site, call.comm)).or_default().add(sum);
+                let key = (function, call.site, call.comm);
+                let recent = &mut recent[call.site.unwrap_or(0) as usize % RECENT_SITES];
+                if recent.is_none_or(|known| known.0 != key) {
+                    own.settle(recent);
+                    *recent = Some((key, CallSum::default(), names.category(function)));
+                }
+                let Some((_, so_far, category)) = recent else { continue };
+                so_far.add(sum);
                 own.calls = own.calls.saturating_add(call.count);
-                if call.depth == 0 && names.category(function) != Category::Lifecycle {
+                if call.depth == 0 && *category != Category::Lifecycle {
                     own.in_mpi.push((start_ns, duration_ns));
                 }
             }
         }
+        recent.iter_mut().for_each(|recent| own.settle(recent));
         self.ranks.push(own);
     }
 }

@@ -13,7 +13,19 @@ const POINTS: usize = 1 << 29;
 const TELLING_CALLERS: usize = 2;
 
 /// A function at a line of the program, as reached by one call path, as one small number.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Point(pub u32);
 
 /// What a thread passes besides MPI calls. They are numbered before the trace's functions.
@@ -138,6 +150,7 @@ impl Names {
         }
     }
 
+    #[inline]
     pub fn category(&self, function: Name) -> Category {
         self.functions[self.function_number(function) as usize].category
     }
@@ -162,6 +175,7 @@ impl Names {
         nodes.map(|node| self.paths.frame(node))
     }
 
+    #[inline]
     pub fn function_number(&self, function: Name) -> u32 {
         self.function_numbers.get(&function).copied().unwrap_or(Landmark::Unknown as u32)
     }
@@ -211,6 +225,7 @@ impl Names {
         Point(location * self.functions.len() as u32 + function)
     }
 
+    #[inline]
     pub fn function(&self, point: Point) -> Function {
         self.functions[point.0 as usize % self.functions.len()]
     }

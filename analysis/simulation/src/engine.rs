@@ -58,6 +58,9 @@ struct Actor {
     is_waiting: bool,
 }
 
+/// With more messages under way, actors take turns, so that a sender does not run far ahead.
+const MOST_OPEN: usize = 1 << 12;
+const MOST_OPEN_OF_ACTOR: usize = 64;
 const NOBODY: u32 = u32::MAX;
 const UNKNOWN: f64 = -1.0;
 const SENDER: usize = 0;
@@ -263,6 +266,8 @@ impl<'a> Engine<'a> {
 
     fn run(&mut self, number: u32, program: &mut impl Program) {
         let mut actor = std::mem::take(&mut self.actors[number as usize]);
+        let (mut has_played, most_open) =
+            (false, MOST_OPEN + MOST_OPEN_OF_ACTOR * self.actors.len());
         actor.is_waiting = loop {
             if actor.at == actor.ops.len() {
                 actor.ops.clear();
@@ -271,6 +276,11 @@ impl<'a> Engine<'a> {
                     self.ready
                         .extend(self.forks.insert(fork, Ok(actor.now_s)).and_then(Result::err));
                     self.unused.push(number as usize);
+                } else if std::mem::replace(&mut has_played, true)
+                    && self.messages.len() > most_open
+                    && !self.ready.is_empty()
+                {
+                    self.ready.push_back(number);
                 } else {
                     program.next(number as usize, actor.now_s, &mut actor.ops);
                 }

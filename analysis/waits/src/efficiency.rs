@@ -1,12 +1,12 @@
 //! The POP efficiencies. Useful time is time outside MPI and OpenMP.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 
 const PROCESSORS: &str = "processors";
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Efficiency {
     pub parallel: f64,
     /// The run time without waits for a processor, over the real one.

@@ -4,8 +4,9 @@ use rankscope_graph::tracks::{Code, Total};
 use rankscope_query::names::Landmark;
 use rankscope_query::{Window, seconds};
 use rankscope_trace::{Rank, TraceError};
+use rankscope_work::stored::is_printing;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 use crate::median::median;
@@ -22,7 +23,7 @@ const DEVIATIONS: i64 = 6;
 const LEAST_EXCESS: f64 = 0.25;
 const LISTED_OUTLIERS: usize = 20;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Iterations {
     pub count: usize,
     pub median_s: f64,
@@ -36,20 +37,20 @@ pub struct Iterations {
     pub excess_s: f64,
     /// The longest first.
     pub outliers: Vec<Outlier>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub(crate) track: u32,
     /// In real time.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub(crate) during: Window,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Outlier {
     /// From 0, within the selection.
     pub index: usize,
     pub start_s: f64,
     pub duration_s: f64,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub during: Window,
 }
 

@@ -21,9 +21,6 @@ mod unexpected;
 mod wait_log;
 mod wait_times;
 
-use std::sync::mpsc;
-use std::{panic, thread};
-
 use rankscope_graph::Loader;
 use rankscope_graph::cpu_waits::CpuWaits;
 use rankscope_graph::tracks::Tracks;
@@ -31,8 +28,9 @@ pub use rankscope_graph::{Between, WaitKind};
 use rankscope_query::Window;
 use rankscope_query::selection::Scope;
 use rankscope_trace::{Trace, TraceError};
+use rankscope_work::Steps;
+use rankscope_work::stored::Slot;
 
-use self::causes::CauseFinder;
 pub use self::efficiency::Efficiency;
 use self::facts::Facts;
 pub use self::findings::{Evidence, Finding};
@@ -41,10 +39,8 @@ pub use self::losses::Loss;
 use self::path::CriticalPath;
 pub use self::path::PathSegment;
 pub use self::report::{CodeRow, Diagnosis, IdleRow, KindRow, PathRow, RankTimes, WaitRow};
-use self::sweep::WaitFinder;
 pub use self::wait_log::{Wait, WaitLog};
 
-const BATCHES_IN_FLIGHT: usize = 32;
 /// Waits for a processor are taken out of the run if they cost this share of it, or of its computation.
 const CROWDED_SHARE: f64 = 0.05;
 
@@ -57,25 +53,59 @@ pub struct Diagnosed {
 }
 
 pub fn diagnose(trace: &Trace, scope: &Scope) -> Result<Diagnosed, TraceError> {
-    let run = Run::load(trace, scope)?;
+    let run = Run::load(trace, scope, &Steps::default())?;
     let mut facts = run.facts(&run.tracks);
-    let (waits, path) = find_waits(&mut facts)?;
-    let diagnosis = match run.without_cpu_waits()? {
-        Some(diagnosis) => diagnosis,
-        None => Diagnosis::new(&facts, &facts, &path)?,
-    };
-    Ok(Diagnosed { diagnosis, waits, path: path.segments })
+    let Found { waits, path, iterations } = find_waits(&mut facts, &Steps::default())?;
+    let diagnosis = slot(trace, scope).get_or(|| match run.without_cpu_waits()? {
+        Some(diagnosis) => Ok(diagnosis),
+        None => Diagnosis::new(&facts, &facts, &path, iterations),
+    })?;
+    Ok(Diagnosed { diagnosis: as_asked(diagnosis, trace, scope), waits, path: path.segments })
 }
 
-/// Quicker than [`diagnose`] on a crowded run.
+/// Quicker than [`diagnose`] on a crowded run, and at once if it is stored.
 pub fn diagnosis(trace: &Trace, scope: &Scope) -> Result<Diagnosis, TraceError> {
-    let run = Run::load(trace, scope)?;
-    if let Some(diagnosis) = run.without_cpu_waits()? {
-        return Ok(diagnosis);
+    match stored_diagnosis(trace, scope) {
+        Some(diagnosis) => Ok(diagnosis),
+        None => {
+            diagnosis_in(trace, scope, &Steps::default()).map(|own| own.expect("one process leads"))
+        }
     }
-    let mut facts = run.facts(&run.tracks);
-    let (_, path) = find_waits(&mut facts)?;
-    Diagnosis::new(&facts, &facts, &path)
+}
+
+pub fn stored_diagnosis(trace: &Trace, scope: &Scope) -> Option<Diagnosis> {
+    slot(trace, scope).get().map(|diagnosis| as_asked(diagnosis, trace, scope))
+}
+
+fn slot(trace: &Trace, scope: &Scope) -> Slot {
+    Slot::of([&**trace], &format!("diagnosis {}", scope.key()))
+}
+
+/// Commands name one scope in different ways, and JSON has only a warning's words.
+fn as_asked(diagnosis: Diagnosis, trace: &Trace, scope: &Scope) -> Diagnosis {
+    Diagnosis {
+        selection: scope.selected.clone(),
+        warnings: trace.meta().warnings.clone(),
+        ..diagnosis
+    }
+}
+
+/// Every rank of a team calls it. Only the leader gets the result.
+pub fn diagnosis_in(
+    trace: &Trace,
+    scope: &Scope,
+    steps: &Steps,
+) -> Result<Option<Diagnosis>, TraceError> {
+    let run = Run::load(trace, scope, steps)?;
+    let mut diagnosis = if steps.leads() { run.without_cpu_waits()? } else { None };
+    let is_done = diagnosis.is_some().then_some(());
+    if steps.team.map_or(Ok(is_done), |team| team.announce(is_done))?.is_none() {
+        let mut facts = run.facts(&run.tracks);
+        let Found { path, iterations, .. } = find_waits(&mut facts, steps)?;
+        diagnosis =
+            steps.leads().then(|| Diagnosis::new(&facts, &facts, &path, iterations)).transpose()?;
+    }
+    Ok(diagnosis.inspect(|diagnosis| slot(trace, scope).put(diagnosis)))
 }
 
 struct Run<'a> {
@@ -88,9 +118,9 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn load(trace: &'a Trace, scope: &'a Scope) -> Result<Self, TraceError> {
+    fn load(trace: &'a Trace, scope: &'a Scope, steps: &Steps) -> Result<Self, TraceError> {
         let loader = Loader::new(trace)?;
-        let tracks = Tracks::load(&loader, scope)?;
+        let tracks = Tracks::load(&loader, scope, steps)?;
         // Earlier waits stay, so that all tracks begin the selected time as they really did.
         let since = Window::lasting(scope.window.start_ns.max(loader.meta.begin_ns), None);
         let cpu_waits = CpuWaits::load(&loader, since)?;
@@ -123,26 +153,28 @@ impl<'a> Run<'a> {
         {
             return Ok(None);
         }
-        let (_, path) = find_waits(&mut facts)?;
-        Diagnosis::new(&real, &facts, &path).map(Some)
+        let Found { path, iterations, .. } = find_waits(&mut facts, &Steps::default())?;
+        Diagnosis::new(&real, &facts, &path, iterations).map(Some)
     }
 }
 
+struct Found {
+    waits: WaitLog,
+    path: CriticalPath,
+    iterations: Option<Iterations>,
+}
+
 /// Completes the facts.
-fn find_waits(facts: &mut Facts) -> Result<(WaitLog, CriticalPath), TraceError> {
-    // One thread finds the waits, and another their causes.
-    let (clocks, causes) = thread::scope(|threads| {
-        let (sender, batches) = mpsc::sync_channel(BATCHES_IN_FLIGHT);
-        let finder = CauseFinder::new(facts.tracks, facts.runtime_ns);
-        let causes = threads.spawn(move || finder.run(batches));
-        let clocks = sweep::run(facts, WaitFinder::new(facts, sender)).map(WaitFinder::finish);
-        (clocks, causes.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
-    });
-    let clocks = clocks?;
-    let (wait_times, waits) = causes?;
+fn find_waits(facts: &mut Facts, steps: &Steps) -> Result<Found, TraceError> {
+    let slices = &facts.tracks.slices(facts.names);
+    // They are found on one track, by one thread.
+    let (iterations, swept) = rayon::join(
+        || if steps.leads() { Iterations::find(facts) } else { Ok(None) },
+        || sweep::find_waits(facts, slices, steps),
+    );
+    let (wait_times, waits, clocks) = swept?;
     let ideal_ns = facts.selected.iter().map(|&track| clocks[track as usize].ideal_ns).max();
-    facts.ideal_ns = ideal_ns.unwrap_or(0);
-    facts.wait_times = wait_times;
-    let path = CriticalPath::walk(facts, &waits, &clocks)?;
-    Ok((waits, path))
+    (facts.ideal_ns, facts.wait_times) = (ideal_ns.unwrap_or(0), wait_times);
+    let path = CriticalPath::walk(facts, &waits, &clocks, slices, steps)?;
+    Ok(Found { waits, path, iterations: iterations? })
 }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rankscope_graph::WaitKind;
 use rankscope_query::names::{Landmark, Point};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Loss {
     /// Such as `waiting (late sender)`.
     pub what: String,

@@ -1,9 +1,10 @@
 //! The critical path: back from the last track to finish, and at each wait over to its partner.
 
-use rankscope_graph::tracks::{Code, Step};
+use rankscope_graph::tracks::{Code, Slice, Step};
 use rankscope_query::Window;
 use rankscope_query::selection::Mask;
 use rankscope_trace::TraceError;
+use rankscope_work::{Steps, Task};
 use rustc_hash::FxHashMap;
 
 use crate::facts::Facts;
@@ -13,7 +14,7 @@ use crate::wait_times::Cause;
 
 const MOST_SEGMENTS: usize = 1 << 20;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct PathSegment {
     pub lane: usize,
     pub during: Window,
@@ -22,9 +23,17 @@ pub struct PathSegment {
 #[derive(Default)]
 pub struct CriticalPath {
     pub segments: Vec<PathSegment>,
+    pub times_ns: FxHashMap<Cause, i64>,
+}
+
+/// The path through one slice, from its end.
+#[derive(Default)]
+struct Walk {
+    segments: Vec<PathSegment>,
+    most_segments: usize,
     /// Shorter segments are only counted.
     shortest_ns: i64,
-    pub times_ns: FxHashMap<Cause, i64>,
+    times_ns: FxHashMap<Cause, i64>,
 }
 
 /// The rest of a tape that is read from its end, a block at a time.
@@ -56,7 +65,13 @@ impl<T: Copy> Backwards<T> {
 }
 
 impl CriticalPath {
-    pub fn walk(facts: &Facts, log: &WaitLog, clocks: &[Clocks]) -> Result<Self, TraceError> {
+    pub fn walk(
+        facts: &Facts,
+        log: &WaitLog,
+        clocks: &[Clocks],
+        slices: &[Slice],
+        steps: &Steps,
+    ) -> Result<Self, TraceError> {
         let mut path = Self::default();
         let mut window = facts.window();
         if facts.retiming.is_some() {
@@ -70,27 +85,25 @@ impl CriticalPath {
                 facts.useful_ns(facts.track(track)),
             )
         });
-        let Some(mut track) = last.map(|&track| track as usize) else { return Ok(path) };
-        let mut now_ns = window.end_ns.min(facts.tracks.all[track].lane.recorded.end_ns);
-        let mut tapes = FxHashMap::default();
-        // Waits of no length could send it round in a circle.
-        let mut jumps_in_place = 0;
-        while now_ns > window.start_ns && jumps_in_place <= clocks.len() {
-            let (waits, steps) =
-                tapes.entry(track).or_insert((Backwards::UNREAD, Backwards::UNREAD));
-            let find = || log.block_before(track, now_ns);
-            let start_of = |wait: &Wait| wait.during.start_ns;
-            let wait = waits.last_before(now_ns, start_of, find, |block| log.read(track, block))?;
-            let since_ns =
-                wait.map_or(i64::MIN, |wait| wait.during.end_ns).clamp(window.start_ns, now_ns);
-            let segment = PathSegment { lane: track, during: Window::new(since_ns, now_ns) };
-            path.add_times(facts, segment, steps)?;
-            path.keep(segment);
-            jumps_in_place = if since_ns == now_ns { jumps_in_place + 1 } else { 0 };
-            track = wait.map_or(track, |wait| wait.partner);
-            now_ns = since_ns;
+        let Some(&last) = last else { return Ok(path) };
+        let end_ns = window.end_ns.min(facts.track(last).lane.recorded.end_ns);
+        // It passes each cut through the track that came last.
+        let ends = slices.iter().filter_map(Slice::last_entry).chain([(last as usize, end_ns)]);
+        let ends =
+            Vec::from_iter(ends.map(|(track, ns)| (track, ns.min(end_ns).max(window.start_ns))));
+        let tasks = Vec::from_iter(slices.iter().map(|slice| Task::weighing(slice.weight())));
+        let walked = steps.run("path", &tasks, |slice, _| {
+            let from_ns = slice.checked_sub(1).map_or(window.start_ns, |before| ends[before].1);
+            let mut walk = Walk { most_segments: MOST_SEGMENTS / slices.len(), ..Walk::default() };
+            walk.go_back(facts, log, ends[slice], from_ns)?;
+            Ok::<_, TraceError>((walk.segments, Vec::from_iter(walk.times_ns)))
+        })?;
+        for (segments, times_ns) in walked {
+            path.segments.extend(segments.into_iter().rev());
+            times_ns
+                .into_iter()
+                .for_each(|(cause, ns)| *path.times_ns.entry(cause).or_default() += ns);
         }
-        path.segments.reverse();
         Ok(path)
     }
 
@@ -102,9 +115,38 @@ impl CriticalPath {
         }
         times.into_iter().map(Mask::of).collect()
     }
+}
+
+impl Walk {
+    fn go_back(
+        &mut self,
+        facts: &Facts,
+        log: &WaitLog,
+        (mut track, mut now_ns): (usize, i64),
+        from_ns: i64,
+    ) -> Result<(), TraceError> {
+        let mut tapes = FxHashMap::default();
+        // Waits of no length could send it round in a circle.
+        let mut jumps_in_place = 0;
+        while now_ns > from_ns && jumps_in_place <= facts.tracks.all.len() {
+            let (waits, steps) =
+                tapes.entry(track).or_insert((Backwards::UNREAD, Backwards::UNREAD));
+            let find = || log.block_before(track, now_ns);
+            let start_of = |wait: &Wait| wait.during.start_ns;
+            let wait = waits.last_before(now_ns, start_of, find, |block| log.read(track, block))?;
+            let since_ns = wait.map_or(i64::MIN, |wait| wait.during.end_ns).clamp(from_ns, now_ns);
+            let segment = PathSegment { lane: track, during: Window::new(since_ns, now_ns) };
+            self.add_times(facts, segment, steps)?;
+            self.keep(segment);
+            jumps_in_place = if since_ns == now_ns { jumps_in_place + 1 } else { 0 };
+            track = wait.map_or(track, |wait| wait.partner);
+            now_ns = since_ns;
+        }
+        Ok(())
+    }
 
     fn keep(&mut self, segment: PathSegment) {
-        while self.segments.len() >= MOST_SEGMENTS {
+        while self.segments.len() >= self.most_segments {
             self.shortest_ns = (2 * self.shortest_ns).max(1);
             self.segments.retain(|kept| kept.during.length_ns() > self.shortest_ns);
         }
@@ -122,7 +164,11 @@ impl CriticalPath {
         let track = &facts.tracks.all[number];
         let read = |block| {
             let mut reader = facts.tracks.read(number, block..=block);
-            std::iter::from_fn(|| reader.read().transpose()).collect()
+            let mut steps = Vec::with_capacity(512);
+            while let Some(step) = reader.read()? {
+                steps.push(step);
+            }
+            Ok(steps)
         };
         let mut now_ns = during.end_ns;
         while now_ns > during.start_ns {

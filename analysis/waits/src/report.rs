@@ -7,8 +7,9 @@ use rankscope_graph::tracks::Code;
 use rankscope_query::seconds;
 use rankscope_query::selection::Selected;
 use rankscope_trace::{Category, Name, Rank, TraceError, Warning};
+use rankscope_work::stored::is_printing;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::efficiency::Efficiency;
 use crate::facts::Facts;
@@ -25,7 +26,7 @@ const MOST_WAIT_ROWS: usize = 20_000;
 const MOST_CODE_ROWS: usize = 50;
 const WITHOUT_CPU_WAITS: &str = "Threads had to wait for a processor. The waits, the critical path, the iterations and the other findings are those of the run without that.";
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Diagnosis {
     pub ranks: usize,
     /// Of the selected ranks.
@@ -58,7 +59,7 @@ pub struct Diagnosis {
     pub warnings: Vec<Warning>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WaitRow {
     pub kind: WaitKind,
     pub rank: Rank,
@@ -71,32 +72,32 @@ pub struct WaitRow {
     pub cause: String,
     pub cause_site: Option<String>,
     /// For a table: the two sites, by their functions where no line is known.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub labels: [Option<String>; 2],
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub is_caused_by_computation: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct KindRow {
     pub kind: WaitKind,
     pub time_s: f64,
     pub count: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PathRow {
     pub rank: Rank,
     pub time_s: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CodeRow {
     pub code: String,
     pub time_s: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct IdleRow {
     pub code: String,
     pub time_s: f64,
@@ -105,7 +106,7 @@ pub struct IdleRow {
 }
 
 /// Over the rank's threads.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RankTimes {
     pub rank: Rank,
     pub useful_s: f64,
@@ -123,6 +124,7 @@ impl Diagnosis {
         real: &Facts,
         facts: &Facts,
         path: &CriticalPath,
+        iterations: Option<Iterations>,
     ) -> Result<Self, TraceError> {
         let (waits, waits_omitted_s) = wait_rows(facts);
         let (mut by_rank, mut by_code) = (BTreeMap::new(), BTreeMap::new());
@@ -138,7 +140,7 @@ impl Diagnosis {
         let by_rank = longest_first(by_rank).map(|(rank, time_s)| PathRow { rank, time_s });
         let by_name = longest_first(by_name).map(|(code, time_s)| CodeRow { code, time_s });
         let [startup_s, shutdown_s] = lifecycle_s(facts);
-        let (iterations, searches) = (Iterations::find(facts)?, Searches::find(facts, &by_code)?);
+        let searches = Searches::find(facts, &by_code)?;
         let idling = Idling::find(facts, path)?;
         let mut findings = findings::find(
             facts,

@@ -15,30 +15,26 @@ pub struct Wait {
     pub cause: usize,
 }
 
-pub struct WaitWriter {
-    spill: Spill,
+pub struct WaitWriter<'a> {
+    spill: &'a Spill,
     tapes: Vec<TapeWriter>,
 }
 
-impl WaitWriter {
-    pub fn new(tracks: usize) -> Self {
-        Self {
-            spill: Spill::default(),
-            tapes: (0..tracks).map(|_| TapeWriter::default()).collect(),
-        }
+impl<'a> WaitWriter<'a> {
+    pub fn new(tracks: usize, spill: &'a Spill) -> Self {
+        Self { spill, tapes: (0..tracks).map(|_| TapeWriter::default()).collect() }
     }
 
     pub fn add(&mut self, track: usize, wait: &Wait) {
         let tape = &mut self.tapes[track];
-        tape.begin(&self.spill, wait.during.start_ns, wait.during.end_ns);
+        tape.begin(self.spill, wait.during.start_ns, wait.during.end_ns);
         for number in [wait.kind as usize, wait.partner, wait.cause] {
             tape.bytes.put(number as u64);
         }
     }
 
-    pub fn finish(self) -> Result<WaitLog, TraceError> {
-        let tapes = self.tapes.into_iter().map(|tape| tape.finish(&self.spill)).collect();
-        Ok(WaitLog { spilled: self.spill.finish()?, tapes })
+    pub fn finish(self) -> Vec<Vec<Block>> {
+        self.tapes.into_iter().map(|tape| tape.finish(self.spill)).collect()
     }
 }
 
@@ -48,6 +44,10 @@ pub struct WaitLog {
 }
 
 impl WaitLog {
+    pub(crate) fn new(spilled: Spilled, tapes: Vec<Vec<Block>>) -> Self {
+        Self { spilled, tapes }
+    }
+
     pub fn blocks(&self, track: usize) -> usize {
         self.tapes[track].len()
     }

@@ -9,13 +9,25 @@ use rustc_hash::FxHashMap;
 pub type WaitTimes = FxHashMap<WaitKey, WaitSum>;
 
 /// Code that a track ran.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Cause {
     pub track: u32,
     pub code: Code,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct WaitKey {
     pub kind: WaitKind,
     pub track: u32,
@@ -23,7 +35,7 @@ pub struct WaitKey {
     pub cause: Cause,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct WaitSum {
     pub ns: f64,
     /// Of the waits for which this was the main cause.

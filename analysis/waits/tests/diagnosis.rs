@@ -45,7 +45,7 @@ fn bulk_synchronous(steps: &[Vec<i64>], line: u32) -> Draft {
 fn a_steady_imbalance_and_one_that_moves_are_told_apart() {
     let steady = diagnosed(bulk_synchronous(&vec![vec![20, 20, 100, 20]; 100], 52)).findings;
     assert_eq!(
-        (steady.len(), steady[0].kind, &steady[0].cause_ranks[..]),
+        (steady.len(), steady[0].kind.as_str(), &steady[0].cause_ranks[..]),
         (1, "imbalance", &[Rank(2)][..])
     );
     assert_close(steady[0].gain_s, 6.0);

@@ -16,7 +16,11 @@ fn diagnosed(draft: Draft) -> Diagnosis {
 fn findings(result: &Diagnosis) -> Vec<(&'static str, &str, i64)> {
     let all = result.findings.iter();
     all.map(|found| {
-        (found.kind, found.site.as_deref().unwrap_or(""), (found.gain_s * 1e3).round() as i64)
+        (
+            found.kind.as_str(),
+            found.site.as_deref().unwrap_or(""),
+            (found.gain_s * 1e3).round() as i64,
+        )
     })
     .collect()
 }

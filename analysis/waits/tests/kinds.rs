@@ -28,7 +28,11 @@ fn waits(script: Script) -> Vec<(u32, WaitKind, i64, u32)> {
 
 /// Each with its gain in milliseconds.
 fn findings(script: Script) -> Vec<(&'static str, i64)> {
-    diagnosed(script).findings.iter().map(|finding| (finding.kind, ms(finding.gain_s))).collect()
+    diagnosed(script)
+        .findings
+        .iter()
+        .map(|finding| (finding.kind.as_str(), ms(finding.gain_s)))
+        .collect()
 }
 
 fn collective(function: &str, root: Option<u32>, starts_ms: &[i64]) -> Script {
@@ -289,7 +293,7 @@ fn a_rank_that_is_nearly_as_slow_is_blamed_too_and_a_quick_one_is_not() {
     }
     let finding = &diagnosed(script).findings[0];
     let ranks = Vec::from_iter(finding.cause_ranks.iter().map(|rank| rank.0));
-    assert_eq!((finding.kind, ranks), ("imbalance", vec![1, 3]));
+    assert_eq!((finding.kind.as_str(), ranks), ("imbalance", vec![1, 3]));
 }
 
 #[test]

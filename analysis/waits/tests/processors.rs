@@ -22,7 +22,7 @@ fn ms(seconds: f64) -> i64 {
 }
 
 fn findings(diagnosis: &Diagnosis) -> Vec<(&'static str, i64)> {
-    diagnosis.findings.iter().map(|finding| (finding.kind, ms(finding.gain_s))).collect()
+    diagnosis.findings.iter().map(|finding| (finding.kind.as_str(), ms(finding.gain_s))).collect()
 }
 
 /// For each step and rank, the milliseconds of work and of waiting for a processor in it. A barrier

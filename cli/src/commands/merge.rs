@@ -1,13 +1,12 @@
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
-use rankscope_job::launcher;
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_merge::{Member, Options};
+use rankscope_merge::{Options, gather_for_one};
 use rankscope_text::format::{count, printable};
 use serde_json::json;
 
+use crate::team::{self, Company, TeamArgs};
 use crate::{output, traces};
 
 #[derive(clap::Args)]
@@ -22,30 +21,24 @@ pub struct Args {
     /// Add queue depths, derived from the messages, to the states table
     #[arg(long)]
     states: bool,
-    /// Do not share the work, though a launcher started this process
-    #[arg(long)]
-    alone: bool,
-    /// Under a launcher, give up on a rank that has been silent for this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u64).range(2..))]
-    patience: u64,
+    #[command(flatten)]
+    team: TeamArgs,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-/// `None` outside a launcher.
-fn member(args: &Args) -> Option<Member> {
-    let rank = launcher::rank().filter(|_| !args.alone)?;
-    let (size, job) =
-        (launcher::size().filter(|&size| size > rank)?, launcher::job().unwrap_or_default());
-    Some(Member { rank, size, job, patience: Duration::from_secs(args.patience) })
-}
-
 pub fn run(args: &Args) -> Result<()> {
     let options = Options { force: args.force, states: args.states, ..Options::default() };
-    let opened = match member(args) {
-        Some(member) => traces::merge_together(&args.dir, options, member)?,
-        None => Some(traces::merge(&args.dir, options)?),
+    let opened = match args.team.join(&args.dir)? {
+        Company::Alone => Some(traces::merge(&args.dir, options)?),
+        Company::Apart { rank, patience } => {
+            gather_for_one(&args.dir, rank, patience)?;
+            (rank == 0).then(|| traces::merge(&args.dir, options)).transpose()?
+        }
+        Company::Together(team) => {
+            team::run(team, |team| traces::merge_together(&args.dir, options, team))?
+        }
     };
     let Some(opened) = opened else { return Ok(()) };
     let (meta, tables) = (opened.trace.meta(), opened.trace.dir().to_string_lossy());

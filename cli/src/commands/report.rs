@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::{panic, thread};
 
 use anyhow::{Result, bail};
 use rankscope_checks::{MOST_REPLAYED_ASIDE, check};
@@ -15,6 +16,7 @@ use rankscope_trace::Trace;
 use rankscope_views::page::{MOST_PARTS, RunPart, RunResults, cells_per_part, page};
 use rankscope_waits::scaling::{ScalingRow, Work, compare};
 use rankscope_waits::{Diagnosis, diagnosis};
+use rankscope_work::stored::Slot;
 
 use crate::{output, traces};
 
@@ -53,18 +55,11 @@ pub fn run(args: &Args) -> Result<()> {
         traces.push((Lanes::of(trace.meta()).all().len(), dir.display().to_string(), trace));
     }
     traces.sort_by_key(|(threads, ..)| *threads);
-    let (count, mut rows, mut parts) = (traces.len(), Vec::new(), Vec::new());
-    for (place, (threads, name, trace)) in traces.into_iter().enumerate() {
-        let diagnosis = diagnosis(&trace, &Scope::of_window(Scope::run(trace.meta()), None))?;
-        if count - place <= MOST_PARTS {
-            parts.push(part(&name, &trace, &diagnosis, count.min(MOST_PARTS))?);
-        }
-        let code = Code::within(&trace, &Scope::everything(), Scope::run(trace.meta()))?;
-        rows.push(ScalingRow::new(name, trace.meta(), threads, &diagnosis, &code));
-    }
     let work = if args.weak { Work::GrowsWithRanks } else { Work::Fixed };
-    let scaling = compare(rows, work);
-    let html = page(&parts, &scaling, work);
+    let names = Vec::from_iter(traces.iter().map(|(_, name, _)| name));
+    let question = format!("report {names:?} {}", args.weak);
+    let slot = Slot::of(traces.iter().map(|(.., trace)| &**trace), &question);
+    let (html, scaling) = slot.get_or(|| make(&traces, work))?;
     page_file.write(html.as_bytes())?;
     let file = args.output.display().to_string();
     let result =
@@ -74,25 +69,57 @@ pub fn run(args: &Args) -> Result<()> {
     })
 }
 
-fn part(name: &str, trace: &Trace, diagnosis: &Diagnosis, parts: usize) -> Result<RunPart> {
+/// The page, and its scaling table. Each trace comes with its threads and its name.
+fn make(traces: &[(usize, String, Trace)], work: Work) -> Result<(String, serde_json::Value)> {
+    let (count, mut rows, mut parts) = (traces.len(), Vec::new(), Vec::new());
+    for (place, (threads, name, trace)) in traces.iter().enumerate() {
+        let run = Scope::of_window(Scope::run(trace.meta()), None);
+        let (diagnosis, part) = match count - place <= MOST_PARTS {
+            true => part(name, trace, &run, count.min(MOST_PARTS))
+                .map(|(own, part)| (own, Some(part)))?,
+            false => (diagnosis(trace, &run)?, None),
+        };
+        parts.extend(part);
+        let code = Code::within(trace, &Scope::everything(), Scope::run(trace.meta()))?;
+        rows.push(ScalingRow::new(name.clone(), trace.meta(), *threads, &diagnosis, &code));
+    }
+    let scaling = compare(rows, work);
+    Ok((page(&parts, &scaling, work), serde_json::to_value(scaling)?))
+}
+
+fn part(name: &str, trace: &Trace, run: &Scope, parts: usize) -> Result<(Diagnosis, RunPart)> {
     let request = Request { test: Some(Test::new("pingpong")), ..Request::default() };
-    let fitted = match fit(std::slice::from_ref(trace), &[], &request) {
+    let timeline = &Timeline::open(trace)?;
+    // The fit has one thread, and the check mostly.
+    let ((fitted, checked), rest) = thread::scope(|threads| {
+        let serial = threads.spawn(|| {
+            (fit(std::slice::from_ref(trace), &[], &request), check(trace, MOST_REPLAYED_ASIDE))
+        });
+        let rest = || {
+            anyhow::Ok((
+                diagnosis(trace, run)?,
+                Profile::of(trace)?,
+                timeline.raster(cells_per_part(parts))?,
+            ))
+        };
+        let rest = rest();
+        (serial.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), rest)
+    });
+    let fitted = &match fitted {
         Err(FitError::Trace(error)) => return Err(error.into()),
         outcome => outcome,
     };
-    let checked = &check(trace, MOST_REPLAYED_ASIDE)?;
-    let (profile, timeline) = (&Profile::of(trace)?, &Timeline::open(trace)?);
-    let timeline = (timeline, &timeline.raster(cells_per_part(parts))?);
-    Ok(RunPart::new(
-        &RunResults {
-            name,
-            meta: trace.meta(),
-            profile,
-            diagnosis,
-            checked,
-            timeline,
-            fitted: &fitted,
-        },
-        parts == 1,
-    ))
+    let ((diagnosis, profile, raster), checked, meta) = (rest?, &checked?, trace.meta());
+    let timeline = (timeline, &raster);
+    let results = RunResults {
+        name,
+        meta,
+        profile: &profile,
+        diagnosis: &diagnosis,
+        checked,
+        timeline,
+        fitted,
+    };
+    let part = RunPart::new(&results, parts == 1);
+    Ok((diagnosis, part))
 }

@@ -65,7 +65,11 @@ fn percent(share: f64) -> i64 {
 }
 
 fn findings(result: &Diagnosis) -> Vec<(&str, i64)> {
-    result.findings.iter().map(|found| (found.kind, (found.gain_s * 1e3).round() as i64)).collect()
+    result
+        .findings
+        .iter()
+        .map(|found| (found.kind.as_str(), (found.gain_s * 1e3).round() as i64))
+        .collect()
 }
 
 /// One thread's OpenMP regions.

@@ -46,11 +46,6 @@ pub enum MergeError {
     )]
     NeverStarted(PathBuf),
     #[error(
-        "{dir}: rank {rank} of the merge has given no sign of life for {seconds} s\n\
-         fix: start it again, on every rank and on a folder that all hosts share; or merge with --alone"
-    )]
-    Stalled { dir: PathBuf, rank: u32, seconds: u64 },
-    #[error(
         "{0}: is not rankscope's, and the merge would replace it\nfix: move raw/ into a folder of its own"
     )]
     InTheWay(PathBuf),
@@ -62,7 +57,4 @@ pub enum MergeError {
         "{dir}: its tables might fill the disk, both there and in {cache}\nfix: make room for three times the size of raw/, set XDG_CACHE_HOME to a larger disk, or try `rankscope merge --force`"
     )]
     NoRoom { dir: PathBuf, cache: PathBuf },
-    /// Another rank's error.
-    #[error("{0}")]
-    Told(String),
 }

@@ -12,16 +12,17 @@ use rankscope_outputs::trace_folder::{has_foreign_meta, holds_trace};
 use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
 use rankscope_trace::{Meta, RankInfo, Trace, TraceError, TraceFolder};
+use rankscope_work::{Meter, Steps, Team};
 use rustc_hash::FxHashSet;
 
 use crate::logs::{Inventory, LogFolder};
 use crate::merge::merge;
 use crate::raw::{self, local_dir_note, remove_logs};
-use crate::work::{Meter, Steps, Team};
 use crate::{Lock, MergeError};
 
 const LOCK: &str = ".lock";
-pub(crate) const STAGING_DIR: &str = ".merging";
+/// For work in progress, under the [`lock`].
+pub const STAGING_DIR: &str = ".merging";
 
 #[derive(Default)]
 pub struct Options {
@@ -121,16 +122,18 @@ pub(crate) fn merge_into(
     let states = options.states || Meta::read(out).is_ok_and(|meta| meta.derived_states);
     // Each rank would see a running job's logs at another moment.
     let team = team.filter(|_| !inventory.is_running());
-    let steps = Steps { staging: &out.join(STAGING_DIR), team, meter: &options.meter };
+    let staging = out.join(STAGING_DIR);
+    let steps = Steps { folder: Some(&staging), team, meter: Some(&options.meter) };
     let made = match merge(logs, &inventory, &steps, states) {
         // What was done stays, for the next try.
-        Err(cause @ MergeError::Stalled { .. }) => return Err(cause),
+        Err(cause @ MergeError::Trace(TraceError::Stalled { .. } | TraceError::Left(_))) => {
+            return Err(cause);
+        }
         Ok(meta) if dir == out && is_of_other_run(dir, &meta) => {
             Err(MergeError::OtherRun(dir.to_owned()))
         }
         made => made,
     };
-    team.inspect(|team| team.dismiss());
     conclude(out, made)?;
     Ok(Opened { trace: TraceFolder::open(out)?, merged: true, logs_shrank: false })
 }

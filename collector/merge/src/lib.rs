@@ -2,7 +2,7 @@
 //!
 //! [`logs`] reads each process's files; [`ranks`] and [`identity`] give ranks, communicators and
 //! sites their numbers; [`clock`] puts all hosts on one clock. In [`passes`], [`replay`] turns each
-//! rank's events into rows, and the builder matches its sends and receives. [`work`] shares that out
+//! rank's events into rows, and the builder matches its sends and receives. [`rankscope_work`] shares that out
 //! among threads and ranks, and [`folder`] puts the result in place, all or nothing.
 
 mod clock;
@@ -23,11 +23,9 @@ mod replay;
 mod run;
 mod together;
 mod warnings;
-mod work;
 
 pub use error::MergeError;
 pub use folder::{Opened, Options, open};
 pub use lock::Lock;
 pub use progress::Progress;
-pub use together::open_together;
-pub use work::{Member, Meter, Reading};
+pub use together::{gather_for_one, open_together};

@@ -4,22 +4,22 @@
 use std::fs;
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rankscope_builder::matching::{
     DerivedQueues, Outcome, RankOperations, RunOperations, SpillFile,
 };
 use rankscope_trace::{Rank, TraceError, TraceWriter};
+use rankscope_work::{Share, Steps, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::MergeError;
 use crate::logs::{LogFile, LogFolder};
 use crate::replay::{Gathered, RankFacts, Sink, replay};
 use crate::run::Run;
-use crate::work::{Share, Steps, Task};
 
 /// What every rank of a team must agree on.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Input {
     /// The files of each process.
     pub processes: Vec<Vec<LogFile>>,
@@ -45,6 +45,11 @@ struct Purpose {
 const CLOCKS: Purpose = Purpose { name: "clocks", replay_cost: 4, matching_cost: 1 };
 const TABLES: Purpose = Purpose { name: "tables", replay_cost: 7, matching_cost: 3 };
 
+/// The tables are written beside the results of the steps.
+pub fn staging<'a>(steps: &Steps<'a>) -> &'a Path {
+    steps.folder.expect("a merge's steps have a folder")
+}
+
 /// The work that a team shares.
 pub fn make_tables(folder: &LogFolder, input: &Input, steps: &Steps) -> Result<Merged, MergeError> {
     let mut run = Run::read(folder, &input.processes, steps)?;
@@ -52,7 +57,8 @@ pub fn make_tables(folder: &LogFolder, input: &Input, steps: &Steps) -> Result<M
     let has_several_hosts = run.clocks.hosts.len() > 1;
     let cost = |purpose: Purpose| purpose.replay_cost + purpose.matching_cost;
     let all_costs = cost(TABLES) + if has_several_hosts { cost(CLOCKS) } else { 0 };
-    steps.meter.start(all_costs * run.event_bytes(0..run.numbering.logs.len() as u32));
+    let total = all_costs * run.event_bytes(0..run.numbering.logs.len() as u32);
+    steps.meter.inspect(|meter| meter.start(total));
     if has_several_hosts {
         let pass = Pass { run: &run, folder, steps, parts, purpose: CLOCKS, derive_states: false };
         let (_, gathered) = pass.perform()?;
@@ -91,7 +97,7 @@ impl Pass<'_> {
         let tasks = self.tasks(matching_cost, false);
         let work = |part, share: &mut Share| self.match_part(part, &operations, &spills, share);
         let of_matches = self.steps.run(&format!("{name}-match"), &tasks, work)?;
-        if self.steps.team.is_none_or(|team| team.leads()) {
+        if self.steps.leads() {
             spill_paths.for_each(|path| drop(fs::remove_file(path)));
         }
         let mut gathered = Gathered::new(&self.run.clocks);
@@ -109,16 +115,16 @@ impl Pass<'_> {
     }
 
     fn sink(&self, part: usize) -> Sink {
-        let tables = (self.purpose == TABLES).then(|| TraceWriter::new(self.steps.staging, part));
+        let tables = (self.purpose == TABLES).then(|| TraceWriter::new(staging(self.steps), part));
         Sink::new(tables, &self.run.clocks)
     }
 
     fn spill_path(&self, part: usize) -> PathBuf {
-        self.steps.path(&format!("{}-spill-{part}", self.purpose.name))
+        staging(self.steps).join(format!("{}-spill-{part}", self.purpose.name))
     }
 
     fn spill_failed(&self) -> impl Fn(io::Error) -> TraceError {
-        |cause| TraceError::write(self.steps.staging, cause)
+        |cause| TraceError::write(staging(self.steps), cause)
     }
 
     fn replay_part(&self, part: usize, share: &mut Share) -> Result<Replayed, MergeError> {
@@ -151,7 +157,7 @@ impl Pass<'_> {
         let spill_of = |rank: Rank| &spills[self.parts.partition_point(|part| part.end <= rank.0)];
         let mut sink = self.sink(part);
         // The replay has taken the part's own number for the states that the library reported.
-        let mut derived = TraceWriter::new(self.steps.staging, self.parts.len() + part);
+        let mut derived = TraceWriter::new(staging(self.steps), self.parts.len() + part);
         for dst in self.parts[part].clone().map(Rank) {
             let all = operations.receives(dst) * self.parts[part].len() as u64;
             let mut seen = 0_u64;

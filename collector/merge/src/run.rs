@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use rankscope_work::{Steps, Task};
 use rayon::prelude::*;
 
 use crate::MergeError;
@@ -13,7 +14,6 @@ use crate::identity::datatypes::Datatypes;
 use crate::identity::labels;
 use crate::logs::{LogFile, LogFolder, ProcessLog};
 use crate::ranks::Numbering;
-use crate::work::{Steps, Task};
 
 /// Consecutive ranks share a part, which is a unit of work and a file of each table. The split
 /// depends on the logs alone, so that every machine writes the same files.

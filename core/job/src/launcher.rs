@@ -38,6 +38,25 @@ fn is_command_of_a_shell() -> bool {
     size() == Some(1) || (is_under_pty && ProcessStat::own().is_some_and(is_typed))
 }
 
+/// False if a script runs between the launcher and this program, or ran before it. Another command of
+/// that script may have used MPI, which can start only once in a rank.
+pub fn can_start_mpi() -> bool {
+    let Some(own) = RANK.iter().find_map(|name| Some(format!("{name}={}", env::var(name).ok()?)))
+    else {
+        return false;
+    };
+    let parent = fs::read(format!("/proc/{}/environ", std::os::unix::process::parent_id()));
+    // Slurm's daemon is root's, and cannot be read.
+    let is_task =
+        parent.is_ok_and(|all| all.split(|&byte| byte == 0).any(|entry| entry == own.as_bytes()));
+    !is_task && ProcessStat::own().is_some_and(|stat| !stat.had_children)
+}
+
+/// The launcher's program on this host, if it is this process's parent.
+pub fn program() -> Option<std::path::PathBuf> {
+    fs::read_link(format!("/proc/{}/exe", std::os::unix::process::parent_id())).ok()
+}
+
 /// Whose flags place the ranks: `openmpi`, `intel`, `hydra`, `pals` or `srun`.
 pub fn name() -> Option<&'static str> {
     // The others may start their helpers through `srun`, and Intel's is derived from Hydra.

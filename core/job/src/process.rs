@@ -9,6 +9,8 @@ pub struct ProcessStat {
     pub parent: u32,
     pub group: u32,
     pub has_terminal: bool,
+    /// It has waited for some, also before it became this program.
+    pub had_children: bool,
     pub threads: u32,
     /// In ticks since the boot. Tells it from a later process with its number.
     pub started: u64,
@@ -36,6 +38,7 @@ impl ProcessStat {
             // It is -1 while the process is being reaped.
             group: field(5)?.parse().unwrap_or(0),
             has_terminal: field(7)? != "0",
+            had_children: field(11)? != "0",
             threads: field(20)?.parse().ok()?,
             started: field(22)?.parse().ok()?,
         })
@@ -54,6 +57,7 @@ mod tests {
             parent: 4,
             group: 5,
             has_terminal: true,
+            had_children: true,
             threads: 20,
             started: 22,
         };

@@ -11,14 +11,17 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::{self, ColumnDescriptor};
 
-use crate::Name;
 use crate::column::{Cells, Field, Value};
 use crate::seal::RowGroup;
+use crate::writer::CHUNK_ROWS;
+use crate::{Name, encodings};
 
 pub struct ColumnReader {
     name: &'static str,
     decoder: Decoder,
     cells: Cells,
+    /// All rows have the same value.
+    pub is_constant: bool,
 }
 
 impl ColumnReader {
@@ -28,20 +31,20 @@ impl ColumnReader {
         group: Arc<RowGroup>,
         rows: usize,
     ) -> Result<Self> {
-        let pages = SerializedPageReader::new(group, column, rows, None)?;
+        let mut pages = SerializedPageReader::new(group, column, rows, None)?;
         let mut description = column.column_descr_ptr();
         let mut cells = Cells::default();
-        if column.column_type() != Type::BYTE_ARRAY {
-            return Ok(Self {
-                name,
-                decoder: get_column_reader(description, Box::new(pages)),
-                cells,
-            });
+        // Another program's chunks may be too large to unpack at once.
+        if column.column_type() != Type::BYTE_ARRAY && rows > CHUNK_ROWS as usize {
+            let decoder = get_column_reader(description, Box::new(pages));
+            return Ok(Self { name, decoder, cells, is_constant: false });
         }
-        let mut pages = pages.collect::<Result<Vec<_>>>()?;
+        let mut pages = pages.by_ref().collect::<Result<Vec<_>>>()?;
+        let is_constant = is_constant(&pages, rows, description.max_def_level() > 0);
         // Strings are slow to hand out for each row. So the decoder gets a dictionary of the
         // numbers 0, 1, 2… in place of the real one, and yields each row's index.
         if let [Page::DictionaryPage { buf, num_values, .. }, rest @ ..] = &mut pages[..]
+            && column.column_type() == Type::BYTE_ARRAY
             && rest.iter().all(|page| {
                 matches!(page.encoding(), Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY)
             })
@@ -56,7 +59,7 @@ impl ColumnReader {
             ));
         }
         let decoder = get_column_reader(description, Box::new(Pages(pages.into_iter())));
-        Ok(Self { name, decoder, cells })
+        Ok(Self { name, decoder, cells, is_constant })
     }
 
     pub fn advance(&mut self, rows: usize) -> Result<()> {
@@ -92,6 +95,20 @@ impl ColumnReader {
             false => Err(ParquetError::EOF(format!("column `{}` lacks rows", self.name))),
         }
     }
+}
+
+fn is_constant(pages: &[Page], rows: usize, is_nullable: bool) -> bool {
+    let [
+        Page::DictionaryPage { num_values: 1, .. },
+        Page::DataPage { buf, num_values, encoding, .. },
+    ] = pages
+    else {
+        return false;
+    };
+    let mut without_nulls = Vec::new();
+    encodings::definition_levels(&[], 0..rows, rows, &mut without_nulls);
+    (*num_values as usize, *encoding) == (rows, Encoding::RLE_DICTIONARY)
+        && (!is_nullable || buf.starts_with(&without_nulls))
 }
 
 fn text(bytes: &[u8]) -> Result<Name> {

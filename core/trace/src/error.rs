@@ -30,11 +30,27 @@ pub enum TraceError {
          fix: read it with `rankscope summary`, or record it again without that flag"
     )]
     ProfileOnly { path: PathBuf },
+    #[error(
+        "{path}: a rank that shares this work has given no sign of life for {seconds} s\n\
+         fix: start it again, on every rank, and it will resume; or give --alone"
+    )]
+    Stalled { path: PathBuf, seconds: u64 },
+    /// The error of another rank that shares the work.
+    #[error("{0}")]
+    Told(String),
+    #[error(
+        "{0}: a rank that shares this work has stopped early\nfix: see its error, or give --alone"
+    )]
+    Left(PathBuf),
 }
 
 impl TraceError {
     pub fn damaged(path: &Path, cause: impl ToString) -> Self {
         Self::Damaged { path: path.to_owned(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn unexpected_values(path: &Path, column: &str) -> Self {
+        Self::damaged(path, format!("unexpected values in column `{column}`"))
     }
 
     pub fn read(path: &Path, cause: io::Error) -> Self {

@@ -1,19 +1,26 @@
 //! Opens a trace's folder.
 
 use std::ops::Deref;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Meta, Row, Table, TraceError, View};
+use rustc_hash::FxHashMap;
+
+use crate::rows::TABLES;
+use crate::{Chunk, Meta, Row, Table, TraceError, View, index};
 
 /// The tables of any run, even of one that `record --profile` kept only totals of.
 pub struct TraceFolder {
     dir: PathBuf,
     meta: Meta,
+    /// By table, once it has been opened.
+    indexes: Mutex<FxHashMap<&'static str, Arc<[Chunk]>>>,
 }
 
 impl TraceFolder {
     pub fn open(dir: &Path) -> Result<Self, TraceError> {
-        Ok(Self { dir: dir.to_owned(), meta: Meta::read(dir)? })
+        Ok(Self { dir: dir.to_owned(), meta: Meta::read(dir)?, indexes: Mutex::default() })
     }
 
     /// The folder that holds the tables.
@@ -25,10 +32,14 @@ impl TraceFolder {
         &self.meta
     }
 
-    /// Opens the table that `V` is a view of, which reads its index.
+    /// Opens the table that `V` is a view of. Its footers are read the first time.
     pub fn table<V: View>(&self) -> Result<Table<V>, TraceError> {
         let dir = self.dir.join(V::Row::TABLE);
-        let table = Table::<V::Row>::open(&dir)?.view();
+        let indexes = || self.indexes.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = indexes().get(V::Row::TABLE).cloned();
+        let chunks = known.map_or_else(|| index::read::<V::Row>(&dir), Ok)?;
+        indexes().insert(V::Row::TABLE, chunks.clone());
+        let table = Table::of(chunks);
         match self.meta.rows.get(V::Row::TABLE) {
             Some(&expected) if expected != table.rows() => Err(TraceError::damaged(
                 &dir,
@@ -36,6 +47,25 @@ impl TraceFolder {
             )),
             _ => Ok(table),
         }
+    }
+
+    /// Changes whenever one of the trace's files does.
+    pub fn fingerprint(&self) -> Option<String> {
+        let mut paths = vec![self.dir.join(Meta::FILE)];
+        for table in TABLES {
+            paths.extend(index::parquet_files(&self.dir.join(table)).ok()?);
+        }
+        let stamp = |path: &PathBuf| {
+            let file = path.metadata().ok()?;
+            Some(format!("{}:{}.{} ", file.size(), file.mtime(), file.mtime_nsec()))
+        };
+        let description = crc32fast::hash(serde_json::to_string(&self.meta).ok()?.as_bytes());
+        paths.iter().map(stamp).chain([Some(description.to_string())]).collect()
+    }
+
+    /// Of the table that has most.
+    pub fn most_rows(&self) -> u64 {
+        self.meta.rows.values().copied().max().unwrap_or(0)
     }
 
     /// Refuses a `--profile` run. `named` is what the user called it; its tables may be in a cache.

@@ -10,6 +10,7 @@ mod column_writer;
 mod encodings;
 mod error;
 mod folder;
+mod index;
 mod meta;
 pub mod polls;
 mod race;
@@ -28,12 +29,13 @@ pub use column::Cell;
 pub use column_reader::Batch;
 pub use error::TraceError;
 pub use folder::{Trace, TraceFolder};
+pub use index::Chunk;
 pub use meta::{
     Cache, Category, ClockFit, Ending, FORMAT_VERSION, Function, Host, LastSample, Meta,
     Processors, RankInfo, Stream, ThreadLevel,
 };
 pub use race::{Access, DataRace};
-pub use reader::{Chunk, Table};
+pub use reader::Table;
 pub use rows::TraceWriter;
 pub use table::TableVisitor;
 /// An interned string: `Copy`, and compared and hashed in constant time.

@@ -42,7 +42,7 @@ fn footer(file: &File) -> io::Result<(u64, Vec<u8>)> {
     Ok((size - footer.len() as u64, footer))
 }
 
-fn extent(group: &RowGroupMetaData) -> Range<u64> {
+pub fn extent(group: &RowGroupMetaData) -> Range<u64> {
     let extents = group.columns().iter().map(|column| {
         let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset()) as u64;
         start..start.saturating_add(column.compressed_size() as u64)
@@ -88,12 +88,12 @@ pub struct RowGroup {
 }
 
 impl RowGroup {
-    pub fn read(file: &File, group: &RowGroupMetaData, checksum: Option<u32>) -> io::Result<Self> {
-        let bytes = read(file, extent(group))?;
+    pub fn read(file: &File, extent: Range<u64>, checksum: Option<u32>) -> io::Result<Self> {
+        let bytes = read(file, extent.clone())?;
         if checksum.is_some_and(|stored| stored != crc32fast::hash(&bytes)) {
             return Err(damaged("some of its rows have the wrong checksum"));
         }
-        Ok(Self { start: extent(group).start, bytes: bytes.into() })
+        Ok(Self { start: extent.start, bytes: bytes.into() })
     }
 
     fn inside(&self, offset: u64) -> Result<u64> {

@@ -18,7 +18,7 @@ use crate::seal::seal;
 use crate::{Row, Trace, TraceError};
 
 /// Small enough to decode within a frame of the viewer, and for 16 bits to index a dictionary.
-const CHUNK_ROWS: u64 = 1 << 16;
+pub(crate) const CHUNK_ROWS: u64 = 1 << 16;
 /// Rows are taken apart column by column, so a batch must fit in the nearest cache.
 const BATCH_ROWS: usize = 128;
 const ZSTD_LEVEL: i32 = 1;

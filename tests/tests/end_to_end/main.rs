@@ -22,6 +22,7 @@ mod hangs;
 mod imports;
 mod install;
 mod languages;
+mod large_traces;
 mod launchers;
 mod linking;
 mod manual;

@@ -11,11 +11,18 @@ use crate::manual::blocks;
 const SAME_TABLES: &str = "diff -r -x raw -x '.run-*'";
 
 /// Leaves the same logs in `trace` and, merged by one process, in `serial`.
-fn with_ring(calls: u64, ranks: u32, hosts: u32) -> (Sandbox, RingLogs) {
+pub fn with_ring(calls: u64, ranks: u32, hosts: u32) -> (Sandbox, RingLogs) {
     let (sandbox, ring) = (Sandbox::sharing(), RingLogs::with_calls(calls, ranks, hosts));
     ring.write(&sandbox.path("trace"));
     sandbox.run("cp -r trace serial && rankscope merge serial");
     (sandbox, ring)
+}
+
+/// What `kill-and-resume` needs.
+pub fn with_analysed_ring() -> Sandbox {
+    let sandbox = with_ring(6_000_000, 64, 2).0;
+    sandbox.run("rankscope analyze --json serial > serial.json");
+    sandbox
 }
 
 fn assert_whole_ring(summary: &Value, ring: RingLogs) {
@@ -67,6 +74,8 @@ fn ranks_share_a_merge_and_write_the_same_tables() {
     let (sandbox, _) = with_ring(2_000_000, 300, 3);
     for (mpi, ranks) in Mpi::native().iter().zip([3, 5].into_iter().cycle()) {
         let launch = mpi.run(ranks);
+        sandbox.run(&format!("{launch} rankscope merge --force trace; {SAME_TABLES} serial trace"));
+        // MPI starts only once in a rank, so under a script one process merges.
         let twice = sandbox.run(&format!(
             "{launch} sh -ec 'rankscope merge --force trace; rankscope merge trace'"
         ));
@@ -80,11 +89,19 @@ fn ranks_share_a_merge_and_write_the_same_tables() {
     }
     let absent =
         format!("{} rankscope merge --force --patience 2 trace : -n 1 true", Mpi::OPEN_MPI.run(2));
-    sandbox.refuse(&absent, "rank 2 of the merge has given no sign of life");
+    sandbox.refuse(&absent, "no sign of life");
     sandbox.run(&format!(
         "{} rankscope merge --force --alone trace : -n 1 true",
         Mpi::OPEN_MPI.run(1)
     ));
+}
+
+#[test]
+fn a_shared_merge_and_analysis_resume_after_losing_a_rank() {
+    let sandbox = with_analysed_ring();
+    for mpi in Mpi::native() {
+        sandbox.run(&format!("$PROGRAMS/kill-and-resume {}", mpi.run(3)));
+    }
 }
 
 #[test]

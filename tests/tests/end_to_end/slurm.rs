@@ -7,14 +7,18 @@ use rankscope_trace::Ending;
 
 use crate::folders::rounds_in_default_folders;
 use crate::manual::blocks;
+use crate::merge::with_analysed_ring;
 
-/// `None`, with a note, where the daemons cannot run.
-fn with_app(source: &str) -> Option<Sandbox> {
+/// With a note, where the daemons cannot run.
+fn can_run() -> bool {
     if !is_root() {
         eprintln!("skipped: slurmd needs root");
-        return None;
     }
-    let sandbox = Sandbox::sharing();
+    is_root()
+}
+
+fn with_app(source: &str) -> Option<Sandbox> {
+    let sandbox = can_run().then(Sandbox::sharing)?;
     sandbox.compile(&Mpi::OPEN_MPI, source, "");
     Some(sandbox)
 }
@@ -50,6 +54,17 @@ fn the_manuals_batch_script_runs() {
         (4, Some(run.stdout.trim()))
     );
     assert_eq!(sandbox.run("find tmp -name 'rankscope*'").stdout, "");
+}
+
+#[test]
+fn tasks_share_a_merge_and_an_analysis_through_either_mpi_or_without_one() {
+    let Some(sandbox) = can_run().then(with_analysed_ring) else { return };
+    on_slurm(
+        &sandbox,
+        "$PROGRAMS/kill-and-resume srun --mpi=pmix -n 3
+        $PROGRAMS/kill-and-resume srun --mpi=pmi2 -n 3
+        srun --mpi=none -n 3 rankscope merge --force trace; diff -r -x raw serial trace",
+    );
 }
 
 #[test]

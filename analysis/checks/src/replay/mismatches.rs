@@ -6,7 +6,7 @@ use rankscope_calls::Flow;
 use rankscope_graph::memory::{Collectives, Part, Series};
 use rankscope_text::format::{caller, count};
 use rankscope_trace::rows::{Call, Collective};
-use rankscope_trace::{Rank, TraceError};
+use rankscope_trace::{Name, Rank, TraceError};
 
 use super::contributions::{Contributions, Disagreement, disagreement};
 use super::engine::call_id;
@@ -91,7 +91,8 @@ fn problem(
         let argument = match (fault, part.root) {
             (Fault::Root, Some(root)) => format!(" with root {root}"),
             (Fault::Size, _) => {
-                let sizes = Vec::from_iter(distinct(blocks(context, part)).into_iter().map(count));
+                let sizes =
+                    Vec::from_iter(distinct(blocks_of(context, part)).into_iter().map(count));
                 format!(" with {} bytes for each rank", sizes.join(" and "))
             }
             _ => contents(part).unwrap_or_default(),
@@ -171,7 +172,7 @@ fn fault(context: &Context, parts: &[Part], rows: &[Collective]) -> Option<Fault
     } else if !context.comms.is_inter(comm)
         && !context.comms.has_outsiders(comm)
         && parts.iter().all(|part| context.has_every_call(part.rank))
-        && differ(parts.iter().flat_map(|part| blocks(context, part)))
+        && differ(parts.iter().flat_map(|part| blocks_of(context, part)))
     {
         return Some(Fault::Size);
     } else if let Some(fault) = contents() {
@@ -193,15 +194,26 @@ fn differ<T: PartialEq>(mut values: impl Iterator<Item = T>) -> bool {
     values.next().is_some_and(|first| values.any(|value| value != first))
 }
 
+fn blocks_of(context: &Context, part: &Part) -> impl Iterator<Item = u64> + use<> {
+    blocks(
+        context,
+        (part.function, part.comm),
+        part.root == Some(part.rank),
+        [part.bytes_sent, part.bytes_received],
+    )
+}
+
 /// The bytes that a member sends to each receiver and takes from each sender, where MPI wants
 /// them all equal.
-fn blocks(context: &Context, part: &Part) -> impl Iterator<Item = u64> + use<> {
+pub fn blocks(
+    context: &Context,
+    (function, comm): (Name, u32),
+    is_root: bool,
+    [sent, received]: [u64; 2],
+) -> impl Iterator<Item = u64> + use<> {
     use Flow::*;
-    let &Part { bytes_sent: sent, bytes_received: received, .. } = part;
-    let size = u64::from(context.comms.size(part.comm).max(1));
-    let is_root = part.root == Some(part.rank);
-    let function =
-        context.function(part.function).filter(|function| !function.has_varying_counts());
+    let size = u64::from(context.comms.size(comm).max(1));
+    let function = context.function(function).filter(|function| !function.has_varying_counts());
     let [out, into] = match function.and_then(|function| function.flow()) {
         Some(Broadcast | Reduce | Allreduce | Scan | Exscan) => [Some(sent.max(received)), None],
         Some(Gather) => [Some(sent), is_root.then_some(received / size)],

@@ -6,6 +6,7 @@ mod engine;
 mod mismatches;
 mod one_sided;
 mod races;
+mod screen;
 mod unsafe_sends;
 
 use rankscope_calls::Detail;
@@ -17,23 +18,31 @@ use crate::context::Context;
 use crate::problem::Checked;
 
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
-    if context.most_rows()? > context.options.most_replayed {
+    let has_accesses =
+        context.meta.buffers && !context.called(|function| function.is_one_sided()).is_empty();
+    let needs_graph = has_accesses
+        || checked.problems.iter().any(|problem| problem.collective.is_some())
+        || !screen::is_faultless(context)?;
+    if needs_graph && context.most_rows()? > context.options.most_replayed {
         let [here, most] = [context.options.most_replayed, MOST_ROWS].map(count);
         checked.note(format!(
-            "Collectives, unsafe sends and races between ranks were not checked: the trace has more than {here} calls or messages. `rankscope check` takes up to {most}."
+            "Collectives, unsafe sends and races between ranks were not checked: the run may have such a fault, and has more than {here} calls or messages to search for it. `rankscope check` takes up to {most}."
         ));
         return Ok(());
     }
-    let graph = &OrderedGraph::load(context)?;
-    let mismatches = mismatches::problems(context, &graph.collectives)?;
-    let agree = mismatches.is_empty();
-    checked.problems.extend(mismatches);
-    divergence::explain(context, graph, &mut checked.problems)?;
-    if !agree {
-        checked.note(
-            "Unsafe sends and races between ranks are looked for once the collectives agree.",
-        );
-        return Ok(());
+    let graph = needs_graph.then(|| OrderedGraph::load(context)).transpose()?;
+    let graph = graph.as_ref();
+    if let Some(graph) = graph {
+        let mismatches = mismatches::problems(context, &graph.collectives)?;
+        let agree = mismatches.is_empty();
+        checked.problems.extend(mismatches);
+        divergence::explain(context, graph, &mut checked.problems)?;
+        if !agree {
+            checked.note(
+                "Unsafe sends and races between ranks are looked for once the collectives agree.",
+            );
+            return Ok(());
+        }
     }
     one_sided::check(context, graph, checked)?;
     if context.options.only_errors {
@@ -42,10 +51,16 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
     let ranks = || context.meta.ranks.iter();
     let has_finished = ranks().all(|info| !matches!(info.ending, Ending::Running | Ending::Killed));
     let has_every_call = ranks().all(|info| info.has_every_call);
-    let has_wildcards = graph.messages.iter().any(|message| message.facts.any_source);
+    let has_wildcards =
+        |graph: &&OrderedGraph| graph.messages.iter().any(|message| message.facts.any_source);
     let (unsafe_sends, races) = rayon::join(
-        || has_finished.then(|| unsafe_sends::problems(context, graph)),
-        || (has_wildcards && has_every_call).then(|| races::problems(context, graph)),
+        || graph.filter(|_| has_finished).map(|graph| unsafe_sends::problems(context, graph)),
+        || {
+            graph
+                .filter(|_| has_every_call)
+                .filter(has_wildcards)
+                .map(|graph| races::problems(context, graph))
+        },
     );
     let (unsafe_sends, notes) = unsafe_sends.transpose()?.unwrap_or_default();
     let (races, race_notes) = races.transpose()?.unwrap_or_default();

@@ -1,18 +1,14 @@
 //! The graph in memory, for schedulers that run a rank until it must wait. They pass the calls in
 //! another order than the run did, so they need any dependency at any time.
-//!
-//! There is one [`Graph`], with two sets of facts, so that neither scheduler pays for the other's.
 
 mod calls;
 mod collectives;
 mod events;
 mod messages;
 mod ordered;
-mod timed;
 
 pub use calls::{CallNumber, Calls, Tick};
 pub use collectives::{Collective, Collectives, Needed, Part, Series};
 pub use events::{Act, Event, Graph, MOST_ROWS};
 pub use messages::Message;
 pub use ordered::{CallOrder, Match, OrderedGraph};
-pub use timed::{CallKind, TimedCall, TimedGraph};

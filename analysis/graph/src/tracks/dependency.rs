@@ -3,8 +3,9 @@
 //! The two spans lie on different tapes, and often many wait for many. So each span holds only its
 //! own end: some *signal* a sync point as they begin, and others *wait* at it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
+use crate::pages::End;
 use crate::tape::Varints;
 use crate::wait_kind::WaitKind;
 
@@ -16,13 +17,15 @@ const KIND_BITS: u32 = WaitKind::ALL.len().ilog2() + 1;
 const KIND_MASK: u64 = ((1 << KIND_BITS) - 1) << KIND_SHIFT;
 const SYNC_SHIFT: u32 = KIND_SHIFT + KIND_BITS;
 /// Only sync points that are open at the same time must differ.
-const NAME_BITS: u32 = 52;
+const NAME_BITS: u32 = 51;
+/// Of a head, all but the number of its sync point.
+const LOW_BITS: u32 = SYNC_SHIFT + 2;
 
 const _: () = assert!((WaitKind::ALL.len() as u64) << KIND_SHIFT <= KIND_MASK);
-const _: () = assert!(NAME_BITS + 2 + SYNC_SHIFT <= Varints::BITS, "too many kinds of wait");
+const _: () = assert!(NAME_BITS + LOW_BITS < Varints::BITS, "too many kinds of wait");
 
 /// Where the ends of dependencies meet. A message has two, and most collectives one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct SyncPoint(u64);
 
 impl SyncPoint {
@@ -36,9 +39,19 @@ impl SyncPoint {
     }
 
     pub(super) fn named(name: impl Hash) -> Self {
-        let mut hasher = DefaultHasher::new();
-        name.hash(&mut hasher);
-        Self(hasher.finish() >> (u64::BITS - NAME_BITS) << 2 | 2)
+        Self::numbered(name, 0)
+    }
+
+    /// One of a series. Neighbours in it differ little, and so are short on a tape.
+    #[inline(always)]
+    pub(super) fn numbered(series: impl Hash, instance: u64) -> Self {
+        let first = crate::hash(series);
+        Self((first.wrapping_add(instance) % (1 << NAME_BITS)) << 2 | 2)
+    }
+
+    /// Holds for one in so many of a series.
+    pub(super) fn is_one_in(self, every: u64) -> bool {
+        (self.0 >> 2).is_multiple_of(every)
     }
 
     #[inline]
@@ -151,10 +164,32 @@ impl Dependency {
         let code = ((self.head & KIND_MASK) >> KIND_SHIFT) as usize;
         WaitKind::ALL.get(code.wrapping_sub(1)).copied()
     }
+}
+
+/// The last sync point of the signals and of the waits, for sends, receives and all else.
+#[derive(Default)]
+pub struct Earlier([u64; 8]);
+
+impl Earlier {
+    #[inline(always)]
+    fn like(&mut self, head: u64) -> &mut u64 {
+        &mut self.0[(head >> SYNC_SHIFT & 3) as usize * 2 + usize::from(head & KIND_MASK != 0)]
+    }
+}
+
+impl End for Dependency {
+    type Earlier = Earlier;
 
     #[inline(always)]
-    pub(super) fn write(&self, out: &mut Varints) {
-        out.put(self.head);
+    fn opens(&self) -> i32 {
+        let is_of_request = self.sync().is_of_message() && self.uses > 0;
+        i32::from(is_of_request) * if self.is_signal() { 1 } else { -1 }
+    }
+
+    #[inline(always)]
+    fn write(&self, earlier: &mut Earlier, out: &mut Varints) {
+        let low = (self.head % (1 << LOW_BITS), LOW_BITS);
+        out.put_step(self.head >> LOW_BITS, earlier.like(self.head), low);
         if self.head & HAS_COUNTS != 0 {
             out.put(self.signals.into());
             out.put(self.uses.into());
@@ -168,8 +203,10 @@ impl Dependency {
     }
 
     #[inline(always)]
-    pub(super) fn read(from: &mut Varints) -> Self {
-        let head = from.get();
+    fn read(earlier: &mut Earlier, from: &mut Varints) -> Self {
+        let word = from.get();
+        let number = Varints::take_step(word >> LOW_BITS, earlier.like(word));
+        let head = (number << LOW_BITS) | (word % (1 << LOW_BITS));
         if head & HAS_COUNTS == 0 {
             return Self::of_one(head);
         }
@@ -190,13 +227,13 @@ mod tests {
 
     #[test]
     fn every_kind_of_wait_comes_back_from_a_tape() {
-        let mut bytes = Varints::default();
+        let (mut bytes, mut written, mut read) = <(Varints, Earlier, Earlier)>::default();
         for &kind in WaitKind::ALL {
             for among in [Among::Any, Among::AllRanks, Among::Group(u32::MAX), Among::Ordered(5)] {
                 let sync = SyncPoint::named(kind);
                 let ends = Dependency::mutual(sync, kind, 9, among);
-                ends.iter().for_each(|end| end.write(&mut bytes));
-                let [signal, wait] = [(); 2].map(|()| Dependency::read(&mut bytes));
+                ends.iter().for_each(|end| end.write(&mut written, &mut bytes));
+                let [signal, wait] = [(); 2].map(|()| Dependency::read(&mut read, &mut bytes));
                 assert_eq!([signal, wait], ends);
                 assert_eq!((signal.kind(), wait.kind(), wait.sync()), (None, Some(kind), sync));
             }

@@ -11,14 +11,14 @@ use rankscope_trace::{Category, Name, Rank, TraceError, view};
 
 use super::dependency::{Dependency, SyncPoint};
 use super::one_sided::OneSided;
-use super::pages::{Page, Pages};
 use super::polls::{Calls, Polls};
 use super::span::{ExtraSpan, Span};
-use super::track::{Total, Track, TrackWriter};
+use super::track::{Stretch, Total, TrackWriter};
 use super::{device, openmp, transfers};
 use crate::loader::Loader;
+use crate::pages::{Page, Pages};
 use crate::rules::calls_to_receive;
-use crate::tape::{Spill, Spilled};
+use crate::tape::Spill;
 use crate::wait_kind::WaitKind;
 
 view! {
@@ -34,12 +34,21 @@ pub struct Sources<'a> {
     pub loader: &'a Loader<'a>,
     pub lanes: Lanes,
     pub scope: &'a Scope,
-    pub transfers: (Pages, Spilled),
+    pub transfers: Pages,
     /// The ranks that left a log.
     pub traced: u32,
     /// False for PyTorch's traces, which have no MPI.
     pub has_calls: bool,
-    pub spill: Spill,
+    pub cut_every: Option<u64>,
+}
+
+/// Several tasks may write a long track. One hands over to the next after a call that is no poll, since
+/// nothing is held back then.
+#[derive(PartialEq)]
+pub enum Turn {
+    NotYet,
+    Ours,
+    Over,
 }
 
 /// A function at a site, with what they stand for.
@@ -65,12 +74,14 @@ struct Thread {
 
 pub struct RankWriter<'a> {
     sources: &'a Sources<'a>,
+    spill: &'a Spill,
     pub rank: Rank,
+    pub turn: Turn,
     recorded: Window,
     threads: Vec<Thread>,
-    page: Page,
+    page: Page<Dependency>,
     one_sided: OneSided,
-    /// Of the present call.
+    /// Of the present call, if it has implicit ones.
     dependencies: Vec<Dependency>,
     recent: [Option<Callee>; RECENT_SITES],
     error: Option<TraceError>,
@@ -79,10 +90,9 @@ pub struct RankWriter<'a> {
 impl<'a> RankWriter<'a> {
     pub fn new(
         sources: &'a Sources,
+        spill: &'a Spill,
         rank: Rank,
-        regions: &[Region],
-        partners: &[Partner],
-        device: &[DeviceEvent],
+        (regions, partners, device): (&[Region], &[Partner], &[DeviceEvent]),
     ) -> Self {
         let lanes = &sources.lanes.all()[sources.lanes.of_rank(rank)];
         let recorded = lanes[0].recorded;
@@ -126,8 +136,11 @@ impl<'a> RankWriter<'a> {
                 if lane.stream().is_none() {
                     extra.sort_by_key(|extra| extra.span.start_ns);
                 }
-                let writer =
-                    TrackWriter::new(lane, mask.clone(), is_lasting.then_some(recorded.start_ns));
+                let writer = TrackWriter::new(
+                    mask.clone(),
+                    is_lasting.then_some(recorded.start_ns),
+                    sources.cut_every,
+                );
                 Thread {
                     writer,
                     extra: extra.into(),
@@ -139,7 +152,9 @@ impl<'a> RankWriter<'a> {
         );
         Self {
             sources,
+            spill,
             rank,
+            turn: Turn::Ours,
             recorded,
             threads: threads.collect(),
             page: Page::default(),
@@ -150,12 +165,32 @@ impl<'a> RankWriter<'a> {
         }
     }
 
-    #[inline]
-    pub fn add(&mut self, call: &SpanCall) {
+    pub fn add_all(&mut self, calls: &[SpanCall], is_to_stop: bool) {
+        let names = &self.sources.loader.names;
+        for call in calls {
+            let is_handover = (self.turn == Turn::NotYet || is_to_stop)
+                && (call.depth, call.thread) == (0, 0)
+                && names.category(call.function) != Category::Poll;
+            if self.turn == Turn::Ours || (self.turn == Turn::NotYet && is_handover) {
+                self.add(call);
+            }
+            if is_handover && self.turn == Turn::NotYet {
+                self.threads[0]
+                    .writer
+                    .restart(self.page.open_after(&self.sources.transfers, call.call));
+            }
+            if is_handover {
+                self.turn = if is_to_stop { Turn::Over } else { Turn::Ours };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, call: &SpanCall) {
         if call.depth > 0 || call.thread as usize >= self.threads.len() {
             return;
         }
-        let Sources { loader, transfers, spill, .. } = self.sources;
+        let (Sources { loader, transfers, .. }, spill) = (self.sources, self.spill);
         if let Err(error) = self.page.turn_to(transfers, self.rank, call.call) {
             self.error = Some(error);
         }
@@ -164,11 +199,11 @@ impl<'a> RankWriter<'a> {
             Some(known) if known.name == (call.function, call.site) => known,
             _ => *known.insert(Callee::of(loader, call)),
         };
-        self.dependencies.clear();
-        self.page.of_calls(call.call, 1).iter().for_each(|&end| self.dependencies.push(end));
         if let Some(function) = implicit {
             self.add_implicit(function, call);
         }
+        let ends =
+            if implicit.is_some() { &self.dependencies } else { self.page.of_calls(call.call, 1) };
         if call.duration_ns.is_none() {
             point = loader.names.landmark(Landmark::Unfinished, call.site);
         }
@@ -187,7 +222,7 @@ impl<'a> RankWriter<'a> {
             {
                 thread.catch_up(span.start_ns, spill);
             }
-            let is_empty_poll = is_poll && self.dependencies.is_empty();
+            let is_empty_poll = is_poll && ends.is_empty();
             let ended = match is_empty_poll {
                 true => thread.polls.add_empty(calls),
                 false => thread.polls.complete(&mut calls),
@@ -197,12 +232,13 @@ impl<'a> RankWriter<'a> {
                 return;
             }
         }
-        thread.writer.write(calls.span, calls.total, &self.dependencies, spill);
+        thread.writer.write(calls.span, calls.total, ends, spill);
     }
 
     fn add_implicit(&mut self, function: &Function, call: &SpanCall) {
         let &Sources { loader, traced, .. } = self.sources;
         let ends = &mut self.dependencies;
+        self.page.of_calls(call.call, 1).clone_into(ends);
         if function.ends_world() {
             let among = transfers::among(loader, 0, traced);
             let sync = SyncPoint::named("end");
@@ -217,15 +253,15 @@ impl<'a> RankWriter<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<Vec<Track>, TraceError> {
-        let Sources { loader, spill, .. } = self.sources;
+    pub fn finish(self) -> Result<Vec<Stretch>, TraceError> {
+        let (loader, spill, has_end) = (self.sources.loader, self.spill, self.turn == Turn::Ours);
         let moment = Window::new(self.recorded.end_ns, self.recorded.end_ns);
         let end = Span::new(moment, loader.names.landmark(Landmark::End, None));
         let finish = |mut thread: Thread| {
-            if thread.is_lasting || thread.has_calls {
+            if has_end && (thread.is_lasting || thread.has_calls) {
                 thread.catch_up(i64::MAX, spill);
             }
-            if thread.is_lasting {
+            if has_end && thread.is_lasting {
                 thread.writer.write(end, Total::default(), &[], spill);
             }
             thread.writer.finish(spill)
@@ -246,6 +282,7 @@ impl Callee {
 }
 
 impl Thread {
+    #[inline(never)]
     fn write_polls(&mut self, run: Option<Calls>, spill: &Spill) {
         if let Some(Calls { span, total, .. }) = run {
             self.writer.write(span, total, &[], spill);
@@ -253,7 +290,7 @@ impl Thread {
     }
 
     /// Writes the polls that were held back, and the extra spans that began by then.
-    #[inline]
+    #[inline(never)]
     fn catch_up(&mut self, until_ns: i64, spill: &Spill) {
         let ended = self.polls.end();
         self.write_polls(ended, spill);

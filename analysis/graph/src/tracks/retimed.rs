@@ -4,30 +4,31 @@ use rankscope_query::selection::Mask;
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
 
+use super::span::StepWriter;
 use super::track::{Total, Totals, Track};
 use super::{Dependency, Step, StepReader, Tracks};
-use crate::tape::{Spill, TapeWriter};
+use crate::tape::Spill;
 
 pub struct RetimedTracks<'a> {
     original: &'a Tracks,
-    tapes: Vec<TapeWriter>,
+    tapes: Vec<StepWriter>,
     spill: Spill,
 }
 
 impl<'a> RetimedTracks<'a> {
     pub fn new(original: &'a Tracks) -> Self {
-        let tapes = original.all.iter().map(|_| TapeWriter::default()).collect();
+        let tapes = original.all.iter().map(|_| StepWriter::default()).collect();
         Self { original, tapes, spill: Spill::default() }
     }
 
     /// Takes each of a track's steps in turn.
     pub fn write(&mut self, track: usize, step: &Step, dependencies: &[Dependency]) {
-        step.write(dependencies, &mut self.tapes[track], &self.spill);
+        self.tapes[track].write(step, dependencies, &self.spill);
     }
 
     /// `masks` has each track's selection, in its new time.
     pub fn finish(self, masks: Vec<Mask>) -> Result<Tracks, TraceError> {
-        let blocks = Vec::from_iter(self.tapes.into_iter().map(|tape| tape.finish(&self.spill)));
+        let blocks = Vec::from_iter(self.tapes.into_iter().map(|own| own.tape.finish(&self.spill)));
         let spilled = self.spill.finish()?;
         let tracks = self.original.all.par_iter().zip(blocks).zip(masks);
         let all = tracks.map(|((original, blocks), mask)| {
@@ -43,7 +44,7 @@ impl<'a> RetimedTracks<'a> {
                 *total =
                     Total { ns: total.ns, polling_ns: (polling * total.ns as f64) as i64, ..real };
             }
-            Ok(Track { blocks, mask, totals, ..*original })
+            Ok(Track { blocks, mask, totals, cuts: Vec::new(), ..*original })
         });
         Ok(Tracks { all: all.collect::<Result<_, TraceError>>()?, spilled })
     }

@@ -4,11 +4,24 @@ use rankscope_query::Window;
 use rankscope_query::names::Point;
 use rankscope_trace::TraceError;
 
-use super::dependency::Dependency;
+use super::dependency::{Dependency, Earlier};
+use crate::pages::End;
 use crate::tape::{Block, Spill, Spilled, TapeReader, TapeWriter};
 
 /// A piece of the program: the computation between two points, or the time inside one.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Code(u64);
 
 const INSIDE: Point = Point(u32::MAX);
@@ -39,7 +52,7 @@ impl Code {
 }
 
 /// A stretch of a track in which it does not compute: a call, a run of polls, an OpenMP barrier.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Span {
     pub start_ns: i64,
     pub end_ns: i64,
@@ -81,23 +94,32 @@ impl Step {
     pub fn computation(&self) -> Code {
         Code::between(self.previous, self.span.point)
     }
+}
 
+#[derive(Default)]
+pub(super) struct StepWriter {
+    pub tape: TapeWriter,
+    earlier: Earlier,
+}
+
+impl StepWriter {
     #[inline(always)]
-    pub(super) fn write(&self, dependencies: &[Dependency], tape: &mut TapeWriter, spill: &Spill) {
-        let Span { start_ns, end_ns, computing_ns, point } = self.span;
+    pub fn write(&mut self, step: &Step, dependencies: &[Dependency], spill: &Spill) {
+        let (Span { start_ns, end_ns, computing_ns, point }, tape) = (step.span, &mut self.tape);
         // So a reader can start at any block.
         if tape.begin(spill, start_ns, end_ns) {
-            tape.bytes.put((start_ns - self.free_since_ns) as u64);
-            tape.bytes.put(self.previous.0.into());
+            tape.bytes.put((start_ns - step.free_since_ns) as u64);
+            tape.bytes.put(step.previous.0.into());
+            self.earlier = Earlier::default();
         }
-        let flags = u64::from(self.has_open_requests) << 1 | u64::from(computing_ns > 0);
+        let flags = u64::from(step.has_open_requests) << 1 | u64::from(computing_ns > 0);
         tape.bytes.put(point.0.into());
         tape.bytes.put((dependencies.len() as u64) << 2 | flags);
         if computing_ns > 0 {
             tape.bytes.put(computing_ns as u64);
         }
         for dependency in dependencies {
-            dependency.write(&mut tape.bytes);
+            dependency.write(&mut self.earlier, &mut tape.bytes);
         }
     }
 }
@@ -106,6 +128,7 @@ pub struct StepReader<'a> {
     tape: TapeReader<'a>,
     free_since_ns: i64,
     previous: Point,
+    earlier: Earlier,
     /// Of the step that was read last.
     pub dependencies: Vec<Dependency>,
 }
@@ -113,7 +136,13 @@ pub struct StepReader<'a> {
 impl<'a> StepReader<'a> {
     pub(super) fn new(spilled: &'a Spilled, blocks: &'a [Block]) -> Self {
         let tape = TapeReader::new(spilled, blocks);
-        Self { tape, free_since_ns: 0, previous: Point(0), dependencies: Vec::new() }
+        Self {
+            tape,
+            free_since_ns: 0,
+            previous: Point(0),
+            earlier: Earlier::default(),
+            dependencies: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -125,13 +154,14 @@ impl<'a> StepReader<'a> {
         if opens_block {
             self.free_since_ns = start_ns - bytes.get() as i64;
             self.previous = Point(bytes.get() as u32);
+            self.earlier = Earlier::default();
         }
         let point = Point(bytes.get() as u32);
         let head = bytes.get();
         let computing_ns = if head & 1 == 1 { bytes.get() as i64 } else { 0 };
         self.dependencies.clear();
         for _ in 0..head >> 2 {
-            self.dependencies.push(Dependency::read(bytes));
+            self.dependencies.push(Dependency::read(&mut self.earlier, bytes));
         }
         Ok(Some(Step {
             free_since_ns: std::mem::replace(&mut self.free_since_ns, end_ns),

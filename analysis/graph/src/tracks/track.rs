@@ -1,15 +1,17 @@
 //! Writes one track's spans, and adds up its time by code.
 
-use rankscope_query::Lane;
 use rankscope_query::names::{Landmark, Point};
 use rankscope_query::selection::Mask;
+use rankscope_query::{Lane, Window};
 use rustc_hash::FxHashMap;
 
+use super::cuts::Cut;
 use super::dependency::Dependency;
-use super::span::{Code, Span, Step};
-use crate::tape::{Block, Spill, TapeWriter};
+use super::span::{Code, Span, Step, StepWriter};
+use crate::pages::End;
+use crate::tape::{Block, Spill};
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Total {
     pub ns: i64,
     pub count: u64,
@@ -48,9 +50,35 @@ pub struct Track {
     /// Within the mask.
     pub totals: FxHashMap<Code, Total>,
     pub steps: u64,
+    pub(super) cuts: Vec<Cut>,
+}
+
+/// What one task has written of a track.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Stretch {
+    blocks: Vec<Block>,
+    totals: Vec<(Code, Total)>,
+    steps: u64,
+    cuts: Vec<Cut>,
+    mask: Vec<Window>,
 }
 
 impl Track {
+    pub(super) fn new(lane: Lane) -> Self {
+        let (blocks, mask, totals, steps, cuts) = Default::default();
+        Self { lane, blocks, mask, totals, steps, cuts }
+    }
+
+    pub(super) fn append(&mut self, Stretch { blocks, totals, steps, cuts, mask }: Stretch) {
+        let later = |cut: Cut| Cut { next_block: self.blocks.len() + cut.next_block, ..cut };
+        self.cuts.extend(cuts.into_iter().map(later));
+        self.blocks.extend(blocks);
+        totals
+            .into_iter()
+            .for_each(|(code, total)| self.totals.entry(code).or_default().add(total));
+        (self.steps, self.mask) = (self.steps + steps, Mask::of(mask));
+    }
+
     pub fn computations(&self) -> impl Iterator<Item = (Code, &Total)> {
         let totals = self.totals.iter().map(|(&code, total)| (code, total));
         totals.filter(|(code, _)| code.is_computation())
@@ -118,29 +146,42 @@ impl Totals {
 }
 
 pub struct TrackWriter {
-    track: Track,
-    tape: TapeWriter,
+    written: Stretch,
+    mask: Mask,
+    tape: StepWriter,
     totals: Totals,
     /// `None` until the first span, for a track that starts with it.
     free_since_ns: Option<i64>,
     previous: Point,
     open_requests: i32,
+    /// See [`Cut::every`].
+    cut_every: Option<u64>,
 }
 
 impl TrackWriter {
-    pub fn new(lane: Lane, mask: Mask, start_ns: Option<i64>) -> Self {
+    pub fn new(mask: Mask, start_ns: Option<i64>, cut_every: Option<u64>) -> Self {
+        let (written, tape, totals, open_requests) = Default::default();
+        let previous = Point(Landmark::Start as u32);
         Self {
-            track: Track { lane, blocks: Vec::new(), mask, totals: FxHashMap::default(), steps: 0 },
-            tape: TapeWriter::default(),
-            totals: Totals::default(),
+            written,
+            mask,
+            tape,
+            totals,
             free_since_ns: start_ns,
-            previous: Point(Landmark::Start as u32),
-            open_requests: 0,
+            previous,
+            open_requests,
+            cut_every,
         }
     }
 
+    /// Forgets what it has written, which is another task's, and goes on from there.
+    pub fn restart(&mut self, open_requests: i32) {
+        (self.written, self.tape, self.totals) = Default::default();
+        self.open_requests = open_requests;
+    }
+
     /// A span that overlaps the last one is cut. `calls` has the number and the bytes of its calls.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, mut span: Span, calls: Total, ends: &[Dependency], spill: &Spill) {
         let free_since_ns = self.free_since_ns.unwrap_or(span.start_ns);
         span.start_ns = span.start_ns.max(free_since_ns);
@@ -148,17 +189,20 @@ impl TrackWriter {
         span.computing_ns = span.computing_ns.min(span.end_ns - span.start_ns);
         let has_open_requests = self.open_requests > 0;
         let step = Step { free_since_ns, previous: self.previous, has_open_requests, span };
-        step.write(ends, &mut self.tape, spill);
-        for end in ends.iter().filter(|end| end.sync().is_of_message() && end.uses > 0) {
-            self.open_requests += if end.is_signal() { 1 } else { -1 };
-        }
-        self.totals.add(&step, calls, &self.track.mask);
+        self.tape.write(&step, ends, spill);
+        self.open_requests += ends.iter().map(End::opens).sum::<i32>();
+        self.totals.add(&step, calls, &self.mask);
         self.free_since_ns = Some(span.end_ns);
         self.previous = span.point;
-        self.track.steps += 1;
+        self.written.steps += 1;
+        if let Some(sync) = self.cut_every.and_then(|every| Cut::sync_of(&step, ends, every)) {
+            let next_block = self.tape.tape.end_block(spill);
+            self.written.cuts.push(Cut { sync, span, next_block });
+        }
     }
 
-    pub fn finish(self, spill: &Spill) -> Track {
-        Track { blocks: self.tape.finish(spill), totals: self.totals.by_code(), ..self.track }
+    pub fn finish(self, spill: &Spill) -> Stretch {
+        let (blocks, mask) = (self.tape.tape.finish(spill), self.mask.spans().collect());
+        Stretch { blocks, totals: Vec::from_iter(self.totals.by_code()), mask, ..self.written }
     }
 }

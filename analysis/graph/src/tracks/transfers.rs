@@ -1,12 +1,12 @@
 //! The dependencies of messages and collectives.
 
-use rankscope_trace::{TraceError, view};
+use rankscope_trace::{Rank, TraceError, view};
+use rankscope_work::Steps;
 
 use super::dependency::{Among, Dependency, SyncPoint};
-use super::pages::{Pages, Sorter};
 use crate::loader::Loader;
+use crate::pages::{self, Pages};
 use crate::rules::{Pattern, Protocol};
-use crate::tape::{Spill, Spilled};
 use crate::wait_kind::WaitKind;
 
 /// From this size on, a send on the ideal network waits for its receive, as in BSC's tools.
@@ -20,11 +20,10 @@ view! {
 
 view! { Part of collectives { rank, comm, persistent, instance, function, call, done_call, root } }
 
-pub fn sorted(loader: &Loader) -> Result<(Pages, Spilled), TraceError> {
-    let (mut pages, spill) = (Pages::default(), Spill::default());
-    pages.add(&loader.trace.table()?, &spill, add_message)?;
-    pages.add(&loader.trace.table()?, &spill, |sorter, _, part| add_part(loader, sorter, part))?;
-    Ok((pages, spill.finish()?))
+type Sorter = pages::Sorter<Dependency>;
+
+pub fn sorted(loader: &Loader, steps: &Steps) -> Result<Pages, TraceError> {
+    Pages::sort(loader.trace, steps, add_message, |sorter, part| add_part(loader, sorter, part))
 }
 
 /// For so many members of a communicator, which all wait for each other.
@@ -62,11 +61,12 @@ fn add_part(loader: &Loader, sorter: &mut Sorter, part: &Part) {
         let call = if end.is_signal() { Some(part.call) } else { part.done_call };
         call.into_iter().for_each(|call| sorter.add(rank, call, end));
     };
-    let name = (comm, part.persistent, part.instance);
-    let sync = SyncPoint::named(name);
+    let named = |role: u64| SyncPoint::numbered((comm, part.persistent, role), part.instance);
+    // The roles below these two are a group's or a rank's.
+    let sync = named(u64::MAX);
     // With large messages, or inside a tree, any member can hold up any other.
     let mut add_loose = |kind| {
-        let sync = SyncPoint::named((name, "any"));
+        let sync = named(u64::MAX - 1);
         add(End::signal(sync));
         add(End::wait_for_many(sync, kind, size, size).binding(false));
     };
@@ -78,13 +78,8 @@ fn add_part(loader: &Loader, sorter: &mut Sorter, part: &Part) {
             add_loose(kind);
             let remote = comms.remote_side(comm, rank);
             let signals = comms.group_sizes(comm)[remote as usize];
-            add(End::signal(SyncPoint::named((name, 1 - remote))));
-            add(End::wait_for_many(
-                SyncPoint::named((name, remote)),
-                kind,
-                signals,
-                size - signals,
-            ));
+            add(End::signal(named((1 - remote).into())));
+            add(End::wait_for_many(named(remote.into()), kind, signals, size - signals));
         }
         Pattern::RootForAll | Pattern::AllForRoot => {
             add_loose(WaitKind::WaitAtCollective);
@@ -108,7 +103,7 @@ fn add_part(loader: &Loader, sorter: &mut Sorter, part: &Part) {
             End::mutual(sync, WaitKind::EarlyScan, size, among).into_iter().for_each(add);
         }
         Pattern::ForNeighbours => {
-            let at = |rank| SyncPoint::named((name, rank));
+            let at = |rank: Rank| named(rank.0.into());
             comms.neighbours(comm, rank, true).iter().for_each(|&peer| add(End::signal(at(peer))));
             if let sources @ 1.. = comms.neighbours(comm, rank, false).len() as u32 {
                 add(End::wait_for_many(at(rank), WaitKind::WaitAtCollective, sources, 1));

@@ -7,7 +7,7 @@ mod time;
 use rankscope_text::format::nanoseconds;
 use rankscope_trace::rows::Region;
 use rankscope_trace::{Meta, Rank, TraceError, TraceFolder, view};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::mask::Mask;
 pub use self::ranks::RankSet;
@@ -42,7 +42,7 @@ pub enum SelectionError {
 }
 
 /// For JSON.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Selected {
     pub start_s: f64,
     pub end_s: f64,
@@ -83,6 +83,12 @@ impl Scope {
         let listed = ranks.as_ref().map(RankSet::to_string);
         let selected = Some(Selected { start_s, end_s, ranks: listed, region: None });
         Self { window, ranks, selected, everywhere: Mask::of([window]), regions: Vec::new() }
+    }
+
+    /// Equal for scopes that cover the same.
+    pub fn key(&self) -> String {
+        let region = self.selected.as_ref().and_then(|selected| selected.region.as_ref());
+        format!("{:?} {:?} {region:?}", self.window, self.ranks.as_ref().map(RankSet::to_string))
     }
 
     /// All ranks, at least from `MPI_Init` to `MPI_Finalize`.

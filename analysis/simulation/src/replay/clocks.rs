@@ -1,6 +1,6 @@
 //! Converts a recorded moment between a thread's calls to a predicted one.
 
-use rankscope_graph::memory::{CallKind, TimedCall};
+use rankscope_graph::timed_calls::{CallKind, TimedCall};
 use rankscope_trace::Rank;
 use rustc_hash::FxHashMap;
 

@@ -7,7 +7,7 @@ mod program;
 
 use std::path::Path;
 
-use rankscope_graph::memory::{CallKind, TimedCall};
+use rankscope_graph::timed_calls::{CallKind, TimedCall};
 use rankscope_outputs::trace_folder::PREDICTED;
 use rankscope_query::seconds;
 use rankscope_trace::{Meta, Trace, Warning};
@@ -23,7 +23,7 @@ use crate::prediction::{Prediction, Subject};
 
 impl Replay {
     pub fn predict(&self, machine: &Machine) -> Result<Prediction, SimulationError> {
-        Ok(self.run(machine, &machine.place(self.ranks())?, false).0)
+        Ok(self.run(machine, &machine.place(self.ranks())?, &[])?.0)
     }
 
     /// Also writes the predicted run's tables into `dir`, and returns their description.
@@ -34,11 +34,12 @@ impl Replay {
         dir: &Path,
     ) -> Result<(Prediction, Meta), SimulationError> {
         let nodes = &machine.place(self.ranks())?;
-        let (prediction, times) = self.run(machine, nodes, true);
+        let calls = &load::all_calls(trace)?;
+        let (prediction, times) = self.run(machine, nodes, calls)?;
         let run = PredictedRun {
             machine,
             nodes,
-            calls: &self.graph.calls,
+            calls,
             times,
             loads: &self.loads,
             is_cpu_time: self.meta.emulated,
@@ -48,15 +49,21 @@ impl Replay {
         Ok((prediction, meta))
     }
 
-    fn run(&self, machine: &Machine, nodes: &[u32], keeps_times: bool) -> (Prediction, Times) {
-        let mut running = Running::new(self, machine, keeps_times);
+    fn run(
+        &self,
+        machine: &Machine,
+        nodes: &[u32],
+        calls: &[Vec<TimedCall>],
+    ) -> Result<(Prediction, Times), SimulationError> {
+        let mut running = Running::new(self, machine, calls);
         let played = play(machine, nodes, &mut running);
+        running.error.take().map_or(Ok(()), Err)?;
         let mut prediction = Prediction::new((running.duration_s(&played), played), machine, nodes);
         prediction.measured_s = Some(seconds(self.meta.end_ns - self.meta.begin_ns));
         prediction.is_of_prediction = self.meta.is_predicted();
         prediction.notes.extend(self.notes.clone());
         prediction.warnings.clone_from(&self.meta.warnings);
-        (prediction, running.times)
+        Ok((prediction, running.times))
     }
 }
 
@@ -68,7 +75,7 @@ impl Simulated {
         machine: &Machine,
         dir: &Path,
     ) -> Result<Meta, SimulationError> {
-        let calls = &TimedCall::load(&load::loader(trace)?)?;
+        let calls = &load::all_calls(trace)?;
         let begin_ns = trace.meta().begin_ns;
         let virtual_times = |rank, call: &TimedCall| {
             let times = self.place(rank, [call.start_ns, call.end_ns]);
@@ -97,12 +104,13 @@ impl Simulated {
 
 impl Subject for Replay {
     fn ranks(&self) -> u32 {
-        self.graph.calls.len() as u32
+        self.meta.ranks.len() as u32
     }
 
     fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played) {
-        let mut running = Running::new(self, machine, false);
+        let mut running = Running::new(self, machine, &[]);
         let played = play(machine, nodes, &mut running);
+        running.error.take().map_or(Ok(()), Err).expect("`predict` has read the same scripts");
         (running.duration_s(&played), played)
     }
 }

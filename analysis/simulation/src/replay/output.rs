@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rankscope_graph::memory::TimedCall;
+use rankscope_graph::timed_calls::TimedCall;
 use rankscope_trace::rows::{
     Call, Collective, DeviceEvent, FrameKind, Io, Message, Partner, Region, Sample, ThreadState,
 };

@@ -1,24 +1,22 @@
 //! Hands a replay's calls to the engine. Each thread that calls MPI is an actor.
 
-use rankscope_graph::memory::{Act, CallKind, Event, Message, Part, TimedCall};
+use rankscope_graph::memory::Act;
+use rankscope_graph::scripts::{Script, ScriptReader, TimedEnd};
+use rankscope_graph::timed_calls::{CallKind, TimedCall};
 use rankscope_query::seconds;
-use rustc_hash::FxHashSet;
+use rankscope_trace::{Rank, TraceError};
 
 use super::load::{CollectiveModel, Replay};
-use crate::collectives::{Algorithm, Member};
+use crate::collectives::{Algorithm, Member, Volume};
 use crate::engine::{Key, Op, Played, Program};
 use crate::machine::Machine;
 
 /// By rank and call: the start and the end.
 pub type Times = Vec<Vec<[f64; 2]>>;
 
-#[derive(Default)]
-struct Thread {
-    rank: usize,
-    number: u32,
-    /// Where the search for its next call, and for that one's events, begins.
-    call: usize,
-    event: usize,
+struct Thread<'a> {
+    rank: Rank,
+    script: ScriptReader<'a>,
     /// The call that it is in.
     open: Option<usize>,
     start_s: f64,
@@ -28,36 +26,39 @@ struct Thread {
 pub struct Running<'a> {
     replay: &'a Replay,
     machine: &'a Machine,
-    threads: Vec<Thread>,
+    threads: Vec<Thread<'a>>,
     /// Empty unless they are kept.
     pub times: Times,
+    /// A script could not be read, so its thread ended early.
+    pub error: Option<TraceError>,
 }
 
 impl<'a> Running<'a> {
-    /// All ranks leave `MPI_Init` together, at the recorded run's beginning.
-    pub fn new(replay: &'a Replay, machine: &'a Machine, keeps_times: bool) -> Self {
-        let mut running = Self { replay, machine, threads: Vec::new(), times: Vec::new() };
+    /// All ranks leave `MPI_Init` together, at the recorded run's beginning. It keeps the times of `calls`.
+    pub fn new(replay: &'a Replay, machine: &'a Machine, calls: &[Vec<TimedCall>]) -> Self {
         let begin_ns = replay.meta.begin_ns.max(0);
-        for (rank, calls) in replay.graph.calls.iter().enumerate() {
+        let thread = |script @ &Script { rank, first_call, .. }| {
+            let from_ns =
+                if first_call == 0 { replay.meta.ranks[rank.index()].from_ns } else { begin_ns };
+            let (script, start_s) = (replay.scripts.read(script), seconds(from_ns.max(begin_ns)));
+            Thread { rank, script, open: None, start_s, finalize_s: None }
+        };
+        let early_times = |calls: &Vec<TimedCall>| {
+            let early =
+                |call: &TimedCall| [call.start_ns, call.end_ns].map(|ns| seconds(ns.min(begin_ns)));
+            let mut times = Vec::from_iter(calls.iter().map(early));
             let init = calls.iter().position(|call| call.kind == CallKind::Init);
-            let mut seen = FxHashSet::default();
-            let later = calls.iter().enumerate().skip(init.map_or(0, |init| init + 1));
-            for (call, &TimedCall { thread: number, .. }) in
-                later.filter(|(_, call)| seen.insert(call.thread))
-            {
-                let from_ns = if call == 0 { replay.meta.ranks[rank].from_ns } else { begin_ns };
-                let start_s = seconds(from_ns.max(begin_ns));
-                running.threads.push(Thread { rank, number, call, start_s, ..Thread::default() });
-            }
-            if keeps_times {
-                let early = |call: &TimedCall| {
-                    [call.start_ns, call.end_ns].map(|ns| seconds(ns.min(begin_ns)))
-                };
-                running.times.push(calls.iter().map(early).collect());
-                init.into_iter().for_each(|call| running.times[rank][call][1] = seconds(begin_ns));
-            }
+            init.into_iter().for_each(|call| times[call][1] = seconds(begin_ns));
+            times
+        };
+        let threads = replay.scripts.threads.iter().map(thread).collect();
+        Self {
+            replay,
+            machine,
+            threads,
+            times: calls.iter().map(early_times).collect(),
+            error: None,
         }
-        running
     }
 
     /// To the last entry of `MPI_Finalize`.
@@ -69,45 +70,47 @@ impl<'a> Running<'a> {
     }
 
     #[inline(always)]
-    fn add_event(&self, event: Event, ops: &mut Vec<Op>) {
-        let (graph, index) = (&self.replay.graph, event.index());
-        if let Act::Join | Act::Leave = event.act() {
-            let part = &graph.collectives.parts[index];
-            let is_blocking = part.done == Some(part.call);
-            let start = ops.len();
-            if event.act() == Act::Join {
-                self.add_collective(index, ops);
-                let body = (!is_blocking).then(|| ops.drain(start..).collect());
-                ops.extend(body.map(|body| Op::Fork(index as u64, body)));
-            } else if !is_blocking {
-                ops.push(Op::Join(index as u64));
+    fn add_end(&self, rank: Rank, end: &TimedEnd, ops: &mut Vec<Op>) {
+        let &TimedEnd { number, peer, .. } = end;
+        let (out, into) =
+            (Key { src: rank.0, dst: peer.0, number }, Key { src: peer.0, dst: rank.0, number });
+        let fork =
+            || number.wrapping_mul(self.replay.meta.ranks.len() as u64).wrapping_add(rank.0.into());
+        match end.act {
+            Act::Receive => ops.push(Op::Post(into)),
+            Act::Send => ops.push(Op::Send(out, end.bytes[0], end.protocol)),
+            Act::SendDone => ops.push(Op::EndSend(out)),
+            Act::Arrival => ops.push(Op::EndReceive(into)),
+            Act::Leave => ops.push(Op::Join(fork())),
+            Act::Join => {
+                let start = ops.len();
+                self.add_collective(rank, end, ops);
+                let body = (!end.is_blocking).then(|| ops.drain(start..).collect());
+                ops.extend(body.map(|body| Op::Fork(fork(), body)));
             }
-            return;
         }
-        let Message { src, dst, protocol, facts: bytes, .. } = graph.messages[index];
-        let key = Key { src: src.0, dst: dst.0, number: index as u64 };
-        ops.push(match event.act() {
-            Act::Receive => Op::Post(key),
-            Act::Send => Op::Send(key, bytes, protocol),
-            Act::SendDone => Op::EndSend(key),
-            _ => Op::EndReceive(key),
-        });
     }
 
-    fn add_collective(&self, part: usize, ops: &mut Vec<Op>) {
-        let Replay { graph, comms, meta, .. } = self.replay;
-        let (&Part { rank, comm, collective: number, .. }, collective) =
-            graph.collectives.get(part);
-        let CollectiveModel { algorithm, test, root, least_ns } =
-            self.replay.models[number as usize];
-        let (instance, size) = (number.into(), collective.parts.len() as u32);
-        let Some(algorithm) = algorithm else {
+    fn add_collective(&self, rank: Rank, end: &TimedEnd, ops: &mut Vec<Op>) {
+        let Replay { scripts, comms, meta, models, members, .. } = self.replay;
+        let (instance, comm) = (end.number, scripts.collectives.comm(end.number));
+        let size = comms.size(comm);
+        let (
+            Some(&CollectiveModel { function: Some(function), algorithm: Some(algorithm), test }),
+            Some(ranks),
+        ) = (models.get(&end.function), members.get(&comm))
+        else {
             // Under emulation, even the shortest stay includes others' turns.
-            let own_s = if meta.emulated { 0.0 } else { seconds(least_ns) };
-            return ops.extend([Op::Meet(instance, size), Op::Busy(own_s)]);
+            let least_ns = scripts.least_ns.get(&instance).filter(|_| !meta.emulated);
+            return ops
+                .extend([Op::Meet(instance, size), Op::Busy(seconds(*least_ns.unwrap_or(&0)))]);
         };
-        let (position, block) = self.replay.blocks[part];
-        let ranks = &self.replay.members[&comm];
+        let (root, [sent, received]) = (end.has_root.then_some(end.peer), end.bytes);
+        let volume = Volume { sent, received, is_root: root == Some(rank) };
+        let block = volume.block(function, size, comms.neighbours(comm, rank, true).len());
+        let position_of = |rank| comms.position(comm, rank).filter(|&position| position < size);
+        let [position, root] =
+            [Some(rank), root].map(|rank| rank.and_then(position_of).unwrap_or(0));
         let rank_at = |position| ranks[position as usize];
         let member = Member { instance, rank_at, size, position, root, block, ops };
         if algorithm != Algorithm::Neighbours {
@@ -115,7 +118,7 @@ impl<'a> Running<'a> {
         }
         let [sources, destinations] = [false, true].map(|outgoing| {
             let peers = comms.neighbours(comm, rank, outgoing).iter();
-            Vec::from_iter(peers.filter(|peer| peer.index() < graph.calls.len()).map(|peer| peer.0))
+            Vec::from_iter(peers.filter(|peer| peer.index() < meta.ranks.len()).map(|peer| peer.0))
         });
         member.add_neighbours(&sources, &destinations);
     }
@@ -127,42 +130,34 @@ impl Program for Running<'_> {
     }
 
     fn next(&mut self, actor: usize, now_s: f64, ops: &mut Vec<Op>) {
-        let Replay { graph, meta, loads, .. } = self.replay;
+        let Replay { meta, loads, .. } = self.replay;
         let thread = &mut self.threads[actor];
-        let calls = &graph.calls[thread.rank];
-        let mut times = self.times.get_mut(thread.rank);
-        if let Some((times, call)) = times.as_mut().zip(thread.open.take()) {
-            times[call][1] = now_s;
+        let times = self.times.get_mut(thread.rank.index()).map_or(&mut [][..], |times| times);
+        if let Some(last) = thread.open.take().and_then(|call| times.get_mut(call)) {
+            last[1] = now_s;
         }
-        let Some(number) = (thread.call..calls.len()).find(|&at| calls[at].thread == thread.number)
-        else {
-            return;
+        let call = match thread.script.read() {
+            Ok(Some(call)) => call,
+            Ok(None) => return,
+            Err(error) => return self.error = Some(error),
         };
-        let call = &calls[number];
-        let compute_s = seconds(call.compute_ns) * loads[thread.rank] / self.machine.cpu_speed;
-        times.into_iter().for_each(|times| times[number][0] = now_s + compute_s);
-        let rest = &graph.events[thread.rank][thread.event..];
-        let count = |end| rest.iter().take_while(|event| event.call() < end).count();
-        let (first, end) = (count(number), count(number + 1));
-        (thread.call, thread.event, thread.open) = (number + 1, thread.event + end, Some(number));
-        let recorded_s = seconds(call.end_ns - call.start_ns);
+        let compute_s =
+            seconds(call.compute_ns) * loads[thread.rank.index()] / self.machine.cpu_speed;
+        thread.open = Some(call.number as usize);
+        times.get_mut(call.number as usize).into_iter().for_each(|own| own[0] = now_s + compute_s);
+        let recorded_s = seconds(call.recorded_ns);
         let own_s = match call.kind {
             CallKind::Finalize => {
                 thread.finalize_s = Some(now_s + compute_s);
                 0.0
             }
-            _ if first < end || meta.emulated => 0.0,
+            _ if !thread.script.ends.is_empty() || meta.emulated => 0.0,
             CallKind::Local => recorded_s / self.machine.cpu_speed,
             CallKind::Fixed | CallKind::Init => recorded_s,
             CallKind::Poll | CallKind::Nested => 0.0,
         };
         ops.push(Op::Busy(compute_s + own_s));
-        // A call ends its sends before it takes what has come.
-        let events = &rest[first..end];
-        let (begun, ended) =
-            events.split_at(events.partition_point(|event| event.act() < Act::Arrival));
-        let (taken, sent) =
-            ended.split_at(ended.partition_point(|event| event.act() < Act::SendDone));
-        begun.iter().chain(sent).chain(taken).for_each(|&event| self.add_event(event, ops));
+        let thread = &self.threads[actor];
+        thread.script.ends.iter().for_each(|end| self.add_end(thread.rank, end, ops));
     }
 }

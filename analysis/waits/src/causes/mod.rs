@@ -3,17 +3,16 @@
 mod blame;
 mod history;
 
-use std::sync::mpsc::Receiver;
-
 use rankscope_graph::WaitKind;
+use rankscope_graph::tape::{Block, Spill};
 use rankscope_graph::tracks::{Among, Code, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::Point;
-use rankscope_trace::{Rank, TraceError};
+use rankscope_trace::Rank;
 
 use self::blame::{Blame, Comparer, Side};
 use self::history::{Entry, History, Partner};
-use crate::wait_log::{Wait, WaitLog, WaitWriter};
+use crate::wait_log::{Wait, WaitWriter};
 use crate::wait_times::{Cause, WaitKey, WaitSum, WaitTimes};
 
 /// A wait is traced back once those at its point add up to this part of all tracks' time. Until
@@ -35,6 +34,7 @@ pub struct Arrival {
     pub among: Among,
 }
 
+#[derive(Clone, Copy)]
 pub struct Waited {
     pub point: Point,
     pub during: Window,
@@ -45,13 +45,16 @@ pub struct Waited {
 }
 
 /// Of one track, in an order in which causes come before their effects.
+#[derive(Clone, Copy)]
 pub enum Event {
     Ran { code: Code, during: Window, ns: i64 },
     Waited(Waited),
     Synchronised { among: Among, time_ns: i64 },
 }
 
-pub type Batch = Vec<(u32, Event)>;
+pub trait Listener {
+    fn hear(&mut self, track: u32, event: Event);
+}
 
 /// One track's waits of one kind at one point, since the last that was traced back.
 #[derive(Default)]
@@ -80,46 +83,21 @@ struct TrackState {
     recent: Vec<((Point, WaitKind), RecentWaits)>,
 }
 
-pub struct CauseFinder {
+pub struct CauseFinder<'a> {
     tracks: Vec<TrackState>,
     /// By track.
     ranks: Vec<Rank>,
     trace_back_ns: i64,
     comparer: Comparer,
     times: WaitTimes,
-    log: WaitWriter,
+    log: WaitWriter<'a>,
 }
 
-impl CauseFinder {
-    pub fn new(tracks: &Tracks, runtime_ns: i64) -> Self {
-        let count = tracks.all.len();
-        let share_ns = (runtime_ns / TRACED_WAITS).saturating_mul(count as i64);
-        Self {
-            tracks: (0..count).map(|_| TrackState::default()).collect(),
-            ranks: tracks.all.iter().map(|track| track.lane.rank).collect(),
-            trace_back_ns: if tracks.steps() <= TRACED_WAITS as u64 { 0 } else { share_ns },
-            comparer: Comparer::default(),
-            times: WaitTimes::default(),
-            log: WaitWriter::new(count),
-        }
-    }
-
-    pub fn run(mut self, batches: Receiver<Batch>) -> Result<(WaitTimes, WaitLog), TraceError> {
-        for batch in batches {
-            batch.iter().for_each(|(track, event)| self.add(*track, event));
-        }
-        for (track, state) in (0..).zip(&mut self.tracks) {
-            for (key, recent) in &mut state.recent {
-                recent.settle(track, *key, &mut self.times);
-            }
-        }
-        Ok((self.times, self.log.finish()?))
-    }
-
+impl Listener for CauseFinder<'_> {
     #[inline(always)]
-    fn add(&mut self, track: u32, event: &Event) {
+    fn hear(&mut self, track: u32, event: Event) {
         let history = &mut self.tracks[track as usize].history;
-        match *event {
+        match event {
             Event::Ran { code, during, ns } => history.push(Entry {
                 during,
                 ns: ns as f32,
@@ -133,6 +111,31 @@ impl CauseFinder {
             Event::Synchronised { time_ns, .. } => history.all_met_ns = time_ns,
             Event::Waited(ref waited) => self.add_wait(track, waited),
         }
+    }
+}
+
+impl<'a> CauseFinder<'a> {
+    pub fn new(tracks: &Tracks, runtime_ns: i64, spill: &'a Spill) -> Self {
+        let count = tracks.all.len();
+        let share_ns = (runtime_ns / TRACED_WAITS).saturating_mul(count as i64);
+        Self {
+            tracks: (0..count).map(|_| TrackState::default()).collect(),
+            ranks: tracks.all.iter().map(|track| track.lane.rank).collect(),
+            trace_back_ns: if tracks.steps() <= TRACED_WAITS as u64 { 0 } else { share_ns },
+            comparer: Comparer::default(),
+            times: WaitTimes::default(),
+            log: WaitWriter::new(count, spill),
+        }
+    }
+
+    /// Also returns the blocks of each track's waits.
+    pub fn finish(mut self) -> (WaitTimes, Vec<Vec<Block>>) {
+        for (track, state) in (0..).zip(&mut self.tracks) {
+            for (key, recent) in &mut state.recent {
+                recent.settle(track, *key, &mut self.times);
+            }
+        }
+        (self.times, self.log.finish())
     }
 
     fn add_wait(&mut self, track: u32, waited: &Waited) {

@@ -6,7 +6,8 @@ use rankscope_graph::tracks::Code;
 use rankscope_query::{Window, seconds};
 use rankscope_text::format;
 use rankscope_trace::{Name, Rank};
-use serde::Serialize;
+use rankscope_work::stored::is_printing;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 use crate::file_access::FileAccess;
@@ -40,10 +41,10 @@ pub struct Analysis<'a> {
     pub explained_s: f64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// Such as `imbalance`.
-    pub kind: &'static str,
+    pub kind: Name,
     pub text: String,
     pub gain_s: f64,
     /// The ranks at fault; empty if it is all of them.
@@ -65,19 +66,19 @@ pub struct Finding {
     pub(crate) stretches: Option<Stretches>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub facts: Vec<String>,
     /// Where a timeline shows it best.
     pub rank: Rank,
     pub start_s: f64,
     pub end_s: f64,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub lane: usize,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub during: Window,
     /// A moment of that lane in which the fault is at work.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_printing")]
     pub moment_ns: i64,
 }
 
@@ -86,7 +87,7 @@ impl Finding {
         let (cause_ranks, site, from_site, function, line, path, region, file, stretches) =
             Default::default();
         Self {
-            kind,
+            kind: kind.into(),
             text,
             gain_s: gain_ns / 1e9,
             cause_ranks,

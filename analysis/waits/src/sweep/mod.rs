@@ -9,10 +9,11 @@ mod follower;
 mod queue;
 mod retime;
 mod signals;
+mod slices;
 mod waits;
 
 use rankscope_graph::WaitKind;
-use rankscope_graph::tracks::{Dependency, Step, StepReader};
+use rankscope_graph::tracks::{Dependency, Slice, Step, StepReader};
 use rankscope_trace::TraceError;
 
 use self::absences::{Absences, LONG_NS};
@@ -20,7 +21,8 @@ use self::follower::Follower;
 use self::queue::{NEVER, Queue};
 pub use self::retime::without_cpu_waits;
 use self::signals::{Signal, Signals};
-pub use self::waits::{Clocks, WaitFinder};
+pub use self::slices::find_waits;
+pub use self::waits::Clocks;
 use crate::causes::Arrival;
 use crate::facts::Facts;
 
@@ -38,7 +40,7 @@ struct Sweep<F> {
     slack_ns: i64,
 }
 
-pub fn run<F: Follower>(facts: &Facts, follower: F) -> Result<F, TraceError> {
+pub fn run<F: Follower>(facts: &Facts, slice: &Slice, follower: F) -> Result<F, TraceError> {
     let count = facts.tracks.all.len();
     let uncertainty_ns = facts.meta.hosts.iter().filter_map(|host| host.clock.uncertainty_ns).max();
     let mut sweep = Sweep {
@@ -48,7 +50,9 @@ pub fn run<F: Follower>(facts: &Facts, follower: F) -> Result<F, TraceError> {
         absences: vec![Absences::default(); count],
         slack_ns: 2 * uncertainty_ns.unwrap_or(0).clamp(0, MAX_SLACK_NS),
     };
-    let mut tracks: Vec<_> = (0..count).map(|track| (facts.tracks.read(track, ..), None)).collect();
+    let mut tracks: Vec<_> = (0..count)
+        .map(|track| (facts.tracks.read(track, slice.blocks[track].clone()), None))
+        .collect();
     let mut queue = Queue::new(count);
     while let Some(track) = queue.first() {
         let (reader, entered) = &mut tracks[track];

@@ -120,7 +120,8 @@ pub fn without_cpu_waits(
         partners: Vec::new(),
         out: RetimedTracks::new(facts.tracks),
     };
-    let Retimer { tracks, out, .. } = super::run(facts, retimer)?;
+    let Retimer { tracks, out, .. } =
+        super::run(facts, &rankscope_graph::tracks::Slice::whole(&facts.tracks.all), retimer)?;
 
     // Other threads need not last, and so cannot tell when the selected times end.
     let masks = tracks.iter().map(|state| tracks[state.first_thread].mask()).collect();

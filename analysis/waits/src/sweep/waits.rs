@@ -1,18 +1,15 @@
 //! Follows the sweep: finds each wait, and keeps each track's clock on an ideal network, where a
 //! call takes no time but for its partners.
 
-use std::mem;
-use std::sync::mpsc::SyncSender;
-
 use rankscope_graph::WaitKind;
-use rankscope_graph::tracks::{Among, Code, Dependency, Span, Step};
+use rankscope_graph::tracks::{Among, Code, Dependency, Slice, Span, Step};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names};
 use rankscope_query::selection::Mask;
 use rankscope_trace::Category;
 
 use super::follower::Follower;
-use crate::causes::{Arrival, Batch, Event, Waited};
+use crate::causes::{Arrival, Event, Listener, Waited};
 use crate::facts::Facts;
 
 /// A doubtful wait counts with only this many fifths against a sure one. In a call that waits both
@@ -20,30 +17,36 @@ use crate::facts::Facts;
 const DOUBTFUL_FIFTHS: i64 = 4;
 /// What is this many times shorter than the mean step, and under 1 µs, is left out of the histories.
 const NEGLIGIBLE: f64 = 64.0;
-const BATCH_EVENTS: usize = 1024;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Clocks {
-    mask: Mask,
     pub last_entry_ns: i64,
     pub ideal_ns: i64,
 }
 
-pub struct WaitFinder<'a> {
-    names: &'a Names,
-    /// By track.
-    clocks: Vec<Clocks>,
-    negligible_ns: i64,
-    batch: Batch,
-    causes: SyncSender<Batch>,
+impl Default for Clocks {
+    fn default() -> Self {
+        Self { last_entry_ns: i64::MIN, ideal_ns: 0 }
+    }
 }
 
-impl Follower for WaitFinder<'_> {
+pub struct WaitFinder<'a, L> {
+    names: &'a Names,
+    /// By track.
+    clocks: Vec<(Clocks, Mask)>,
+    negligible_ns: i64,
+    /// Some calls take as long on any network.
+    has_files_or_devices: bool,
+    listener: &'a mut L,
+}
+
+impl<L: Listener> Follower for WaitFinder<'_, L> {
     #[inline(always)]
     fn enter(&mut self, track: usize, step: &Step) -> i64 {
         let (from_ns, to_ns) = (step.free_since_ns, step.span.start_ns);
         self.ran(track, step.computation(), [from_ns, to_ns], to_ns - from_ns);
-        let clocks = &mut self.clocks[track];
-        clocks.ideal_ns += clocks.mask.overlap(from_ns, to_ns);
+        let (clocks, mask) = &mut self.clocks[track];
+        clocks.ideal_ns += mask.overlap(from_ns, to_ns);
         clocks.ideal_ns
     }
 
@@ -67,16 +70,17 @@ impl Follower for WaitFinder<'_> {
         self.ran(track, Code::inside(point), [ended_ns, end_ns], own_ns);
         self.ran(track, step.computation(), [start_ns, end_ns], computing_ns);
 
-        let clocks = &mut self.clocks[track];
+        let (clocks, mask) = &mut self.clocks[track];
         // A better network makes no disk faster, and no launch.
-        let stays = own_ns > self.negligible_ns
+        let stays = self.has_files_or_devices
+            && own_ns > self.negligible_ns
             && (self.names.function(point).category == Category::Io
                 || self.names.is_device_call(point));
         if stays || computing_ns > 0 {
             let kept_ns = computing_ns + if stays { own_ns } else { 0 };
-            clocks.ideal_ns += clocks.mask.share_of(kept_ns, start_ns, end_ns);
+            clocks.ideal_ns += mask.share_of(kept_ns, start_ns, end_ns);
         }
-        if bound > clocks.ideal_ns && clocks.mask.touches(start_ns, end_ns) {
+        if bound > clocks.ideal_ns && mask.touches(start_ns, end_ns) {
             clocks.ideal_ns = bound;
         }
         if point.0 != Landmark::End as u32 {
@@ -85,21 +89,34 @@ impl Follower for WaitFinder<'_> {
     }
 }
 
-impl<'a> WaitFinder<'a> {
-    pub fn new(facts: &Facts<'a>, causes: SyncSender<Batch>) -> Self {
-        let &Facts { names, tracks, runtime_ns, .. } = facts;
-        let masks = tracks.all.iter().map(|track| track.mask.clone());
-        let clocks = masks.map(|mask| Clocks { mask, last_entry_ns: i64::MIN, ideal_ns: 0 });
+impl<'a, L: Listener> WaitFinder<'a, L> {
+    pub fn new(facts: &Facts<'a>, slice: &Slice, listener: &'a mut L) -> Self {
+        let &Facts { names, tracks, runtime_ns, meta, .. } = facts;
+        let clocks =
+            tracks.all.iter().map(|track| (Clocks::default(), track.mask.clone())).collect();
+        let has_files_or_devices = !meta.device_names.is_empty()
+            || meta.functions.iter().any(|function| function.category == Category::Io);
         let mean_step_ns =
             runtime_ns as f64 * tracks.all.len() as f64 / tracks.steps().max(1) as f64;
         let negligible_ns = ((mean_step_ns / NEGLIGIBLE) as i64).min(1000);
-        Self { names, clocks: clocks.collect(), negligible_ns, batch: Vec::new(), causes }
+        let mut finder = Self { names, clocks, negligible_ns, has_files_or_devices, listener };
+        // All that counts of the slice before is the rest of the collective that ended it.
+        let time_ns = slice.last_entry().map_or(0, |entry| entry.1);
+        for (track, span) in slice.begins_in.iter().enumerate() {
+            finder.tell(track, Event::Synchronised { among: Among::AllRanks, time_ns });
+            finder.ran(
+                track,
+                Code::inside(span.point),
+                [time_ns, span.end_ns],
+                span.end_ns - time_ns,
+            );
+        }
+        finder
     }
 
     /// Returns each track's clocks at its end.
-    pub fn finish(mut self) -> Vec<Clocks> {
-        self.send();
-        self.clocks
+    pub fn finish(self) -> Vec<Clocks> {
+        self.clocks.into_iter().map(|(clocks, _)| clocks).collect()
     }
 
     /// Returns when the waiting ended, and the time inside the span that went into it.
@@ -122,7 +139,7 @@ impl<'a> WaitFinder<'a> {
         if span.computing_ns != 0 {
             ns = (ns as f64 * span.inside_ns() as f64 / (span.end_ns - start_ns) as f64) as i64;
         }
-        let selected_ns = self.clocks[track].mask.share_of(ns, start_ns, end_ns);
+        let selected_ns = self.clocks[track].1.share_of(ns, start_ns, end_ns);
         let during = Window { start_ns, end_ns };
         self.tell(track, Event::Waited(Waited { point, during, ns, selected_ns, arrival }));
         (end_ns, ns)
@@ -137,15 +154,6 @@ impl<'a> WaitFinder<'a> {
 
     #[inline(always)]
     fn tell(&mut self, track: usize, event: Event) {
-        self.batch.push((track as u32, event));
-        if self.batch.len() == BATCH_EVENTS {
-            self.send();
-        }
-    }
-
-    #[cold]
-    fn send(&mut self) {
-        // If the other thread has failed, joining it says why.
-        let _ = self.causes.send(mem::replace(&mut self.batch, Vec::with_capacity(BATCH_EVENTS)));
+        self.listener.hear(track as u32, event);
     }
 }

@@ -13,6 +13,7 @@ mod messages;
 #[doc(hidden)]
 pub mod pmpi;
 mod windows;
+mod world;
 
 pub use abi::{Family, Handle, StatusStorage, UNDEFINED};
 pub use arguments::{Arguments, Buffer, Direction, Entrance};
@@ -22,3 +23,4 @@ pub use library::{Mpi, is_loaded, was_initialised};
 pub use messages::{Message, Unfinished};
 pub use pmpi::{Code, ERROR};
 pub use windows::Exposure;
+pub use world::World;

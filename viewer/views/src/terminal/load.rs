@@ -15,7 +15,7 @@ use rankscope_query::selection::Scope;
 use rankscope_query::source;
 use rankscope_timeline::{Colouring, Layer, Timeline};
 use rankscope_trace::{Name, TraceError};
-use rankscope_waits::diagnose;
+use rankscope_waits::{diagnose, stored_diagnosis};
 use rayon::prelude::*;
 
 use super::flames::{self, Flames, OtherTrace};
@@ -48,7 +48,17 @@ impl Scene {
 
     pub fn load(&mut self, view: &View, other: OtherTrace, workers: &mut Workers) -> Result {
         let needs_causes = view.shows_path || view.colouring == Colouring::WaitCause;
-        if view.screen == Screen::Findings || (view.screen == Screen::Timeline && needs_causes) {
+        if view.screen == Screen::Findings {
+            self.stored.want((), workers, |subject, ()| {
+                Ok(stored_diagnosis(
+                    &subject.trace,
+                    &Scope::of_window(subject.timeline.run(), None),
+                ))
+            })?;
+        }
+        let lacks_findings =
+            view.screen == Screen::Findings && matches!(self.stored.current(), Some(None));
+        if lacks_findings || (view.screen == Screen::Timeline && needs_causes) {
             self.diagnosed.want((), workers, |subject, ()| {
                 let run = Scope::of_window(subject.timeline.run(), None);
                 diagnose(&subject.trace, &run).map(Arc::new)

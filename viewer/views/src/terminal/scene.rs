@@ -84,6 +84,8 @@ pub struct Scene {
     /// The share of MPI time over all lanes, across the whole trace.
     pub overview: Job<(), Vec<Option<f32>>>,
     pub diagnosed: Job<(), Arc<Diagnosed>>,
+    /// What an earlier command has left, which is enough for the findings.
+    pub stored: Job<(), Option<Diagnosis>>,
     pub checked: Job<(), Checked>,
     pub profile: Job<ProfileKey, Arc<Profile>>,
     pub matrix: Job<(ProfileKey, Transfers, usize), Matrix>,
@@ -106,6 +108,7 @@ impl Scene {
             source: Job::new(&subject, Frame),
             overview: Job::new(&subject, Idle),
             diagnosed: Job::new(&subject, Asked),
+            stored: Job::new(&subject, Asked),
             checked: Job::new(&subject, Asked),
             profile: Job::new(&subject, Asked),
             matrix: Job::new(&subject, Frame),
@@ -125,7 +128,7 @@ impl Scene {
                 ($($job:ident),*) => { $(self.$job.inherit(old.$job);)* };
             }
             inherit!(bars, flights, cursor, source, overview);
-            inherit!(diagnosed, checked, profile, matrix, flames, histogram, fit);
+            inherit!(diagnosed, stored, checked, profile, matrix, flames, histogram, fit);
         }
     }
 
@@ -135,7 +138,8 @@ impl Scene {
     }
 
     pub fn findings(&self) -> Option<(&Checked, &Diagnosis)> {
-        Some((self.checked.value()?, &self.diagnosed.value()?.diagnosis))
+        let found = self.diagnosed.value().map(|found| &found.diagnosis);
+        Some((self.checked.value()?, found.or_else(|| self.stored.value()?.as_ref())?))
     }
 
     /// The file and the line under the cursor: the sample's, where the colours are those of samples.

@@ -19,7 +19,7 @@ use crate::words::distinct;
 
 pub fn check(
     context: &Context,
-    graph: &OrderedGraph,
+    graph: Option<&OrderedGraph>,
     checked: &mut Checked,
 ) -> Result<(), TraceError> {
     let table = context.trace.table::<WindowAccess>()?;
@@ -38,6 +38,7 @@ pub fn check(
         checked.note(format!("Races between one-sided calls were not looked for; {obstacle}."));
         return Ok(());
     }
+    let Some(graph) = graph else { return Ok(()) };
     let (memories, mut accesses) = (memories(context)?, table.read_all()?);
     let late = accesses.extract_if(.., |row| row.effect == Effect::LateNews);
     let late = FxHashMap::from_iter(late.map(|row| ((row.rank, row.from_ns), row.until_ns)));

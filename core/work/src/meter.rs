@@ -25,7 +25,7 @@ impl Meter {
         (total > 0.0).then(|| Reading { done: share(&self.done), resumed: share(&self.resumed) })
     }
 
-    pub(crate) fn start(&self, total: u64) {
+    pub fn start(&self, total: u64) {
         self.done.store(0, Relaxed);
         self.resumed.store(0, Relaxed);
         self.total.store(total, Relaxed);
