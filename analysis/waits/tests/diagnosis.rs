@@ -58,7 +58,7 @@ fn a_steady_imbalance_and_one_that_moves_are_told_apart() {
         .map(|step| (0..4).map(|rank| if rank == step % 4 { 100 } else { 20 }).collect())
         .collect();
     let moving = diagnosed(bulk_synchronous(&by_turns, 52)).findings;
-    assert_eq!((moving.len(), moving[0].kind), (1, "varying_delay"));
+    assert_eq!((moving.len(), moving[0].kind.as_str()), (1, "varying_delay"));
     // The first step begins at another point, and so is other code.
     assert_close(moving[0].gain_s, 0.06 * 99.0);
 }
