@@ -86,7 +86,7 @@ pub struct FrameResolver {
 }
 
 impl FrameResolver {
-    pub fn add(&mut self, log: &ProcessLog, local: &FxHashMap<u32, usize>, modules: &mut Modules) {
+    pub fn add(&mut self, log: &ProcessLog, local: &FxHashMap<u32, usize>, modules: &Modules) {
         number_paths(log, local, |parent, place, path| {
             Some(*self.children.0.entry((parent, place)).or_insert_with(|| {
                 let frames =
@@ -99,9 +99,9 @@ impl FrameResolver {
     }
 }
 
-fn resolve(place: Place, path: &CallPath, modules: &mut Modules) -> Vec<Frame> {
-    let (symbols, offset) = match place {
-        Place::Code { module, offset } => (modules.symbols(module), offset),
+fn resolve(place: Place, path: &CallPath, modules: &Modules) -> Vec<Frame> {
+    let found = match place {
+        Place::Code { module, offset } => modules.at(module, offset),
         Place::Named(function, kind) => return vec![Frame { function, kind, ..Frame::default() }],
         Place::Python { function, file, line } => {
             let (line, kind) = (Some(line).filter(|&line| line > 0), FrameKind::Python);
@@ -116,7 +116,7 @@ fn resolve(place: Place, path: &CallPath, modules: &mut Modules) -> Vec<Frame> {
         }
     };
     // A stub that leads to another library is a part of the call.
-    if symbols.is_stub(offset.saturating_sub(1)) {
+    if found.is_stub {
         return Vec::new();
     }
     let frame = |(depth, found): (usize, rankscope_trace::rows::SiteFrame)| {
@@ -136,5 +136,5 @@ fn resolve(place: Place, path: &CallPath, modules: &mut Modules) -> Vec<Frame> {
             ..Frame::default()
         }
     };
-    symbols.frames(offset).into_iter().rev().enumerate().map(frame).collect()
+    found.frames.iter().copied().rev().enumerate().map(frame).collect()
 }

@@ -41,7 +41,7 @@ impl SiteResolver {
         &mut self,
         defined: &Definitions,
         local: &FxHashMap<u32, usize>,
-        modules: &mut Modules,
+        modules: &Modules,
     ) -> FxHashMap<u32, u32> {
         let numbered = |site: &Site| Some((site.id, self.site(site, defined, local, modules)?));
         defined.sites.iter().filter_map(numbered).collect()
@@ -52,7 +52,7 @@ impl SiteResolver {
         site: &Site,
         defined: &Definitions,
         local: &FxHashMap<u32, usize>,
-        modules: &mut Modules,
+        modules: &Modules,
     ) -> Option<u32> {
         let place = |frame| Place::of(frame, defined, local);
         let key = (site.frames.iter().map(place).collect::<Option<Vec<_>>>()?, site.depth);
@@ -93,9 +93,9 @@ impl SiteResolver {
     }
 }
 
-fn resolve(place: Place, modules: &mut Modules) -> Vec<SiteFrame> {
+fn resolve(place: Place, modules: &Modules) -> Vec<SiteFrame> {
     match place {
-        Place::Code { module, offset } => modules.symbols(module).frames(offset),
+        Place::Code { module, offset } => modules.at(module, offset).frames.clone(),
         Place::Python { function, file, line } => vec![SiteFrame {
             function: Some(function),
             file: Some(file),
