@@ -2,7 +2,7 @@ use std::iter;
 
 use rankscope_drafts::{MS, Script, WORLD};
 use rankscope_graph::Loader;
-use rankscope_graph::memory::{CallNumber, Calls, OrderedGraph};
+use rankscope_graph::memory::{CallNumber, OrderedGraph};
 use rankscope_graph::scripts::Scripts;
 use rankscope_graph::tracks::{Among, StepReader, Tracks};
 use rankscope_query::selection::Scope;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use rankscope_graph::CallId;
-use rankscope_graph::memory::{Act, CallNumber, Event, Match, Message, OrderedGraph, Part, Tick};
+use rankscope_graph::memory::{Act, CallNumber, Event, Message, OrderedGraph, Part, Tick};
 use rankscope_trace::Rank;
 
 /// A call that some rank must have entered.
@@ -40,7 +40,7 @@ impl Progress<'_> {
     pub fn lacks_other_end(
         &self,
         event: Event,
-        message: &Message<Match>,
+        message: &Message,
         buffers: bool,
     ) -> Option<Awaited> {
         match event.act() {

@@ -131,7 +131,7 @@ impl Unbuffered<'_> {
         if may_choose || calls.thread(wanted) != calls.thread(call) {
             return true;
         }
-        let could_take = |wildcard: &Message<Match>, other: &Message<Match>| {
+        let could_take = |wildcard: &Message, other: &Message| {
             wildcard.facts.any_source && wildcard.src != other.src && wildcard.accepts(other)
         };
         match (event.act(), self.graph.messages.split_at_checked(event.index())) {

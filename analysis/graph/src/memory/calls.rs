@@ -5,6 +5,8 @@ use std::num::NonZeroU32;
 use rankscope_trace::rows::calls;
 use rankscope_trace::{Has, Rank, Table, TraceError, View};
 
+use super::ordered::CallOrder;
+
 /// Numbers a rank's entries into calls and returns from them in the order of time, from 1.
 pub type Tick = u32;
 
@@ -30,31 +32,20 @@ impl CallNumber {
     }
 }
 
-/// What a scheduler knows of one rank's calls.
-pub trait Calls: Default + Send + Sync {
-    fn count(&self) -> usize;
-
-    /// Of its entry and its return.
-    fn ticks(&self, call: CallNumber) -> [Tick; 2];
-
-    /// Takes on the calls that follow.
-    fn append(&mut self, later: Self);
-}
-
 #[inline]
-pub fn number(calls: &[impl Calls], rank: Rank, call: Option<u64>) -> Option<CallNumber> {
+pub fn number(calls: &[CallOrder], rank: Rank, call: Option<u64>) -> Option<CallNumber> {
     let count = calls.get(rank.index())?.count() as u64;
     call.filter(|&call| call < count).map(|call| CallNumber::new(call as u32))
 }
 
 /// By rank. `add` gets some consecutive calls of one rank.
-pub fn read<V: View + Has<calls::rank>, C: Calls>(
+pub fn read<V: View + Has<calls::rank>>(
     table: &Table<V>,
     ranks: usize,
-    add: impl Fn(&mut C, Rank, &[V]) + Sync,
-) -> Result<Vec<C>, TraceError> {
+    add: impl Fn(&mut CallOrder, Rank, &[V]) + Sync,
+) -> Result<Vec<CallOrder>, TraceError> {
     let digest = |chunk: &_| {
-        let mut pieces = Vec::<(Rank, C)>::new();
+        let mut pieces = Vec::<(Rank, CallOrder)>::new();
         table.for_each_batch(chunk, |rows| {
             for run in rows.chunk_by(|a, b| a.get(calls::rank) == b.get(calls::rank)) {
                 let rank = run[0].get(calls::rank);
@@ -67,7 +58,7 @@ pub fn read<V: View + Has<calls::rank>, C: Calls>(
         })?;
         Ok(pieces)
     };
-    let mut all: Vec<_> = (0..ranks).map(|_| C::default()).collect();
+    let mut all: Vec<_> = (0..ranks).map(|_| CallOrder::default()).collect();
     table.fold_chunks(digest, |pieces| {
         pieces.into_iter().for_each(|(rank, calls)| all[rank.index()].append(calls))
     })?;

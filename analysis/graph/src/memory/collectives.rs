@@ -6,8 +6,9 @@ use rankscope_calls::Role;
 use rankscope_trace::{Name, Rank, TraceError, rows};
 use rayon::prelude::*;
 
-use super::calls::{CallNumber, Calls, number};
+use super::calls::{CallNumber, number};
 use super::messages::collect;
+use super::ordered::CallOrder;
 use crate::communicators::Communicators;
 use crate::loader::Loader;
 use crate::rules::Pattern;
@@ -41,7 +42,7 @@ pub struct Part {
 
 impl Part {
     #[inline]
-    pub(super) fn of(row: &rows::Collective, calls: &[impl Calls]) -> Option<Self> {
+    pub(super) fn of(row: &rows::Collective, calls: &[CallOrder]) -> Option<Self> {
         Some(Self {
             comm: row.comm,
             series: row.persistent.map_or(Series::Plain, |request| Series::Starts(request as u32)),
@@ -57,7 +58,7 @@ impl Part {
         })
     }
 
-    pub(super) fn read(loader: &Loader, calls: &[impl Calls]) -> Result<Vec<Self>, TraceError> {
+    pub(super) fn read(loader: &Loader, calls: &[CallOrder]) -> Result<Vec<Self>, TraceError> {
         collect(&loader.trace.table()?, |row| Self::of(row, calls))
     }
 }

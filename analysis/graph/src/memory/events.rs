@@ -3,9 +3,10 @@
 use rankscope_trace::Rank;
 use rayon::prelude::*;
 
-use super::calls::{CallNumber, Calls, Tick};
+use super::calls::{CallNumber, Tick};
 use super::collectives::Collectives;
 use super::messages::Message;
+use super::ordered::CallOrder;
 
 /// The first three come at a call's entry and begin something. The others may have to wait.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,19 +52,22 @@ impl Event {
     }
 }
 
-/// `C` is what it knows of a rank's calls, and `F` of a message.
-pub struct Graph<C, F> {
+pub struct OrderedGraph {
     /// By rank.
-    pub calls: Vec<C>,
+    pub calls: Vec<CallOrder>,
     /// By destination, then in the order of posting the receives; those without one come last.
-    pub messages: Vec<Message<F>>,
+    pub messages: Vec<Message>,
     pub collectives: Collectives,
     /// By rank.
     pub events: Vec<Vec<Event>>,
 }
 
-impl<C: Calls, F> Graph<C, F> {
-    pub(super) fn new(calls: Vec<C>, messages: Vec<Message<F>>, collectives: Collectives) -> Self {
+impl OrderedGraph {
+    pub(super) fn new(
+        calls: Vec<CallOrder>,
+        messages: Vec<Message>,
+        collectives: Collectives,
+    ) -> Self {
         let mut events = vec![Vec::new(); calls.len()];
         let mut add =
             |rank: Rank, index, acts: [Act; 2], [first, last]: [Option<CallNumber>; 2]| {

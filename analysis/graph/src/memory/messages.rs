@@ -1,14 +1,12 @@
 //! Messages, by the calls that they join.
 
-use rankscope_trace::{Chunk, Rank, Table, TraceError, View, view};
+use rankscope_trace::{Chunk, Rank, Table, TraceError, View};
 
-use super::calls::{CallNumber, Calls, number};
+use super::calls::CallNumber;
 use crate::rules::Protocol;
 
-view! { pub Ends of messages { src, dst, mode, send_call, send_done_call, recv_call, recv_done_call } }
-
 #[derive(Clone, Copy)]
-pub struct Message<F> {
+pub struct Message {
     pub src: Rank,
     pub dst: Rank,
     pub send: CallNumber,
@@ -17,25 +15,38 @@ pub struct Message<F> {
     /// The call on `dst` that waits for it.
     pub arrival: Option<CallNumber>,
     pub protocol: Protocol,
-    /// What only some schedulers need.
-    pub facts: F,
+    pub facts: Match,
 }
 
-impl<F> Message<F> {
-    /// `None` without its send.
+/// What MPI matches a message by.
+#[derive(Clone, Copy, Default)]
+pub struct Match {
+    pub comm: u32,
+    pub tag: i32,
+    /// Of the receive, or of the probe that chose the message for it.
+    pub any_source: bool,
+    pub any_tag: bool,
+    /// Then that probe is its arrival.
+    pub is_probed: bool,
+    /// Then only a partitioned receive takes it.
+    pub is_partitioned: bool,
+    /// MPI's rules leave no doubt about its receive, or about its having none.
+    pub is_certain: bool,
+}
+
+impl Message {
+    /// The call whose arguments chose it.
     #[inline]
-    pub(super) fn of(row: Ends, calls: &[impl Calls], facts: F) -> Option<Self> {
-        calls.get(row.dst.index())?;
-        Some(Self {
-            src: row.src,
-            dst: row.dst,
-            send: number(calls, row.src, row.send_call)?,
-            send_done: number(calls, row.src, row.send_done_call),
-            receive: number(calls, row.dst, row.recv_call),
-            arrival: number(calls, row.dst, row.recv_done_call),
-            protocol: Protocol::of_message(row.mode),
-            facts,
-        })
+    pub fn chooser(&self) -> Option<CallNumber> {
+        if self.facts.is_probed { self.arrival } else { self.receive }
+    }
+
+    /// Whether this one's receive would accept the other.
+    #[inline]
+    pub fn accepts(&self, other: &Self) -> bool {
+        (self.dst, self.facts.comm) == (other.dst, other.facts.comm)
+            && (self.facts.any_source || self.src == other.src)
+            && (self.facts.any_tag || self.facts.tag == other.facts.tag)
     }
 }
 

@@ -7,8 +7,8 @@ mod events;
 mod messages;
 mod ordered;
 
-pub use calls::{CallNumber, Calls, Tick};
+pub use calls::{CallNumber, Tick};
 pub use collectives::{Collective, Collectives, Needed, Part, Series};
-pub use events::{Act, Event, Graph, MOST_ROWS};
-pub use messages::Message;
-pub use ordered::{CallOrder, Match, OrderedGraph};
+pub use events::{Act, Event, MOST_ROWS, OrderedGraph};
+pub use messages::{Match, Message};
+pub use ordered::CallOrder;

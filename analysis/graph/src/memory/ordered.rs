@@ -6,12 +6,12 @@ use rankscope_trace::rows::{self, ANY, Matching, SendMode, calls as columns};
 use rankscope_trace::{Name, Rank, TraceError, view};
 use rustc_hash::FxHashMap;
 
-use super::calls::{self, CallNumber, Calls, Tick, number};
+use super::calls::{self, CallNumber, Tick, number};
 use super::collectives::{Collectives, Part, Series};
-use super::events::Graph;
-use super::messages::{Message, collect};
+use super::events::OrderedGraph;
+use super::messages::{Match, Message, collect};
 use crate::loader::Loader;
-use crate::rules::is_fence;
+use crate::rules::{Protocol, is_fence};
 
 view! {
     OrderRow of calls {
@@ -25,8 +25,6 @@ view! {
         probe_call, mode, any_source, any_tag, matching
     }
 }
-
-pub type OrderedGraph = Graph<CallOrder, Match>;
 
 #[derive(Default)]
 pub struct CallOrder {
@@ -42,58 +40,26 @@ pub struct CallOrder {
     fences: Vec<(u64, Name, u32)>,
 }
 
-/// What MPI matches a message by.
-#[derive(Clone, Copy, Default)]
-pub struct Match {
-    pub comm: u32,
-    pub tag: i32,
-    /// Of the receive, or of the probe that chose the message for it.
-    pub any_source: bool,
-    pub any_tag: bool,
-    /// Then that probe is its arrival.
-    pub is_probed: bool,
-    /// Then only a partitioned receive takes it.
-    pub is_partitioned: bool,
-    /// MPI's rules leave no doubt about its receive, or about its having none.
-    pub is_certain: bool,
-}
-
-impl Message<Match> {
-    /// The call whose arguments chose it.
-    #[inline]
-    pub fn chooser(&self) -> Option<CallNumber> {
-        if self.facts.is_probed { self.arrival } else { self.receive }
-    }
-
-    /// Whether this one's receive would accept the other.
-    #[inline]
-    pub fn accepts(&self, other: &Self) -> bool {
-        (self.dst, self.facts.comm) == (other.dst, other.facts.comm)
-            && (self.facts.any_source || self.src == other.src)
-            && (self.facts.any_tag || self.facts.tag == other.facts.tag)
-    }
-}
-
-impl Calls for CallOrder {
-    fn count(&self) -> usize {
+impl CallOrder {
+    pub fn count(&self) -> usize {
         self.points.len()
     }
 
+    /// Of its entry and its return.
     #[inline]
-    fn ticks(&self, call: CallNumber) -> [Tick; 2] {
+    pub fn ticks(&self, call: CallNumber) -> [Tick; 2] {
         self.ticks.get(call.index()).copied().unwrap_or(call.ticks())
     }
 
-    fn append(&mut self, later: Self) {
+    /// Takes on the calls that follow.
+    pub(super) fn append(&mut self, later: Self) {
         self.points.extend(later.points);
         self.threads.extend(later.threads);
         self.times_ns.extend(later.times_ns);
         self.wild_probes.extend(later.wild_probes);
         self.fences.extend(later.fences);
     }
-}
 
-impl CallOrder {
     #[inline]
     pub fn point(&self, call: CallNumber) -> Point {
         self.points[call.index()]
@@ -185,23 +151,21 @@ fn fences(loader: &Loader, calls: &[CallOrder]) -> Vec<Part> {
     parts
 }
 
-fn read_messages(loader: &Loader, calls: &[CallOrder]) -> Result<Vec<Message<Match>>, TraceError> {
+fn read_messages(loader: &Loader, calls: &[CallOrder]) -> Result<Vec<Message>, TraceError> {
     let matched_probes = loader.called(Function::is_matched_probe);
     collect(&loader.trace.table()?, |row: &MatchRow| {
-        let mut message = Message::of(row.into(), calls, Match::default())?;
-        let on_dst = &calls[row.dst.index()];
+        let on_dst = calls.get(row.dst.index())?;
+        let receive = number(calls, row.dst, row.recv_call);
         let is_probe = |&call: &CallNumber| {
             !matched_probes.is_empty()
                 && matched_probes.contains(&loader.names.function(on_dst.point(call)).name)
         };
-        let probe = number(calls, row.dst, row.probe_call).or(message.receive.filter(is_probe));
+        let probe = number(calls, row.dst, row.probe_call).or(receive.filter(is_probe));
         let probe_took_any_tag = probe.and_then(|probe| {
             let place = on_dst.wild_probes.binary_search_by_key(&probe, |&(call, _)| call).ok()?;
             Some(on_dst.wild_probes[place].1)
         });
-        message.arrival = probe.or(message.arrival);
-        message.send_done.take_if(|_| row.send_done_guessed);
-        message.facts = Match {
+        let facts = Match {
             comm: row.comm,
             tag: row.tag,
             any_source: row.any_source || probe_took_any_tag.is_some(),
@@ -210,6 +174,16 @@ fn read_messages(loader: &Loader, calls: &[CallOrder]) -> Result<Vec<Message<Mat
             is_partitioned: row.mode == SendMode::Partitioned,
             is_certain: row.matching != Matching::Uncertain,
         };
-        Some(message)
+        Some(Message {
+            src: row.src,
+            dst: row.dst,
+            send: number(calls, row.src, row.send_call)?,
+            send_done: number(calls, row.src, row.send_done_call)
+                .filter(|_| !row.send_done_guessed),
+            receive,
+            arrival: probe.or(number(calls, row.dst, row.recv_done_call)),
+            protocol: Protocol::of_message(row.mode),
+            facts,
+        })
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 
-use rankscope_graph::memory::{Match, Message, OrderedGraph, Tick};
+use rankscope_graph::memory::{Message, OrderedGraph, Tick};
 use rankscope_trace::Rank;
 use rustc_hash::FxHashMap;
 
@@ -77,17 +77,17 @@ pub fn for_each_race(
     is_cut
 }
 
-fn wildcard(Message { facts, .. }: &Message<Match>) -> Wildcard {
+fn wildcard(Message { facts, .. }: &Message) -> Wildcard {
     (facts.comm, (!facts.any_tag).then_some(facts.tag))
 }
 
-fn wildcards_that_fit(Message { facts, .. }: &Message<Match>) -> [Wildcard; 2] {
+fn wildcards_that_fit(Message { facts, .. }: &Message) -> [Wildcard; 2] {
     [(facts.comm, None), (facts.comm, Some(facts.tag))]
 }
 
 /// Among the messages to one rank. `None` if it has no wildcard receive.
 fn candidates(
-    all: &[Message<Match>],
+    all: &[Message],
     numbers: Range<usize>,
     before: &BeforeSends,
 ) -> Option<FxHashMap<Wildcard, Candidates>> {

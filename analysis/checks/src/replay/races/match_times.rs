@@ -1,7 +1,7 @@
 //! By when a wildcard receive has matched. That can be long before it completes: a later receive
 //! may get a message that would otherwise have gone to it, or a synchronous send may return.
 
-use rankscope_graph::memory::{Match, Message, OrderedGraph, Tick};
+use rankscope_graph::memory::{Message, OrderedGraph, Tick};
 use rankscope_graph::rules::Protocol;
 use rankscope_trace::Rank;
 use rustc_hash::FxHashMap;
@@ -66,12 +66,12 @@ impl MatchTimes {
     }
 }
 
-fn arrival(graph: &OrderedGraph, message: &Message<Match>) -> Option<Tick> {
+fn arrival(graph: &OrderedGraph, message: &Message) -> Option<Tick> {
     Some(graph.exit(message.dst, message.arrival?))
 }
 
 /// A blocking receive needs none: its sender learns of its end.
-fn proof(graph: &OrderedGraph, message: &Message<Match>) -> Option<(Rank, Tick)> {
+fn proof(graph: &OrderedGraph, message: &Message) -> Option<(Rank, Tick)> {
     let is_proof = message.protocol == Protocol::Rendezvous && message.arrival > message.receive;
     message.send_done.filter(|_| is_proof).map(|done| (message.src, graph.exit(message.src, done)))
 }

@@ -8,7 +8,7 @@ mod vector_clocks;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_graph::FoundCalls;
-use rankscope_graph::memory::{Match, Message, OrderedGraph, Tick};
+use rankscope_graph::memory::{Message, OrderedGraph, Tick};
 use rankscope_trace::{Rank, TraceError};
 
 use self::alternatives::for_each_race;
@@ -28,7 +28,7 @@ const FEW_ALTERNATIVES: usize = 8;
 #[derive(Default)]
 struct Group {
     /// A message that was taken, and then its alternatives.
-    example: Vec<Message<Match>>,
+    example: Vec<Message>,
     first: bool,
     count: u64,
     receivers: BTreeSet<Rank>,
@@ -59,8 +59,7 @@ pub fn problems(
     }
     spread(&context.comms, graph, &times, &mut races);
 
-    let is_unaffected =
-        |sent: &Message<_>| !races.precede(sent.src, graph.entry(sent.src, sent.send));
+    let is_unaffected = |sent: &Message| !races.precede(sent.src, graph.entry(sent.src, sent.send));
     let mut groups = BTreeMap::<_, Group>::new();
     let mut skips_rivals = false;
     for_each_race(graph, &times, &before, |index, rivals| {
@@ -110,7 +109,7 @@ fn problem(context: &Context, group: Group, calls: &FoundCalls) -> Problem {
         context.describe(&receive),
         in_words(group.example[1..].iter().map(|other| &other.src))
     );
-    let line = |(number, &Message { src, send, facts, .. }): (usize, &Message<Match>)| {
+    let line = |(number, &Message { src, send, facts, .. }): (usize, &Message)| {
         let role = if number == 0 { "taken" } else { "rival" };
         let send = context.describe(&calls.get(call_id(src, Some(send))));
         format!(
