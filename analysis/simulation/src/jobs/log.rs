@@ -1,13 +1,11 @@
 //! Reads a log in the Standard Workload Format, plain or gzipped.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
-use rankscope_text::decoding;
 use rankscope_text::format::count;
+use rankscope_text::{decoding, open_unpacked};
 
 use super::Job;
 use crate::SimulationError;
@@ -56,12 +54,7 @@ struct Reader {
 }
 
 fn open(path: &Path) -> io::Result<impl BufRead> {
-    let mut file = BufReader::new(File::open(path)?);
-    let unpacked: Box<dyn Read> = match file.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
-        _ => Box::new(file),
-    };
-    Ok(BufReader::new(decoding(unpacked)))
+    Ok(BufReader::new(decoding(open_unpacked(path)?)))
 }
 
 pub fn read_log(path: &Path) -> Result<Log, SimulationError> {

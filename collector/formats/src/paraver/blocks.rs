@@ -1,11 +1,10 @@
 //! Reads a plain or gzipped file in blocks of whole lines.
 
-use std::fs::File;
 use std::io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
+use rankscope_text::open_unpacked;
 use rankscope_trace::TraceError;
 
 use crate::FormatError;
@@ -29,12 +28,7 @@ pub struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn open(path: &'a Path) -> Result<Self, TraceError> {
-        let failed = |cause| TraceError::read(path, cause);
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path).map_err(failed)?);
-        let input: Box<dyn Read + Send> = match file.fill_buf().map_err(failed)? {
-            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
-            _ => Box::new(file),
-        };
+        let input = open_unpacked(path).map_err(|cause| TraceError::read(path, cause))?;
         Ok(Self {
             path,
             input,

@@ -1,18 +1,15 @@
 //! One rank's file: Chrome's trace format, with the profiler's categories.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
-use flate2::bufread::MultiGzDecoder;
-use rankscope_text::decode;
+use rankscope_text::{decode, open_unpacked};
 use rankscope_trace::{Name, TraceError};
 use serde::Deserialize;
 
 use crate::FormatError;
 
 const LARGEST_FILE: u64 = 4 << 30;
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// The year 2100.
 const LATEST_US: f64 = 4.1e15;
 const FIX: &str = "name a whole file from the PyTorch profiler's export_chrome_trace or tensorboard_trace_handler";
@@ -126,12 +123,8 @@ impl Event {
 }
 
 fn contents(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut file, mut bytes) = (BufReader::new(File::open(path)?), Vec::new());
-    let plain: Box<dyn Read> = match file.fill_buf()?.starts_with(GZIP_MAGIC) {
-        true => Box::new(MultiGzDecoder::new(file)),
-        false => Box::new(file),
-    };
-    plain.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map(|_| bytes)
+    let mut bytes = Vec::new();
+    open_unpacked(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 impl RankFile {
