@@ -1,6 +1,6 @@
 use std::iter;
 
-use rankscope_drafts::{MS, Script, WORLD};
+use rankscope_drafts::{Draft, MS, Script, WORLD};
 use rankscope_graph::Loader;
 use rankscope_graph::memory::{CallNumber, OrderedGraph};
 use rankscope_graph::scripts::Scripts;
@@ -50,6 +50,27 @@ fn only_a_collective_in_which_every_rank_waits_for_all_is_a_cut() {
         }
     }
     assert_eq!(cuts_ms, [10, 40]);
+}
+
+#[test]
+fn no_slice_ends_while_a_message_is_in_flight() {
+    let slices = |receive_ns: i64| {
+        let mut draft = Draft::new(2, 400_000);
+        for start in (0..400_000).step_by(10_000) {
+            draft.call(0, "MPI_Send", start + 1, start + 2);
+            draft.call(1, "MPI_Recv", start + receive_ns, start + receive_ns + 1);
+            draft.message(0, 1, start + 1, start + receive_ns + 1);
+            for rank in 0..2 {
+                draft.call(rank, "MPI_Barrier", start + 5, start + 6);
+                (start + 10..start + 9000).for_each(|at| _ = draft.call(rank, "MPI_Wait", at, at));
+            }
+        }
+        let (_dir, trace) = draft.write();
+        let (loader, scope) =
+            (Loader::new(&trace).unwrap(), Scope::of_window(Scope::run(trace.meta()), None));
+        Tracks::load(&loader, &scope, &Default::default()).unwrap().slices(&loader.names).len()
+    };
+    assert_eq!([3, 7].map(|receive_ns| slices(receive_ns) > 1), [true, false]);
 }
 
 #[test]

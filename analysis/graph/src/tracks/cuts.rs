@@ -23,6 +23,8 @@ pub(super) struct Cut {
     pub sync: SyncPoint,
     pub span: Span,
     pub next_block: usize,
+    /// The messages that the track has sent so far, less those that it has received.
+    pub net_sent: i64,
 }
 
 /// A part of the run that can be swept apart from the others.
@@ -95,7 +97,9 @@ pub(super) fn slices(tracks: &[Track], names: &Names) -> Vec<Slice> {
         let holds = |(cut, rest): (&&Cut, &Range<usize>)| {
             cut.span.end_ns >= last_entry_ns && cut.next_block > rest.start
         };
-        if cuts.len() == tracks.len() && cuts.iter().zip(&rest.blocks).all(holds) {
+        let in_flight: i64 = cuts.iter().map(|cut| cut.net_sent).sum();
+        if (cuts.len(), in_flight) == (tracks.len(), 0) && cuts.iter().zip(&rest.blocks).all(holds)
+        {
             let before = |(cut, rest): (&&Cut, &mut Range<usize>)| {
                 std::mem::replace(&mut rest.start, cut.next_block)..cut.next_block
             };

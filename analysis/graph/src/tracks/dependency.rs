@@ -158,6 +158,12 @@ impl Dependency {
         self.head & KIND_MASK == 0
     }
 
+    /// 1 where a message is sent, and -1 where it arrives.
+    #[inline(always)]
+    pub(super) fn sends(&self) -> i32 {
+        if self.sync().0 & 3 == 0 { self.opens() } else { 0 }
+    }
+
     /// `None` for a signal.
     #[inline]
     pub fn kind(&self) -> Option<WaitKind> {

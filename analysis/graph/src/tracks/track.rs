@@ -51,6 +51,8 @@ pub struct Track {
     pub totals: FxHashMap<Code, Total>,
     pub steps: u64,
     pub(super) cuts: Vec<Cut>,
+    /// As in a [`Cut`], at its end.
+    pub(super) net_sent: i64,
 }
 
 /// What one task has written of a track.
@@ -60,18 +62,24 @@ pub struct Stretch {
     totals: Vec<(Code, Total)>,
     steps: u64,
     cuts: Vec<Cut>,
+    net_sent: i64,
     mask: Vec<Window>,
 }
 
 impl Track {
     pub(super) fn new(lane: Lane) -> Self {
-        let (blocks, mask, totals, steps, cuts) = Default::default();
-        Self { lane, blocks, mask, totals, steps, cuts }
+        let (blocks, mask, totals, steps, cuts, net_sent) = Default::default();
+        Self { lane, blocks, mask, totals, steps, cuts, net_sent }
     }
 
-    pub(super) fn append(&mut self, Stretch { blocks, totals, steps, cuts, mask }: Stretch) {
-        let later = |cut: Cut| Cut { next_block: self.blocks.len() + cut.next_block, ..cut };
-        self.cuts.extend(cuts.into_iter().map(later));
+    pub(super) fn append(&mut self, stretch: Stretch) {
+        let Stretch { blocks, totals, steps, cuts, net_sent, mask } = stretch;
+        self.cuts.extend(cuts.into_iter().map(|cut| Cut {
+            next_block: self.blocks.len() + cut.next_block,
+            net_sent: self.net_sent + cut.net_sent,
+            ..cut
+        }));
+        self.net_sent += net_sent;
         self.blocks.extend(blocks);
         totals
             .into_iter()
@@ -195,9 +203,10 @@ impl TrackWriter {
         self.free_since_ns = Some(span.end_ns);
         self.previous = span.point;
         self.written.steps += 1;
+        self.written.net_sent += i64::from(ends.iter().map(Dependency::sends).sum::<i32>());
         if let Some(sync) = self.cut_every.and_then(|every| Cut::sync_of(&step, ends, every)) {
             let next_block = self.tape.tape.end_block(spill);
-            self.written.cuts.push(Cut { sync, span, next_block });
+            self.written.cuts.push(Cut { sync, span, next_block, net_sent: self.written.net_sent });
         }
     }
 
