@@ -56,10 +56,11 @@ pub fn diagnose(trace: &Trace, scope: &Scope) -> Result<Diagnosed, TraceError> {
     let run = Run::load(trace, scope, &Steps::default())?;
     let mut facts = run.facts(&run.tracks);
     let Found { waits, path, iterations } = find_waits(&mut facts, &Steps::default())?;
-    let diagnosis = slot(trace, scope).get_or(|| match run.without_cpu_waits()? {
-        Some(diagnosis) => Ok(diagnosis),
-        None => Diagnosis::new(&facts, &facts, &path, iterations),
-    })?;
+    let diagnosis =
+        slot(trace, scope).get_or(|| match run.without_cpu_waits(&Steps::default())? {
+            Some(diagnosis) => Ok(diagnosis),
+            None => Diagnosis::new(&facts, &facts, &path, iterations),
+        })?;
     Ok(Diagnosed { diagnosis: as_asked(diagnosis, trace, scope), waits, path: path.segments })
 }
 
@@ -97,7 +98,7 @@ pub fn diagnosis_in(
     steps: &Steps,
 ) -> Result<Option<Diagnosis>, TraceError> {
     let run = Run::load(trace, scope, steps)?;
-    let mut diagnosis = if steps.leads() { run.without_cpu_waits()? } else { None };
+    let mut diagnosis = run.without_cpu_waits(steps)?;
     let is_done = diagnosis.is_some().then_some(());
     if steps.team.map_or(Ok(is_done), |team| team.announce(is_done))?.is_none() {
         let mut facts = run.facts(&run.tracks);
@@ -137,12 +138,24 @@ impl<'a> Run<'a> {
         Facts::new(&self.loader, self.scope, [tracks, &self.tracks], &self.cpu_wait_ns)
     }
 
-    /// `None` if they are too few to matter.
-    fn without_cpu_waits(&self) -> Result<Option<Diagnosis>, TraceError> {
+    /// `None` if they are too few to matter, and on the ranks of a team that only help.
+    fn without_cpu_waits(&self, steps: &Steps) -> Result<Option<Diagnosis>, TraceError> {
         let real = self.facts(&self.tracks);
         let matters = |ns: f64| ns > CROWDED_SHARE * real.runtime_ns as f64;
         // At worst, each track's waits hold up all others.
         if !matters(self.cpu_wait_ns.iter().map(|&ns| ns as f64).sum()) {
+            return Ok(None);
+        }
+        // That holds for the noise of any large job, and retiming has one thread. So the slices are
+        // asked first, with a margin.
+        let slices = self.tracks.slices(real.names);
+        let is_noise = slices.len() > 1
+            && !self.cpu_wait_ns.iter().any(|&ns| matters(ns as f64))
+            && !matters(
+                1.25 * sweep::time_lost_to_cpu_waits(&real, &self.cpu_waits, &slices, steps)?
+                    as f64,
+            );
+        if is_noise || !steps.leads() {
             return Ok(None);
         }
         let (tracks, retiming) = sweep::without_cpu_waits(&real, &self.cpu_waits)?;

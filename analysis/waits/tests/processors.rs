@@ -44,6 +44,16 @@ fn steps(steps: &[Vec<(i64, i64)>]) -> Draft {
 }
 
 #[test]
+fn small_waits_that_add_up_are_found_in_a_trace_of_several_slices() {
+    let step = |at| Vec::from_iter((0..8).map(|rank| (100, if rank == at % 8 { 19 } else { 0 })));
+    let mut draft = steps(&Vec::from_iter((0..40).map(step)));
+    for (rank, at) in (0..8).flat_map(|rank| (0..40).map(move |at| (rank, at * 120 * MS))) {
+        (at + 1..at + 2000).for_each(|at| _ = draft.call(rank, "MPI_Wait", at, at));
+    }
+    assert_eq!(findings(&diagnosed(draft)), [(CPU, 40 * 19)]);
+}
+
+#[test]
 fn a_rank_that_shares_its_processor_is_no_imbalance() {
     let result = diagnosed(steps(&vec![vec![(9, 0), (9, 10)]; 10]));
     assert_eq!(findings(&result), [(CPU, 100)]);

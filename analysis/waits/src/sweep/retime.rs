@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 
 use rankscope_graph::WaitKind;
 use rankscope_graph::cpu_waits::{CpuWaits, Waiting};
-use rankscope_graph::tracks::{Code, Dependency, RetimedTracks, Span, Step, Tracks};
+use rankscope_graph::tracks::{Code, Dependency, RetimedTracks, Slice, Span, Step, Tracks};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::selection::Mask;
 use rankscope_trace::{Category, TraceError};
+use rankscope_work::{Steps, Task};
 use rustc_hash::FxHashMap;
 
 use super::follower::Follower;
@@ -36,8 +37,8 @@ struct Place {
     real_wait_ns: i64,
 }
 
-struct TrackState {
-    waiting: Waiting,
+struct TrackState<'a> {
+    waiting: &'a Waiting,
     is_crowded: bool,
     /// The track of its rank's first thread.
     first_thread: usize,
@@ -54,7 +55,7 @@ struct TrackState {
     doubt_ns: FxHashMap<Code, i64>,
 }
 
-impl TrackState {
+impl TrackState<'_> {
     fn advance(&mut self, real_ns: i64, new_ns: i64) {
         let (from_ns, new_from_ns) = self.now.unwrap_or((real_ns, new_ns));
         while let Some(&edge_ns) = self.edges.front().filter(|&&ns| ns < real_ns) {
@@ -83,45 +84,84 @@ impl TrackState {
 struct Retimer<'a> {
     names: &'a Names,
     real: &'a Tracks,
-    tracks: Vec<TrackState>,
-    /// The sum over the crowded tracks.
-    crowd: Waiting,
+    tracks: Vec<TrackState<'a>>,
+    crowd: &'a Waiting,
     /// Of the span that is being left. `None` stands for anybody.
     partners: Vec<Option<u32>>,
-    out: RetimedTracks<'a>,
+    /// `None` if only the time saved is wanted.
+    out: Option<RetimedTracks<'a>>,
+}
+
+struct Waits {
+    /// By track, with whether it is crowded.
+    own: Vec<(Waiting, bool)>,
+    /// The sum over the crowded tracks.
+    crowd: Waiting,
+}
+
+impl Waits {
+    fn of(facts: &Facts, waits: &CpuWaits) -> Self {
+        let tracks = || 0..facts.tracks.all.len();
+        let is_crowded = |&track: &usize| {
+            facts.cpu_wait_ns[track] as f64 >= CROWDED_SHARE * facts.runtime_ns as f64
+        };
+        let own = tracks().map(|track| (waits.sum_of([track]), is_crowded(&track))).collect();
+        Self { own, crowd: waits.sum_of(tracks().filter(is_crowded)) }
+    }
+
+    fn retimer<'a>(&'a self, facts: &'a Facts, out: Option<RetimedTracks<'a>>) -> Retimer<'a> {
+        let all = &facts.tracks.all;
+        let anchors = if out.is_some() { (MOST_ANCHORS / all.len()).max(1) } else { 1 };
+        let states = all.iter().zip(&self.own).map(|(track, (waiting, is_crowded))| TrackState {
+            waiting,
+            is_crowded: *is_crowded,
+            first_thread: all.partition_point(|other| other.lane.rank < track.lane.rank),
+            now: None,
+            free_since_ns: 0,
+            edges: (out.iter().flat_map(|_| track.mask.spans()))
+                .flat_map(|span| [span.start_ns, span.end_ns])
+                .collect(),
+            new_edges: Vec::new(),
+            map: TimeMap::new(facts.window().length_ns() / anchors as i64),
+            places: FxHashMap::default(),
+            delayed_computing_ns: 0,
+            doubt_ns: FxHashMap::default(),
+        });
+        let (tracks, partners) = (states.collect(), Vec::new());
+        Retimer {
+            names: facts.names,
+            real: facts.tracks,
+            tracks,
+            crowd: &self.crowd,
+            partners,
+            out,
+        }
+    }
+}
+
+/// About the most time that [`without_cpu_waits`] would save. Unlike that, it takes the slices side by side.
+pub fn time_lost_to_cpu_waits(
+    facts: &Facts,
+    waits: &CpuWaits,
+    slices: &[Slice],
+    steps: &Steps,
+) -> Result<i64, TraceError> {
+    let waits = Waits::of(facts, waits);
+    let tasks = Vec::from_iter(slices.iter().map(|slice| Task::weighing(slice.weight())));
+    let saved_ns = steps.run("retime", &tasks, |task, _| {
+        let retimer = super::run(facts, &slices[task], waits.retimer(facts, None))?;
+        Ok::<_, TraceError>(retimer.tracks.iter().map(TrackState::saved_ns).max().unwrap_or(0))
+    })?;
+    Ok(saved_ns.into_iter().sum())
 }
 
 pub fn without_cpu_waits(
     facts: &Facts,
     waits: &CpuWaits,
 ) -> Result<(Tracks, Retiming), TraceError> {
-    let count = facts.tracks.all.len();
-    let is_crowded =
-        |&track: &usize| facts.cpu_wait_ns[track] as f64 >= CROWDED_SHARE * facts.runtime_ns as f64;
-    let anchor_every_ns = facts.window().length_ns() / (MOST_ANCHORS / count).max(1) as i64;
-    let states = facts.tracks.all.iter().enumerate().map(|(number, track)| TrackState {
-        waiting: waits.sum_of([number]),
-        is_crowded: is_crowded(&number),
-        first_thread: facts.tracks.all.partition_point(|other| other.lane.rank < track.lane.rank),
-        now: None,
-        free_since_ns: 0,
-        edges: track.mask.spans().flat_map(|span| [span.start_ns, span.end_ns]).collect(),
-        new_edges: Vec::new(),
-        map: TimeMap::new(anchor_every_ns),
-        places: FxHashMap::default(),
-        delayed_computing_ns: 0,
-        doubt_ns: FxHashMap::default(),
-    });
-    let retimer = Retimer {
-        names: facts.names,
-        real: facts.tracks,
-        tracks: states.collect(),
-        crowd: waits.sum_of((0..count).filter(is_crowded)),
-        partners: Vec::new(),
-        out: RetimedTracks::new(facts.tracks),
-    };
-    let Retimer { tracks, out, .. } =
-        super::run(facts, &rankscope_graph::tracks::Slice::whole(&facts.tracks.all), retimer)?;
+    let waits = Waits::of(facts, waits);
+    let retimer = waits.retimer(facts, Some(RetimedTracks::new(facts.tracks)));
+    let Retimer { tracks, out, .. } = super::run(facts, &Slice::whole(&facts.tracks.all), retimer)?;
 
     // Other threads need not last, and so cannot tell when the selected times end.
     let masks = tracks.iter().map(|state| tracks[state.first_thread].mask()).collect();
@@ -136,7 +176,7 @@ pub fn without_cpu_waits(
         retiming.delayed_computing_ns.push(state.delayed_computing_ns);
         retiming.maps.push(state.map);
     }
-    Ok((out.finish(masks)?, retiming))
+    Ok((out.expect("it was given").finish(masks)?, retiming))
 }
 
 impl Follower for Retimer<'_> {
@@ -218,11 +258,13 @@ impl Follower for Retimer<'_> {
         state.advance(came_ns, new_came_ns);
         state.advance(span.end_ns, end_ns);
         let span = Span { start_ns, end_ns, computing_ns, point: span.point };
-        self.out.write(
-            track,
-            &Step { free_since_ns: state.free_since_ns, span, ..*step },
-            dependencies,
-        );
+        if let Some(out) = &mut self.out {
+            out.write(
+                track,
+                &Step { free_since_ns: state.free_since_ns, span, ..*step },
+                dependencies,
+            );
+        }
     }
 }
 
