@@ -15,6 +15,7 @@ use rankscope_trace::TraceError;
 use rankscope_work::{Team, own_build};
 
 use self::link::MpiLink;
+use crate::output;
 
 /// Names the MPI library, or `none`.
 const LIBRARY: &str = "RANKSCOPE_MPI_LIBRARY";
@@ -55,7 +56,26 @@ impl TeamArgs {
         // An MPI that does not suit the launcher makes each rank a world of its own.
         let link = MpiLink::join(libraries(), subject, patience + GRACE * rank.min(1))?
             .filter(|link| link.size > 1);
-        let Some(link) = link else { return Ok(Company::Apart { rank, patience }) };
+        let apart = |why: &str| {
+            if rank == 0 {
+                output::warn(&format!("the ranks do not share this work: {why}"));
+            }
+            Company::Apart { rank, patience }
+        };
+        let Some(link) = link else {
+            return Ok(match env::var_os(LIBRARY) {
+                Some(name) if name == "none" => Company::Apart { rank, patience },
+                _ if !launcher::can_start_mpi() => {
+                    apart("a script or a wrapper stands between the launcher and rankscope")
+                }
+                Some(_) => {
+                    apart(&format!("{LIBRARY} names no MPI library that suits the launcher"))
+                }
+                None => apart(&format!(
+                    "no MPI that suits the launcher was found; name one in {LIBRARY}"
+                )),
+            });
+        };
         let team = Team::new(Box::new(link))?;
         // A script may give each rank a trace of its own.
         let place = std::path::absolute(subject).ok().map(OsString::from);
@@ -63,7 +83,7 @@ impl TeamArgs {
         Ok(if all.iter().any(|other| other.0 != all[0].0) {
             Company::Alone
         } else if all.iter().any(|other| other.1 != all[0].1) {
-            Company::Apart { rank, patience }
+            apart("they run different builds of rankscope")
         } else {
             Company::Together(team)
         })

@@ -82,6 +82,10 @@ fn ranks_share_a_merge_and_write_the_same_tables() {
         let states =
             Vec::from_iter(twice.stdout.lines().map(|line| line.split(';').next().unwrap()));
         assert_eq!(states, ["trace: merged", "trace: up to date"]);
+        assert_eq!(twice.count_in_stderr("do not share this work: a script"), 2);
+        let without = sandbox
+            .run(&format!("RANKSCOPE_MPI_LIBRARY=missing.so {launch} rankscope merge trace"));
+        assert_eq!(without.count_in_stderr("RANKSCOPE_MPI_LIBRARY names no MPI"), 1);
         sandbox.run(&format!("{SAME_TABLES} serial trace"));
         sandbox.refuse(&format!("{launch} rankscope merge missing"), "no such folder");
         sandbox
