@@ -30,7 +30,7 @@ fn compare(sandbox: &Sandbox, items: &str, size: u32, make: impl Fn(u32), comman
 fn main() {
     let sandbox = &Sandbox::with_timeout(600);
     let write = |name, text: String| fs::write(sandbox.path(name), text).unwrap();
-    sandbox.compile(&Mpi::OPEN_MPI, "growth.c", "");
+    sandbox.compile(&Mpi::OPEN_MPI, "awkward.c", "");
     println!("| Input | Command | Time | Over a tenth's | Memory | Over a tenth's |");
     let reading = ["merge --force trace", "summary trace", "analyze trace", OTF2[0], OTF2[1]];
     for (shape, size, commands) in [
