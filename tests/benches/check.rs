@@ -22,6 +22,7 @@ fn main() {
     ] {
         let [check_s, summary_s] = ["check", "summary"].map(|command| {
             median(&[(); TURNS].map(|()| {
+                sandbox.run("rm -rf .cache");
                 let start = Instant::now();
                 assert!(sandbox.attempt(&format!("rankscope {command} {dir}")).status < 2);
                 start.elapsed().as_secs_f64()
