@@ -2,6 +2,7 @@
 
 use crate::collectives::{Algorithm, Member, exchange};
 use crate::engine::{Key, Op, Played, Program, play};
+use crate::error::SimulationError;
 use crate::machine::Machine;
 use crate::prediction::Subject;
 
@@ -41,12 +42,12 @@ impl Subject for Pattern {
         self.ranks
     }
 
-    fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played) {
+    fn play(&self, machine: &Machine, nodes: &[u32]) -> Result<(f64, Played), SimulationError> {
         let steps_done = vec![0; self.ranks as usize];
         let mut running =
             Running { pattern: *self, machine, extents: extents(self.ranks), steps_done };
         let played = play(machine, nodes, &mut running);
-        (played.ends_s.iter().copied().fold(0.0, f64::max), played)
+        Ok((played.ends_s.iter().copied().fold(0.0, f64::max), played))
     }
 }
 

@@ -15,7 +15,7 @@ const FACTORS: [f64; 7] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 pub trait Subject: Sync {
     fn ranks(&self) -> u32;
     /// Its time with each rank on that node.
-    fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played);
+    fn play(&self, machine: &Machine, nodes: &[u32]) -> Result<(f64, Played), SimulationError>;
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -78,7 +78,7 @@ impl Prediction {
 
 pub fn predict(subject: &dyn Subject, machine: &Machine) -> Result<Prediction, SimulationError> {
     let nodes = machine.place(subject.ranks())?;
-    Ok(Prediction::new(subject.play(machine, &nodes), machine, &nodes))
+    Ok(Prediction::new(subject.play(machine, &nodes)?, machine, &nodes))
 }
 
 pub fn sweeps(subject: &dyn Subject, machine: &Machine) -> Result<Vec<Sweep>, SimulationError> {
@@ -94,11 +94,12 @@ pub fn sweeps(subject: &dyn Subject, machine: &Machine) -> Result<Vec<Sweep>, Si
                     Machine { cpu_speed: machine.cpu_speed * factor, ..machine.clone() }
                 }
             };
-            subject.play(&changed, &nodes).0
+            subject.play(&changed, &nodes).map(|(time_s, _)| time_s)
         };
         let together = if subject.ranks() > MOST_AT_ONCE { FACTORS.len() } else { 1 };
-        let predicted_s = FACTORS.par_iter().with_min_len(together).map(time_s).collect();
-        Sweep { of, factors: FACTORS.into(), predicted_s }
+        let predicted_s =
+            FACTORS.par_iter().with_min_len(together).map(time_s).collect::<Result<_, _>>()?;
+        Ok(Sweep { of, factors: FACTORS.into(), predicted_s })
     };
-    Ok([Knob::Latency, Knob::Bandwidth, Knob::CpuSpeed].map(sweep).into())
+    [Knob::Latency, Knob::Bandwidth, Knob::CpuSpeed].into_iter().map(sweep).collect()
 }

@@ -125,6 +125,9 @@ impl<'a> Queue<'a> {
             runs.push(outcome.figures(&jobs, nodes));
             slices.append(&mut outcome.slices);
         }
+        if let Some(failure) = self.programs.iter_mut().find_map(|program| program.failure.take()) {
+            return Err(failure);
+        }
         let (seeds, summary) = (runs.len(), Summary::of(&runs));
         let first_makespan_s = runs.first().map_or(0.0, |first| first.makespan_s);
         Ok(Report { nodes, jobs, skipped_jobs, seeds, summary, warnings, slices, first_makespan_s })

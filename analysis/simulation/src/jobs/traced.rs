@@ -1,9 +1,10 @@
 //! A program whose time is predicted anew for the nodes that its job gets.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use crate::error::SimulationError;
 use crate::machine::{Machine, Placement, Topology};
 use crate::prediction::Subject;
 
@@ -15,12 +16,14 @@ pub struct Traced {
     /// On the machine's first nodes.
     pub compact_s: f64,
     known: Mutex<FxHashMap<Vec<u32>, f64>>,
+    /// The first. The queue goes on with `compact_s`, and its result is void.
+    pub(super) failure: OnceLock<SimulationError>,
 }
 
 impl Traced {
     pub fn new(subject: Box<dyn Subject>, machine: &Machine, compact_s: f64) -> Self {
         let nodes = subject.ranks().div_ceil(machine.cores_per_node);
-        Self { subject, nodes, compact_s, known: Mutex::default() }
+        Self { subject, nodes, compact_s, known: Mutex::default(), failure: OnceLock::new() }
     }
 
     fn predict(&self, machine: &Machine, nodes: &[u32]) -> f64 {
@@ -29,7 +32,8 @@ impl Traced {
             _ => (rank / machine.cores_per_node) as usize,
         };
         let placed = (0..self.subject.ranks()).map(|rank| nodes[node(rank)]);
-        self.subject.play(machine, &Vec::from_iter(placed)).0
+        let played = self.subject.play(machine, &Vec::from_iter(placed));
+        played.map_err(|cause| self.failure.set(cause)).map_or(self.compact_s, |(run_s, _)| run_s)
     }
 
     pub(super) fn run_s(&self, machine: &Machine, nodes: &[u32]) -> f64 {

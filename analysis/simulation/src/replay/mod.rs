@@ -107,10 +107,10 @@ impl Subject for Replay {
         self.meta.ranks.len() as u32
     }
 
-    fn play(&self, machine: &Machine, nodes: &[u32]) -> (f64, Played) {
+    fn play(&self, machine: &Machine, nodes: &[u32]) -> Result<(f64, Played), SimulationError> {
         let mut running = Running::new(self, machine, &[]);
         let played = play(machine, nodes, &mut running);
-        running.error.take().map_or(Ok(()), Err).expect("`predict` has read the same scripts");
-        (running.duration_s(&played), played)
+        running.error.take().map_or(Ok(()), Err)?;
+        Ok((running.duration_s(&played), played))
     }
 }
