@@ -23,7 +23,7 @@ mod wait_times;
 
 use rankscope_graph::Loader;
 use rankscope_graph::cpu_waits::CpuWaits;
-use rankscope_graph::tracks::Tracks;
+use rankscope_graph::tracks::{Slice, Tracks};
 pub use rankscope_graph::{Between, WaitKind};
 use rankscope_query::Window;
 use rankscope_query::selection::Scope;
@@ -55,7 +55,7 @@ pub struct Diagnosed {
 pub fn diagnose(trace: &Trace, scope: &Scope) -> Result<Diagnosed, TraceError> {
     let run = Run::load(trace, scope, &Steps::default())?;
     let mut facts = run.facts(&run.tracks);
-    let Found { waits, path, iterations } = find_waits(&mut facts, &Steps::default())?;
+    let Found { waits, path, iterations } = find_waits(&mut facts, &run.slices, &Steps::default())?;
     let diagnosis =
         slot(trace, scope).get_or(|| match run.without_cpu_waits(&Steps::default())? {
             Some(diagnosis) => Ok(diagnosis),
@@ -102,7 +102,7 @@ pub fn diagnosis_in(
     let is_done = diagnosis.is_some().then_some(());
     if steps.team.map_or(Ok(is_done), |team| team.announce(is_done))?.is_none() {
         let mut facts = run.facts(&run.tracks);
-        let Found { path, iterations, .. } = find_waits(&mut facts, steps)?;
+        let Found { path, iterations, .. } = find_waits(&mut facts, &run.slices, steps)?;
         diagnosis =
             steps.leads().then(|| Diagnosis::new(&facts, &facts, &path, iterations)).transpose()?;
     }
@@ -113,6 +113,7 @@ struct Run<'a> {
     loader: Loader<'a>,
     scope: &'a Scope,
     tracks: Tracks,
+    slices: Vec<Slice>,
     cpu_waits: CpuWaits,
     /// By track, in the selected time.
     cpu_wait_ns: Vec<i64>,
@@ -131,7 +132,8 @@ impl<'a> Run<'a> {
                 .map(|&(during, ns)| track.mask.share_of(ns, during.start_ns, during.end_ns))
                 .sum()
         });
-        Ok(Self { cpu_wait_ns: sums.collect(), loader, scope, tracks, cpu_waits })
+        let slices = tracks.slices(&loader.names);
+        Ok(Self { cpu_wait_ns: sums.collect(), loader, scope, tracks, slices, cpu_waits })
     }
 
     fn facts(&'a self, tracks: &'a Tracks) -> Facts<'a> {
@@ -148,17 +150,14 @@ impl<'a> Run<'a> {
         }
         // That holds for the noise of any large job, and retiming has one thread. So the slices are
         // asked first, with a margin.
-        let slices = self.tracks.slices(real.names);
+        let (slices, waits) = (&self.slices, &sweep::Waits::of(&real, &self.cpu_waits));
         let is_noise = slices.len() > 1
             && !self.cpu_wait_ns.iter().any(|&ns| matters(ns as f64))
-            && !matters(
-                1.25 * sweep::time_lost_to_cpu_waits(&real, &self.cpu_waits, &slices, steps)?
-                    as f64,
-            );
+            && !matters(1.25 * sweep::time_lost_to_cpu_waits(&real, waits, slices, steps)? as f64);
         if is_noise || !steps.leads() {
             return Ok(None);
         }
-        let (tracks, retiming) = sweep::without_cpu_waits(&real, &self.cpu_waits)?;
+        let (tracks, retiming) = sweep::without_cpu_waits(&real, waits)?;
         let mut facts = Facts { retiming: Some(&retiming), ..self.facts(&tracks) };
         let delayed_ns: f64 = retiming.delayed_computing_ns.iter().map(|&ns| ns as f64).sum();
         if !matters((real.runtime_ns - facts.runtime_ns) as f64)
@@ -166,7 +165,8 @@ impl<'a> Run<'a> {
         {
             return Ok(None);
         }
-        let Found { path, iterations, .. } = find_waits(&mut facts, &Steps::default())?;
+        let slices = &tracks.slices(real.names);
+        let Found { path, iterations, .. } = find_waits(&mut facts, slices, &Steps::default())?;
         Diagnosis::new(&real, &facts, &path, iterations).map(Some)
     }
 }
@@ -178,8 +178,7 @@ struct Found {
 }
 
 /// Completes the facts.
-fn find_waits(facts: &mut Facts, steps: &Steps) -> Result<Found, TraceError> {
-    let slices = &facts.tracks.slices(facts.names);
+fn find_waits(facts: &mut Facts, slices: &[Slice], steps: &Steps) -> Result<Found, TraceError> {
     // They are found on one track, by one thread.
     let (iterations, swept) = rayon::join(
         || if steps.leads() { Iterations::find(facts) } else { Ok(None) },

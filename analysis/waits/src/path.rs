@@ -4,7 +4,7 @@ use rankscope_graph::tracks::{Code, Slice, Step};
 use rankscope_query::Window;
 use rankscope_query::selection::Mask;
 use rankscope_trace::TraceError;
-use rankscope_work::{Steps, Task};
+use rankscope_work::Steps;
 use rustc_hash::FxHashMap;
 
 use crate::facts::Facts;
@@ -91,7 +91,7 @@ impl CriticalPath {
         let ends = slices.iter().filter_map(Slice::last_entry).chain([(last as usize, end_ns)]);
         let ends =
             Vec::from_iter(ends.map(|(track, ns)| (track, ns.min(end_ns).max(window.start_ns))));
-        let tasks = Vec::from_iter(slices.iter().map(|slice| Task::weighing(slice.weight())));
+        let tasks = Vec::from_iter(slices.iter().map(Slice::task));
         let walked = steps.run("path", &tasks, |slice, _| {
             let from_ns = slice.checked_sub(1).map_or(window.start_ns, |before| ends[before].1);
             let mut walk = Walk { most_segments: MOST_SEGMENTS / slices.len(), ..Walk::default() };

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
@@ -16,11 +16,13 @@ pub struct TraceFolder {
     meta: Meta,
     /// By table, once it has been opened.
     indexes: Mutex<FxHashMap<&'static str, Arc<[Chunk]>>>,
+    fingerprint: OnceLock<Option<String>>,
 }
 
 impl TraceFolder {
     pub fn open(dir: &Path) -> Result<Self, TraceError> {
-        Ok(Self { dir: dir.to_owned(), meta: Meta::read(dir)?, indexes: Mutex::default() })
+        let (indexes, fingerprint) = Default::default();
+        Ok(Self { dir: dir.to_owned(), meta: Meta::read(dir)?, indexes, fingerprint })
     }
 
     /// The folder that holds the tables.
@@ -49,8 +51,12 @@ impl TraceFolder {
         }
     }
 
-    /// Changes whenever one of the trace's files does.
-    pub fn fingerprint(&self) -> Option<String> {
+    /// Of the trace's files, as they were when it was first asked for.
+    pub fn fingerprint(&self) -> Option<&str> {
+        self.fingerprint.get_or_init(|| self.stamp_files()).as_deref()
+    }
+
+    fn stamp_files(&self) -> Option<String> {
         let mut paths = vec![self.dir.join(Meta::FILE)];
         for table in TABLES {
             paths.extend(index::parquet_files(&self.dir.join(table)).ok()?);
@@ -63,8 +69,7 @@ impl TraceFolder {
         paths.iter().map(stamp).chain([Some(description.to_string())]).collect()
     }
 
-    /// Of the table that has most.
-    pub fn most_rows(&self) -> u64 {
+    pub fn rows_of_largest_table(&self) -> u64 {
         self.meta.rows.values().copied().max().unwrap_or(0)
     }
 

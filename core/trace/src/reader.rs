@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use crate::column_reader::ColumnReader;
 use crate::seal::RowGroup;
+use crate::writer::CHUNK_ROWS;
 use crate::{Batch, Chunk, Has, Stored, TraceError, View};
 
 /// Rows are filled in column by column, so a batch must fit in a cache.
@@ -86,7 +87,7 @@ impl<V: View> Table<V> {
     }
 
     pub fn read(&self, chunk: &Chunk) -> Result<Vec<V>, TraceError> {
-        let mut rows = Vec::with_capacity(chunk.rows.min(1 << 16));
+        let mut rows = Vec::with_capacity(chunk.rows.min(CHUNK_ROWS as usize));
         self.for_each_batch(chunk, |batch| rows.extend_from_slice(batch))?;
         Ok(rows)
     }

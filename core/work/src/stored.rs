@@ -41,7 +41,7 @@ impl Slot {
         let is_running = |trace: &&TraceFolder| {
             trace.meta().ranks.iter().any(|info| info.ending == Ending::Running)
         };
-        let is_large = traces.iter().any(|trace| trace.most_rows() >= LEAST_ROWS);
+        let is_large = traces.iter().any(|trace| trace.rows_of_largest_table() >= LEAST_ROWS);
         let place = || {
             let files: String =
                 traces.iter().map(|trace| trace.fingerprint()).collect::<Option<_>>()?;

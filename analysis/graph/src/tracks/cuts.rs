@@ -5,6 +5,7 @@ use std::ops::Range;
 use rankscope_query::names::Names;
 use rankscope_trace::rows::{Call, Collective};
 use rankscope_trace::{Category, Trace, TraceError};
+use rankscope_work::Task;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -48,8 +49,8 @@ impl Slice {
         self.begins_in.iter().map(|span| span.start_ns).enumerate().max_by_key(|entry| entry.1)
     }
 
-    pub fn weight(&self) -> u64 {
-        self.blocks.iter().map(|blocks| blocks.len() as u64).sum()
+    pub fn task(&self) -> Task {
+        Task::weighing(self.blocks.iter().map(|blocks| blocks.len() as u64).sum())
     }
 }
 

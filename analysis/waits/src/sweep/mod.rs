@@ -19,7 +19,7 @@ use rankscope_trace::TraceError;
 use self::absences::{Absences, LONG_NS};
 use self::follower::Follower;
 use self::queue::{NEVER, Queue};
-pub use self::retime::{time_lost_to_cpu_waits, without_cpu_waits};
+pub use self::retime::{Waits, time_lost_to_cpu_waits, without_cpu_waits};
 use self::signals::{Signal, Signals};
 pub use self::slices::find_waits;
 pub use self::waits::Clocks;

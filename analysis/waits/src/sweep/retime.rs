@@ -12,7 +12,7 @@ use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names, Point};
 use rankscope_query::selection::Mask;
 use rankscope_trace::{Category, TraceError};
-use rankscope_work::{Steps, Task};
+use rankscope_work::Steps;
 use rustc_hash::FxHashMap;
 
 use super::follower::Follower;
@@ -92,7 +92,8 @@ struct Retimer<'a> {
     out: Option<RetimedTracks<'a>>,
 }
 
-struct Waits {
+/// The waits for a processor, ready to be taken out.
+pub struct Waits {
     /// By track, with whether it is crowded.
     own: Vec<(Waiting, bool)>,
     /// The sum over the crowded tracks.
@@ -100,7 +101,7 @@ struct Waits {
 }
 
 impl Waits {
-    fn of(facts: &Facts, waits: &CpuWaits) -> Self {
+    pub fn of(facts: &Facts, waits: &CpuWaits) -> Self {
         let tracks = || 0..facts.tracks.all.len();
         let is_crowded = |&track: &usize| {
             facts.cpu_wait_ns[track] as f64 >= CROWDED_SHARE * facts.runtime_ns as f64
@@ -142,12 +143,11 @@ impl Waits {
 /// About the most time that [`without_cpu_waits`] would save. Unlike that, it takes the slices side by side.
 pub fn time_lost_to_cpu_waits(
     facts: &Facts,
-    waits: &CpuWaits,
+    waits: &Waits,
     slices: &[Slice],
     steps: &Steps,
 ) -> Result<i64, TraceError> {
-    let waits = Waits::of(facts, waits);
-    let tasks = Vec::from_iter(slices.iter().map(|slice| Task::weighing(slice.weight())));
+    let tasks = Vec::from_iter(slices.iter().map(Slice::task));
     let saved_ns = steps.run("retime", &tasks, |task, _| {
         let retimer = super::run(facts, &slices[task], waits.retimer(facts, None))?;
         Ok::<_, TraceError>(retimer.tracks.iter().map(TrackState::saved_ns).max().unwrap_or(0))
@@ -155,11 +155,7 @@ pub fn time_lost_to_cpu_waits(
     Ok(saved_ns.into_iter().sum())
 }
 
-pub fn without_cpu_waits(
-    facts: &Facts,
-    waits: &CpuWaits,
-) -> Result<(Tracks, Retiming), TraceError> {
-    let waits = Waits::of(facts, waits);
+pub fn without_cpu_waits(facts: &Facts, waits: &Waits) -> Result<(Tracks, Retiming), TraceError> {
     let retimer = waits.retimer(facts, Some(RetimedTracks::new(facts.tracks)));
     let Retimer { tracks, out, .. } = super::run(facts, &Slice::whole(&facts.tracks.all), retimer)?;
 

@@ -6,7 +6,7 @@ use std::{mem, panic, thread};
 use rankscope_graph::tape::{Block, Spill, Spilled};
 use rankscope_graph::tracks::Slice;
 use rankscope_trace::TraceError;
-use rankscope_work::{Steps, Task};
+use rankscope_work::Steps;
 use serde::{Deserialize, Serialize};
 
 use super::waits::{Clocks, WaitFinder};
@@ -32,7 +32,7 @@ pub fn find_waits(
     slices: &[Slice],
     steps: &Steps,
 ) -> Result<(WaitTimes, WaitLog, Vec<Clocks>), TraceError> {
-    let tasks = Vec::from_iter(slices.iter().map(|slice| Task::weighing(slice.weight())));
+    let tasks = Vec::from_iter(slices.iter().map(Slice::task));
     let all: u64 = tasks.iter().map(|task| task.weight).sum();
     let (swept, spilled) = Spilled::by_tasks(steps, "sweep", &tasks, |task, spill| {
         let is_most = 2 * tasks[task].weight > all && rayon::current_num_threads() > 1;
