@@ -48,6 +48,7 @@ fn main() {
     for (id, function) in FUNCTIONS.iter().enumerate() {
         let handler = match function {
             _ if function.has_plain_entry() => format!("repeated::<{id}>"),
+            _ if function.takes_whole_list() => format!("repeated_list::<{id}>"),
             _ if function.is_poll() || function.class == Class::Wait => {
                 format!("specialised::<{id}>")
             }

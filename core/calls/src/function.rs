@@ -93,6 +93,14 @@ impl Function {
         }
     }
 
+    /// It starts or completes every request of a list: the other fast path.
+    #[inline(always)]
+    pub fn takes_whole_list(&self) -> bool {
+        matches!(self.class, Class::Start | Class::Wait)
+            && self.has(Role::Length)
+            && !self.takes_any()
+    }
+
     /// Returns a request for what it has begun.
     #[inline(always)]
     pub fn is_nonblocking(&self) -> bool {

@@ -15,9 +15,9 @@ use crate::cache::ANY_CHANGE;
 use crate::folder::warn;
 use crate::handles::IS_MPI_UP;
 use crate::openmp::gnu;
-use crate::record::{self, control, repeat};
+use crate::record::{self, control, repeat, repeat_list};
 use crate::symbols::{self, COUNT, NAMES, Next};
-use crate::thread::{OpenCall, Thread, ThreadCell, with_current};
+use crate::thread::{OpenCall, Scratch, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
 use crate::{audit, files, lifecycle, samples};
 
@@ -150,16 +150,56 @@ fn short_cut<const ID: u16, const HAS_NEW_TAG: bool>(frame: Frame) -> Returned {
         let frame = frame.again();
         // SAFETY: as above.
         let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
-        end_the_long_way(&arguments, call.handle, returned.error());
+        let call = |thread: &mut Thread| {
+            thread.spare.take().unwrap_or_default().for_repeated_call(call.handle)
+        };
+        end_the_long_way(&arguments, call, returned.error());
+    }
+    returned
+}
+
+/// The short cut for a call with a list of requests.
+extern "C-unwind" fn repeated_list<const ID: u16>(frame: Frame) -> Returned {
+    let symbol = frame.symbol();
+    let (Some(thread), Some(next)) = (ThreadCell::existing(), Next::cached(symbol)) else {
+        return specialised::<ID>(frame);
+    };
+    let entrance = Entrance { id: ID, large: false, profiling: false };
+    // SAFETY: as in `specialised`.
+    let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
+    let begun = match thread.borrow() {
+        Some(mut own) => repeat_list::begin(&mut own, &arguments, symbol),
+        None => None,
+    };
+    let Some((slot, call)) = begun else { return specialised::<ID>(frame) };
+    let on_exception = OnException(frame.caller().sp);
+    let returned = next.call(&frame);
+    std::mem::forget(on_exception);
+    let has_stayed = ThreadCell::existing().is_some_and(|now| std::ptr::eq(now, thread));
+    if returned.error() == 0
+        && has_stayed
+        && let Some(mut own) = thread.borrow()
+        && repeat_list::end(&mut own, &arguments, slot, &call.handles)
+    {
+        own.spare = Some(call);
+    } else {
+        let frame = frame.again();
+        // SAFETY: as above.
+        let arguments = unsafe { Arguments::new(&frame, entrance, thread.mpi) };
+        end_the_long_way(&arguments, |_| call, returned.error());
     }
     returned
 }
 
 #[cold]
 #[inline(never)]
-fn end_the_long_way(arguments: &Arguments, handle: u64, code: i32) {
+fn end_the_long_way(
+    arguments: &Arguments,
+    call: impl FnOnce(&mut Thread) -> Box<Scratch>,
+    code: i32,
+) {
     with_current(|thread| {
-        let call = thread.spare.take().unwrap_or_default().for_repeated_call(handle);
+        let call = call(thread);
         record::end(thread, arguments, call, code);
     });
 }

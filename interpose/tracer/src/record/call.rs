@@ -8,7 +8,7 @@ use rankscope_rawlog::Poll;
 use rankscope_rawlog::event::{Entry, Exit, Marker};
 
 use super::tallies::tallies;
-use super::{control, entry, repeat};
+use super::{control, entry, repeat, repeat_list};
 use crate::cache::DATATYPES;
 use crate::handles::Caller;
 use crate::thread::{OpenCall, Scratch, Thread};
@@ -69,6 +69,7 @@ pub fn begin(thread: &mut Thread, arguments: &Arguments, epoch: u64) -> Box<Scra
         }
         if is_valid && !extras && !tracer.drops_blocks && !tracer.settings.buffers {
             repeat::remember(thread, arguments, epoch, &call);
+            repeat_list::remember(thread, arguments, epoch, &call);
         }
         thread.log_cpu_wait(before);
     }

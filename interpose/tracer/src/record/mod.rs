@@ -6,6 +6,7 @@ mod collective;
 pub mod control;
 mod entry;
 pub mod repeat;
+pub mod repeat_list;
 mod tallies;
 
 pub use call::{begin, end, leave_calls_below};

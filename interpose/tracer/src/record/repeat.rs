@@ -16,7 +16,7 @@ use crate::thread::{MEMO_BITS, Memo, OpenCall, Scratch, TEMPLATES, Template, Thr
 /// Far above the epochs that a run can reach.
 const BLOCK_SHIFT: u32 = 40;
 
-const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+pub(super) const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 type Key = [u64; 6];
 
@@ -62,7 +62,7 @@ fn index(key: &Key) -> usize {
 }
 
 #[inline(always)]
-fn stamp(epoch: u64, block: u32) -> u64 {
+pub(super) fn stamp(epoch: u64, block: u32) -> u64 {
     epoch ^ u64::from(block) << BLOCK_SHIFT
 }
 

@@ -15,5 +15,8 @@ pub use cell::{ThreadCell, with_current};
 pub(crate) use file_only::FileOnlyThread;
 pub(crate) use folds::{Done, MAX_GAP_TICKS};
 pub(crate) use lists::LONG_LIST;
-pub(crate) use state::{MEMO_BITS, Memo, OpenCall, Scratch, TEMPLATES, Template, Thread};
+pub(crate) use state::{
+    LIST_MEMO_BITS, ListMemo, MEMO_BITS, MOST_LISTED, Memo, OpenCall, Scratch, TEMPLATES, Template,
+    Thread,
+};
 pub(crate) use stream::Stream;

@@ -22,6 +22,9 @@ use crate::tracer::Tracer;
 
 pub const MEMO_BITS: u32 = 8;
 pub const TEMPLATES: usize = 64;
+pub const LIST_MEMO_BITS: u32 = 5;
+/// The exit of a call with so many requests fits into a block that has room.
+pub const MOST_LISTED: usize = 16;
 
 /// A recent call, for the short cut in `record::repeat`.
 #[derive(Clone, Copy, Default)]
@@ -46,6 +49,30 @@ pub struct Template {
     /// Its entry's record.
     pub length: u32,
     pub words: [u64; 8],
+}
+
+/// A recent call with a list of requests, for `record::repeat_list`.
+#[derive(Clone)]
+pub struct ListMemo {
+    /// As in a [`Memo`], the stamp and the symbol; then the site and the number of requests.
+    pub key: (u64, usize, u32, usize),
+    pub handles: [u64; MOST_LISTED],
+    pub shape: u32,
+    /// The last exit of this call, and its number.
+    pub exit: [u64; 2 + 4 * MOST_LISTED],
+    pub exit_length: usize,
+    pub exit_shape: u32,
+}
+
+impl ListMemo {
+    const NONE: Self = Self {
+        key: (0, 0, 0, 0),
+        handles: [0; _],
+        shape: 0,
+        exit: [0; _],
+        exit_length: 0,
+        exit_shape: 0,
+    };
 }
 
 /// What a call needs from its entry to its exit.
@@ -101,6 +128,7 @@ pub struct Thread {
     pub handles: HandleCaches,
     pub memos: [Memo; 1 << MEMO_BITS],
     pub templates: [Template; TEMPLATES],
+    pub list_memos: Vec<ListMemo>,
     pub lists: RequestLists,
     pub polls: PollHistory,
     pub waits: Waits,
@@ -136,6 +164,7 @@ impl Thread {
             handles: HandleCaches::new(tracer),
             memos: [Memo::default(); _],
             templates: [Template::default(); _],
+            list_memos: vec![ListMemo::NONE; 1 << LIST_MEMO_BITS],
             lists: RequestLists::default(),
             polls: PollHistory::default(),
             waits: Waits::default(),
