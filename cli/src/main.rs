@@ -119,6 +119,7 @@ fn main() -> ExitCode {
         Command::Completions(args) => shell::completions(&args, Cli::command()).map(done),
         Command::ManPages(args) => shell::man_pages(&args, Cli::command()).map(done),
     };
+    rankscope_work::timings::print("end", 0, 0);
     // Threads that are still running drop nothing.
     temporary::remove_all_and_close();
     result.unwrap_or_else(|error| {

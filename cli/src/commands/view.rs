@@ -6,7 +6,7 @@ use std::{env, thread};
 use anyhow::{Result, bail};
 use rankscope_display::plot::PictureFile;
 use rankscope_job::settings::DEFAULT_DIR;
-use rankscope_merge::{folder, raw};
+use rankscope_merge::{Follower, raw};
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_query::selection::Scope;
 use rankscope_trace::TraceError;
@@ -56,9 +56,10 @@ pub fn run(args: &Args) -> Result<()> {
     let picture = PictureFile::claim_if_named(args.export.as_deref(), &mut rule)?;
     let last = args.other.as_ref().unwrap_or(&args.dir);
     let is_live = args.export.is_none() && raw::is_being_recorded(last);
-    let open = |dir: &PathBuf| {
+    let mut follower = Follower::new(last);
+    let mut open = |dir: &PathBuf| {
         if is_live && dir == last {
-            snapshot(dir)
+            snapshot(&mut follower, dir)
         } else {
             Ok(Subject::open(traces::open(dir)?, &dir.to_string_lossy())?)
         }
@@ -83,20 +84,20 @@ pub fn run(args: &Args) -> Result<()> {
     }
     match &picture {
         Some(file) => Ok(viewer.export(file)?),
-        None => Ok(terminal::run(viewer, is_live.then(|| follow(last.clone())))?),
+        None => Ok(terminal::run(viewer, is_live.then(|| follow(follower, last.clone())))?),
     }
 }
 
 /// In a folder of its own, since the viewer goes on reading the last one's tables.
-fn snapshot(dir: &Path) -> Result<Subject> {
+fn snapshot(follower: &mut Follower, dir: &Path) -> Result<Subject> {
     let tables = TempFolder::new("rankscope-live-")
         .map_err(|cause| TraceError::Scratch { path: env::temp_dir(), cause })?;
-    let trace = folder::merge_elsewhere(dir, tables.path())?;
+    let trace = follower.snapshot(tables.path())?;
     Ok(Subject::open(trace, &dir.to_string_lossy())?.live(tables))
 }
 
 /// A merge that fails, as when a rank is just starting, is tried again.
-fn follow(dir: PathBuf) -> Receiver<Subject> {
+fn follow(mut follower: Follower, dir: PathBuf) -> Receiver<Subject> {
     let (sender, updates) = mpsc::sync_channel(1);
     thread::spawn(move || {
         let mut rest = SHORTEST_REST;
@@ -107,7 +108,7 @@ fn follow(dir: PathBuf) -> Receiver<Subject> {
                 let trace = traces::open_quietly(&dir)?.with_calls(&dir)?;
                 Ok(Subject::open(trace, &dir.to_string_lossy())?)
             };
-            let subject = if is_running { snapshot(&dir) } else { ended() };
+            let subject = if is_running { snapshot(&mut follower, &dir) } else { ended() };
             rest = SHORTEST_REST.max(start.elapsed() * REST_PER_MERGE);
             if subject.is_ok_and(|subject| sender.send(subject).is_err() || !is_running) {
                 return;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// The next number on each communicator.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Instances(FxHashMap<u32, u64>);
 
 impl Instances {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// Each is a row of the viewer, and a program may make one for every step.
 const MOST_STREAMS: usize = 256;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DeviceRows {
     /// Work comes with its stream.
     rows: Vec<(DeviceEvent, Option<Stream>)>,
@@ -19,7 +19,7 @@ pub struct DeviceRows {
     collectives: FxHashMap<u64, (u64, u32)>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DeviceFacts {
     pub streams: Vec<Stream>,
     pub names: BTreeSet<(DeviceKind, Name)>,

@@ -1,5 +1,7 @@
 //! Matching against MPI's rule: on one channel, the k-th receive to be posted takes the k-th send.
 
+use std::sync::Arc;
+
 use rankscope_builder::matching::flag::*;
 use rankscope_builder::matching::*;
 use rankscope_trace::Rank;
@@ -48,24 +50,26 @@ impl Case {
     }
 
     fn run(self) -> Found {
-        let file = SpillFile::create_in(&std::env::temp_dir()).unwrap();
-        let (mut sender, mut receiver) = (Postings::new(&file), Postings::new(&file));
+        let file = Arc::new(SpillFile::create_in(&std::env::temp_dir()).unwrap());
+        let (mut sender, mut receiver) = (Postings::default(), Postings::default());
+        sender.begin_stretch(Some(&file));
+        receiver.begin_stretch(Some(&file));
         for (call, (tag, flags)) in (0..).zip(self.sends) {
             let mut send =
                 SendOp::new(channel(1, tag), 10 * call as i64, BYTES, call, SendMode::Ready);
             send.flags = flags;
-            sender.sends.push(1, send);
+            sender.sends.push(1, || send);
         }
         for (call, (tag, flags)) in (0..).zip(self.receives) {
             let posted_ns = 10 * call as i64 + self.delay_ns;
             let receive = ReceiveOp::new(channel(0, tag), posted_ns, call, flags);
-            let (ended_ns, bytes) = (posted_ns + 1, self.received_bytes);
-            receiver.receives.push(0, ReceiveOp { ended_ns, bytes, ..receive });
+            let (ended, bytes) = (posted_ns + 1, self.received_bytes);
+            receiver.receives.push(0, || ReceiveOp { ended, bytes, ..receive });
         }
-        let ranks = [sender.finish(self.sender), receiver.finish(self.receiver)];
+        let ranks = [sender.end_stretch(self.sender), receiver.end_stretch(self.receiver)];
         let (mut messages, mut counts) = (Vec::new(), MatchCounts::default());
         let mut queues = DerivedQueues::default();
-        let report = |outcome: Outcome| {
+        let mut report = |outcome: Outcome| {
             counts.count(&outcome);
             queues.add(&outcome);
             if let Outcome::Message { message, .. } = outcome {
@@ -73,7 +77,14 @@ impl Case {
             }
         };
         let operations = RunOperations::new(ranks.map(Result::unwrap).into());
-        operations.match_destination(Rank(1), |_| &file, report).unwrap();
+        // In stretches, which must change nothing.
+        let mut mark = Bookmark::default();
+        for until in [Some(1), Some(3), Some(1000), None] {
+            let stretch = (&mut mark, until);
+            operations
+                .match_destination(Rank(1), stretch, |_| &file, |_, ns| ns, &mut report)
+                .unwrap();
+        }
         Found { messages, counts, queues: queues.into_rows(Rank(1)).collect() }
     }
 }
@@ -143,7 +154,7 @@ fn a_gap_a_lost_receive_or_too_many_bytes_leave_a_match_uncertain() {
 #[test]
 fn counts_line_up_a_channel_whose_start_was_dropped() {
     let three = || Case::new(&[(1, 0); 3], &[(1, DONE); 3]);
-    let limited = || Coverage { kept_from_ns: Some(0), ..whole() };
+    let limited = || Coverage { kept_from: Some(0), ..whole() };
     let sender =
         Coverage { sends_dropped: [(channel(1, 1), 2)].into_iter().collect(), ..limited() };
     let pairs = Case { sender, ..three() }.run().pairs();
@@ -197,7 +208,7 @@ fn doubt_comes_from_either_end_and_not_from_a_wildcard_with_a_status() {
 #[test]
 fn a_send_whose_receive_was_dropped_is_no_fault() {
     let receives_dropped = [(channel(0, 1), 2)].into_iter().collect();
-    let receiver = Coverage { receives_dropped, kept_from_ns: Some(0), ..whole() };
+    let receiver = Coverage { receives_dropped, kept_from: Some(0), ..whole() };
     let pairs = Case { receiver, ..Case::new(&[(1, 0); 3], &[]) }.run().pairs();
     assert_eq!(pairs, [(0, None, Untraced), (1, None, Untraced), (2, None, Unmatched)]);
 }

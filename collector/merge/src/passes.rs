@@ -1,22 +1,22 @@
-//! The passes over the logs: one for the clocks if there are several hosts, then one for the tables.
-//! Each replays all ranks, and then matches their messages.
+//! The steps from the logs to the large tables. All ranks are replayed, and then their messages are matched.
+//! On several hosts the replay has two halves, and a first matching between them gives the clocks.
 
 use std::fs;
-use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rankscope_builder::matching::{
-    DerivedQueues, Outcome, RankOperations, RunOperations, SpillFile,
-};
+use rankscope_builder::matching::{RunOperations, SpillFile};
 use rankscope_trace::{Rank, TraceError, TraceWriter};
 use rankscope_work::{Share, Steps, Task};
 use serde::{Deserialize, Serialize};
 
 use crate::MergeError;
 use crate::logs::{LogFile, LogFolder};
-use crate::replay::{Gathered, RankFacts, Sink, replay};
+use crate::matching::{MatchingState, RankMatching};
+use crate::parts::{self, Part};
+use crate::replay::{CallRows, Gathered, Half, RankFacts, RankReplay, ReplayState, Replayed, Sink};
 use crate::run::Run;
+use crate::walk::{Output, Shelf};
 
 /// What every rank of a team must agree on.
 #[derive(Default, Serialize, Deserialize)]
@@ -32,18 +32,25 @@ pub struct Merged {
     pub ranks: Vec<RankFacts>,
     pub gathered: Gathered,
     pub derived_states: bool,
+    /// Of the spill files, what was in use.
+    pub spilled_bytes: u64,
 }
 
-/// The costs are relative, for the estimate of the time.
-#[derive(PartialEq)]
-struct Purpose {
-    name: &'static str,
-    replay_cost: u64,
-    matching_cost: u64,
+/// What the merges of a running job pass on.
+pub struct Shelves {
+    pub spill: Arc<SpillFile>,
+    pub replays: Shelf<ReplayState, Replayed>,
+    pub matchings: Shelf<MatchingState, ()>,
 }
 
-const CLOCKS: Purpose = Purpose { name: "clocks", replay_cost: 4, matching_cost: 1 };
-const TABLES: Purpose = Purpose { name: "tables", replay_cost: 7, matching_cost: 3 };
+/// A step's name, and its relative cost, for the estimate of the time.
+type Step = (&'static str, u64);
+
+const REPLAY: Step = ("replay", 7);
+const TRAFFIC: Step = ("traffic", 4);
+const CLOCKS: Step = ("clocks", 1);
+const TIMELINE: Step = ("timeline", 4);
+const MESSAGES: Step = ("messages", 3);
 
 /// The tables are written beside the results of the steps.
 pub fn staging<'a>(steps: &Steps<'a>) -> &'a Path {
@@ -52,131 +59,209 @@ pub fn staging<'a>(steps: &Steps<'a>) -> &'a Path {
 
 /// The work that a team shares.
 pub fn make_tables(folder: &LogFolder, input: &Input, steps: &Steps) -> Result<Merged, MergeError> {
-    let mut run = Run::read(folder, &input.processes, steps)?;
-    let parts = &run.parts();
+    let run = Run::read(folder, &input.processes, steps)?;
+    let parts = &parts::of_run(&run);
+    let passes = Passes { folder, steps, parts, shelves: None };
     let has_several_hosts = run.clocks.hosts.len() > 1;
-    let cost = |purpose: Purpose| purpose.replay_cost + purpose.matching_cost;
-    let all_costs = cost(TABLES) + if has_several_hosts { cost(CLOCKS) } else { 0 };
-    let total = all_costs * run.event_bytes(0..run.numbering.logs.len() as u32);
-    steps.meter.inspect(|meter| meter.start(total));
-    if has_several_hosts {
-        let pass = Pass { run: &run, folder, steps, parts, purpose: CLOCKS, derive_states: false };
-        let (_, gathered) = pass.perform()?;
-        run.clocks.align(gathered.bounds);
-    }
-    let derive_states =
-        input.derive_states || run.numbering.traced().any(|(_, log)| log.process.states_asked);
-    let pass = Pass { run: &run, folder, steps, parts, purpose: TABLES, derive_states };
-    let (ranks, gathered) = pass.perform()?;
-    Ok(Merged { run, ranks, gathered, derived_states: derive_states })
+    passes.perform(run, has_several_hosts, input.derive_states)
 }
 
-struct Pass<'a> {
-    run: &'a Run,
-    folder: &'a LogFolder,
-    steps: &'a Steps<'a>,
-    parts: &'a [Range<u32>],
-    purpose: Purpose,
-    derive_states: bool,
+pub struct Passes<'a> {
+    pub folder: &'a LogFolder,
+    pub steps: &'a Steps<'a>,
+    pub parts: &'a [Part],
+    /// Only if the clocks are settled.
+    pub shelves: Option<&'a Shelves>,
 }
 
-type Replayed = (Vec<(RankFacts, RankOperations)>, Gathered);
-
-impl Pass<'_> {
-    fn perform(&self) -> Result<(Vec<RankFacts>, Gathered), MergeError> {
-        let Purpose { name, replay_cost, matching_cost } = self.purpose;
-        let tasks = self.tasks(replay_cost, true);
-        let work = |part, share: &mut Share| self.replay_part(part, share);
-        let replayed = self.steps.run(&format!("{name}-replay"), &tasks, work)?;
-        let (ranks, of_replays): (Vec<_>, Vec<_>) = replayed.into_iter().unzip();
-        let (facts, operations) = ranks.into_iter().flatten().unzip();
-
-        let operations = RunOperations::new(operations);
-        let spill_paths = (0..self.parts.len()).map(|part| self.spill_path(part));
-        let spills = Vec::from_iter(spill_paths.clone().map(SpillFile::at));
-        let tasks = self.tasks(matching_cost, false);
-        let work = |part, share: &mut Share| self.match_part(part, &operations, &spills, share);
-        let of_matches = self.steps.run(&format!("{name}-match"), &tasks, work)?;
-        if self.steps.leads() {
-            spill_paths.for_each(|path| drop(fs::remove_file(path)));
-        }
-        let mut gathered = Gathered::new(&self.run.clocks);
-        of_replays.into_iter().chain(of_matches).for_each(|of_part| gathered.absorb(of_part));
-        Ok((facts, gathered))
-    }
-
-    fn tasks(&self, cost: u64, reads_logs: bool) -> Vec<Task> {
-        let task = |ranks: &Range<u32>| {
-            let first_log = self.run.logs(ranks.clone()).next().filter(|_| reads_logs);
-            let pack = first_log.and_then(|log| log.files[0].pack().cloned());
-            Task { weight: cost * self.run.event_bytes(ranks.clone()), pack }
+impl Passes<'_> {
+    pub fn perform(
+        &self,
+        mut run: Run,
+        aligns_clocks: bool,
+        derive_states: bool,
+    ) -> Result<Merged, MergeError> {
+        let all_steps: &[Step] = if aligns_clocks {
+            &[TRAFFIC, CLOCKS, TIMELINE, MESSAGES]
+        } else {
+            &[REPLAY, MESSAGES]
         };
-        self.parts.iter().map(task).collect()
-    }
+        let total =
+            all_steps.iter().map(|(_, cost)| cost).sum::<u64>() * run.event_bytes(run.ranks());
+        self.steps.meter.inspect(|meter| meter.start(total));
+        let spill = |part| {
+            self.shelves.map_or_else(
+                || SpillFile::at(self.spill_path(part)).into(),
+                |kept| kept.spill.clone(),
+            )
+        };
+        let spills = &Vec::from_iter((0..self.parts.len()).map(spill));
 
-    fn sink(&self, part: usize) -> Sink {
-        let tables = (self.purpose == TABLES).then(|| TraceWriter::new(staging(self.steps), part));
-        Sink::new(tables, &self.run.clocks)
+        let half = if aligns_clocks { Half::Traffic } else { Half::Both };
+        let (mut ranks, mut gathered) = self.replay(&run, half, None)?;
+        let operations = ranks.iter_mut().map(|rank| std::mem::take(&mut rank.operations));
+        let operations = &RunOperations::new(operations.collect());
+        if aligns_clocks {
+            let mut bounds = std::mem::replace(&mut gathered.bounds, run.clocks.empty_bounds());
+            bounds.absorb(self.matching(&run, Half::Traffic, operations, spills, false)?.bounds);
+            run.clocks.align(bounds);
+            let (timelines, more) = self.replay(&run, Half::Timeline, Some((&ranks, spills)))?;
+            for (rank, timeline) in ranks.iter_mut().zip(timelines) {
+                rank.facts = RankFacts { outside: rank.facts.outside, ..timeline.facts };
+            }
+            gathered.absorb(more);
+        }
+        let derived_states =
+            derive_states || run.numbering.traced().any(|(_, log)| log.process.states_asked);
+        gathered.absorb(self.matching(&run, Half::Both, operations, spills, derived_states)?);
+        if self.steps.leads() {
+            (0..self.parts.len()).for_each(|part| drop(fs::remove_file(self.spill_path(part))));
+        }
+        let ranks = ranks.into_iter().map(|rank| rank.facts).collect();
+        Ok(Merged {
+            run,
+            ranks,
+            gathered,
+            derived_states,
+            spilled_bytes: operations.spilled_bytes(),
+        })
     }
 
     fn spill_path(&self, part: usize) -> PathBuf {
-        staging(self.steps).join(format!("{}-spill-{part}", self.purpose.name))
+        staging(self.steps).join(format!("spill-{part}"))
     }
 
-    fn spill_failed(&self) -> impl Fn(io::Error) -> TraceError {
-        |cause| TraceError::write(staging(self.steps), cause)
-    }
-
-    fn replay_part(&self, part: usize, share: &mut Share) -> Result<Replayed, MergeError> {
-        let spill = SpillFile::create(self.spill_path(part)).map_err(self.spill_failed())?;
-        let all_bytes = self.run.event_bytes(self.parts[part].clone());
-        let mut sink = self.sink(part);
-        let mut ranks = Vec::new();
-        for rank in self.parts[part].clone().map(Rank) {
-            let Some(log) = &self.run.numbering.logs[rank.index()] else {
-                ranks.push(Default::default());
-                continue;
-            };
-            let whole = log.with_blocks(self.folder)?;
-            let log = whole.as_ref().unwrap_or(log);
-            let on_read = |bytes| share.advance(bytes, all_bytes);
-            let replayed = replay(self.run, rank, log, &spill, &mut sink, on_read);
-            ranks.push(replayed.map_err(self.spill_failed())?);
-        }
-        Ok((ranks, sink.finish()?))
-    }
-
-    fn match_part(
+    /// Returns what each rank gives, and all that was gathered.
+    fn run<T: Serialize + serde::de::DeserializeOwned + Send>(
         &self,
-        part: usize,
-        operations: &RunOperations,
-        spills: &[SpillFile],
-        share: &mut Share,
-    ) -> Result<Gathered, MergeError> {
-        const STRIDE: u64 = 1 << 16;
-        let spill_of = |rank: Rank| &spills[self.parts.partition_point(|part| part.end <= rank.0)];
-        let mut sink = self.sink(part);
-        // The replay has taken the part's own number for the states that the library reported.
-        let mut derived = TraceWriter::new(staging(self.steps), self.parts.len() + part);
-        for dst in self.parts[part].clone().map(Rank) {
-            let all = operations.receives(dst) * self.parts[part].len() as u64;
-            let mut seen = 0_u64;
-            let mut queues = DerivedQueues::default();
-            let report = |outcome: Outcome| {
-                seen += 1;
-                if seen.is_multiple_of(STRIDE) {
-                    share.advance(STRIDE, all);
-                }
-                if self.derive_states {
-                    queues.add(&outcome);
-                }
-                sink.add_outcome(outcome, &self.run.clocks);
-            };
-            operations.match_destination(dst, spill_of, report).map_err(self.spill_failed())?;
-            derived.states.extend(queues.into_rows(dst));
+        run: &Run,
+        (name, cost): Step,
+        work: impl Fn(usize, &Share) -> Result<(Vec<T>, Vec<Gathered>), MergeError> + Sync,
+    ) -> Result<(Vec<T>, Gathered), MergeError> {
+        let task = |Part { ranks, .. }: &Part| {
+            let pack = run.logs(ranks.clone()).next().and_then(|log| log.files[0].pack().cloned());
+            let reads_logs = ![CLOCKS.0, MESSAGES.0].contains(&name);
+            Task {
+                weight: cost * run.event_bytes(ranks.clone()),
+                pack: pack.filter(|_| reads_logs),
+            }
+        };
+        let (mut ranks, mut gathered) = (Vec::new(), Gathered::new(&run.clocks));
+        for (of_part, stretches) in
+            self.steps.run(name, &Vec::from_iter(self.parts.iter().map(task)), work)?
+        {
+            ranks.extend(of_part);
+            stretches.into_iter().for_each(|stretch| gathered.absorb(stretch));
         }
-        let mut gathered = sink.finish()?;
-        derived.finish(&mut gathered.rows)?;
-        Ok(gathered)
+        Ok((ranks, gathered))
+    }
+
+    /// [`Half::Timeline`] takes the results of the other half, and its spill files.
+    fn replay(
+        &self,
+        run: &Run,
+        half: Half,
+        traffic: Option<(&[Replayed], &[Arc<SpillFile>])>,
+    ) -> Result<(Vec<Replayed>, Gathered), MergeError> {
+        let step = match half {
+            Half::Traffic => TRAFFIC,
+            Half::Timeline => TIMELINE,
+            Half::Both => REPLAY,
+        };
+        self.run(run, step, |number, share| {
+            let (part, dir) = (&self.parts[number], staging(self.steps));
+            let create = || SpillFile::create(self.spill_path(number)).map(Arc::new);
+            let spill = match self.shelves {
+                Some(kept) => Some(kept.spill.clone()),
+                None => traffic
+                    .is_none()
+                    .then(create)
+                    .transpose()
+                    .map_err(|cause| TraceError::write(dir, cause))?,
+            };
+            let sink = |file: Option<usize>| {
+                let mut sink = Sink::closed(half, &run.clocks);
+                if let Some(file) = file {
+                    sink.calls =
+                        (half != Half::Traffic).then(|| CallRows::create(dir, file)).transpose()?;
+                    (sink.tables, sink.spill) = (Some(TraceWriter::new(dir, file)), spill.clone());
+                }
+                Ok(sink)
+            };
+            let (output, all_bytes) =
+                (Output { dir, sink: &sink }, run.event_bytes(part.ranks.clone()));
+            let on_read = &|bytes| share.advance(bytes, all_bytes);
+            let (mut ranks, mut shared) =
+                (Vec::new(), sink(Some(part.files.start).filter(|_| part.files.len() == 1))?);
+            for rank in part.ranks.clone().map(Rank) {
+                let Some(log) = &run.numbering.logs[rank.index()] else {
+                    ranks.push(Replayed::default());
+                    continue;
+                };
+                let whole = log.with_blocks(self.folder)?;
+                let bytes =
+                    traffic.map(|(ranks, spills)| (&ranks[rank.index()].bytes, &*spills[number]));
+                let walk = &RankReplay {
+                    run,
+                    rank,
+                    log: whole.as_ref().unwrap_or(log),
+                    half,
+                    bytes,
+                    on_read,
+                };
+                if shared.is_closed() {
+                    let shelf = self.shelves.map(|kept| &kept.replays);
+                    let (replayed, stretches) = output.in_stretches(walk, part, shelf, share)?;
+                    return Ok((vec![replayed], stretches));
+                }
+                ranks.push(output.whole(walk, &mut shared)?);
+            }
+            Ok((ranks, vec![shared.finish()?]))
+        })
+    }
+
+    fn matching(
+        &self,
+        run: &Run,
+        half: Half,
+        operations: &RunOperations,
+        spills: &[Arc<SpillFile>],
+        derives_states: bool,
+    ) -> Result<Gathered, MergeError> {
+        let (dir, clocks) = (staging(self.steps), &run.clocks);
+        // The replay has taken the files' own numbers for the states that the library reported.
+        let all_files = self.parts.last().map_or(0, |part| part.files.end);
+        let sink = |file: Option<usize>| {
+            let mut sink = Sink::closed(half, clocks);
+            sink.tables = file.map(|file| TraceWriter::new(dir, file));
+            sink.derived =
+                file.filter(|_| derives_states).map(|file| TraceWriter::new(dir, all_files + file));
+            Ok(sink)
+        };
+        let output = Output { dir, sink: &sink };
+        let work = |number: usize, share: &Share| {
+            let part = &self.parts[number];
+            let all = part.ranks.clone().map(|dst| operations.receives(Rank(dst))).sum();
+            let on_outcomes = &|count| share.advance(count, all);
+            let mut walks = part.ranks.clone().map(|dst| RankMatching {
+                dst: Rank(dst),
+                operations,
+                clocks,
+                parts: self.parts,
+                spills,
+                on_outcomes,
+            });
+            if part.files.len() > 1
+                && !derives_states
+                && let Some(walk) = walks.next()
+            {
+                let shelf = self.shelves.map(|kept| &kept.matchings);
+                return Ok((Vec::<()>::new(), output.in_stretches(&walk, part, shelf, share)?.1));
+            }
+            let mut shared = sink(Some(part.files.start))?;
+            walks.try_for_each(|walk| output.whole(&walk, &mut shared))?;
+            Ok((Vec::new(), vec![shared.finish()?]))
+        };
+        Ok(self.run(run, if half == Half::Traffic { CLOCKS } else { MESSAGES }, work)?.1)
     }
 }

@@ -59,7 +59,7 @@ impl Progress {
 
 fn last_progress(thread: &ThreadLog, defined: &Definitions) -> u64 {
     let (mut cursor, mut ticks) = (Cursor::new(thread, true), 0);
-    while cursor.peek().is_some() {
+    while cursor.peek(&thread.blocks).is_some() {
         let (Item::Call(call), arguments, exit) = cursor.take() else { continue };
         if !call.is_idle(arguments, exit, defined) {
             ticks = ticks.max(call.start).max(call.end);

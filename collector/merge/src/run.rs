@@ -15,10 +15,6 @@ use crate::identity::labels;
 use crate::logs::{LogFile, LogFolder, ProcessLog};
 use crate::ranks::Numbering;
 
-/// Consecutive ranks share a part, which is a unit of work and a file of each table. The split
-/// depends on the logs alone, so that every machine writes the same files.
-const MIN_PART_BYTES: u64 = 1 << 20;
-const MAX_PARTS: u64 = 256;
 const LOGS_IN_TASK: usize = 512;
 
 pub struct Run {
@@ -80,18 +76,8 @@ impl Run {
         self.logs(ranks).map(|log| log.event_bytes).sum()
     }
 
-    pub fn parts(&self) -> Vec<Range<u32>> {
-        let ranks = self.numbering.logs.len() as u32;
-        let target = MIN_PART_BYTES.max(self.event_bytes(0..ranks) / MAX_PARTS);
-        let (mut parts, mut start, mut bytes) = (Vec::new(), 0, 0);
-        for end in 1..=ranks {
-            bytes += self.event_bytes(end - 1..end);
-            if bytes >= target || end == ranks {
-                parts.push(start..end);
-                (start, bytes) = (end, 0);
-            }
-        }
-        parts
+    pub fn ranks(&self) -> Range<u32> {
+        0..self.numbering.logs.len() as u32
     }
 }
 

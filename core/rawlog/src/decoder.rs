@@ -45,6 +45,15 @@ impl Decoder {
         }
     }
 
+    /// `payload` begins with the one that it has.
+    pub fn extend_block(&mut self, payload: Vec<u8>) {
+        self.payload = payload;
+    }
+
+    pub fn block_bytes(&self) -> usize {
+        self.payload.len()
+    }
+
     pub fn at_end(&self) -> bool {
         self.at >= self.payload.len()
     }

@@ -23,6 +23,7 @@ use crate::encodings::{self, Run};
 const WORD_ROWS: usize = 64;
 const RECENT_BITS: u32 = 10;
 
+#[derive(Clone)]
 pub struct ColumnWriter {
     description: ColumnDescPtr,
     packing: Packing,
@@ -119,6 +120,21 @@ impl ColumnWriter {
         index
     }
 
+    /// Replaces the rows with those that `picks` names. Each is named first in its own order.
+    pub fn repeat(&mut self, picks: &[u16]) {
+        let (rows, count) = (std::mem::replace(&mut self.rows, picks.len()), self.count());
+        if count == 0 || rows == picks.len() {
+            return;
+        } else if count == rows && self.packing == Packing::Dictionary && self.values.len() == 1 {
+            return self.indexes.resize(picks.len(), 0);
+        }
+        let bitmap = (count < rows).then_some(&mut self.bitmap);
+        match self.packing {
+            Packing::Dictionary => gather(&mut self.indexes, bitmap, rows, picks),
+            _ => gather(&mut self.values, bitmap, rows, picks),
+        }
+    }
+
     fn count(&self) -> usize {
         if self.packing == Packing::Dictionary { self.indexes.len() } else { self.values.len() }
     }
@@ -181,9 +197,9 @@ impl ColumnWriter {
         }
     }
 
-    /// Returns the column chunk, and starts the next.
-    pub fn take(
-        &mut self,
+    /// Returns the column chunk.
+    pub fn encode(
+        &self,
         zstd: &mut Compressor,
         plain: &mut Vec<u8>,
     ) -> Result<(Bytes, ColumnCloseResult)> {
@@ -246,11 +262,10 @@ impl ColumnWriter {
             column_index: None,
             offset_index: None,
         };
-        self.clear();
         Ok((bytes, result))
     }
 
-    fn clear(&mut self) {
+    pub fn clear(&mut self) {
         self.rows = 0;
         self.bitmap.clear();
         self.values.clear();
@@ -258,5 +273,33 @@ impl ColumnWriter {
         self.indexes.clear();
         self.entries.clear();
         self.recent.fill(None);
+    }
+}
+
+/// `bitmap` is given if some of the `rows` have no value.
+fn gather<T: Copy>(values: &mut Vec<T>, bitmap: Option<&mut Vec<u64>>, rows: usize, picks: &[u16]) {
+    let (filler, mut present) = (values[0], values.drain(..));
+    let has_value = |row: usize| {
+        bitmap.as_ref().is_none_or(|all| all[row / WORD_ROWS] >> (row % WORD_ROWS) & 1 == 1)
+    };
+    let cell = |row| {
+        has_value(row).then(|| present.next()).flatten().map_or((filler, 0_u8), |value| (value, 1))
+    };
+    let cells = Vec::from_iter((0..rows).map(cell));
+    drop(present);
+    let Some(bitmap) = bitmap else {
+        return values.extend(picks.iter().map(|&pick| cells[usize::from(pick)].0));
+    };
+    bitmap.clear();
+    for picks in picks.chunks(WORD_ROWS) {
+        let (mut found, mut count, mut word) = ([filler; WORD_ROWS], 0, 0);
+        for (place, &pick) in picks.iter().enumerate() {
+            let (value, is_there) = cells[usize::from(pick)];
+            found[count % WORD_ROWS] = value;
+            count += usize::from(is_there);
+            word |= u64::from(is_there) << place;
+        }
+        bitmap.push(word);
+        values.extend_from_slice(&found[..count]);
     }
 }

@@ -4,6 +4,7 @@
 //! [`TraceWriter`] and [`Table`] stream rows, so nothing here needs a trace to fit in memory.
 
 mod call_tree;
+mod call_writer;
 mod column;
 mod column_reader;
 mod column_writer;
@@ -24,6 +25,7 @@ mod warning;
 mod writer;
 
 pub use call_tree::CallTree;
+pub use call_writer::{CallWriter, Pattern, Timing};
 pub use column::Cell;
 #[doc(hidden)]
 pub use column_reader::Batch;
@@ -43,4 +45,4 @@ pub use ustr::Ustr as Name;
 pub use values::Rank;
 pub use view::{Column, Has, Row, Stored, View};
 pub use warning::{Facts, Warning};
-pub use writer::{Part, TableWriter, write_table};
+pub use writer::{Part, TableWriter, part_path, write_table};

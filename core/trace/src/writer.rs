@@ -20,7 +20,7 @@ use crate::{Row, Trace, TraceError};
 /// Small enough to decode within a frame of the viewer, and for 16 bits to index a dictionary.
 pub(crate) const CHUNK_ROWS: u64 = 1 << 16;
 /// Rows are taken apart column by column, so a batch must fit in the nearest cache.
-const BATCH_ROWS: usize = 128;
+pub(crate) const BATCH_ROWS: usize = 128;
 const ZSTD_LEVEL: i32 = 1;
 
 pub struct TableWriter<R> {
@@ -31,6 +31,8 @@ pub struct TableWriter<R> {
     page: Vec<u8>,
     batch: Box<[R; BATCH_ROWS]>,
     batched: usize,
+    /// Of the chunk, before the batch.
+    in_columns: usize,
     written: u64,
 }
 
@@ -39,7 +41,7 @@ impl<R: Row> TableWriter<R> {
     pub fn create(trace_dir: &Path, part: usize) -> Result<Self, TraceError> {
         let dir = trace_dir.join(R::TABLE);
         fs::create_dir_all(&dir).map_err(|cause| TraceError::write(&dir, cause))?;
-        let path = part_path::<R>(trace_dir, part);
+        let path = part_path(trace_dir, R::TABLE, part);
         let file = File::options()
             .read(true)
             .write(true)
@@ -65,6 +67,7 @@ impl<R: Row> TableWriter<R> {
             page: Vec::new(),
             batch: Box::new([R::default(); _]),
             batched: 0,
+            in_columns: 0,
             written: 0,
         })
     }
@@ -77,19 +80,30 @@ impl<R: Row> TableWriter<R> {
     /// Spares a large row a copy.
     #[inline(always)]
     pub fn push_with(&mut self, row: impl FnOnce() -> R) -> Result<(), TraceError> {
-        let place = &mut self.batch[self.batched % BATCH_ROWS];
-        *place = row();
+        self.collect(row);
+        if self.in_columns as u64 == CHUNK_ROWS { self.write_collected() } else { Ok(()) }
+    }
+
+    /// Writes nothing, so the caller must see to the size of the chunk.
+    #[inline(always)]
+    pub(crate) fn collect(&mut self, row: impl FnOnce() -> R) {
+        self.batch[self.batched % BATCH_ROWS] = row();
         self.batched += 1;
-        if self.batched == BATCH_ROWS { self.write_batch() } else { Ok(()) }
+        if self.batched == BATCH_ROWS {
+            self.add_batch();
+        }
+    }
+
+    /// With its place. For a writer that has no rows yet.
+    pub(crate) fn empty_column(&self, name: &str) -> (usize, ColumnWriter) {
+        let place = R::COLUMNS.iter().take_while(|&&other| other != name).count();
+        (place, self.columns[place].clone())
     }
 
     /// Returns the number of rows written.
     pub fn finish(mut self) -> Result<u64, TraceError> {
-        if self.batched > 0 {
-            self.write_batch()?;
-        }
-        if !self.written.is_multiple_of(CHUNK_ROWS) {
-            self.write_chunk().map_err(|cause| failed(&self.path, cause))?;
+        if self.in_columns + self.batched > 0 {
+            self.write_collected()?;
         }
         let metadata = self.file.finish().map_err(|cause| failed(&self.path, cause))?;
         seal(self.file.inner(), &metadata).map_err(|cause| TraceError::write(&self.path, cause))?;
@@ -97,19 +111,34 @@ impl<R: Row> TableWriter<R> {
     }
 
     #[inline(never)]
-    fn write_batch(&mut self) -> Result<(), TraceError> {
+    fn add_batch(&mut self) {
         R::add_to_columns(&self.batch[..self.batched], &mut self.columns);
-        self.written += std::mem::take(&mut self.batched) as u64;
-        if self.written.is_multiple_of(CHUNK_ROWS) {
-            self.write_chunk().map_err(|cause| failed(&self.path, cause))?;
-        }
-        Ok(())
+        self.in_columns += std::mem::take(&mut self.batched);
+    }
+
+    #[cold]
+    fn write_collected(&mut self) -> Result<(), TraceError> {
+        self.write_chunk_with(self.in_columns + self.batched, |_, _| ())
+    }
+
+    /// `change` gets each column of the collected rows with its place, and makes so many `rows` of it.
+    pub(crate) fn write_chunk_with(
+        &mut self,
+        rows: usize,
+        mut change: impl FnMut(usize, &mut ColumnWriter),
+    ) -> Result<(), TraceError> {
+        self.add_batch();
+        self.columns.iter_mut().enumerate().for_each(|(place, column)| change(place, column));
+        (self.in_columns, self.written) = (0, self.written + rows as u64);
+        let written = self.write_chunk();
+        self.columns.iter_mut().for_each(ColumnWriter::clear);
+        written.map_err(|cause| failed(&self.path, cause))
     }
 
     fn write_chunk(&mut self) -> Result<(), ParquetError> {
         let mut group = self.file.next_row_group()?;
-        for column in &mut self.columns {
-            let (bytes, description) = column.take(&mut self.zstd, &mut self.page)?;
+        for column in &self.columns {
+            let (bytes, description) = column.encode(&mut self.zstd, &mut self.page)?;
             group.append_column(&bytes, description)?;
         }
         group.close().map(drop)
@@ -189,7 +218,7 @@ impl<R: Row> Part<R> {
 
     pub(crate) fn finish(mut self, rows: &mut BTreeMap<String, u64>) -> Result<(), TraceError> {
         // Part 0 always exists, so that even an empty table has a schema.
-        if self.number == 0 && !part_path::<R>(&self.trace_dir, 0).exists() {
+        if self.number == 0 && !part_path(&self.trace_dir, R::TABLE, 0).exists() {
             self.leave_empty();
         }
         *rows.entry(R::TABLE.to_owned()).or_default() +=
@@ -198,8 +227,8 @@ impl<R: Row> Part<R> {
     }
 }
 
-fn part_path<R: Row>(trace_dir: &Path, part: usize) -> PathBuf {
-    trace_dir.join(R::TABLE).join(format!("part-{part:06}.parquet"))
+pub fn part_path(trace_dir: &Path, table: &str, part: usize) -> PathBuf {
+    trace_dir.join(table).join(format!("part-{part:06}.parquet"))
 }
 
 fn schema(columns: &[Layout]) -> Result<SchemaDescriptor, ParquetError> {

@@ -5,11 +5,14 @@
 mod build;
 mod meter;
 mod note;
+mod share;
 mod steps;
 pub mod stored;
 mod team;
+pub mod timings;
 
 pub use build::own_build;
-pub use meter::{Meter, Reading, Share};
+pub use meter::{Meter, Reading};
+pub use share::{Share, Stretches};
 pub use steps::{Steps, Task};
 pub use team::{Link, Team};

@@ -35,30 +35,7 @@ impl Meter {
         self.resumed.fetch_add(weight, Relaxed);
     }
 
-    pub(super) fn share(&self, weight: u64) -> Share<'_> {
-        Share { meter: self, weight, given: 0 }
-    }
-}
-
-/// One task's part of the meter. It fills up when it is dropped.
-pub struct Share<'a> {
-    meter: &'a Meter,
-    weight: u64,
-    given: u64,
-}
-
-impl Share<'_> {
-    /// The task has done `more` of its `all` units.
-    pub fn advance(&mut self, more: u64, all: u64) {
-        let weight = (self.weight as f64 * more as f64 / all.max(1) as f64) as u64;
-        let weight = weight.min(self.weight - self.given);
-        self.given += weight;
-        self.meter.done.fetch_add(weight, Relaxed);
-    }
-}
-
-impl Drop for Share<'_> {
-    fn drop(&mut self) {
-        self.meter.done.fetch_add(self.weight - self.given, Relaxed);
+    pub(super) fn advance(&self, weight: u64) {
+        self.done.fetch_add(weight, Relaxed);
     }
 }

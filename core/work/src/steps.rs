@@ -4,13 +4,15 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_trace::TraceError;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Meter, Share, Team, note, own_build};
+use crate::share::Load;
+use crate::{Meter, Share, Team, note, own_build, timings};
 
 const RESULTS_DIR: &str = "steps";
 const KEY_FILE: &str = "key";
@@ -72,7 +74,7 @@ impl Steps<'_> {
         &self,
         step: &str,
         tasks: &[Task],
-        work: impl Fn(usize, &mut Share) -> Result<T, E> + Sync,
+        work: impl Fn(usize, &Share) -> Result<T, E> + Sync,
     ) -> Result<Vec<T>, E>
     where
         T: Serialize + DeserializeOwned + Send,
@@ -86,21 +88,27 @@ impl Steps<'_> {
         let scale = all as f64 / own.iter().map(|&at| tasks[at].weight).sum::<u64>().max(1) as f64;
         let unread = Meter::default();
         let meter = self.meter.unwrap_or(&unread);
-        let _idle = own.is_empty().then(|| meter.share(all));
+        let load = Load::default();
+        load.tasks_left.store(own.len(), Relaxed);
+        let _idle = own.is_empty().then(|| Share::new(meter, &load, all));
         let attempt = |&number: &usize| {
             let weight = (tasks[number].weight as f64 * scale) as u64;
-            let (path, mut share) = (self.path(&format!("{step}-{number}")), meter.share(weight));
+            let (path, share) =
+                (self.path(&format!("{step}-{number}")), Share::new(meter, &load, weight));
             if let Some(result) = path.as_deref().and_then(note::read) {
                 meter.resume(weight);
                 return Ok(result);
             }
-            let result = work(number, &mut share)?;
+            let result = work(number, &share)?;
             if let Some(path) = path {
                 note::write(&path, &result).map_err(|cause| TraceError::write(&path, cause))?;
             }
             Ok(result)
         };
-        let results: Result<Vec<T>, E> = own.par_iter().with_max_len(1).map(attempt).collect();
+        let attempts = own.par_iter().with_max_len(1).map(attempt);
+        let results: Result<Vec<T>, E> =
+            attempts.inspect(|_| _ = load.tasks_left.fetch_sub(1, Relaxed)).collect();
+        timings::print(step, own.len(), load.most_skimming_ns.load(Relaxed));
         let Some(team) = self.team else { return results };
         let by_rank = team.agree(results.map_err(|cause| cause.to_string()))?;
         let mut by_rank = Vec::from_iter(by_rank.into_iter().map(Vec::into_iter));

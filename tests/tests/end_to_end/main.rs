@@ -46,6 +46,7 @@ mod sort;
 mod states;
 mod statuses;
 mod stencil;
+mod stretches;
 mod survival;
 mod tables;
 mod threads;

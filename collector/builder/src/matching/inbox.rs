@@ -18,12 +18,28 @@ const MOST_READERS_AHEAD: usize = 64;
 /// Each search for a wildcard's message looks at all that were passed over.
 const MOST_SEARCHED_CHANNELS: usize = 1 << 10;
 
+/// How far an [`Inbox`] has come.
+#[derive(Clone, Default)]
+pub struct Places {
+    senders: FxHashMap<u32, u64>,
+    passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
+    ahead: BTreeMap<Channel, u64>,
+}
+
+impl Places {
+    pub fn passed_over(&self) -> impl Iterator<Item = &SendOp> {
+        self.passed_over.values().flatten()
+    }
+}
+
 #[derive(Default)]
 pub struct Inbox<'a> {
     senders: FxHashMap<u32, Reader<'a, SendOp>>,
     /// Sends that were read on the way to a later one.
     passed_over: FxHashMap<Channel, VecDeque<SendOp>>,
     held: usize,
+    /// An empty one, to spare the allocator.
+    spare: VecDeque<SendOp>,
     ahead: BTreeMap<Channel, Reader<'a, SendOp>>,
 }
 
@@ -42,8 +58,33 @@ fn next_from(
 }
 
 impl<'a> Inbox<'a> {
-    pub fn of(senders: impl Iterator<Item = (u32, Reader<'a, SendOp>)>) -> Self {
-        Self { senders: senders.collect(), ..Self::default() }
+    /// `reader` reads a sender's list from a place on.
+    pub fn at(
+        places: Places,
+        senders: &[u32],
+        reader: impl Fn(u32, u64) -> Reader<'a, SendOp>,
+    ) -> Self {
+        let of_sender = |&src| (src, reader(src, places.senders.get(&src).copied().unwrap_or(0)));
+        let of_channel = |(&channel, &place): (&Channel, _)| (channel, reader(channel.peer, place));
+        Self {
+            senders: senders.iter().map(of_sender).collect(),
+            ahead: places.ahead.iter().map(of_channel).collect(),
+            held: places.passed_over().count(),
+            passed_over: places.passed_over,
+            spare: VecDeque::new(),
+        }
+    }
+
+    pub fn into_places(self) -> Places {
+        Places {
+            senders: self.senders.iter().map(|(&src, reader)| (src, reader.position())).collect(),
+            passed_over: self.passed_over,
+            ahead: self
+                .ahead
+                .iter()
+                .map(|(&channel, reader)| (channel, reader.position()))
+                .collect(),
+        }
     }
 
     #[inline(always)]
@@ -51,7 +92,7 @@ impl<'a> Inbox<'a> {
         if let Some(queue) = self.passed_over.get_mut(&channel) {
             let send = queue.pop_front();
             if queue.is_empty() {
-                self.passed_over.remove(&channel);
+                self.spare = self.passed_over.remove(&channel).unwrap_or_default();
             }
             self.held -= 1;
             return Ok(send);
@@ -66,7 +107,8 @@ impl<'a> Inbox<'a> {
             if found == channel {
                 return Ok(Some(send));
             }
-            self.passed_over.entry(found).or_default().push_back(send);
+            let queue = self.passed_over.entry(found);
+            queue.or_insert_with(|| std::mem::take(&mut self.spare)).push_back(send);
             self.held += 1;
             if self.held > MOST_PASSED_OVER && self.ahead.len() < MOST_READERS_AHEAD {
                 let reader = self.ahead.entry(channel).or_insert_with(|| sender.clone());
@@ -88,7 +130,7 @@ impl<'a> Inbox<'a> {
         }
         let is_choice = |channel: Channel| may_send(channel.peer) && accepts(channel);
         let held = self.passed_over.iter().filter(|(channel, _)| is_choice(**channel));
-        let mut held = Vec::from_iter(held.map(|(&channel, sends)| (sends[0].ns, channel)));
+        let mut held = Vec::from_iter(held.map(|(&channel, sends)| (sends[0].time, channel)));
         held.sort_unstable();
         let mut only = held.first().map(|&(_, channel)| channel);
         // One `MPI_Startall` sends several at one time, in any order.

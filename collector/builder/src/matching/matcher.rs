@@ -6,7 +6,7 @@ use rankscope_trace::Rank;
 use rankscope_trace::rows::{Matching, Message};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::inbox::Inbox;
+use super::inbox::{Inbox, Places};
 use super::operations::flag::*;
 use super::operations::{Channel, Coverage, NONE, RankOperations, ReceiveOp, SendOp};
 use super::outcome::Outcome;
@@ -15,13 +15,31 @@ use super::spill_file::SpillFile;
 /// The operations of all ranks.
 pub struct RunOperations {
     ranks: Vec<RankOperations>,
-    /// By destination: who sent to it, and which of that sender's lists it is.
-    sources: Vec<Vec<(Rank, usize)>>,
+    /// By destination: who sent to it.
+    sources: Vec<Vec<u32>>,
     has_all_sends: bool,
 }
 
-struct Matcher<'a> {
+/// How far the matching for one destination has come.
+#[derive(Clone, Default)]
+pub struct Bookmark {
+    pub receives: u64,
+    places: Places,
+    leads: FxHashMap<Channel, i64>,
+    doubts: Wildcards,
+    freed: Wildcards,
+}
+
+impl Bookmark {
+    /// Whether all the sends that it holds have ended.
+    pub fn is_final(&self) -> bool {
+        self.places.passed_over().all(|send| send.done_call != NONE)
+    }
+}
+
+struct Matcher<'a, C> {
     dst: Rank,
+    clock: C,
     ranks: &'a [RankOperations],
     /// Receives that later calls posted are uncertain.
     last_certain_call: u64,
@@ -38,7 +56,7 @@ struct Matcher<'a> {
 }
 
 /// By communicator, source and tag.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Wildcards(FxHashSet<(u32, Option<u32>, Option<i32>)>);
 
 impl Wildcards {
@@ -58,12 +76,10 @@ impl Wildcards {
 impl RunOperations {
     pub fn new(ranks: Vec<RankOperations>) -> Self {
         let mut sources = vec![Vec::new(); ranks.len()];
-        for (src, sender) in (0..).map(Rank).zip(&ranks) {
-            for (list, (dst, _)) in sender.sends.iter().enumerate() {
-                sources[dst.index()].push((src, list));
-            }
+        for (src, sender) in (0..).zip(&ranks) {
+            sender.sends.keys().for_each(|&dst| sources[dst as usize].push(src));
         }
-        let is_whole = |coverage: &Coverage| coverage.to_the_end && coverage.kept_from_ns.is_none();
+        let is_whole = |coverage: &Coverage| coverage.to_the_end && coverage.kept_from.is_none();
         let has_all_sends = ranks.iter().all(|rank| is_whole(&rank.coverage));
         Self { ranks, sources, has_all_sends }
     }
@@ -72,35 +88,56 @@ impl RunOperations {
         self.ranks[dst.index()].receives.records()
     }
 
+    pub fn spilled_bytes(&self) -> u64 {
+        self.ranks.iter().map(RankOperations::spilled_bytes).sum()
+    }
+
+    /// Goes on from `mark` until so many receives are done, or else to the end. `clock` turns a rank's
+    /// times into those of the trace.
     pub fn match_destination<'a>(
         &'a self,
         dst: Rank,
+        (mark, until): (&mut Bookmark, Option<u64>),
         file_of: impl Fn(Rank) -> &'a SpillFile,
+        clock: impl Fn(Rank, i64) -> i64,
         mut report: impl FnMut(Outcome),
     ) -> io::Result<()> {
-        let reader = |&(src, list): &(Rank, usize)| {
-            (src.0, self.ranks[src.index()].sends[list].1.reader(file_of(src)))
+        let reader = |src: u32, place| {
+            self.ranks[src as usize].sends[&dst.0].reader(file_of(Rank(src)), place)
         };
+        let Bookmark { receives, places, leads, doubts, freed } = std::mem::take(mark);
         let own = &self.ranks[dst.index()];
         let mut matcher = Matcher {
             dst,
+            clock,
             ranks: &self.ranks,
             last_certain_call: own.coverage.first_lost_receive.unwrap_or(NONE),
-            inbox: Inbox::of(self.sources[dst.index()].iter().map(reader)),
-            leads: FxHashMap::default(),
-            doubts: Wildcards::default(),
-            freed: Wildcards::default(),
+            inbox: Inbox::at(places, &self.sources[dst.index()], reader),
+            leads,
+            doubts,
+            freed,
             has_all_sends: self.has_all_sends,
         };
-        let mut receives = own.receives.reader(file_of(dst));
-        while let Some(receive) = receives.read()? {
+        let mut receives = own.receives.reader(file_of(dst), receives);
+        while receives.position() < until.unwrap_or(u64::MAX)
+            && let Some(mut receive) = receives.read()?
+        {
+            receive.posted = (matcher.clock)(dst, receive.posted);
+            receive.ended = (matcher.clock)(dst, receive.ended);
             matcher.take_for(&receive, &mut report)?;
         }
-        std::mem::take(&mut matcher.inbox).drain(|src, send| report(matcher.leftover(src, send)))
+        let inbox = std::mem::take(&mut matcher.inbox);
+        if until.is_none() {
+            return inbox.drain(|src, send| report(matcher.leftover(src, send)));
+        }
+        let Matcher { leads, doubts, freed, .. } = matcher;
+        let (receives, places) = (receives.position(), inbox.into_places());
+        *mark = Bookmark { receives, places, leads, doubts, freed };
+        Ok(())
     }
 }
 
-impl Matcher<'_> {
+impl<C: Fn(Rank, i64) -> i64> Matcher<'_, C> {
     #[inline]
     fn coverage(&self, rank: u32) -> &Coverage {
         &self.ranks[rank as usize].coverage
@@ -165,7 +202,7 @@ impl Matcher<'_> {
 
     /// `None` if the counts cannot say how the channel's two ends line up.
     fn lead(&mut self, channel: Channel) -> Option<&mut i64> {
-        let dropped = |coverage: &Coverage, count: Option<&u64>| match coverage.kept_from_ns {
+        let dropped = |coverage: &Coverage, count: Option<&u64>| match coverage.kept_from {
             Some(_) => count.map(|&count| count as i64),
             None => Some(0),
         };
@@ -179,8 +216,8 @@ impl Matcher<'_> {
     /// Skips what lost its other end to a size limit. False if that includes the next receive.
     #[inline(always)]
     fn catch_up(&mut self, channel: Channel, report: &mut impl FnMut(Outcome)) -> io::Result<bool> {
-        if self.coverage(channel.peer).kept_from_ns.is_none()
-            && self.coverage(self.dst.0).kept_from_ns.is_none()
+        if self.coverage(channel.peer).kept_from.is_none()
+            && self.coverage(self.dst.0).kept_from.is_none()
         {
             return Ok(true);
         }
@@ -194,12 +231,17 @@ impl Matcher<'_> {
     }
 
     fn leftover(&mut self, src: u32, send: &SendOp) -> Outcome<'static> {
-        let &Coverage { to_the_end, kept_from_ns, .. } = self.coverage(self.dst.0);
-        let limited = kept_from_ns.is_some() || self.coverage(src).kept_from_ns.is_some();
+        let &Coverage { to_the_end, kept_from, .. } = self.coverage(self.dst.0);
+        let limited = kept_from.is_some() || self.coverage(src).kept_from.is_some();
         let receive_dropped = limited
             && match self.lead(Channel { peer: src, ..send.channel }) {
                 Some(lead) => std::mem::replace(lead, *lead - 1) > 0,
-                None => send.channel.lane != 0 || kept_from_ns.is_some_and(|from| send.ns < from),
+                None => {
+                    send.channel.lane != 0
+                        || kept_from.is_some_and(|from| {
+                            (self.clock)(Rank(src), send.time) < (self.clock)(self.dst, from)
+                        })
+                }
             };
         let known = to_the_end
             && !receive_dropped
@@ -225,8 +267,8 @@ impl Matcher<'_> {
             tag: send.channel.tag,
             comm: send.channel.comm,
             bytes: send.bytes,
-            send_ns: send.ns,
-            recv_ns: receive.and_then(ReceiveOp::end_ns),
+            send_ns: (self.clock)(Rank(src), send.time),
+            recv_ns: receive.and_then(ReceiveOp::end),
             send_call: link(send.call),
             send_done_call: link(send.done_call),
             send_done_guessed: send.flags & END_GUESSED != 0,

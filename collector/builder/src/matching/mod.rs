@@ -6,11 +6,12 @@ mod inbox;
 mod matcher;
 mod operations;
 mod outcome;
+mod patch;
 mod spill;
 mod spill_file;
 
-pub use matcher::RunOperations;
+pub use matcher::{Bookmark, RunOperations};
 pub use operations::{Channel, Coverage, NONE, Postings, RankOperations, ReceiveOp, SendOp, flag};
 pub use outcome::{DerivedQueues, MatchCounts, Outcome};
-pub use spill::Ticket;
-pub use spill_file::SpillFile;
+pub use spill::{Spill, Ticket};
+pub use spill_file::{Reader, SpillFile, Spilled};

@@ -1,9 +1,10 @@
-//! What a rank's replay leaves for matching.
+//! What a rank's replay leaves for matching. Times are by the rank's own clock, in any unit.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use rankscope_trace::Rank;
 use rankscope_trace::rows::SendMode;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -55,7 +56,7 @@ pub struct Channel {
 #[repr(C)]
 pub struct SendOp {
     pub channel: Channel,
-    pub ns: i64,
+    pub time: i64,
     pub bytes: u64,
     pub call: u64,
     pub done_call: u64,
@@ -69,10 +70,10 @@ pub struct SendOp {
 
 impl SendOp {
     #[inline(always)]
-    pub fn new(channel: Channel, ns: i64, bytes: u64, call: u64, mode: SendMode) -> Self {
+    pub fn new(channel: Channel, time: i64, bytes: u64, call: u64, mode: SendMode) -> Self {
         Self {
             channel,
-            ns,
+            time,
             bytes,
             call,
             done_call: NONE,
@@ -95,9 +96,9 @@ impl SendOp {
 #[repr(C)]
 pub struct ReceiveOp {
     pub channel: Channel,
-    pub posted_ns: i64,
+    pub posted: i64,
     /// Valid with [`flag::ENDED`].
-    pub ended_ns: i64,
+    pub ended: i64,
     pub bytes: u64,
     pub call: u64,
     pub done_call: u64,
@@ -112,10 +113,10 @@ pub struct ReceiveOp {
 
 impl ReceiveOp {
     #[inline(always)]
-    pub fn new(channel: Channel, posted_ns: i64, call: u64, flags: u32) -> Self {
+    pub fn new(channel: Channel, posted: i64, call: u64, flags: u32) -> Self {
         Self {
             channel,
-            posted_ns,
+            posted,
             call,
             done_call: NONE,
             flags,
@@ -127,20 +128,20 @@ impl ReceiveOp {
     }
 
     #[inline(always)]
-    pub fn end_ns(&self) -> Option<i64> {
-        (self.flags & flag::ENDED != 0).then_some(self.ended_ns)
+    pub fn end(&self) -> Option<i64> {
+        (self.flags & flag::ENDED != 0).then_some(self.ended)
     }
 }
 
 /// How much of a rank's run its log holds.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Coverage {
     /// Nothing is missing from its start up to the process's end, be that a kill.
     pub to_the_end: bool,
     /// So its sends have one order, whatever their tags.
     pub has_one_thread: bool,
     /// The size limit dropped what came before this time.
-    pub kept_from_ns: Option<i64>,
+    pub kept_from: Option<i64>,
     /// Then, for each channel that is still in use, how many operations were dropped.
     pub sends_dropped: FxHashMap<Channel, u64>,
     pub receives_dropped: FxHashMap<Channel, u64>,
@@ -148,30 +149,48 @@ pub struct Coverage {
     pub first_lost_receive: Option<u64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// Those of a whole log, or of a stretch of it.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct RankOperations {
     /// By destination, in the order of posting.
-    pub(super) sends: Vec<(Rank, Spilled<SendOp>)>,
+    pub(super) sends: BTreeMap<u32, Spilled<SendOp>>,
     pub(super) receives: Spilled<ReceiveOp>,
     pub(super) coverage: Coverage,
 }
 
-/// One rank's operations while it is replayed.
-pub struct Postings<'a> {
-    /// Their key is their destination.
-    pub sends: Spill<'a, SendOp>,
-    /// Their key is 0.
-    pub receives: Spill<'a, ReceiveOp>,
-}
-
-impl<'a> Postings<'a> {
-    pub fn new(file: &'a SpillFile) -> Self {
-        Self { sends: Spill::new(file), receives: Spill::new(file) }
+impl RankOperations {
+    pub fn append(&mut self, later: Self) {
+        later
+            .sends
+            .into_iter()
+            .for_each(|(dst, more)| self.sends.entry(dst).or_default().append(more));
+        self.receives.append(later.receives);
+        self.coverage = later.coverage;
     }
 
-    pub fn finish(self, coverage: Coverage) -> io::Result<RankOperations> {
-        let sends = self.sends.finish()?.into_iter().map(|(dst, list)| (Rank(dst), list)).collect();
-        let receives = self.receives.finish()?.pop().map(|(_, list)| list).unwrap_or_default();
-        Ok(RankOperations { sends, receives, coverage })
+    pub fn spilled_bytes(&self) -> u64 {
+        self.receives.bytes() + self.sends.values().map(Spilled::bytes).sum::<u64>()
+    }
+}
+
+/// One rank's operations while it is replayed.
+#[derive(Clone, Default)]
+pub struct Postings {
+    /// Their key is their destination.
+    pub sends: Spill<SendOp>,
+    /// Their key is 0.
+    pub receives: Spill<ReceiveOp>,
+}
+
+impl Postings {
+    pub fn begin_stretch(&mut self, file: Option<&Arc<SpillFile>>) {
+        self.sends.begin_stretch(file);
+        self.receives.begin_stretch(file);
+    }
+
+    /// Only the last stretch's `coverage` counts.
+    pub fn end_stretch(&mut self, coverage: Coverage) -> io::Result<RankOperations> {
+        let receives = self.receives.end_stretch()?.remove(&0).unwrap_or_default();
+        Ok(RankOperations { sends: self.sends.end_stretch()?, receives, coverage })
     }
 }

@@ -5,13 +5,29 @@ use rankscope_trace::{Name, Rank};
 use serde::{Deserialize, Serialize};
 
 use super::operations::ReceiveOp;
-use super::operations::flag::{IN_DOUBT, UNTOLD};
+use super::operations::flag::{IN_DOUBT, OUTSIDE, UNTOLD, VOID};
 
+/// Its times are those of the trace.
 pub enum Outcome<'a> {
     /// `visible` is false if pauses or filters hid every call of the message.
     Message { message: Message, receive: Option<&'a ReceiveOp>, visible: bool },
     /// `unexplained`: it completed, and its sender was traced throughout.
     ReceiveAlone { receive: &'a ReceiveOp, unexplained: bool },
+}
+
+impl Outcome<'_> {
+    /// Whether it would be the same with more of the logs.
+    #[inline(always)]
+    pub fn is_final(&self) -> bool {
+        match self {
+            Self::Message { message, .. } => {
+                message.recv_ns.is_some() && message.send_done_call.is_some()
+            }
+            Self::ReceiveAlone { receive, .. } => {
+                receive.end().is_some() && receive.flags & (VOID | OUTSIDE) != 0
+            }
+        }
+    }
 }
 
 /// The outcomes that a trace warns of.
@@ -41,7 +57,7 @@ impl MatchCounts {
                 }
             }
             Outcome::ReceiveAlone { receive, unexplained } => {
-                self.alone += u64::from(receive.end_ns().is_some());
+                self.alone += u64::from(receive.end().is_some());
                 self.unexplained += u64::from(*unexplained);
                 self.untold += u64::from(receive.flags & (UNTOLD | IN_DOUBT) == UNTOLD);
             }
@@ -76,14 +92,12 @@ impl DerivedQueues {
     #[inline]
     pub fn add(&mut self, outcome: &Outcome) {
         match outcome {
-            Outcome::Message { message, receive, .. } => match receive.map(|op| op.posted_ns) {
+            Outcome::Message { message, receive, .. } => match receive.map(|op| op.posted) {
                 Some(ns) if ns <= message.send_ns => self.posted.add(ns, Some(message.send_ns)),
                 _ if message.matching == Matching::Untraced => {}
                 posted_ns => self.unexpected.add(message.send_ns, posted_ns),
             },
-            Outcome::ReceiveAlone { receive, .. } => {
-                self.posted.add(receive.posted_ns, receive.end_ns())
-            }
+            Outcome::ReceiveAlone { receive, .. } => self.posted.add(receive.posted, receive.end()),
         }
     }
 

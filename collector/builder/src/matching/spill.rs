@@ -3,15 +3,20 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::take;
 use std::num::NonZeroU64;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
+use super::patch::Patch;
 use super::spill_file::{SpillFile, Spilled};
 
-/// A list keeps between one and two chunks in memory, where most updates land.
-const CHUNK_RECORDS: usize = 1024;
+const CHUNK_RECORDS: usize = 512;
+/// A list keeps its last records in memory, where updates are quick. It keeps more whenever one comes too late.
+const KEPT_RECORDS: RangeInclusive<usize> = 32..=4 * CHUNK_RECORDS;
 /// For a rank that sends to very many others, or has very many requests open.
 const MAX_RECORDS_IN_MEMORY: usize = if cfg!(test) { 3000 } else { 1 << 19 };
 
@@ -35,47 +40,58 @@ impl Ticket {
     }
 }
 
+#[derive(Clone)]
 struct List<T> {
     key: u32,
+    /// Of this stretch.
     spilled: Spilled<T>,
     on_disk: u64,
     tail: Vec<T>,
+    kept: usize,
 }
 
-/// A list, and one of its chunks.
-type Place = (usize, usize);
-
-/// One rank's lists, by key.
-pub struct Spill<'a, T> {
-    file: &'a SpillFile,
+/// One rank's lists, by key. They are written in stretches, and a clone from between two can write the next.
+#[derive(Clone)]
+pub struct Spill<T> {
+    /// Without one, the records are only counted.
+    file: Option<Arc<SpillFile>>,
     indexes: FxHashMap<u32, usize>,
     lists: Vec<List<T>>,
     in_memory: usize,
-    /// Records that have changed since they were written, by their place in their chunk.
-    patches: BTreeMap<(Place, usize), T>,
-    last_read: Option<(Place, Vec<T>)>,
+    /// For records that have been written, by list and place.
+    patches: BTreeMap<(usize, u64), Patch>,
     buffer: Vec<u8>,
-    /// Kept for [`Self::finish`], so that the callers in between stay simple.
-    error: Option<io::Error>,
+    /// Kept for [`Self::end_stretch`], so that the callers in between stay simple.
+    error: Option<Arc<io::Error>>,
 }
 
-impl<'a, T: Pod> Spill<'a, T> {
-    pub fn new(file: &'a SpillFile) -> Self {
-        let (indexes, lists, in_memory, patches, last_read, buffer, error) = Default::default();
-        Self { file, indexes, lists, in_memory, patches, last_read, buffer, error }
+impl<T> Default for Spill<T> {
+    fn default() -> Self {
+        let (file, indexes, lists, in_memory, patches, buffer, error) = Default::default();
+        Self { file, indexes, lists, in_memory, patches, buffer, error }
+    }
+}
+
+impl<T: Pod> Spill<T> {
+    pub fn begin_stretch(&mut self, file: Option<&Arc<SpillFile>>) {
+        self.file = file.cloned();
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: u32, record: T) -> Ticket {
+    pub fn push(&mut self, key: u32, record: impl FnOnce() -> T) -> Ticket {
         let index = match self.indexes.get(&key) {
             Some(&index) => index,
             None => self.add_list(key),
         };
         let list = &mut self.lists[index];
         let ticket = Ticket::new(index, list.on_disk + list.tail.len() as u64);
-        list.tail.push(record);
+        if self.file.is_none() {
+            list.on_disk += 1;
+            return ticket;
+        }
+        list.tail.push(record());
         self.in_memory += 1;
-        if list.tail.len() >= 2 * CHUNK_RECORDS {
+        if list.tail.len() >= CHUNK_RECORDS + list.kept {
             self.write_out(index, CHUNK_RECORDS);
         } else if self.in_memory > MAX_RECORDS_IN_MEMORY {
             self.write_all();
@@ -83,61 +99,73 @@ impl<'a, T: Pod> Spill<'a, T> {
         ticket
     }
 
+    /// `change` only sets fields and flags; see [`Patch`].
     #[inline(always)]
-    pub fn update(&mut self, ticket: Ticket, change: impl FnOnce(&mut T)) {
+    pub fn update(&mut self, ticket: Ticket, change: impl Fn(&mut T)) {
         let (list, index) = ticket.parts();
         let list = &mut self.lists[list];
         if let Some(index) = index.checked_sub(list.on_disk) {
             change(&mut list.tail[index as usize]);
-        } else if self.error.is_none() {
-            self.error = self.patch(ticket).map(change).err();
+        } else if self.file.is_some() {
+            self.patch(ticket).add(change);
         }
     }
 
-    /// Returns the lists in the order of their keys.
-    pub fn finish(mut self) -> io::Result<Vec<(u32, Spilled<T>)>> {
+    /// Returns what it has added to each list.
+    pub fn end_stretch(&mut self) -> io::Result<BTreeMap<u32, Spilled<T>>> {
         self.write_all();
-        self.error.take().map_or_else(|| self.apply_patches(), Err)?;
-        self.lists.sort_by_key(|list| list.key);
-        Ok(self.lists.into_iter().map(|list| (list.key, list.spilled)).collect())
+        self.apply_patches();
+        (self.file, self.buffer) = (None, Vec::new());
+        match self.error.take() {
+            Some(cause) => Err(io::Error::new(cause.kind(), cause)),
+            None => {
+                Ok(self.lists.iter_mut().map(|list| (list.key, take(&mut list.spilled))).collect())
+            }
+        }
     }
 
     #[cold]
     fn add_list(&mut self, key: u32) -> usize {
         self.indexes.insert(key, self.lists.len());
-        self.lists.push(List { key, spilled: Spilled::default(), on_disk: 0, tail: Vec::new() });
+        let (spilled, tail) = Default::default();
+        self.lists.push(List { key, spilled, on_disk: 0, tail, kept: *KEPT_RECORDS.start() });
         self.lists.len() - 1
     }
 
     #[cold]
-    fn patch(&mut self, ticket: Ticket) -> io::Result<&mut T> {
-        if self.patches.len() >= MAX_RECORDS_IN_MEMORY {
-            self.apply_patches()?;
+    fn patch(&mut self, ticket: Ticket) -> &mut Patch {
+        if self.patches.len() >= MAX_RECORDS_IN_MEMORY / 2 {
+            self.apply_patches();
         }
-        let (list, index) = ticket.parts();
-        let chunks = &self.lists[list].spilled.chunks;
-        let number = chunks.partition_point(|chunk| chunk.first <= index) - 1;
-        let (place, index) = ((list, number), (index - chunks[number].first) as usize);
-        let records = match self.last_read.take() {
-            Some((read, records)) if read == place => records,
-            _ => self.file.records(&chunks[number])?,
-        };
-        let stored = self.last_read.insert((place, records)).1[index];
-        Ok(self.patches.entry((place, index)).or_insert(stored))
+        let list = &mut self.lists[ticket.parts().0];
+        list.kept = (2 * list.kept).min(*KEPT_RECORDS.end());
+        self.patches.entry(ticket.parts()).or_default()
     }
 
     /// A changed chunk is written anew, since its length changes.
-    fn apply_patches(&mut self) -> io::Result<()> {
-        self.last_read = None;
-        let patches = Vec::from_iter(std::mem::take(&mut self.patches));
-        for patches in patches.chunk_by(|a, b| a.0.0 == b.0.0) {
-            let (list, number) = patches[0].0.0;
-            let chunk = &mut self.lists[list].spilled.chunks[number];
-            let mut records = self.file.records(chunk)?;
-            patches.iter().for_each(|&((_, index), record)| records[index] = record);
-            *chunk = self.file.append(chunk.first, &records, &mut self.buffer)?;
+    fn apply_patches(&mut self) {
+        let mut patches = take(&mut self.patches).into_iter().peekable();
+        let Some(file) = self.file.as_ref().filter(|_| self.error.is_none()) else { return };
+        while let Some(((list, place), patch)) = patches.next() {
+            let Spilled { chunks, patches: for_earlier, .. } = &mut self.lists[list].spilled;
+            let begun = chunks.partition_point(|chunk| chunk.first <= place);
+            let Some(chunk) = chunks[..begun].last_mut() else {
+                for_earlier.push((place, patch));
+                continue;
+            };
+            let rewritten = file.records::<T>(*chunk).and_then(|mut records| {
+                let end = (list, chunk.first + records.len() as u64);
+                let others = std::iter::from_fn(|| patches.next_if(|(next, _)| *next < end));
+                for ((_, place), patch) in [((list, place), patch)].into_iter().chain(others) {
+                    patch.apply(&mut records[(place - chunk.first) as usize]);
+                }
+                file.append(chunk.first, &records, &mut self.buffer)
+            });
+            match rewritten {
+                Ok(rewritten) => *chunk = rewritten,
+                Err(cause) => return self.error = Some(cause.into()),
+            }
         }
-        Ok(())
     }
 
     #[cold]
@@ -151,9 +179,9 @@ impl<'a, T: Pod> Spill<'a, T> {
     #[inline(never)]
     fn write_out(&mut self, index: usize, records: usize) {
         let list = &mut self.lists[index];
-        if records > 0 && self.error.is_none() {
-            let written = self.file.append(list.on_disk, &list.tail[..records], &mut self.buffer);
-            self.error = written.map(|chunk| list.spilled.chunks.push(chunk)).err();
+        if let Some(file) = self.file.as_ref().filter(|_| records > 0 && self.error.is_none()) {
+            let written = file.append(list.on_disk, &list.tail[..records], &mut self.buffer);
+            self.error = written.map(|chunk| list.spilled.chunks.push(chunk)).err().map(Arc::new);
         }
         list.tail.drain(..records);
         list.on_disk += records as u64;
@@ -173,26 +201,35 @@ mod tests {
 
         #[test]
         fn lists_read_back_with_their_updates(steps in prop::collection::vec(any::<(u64, u8)>(), 0..20_000)) {
-            let file = SpillFile::create_in(&std::env::temp_dir()).unwrap();
-            let (mut spill, mut tickets) = (Spill::new(&file), Vec::new());
+            let file = Arc::new(SpillFile::create_in(&std::env::temp_dir()).unwrap());
+            let (mut counting, mut tickets) = (Spill::default(), Vec::new());
             let mut expected = BTreeMap::<u32, Vec<[u64; 7]>>::new();
-            for (word, kind) in steps {
-                if kind < 128 || tickets.is_empty() {
-                    let (key, record) = (u32::from(kind % 3), [0, 9, 23, 40, 57, 63, kind % 64].map(|shift| word >> shift));
-                    let list = expected.entry(key).or_default();
-                    tickets.push((spill.push(key, record), key, list.len()));
-                    list.push(record);
-                } else {
-                    let (ticket, key, index) = tickets[word as usize % tickets.len()];
-                    spill.update(ticket, |record| record[3] ^= word);
-                    expected.get_mut(&key).unwrap()[index][3] ^= word;
+            let mut lists = BTreeMap::<u32, Spilled<[u64; 7]>>::new();
+            for stretch in steps.chunks(7000) {
+                let mut spill = counting.clone();
+                spill.begin_stretch(Some(&file));
+                for &(word, kind) in stretch {
+                    if kind < 128 || tickets.is_empty() {
+                        let (key, record) = (u32::from(kind % 3), [0, 9, 23, 40, 57, 63, kind % 64].map(|shift| word >> shift));
+                        let list = expected.entry(key).or_default();
+                        spill.push(key, || record);
+                        tickets.push((counting.push(key, || record), key, list.len()));
+                        list.push(record);
+                    } else {
+                        let (ticket, key, index) = tickets[word as usize % tickets.len()];
+                        let change = |record: &mut [u64; 7]| (record[1], record[3]) = (word, record[3] | word & 0x1111);
+                        spill.update(ticket, change);
+                        change(&mut expected.get_mut(&key).unwrap()[index]);
+                    }
+                }
+                spill.end_stretch().unwrap().into_iter().for_each(|(key, more)| lists.entry(key).or_default().append(more));
+            }
+            for (key, records) in expected {
+                for from in [0, records.len() / 3, records.len()] {
+                    let mut reader = lists[&key].reader(&file, from as u64);
+                    prop_assert!(std::iter::from_fn(|| reader.read().unwrap()).eq(records[from..].iter().copied()));
                 }
             }
-            let read = |(key, spilled): (u32, Spilled<[u64; 7]>)| {
-                let mut reader = spilled.reader(&file);
-                (key, Vec::from_iter(std::iter::from_fn(|| reader.read().unwrap())))
-            };
-            prop_assert!(BTreeMap::from_iter(spill.finish().unwrap().into_iter().map(read)) == expected);
         }
     }
 }

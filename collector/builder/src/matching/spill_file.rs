@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
-use super::codec::{self, Decoder, PADDING};
+use super::codec::{self, PADDING};
+use super::patch::Patch;
 
 /// Several ranks may write to it at once.
 pub struct SpillFile {
@@ -29,6 +30,12 @@ pub(super) struct Chunk {
     /// The place of its first record in the list.
     pub first: u64,
     pub records: u32,
+}
+
+impl Chunk {
+    fn end(&self) -> u64 {
+        self.first + u64::from(self.records)
+    }
 }
 
 impl SpillFile {
@@ -80,56 +87,123 @@ impl SpillFile {
         }
     }
 
-    pub(super) fn records<T: Pod>(&self, chunk: &Chunk) -> io::Result<Vec<T>> {
-        let (mut bytes, mut decoder) = (Vec::new(), Decoder::default());
-        self.load(chunk, &mut bytes)?;
-        Ok((0..chunk.records).map(|_| decoder.next(&bytes)).collect())
+    pub(super) fn records<T: Pod>(&self, chunk: Chunk) -> io::Result<Vec<T>> {
+        let list = Spilled { chunks: vec![chunk], ..Spilled::default() };
+        let mut reader = list.reader(self, chunk.first);
+        std::iter::from_fn(|| reader.read().transpose()).collect()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.length.load(Relaxed)
     }
 }
 
-/// A list that is wholly on disk.
-#[derive(Serialize, Deserialize)]
+/// A list that is wholly on disk, or a stretch of it.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Spilled<T> {
     pub(super) chunks: Vec<Chunk>,
+    /// What a stretch has changed in the records of earlier ones, by their places.
+    pub(super) patches: Vec<(u64, Patch)>,
     record: PhantomData<T>,
 }
 
 impl<T> Default for Spilled<T> {
     fn default() -> Self {
-        Self { chunks: Vec::new(), record: PhantomData }
+        Self { chunks: Vec::new(), patches: Vec::new(), record: PhantomData }
     }
 }
 
 impl<T: Pod> Spilled<T> {
     pub fn records(&self) -> u64 {
-        self.chunks.last().map_or(0, |last| last.first + u64::from(last.records))
+        self.chunks.last().map_or(0, Chunk::end)
     }
 
-    pub fn reader<'a>(&'a self, file: &'a SpillFile) -> Reader<'a, T> {
-        let (bytes, decoder, left, record) = Default::default();
-        Reader { file, chunks: self.chunks.iter(), bytes, decoder, left, record }
+    pub fn bytes(&self) -> u64 {
+        self.chunks.iter().map(|chunk| u64::from(chunk.bytes)).sum()
+    }
+
+    pub fn append(&mut self, later: Self) {
+        self.chunks.extend(later.chunks);
+        self.patches.extend(later.patches);
+        self.patches.sort_by_key(|&(place, _)| place);
+    }
+
+    pub fn reader<'a>(&'a self, file: &'a SpillFile, position: u64) -> Reader<'a, T> {
+        let chunks = &self.chunks[self.chunks.partition_point(|chunk| chunk.end() <= position)..];
+        let (bytes, at, group, taken, decoded) = Default::default();
+        Reader {
+            file,
+            list: self,
+            chunks,
+            bytes,
+            at,
+            decoded,
+            last: T::zeroed(),
+            group,
+            taken,
+            position,
+        }
     }
 }
 
 #[derive(Clone)]
 pub struct Reader<'a, T> {
     file: &'a SpillFile,
-    chunks: std::slice::Iter<'a, Chunk>,
+    list: &'a Spilled<T>,
+    /// From the one that is being read.
+    chunks: &'a [Chunk],
     bytes: Vec<u8>,
-    decoder: Decoder,
-    left: u32,
-    record: PhantomData<T>,
+    at: usize,
+    /// Of that chunk's records.
+    decoded: usize,
+    /// As it is stored, without its patches.
+    last: T,
+    group: Vec<T>,
+    taken: usize,
+    position: u64,
 }
 
 impl<T: Pod> Reader<'_, T> {
+    /// How many of the list's records come before the next.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
     #[inline(always)]
     pub fn read(&mut self) -> io::Result<Option<T>> {
-        if self.left == 0 {
-            let Some(chunk) = self.chunks.next() else { return Ok(None) };
-            self.file.load(chunk, &mut self.bytes)?;
-            (self.decoder, self.left) = (Decoder::default(), chunk.records);
+        if self.taken == self.group.len() && !self.next_group()? {
+            return Ok(None);
         }
-        self.left -= 1;
-        Ok(Some(self.decoder.next(&self.bytes)))
+        (self.taken, self.position) = (self.taken + 1, self.position + 1);
+        Ok(Some(self.group[self.taken - 1]))
+    }
+
+    #[inline(never)]
+    fn next_group(&mut self) -> io::Result<bool> {
+        while let [chunk, later @ ..] = self.chunks {
+            if self.decoded == chunk.records as usize {
+                (self.chunks, self.decoded) = (later, 0);
+                continue;
+            } else if self.decoded == 0 {
+                self.file.load(chunk, &mut self.bytes)?;
+                (self.at, self.last) = (0, T::zeroed());
+            }
+            let length = codec::group_length(self.decoded, chunk.records as usize);
+            self.group.clear();
+            self.group.resize(length, self.last);
+            self.at += codec::decode_group(&self.bytes[self.at..], &mut self.group);
+            let first = chunk.first + self.decoded as u64;
+            (self.last, self.taken) = (self.group[length - 1], (self.position - first) as usize);
+            self.decoded += length;
+            if self.taken < length {
+                let all = &self.list.patches;
+                for (place, patch) in &all[all.partition_point(|&(place, _)| place < first)..] {
+                    let Some(record) = self.group.get_mut((place - first) as usize) else { break };
+                    patch.apply(record);
+                }
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }

@@ -12,7 +12,7 @@ mod traffic;
 use std::ops::Range;
 use std::path::Path;
 
-use rankscope_builder::matching::{MatchCounts, Outcome, RunOperations};
+use rankscope_builder::matching::{Bookmark, MatchCounts, Outcome, RunOperations};
 use rankscope_builder::{RowCounts, add_rows};
 use rankscope_trace::rows::SiteFrame;
 use rankscope_trace::{Meta, Rank, TraceError, TraceWriter};
@@ -93,7 +93,9 @@ fn write_messages(
                 tables.messages.push(message);
             }
         };
-        let matched = operations.match_destination(dst, |_| &scratch.spill, report);
+        let all = (&mut Bookmark::default(), None);
+        let matched =
+            operations.match_destination(dst, all, |_| &scratch.spill, |_, ns| ns, report);
         matched.map_err(|cause| TraceError::write(&scratch.dir, cause))?;
     }
     let mut rows = RowCounts::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rankscope_builder::device::DeviceRows;
 use rankscope_builder::matching::{RankOperations, SpillFile};
@@ -22,7 +23,7 @@ use crate::sorter::{Batch, Sorter};
 /// What all ranks leave for the tables that are written last.
 pub struct Scratch {
     pub dir: PathBuf,
-    pub spill: SpillFile,
+    pub spill: Arc<SpillFile>,
     pub collectives: Sorter,
     pub sites: Sites,
     pub paths: Paths,
@@ -33,7 +34,7 @@ impl Scratch {
         let collectives = Sorter::create_in(dir)?;
         let spill = SpillFile::create_in(dir).map_err(|cause| TraceError::write(dir, cause))?;
         let (sites, paths) = Default::default();
-        Ok(Self { dir: dir.to_owned(), spill, collectives, sites, paths })
+        Ok(Self { dir: dir.to_owned(), spill: spill.into(), collectives, sites, paths })
     }
 }
 
@@ -91,7 +92,7 @@ pub struct RankBuilder<'a, 's> {
     pub rank: Rank,
     pub facts: RankFacts,
     pub calls: Calls,
-    pub traffic: Traffic<'s>,
+    pub traffic: Traffic,
     pub sites: SeenSites<'s>,
     /// By thread.
     gaps: BTreeMap<u32, Gaps>,

@@ -1,6 +1,7 @@
 //! One rank's sends and receives, for the builder's matching.
 
 use std::io;
+use std::sync::Arc;
 
 use rankscope_builder::matching::flag::{ANY_SOURCE, ANY_TAG, ENDED, RESOLVED, VOID};
 use rankscope_builder::matching::{
@@ -42,8 +43,8 @@ fn number(call: &InCall) -> u64 {
     call.as_ref().map_or(NONE, |call| call.row.call)
 }
 
-pub struct Traffic<'a> {
-    posted: Postings<'a>,
+pub struct Traffic {
+    posted: Postings,
     /// By the file's number for their requests; a receive with its call.
     open_sends: FxHashMap<u64, Ticket>,
     open_receives: FxHashMap<u64, (Ticket, u64)>,
@@ -51,10 +52,12 @@ pub struct Traffic<'a> {
     lost: (u64, u64),
 }
 
-impl<'a> Traffic<'a> {
-    pub fn new(file: &'a SpillFile) -> Self {
+impl Traffic {
+    pub fn new(file: &Arc<SpillFile>) -> Self {
         let (open_sends, open_receives) = Default::default();
-        Self { posted: Postings::new(file), open_sends, open_receives, lost: (0, NONE) }
+        let mut posted = Postings::default();
+        posted.begin_stretch(Some(file));
+        Self { posted, open_sends, open_receives, lost: (0, NONE) }
     }
 
     /// Outside a call, it is posted at `time_ns`. With a `request`, a later call completes it.
@@ -68,12 +71,12 @@ impl<'a> Traffic<'a> {
                 (row.peer, row.tag) = (Some(to.peer.0.cast_signed()), Some(to.tag));
                 row.comm = row.comm.or(to.known_comm());
             }
-            send.ns = if to.pair > 0 { time_ns } else { row.start_ns };
+            send.time = if to.pair > 0 { time_ns } else { row.start_ns };
             if request.is_none() && !function.is_nonblocking() {
                 send.done_call = row.call;
             }
         }
-        let ticket = self.posted.sends.push(to.peer.0, send);
+        let ticket = self.posted.sends.push(to.peer.0, || send);
         self.open_sends.extend(request.map(|request| (request, ticket)));
     }
 
@@ -107,7 +110,7 @@ impl<'a> Traffic<'a> {
                 row.comm = row.comm.or(from.and_then(Envelope::known_comm));
             }
         }
-        self.posted.receives.push(0, receive)
+        self.posted.receives.push(0, || receive)
     }
 
     /// Without a posted `request`, this call posts it too.
@@ -127,7 +130,7 @@ impl<'a> Traffic<'a> {
         };
         self.posted.receives.update(ticket, |receive| {
             (receive.channel, receive.bytes) = (from.channel(), from.bytes);
-            (receive.done_call, receive.ended_ns) = (done_call, time_ns);
+            (receive.done_call, receive.ended) = (done_call, time_ns);
             receive.flags = receive.flags & !VOID | RESOLVED | ENDED;
         });
     }
@@ -149,6 +152,6 @@ impl<'a> Traffic<'a> {
         facts.uncompleted_receives = lost;
         let to_the_end = facts.finalize_ns.is_some() && lost == 0 && !facts.is_paused;
         let first_lost_receive = (lost > 0).then_some(first_call);
-        self.posted.finish(Coverage { to_the_end, first_lost_receive, ..Coverage::default() })
+        self.posted.end_stretch(Coverage { to_the_end, first_lost_receive, ..Coverage::default() })
     }
 }

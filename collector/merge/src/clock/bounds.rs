@@ -26,7 +26,7 @@ pub fn stretches(span_ns: f64) -> usize {
     ((span_ns / STRETCH_NS).ceil() as usize).clamp(1, MAX_STRETCHES)
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bounds {
     spans_ns: Vec<f64>,
     /// By sending host, receiving host and stretch: (sent, received).

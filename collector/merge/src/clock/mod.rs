@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use crate::logs::ProcessLog;
 use crate::ranks::Numbering;
 
+#[derive(Clone)]
 pub struct HostClock {
     /// A rank on this host, whose log describes it.
     pub first_rank: usize,
@@ -74,6 +75,7 @@ impl HostClock {
     }
 }
 
+#[derive(Clone)]
 pub struct Clocks {
     /// The first is the reference.
     pub hosts: Vec<HostClock>,

@@ -2,6 +2,7 @@
 //! members, its tag, and how many with all of those the same came before it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rankscope_calls::{ObjectKind, Origin};
 use rankscope_rawlog::{definition, event};
@@ -64,7 +65,7 @@ pub struct LocalHandles {
 
 pub struct Communicators {
     /// By rank.
-    pub local: Vec<LocalHandles>,
+    pub local: Vec<Arc<LocalHandles>>,
     pub members: Vec<Members>,
     pub objects: Vec<Object>,
 }
@@ -118,7 +119,11 @@ impl Communicators {
             }
         }
         let objects = number_objects(numbering, &mut local);
-        Self { local, members: resolver.members, objects }
+        Self {
+            local: local.into_iter().map(Arc::new).collect(),
+            members: resolver.members,
+            objects,
+        }
     }
 }
 

@@ -21,6 +21,10 @@ impl<T> Numbered<T> {
         self.all.get(*number as usize)?.as_ref()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        (0..).zip(&self.all).filter_map(|(number, value)| Some((number, value.as_ref()?)))
+    }
+
     pub fn insert(&mut self, number: u32, value: T) {
         if number < MOST {
             self.all.resize_with(self.all.len().max(number as usize + 1), || None);

@@ -1,12 +1,13 @@
 //! Reads one thread's stream as whole calls, in the order of their entries.
 
 use std::collections::btree_map;
+use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Range;
 
 use rankscope_rawlog::event::{Entry, Event, Exit, Marker, is_idle, is_whole_call};
 use rankscope_rawlog::{Decoder, Record};
 
-use super::blocks::Block;
+use super::blocks::{Block, Stream};
 use super::process::{Definitions, ThreadLog};
 
 #[derive(Clone, Default)]
@@ -34,6 +35,7 @@ impl LoggedCall {
     }
 }
 
+#[derive(Clone)]
 pub enum Item {
     Call(LoggedCall),
     /// Damage appears as [`Marker::Lost`].
@@ -50,8 +52,11 @@ impl Item {
     }
 }
 
-pub struct Cursor<'a> {
-    blocks: btree_map::Range<'a, u32, Block>,
+/// It holds no part of the stream, so it can go on in one that has grown.
+#[derive(Clone)]
+pub struct Cursor {
+    /// The sequence number of the last block that it came to.
+    block: Option<u32>,
     expected: Option<u32>,
     ends_early: bool,
     decoder: Decoder,
@@ -66,7 +71,7 @@ pub struct Cursor<'a> {
     pub loaded: u64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Batch {
     items: Vec<Item>,
     words: Vec<u64>,
@@ -76,51 +81,74 @@ struct Batch {
     ticks: u64,
     /// Of the last entry or exit.
     call_ticks: u64,
+    /// The function of the last call, unless a marker has come since.
+    last_function: Option<u16>,
+    /// The stream ended inside a call or a record.
+    was_cut: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl Cursor {
     /// With `start_dropped`, missing first blocks are no damage.
-    pub fn new(log: &'a ThreadLog, start_dropped: bool) -> Self {
-        Self::over(log.blocks.range(..), (!start_dropped).then_some(0), log.ends_early)
+    pub fn new(log: &ThreadLog, start_dropped: bool) -> Self {
+        Self::after(None, &log.blocks, (!start_dropped).then_some(0), log.ends_early)
     }
 
-    pub fn over_last_block(log: &'a ThreadLog) -> Self {
+    /// With the stream that it is in.
+    pub fn over_last_block(log: &ThreadLog) -> (Self, &Stream) {
         let stream = if log.later.is_empty() { &log.blocks } else { &log.later };
-        let last = stream.last_key_value().map_or(0, |(&sequence, _)| sequence);
-        Self::over(stream.range(last..), None, false)
+        (Self::after(stream.keys().nth_back(1).copied(), stream, None, false), stream)
     }
 
-    fn over(
-        blocks: btree_map::Range<'a, u32, Block>,
-        expected: Option<u32>,
-        ends_early: bool,
-    ) -> Self {
-        let ticks = blocks.clone().next().map_or(0, |(_, block)| block.ticks());
-        Self {
-            blocks,
+    fn after(block: Option<u32>, stream: &Stream, expected: Option<u32>, ends_early: bool) -> Self {
+        let mut cursor = Self {
+            block,
             expected,
             ends_early,
             decoder: Decoder::default(),
             skip_record: false,
-            batch: Batch { ticks, ..Batch::default() },
+            batch: Batch::default(),
             taken: 0,
             plain: Item::Call(LoggedCall::default()),
             has_plain: false,
             loaded: 0,
+        };
+        cursor.batch.ticks =
+            cursor.later_blocks(stream).next().map_or(0, |(_, block)| block.ticks());
+        cursor
+    }
+
+    /// No item that is left comes earlier than this. Known without reading a block.
+    pub fn least_ticks(&self) -> u64 {
+        let next =
+            if self.has_plain { Some(&self.plain) } else { self.batch.items.get(self.taken) };
+        next.map_or(self.batch.ticks, Item::ticks)
+    }
+
+    /// Whether what it has read stays the same when the stream grows. A last poll may be repeated.
+    pub fn is_final(&self, stream: &Stream, defined: &Definitions) -> bool {
+        let function =
+            self.batch.last_function.and_then(|id| defined.functions.get(&id.into())?.known);
+        let may_fold = function
+            .is_some_and(|known| known.is_poll() || known.is_trivial() || known.orders_objects());
+        let is_at_end = self.decoder.at_end() && self.later_blocks(stream).next().is_none();
+        !(self.batch.was_cut || may_fold && is_at_end)
+    }
+
+    /// Takes what its block has gained since it was loaded.
+    pub fn catch_up(&mut self, stream: &Stream) {
+        let block = self.block.and_then(|sequence| stream.get(&sequence));
+        let loaded = self.decoder.block_bytes() as u64;
+        if let Some(block) = block.filter(|block| block.bytes() > loaded).and_then(Block::load) {
+            self.decoder.extend_block(block.payload);
         }
     }
 
-    /// No item comes earlier than this. Known without reading a block.
-    pub fn start_ticks(&self) -> u64 {
-        self.batch.ticks
-    }
-
     #[inline(always)]
-    pub fn peek(&mut self) -> Option<u64> {
+    pub fn peek(&mut self, stream: &Stream) -> Option<u64> {
         if !self.has_plain && self.taken == self.batch.items.len() {
             self.has_plain = self.read_plain().is_some();
             if !self.has_plain {
-                self.refill();
+                self.refill(stream);
             }
         }
         if self.has_plain {
@@ -138,6 +166,7 @@ impl<'a> Cursor<'a> {
         let words = &self.decoder.words()[entry.start..][..2];
         (call.entry, call.start, call.end) = (Entry::from_words(words[0], words[1]), start, end);
         (call.arguments, call.exit, self.batch.ticks) = (entry.start + 2..entry.end, exit, end);
+        self.batch.last_function = Some(call.entry.function);
         Some(())
     }
 
@@ -160,7 +189,7 @@ impl<'a> Cursor<'a> {
 
     /// Reads on to the end of the next outermost call or marker.
     #[inline(never)]
-    fn refill(&mut self) {
+    fn refill(&mut self, stream: &Stream) {
         self.batch.items.clear();
         self.batch.words.clear();
         self.taken = 0;
@@ -172,8 +201,10 @@ impl<'a> Cursor<'a> {
                 Ok(Some(_)) if std::mem::take(&mut self.skip_record) => {}
                 Ok(Some(record)) => self.batch.add(record),
                 // A block that was cut off, or copied while it was written, may end inside a record.
-                Ok(None) | Err(_) => {
-                    if !self.next_block() {
+                end @ (Ok(None) | Err(_)) => {
+                    let is_malformed = end.is_err();
+                    if !self.next_block(stream) {
+                        self.batch.was_cut |= is_malformed || !self.batch.open.is_empty();
                         self.batch.open.clear();
                         return;
                     }
@@ -182,11 +213,16 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn next_block(&mut self) -> bool {
-        while let Some((&sequence, block)) = self.blocks.next() {
+    fn later_blocks<'s>(&self, stream: &'s Stream) -> btree_map::Range<'s, u32, Block> {
+        stream.range((self.block.map_or(Unbounded, Excluded), Unbounded))
+    }
+
+    fn next_block(&mut self, stream: &Stream) -> bool {
+        while let Some((&sequence, block)) = self.later_blocks(stream).next() {
+            self.block = Some(sequence);
             let Some(block) = block.load() else {
                 self.expected.get_or_insert(sequence);
-                self.ends_early |= self.blocks.clone().next().is_none();
+                self.ends_early |= self.later_blocks(stream).next().is_none();
                 continue;
             };
             let after_gap = sequence != self.expected.unwrap_or(0);
@@ -227,7 +263,7 @@ impl Batch {
             Some(Event::Entry(entry, arguments)) => {
                 let counters = self.counters.take_if(|_| !entry.hidden);
                 let (depth, arguments) = (self.open.len() as u32, self.keep(arguments));
-                self.call_ticks = ticks;
+                (self.call_ticks, self.last_function) = (ticks, Some(entry.function));
                 self.open.push(self.items.len());
                 self.items.push(Item::Call(LoggedCall {
                     entry,
@@ -255,6 +291,7 @@ impl Batch {
                     // It may have been cancelled inside a call.
                     self.open.clear();
                 }
+                self.last_function.take_if(|_| self.open.is_empty());
                 self.items.push(Item::Marker(marker, ticks));
             }
             None => {}

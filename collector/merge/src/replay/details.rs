@@ -21,8 +21,8 @@ use crate::run::Run;
 #[derive(Clone, Copy)]
 pub struct Details<'a> {
     run: &'a Run,
-    rank: Rank,
-    log: &'a ProcessLog,
+    pub rank: Rank,
+    pub log: &'a ProcessLog,
     datatypes: &'a Numbered<u32>,
     predefined: &'a [Name],
 }
@@ -39,15 +39,19 @@ impl<'a> Details<'a> {
         self.datatypes.get(&local).copied()
     }
 
-    fn site(&self, local: u32) -> Option<u32> {
+    pub fn site(&self, local: u32) -> Option<u32> {
         self.run.code.local_sites[self.rank.index()].get(&local).copied()
     }
 
-    fn clock(&self) -> &HostClock {
+    pub fn host(&self) -> usize {
+        self.run.clocks.host_of(self.rank.index())
+    }
+
+    pub fn clock(&self) -> &'a HostClock {
         self.run.clocks.of_rank(self.rank.index())
     }
 
-    fn handles(&self) -> &LocalHandles {
+    pub fn handles(&self) -> &'a LocalHandles {
         &self.run.comms.local[self.rank.index()]
     }
 

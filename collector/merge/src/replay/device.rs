@@ -4,49 +4,42 @@ use rankscope_builder::demangled;
 use rankscope_builder::device::{DeviceFacts, DeviceRows, kind_of_call, kind_of_kernel};
 use rankscope_rawlog::device::{Device, Work};
 use rankscope_trace::rows::{DeviceEvent, DeviceKind};
-use rankscope_trace::{Name, Rank, Stream};
+use rankscope_trace::{Name, Stream};
 use rustc_hash::FxHashMap;
 
+use super::details::Details;
 use super::sink::Sink;
-use crate::clock::HostClock;
-use crate::logs::ProcessLog;
-use crate::run::Run;
 
 /// Longer than any run.
 const OLDEST_NS: u64 = 1 << 58;
 
-pub struct Devices<'a> {
-    rank: Rank,
-    clock: &'a HostClock,
-    sites: &'a FxHashMap<u32, u32>,
-    names: &'a FxHashMap<u32, Name>,
+#[derive(Clone)]
+pub struct Devices {
     /// By the number of a call's or a kernel's name.
     known: FxHashMap<u32, (DeviceKind, Name)>,
     rows: DeviceRows,
     pub last_ns: i64,
 }
 
-impl<'a> Devices<'a> {
-    pub fn new(run: &'a Run, rank: Rank, log: &'a ProcessLog) -> Self {
-        let (clock, sites) =
-            (run.clocks.of_rank(rank.index()), &run.code.local_sites[rank.index()]);
-        let (known, rows) = Default::default();
-        Self {
-            rank,
-            clock,
-            sites,
-            names: &log.defined.region_names,
-            known,
-            rows,
-            last_ns: i64::MIN,
-        }
+impl Default for Devices {
+    fn default() -> Self {
+        Self { known: FxHashMap::default(), rows: DeviceRows::default(), last_ns: i64::MIN }
     }
+}
 
+impl Devices {
     /// `None` if a name is lost.
-    pub fn add(&mut self, thread: u32, record: Device, ticks: u64) -> Option<()> {
-        let now_ns = self.clock.ns(ticks);
+    pub fn add(
+        &mut self,
+        details: &Details,
+        thread: u32,
+        record: Device,
+        ticks: u64,
+    ) -> Option<()> {
+        let (clock, names) = (details.clock(), &details.log.defined.region_names);
+        let now_ns = clock.ns(ticks);
         let row = |(kind, name), correlation: u32| DeviceEvent {
-            rank: self.rank,
+            rank: details.rank,
             kind,
             name,
             correlation: Some(correlation.into()),
@@ -54,13 +47,12 @@ impl<'a> Devices<'a> {
         };
         match record {
             Device::Call { name, site, correlation, ticks: length } => {
-                let text = *self.names.get(&name)?;
+                let text = *names.get(&name)?;
                 let named = *self
                     .known
                     .entry(name)
                     .or_insert_with(|| (kind_of_call(&text).unwrap_or(DeviceKind::Launch), text));
-                let (start_ns, site) =
-                    (self.clock.ns(ticks.saturating_sub(length)), self.sites.get(&site).copied());
+                let (start_ns, site) = (clock.ns(ticks.saturating_sub(length)), details.site(site));
                 self.rows.add_call(DeviceEvent {
                     thread,
                     start_ns,
@@ -78,10 +70,8 @@ impl<'a> Devices<'a> {
                 age_ns,
                 duration_ns,
             }) => {
-                let (text, stream) = (
-                    *self.names.get(&name)?,
-                    Stream { device: *self.names.get(&device)?, id: stream },
-                );
+                let (text, stream) =
+                    (*names.get(&name)?, Stream { device: *names.get(&device)?, id: stream });
                 let named = *self.known.entry(name).or_insert_with(|| match bytes {
                     Some(_) => (DeviceKind::Copy, text),
                     None => (kind_of_kernel(&demangled(&text)), demangled(&text)),

@@ -17,9 +17,9 @@ pub struct LastCall {
 pub fn of(log: &ProcessLog, from_ticks: u64) -> (Vec<LastCall>, Vec<(u32, u64)>) {
     let (mut all, mut ended) = (Vec::new(), Vec::new());
     for (&thread, blocks) in &log.threads {
-        let (mut cursor, first) = (Cursor::over_last_block(blocks), all.len());
+        let ((mut cursor, stream), first) = (Cursor::over_last_block(blocks), all.len());
         let mut end = None;
-        while let Some(ticks) = cursor.peek() {
+        while let Some(ticks) = cursor.peek(stream) {
             let (item, arguments, exit) = cursor.take();
             end = matches!(item, Item::Marker(Marker::Ended, _)).then_some((thread, ticks));
             let Item::Call(call) = item else { continue };

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct List {
     /// How often each handle is in it.
     handles: FxHashMap<u64, u64>,

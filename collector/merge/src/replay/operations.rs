@@ -1,7 +1,7 @@
 //! What each call posts, starts or completes. A call is replayed at its entry, with its exit
 //! already known, so a handle is released before another thread can be given it.
 
-use rankscope_builder::matching::{NONE, SpillFile, Ticket};
+use rankscope_builder::matching::{NONE, Ticket};
 use rankscope_builder::{Instances, Named};
 use rankscope_calls::{Class, Detail, Function, Role};
 use rankscope_rawlog::details::{Room, sent_type};
@@ -42,6 +42,7 @@ pub struct CurrentCall<'a> {
     pub at: &'a Moment,
     pub exit: Option<Exit<'a>>,
     pub columns: &'a mut Columns,
+    pub details: &'a Details<'a>,
     pub sink: &'a mut Sink,
 }
 
@@ -69,6 +70,7 @@ impl CurrentCall<'_> {
 }
 
 /// What each start does.
+#[derive(Clone)]
 enum PersistentRequest {
     Send(Outgoing),
     /// With its lane.
@@ -77,12 +79,10 @@ enum PersistentRequest {
     Collective(Collective),
 }
 
-pub struct Operations<'a> {
-    pub traffic: Traffic<'a>,
+#[derive(Clone)]
+pub struct Operations {
+    pub traffic: Traffic,
     rank: Rank,
-    host: usize,
-    handles: &'a LocalHandles,
-    details: Details<'a>,
     requests: Requests,
     persistent: FxHashMap<u64, PersistentRequest>,
     /// What matched probes have taken, by message handle.
@@ -104,21 +104,11 @@ pub struct Operations<'a> {
     last_probes: FxHashMap<(u32, Envelope), u64>,
 }
 
-impl<'a> Operations<'a> {
-    pub fn new(
-        rank: Rank,
-        host: usize,
-        handles: &'a LocalHandles,
-        spill: &'a SpillFile,
-        log: &ProcessLog,
-        details: Details<'a>,
-    ) -> Self {
+impl Operations {
+    pub fn new(rank: Rank, log: &ProcessLog) -> Self {
         Self {
-            traffic: Traffic::new(handles, spill, log),
+            traffic: Traffic::new(log),
             rank,
-            host,
-            handles,
-            details,
             requests: Requests::default(),
             persistent: FxHashMap::default(),
             probed: FxHashMap::default(),
@@ -134,7 +124,7 @@ impl<'a> Operations<'a> {
     }
 
     /// At the end of the log.
-    pub fn report_open(&mut self, sink: &mut Sink) {
+    pub fn report_open(&mut self, handles: &LocalHandles, sink: &mut Sink) {
         let Some(tables) = &mut sink.tables else { return };
         for list in self.lists.values() {
             if let Some(call) = list.awaited_by {
@@ -143,11 +133,11 @@ impl<'a> Operations<'a> {
         }
         let mut rows = Vec::new();
         for open in self.requests.drain().chain(self.unreturned.drain(..)) {
-            rows.extend(pending::rows(self.rank, &open, self.handles));
+            rows.extend(pending::rows(self.rank, &open, handles));
             tables.collectives.extend(open.work.collective.map(|row| *row));
         }
         for ((_, from), call) in self.last_probes.drain() {
-            rows.push(pending::probe(self.rank, call, from, self.handles));
+            rows.push(pending::probe(self.rank, call, from, handles));
         }
         rows.sort_by_key(|row| row.call);
         tables.pending.extend(rows.into_iter().filter(|row| row.call != NONE));
@@ -165,7 +155,7 @@ impl<'a> Operations<'a> {
         self.last_probes.clear();
         self.lists.clear();
         let begun = self.requests.drain().filter_map(|open| Some(*open.work.collective?));
-        sink.write(|tables| tables.collectives.extend(begun));
+        sink.write_traffic(|tables| tables.collectives.extend(begun));
     }
 
     /// `instance` is the tracer's own count of collectives, where it kept one.
@@ -303,7 +293,8 @@ impl<'a> Operations<'a> {
         }
         if let Some(row) = work.collective {
             let done_call = Some(call.at.call).filter(|&call| call != NONE);
-            call.sink.write(|tables| tables.collectives.push(Collective { done_call, ..*row }));
+            call.sink
+                .write_traffic(|tables| tables.collectives.push(Collective { done_call, ..*row }));
         }
     }
 
@@ -324,7 +315,7 @@ impl<'a> Operations<'a> {
     fn send(&mut self, call: &mut CurrentCall, to: Envelope, bytes: u64, work: &mut Work) {
         let mode = call.named.send_mode();
         let lane = self.next_lane(mode == SendMode::Partitioned, true, to);
-        let datatype = self.details.datatype(sent_type(call.function.class, call.words));
+        let datatype = call.details.datatype(sent_type(call.function.class, call.words));
         let outgoing = Outgoing { to, bytes, mode, lane, datatype, init_call: call.init_call() };
         if call.function.is_persistent() {
             self.add_persistent(call, PersistentRequest::Send(outgoing));
@@ -352,7 +343,7 @@ impl<'a> Operations<'a> {
     fn intake(&self, call: &CurrentCall) -> Option<Intake> {
         let Room { datatype, bytes } = Room::of(call.function.class, call.words)?;
         Some(Intake {
-            datatype: self.details.datatype(datatype),
+            datatype: call.details.datatype(datatype),
             bytes,
             init_call: call.init_call(),
         })
@@ -493,7 +484,7 @@ impl<'a> Operations<'a> {
             size_sum: None,
             type_sum: None,
         };
-        let row = self.details.collective(row, call.words);
+        let row = call.details.collective(row, call.words);
         if self.has_gap && tallied.is_none() {
             return None;
         } else if function.is_persistent() {
@@ -504,22 +495,23 @@ impl<'a> Operations<'a> {
         if let (Some(bounds), Some(_)) = (call.sink.bounds(), call.exit)
             && function.synchronises()
             && (bytes_received > 0 || !function.moves_data())
-            && self.handles.comms.get(&comm).is_some_and(|comm| !comm.is_inter())
+            && call.details.handles().comms.get(&comm).is_some_and(|comm| !comm.is_inter())
         {
-            bounds.add_collective((row.comm, row.instance), self.host, (at.start_ns, at.end_ns));
+            let during = [at.start, at.end].map(|ticks| call.details.clock().ns(ticks));
+            bounds.add_collective((row.comm, row.instance), call.details.host(), during.into());
         }
         (at.call != NONE).then(|| Box::new(row))
     }
 
     /// That of `MPI_Win_start` or `MPI_Win_post`.
     fn write_group(&self, current: &mut CurrentCall, window: u32, group: &[u64]) {
-        let Some((_, comm)) = self.handles.objects.get(&window) else { return };
-        let Some(comm) = self.handles.comms.get(comm) else { return };
+        let Some((_, comm)) = current.details.handles().objects.get(&window) else { return };
+        let Some(comm) = current.details.handles().comms.get(comm) else { return };
         let (rank, call) = (self.rank, Some(current.at.call));
         let outgoing = current.function.detail == Detail::WinStart;
         let peers = group.iter().filter_map(|&rank| comm.peer(rank as i32));
         let rows = peers.map(|peer| Partner { rank, comm: None, call, outgoing, peer });
-        current.sink.write(|tables| tables.partners.extend(rows));
+        current.sink.write_traffic(|tables| tables.partners.extend(rows));
     }
 }
 

@@ -13,7 +13,7 @@ use super::sink::Sink;
 /// What the log repeats at a region's end.
 type Key = (Scope, u64);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Regions {
     /// By thread, and by whether they are the user's; outermost first.
     open: BTreeMap<(u32, bool), Vec<(Key, Region)>>,

@@ -14,7 +14,7 @@ use super::traffic::{Moment, PostedReceive};
 const SEARCHED: usize = 64;
 
 /// What a request's completion finishes. All `None` for one that no table follows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Work {
     pub send: Option<Ticket>,
     /// Of the send.
@@ -32,6 +32,7 @@ pub struct Work {
     pub init_call: Option<u64>,
 }
 
+#[derive(Clone)]
 struct Request {
     thread: u32,
     /// The handle cannot have been in the program's hands before this.
@@ -40,6 +41,7 @@ struct Request {
 }
 
 /// Work that is not completed.
+#[derive(Clone)]
 pub struct Open {
     pub work: Work,
     pub call: u64,
@@ -49,7 +51,7 @@ pub struct Open {
     pub mixed_since: Option<u64>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Queue {
     requests: VecDeque<Request>,
     /// The call that began the first request since the queue was last empty.
@@ -58,7 +60,7 @@ struct Queue {
     is_mixed: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Requests(FxHashMap<u64, Queue>);
 
 impl Requests {

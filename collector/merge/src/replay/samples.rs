@@ -6,7 +6,7 @@ use rankscope_rawlog::definition::Summed;
 use rankscope_trace::rows::{Sample, ThreadState};
 use rankscope_trace::{LastSample, Rank, TraceWriter};
 
-use super::calls::RankFacts;
+use super::RankFacts;
 use super::thread_numbers::ThreadNumbers;
 use crate::logs::ProcessLog;
 use crate::run::Run;

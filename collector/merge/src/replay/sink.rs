@@ -1,14 +1,27 @@
-//! Where a pass puts what it finds: into the tables, or only into the bounds for the clocks.
+//! Where a stretch of a pass puts what it finds.
 
-use rankscope_builder::matching::{MatchCounts, Outcome};
+use std::sync::Arc;
+
+use rankscope_builder::matching::{MatchCounts, Outcome, SpillFile};
 use rankscope_builder::{RowCounts, add_rows};
 use rankscope_trace::rows::Matching;
 use rankscope_trace::{TraceError, TraceWriter};
 use serde::{Deserialize, Serialize};
 
+use super::call_rows::CallRows;
 use crate::clock::{Bounds, Clocks};
 
-#[derive(Serialize, Deserialize)]
+/// On several hosts the clocks follow from the traffic, so the rows with times must wait for them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Half {
+    /// Requests, sends, receives and collectives, and the bounds for the clocks.
+    Traffic,
+    /// All that has a time.
+    Timeline,
+    Both,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Gathered {
     pub rows: RowCounts,
     pub matches: MatchCounts,
@@ -32,49 +45,71 @@ impl Gathered {
 }
 
 pub struct Sink {
-    /// `None` in the pass for the clocks.
+    half: Half,
     pub tables: Option<TraceWriter>,
+    pub calls: Option<CallRows>,
+    /// For the queue depths that follow from the messages.
+    pub derived: Option<TraceWriter>,
+    pub spill: Option<Arc<SpillFile>>,
     gathered: Gathered,
 }
 
 impl Sink {
-    pub fn new(tables: Option<TraceWriter>, clocks: &Clocks) -> Self {
-        Self { tables, gathered: Gathered::new(clocks) }
+    /// One that takes nothing until it is given `tables`, as for a stretch that is only skimmed.
+    pub fn closed(half: Half, clocks: &Clocks) -> Self {
+        let (tables, calls, derived, spill) = Default::default();
+        Self { half, tables, calls, derived, spill, gathered: Gathered::new(clocks) }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.tables.is_none()
+    }
+
+    /// For the rows of [`Half::Timeline`].
+    #[inline(always)]
+    pub fn write(&mut self, add_rows: impl FnOnce(&mut TraceWriter)) {
+        if self.half != Half::Traffic {
+            self.write_traffic(add_rows);
+        }
     }
 
     #[inline(always)]
-    pub fn write(&mut self, add_rows: impl FnOnce(&mut TraceWriter)) {
+    pub fn write_traffic(&mut self, add_rows: impl FnOnce(&mut TraceWriter)) {
         if let Some(tables) = &mut self.tables {
             add_rows(tables);
         }
     }
 
-    /// In the pass for the clocks.
     pub fn bounds(&mut self) -> Option<&mut Bounds> {
-        self.tables.is_none().then_some(&mut self.gathered.bounds)
+        (self.half == Half::Traffic && !self.is_closed()).then_some(&mut self.gathered.bounds)
     }
 
     #[inline(always)]
-    pub fn add_outcome(&mut self, outcome: Outcome, clocks: &Clocks) {
-        match (&mut self.tables, &outcome) {
-            (Some(_), Outcome::Message { visible: false, .. }) => {}
-            (Some(tables), Outcome::Message { message, .. }) => {
-                self.gathered.matches.count(&outcome);
-                tables.messages.push(*message);
-            }
-            (None, Outcome::Message { message, .. }) => {
+    pub fn add_outcome(&mut self, outcome: &Outcome, clocks: &Clocks) {
+        match outcome {
+            Outcome::Message { message, .. } if self.half == Half::Traffic => {
                 if let (Matching::Matched, Some(recv_ns)) = (message.matching, message.recv_ns) {
                     let [from, to] =
                         [message.src, message.dst].map(|rank| clocks.host_of(rank.index()));
                     self.gathered.bounds.add_message(from, message.send_ns, to, recv_ns);
                 }
             }
-            (_, Outcome::ReceiveAlone { .. }) => self.gathered.matches.count(&outcome),
+            Outcome::Message { visible: false, .. } => {}
+            Outcome::Message { message, .. } => {
+                self.gathered.matches.count(outcome);
+                self.write_traffic(|tables| tables.messages.push_with(|| *message));
+            }
+            Outcome::ReceiveAlone { .. } => self.gathered.matches.count(outcome),
         }
     }
 
     pub fn finish(mut self) -> Result<Gathered, TraceError> {
-        self.tables.map(|tables| tables.finish(&mut self.gathered.rows)).transpose()?;
+        let rows = &mut self.gathered.rows;
+        self.calls.map(|calls| calls.finish(rows)).transpose()?;
+        [self.tables, self.derived]
+            .into_iter()
+            .flatten()
+            .try_for_each(|tables| tables.finish(rows))?;
         Ok(self.gathered)
     }
 }

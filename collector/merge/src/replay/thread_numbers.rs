@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rankscope_rawlog::sample::WITHOUT_STREAM;
 
+#[derive(Clone)]
 pub struct ThreadNumbers {
     first: u32,
     others: BTreeMap<u32, u32>,

@@ -1,6 +1,7 @@
-//! One rank's sends and receives, from posting to completion, in world ranks.
+//! One rank's sends and receives, from posting to completion, in world ranks and in ticks.
 
 use std::io;
+use std::sync::Arc;
 
 use rankscope_builder::matching::flag::*;
 use rankscope_builder::matching::{
@@ -22,8 +23,6 @@ pub struct Moment {
     pub start: u64,
     /// `u64::MAX` if it never returned.
     pub end: u64,
-    pub start_ns: i64,
-    pub end_ns: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +65,7 @@ pub struct PostedReceive {
 }
 
 /// A call that is posting right now, and may be racing with one on another thread.
+#[derive(Clone)]
 struct Rival {
     thread: u32,
     end: u64,
@@ -73,9 +73,10 @@ struct Rival {
     ticket: Ticket,
 }
 
-pub struct Traffic<'a> {
-    handles: &'a LocalHandles,
-    posted: Postings<'a>,
+#[derive(Clone)]
+pub struct Traffic {
+    handles: Arc<LocalHandles>,
+    posted: Postings,
     /// Sends, then receives; `None` with a single thread.
     rivals: Option<[Vec<Rival>; 2]>,
     /// By thread: the message that its last plain probe found, and that call.
@@ -90,18 +91,18 @@ pub struct Traffic<'a> {
 }
 
 /// By channel.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Tallies {
     sends_before: FxHashMap<Channel, u64>,
     receives_in_all: FxHashMap<Channel, u64>,
     receives_kept: FxHashMap<Channel, u64>,
 }
 
-impl<'a> Traffic<'a> {
-    pub fn new(handles: &'a LocalHandles, file: &'a SpillFile, log: &ProcessLog) -> Self {
+impl Traffic {
+    pub fn new(log: &ProcessLog) -> Self {
         Self {
-            handles,
-            posted: Postings::new(file),
+            handles: Arc::default(),
+            posted: Postings::default(),
             rivals: (log.threads.len() > 1).then(Default::default),
             found: FxHashMap::default(),
             doubt: 0,
@@ -109,6 +110,11 @@ impl<'a> Traffic<'a> {
             outsiders: FxHashMap::default(),
             tallies: log.kept_from.map(|_| Tallies::default()),
         }
+    }
+
+    pub fn begin_stretch(&mut self, handles: &Arc<LocalHandles>, file: Option<&Arc<SpillFile>>) {
+        self.handles = handles.clone();
+        self.posted.begin_stretch(file);
     }
 
     pub fn doubt_from_now_on(&mut self) {
@@ -129,10 +135,18 @@ impl<'a> Traffic<'a> {
             self.outside += u64::from(comm.map_or(to.peer >= 0, |comm| comm.is_outsider(to.peer)));
             return None;
         };
-        let mut send = SendOp::new(Channel { lane, ..channel }, at.start_ns, bytes, at.call, mode);
-        (send.flags, send.datatype) = (self.doubt, datatype.map_or(NONE, u64::from));
-        send.init_call = init_call;
-        let ticket = self.posted.sends.push(channel.peer, send);
+        let ticket = self.posted.sends.push(channel.peer, || {
+            let mut send = SendOp::new(
+                Channel { lane, ..channel },
+                at.start.cast_signed(),
+                bytes,
+                at.call,
+                mode,
+            );
+            (send.flags, send.datatype) = (self.doubt, datatype.map_or(NONE, u64::from));
+            send.init_call = init_call;
+            send
+        });
         if let Some([rivals, _]) = &mut self.rivals {
             let flag = |ticket| self.posted.sends.update(ticket, |send| send.flags |= UNCERTAIN);
             flag_rivals(rivals, at, to, ticket, flag);
@@ -170,10 +184,13 @@ impl<'a> Traffic<'a> {
             | when(from.peer != ANY && peer.is_none(), OUTSIDE);
         let peer = peer.unwrap_or_default().0;
         let channel = Channel { peer, comm: comm.id, tag: from.tag, lane };
-        let mut receive = ReceiveOp::new(channel, at.start_ns, at.call, flags);
-        receive.after_probe = self.calls_since_probe(at, from).unwrap_or(0);
-        intake.inspect(|intake| intake.apply(&mut receive));
-        let ticket = self.posted.receives.push(0, receive);
+        let after_probe = self.calls_since_probe(at, from).unwrap_or(0);
+        let ticket = self.posted.receives.push(0, || {
+            let receive = ReceiveOp::new(channel, at.start.cast_signed(), at.call, flags);
+            let mut receive = ReceiveOp { after_probe, ..receive };
+            intake.inspect(|intake| intake.apply(&mut receive));
+            receive
+        });
         if let Some([_, rivals]) = &mut self.rivals {
             let envelope = status.map_or(from, |status| from.resolved_by(status));
             let flag = |ticket| self.posted.receives.update(ticket, |op| op.flags |= UNCERTAIN);
@@ -250,7 +267,7 @@ impl<'a> Traffic<'a> {
         }
         let flags = ENDED | if status.is_none() && !posted.probed { VOID } else { 0 };
         self.posted.receives.update(posted.ticket, |receive| {
-            (receive.ended_ns, receive.done_call) = (at.end_ns, at.call);
+            (receive.ended, receive.done_call) = (at.end.cast_signed(), at.call);
             receive.flags |= flags;
         });
     }
@@ -300,18 +317,27 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    pub fn finish(self, to_the_end: bool, kept_from_ns: Option<i64>) -> io::Result<RankOperations> {
-        let mut tallies = self.tallies.unwrap_or_default();
+    pub fn end_stretch(&mut self) -> io::Result<RankOperations> {
+        self.posted.end_stretch(Coverage::default())
+    }
+
+    /// Ends the last stretch.
+    pub fn finish(
+        &mut self,
+        to_the_end: bool,
+        kept_from: Option<u64>,
+    ) -> io::Result<RankOperations> {
+        let mut tallies = self.tallies.take().unwrap_or_default();
         for (channel, kept) in tallies.receives_kept {
             tallies
                 .receives_in_all
                 .entry(channel)
                 .and_modify(|all| *all = all.saturating_sub(kept));
         }
-        self.posted.finish(Coverage {
+        self.posted.end_stretch(Coverage {
             to_the_end,
             has_one_thread: self.rivals.is_none(),
-            kept_from_ns,
+            kept_from: kept_from.map(u64::cast_signed),
             sends_dropped: tallies.sends_before,
             receives_dropped: tallies.receives_in_all,
             first_lost_receive: None,
