@@ -56,21 +56,32 @@ pub fn collect(trace: &Trace, measurements: &mut Measurements) -> Result<(), Tra
         let scrambled = (instance ^ u64::from(comm) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         scrambled.leading_zeros() >= thinning
     };
-    let add = |_: &mut Option<()>, calls: &[Call], part: &Part| {
-        let key = (part.comm, part.instance);
-        let size = communicators.size(part.comm);
-        if let Some(function) = functions.get(&part.function)
-            && let Some(member) = Operation::of(function, &calls[calls.len() - 1], part, size)
-            && is_kept(&key, thinning)
-        {
-            operations.entry(key).and_modify(|others| others.join(member)).or_insert(member);
-        }
-        if operations.len() > MOST_OPERATIONS {
-            thinning += 1;
-            operations.retain(|key, _| is_kept(key, thinning));
-        }
+    let add = |(): &mut (), slot: &mut Option<_>, calls: &[Call], part: &Part| {
+        let (call, size) = (&calls[calls.len() - 1], communicators.size(part.comm));
+        let member = functions
+            .get(&part.function)
+            .and_then(|function| Operation::of(function, call, part, size));
+        *slot = member.map(|member| ((part.comm, part.instance), member));
     };
-    join(trace, |link: &Link| Some((link.rank, link.call)), add, |()| {})?;
+    join(
+        trace,
+        |link: &Link| Some((link.rank, link.call)),
+        add,
+        |(), members| {
+            for (key, member) in members {
+                if is_kept(&key, thinning) {
+                    operations
+                        .entry(key)
+                        .and_modify(|others| others.join(member))
+                        .or_insert(member);
+                }
+                if operations.len() > MOST_OPERATIONS {
+                    thinning += 1;
+                    operations.retain(|key, _| is_kept(key, thinning));
+                }
+            }
+        },
+    )?;
 
     let cost_ns = median(trace.meta().hosts.iter().map(|host| host.clock_cost_ns));
     let mut operations = Vec::from_iter(operations);

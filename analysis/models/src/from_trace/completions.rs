@@ -51,20 +51,37 @@ impl Completion {
     }
 }
 
-pub fn visit(trace: &Trace, visit: impl FnMut(&Completion)) -> Result<(), TraceError> {
-    // The sources that the present destination has heard from. Destinations come in order.
-    let (mut dst, mut sources) = (Rank(0), FxHashSet::default());
-    let add = |slot: &mut Option<Completion>, calls: &[Call], message: &Message| {
-        if std::mem::replace(&mut dst, message.dst) != message.dst {
-            sources.clear();
-        }
-        let opens_channel = sources.insert(message.src);
-        let completion = slot.get_or_insert_with(|| Completion::new(calls, message, opens_channel));
-        completion.messages += 1;
-        completion.largest_bytes = completion.largest_bytes.max(message.bytes);
-        if message.send_ns > completion.last.send_ns {
-            (completion.last, completion.last_opens_channel) = (*message, opens_channel);
-        }
-    };
-    join(trace, |link: &Link| Some((link.dst, link.recv_done_call?)), add, visit)
+/// Pairs of a destination and a source that it has heard from.
+type Heard = FxHashSet<(Rank, Rank)>;
+
+pub fn visit(trace: &Trace, mut visit: impl FnMut(&Completion)) -> Result<(), TraceError> {
+    let add =
+        |heard: &mut Heard, slot: &mut Option<Completion>, calls: &[Call], message: &Message| {
+            let opens_channel = heard.insert((message.dst, message.src));
+            let completion =
+                slot.get_or_insert_with(|| Completion::new(calls, message, opens_channel));
+            completion.messages += 1;
+            completion.largest_bytes = completion.largest_bytes.max(message.bytes);
+            if message.send_ns > completion.last.send_ns {
+                (completion.last, completion.last_opens_channel) = (*message, opens_channel);
+            }
+        };
+    let mut before = Heard::default();
+    join(
+        trace,
+        |link: &Link| Some((link.dst, link.recv_done_call?)),
+        add,
+        |heard, mut completions| {
+            for own in &mut completions {
+                own.last_opens_channel =
+                    own.last_opens_channel && !before.contains(&(own.last.dst, own.last.src));
+                visit(own);
+            }
+            // Destinations come in order, and only the last may go on.
+            if let Some(last) = completions.last() {
+                before.extend(heard);
+                before.retain(|&(dst, _)| dst == last.call.rank);
+            }
+        },
+    )
 }

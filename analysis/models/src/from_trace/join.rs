@@ -1,6 +1,6 @@
 //! Joins the rows of a table to the calls that they name, one chunk of calls at a time.
 
-use rankscope_trace::{Rank, Trace, TraceError, View, view};
+use rankscope_trace::{Chunk, Rank, Trace, TraceError, View, view};
 
 view! {
     pub Call of calls { rank, thread, call, function, start_ns, duration_ns, bytes, error }
@@ -25,47 +25,64 @@ fn find(
     calls.get(at).filter(|found| (found.rank, found.call) == (rank, call)).map(|_| at)
 }
 
-/// `call_of` names a row's call, from as few of its columns as can be. `add` sums a call's rows
-/// up, and gets the chunk's calls as far as that one. `visit` gets each sum.
-pub fn join<R: View, Link: View<Row = R::Row> + for<'a> From<&'a R>, Sum>(
+/// `call_of` names a row's call, from as few of its columns as can be. `add` sums a call's rows up, and gets
+/// notes of its own for the chunk, and the chunk's calls as far as that one. The cores share that.
+/// `visit` gets each chunk's notes and sums, in order.
+pub fn join<
+    R: View,
+    Link: View<Row = R::Row> + for<'a> From<&'a R>,
+    Notes: Default + Send,
+    Sum: Send,
+>(
     trace: &Trace,
-    call_of: impl Fn(&Link) -> Option<(Rank, u64)>,
-    mut add: impl FnMut(&mut Option<Sum>, &[Call], &R),
-    mut visit: impl FnMut(&Sum),
+    call_of: impl Fn(&Link) -> Option<(Rank, u64)> + Sync,
+    add: impl Fn(&mut Notes, &mut Option<Sum>, &[Call], &R) + Sync,
+    mut visit: impl FnMut(Notes, Vec<Sum>),
 ) -> Result<(), TraceError> {
-    let calls = trace.table::<Call>()?;
     let table = trace.table::<R>()?;
-    let links = table.view::<Link>();
-    let mut index = Vec::new();
-    for chunk in table.chunks() {
-        let ids = Vec::from_iter(links.read(chunk)?.iter().filter_map(&call_of));
-        index
-            .extend(ids.iter().min().zip(ids.iter().max()).map(|(&low, &high)| (chunk, low, high)));
-    }
+    let (links, mut extents) = (table.view::<Link>(), Vec::new());
+    let extent = |chunk: &Chunk| {
+        let mut extent = None;
+        links.for_each_in(chunk, |link| {
+            if let Some(id) = call_of(link) {
+                let (low, high) = extent.unwrap_or((id, id));
+                extent = Some((low.min(id), high.max(id)));
+            }
+        })?;
+        Ok(extent)
+    };
+    links.fold_chunks(extent, |extent| extents.push(extent))?;
+    let index = Vec::from_iter(
+        table.chunks().iter().zip(extents).filter_map(|(chunk, extent)| Some((chunk, extent?))),
+    );
+    let all_calls = trace.table::<Call>()?.with_chunks(|_| !index.is_empty());
     let id = |call: &Call| (call.rank, call.call);
-    let mut sums = Vec::new();
-    for chunk in calls.chunks().iter().filter(|_| !index.is_empty()) {
-        let mut calls = calls.read(chunk)?;
+    let sum_up = |chunk: &Chunk| {
+        let (mut calls, mut notes) = (all_calls.read(chunk)?, Notes::default());
         calls.sort_unstable_by_key(id);
-        let Some((first, last)) = calls.first().map(id).zip(calls.last().map(id)) else { continue };
+        let Some((first, last)) = calls.first().map(id).zip(calls.last().map(id)) else {
+            return Ok((notes, Vec::new()));
+        };
         let starts = calls.chunk_by(|a, b| a.rank == b.rank).scan(0, |start, own| {
             Some((id(&own[0]), std::mem::replace(start, *start + own.len())))
         });
         let starts = Vec::from_iter(starts);
-        sums.clear();
-        sums.resize_with(calls.len(), || None);
+        // Few of the calls have a sum, and it may be large.
+        let (mut places, mut sums) = (vec![None; calls.len()], Vec::new());
         // Requests complete in any order, so several chunks of rows may belong to these calls.
-        for (chunk, ..) in index.iter().filter(|&&(_, low, high)| low <= last && first <= high) {
+        for (chunk, _) in index.iter().filter(|&&(_, (low, high))| low <= last && first <= high) {
             table.for_each_in(chunk, |row| {
                 if let Some(wanted) = call_of(&row.into())
                     && (first..=last).contains(&wanted)
                     && let Some(at) = find(&calls, &starts, wanted)
                 {
-                    add(&mut sums[at], &calls[..=at], row);
+                    let place = *places[at].get_or_insert(sums.len());
+                    sums.resize_with(sums.len().max(place + 1), || None);
+                    add(&mut notes, &mut sums[place], &calls[..=at], row);
                 }
             })?;
         }
-        sums.iter().flatten().for_each(&mut visit);
-    }
-    Ok(())
+        Ok((notes, places.into_iter().filter_map(|place| sums[place?].take()).collect()))
+    };
+    all_calls.fold_chunks(sum_up, |(notes, sums)| visit(notes, sums))
 }
