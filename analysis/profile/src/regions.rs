@@ -4,12 +4,13 @@ use rankscope_query::Window;
 use rankscope_query::selection::{Mask, Scope};
 use rankscope_trace::rows::Region;
 use rankscope_trace::{Name, Rank, TraceFolder, view};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use crate::Result;
 use crate::ranks::RankTally;
-use crate::spread::{RankTimes, Spread};
+use crate::spread::{Extremes, Spread};
 
 view! { NamedRegion of regions { rank, thread, name, kind, start_ns, duration_ns } }
 
@@ -24,35 +25,47 @@ pub struct RegionRow {
     pub spread: Spread,
 }
 
-/// By kind and name.
-#[derive(Default)]
-pub struct RegionSums {
-    counts: FxHashMap<(Name, Name), u64>,
-    times: RankTimes<(Name, Name)>,
+/// A kind and a name.
+type Key = (Name, Name);
+
+/// Brings equal keys together. Their hashes and their letters are out in memory, which is slow for a million.
+fn address((kind, name): Key) -> (usize, usize) {
+    (name.as_char_ptr().addr(), kind.as_char_ptr().addr())
 }
+
+/// Counts and times, in any order.
+#[derive(Default)]
+pub struct RegionSums(Vec<(Key, Rank, u64, i64)>);
 
 impl RegionSums {
     /// The user's regions come first, each kind with the most time first.
-    pub fn into_rows(self, ranks: usize) -> Vec<RegionRow> {
-        let mut rows = Vec::from_iter(self.times.extremes().into_iter().map(|(key, times)| {
-            let ((kind, name), count) = (key, self.counts[&key]);
+    pub fn into_rows(mut self, ranks: usize) -> Vec<RegionRow> {
+        self.0.par_sort_unstable_by_key(|&(key, rank, ..)| (address(key), rank));
+        let mut rows = Vec::from_iter(self.0.chunk_by(|a, b| a.0 == b.0).map(|sums| {
+            let ((kind, name), mut times) = (sums[0].0, Extremes::default());
+            for own in sums.chunk_by(|a, b| a.1 == b.1) {
+                times.add(own[0].1, own.iter().map(|sum| sum.3).fold(0, i64::saturating_add));
+            }
+            let count = sums.iter().map(|sum| sum.2).sum();
             RegionRow { name, kind, count, time_s: times.sum_s(), spread: times.among(ranks) }
         }));
-        let kind = |row: &RegionRow| (row.kind != Region::USER, row.kind);
-        rows.sort_by(|a, b| {
-            kind(a).cmp(&kind(b)).then(b.time_s.total_cmp(&a.time_s)).then(a.name.cmp(&b.name))
+        let user = Name::from(Region::USER);
+        let kind = |row: &RegionRow| (row.kind != user).then_some(row.kind);
+        rows.par_sort_unstable_by(|a, b| {
+            let by_time = kind(a).cmp(&kind(b)).then(b.time_s.total_cmp(&a.time_s));
+            by_time.then_with(|| a.name.cmp(&b.name))
         });
         rows
     }
 
-    pub fn add(&mut self, key: (Name, Name), rank: Rank, (count, time_ns): (u64, i64)) {
-        *self.counts.entry(key).or_default() += count;
-        self.times.add(key, rank, time_ns);
+    pub fn add(&mut self, key: Key, rank: Rank, (count, time_ns): (u64, i64)) {
+        self.0.push((key, rank, count, time_ns));
     }
 }
 
-/// The count and the stretches of each thread's regions, by kind and name.
-type Stretches = FxHashMap<(Rank, u32, (Name, Name)), (u64, Vec<Window>)>;
+/// Of each thread's regions.
+type Stretches = FxHashMap<OnThread, Vec<Window>>;
+type OnThread = (Rank, u32, Key);
 
 /// The selected time that lies in any of them.
 fn covered_ns(mut stretches: Vec<Window>, mask: &Mask) -> i64 {
@@ -88,29 +101,32 @@ pub fn sum(trace: &TraceFolder, scope: &Scope, ranks: &mut [RankTally]) -> Resul
                     Some(ns) => start_ns.saturating_add(ns),
                     None => info.map_or(start_ns, |info| info.to_ns),
                 };
-                let (count, stretches) = found.entry((rank, thread, (kind, name))).or_default();
-                *count += 1;
+                let stretches = found
+                    .entry((rank, thread, (kind, name)))
+                    .or_insert_with(|| Vec::with_capacity(1));
                 stretches.push(Window::new(start_ns, end_ns));
             }
         })?;
         Ok((found, pauses))
     };
-    let (mut all, mut held) = (RegionSums::default(), Stretches::default());
-    let mut settle = |held: &mut Stretches, unfinished: Option<Rank>| {
-        let finished = held.extract_if(|&(rank, ..), _| Some(rank) != unfinished);
-        for ((rank, _, key), (count, stretches)) in finished {
-            all.add(key, rank, (count, covered_ns(stretches, scope.mask(rank))));
+    let (mut all, mut held) = (RegionSums::default(), Vec::new());
+    let mut settle = |held: &mut Vec<(OnThread, Vec<Window>)>, unfinished: Option<Rank>| {
+        let mut finished =
+            Vec::from_iter(held.extract_if(.., |((rank, ..), _)| Some(*rank) != unfinished));
+        finished.par_sort_unstable_by_key(|&((rank, thread, key), _)| (address(key), rank, thread));
+        for parts in finished.chunk_by_mut(|a, b| a.0 == b.0) {
+            let (rank, _, key) = parts[0].0;
+            let stretches =
+                Vec::from_iter(parts.iter_mut().flat_map(|(_, part)| std::mem::take(part)));
+            all.add(key, rank, (stretches.len() as u64, covered_ns(stretches, scope.mask(rank))));
         }
     };
+    let mut current = None;
     table.fold_chunks(digest, |(found, pauses): (Stretches, Vec<NamedRegion>)| {
         // The last rank may go on in the next chunk.
-        let last = found.keys().map(|&(rank, ..)| rank).max();
-        for (key, (count, stretches)) in found {
-            let sum = held.entry(key).or_default();
-            sum.0 += count;
-            sum.1.extend(stretches);
-        }
-        if last.is_some() {
+        let last = found.keys().map(|&(rank, ..)| rank).max().or(current);
+        held.extend(found);
+        if std::mem::replace(&mut current, last) != last {
             settle(&mut held, last);
         }
         for pause in pauses {
