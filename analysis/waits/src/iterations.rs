@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
-use crate::median::median;
+use crate::median::median_of;
 
 const FEWEST: u64 = 4;
 /// Computations belong to one loop if their counts differ by at most this factor.
@@ -64,37 +64,36 @@ impl Iterations {
             return Ok(None);
         };
         let bounds = bounds(facts, track, heaviest)?;
-        let lengths: Vec<_> = bounds.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        let Some(typical_ns) = median(lengths.clone()).filter(|_| lengths.len() as u64 >= FEWEST)
-        else {
+        let (count, length) =
+            (bounds.len().saturating_sub(1), |index: usize| bounds[index + 1] - bounds[index]);
+        if (count as u64) < FEWEST {
             return Ok(None);
-        };
-        let deviations = lengths.iter().map(|ns| (ns - typical_ns).abs());
-        let deviation_ns = median(deviations.collect()).unwrap_or(0);
+        }
+        let typical_ns = median_of(count, length);
+        let deviation_ns = median_of(count, |index| (length(index) - typical_ns).abs());
         let least_excess_ns = (typical_ns as f64 * LEAST_EXCESS) as i64;
         let limit_ns = typical_ns + deviation_ns.saturating_mul(DEVIATIONS).max(least_excess_ns);
-        let mut slow: Vec<_> =
-            (0..lengths.len()).filter(|&index| lengths[index] > limit_ns).collect();
-        slow.sort_by_key(|&index| -lengths[index]);
+        let mut slow: Vec<_> = (0..count).filter(|&index| length(index) > limit_ns).collect();
+        slow.sort_by_key(|&index| -length(index));
         let outlier = |&index: &usize| {
             let during = facts.real_window(track, Window::new(bounds[index], bounds[index + 1]));
             Outlier {
                 index,
                 start_s: seconds(during.start_ns),
-                duration_s: seconds(lengths[index]),
+                duration_s: seconds(length(index)),
                 during,
             }
         };
         Ok(Some(Self {
-            count: lengths.len(),
+            count,
             median_s: seconds(typical_ns),
-            total_s: seconds(lengths.iter().sum()),
+            total_s: seconds(bounds[count] - bounds[0]),
             rank: facts.rank(track),
             track,
-            during: facts.real_window(track, Window::new(bounds[0], bounds[lengths.len()])),
+            during: facts.real_window(track, Window::new(bounds[0], bounds[count])),
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
-            excess_s: seconds(slow.iter().map(|&index| lengths[index] - typical_ns).sum()),
+            excess_s: seconds(slow.iter().map(|&index| length(index) - typical_ns).sum()),
             outliers: slow.iter().take(LISTED_OUTLIERS).map(outlier).collect(),
         }))
     }
@@ -156,8 +155,8 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
     let mut way_out = None;
 
     let mut reader = facts.tracks.read(number as usize, ..);
-    // Each with whether an MPI call came since the one before.
-    let (mut bounds, mut has_called) = (Vec::new(), true);
+    // For each bound: whether an MPI call came since the one before.
+    let (mut bounds, mut follow_calls, mut has_called) = (Vec::new(), Vec::new(), true);
     // The last iteration ends where the code first leaves what all the others went through.
     let mut first_seen = FxHashMap::<Code, usize>::default();
     let mut has_left = false;
@@ -170,8 +169,10 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
         let is_way_out = way_out.is_none() && ways_out.contains(&code);
         if is_way_out || markers.contains(&code) {
             bounds.truncate(way_out.unwrap_or(usize::MAX));
+            follow_calls.truncate(bounds.len());
             way_out = is_way_out.then_some(bounds.len());
-            bounds.push((step.free_since_ns, std::mem::take(&mut has_called)));
+            bounds.push(step.free_since_ns);
+            follow_calls.push(std::mem::take(&mut has_called));
             has_left = false;
         } else {
             has_left |= *first_seen.entry(code).or_insert(bounds.len()) == bounds.len();
@@ -182,9 +183,11 @@ fn bounds(facts: &Facts, number: u32, heaviest: Code) -> Result<Vec<i64>, TraceE
         }
     }
     // An OpenMP region has no call path, so only the MPI calls around its uses tell them apart.
-    let after_calls = bounds.iter().filter(|bound| bound.1).count();
+    let after_calls = follow_calls.iter().filter(|&&follows| follows).count();
     if after_calls as u64 >= FEWEST && bounds.len() <= MOST_USES * after_calls {
-        bounds.retain(|bound| bound.1);
+        let mut follow_calls = follow_calls.into_iter();
+        bounds.retain(|_| follow_calls.next() == Some(true));
     }
-    Ok(bounds.into_iter().map(|bound| bound.0).chain(end_ns).collect())
+    bounds.extend(end_ns);
+    Ok(bounds)
 }

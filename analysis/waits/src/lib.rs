@@ -180,11 +180,12 @@ struct Found {
 /// Completes the facts.
 fn find_waits(facts: &mut Facts, slices: &[Slice], steps: &Steps) -> Result<Found, TraceError> {
     // They are found on one track, by one thread.
-    let (iterations, swept) = rayon::join(
-        || if steps.leads() { Iterations::find(facts) } else { Ok(None) },
-        || sweep::find_waits(facts, slices, steps),
-    );
-    let (wait_times, waits, clocks) = swept?;
+    let mut swept = None;
+    let iterations = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| swept = Some(sweep::find_waits(facts, slices, steps)));
+        if steps.leads() { Iterations::find(facts) } else { Ok(None) }
+    });
+    let (wait_times, waits, clocks) = swept.expect("the scope has ended")?;
     let ideal_ns = facts.selected.iter().map(|&track| clocks[track as usize].ideal_ns).max();
     (facts.ideal_ns, facts.wait_times) = (ideal_ns.unwrap_or(0), wait_times);
     let path = CriticalPath::walk(facts, &waits, &clocks, slices, steps)?;

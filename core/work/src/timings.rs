@@ -8,7 +8,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 /// The readings at the last line.
 static PROCESS_NS: AtomicU64 = AtomicU64::new(0);
-static THREAD_NS: AtomicU64 = AtomicU64::new(0);
+static MAIN_NS: AtomicU64 = AtomicU64::new(0);
 
 fn read(clock: ClockId) -> u64 {
     let time = clock_gettime(clock);
@@ -19,14 +19,19 @@ pub(crate) fn thread_ns() -> u64 {
     read(ClockId::ThreadCPUTime)
 }
 
-/// For all since the last line. The caller is the main thread, which sleeps while the cores share work, so
-/// its time is the serial part.
+/// It sleeps while the cores share work, so its time is the serial part.
+fn main_thread_ns() -> Option<u64> {
+    std::fs::read_to_string("/proc/self/schedstat").ok()?.split(' ').next()?.parse().ok()
+}
+
+/// For all since the last line.
 pub fn print(phase: &str, tasks: usize, skimming_ns: u64) {
     if std::env::var_os("RANKSCOPE_TIMINGS").is_some() {
         let since =
             |last: &AtomicU64, now: u64| now.saturating_sub(last.swap(now, Relaxed)) as f64 / 1e9;
         let all = since(&PROCESS_NS, read(ClockId::ProcessCPUTime));
-        let (serial, skimming) = (since(&THREAD_NS, thread_ns()), skimming_ns as f64 / 1e9);
+        let (serial, skimming) =
+            (since(&MAIN_NS, main_thread_ns().unwrap_or(0)), skimming_ns as f64 / 1e9);
         eprintln!(
             "timing: {phase:<12} {all:8.3} s {serial:7.3} s serial {tasks:5} tasks {skimming:7.3} s skimming"
         );
