@@ -59,8 +59,10 @@ fn main() {
             print("analyze again", again("rankscope analyze trace").1, String::new());
             let report = afresh("rankscope report --force trace -o report.html");
             print("report", report, format!("{:.1} times analyze", report[0] / seconds));
-            for (name, flags) in [("check", ""), ("predict", "--ideal")] {
-                print(name, afresh(&format!("rankscope {name} {flags} trace")), String::new());
+            print("check", afresh("rankscope check trace"), String::new());
+            // It has one thread, and would take ten minutes for the largest.
+            if hosts == 1 || millions <= 30 {
+                print("predict", afresh("rankscope predict --ideal trace"), String::new());
             }
             sandbox.run("rm -r trace");
         }

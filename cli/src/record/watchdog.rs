@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rankscope_checks::{Checked, Kind, MOST_REPLAYED_ASIDE, Options, Problem, check_with};
 use rankscope_job::claim::Claim;
-use rankscope_merge::Follower;
 use rankscope_merge::Progress;
+use rankscope_merge::folder::merge_elsewhere;
 use rankscope_merge::raw::has_room_for_tables;
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_text::format::seconds;
@@ -114,7 +114,7 @@ fn examine(dir: &Path, overdue: Duration) -> Result<Verdict> {
         true => TempFolder::new_in(dir, ".watchdog")?,
         false => TempFolder::new("rankscope-watchdog-")?,
     };
-    let trace = Follower::new(dir).snapshot(tables.path())?;
+    let trace = merge_elsewhere(dir, tables.path())?;
     let options = Options { most_replayed: MOST_REPLAYED_ASIDE, is_hung: true, only_errors: false };
     let (checked, ranks) = (check_with(&trace, options)?, &trace.meta().ranks);
     let has_dead = ranks.iter().any(|rank| matches!(rank.ending, Ending::Killed | Ending::Exited));

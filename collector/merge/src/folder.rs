@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rankscope_outputs::trace_folder::{has_foreign_meta, holds_trace};
 use rankscope_rawlog::files::has_logs;
 use rankscope_trace::rows::TABLES;
-use rankscope_trace::{Meta, RankInfo, TraceError, TraceFolder};
+use rankscope_trace::{Meta, RankInfo, Trace, TraceError, TraceFolder};
 use rankscope_work::{Meter, Steps, Team};
 use rustc_hash::FxHashSet;
 
@@ -84,6 +84,12 @@ fn open_if_made_from(
     let is_current =
         Meta::read(out).is_ok_and(|meta| inventory.is_unchanged_since(&meta.raw_fingerprint));
     if is_current { open_if_current(out, inventory, options) } else { Ok(None) }
+}
+
+/// Merges into the folder `out`, and leaves the trace's own alone.
+pub fn merge_elsewhere(dir: &Path, out: &Path) -> Result<Trace, MergeError> {
+    let opened = merge_into(&LogFolder::of(dir), out, &Options::default(), None)?;
+    Ok(opened.trace.with_calls(dir)?)
 }
 
 /// The folder in a cache for what is made from `source`.

@@ -19,6 +19,8 @@ use crate::{MergeError, parts};
 
 /// Each merge leaves its last stretches in the spill file. It may grow to so many times what is in use, and this much more.
 const MOST_SPILLED: (u64, u64) = (3, 256 << 20);
+/// Each stretch has files, so a job that has grown this much gets longer ones.
+const MOST_GROWTH: u64 = 8;
 /// How far a better estimate of a clock's rate may be from the one in use.
 const RATE_TOLERANCE: f64 = 1e-4;
 
@@ -29,17 +31,22 @@ pub struct Follower {
 
 struct Store {
     shelves: Shelves,
+    stretch_bytes: u64,
     _folder: TempFolder,
 }
 
 impl Store {
-    fn new() -> Result<Self, TraceError> {
+    fn new(run: &Run) -> Result<Self, TraceError> {
         let failed = |cause| TraceError::Scratch { path: env::temp_dir(), cause };
         let folder = TempFolder::new("rankscope-follow-").map_err(failed)?;
         let spill = SpillFile::create_in(folder.path()).map_err(failed)?.into();
         let (replays, matchings) =
             (Shelf::new(folder.path().to_owned()), Shelf::new(folder.path().to_owned()));
-        Ok(Self { shelves: Shelves { spill, replays, matchings }, _folder: folder })
+        Ok(Self {
+            shelves: Shelves { spill, replays, matchings },
+            stretch_bytes: parts::short_stretch_bytes(run),
+            _folder: folder,
+        })
     }
 }
 
@@ -61,6 +68,7 @@ impl Follower {
         let mut run = Run::read(folder, &inventory.processes()?, steps)?;
         let last = self.last.take().filter(|(last, store)| {
             store.shelves.spill.bytes() <= MOST_SPILLED.0 * last.spilled_bytes + MOST_SPILLED.1
+                && parts::short_stretch_bytes(&run) < MOST_GROWTH * store.stretch_bytes
                 && goes_on(&last.run, &run)
         });
         let aligns_clocks = run.clocks.hosts.len() > 1 && last.is_none();
@@ -69,10 +77,10 @@ impl Follower {
                 run.clocks = last.run.clocks;
                 (store, Some(last.gathered.matches.backward))
             }
-            None => (Store::new()?, None),
+            None => (Store::new(&run)?, None),
         };
         let (parts, shelves) =
-            (&parts::of_running_job(&run), (!aligns_clocks).then_some(&store.shelves));
+            (&parts::divide(&run, store.stretch_bytes), (!aligns_clocks).then_some(&store.shelves));
         let merged = Passes { folder, steps, parts, shelves }.perform(run, aligns_clocks, false)?;
         // The hosts' clocks have drifted from their fit.
         if merged.run.clocks.hosts.len() > 1

@@ -22,16 +22,16 @@ pub fn of_run(run: &Run) -> Vec<Part> {
     divide(run, LEAST_STRETCH_BYTES.max(even_share(run)))
 }
 
-/// The last stretch of each rank is merged again and again, so these are short.
-pub fn of_running_job(run: &Run) -> Vec<Part> {
-    divide(run, LEAST_PART_BYTES)
+/// The last stretch of each rank is merged again and again, so those of a running job are short.
+pub fn short_stretch_bytes(run: &Run) -> u64 {
+    LEAST_PART_BYTES.max(even_share(run))
 }
 
 fn even_share(run: &Run) -> u64 {
     run.event_bytes(run.ranks()) / MOST_PARTS
 }
 
-fn divide(run: &Run, stretch_bytes: u64) -> Vec<Part> {
+pub fn divide(run: &Run, stretch_bytes: u64) -> Vec<Part> {
     let (target, mut parts) = (LEAST_PART_BYTES.max(even_share(run)), Vec::<Part>::new());
     let mut room = 0;
     for rank in run.ranks() {

@@ -1,9 +1,10 @@
-//! With `RANKSCOPE_TIMINGS` set, says how much processor time each step took, and how much of that no
+//! With `RANKSCOPE_TIMINGS=1`, says how much processor time each step took, and how much of that no
 //! number of cores could have shared.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_job::launcher;
 use rustix::time::{ClockId, clock_gettime};
 
 /// The readings at the last line.
@@ -26,7 +27,9 @@ fn main_thread_ns() -> Option<u64> {
 
 /// For all since the last line.
 pub fn print(phase: &str, tasks: usize, skimming_ns: u64) {
-    if std::env::var_os("RANKSCOPE_TIMINGS").is_some() {
+    if std::env::var_os("RANKSCOPE_TIMINGS").is_some_and(|value| value == "1")
+        && launcher::rank().unwrap_or(0) == 0
+    {
         let since =
             |last: &AtomicU64, now: u64| now.saturating_sub(last.swap(now, Relaxed)) as f64 / 1e9;
         let all = since(&PROCESS_NS, read(ClockId::ProcessCPUTime));

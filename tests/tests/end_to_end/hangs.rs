@@ -152,7 +152,7 @@ fn ranks_outside_mpi_show_their_stacks_in_the_warning_and_after_a_kill() {
     let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
     sandbox.compile(&mpi, "faults.c", "");
     let job = sandbox.start(&format!(
-        "exec rankscope record -o trace --hang-timeout 1 -- {} ./app astray 2>warning",
+        "TMPDIR=$PWD/missing exec rankscope record -o trace --hang-timeout 1 -- env -u TMPDIR {} ./app astray 2>warning",
         mpi.run(4)
     ));
     let warning = || std::fs::read_to_string(sandbox.path("warning")).unwrap_or_default();

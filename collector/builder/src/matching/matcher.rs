@@ -33,7 +33,7 @@ pub struct Bookmark {
 impl Bookmark {
     /// Whether all the sends that it holds have ended.
     pub fn is_final(&self) -> bool {
-        self.places.passed_over().all(|send| send.done_call != NONE)
+        self.places.passed_over().all(|send| send.flags & ENDED != 0)
     }
 }
 
@@ -287,6 +287,6 @@ impl<C: Fn(Rank, i64) -> i64> Matcher<'_, C> {
         };
         let Message { send_call, send_done_call, recv_call, recv_done_call, .. } = message;
         let visible = send_call.or(send_done_call).or(recv_call).or(recv_done_call).is_some();
-        Outcome::Message { message, receive, visible }
+        Outcome::Message { message, receive, visible, has_send_ended: send.flags & ENDED != 0 }
     }
 }

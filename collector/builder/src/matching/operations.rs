@@ -24,6 +24,7 @@ pub mod flag {
     pub const ANY_TAG: u32 = 1 << 3;
     /// A status has filled in the wildcards.
     pub const RESOLVED: u32 = 1 << 4;
+    /// Also of a send that was freed, since no more will be heard of it.
     pub const ENDED: u32 = 1 << 5;
     /// It came from a process outside the trace.
     pub const OUTSIDE: u32 = 1 << 6;

@@ -8,9 +8,15 @@ use super::operations::ReceiveOp;
 use super::operations::flag::{IN_DOUBT, OUTSIDE, UNTOLD, VOID};
 
 /// Its times are those of the trace.
+#[expect(clippy::large_enum_variant, reason = "one at a time is passed on")]
 pub enum Outcome<'a> {
     /// `visible` is false if pauses or filters hid every call of the message.
-    Message { message: Message, receive: Option<&'a ReceiveOp>, visible: bool },
+    Message {
+        message: Message,
+        receive: Option<&'a ReceiveOp>,
+        visible: bool,
+        has_send_ended: bool,
+    },
     /// `unexplained`: it completed, and its sender was traced throughout.
     ReceiveAlone { receive: &'a ReceiveOp, unexplained: bool },
 }
@@ -20,8 +26,8 @@ impl Outcome<'_> {
     #[inline(always)]
     pub fn is_final(&self) -> bool {
         match self {
-            Self::Message { message, .. } => {
-                message.recv_ns.is_some() && message.send_done_call.is_some()
+            Self::Message { message, has_send_ended, .. } => {
+                message.recv_ns.is_some() && *has_send_ended
             }
             Self::ReceiveAlone { receive, .. } => {
                 receive.end().is_some() && receive.flags & (VOID | OUTSIDE) != 0

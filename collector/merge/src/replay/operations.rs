@@ -271,6 +271,7 @@ impl Operations {
     fn give_up(&mut self, call: &mut CurrentCall, handle: u64) {
         let Some((mut work, _)) = self.requests.take(handle, call.at) else { return };
         self.traffic.doubt(work.send.filter(|_| work.may_be_cancelled), None);
+        self.traffic.free_send(work.send);
         let Some(seen) = work.seen.take() else { return self.traffic.free_receive(work.receive) };
         let (at, columns) = (&seen.0, &mut Columns::default());
         self.complete(&mut CurrentCall { at, columns, sink: call.sink, ..*call }, work, seen.1);
@@ -409,6 +410,7 @@ impl Operations {
             let Some(handle) = handle_at(&self.listed, status.index) else { continue };
             let Some((work, is_shared)) = self.requests.take(handle, call.at) else { continue };
             if status.is_freed() {
+                self.traffic.free_send(work.send);
                 self.traffic.free_receive(work.receive);
                 continue;
             }

@@ -157,8 +157,13 @@ impl Traffic {
     #[inline(always)]
     pub fn end_send(&mut self, ticket: Ticket, at: &Moment, void: bool) {
         self.posted.sends.update(ticket, |send| {
-            (send.done_call, send.flags) = (at.call, send.flags | if void { VOID } else { 0 })
+            (send.done_call, send.flags) =
+                (at.call, send.flags | ENDED | if void { VOID } else { 0 })
         });
+    }
+
+    pub fn free_send(&mut self, ticket: Option<Ticket>) {
+        ticket.inspect(|&ticket| self.posted.sends.update(ticket, |send| send.flags |= ENDED));
     }
 
     pub fn doubt_end(&mut self, ticket: Ticket) {
