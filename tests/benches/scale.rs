@@ -6,6 +6,7 @@ use rankscope_tests::{RingLogs, Sandbox};
 /// In a job of more than 256.
 const RANKS_ON_HOST: u32 = 128;
 const DUCKDB: &str = r#"python -c "import duckdb, time
+duckdb.sql('set enable_progress_bar = false')
 start = time.time()
 duckdb.sql('''select function, sum(duration_ns), sum(bytes) from 'trace/calls/*.parquet' group by 1''').fetchall()
 duckdb.sql('''select src, dst, sum(recv_ns - send_ns), sum(bytes) from 'trace/messages/*.parquet' group by 1, 2''').fetchall()
@@ -38,8 +39,10 @@ fn main() {
         for ranks in jobs.split_whitespace().map(|ranks| ranks.parse::<u32>().unwrap()) {
             let hosts = if ranks > 256 { ranks / RANKS_ON_HOST } else { 1 };
             RingLogs::with_calls(millions * 1_000_000, ranks, hosts).write(&sandbox.path("trace"));
-            // Packs the logs of many ranks, which later merges are spared.
-            let mut merge = Some(timed("rankscope merge trace"));
+            // It packs the logs of many ranks, which later merges are spared.
+            let first = timed("rankscope merge trace");
+            let first_s = first.1[0];
+            let mut merge = Some(first).filter(|_| hosts == 1);
             let duckdb_s = [(); 3].map(|()| sandbox.json(DUCKDB).as_f64().unwrap());
             let duckdb_s = rankscope_tests::median(&duckdb_s);
             println!("{millions} million calls on {ranks} ranks: DuckDB takes {duckdb_s:.2} s");
@@ -47,6 +50,9 @@ fn main() {
                 let ratio = seconds / duckdb_s;
                 println!("{name:>14} {seconds:7.2} s {ratio:6.1} times that {mib:6.0} MiB  {more}");
             };
+            if merge.is_none() {
+                println!("   first merge {first_s:7.2} s, with packing");
+            }
             let mut seconds = 0.0;
             for (name, flags) in [("merge", "--force"), ("analyze", "")] {
                 let command = format!("rankscope {name} {flags} trace");
