@@ -58,7 +58,7 @@ impl<'a> Share<'a> {
     ) -> Result<Vec<S::Result>, S::Error> {
         let Load { tasks_left, handed_over, most_skimming_ns } = self.load;
         let (mut results, mut skimming_ns) = (Vec::from_iter((0..count).map(|_| None)), 0);
-        rayon::in_place_scope(|scope| {
+        rayon::scope(|scope| {
             for (number, result) in results.iter_mut().enumerate() {
                 let idle = rayon::current_num_threads().saturating_sub(tasks_left.load(Relaxed));
                 // One in reserve for each, since this core may be busy when they are done.
