@@ -179,3 +179,18 @@ fn intervals_over_ranks_cover_the_truth() {
     let time_s = |bytes: f64, p: f64| 1e-6 + 2e-6 * p.log2() + bytes * (1e-10 + 1e-11 * p);
     assert_coverage("Xu-Hwang", &[2, 8, 32, 128], 1, ModelKind::XuHwang, time_s);
 }
+
+#[test]
+fn a_slope_among_a_few_tiny_sizes_is_no_bandwidth() {
+    let time_s = |bytes: f64, _| 1e-6 + bytes.min(8.0) / 13e6 + bytes / 5e9;
+    for seed in 0..20 {
+        for model in noisy(seed, 20, &[2], None, time_s).models {
+            let slowest = model
+                .segments
+                .iter()
+                .map(|segment| segment.bandwidth_bytes_per_s)
+                .fold(f64::MAX, f64::min);
+            assert!(slowest > 4e7, "{model:?}");
+        }
+    }
+}

@@ -12,6 +12,13 @@ const MOST_CURVES: usize = 8;
 const RARITY: f64 = 4.0;
 /// A single split is to follow the large features of a curve, and not the most points.
 const COARSE_NOISE: f64 = 0.05;
+/// A segment whose bytes cost so many times those of the cheapest size has fitted noise or a step.
+const DEAREST_BYTES: f64 = 300.0;
+/// The same for a segment that ends within a cache line, where bytes cost next to nothing.
+const DEAREST_FEW_BYTES: f64 = 100.0;
+const FEW_BYTES: u64 = 64;
+/// Unless its time rises by this factor, as that of a collective may until each rank has an element.
+const REAL_RISE: f64 = 3.0;
 
 struct Costs {
     /// The first size of each class, and then the end.
@@ -39,12 +46,35 @@ impl Costs {
     fn of_segment(&self, first: usize, end: usize) -> f64 {
         let misfit = |curve: &Vec<Datum>| {
             let data = between(curve, self.starts[first], self.starts[end]);
-            Law::line(data, self.noise).cost(data, self.noise)
+            let law = Law::line(data, self.noise);
+            let cheapest = curve
+                .iter()
+                .map(|datum| datum.typical_s / datum.bytes as f64)
+                .fold(f64::INFINITY, f64::min);
+            let rises = data.iter().any(|datum| datum.typical_s >= REAL_RISE * data[0].typical_s);
+            let most =
+                if self.starts[end] <= FEW_BYTES { DEAREST_FEW_BYTES } else { DEAREST_BYTES };
+            let is_physical =
+                end == self.sizes() || rises || law.seconds_per_byte.base <= most * cheapest;
+            if is_physical { law.cost(data, self.noise) } else { f64::INFINITY }
         };
         // Laurent and Massart's bound on a chi-squared variable.
         let freedom = 2.0 * self.curves.len() as f64;
         let penalty = freedom + 2.0 * (freedom * RARITY).sqrt() + 2.0 * RARITY;
         self.curves.iter().map(misfit).sum::<f64>() + penalty
+    }
+
+    /// How badly a segment predicts each of its sizes from the others.
+    fn held_out(&self, first: usize, end: usize) -> f64 {
+        let of_curve = |curve: &Vec<Datum>| {
+            let data = between(curve, self.starts[first], self.starts[end]);
+            let cost = |held: usize| {
+                let others = [&data[..held], &data[held + 1..]].concat();
+                Law::line(&others, self.noise).cost(&data[held..=held], self.noise)
+            };
+            (0..data.len()).map(cost).sum::<f64>()
+        };
+        self.curves.iter().map(of_curve).sum()
     }
 }
 
@@ -70,9 +100,22 @@ pub fn all(data: &Data) -> Vec<u64> {
         }
     }
     let firsts = std::iter::successors(Some(best[costs.sizes()].1), |&end| Some(best[end].1));
-    let mut switches: Vec<_> = firsts.take_while(|&at| at > 0).map(|at| costs.starts[at]).collect();
-    switches.reverse();
-    switches
+    let mut bounds = Vec::from_iter(
+        [costs.sizes()].into_iter().chain(firsts.take_while(|&at| at > 0)).chain([0]),
+    );
+    bounds.reverse();
+    // Two short lines can follow any three sizes each, so a switch must also predict better than none.
+    let is_idle = |three: &[usize]| {
+        let &[first, switch, end] = three else { return false };
+        (switch - first).min(end - switch) < 2 * LEAST_SIZES
+            && costs.held_out(first, switch) + costs.held_out(switch, end)
+                >= costs.held_out(first, end)
+            && costs.of_segment(first, end).is_finite()
+    };
+    while let Some(place) = bounds.windows(3).position(is_idle) {
+        bounds.remove(place + 1);
+    }
+    bounds[1..bounds.len() - 1].iter().map(|&at| costs.starts[at]).collect()
 }
 
 /// The one best switch, if there are sizes enough.
@@ -80,5 +123,8 @@ pub fn one(data: &Data) -> Option<u64> {
     let costs = Costs::new(data, data.noise.max(COARSE_NOISE));
     let split = |at| (costs.of_segment(0, at) + costs.of_segment(at, costs.sizes()), at);
     let splits = (LEAST_SIZES..=costs.sizes().checked_sub(LEAST_SIZES)?).map(split);
-    splits.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, at)| costs.starts[at])
+    splits
+        .filter(|(cost, _)| cost.is_finite())
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, at)| costs.starts[at])
 }
