@@ -1,6 +1,7 @@
 //! The command line: parse, call, print.
 
 mod cache;
+mod calibrate;
 mod commands;
 mod compiler;
 mod derived;
@@ -57,7 +58,9 @@ enum Command {
     Fit(fit::Args),
     /// Write one self-contained HTML page on a run, or on how several scale
     Report(report::Args),
-    /// Replay a trace, or a built-in pattern, on another machine
+    /// Measure this machine for predictions; start it with your launcher
+    Calibrate(commands::calibrate::Args),
+    /// Predict a run on another machine, with a function changed, or on more ranks
     Predict(predict::Args),
     /// Run a program in the virtual time of another machine
     Simulate(record::simulate::Args),
@@ -104,6 +107,7 @@ fn main() -> ExitCode {
         Command::View(args) => view::run(&args).map(done),
         Command::Fit(args) => fit::run(&args).map(done),
         Command::Report(args) => report::run(&args).map(done),
+        Command::Calibrate(args) => commands::calibrate::run(&args).map(done),
         Command::Predict(args) => predict::run(&args).map(done),
         Command::Simulate(args) => record::simulate::run(args),
         Command::Schedule(args) => schedule::run(&args).map(done),

@@ -132,6 +132,8 @@ impl<F: Fn(u32) -> u32> Member<'_, F> {
                 law.latency_s.at(size.into()) + law.seconds_per_byte.at(size.into()) * block as f64;
             return self.ops.extend([Op::Meet(self.instance, size), Op::Busy(seconds.max(0.0))]);
         }
+        let surcharge = machine.surcharges.get(test).and_then(|sizes| sizes.at(block));
+        self.ops.extend(surcharge.map(|cost| Op::Busy(cost.extra_s * f64::from(size).log2())));
         let me = (self.position + size - self.root) % size;
         let blocks = |count: u32| block.saturating_mul(count.into());
         let doublings =

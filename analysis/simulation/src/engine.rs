@@ -7,7 +7,7 @@ pub use rankscope_graph::rules::Protocol;
 use rustc_hash::FxHashMap;
 
 use crate::flows::{Flows, Transfer};
-use crate::machine::{Machine, Transport};
+use crate::machine::{Cost, Machine, Transport};
 
 /// Names one message among those between two ranks that are under way together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,17 +88,10 @@ const UNSENT: Message = Message {
     open_ends: 2,
 };
 
-struct Cost {
-    send_s: f64,
-    transfer_s: f64,
-    flight_s: f64,
-    receive_s: f64,
-}
-
 struct Network<'a> {
     machine: &'a Machine,
     nodes: &'a [u32],
-    flows: Option<Flows<'a, Key>>,
+    flows: Flows<'a, Key>,
 }
 
 pub(crate) struct Engine<'a> {
@@ -151,43 +144,35 @@ impl Network<'_> {
     #[inline]
     fn transport(&self, key: Key) -> (&Transport, [u32; 2]) {
         let nodes = [key.src, key.dst].map(|rank| self.nodes[rank as usize]);
-        let Machine { within_node, network, .. } = self.machine;
-        (if nodes[0] == nodes[1] { within_node } else { network }, nodes)
+        let to_self = self.machine.to_self.as_ref().filter(|_| key.src == key.dst);
+        (to_self.unwrap_or(self.machine.transport(nodes)), nodes)
     }
 
     #[inline]
     fn cost(&self, key: Key, bytes: u64) -> Cost {
         let (transport, [from, to]) = self.transport(key);
-        let law = transport.curve.law(bytes);
-        let latency_s = law.latency_s.base;
-        let bytes_s = law.seconds_per_byte.base * bytes as f64;
-        let wire = transport.wire_share();
+        let cost = transport.cost(bytes);
         let Machine { hop_latency_s: hop_s, topology, .. } = self.machine;
         let hops_s = if *hop_s > 0.0 { hop_s * f64::from(topology.hops(from, to)) } else { 0.0 };
-        Cost {
-            send_s: transport.send_share * (latency_s + bytes_s),
-            transfer_s: wire * bytes_s,
-            flight_s: wire * latency_s + hops_s,
-            receive_s: transport.receive_share * (latency_s + bytes_s),
-        }
+        Cost { flight_s: cost.flight_s + hops_s, ..cost }
     }
 
     #[inline]
     fn start(&mut self, key: Key, message: &mut Message, ready: &mut VecDeque<u32>) {
-        let Cost { send_s, transfer_s: least_s, .. } = self.cost(key, message.bytes);
+        let Cost { lead_s, transfer_s: least_s, .. } = self.cost(key, message.bytes);
         let (_, nodes) = self.transport(key);
-        let start_s = message.start_s() + send_s;
+        let start_s = message.start_s() + lead_s;
         let bytes = message.bytes as f64;
-        match self.flows.as_mut().filter(|_| nodes[0] != nodes[1] && message.bytes > 0) {
-            Some(flows) => flows.add(start_s, Transfer { token: key, nodes, bytes, least_s }),
-            None => message.depart(start_s + least_s, ready),
+        match message.bytes > 0 && key.src != key.dst && self.flows.has_links(nodes) {
+            true => self.flows.add(start_s, Transfer { token: key, nodes, bytes, least_s }),
+            false => message.depart(start_s + least_s, ready),
         }
     }
 }
 
 impl<'a> Engine<'a> {
     pub fn new(machine: &'a Machine, nodes: &'a [u32], starts_s: &[f64]) -> Self {
-        let flows = machine.link_bandwidth.map(|rate| Flows::new(&machine.topology, rate));
+        let flows = Flows::new(machine);
         let (unused, messages, barriers, forks, played) = Default::default();
         Self {
             network: Network { machine, nodes, flows },
@@ -224,7 +209,7 @@ impl<'a> Engine<'a> {
 
     /// False if none that shares links ends by then.
     pub fn end_next_transfer(&mut self, until_s: f64) -> bool {
-        let ended = self.network.flows.as_mut().and_then(|flows| flows.next_end(until_s));
+        let ended = self.network.flows.next_end(until_s);
         if let Some((left_s, key)) = ended {
             self.messages.entry(key).and_modify(|message| message.depart(left_s, &mut self.ready));
         }
@@ -244,7 +229,7 @@ impl<'a> Engine<'a> {
     pub fn announced_s(&self, key: Key) -> f64 {
         let message = &self.messages[&key];
         let cost = self.network.cost(key, if message.is_eager { message.bytes } else { 0 });
-        message.sent_s + cost.send_s + cost.transfer_s + cost.flight_s
+        message.sent_s + (cost.lead_s + cost.transfer_s + cost.flight_s).max(0.0)
     }
 
     /// From when on this `EndSend`, `EndReceive` or `Join` need not wait, if that is known yet.
@@ -257,7 +242,7 @@ impl<'a> Engine<'a> {
             }
             Op::EndReceive(key) => {
                 let message = self.messages.get(key)?;
-                Some(left_s(message)? + self.network.cost(*key, message.bytes).flight_s)
+                Some(left_s(message)? + self.network.cost(*key, message.bytes).flight_s.max(0.0))
             }
             Op::Join(fork) => self.forks.get(fork)?.ok(),
             _ => None,

@@ -16,6 +16,10 @@ pub enum SimulationError {
     JobsTooLarge { largest: u32, nodes: u32 },
     #[error("--quantum: the jobs could take over a billion turns\nfix: check their run times, or give at least {:.0}s", least_quantum_s.ceil())]
     TooManyTurns { least_quantum_s: f64 },
+    #[error(
+        "the traces have only {counts} ranks, and a law needs three numbers of ranks\nfix: record a run on another number, or give --machine and one trace"
+    )]
+    FewRankCounts { counts: String },
     #[error("{path}: {cause}\nfix: {fix}")]
     File { path: PathBuf, cause: String, fix: String },
 }

@@ -6,7 +6,7 @@ use std::collections::binary_heap::PeekMut;
 
 use rustc_hash::FxHashMap;
 
-use crate::machine::{LinkId, Topology};
+use crate::machine::{LinkId, Machine, Topology};
 
 pub struct Transfer<T> {
     pub token: T,
@@ -29,12 +29,20 @@ struct Flow<T> {
     event: u64,
 }
 
-pub struct Flows<'a, T> {
-    topology: &'a Topology,
+struct Link {
+    flows: Vec<usize>,
     capacity: f64,
+    /// The bytes that it would let through at once. They build up while it is idle, as in a token bucket.
+    credit: f64,
+    idle_since_s: f64,
+}
+
+pub struct Flows<'a, T> {
+    machine: &'a Machine,
+    /// What the transfers inside a node get together.
+    within_node: Option<f64>,
     link_numbers: FxHashMap<LinkId, usize>,
-    /// The flows on each link.
-    links: Vec<Vec<usize>>,
+    links: Vec<Link>,
     flows: Vec<Option<Flow<T>>>,
     unused: Vec<usize>,
     /// A time's bits, which sort as it does, the event's number, and the flow.
@@ -46,21 +54,67 @@ pub struct Flows<'a, T> {
 }
 
 impl<'a, T> Flows<'a, T> {
-    pub fn new(topology: &'a Topology, capacity: f64) -> Self {
+    pub fn new(machine: &'a Machine) -> Self {
         let (link_numbers, links, flows, unused, events, changed) = Default::default();
-        let (count, now_s) = (0, 0.0);
+        let within = &machine.within_node;
+        let within_node = within
+            .together
+            .map(|times| times / within.wire_s_per_byte())
+            .filter(|rate| rate.is_finite());
         Self {
-            topology,
-            capacity,
+            machine,
+            within_node,
             link_numbers,
             links,
             flows,
             unused,
             events,
-            count,
-            now_s,
+            count: 0,
+            now_s: 0.0,
             changed,
         }
+    }
+
+    /// Whether transfers between these nodes share anything.
+    #[inline]
+    pub fn has_links(&self, [from, to]: [u32; 2]) -> bool {
+        if from == to { self.within_node.is_some() } else { self.machine.link_bandwidth.is_some() }
+    }
+
+    /// Puts a transfer on its links. Returns those, and the bytes that pass at once.
+    fn enter(
+        &mut self,
+        number: usize,
+        &Transfer { nodes: nodes @ [from, to], bytes, .. }: &Transfer<T>,
+    ) -> (Vec<usize>, f64) {
+        let (transport, mut entered) = (self.machine.transport(nodes), Vec::new());
+        let mut enter = |id, capacity, bursts: f64| {
+            let burst = bursts * transport.burst_bytes as f64;
+            let place = *self.link_numbers.entry(id).or_insert(self.links.len());
+            let new = || Link { flows: Vec::new(), capacity, credit: burst, idle_since_s: 0.0 };
+            self.links.resize_with(self.links.len().max(place + 1), new);
+            let link = &mut self.links[place];
+            if link.flows.is_empty() {
+                link.credit = burst.min(link.credit + (self.now_s - link.idle_since_s) * capacity);
+            }
+            link.flows.push(number);
+            entered.push(place);
+        };
+        if from == to {
+            self.within_node
+                .into_iter()
+                .for_each(|capacity| enter(Topology::whole_node(from, true), capacity, 1.0));
+        } else if let Some(capacity) = self.machine.link_bandwidth {
+            self.machine.topology.route(from, to, |id| enter(id, capacity, 1.0));
+            if let Some(times) = transport.together.filter(|&times| times < 2.0) {
+                nodes.into_iter().for_each(|node| {
+                    enter(Topology::whole_node(node, false), times * capacity, times)
+                });
+            }
+        }
+        let free = entered.iter().map(|&link| self.links[link].credit).fold(bytes, f64::min);
+        entered.iter().for_each(|&link| self.links[link].credit -= free);
+        (entered, free)
     }
 
     pub fn add(&mut self, start_s: f64, transfer: Transfer<T>) {
@@ -90,19 +144,16 @@ impl<'a, T> Flows<'a, T> {
             };
             self.now_s = f64::from_bits(bits);
             if !flow.links.is_empty() {
-                flow.links
-                    .iter()
-                    .for_each(|&link| self.links[link].retain(|&other| other != number));
+                for &link in &flow.links {
+                    self.links[link].flows.retain(|&other| other != number);
+                    self.links[link].idle_since_s = self.now_s;
+                }
                 self.changed.extend(flow.links);
                 self.unused.push(number);
                 return Some((self.now_s, flow.transfer.token));
             }
-            self.topology.route(flow.transfer.nodes[0], flow.transfer.nodes[1], |id| {
-                let link = *self.link_numbers.entry(id).or_insert(self.links.len());
-                self.links.resize_with(self.links.len().max(link + 1), Vec::new);
-                self.links[link].push(number);
-                flow.links.push(link);
-            });
+            let (links, free) = self.enter(number, &flow.transfer);
+            (flow.links, flow.transfer.bytes) = (links, flow.transfer.bytes - free);
             self.changed.extend(&flow.links);
             self.flows[number] = Some(flow);
         }
@@ -111,10 +162,12 @@ impl<'a, T> Flows<'a, T> {
     fn share(&mut self) {
         self.changed.sort_unstable();
         self.changed.dedup();
-        for &number in self.changed.drain(..).flat_map(|link| &self.links[link]) {
+        for &number in self.changed.drain(..).flat_map(|link| &self.links[link].flows) {
             let Some(flow) = &mut self.flows[number] else { continue };
-            let crowd = flow.links.iter().map(|&link| self.links[link].len()).max().unwrap_or(1);
-            let rate = (self.capacity / crowd as f64).min(flow.top_rate);
+            let links = flow.links.iter().map(|&link| &self.links[link]);
+            let rate = links
+                .map(|link| link.capacity / link.flows.len() as f64)
+                .fold(flow.top_rate, f64::min);
             if rate != flow.rate {
                 flow.transfer.bytes =
                     (flow.transfer.bytes - flow.rate * (self.now_s - flow.since_s)).max(0.0);

@@ -6,6 +6,7 @@
 mod collectives;
 pub mod engine;
 mod error;
+pub mod extrapolation;
 mod flows;
 pub mod jobs;
 pub mod live;

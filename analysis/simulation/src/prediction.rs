@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::engine::Played;
 use crate::error::SimulationError;
-use crate::machine::Machine;
+use crate::machine::{Machine, Transport};
 
 const FACTORS: [f64; 7] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
 
@@ -25,7 +25,14 @@ pub struct Prediction {
     /// The trace was itself predicted, and so is `measured_s`.
     #[serde(skip)]
     pub is_of_prediction: bool,
+    /// The prediction without the change to a function, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchanged_s: Option<f64>,
     pub predicted_s: f64,
+    /// The least and the greatest.
+    pub interval_s: [f64; 2],
+    /// What neither the machine file nor a measurement says.
+    pub assumed: Vec<String>,
     pub ranks: u32,
     /// Those that have a rank.
     pub nodes: usize,
@@ -66,14 +73,58 @@ impl Prediction {
             notes.push(count(abandoned) + " waits have no end in the trace, and were cut short, so the prediction is too low.");
         }
         let used = FxHashSet::from_iter(nodes).len();
-        let wire_s = machine.network.wire_share()
-            * machine.network.curve.law(u64::MAX).seconds_per_byte.base;
-        if machine.link_bandwidth.is_none() && used > 1 && wire_s > 0.0 {
+        if machine.link_bandwidth.is_none() && used > 1 && machine.network.wire_s_per_byte() > 0.0 {
             notes.push("Each message has the whole bandwidth, even beside others from the same node; a [topology] table makes them share it.".to_owned());
         }
         let ranks = nodes.len() as u32;
-        Self { predicted_s, ranks, nodes: used, messages, notes, ..Self::default() }
+        let of_transports =
+            machine.transports(nodes).filter(|(_, transport)| !transport.assumed.is_empty());
+        let of_transports = of_transports
+            .map(|(table, transport)| format!("[{table}]: {}", transport.assumed.join(", ")));
+        let assumed =
+            machine.assumed.iter().map(ToString::to_string).chain(of_transports).collect();
+        let noise = noise(machine, nodes).into_iter().fold(processor_noise(machine), f64::max);
+        let interval_s = [(1.0 - noise).max(0.0), 1.0 + noise].map(|factor| factor * predicted_s);
+        Self {
+            predicted_s,
+            interval_s,
+            assumed,
+            ranks,
+            nodes: used,
+            messages,
+            notes,
+            ..Self::default()
+        }
     }
+
+    /// Narrows the interval to what the machine's noise does to this `subject`.
+    pub fn try_noise(
+        &mut self,
+        subject: &dyn Subject,
+        machine: &Machine,
+    ) -> Result<(), SimulationError> {
+        let nodes = &machine.place(subject.ranks())?;
+        let mut reach_s = processor_noise(machine) * self.predicted_s;
+        if let [latency, per_byte] = noise(machine, nodes)
+            && latency + per_byte > 0.0
+        {
+            let (slower_s, _) =
+                subject.play(&machine.scaled(1.0 + latency, 1.0 + per_byte), nodes)?;
+            reach_s = reach_s.hypot(slower_s - self.predicted_s);
+        }
+        self.interval_s = [(self.predicted_s - reach_s).max(0.0), self.predicted_s + reach_s];
+        Ok(())
+    }
+}
+
+fn noise(machine: &Machine, nodes: &[u32]) -> [f64; 2] {
+    let greatest =
+        |[a, b]: [f64; 2], (_, own): (_, &Transport)| [a.max(own.noise[0]), b.max(own.noise[1])];
+    machine.transports(nodes).fold([0.0; 2], greatest)
+}
+
+fn processor_noise(machine: &Machine) -> f64 {
+    machine.processor.as_ref().map_or(0.0, |processor| processor.noise)
 }
 
 pub fn predict(subject: &dyn Subject, machine: &Machine) -> Result<Prediction, SimulationError> {

@@ -241,3 +241,51 @@ fn samples_and_file_access_move_with_their_computation() {
     assert!(meta.ranks[1].last_samples.is_empty());
     assert!(meta.warnings.iter().any(|it| it.to_string().contains("samples inside MPI calls")));
 }
+
+#[test]
+fn both_directions_share_a_node_and_a_rested_link_lets_a_burst_through() {
+    for (table, shared) in [
+        ("[network]", "[topology]"),
+        ("cores_per_node = 2\n[within_node]\nsend_share = 0\nreceive_share = 0", ""),
+    ] {
+        let text = |keys: &str| {
+            format!("{table}\nlatency_s = 0\nbandwidth_bytes_per_s = 1e9\n{keys}\n{shared}")
+        };
+        assert_near(time_s(&text("together = 1.25"), Shape::Sort, 2, 1_000_000), 2e-3 / 1.25);
+        assert_near(
+            time_s(&text("together = 1\nburst_bytes = 5e5"), Shape::Sort, 2, 1_000_000),
+            1.5e-3,
+        );
+        // After the first has left, 0.1 ms refill 100,000 bytes.
+        let mut script = Script(vec![vec![], vec![]]);
+        for number in 0..2 {
+            let key = Key { number, ..key(0, 1) };
+            script.0[0].extend([
+                Op::Post(key),
+                Op::Send(key, 1_000_000, Protocol::Rendezvous),
+                Op::EndSend(key),
+                Op::Busy(1e-4),
+            ]);
+        }
+        let machine = machine(&text("together = 1\nburst_bytes = 5e5"));
+        assert_near(
+            play(&machine, &machine.place(2).unwrap(), &mut script).ends_s[0],
+            0.5e-3 + 0.9e-3 + 2e-4,
+        );
+    }
+}
+
+#[test]
+fn measured_sizes_add_to_the_line_and_keep_the_processors_busy() {
+    let text = format!(
+        "{NETWORK}sizes = [{{ bytes = 0, send_s = 1e-6 }}, {{ bytes = 1000, extra_s = 4e-6, send_s = 5e-6, receive_s = 4e-6 }}]"
+    );
+    assert_near(time_s(&text, Shape::PingPong, 2, 500), 2.0 * (one_way_s(500) + 2e-6));
+    assert_near(time_s(&text, Shape::PingPong, 2, 3000), 2.0 * (one_way_s(3000) + 12e-6));
+    assert_near(time_s(&text, Shape::Sort, 2, 1000), 5e-6 + 4e-6);
+    let surcharge = format!(
+        "{NETWORK}[collectives.allreduce]\nranks = 4\nsizes = [{{ bytes = 8, extra_s = 2e-6 }}]"
+    );
+    assert_near(time_s(&surcharge, Shape::Allreduce, 64, 8), 6.0 * (one_way_s(8) + 1e-6));
+    assert_near(time_s(&format!("{NETWORK}gap_s = 1e-5"), Shape::Stencil, 27, 0), 6e-5);
+}

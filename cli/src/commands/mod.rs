@@ -1,6 +1,7 @@
 //! A file for each command other than `record`.
 
 pub mod analyze;
+pub mod calibrate;
 pub mod check;
 pub mod diff;
 pub mod doctor;

@@ -110,7 +110,7 @@ pub fn run<T>(
 }
 
 /// Never one that only a trace names: a trace may come from anyone.
-fn libraries() -> Vec<CString> {
+pub fn libraries() -> Vec<CString> {
     let paths = match env::var_os(LIBRARY) {
         Some(name) if name == "none" => Vec::new(),
         _ if !launcher::can_start_mpi() => Vec::new(),

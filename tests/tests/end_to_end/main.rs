@@ -4,6 +4,7 @@ mod analyze;
 mod annotations;
 mod applications;
 mod bucket_sort;
+mod calibrate;
 mod causes;
 mod check;
 mod clocks;

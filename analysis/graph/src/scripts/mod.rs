@@ -60,6 +60,7 @@ pub struct ScriptedCall {
     /// Before the call, and between its polls.
     pub compute_ns: i64,
     pub recorded_ns: i64,
+    pub site: Option<u32>,
 }
 
 impl Scripts {
@@ -187,10 +188,11 @@ impl ScriptReader<'_> {
         let (number, kind) =
             (Varints::take_step(head >> 3, &mut self.number), CallKind::ALL[head as usize & 7]);
         let (compute_ns, recorded_ns) = (bytes.get() as i64, bytes.get() as i64);
+        let site = bytes.get().checked_sub(1).map(|site| site as u32);
         self.ends.clear();
         for _ in 0..bytes.get() {
             self.ends.push(TimedEnd::read(&mut self.earlier, bytes));
         }
-        Ok(Some(ScriptedCall { number, kind, compute_ns, recorded_ns }))
+        Ok(Some(ScriptedCall { number, kind, compute_ns, recorded_ns, site }))
     }
 }

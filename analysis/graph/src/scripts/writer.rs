@@ -138,7 +138,8 @@ impl<'a> RankWriter<'a> {
         first_call.get_or_insert(number);
         tape.begin_untimed(self.spill);
         tape.bytes.put_step(number, last_call, (call.kind as u64, 3));
-        [compute_ns.max(0) as u64, recorded_ns as u64, self.ends.len() as u64]
+        let site = call.site.map_or(0, |site| u64::from(site) + 1);
+        [compute_ns.max(0) as u64, recorded_ns as u64, site, self.ends.len() as u64]
             .into_iter()
             .for_each(|word| tape.bytes.put(word));
         for end in &self.ends {

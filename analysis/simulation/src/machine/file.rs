@@ -1,4 +1,4 @@
-//! What a machine file may hold. Reading and `fit --save` both go through these types.
+//! What a machine file may hold. Reading, `calibrate` and `fit --save` all go through these types.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,7 +10,9 @@ use rankscope_text::decode;
 use serde::{Deserialize, Serialize};
 use serde_spanned::Spanned;
 
-use super::values::{Bytes, Count, Node, Ports, Rate, Seconds, Seed, Share, Speed, Table, Word};
+use super::values::{
+    Bytes, Count, Node, Ports, Rate, Seconds, Seed, Share, Speed, Table, Times, Word,
+};
 
 const MOST_BYTES: u64 = 16 << 20;
 
@@ -25,6 +27,7 @@ pub struct MachineFile {
     pub cpu_speed: Option<Speed>,
     pub placement: Located<PlacementKey>,
     pub seed: Option<Seed>,
+    pub processor: Option<Table<ProcessorTable>>,
     pub network: Option<Table<ModelTable>>,
     pub within_node: Option<Table<ModelTable>>,
     pub topology: Option<Table<TopologyTable>>,
@@ -42,7 +45,7 @@ pub enum PlacementKey {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelTable {
-    // `fit --save` writes these three for people to read.
+    // `fit --save` writes these three for people to read. With `sizes`, a collective's `ranks` count.
     pub model: Option<String>,
     pub holdout_error: Option<f64>,
     pub ranks: Option<Count>,
@@ -51,8 +54,18 @@ pub struct ModelTable {
     pub bandwidth_bytes_per_s: Located<Rate>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub segments: Vec<Spanned<Table<SegmentTable>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<Spanned<Table<SizeTable>>>,
 
     // Only for messages.
+    /// It was measured within a node.
+    pub borrowed: Located<bool>,
+    pub gap_s: Located<Seconds>,
+    pub progress_outside_mpi: Located<bool>,
+    pub together: Located<Times>,
+    pub burst_bytes: Located<Bytes>,
+    pub latency_noise: Located<Share>,
+    pub bandwidth_noise: Located<Share>,
     pub eager_limit_bytes: Located<Bytes>,
     pub send_share: Located<Share>,
     pub receive_share: Located<Share>,
@@ -66,6 +79,28 @@ pub struct SegmentTable {
     pub bandwidth_bytes_per_s: Option<Rate>,
     pub scaled_latency_s: Option<Table<TermTable>>,
     pub scaled_seconds_per_byte: Option<Table<TermTable>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SizeTable {
+    pub bytes: Bytes,
+    pub extra_s: Seconds,
+    pub send_s: Option<Seconds>,
+    pub receive_s: Option<Seconds>,
+}
+
+/// The fields are those of [`super::Processor`].
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProcessorTable {
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    pub busy_ranks: Count,
+    pub operations_per_s: [Rate; 2],
+    pub memory_bytes_per_s: [Rate; 2],
+    #[serde(default)]
+    pub noise: Share,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -111,6 +146,10 @@ pub enum Kind {
     Torus,
     FatTree,
     Dragonfly,
+}
+
+pub fn unlocated<T>(value: T) -> Spanned<T> {
+    Spanned::new(0..0, value)
 }
 
 impl MachineFile {

@@ -1,10 +1,14 @@
 //! A machine: its nodes, the cost of a message, and the links between nodes.
 
+mod calibration;
 mod fault;
 mod file;
+mod of_trace;
+mod processor;
 mod read;
 mod save;
 mod topology;
+mod transport;
 mod values;
 
 use std::collections::BTreeMap;
@@ -12,28 +16,19 @@ use std::path::PathBuf;
 
 use rankscope_models::Curve;
 use rankscope_text::format::count;
+use rustc_hash::FxHashSet;
 
+pub use self::calibration::{
+    Calibration, CollectiveTimes, MEASURED_COLLECTIVES, PathTimes, SizeTimes,
+};
+pub(crate) use self::fault::suggestion;
+pub use self::processor::Processor;
 pub use self::save::{MachineOutput, Saved};
 pub use self::topology::{LinkId, Topology};
+pub(crate) use self::transport::Cost;
+pub use self::transport::{SizeCost, Sizes, Transport};
 pub use self::values::MOST_NODES;
 use crate::SimulationError;
-
-/// The way between two ranks: within a node, or through the network.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Transport {
-    /// Half of a ping-pong.
-    pub curve: Curve,
-    pub eager_limit_bytes: u64,
-    /// The parts of that time in which the sender's and the receiver's processors are busy.
-    pub send_share: f64,
-    pub receive_share: f64,
-}
-
-impl Transport {
-    pub fn wire_share(&self) -> f64 {
-        (1.0 - self.send_share - self.receive_share).max(0.0)
-    }
-}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Placement {
@@ -56,22 +51,24 @@ pub struct Machine {
     pub placement: Placement,
     pub network: Transport,
     pub within_node: Transport,
+    /// From a rank to itself, if that is known to differ.
+    pub to_self: Option<Transport>,
     pub topology: Topology,
     pub hop_latency_s: f64,
     /// In bytes per second; `None` without contention.
     pub link_bandwidth: Option<f64>,
     /// By a test's name, such as `allreduce`.
     pub collectives: BTreeMap<String, Curve>,
+    /// Likewise: the `extra_s` that it takes beyond its messages, each time that the ranks double.
+    pub surcharges: BTreeMap<String, Sizes>,
+    pub processor: Option<Processor>,
+    /// What the file lacks, besides the keys of the transports.
+    pub assumed: Vec<&'static str>,
 }
 
 impl Default for Machine {
     fn default() -> Self {
-        let network = Transport {
-            curve: Curve::line(1e-6, 1e10),
-            eager_limit_bytes: 64 << 10,
-            send_share: 0.0,
-            receive_share: 0.0,
-        };
+        let network = Transport::line(1e-6, 1e10);
         Self {
             path: "the default machine".into(),
             nodes: None,
@@ -79,11 +76,15 @@ impl Default for Machine {
             cpu_speed: 1.0,
             placement: Placement::Block,
             within_node: network.clone(),
+            to_self: None,
             network,
             topology: Topology::Flat,
             hop_latency_s: 0.0,
             link_bandwidth: None,
             collectives: BTreeMap::new(),
+            surcharges: BTreeMap::new(),
+            processor: None,
+            assumed: vec![Self::CPU_SPEED],
         }
     }
 }
@@ -98,6 +99,11 @@ impl Machine {
             law.latency_s.scale(latency);
             law.seconds_per_byte.scale(per_byte);
         }
+        for transport in [&mut scaled.network, &mut scaled.within_node] {
+            transport.sizes.scale(latency, per_byte);
+            transport.gap_s *= latency;
+        }
+        scaled.surcharges.values_mut().for_each(|sizes| sizes.scale(latency, per_byte));
         scaled.hop_latency_s *= latency;
         scaled.link_bandwidth =
             self.link_bandwidth.map(|rate| rate / per_byte).filter(|rate| rate.is_finite());
@@ -107,7 +113,24 @@ impl Machine {
     /// The same, where messages take no time.
     pub fn ideal(&self) -> Self {
         let path = format!("{} with an ideal network", self.path.display()).into();
-        Self { path, ..self.scaled(0.0, 0.0) }
+        let mut ideal = Self { path, to_self: None, ..self.scaled(0.0, 0.0) };
+        for transport in [&mut ideal.network, &mut ideal.within_node] {
+            (transport.progresses_outside_mpi, transport.noise) = (true, [0.0; 2]);
+            transport.assumed.clear();
+        }
+        ideal
+    }
+
+    #[inline]
+    pub fn transport(&self, [from, to]: [u32; 2]) -> &Transport {
+        if from == to { &self.within_node } else { &self.network }
+    }
+
+    /// Those that ranks on these nodes may use, each with its table's name.
+    pub(crate) fn transports(&self, nodes: &[u32]) -> impl Iterator<Item = (&str, &Transport)> {
+        let used = FxHashSet::from_iter(nodes).len();
+        let within = (used < nodes.len()).then_some(("within_node", &self.within_node));
+        within.into_iter().chain((used > 1).then_some(("network", &self.network)))
     }
 
     /// Each rank's node.

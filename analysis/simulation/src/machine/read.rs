@@ -11,13 +11,17 @@ use toml_edit::Document;
 use super::fault::{Fault, suggestion};
 use super::file::{self, Kind, Located, MachineFile, ModelTable, PlacementKey, TopologyTable};
 use super::values::{MOST_NODES, Node, Table};
-use super::{Machine, Placement, Topology, Transport};
+use super::{Machine, Placement, Processor, SizeCost, Sizes, Topology, Transport};
 use crate::SimulationError;
+
+/// An empty message from a rank to itself.
+const TO_SELF_S: f64 = 1e-7;
 
 impl Machine {
     pub fn read(path: &Path) -> Result<Self, SimulationError> {
         let text = file::read_text(path).map_err(|cause| {
-            let fix = "check its name, or make one with `rankscope fit --save`";
+            let fix =
+                "check its name, or make one with `rankscope calibrate` or `rankscope fit --save`";
             SimulationError::file(path, format!("cannot read it: {cause}"), fix)
         })?;
         Self::parse(&text, path)
@@ -41,15 +45,33 @@ fn machine(text: &str) -> Result<Machine, Fault> {
     let mut machine = Machine { nodes: file.nodes.map(u32::from), ..Machine::default() };
     machine.cores_per_node = file.cores_per_node.map_or(machine.cores_per_node, u32::from);
     machine.cpu_speed = file.cpu_speed.map_or(machine.cpu_speed, f64::from);
+    machine.assumed.retain(|_| file.cpu_speed.is_none());
+    machine.processor = file.processor.map(|Table(table)| Processor {
+        hosts: table.hosts,
+        busy_ranks: table.busy_ranks.0,
+        operations_per_s: table.operations_per_s.map(f64::from),
+        memory_bytes_per_s: table.memory_bytes_per_s.map(f64::from),
+        noise: table.noise.0,
+    });
     if let Some(Table(network)) = &file.network {
         machine.network = transport(network, machine.network)?;
     }
     // Within a node, a message is copies that the processors make.
-    let copying = Transport { send_share: 0.5, receive_share: 0.5, ..machine.network.clone() };
+    let Transport { ref curve, eager_limit_bytes, .. } = machine.network;
+    let (send_share, receive_share, curve) = (0.5, 0.5, curve.clone());
+    let copying =
+        Transport { curve, eager_limit_bytes, send_share, receive_share, ..machine.within_node };
     machine.within_node = match &file.within_node {
         Some(Table(within_node)) => transport(within_node, copying)?,
-        None => machine.network.clone(),
+        None => Transport { together: None, ..machine.network.clone() },
     };
+    // MPI copies such a message, which reads and writes each byte.
+    machine.to_self = machine.processor.as_ref().map(|processor| Transport {
+        eager_limit_bytes: machine.within_node.eager_limit_bytes,
+        send_share,
+        receive_share,
+        ..Transport::line(TO_SELF_S, processor.memory_bytes_per_s[1] / 2.0)
+    });
     if let Some(Table(topology)) = &file.topology {
         add_links(topology, &mut machine)?;
     }
@@ -60,27 +82,85 @@ fn machine(text: &str) -> Result<Machine, Fault> {
     let mut collectives = Vec::from_iter(file.collectives.0);
     collectives.sort_by_key(|(name, _)| name.span().start);
     for (name, Table(table)) in &collectives {
-        let (test, curve) = collective(name, table)?;
-        machine.collectives.insert(test.to_string(), curve);
+        let test = collective(name, table)?.to_string();
+        machine.collectives.remove(&test);
+        let mut surcharge = sizes(table)?;
+        if surcharge.0.is_empty() {
+            machine.collectives.insert(test, self::curve(table, &Curve::line(0.0, f64::INFINITY))?);
+            continue;
+        }
+        let (cause, fix) = ("cannot stand beside a collective's `sizes`", "delete one of them");
+        refuse(&table.latency_s, &format!("`latency_s` {cause}"), fix)?;
+        refuse(&table.bandwidth_bytes_per_s, &format!("`bandwidth_bytes_per_s` {cause}"), fix)?;
+        let doublings = table.ranks.map_or(1.0, |ranks| f64::from(ranks.0).log2().max(1.0));
+        surcharge.0.iter_mut().for_each(|size| size.extra_s /= doublings);
+        machine.surcharges.insert(test, surcharge);
     }
     Ok(machine)
 }
 
 fn transport(table: &ModelTable, default: Transport) -> Result<Transport, Fault> {
-    let send_share = value_or(&table.send_share, default.send_share);
-    let receive_share = value_or(&table.receive_share, default.receive_share);
+    let (sizes, has_share) =
+        (sizes(table)?, table.send_share.as_ref().or(table.receive_share.as_ref()));
+    if let Some(share) = has_share.filter(|_| !sizes.0.is_empty()) {
+        return Err(Fault::at(
+            share,
+            "a share has no meaning beside `sizes`",
+            "delete one of them",
+        ));
+    }
+    let share = |key, default| if sizes.0.is_empty() { value_or(key, default) } else { 0.0 };
+    let send_share = share(&table.send_share, default.send_share);
+    let receive_share = share(&table.receive_share, default.receive_share);
     if let Some(share) = table.receive_share.as_ref().or(table.send_share.as_ref())
         && send_share + receive_share > 1.0 + 1e-9
     {
         let cause = "`send_share` and `receive_share` add up to more than 1";
         return Err(Fault::at(share, cause, "set both, to at most 1 together"));
     }
-    let eager_limit_bytes = value_or(&table.eager_limit_bytes, default.eager_limit_bytes);
-    let curve = curve(table, &default.curve)?;
-    Ok(Transport { curve, eager_limit_bytes, send_share, receive_share })
+    let are_given = [
+        table.latency_s.is_some() || !table.segments.is_empty(),
+        table.bandwidth_bytes_per_s.is_some() || !table.segments.is_empty(),
+        table.eager_limit_bytes.is_some(),
+        has_share.is_some() || !sizes.0.is_empty(),
+        table.progress_outside_mpi.is_some(),
+    ];
+    let keys = Transport::MAIN_KEYS.into_iter().zip(are_given);
+    let assumed = keys.filter(|&(_, is_given)| !is_given || value_or(&table.borrowed, false));
+    Ok(Transport {
+        curve: curve(table, &default.curve)?,
+        eager_limit_bytes: value_or(&table.eager_limit_bytes, default.eager_limit_bytes),
+        send_share,
+        receive_share,
+        gap_s: value_or(&table.gap_s, 0.0),
+        progresses_outside_mpi: value_or(&table.progress_outside_mpi, true),
+        together: table.together.as_ref().map(|times| times.get_ref().0),
+        burst_bytes: value_or(&table.burst_bytes, 0),
+        noise: [&table.latency_noise, &table.bandwidth_noise].map(|key| value_or(key, 0.0)),
+        assumed: assumed.map(|(key, _)| key).collect(),
+        sizes,
+    })
 }
 
-fn collective(name: &Spanned<String>, table: &ModelTable) -> Result<(Test, Curve), Fault> {
+fn sizes(table: &ModelTable) -> Result<Sizes, Fault> {
+    let mut all = Vec::<SizeCost>::new();
+    for located in &table.sizes {
+        let Table(size) = located.get_ref();
+        if all.last().is_some_and(|last| size.bytes.0 <= last.bytes) {
+            return Err(Fault::at(
+                located,
+                "this size's `bytes` is out of order",
+                "let the sizes rise",
+            ));
+        }
+        let [send_s, receive_s] =
+            [size.send_s, size.receive_s].map(|time| time.map_or(0.0, f64::from));
+        all.push(SizeCost { bytes: size.bytes.0, extra_s: size.extra_s.0, send_s, receive_s });
+    }
+    Ok(Sizes(all))
+}
+
+fn collective(name: &Spanned<String>, table: &ModelTable) -> Result<Test, Fault> {
     let functions = FUNCTIONS.iter().filter(|row| matches!(row.class, Class::Collective(_)));
     let known = Vec::from_iter(functions.map(|function| Test::new(function.name)));
     let test = Test::new(name.get_ref());
@@ -88,12 +168,23 @@ fn collective(name: &Spanned<String>, table: &ModelTable) -> Result<(Test, Curve
         let fix = suggestion(name.get_ref(), &Vec::from_iter(known.iter().map(Test::name)));
         return Err(Fault::at(name, format!("`{:.60}` is no collective", name.get_ref()), fix));
     }
-    let meaningless = "has no meaning for a collective";
-    let fix = "move it to [network]";
-    refuse(&table.eager_limit_bytes, &format!("`eager_limit_bytes` {meaningless}"), fix)?;
-    refuse(&table.send_share, &format!("`send_share` {meaningless}"), fix)?;
-    refuse(&table.receive_share, &format!("`receive_share` {meaningless}"), fix)?;
-    Ok((test, curve(table, &Curve::line(0.0, f64::INFINITY))?))
+    let of_messages = [
+        ("eager_limit_bytes", table.eager_limit_bytes.as_ref().map(Spanned::span)),
+        ("send_share", table.send_share.as_ref().map(Spanned::span)),
+        ("receive_share", table.receive_share.as_ref().map(Spanned::span)),
+        ("borrowed", table.borrowed.as_ref().map(Spanned::span)),
+        ("gap_s", table.gap_s.as_ref().map(Spanned::span)),
+        ("progress_outside_mpi", table.progress_outside_mpi.as_ref().map(Spanned::span)),
+        ("together", table.together.as_ref().map(Spanned::span)),
+        ("burst_bytes", table.burst_bytes.as_ref().map(Spanned::span)),
+        ("latency_noise", table.latency_noise.as_ref().map(Spanned::span)),
+        ("bandwidth_noise", table.bandwidth_noise.as_ref().map(Spanned::span)),
+    ];
+    for (key, span) in of_messages {
+        let cause = format!("`{key}` has no meaning for a collective");
+        refuse(&span.map(|span| Spanned::new(span, ())), &cause, "move it to [network]")?;
+    }
+    Ok(test)
 }
 
 /// Fails if the key is there.
@@ -163,9 +254,8 @@ fn add_links(table: &TopologyTable, machine: &mut Machine) -> Result<(), Fault> 
     };
     machine.hop_latency_s = table.hop_latency_s.0;
     // By default, one message alone just fills a link.
-    let network = &machine.network;
-    let least_per_byte_s = network.curve.law(u64::MAX).seconds_per_byte.base * network.wire_share();
-    let rate = table.link_bandwidth_bytes_per_s.map_or(1.0 / least_per_byte_s, f64::from);
+    let rate =
+        table.link_bandwidth_bytes_per_s.map_or(1.0 / machine.network.wire_s_per_byte(), f64::from);
     machine.link_bandwidth = (table.contention != Some(false) && rate.is_finite()).then_some(rate);
     Ok(())
 }

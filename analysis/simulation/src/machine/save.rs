@@ -7,12 +7,11 @@ use std::path::Path;
 
 use rankscope_models::{Route, Segment, Test, TestFit, TestKind};
 use rankscope_outputs::{Kind, Output, Rule};
-use serde_spanned::Spanned;
 use toml_edit::visit_mut::VisitMut;
 use toml_edit::{DocumentMut, Formatted, Item, TomlError, Value};
 
 use super::fault::Fault;
-use super::file::{self, MachineFile, ModelTable, SegmentTable};
+use super::file::{self, MachineFile, ModelTable, SegmentTable, unlocated};
 use super::values::{Bytes, Count, Rate, Seconds, Table};
 use crate::SimulationError;
 
@@ -105,7 +104,8 @@ impl MachineOutput {
         {
             table.remove(key);
         }
-        table.remove("segments");
+        // What `calibrate` has measured beside another curve does not suit this one.
+        ["segments", "sizes", "borrowed"].into_iter().for_each(|key| _ = table.remove(key));
         for (key, mut item) in model.into_table() {
             // A comment at the end of the line belongs to the value.
             if let (Some(Item::Value(old)), Item::Value(new)) = (table.get(&key), &mut item) {
@@ -124,7 +124,8 @@ impl MachineOutput {
 
 fn is_borrowed(network: &Item) -> bool {
     let comment = || network.as_table()?.key("model")?.leaf_decor().prefix()?.as_str();
-    comment().is_some_and(|comment| comment.contains(BORROWED))
+    network.get("borrowed").and_then(Item::as_bool) == Some(true)
+        || comment().is_some_and(|comment| comment.contains(BORROWED))
 }
 
 fn no_machine(path: &Path, cause: String) -> SimulationError {
@@ -189,12 +190,8 @@ fn model_table(fit: &TestFit, is_collective: bool) -> ModelTable {
     }
 }
 
-fn unlocated<T>(value: T) -> Spanned<T> {
-    Spanned::new(0..0, value)
-}
-
 /// With an exponent, as people write such numbers.
-struct SixDigits;
+pub(super) struct SixDigits;
 
 impl VisitMut for SixDigits {
     fn visit_float_mut(&mut self, number: &mut Formatted<f64>) {

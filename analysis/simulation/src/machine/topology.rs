@@ -8,6 +8,7 @@ const INTO_NODE: u8 = 1;
 const BETWEEN_SWITCHES: u8 = 2;
 const UP: u8 = 3;
 const DOWN: u8 = 4;
+const WHOLE_NODE: u8 = 5;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Topology {
@@ -63,6 +64,11 @@ impl Topology {
             }
         }
         visit((INTO_NODE, to, 0));
+    }
+
+    /// What all of a node's transfers share: those `within` it, or those out and in.
+    pub fn whole_node(node: u32, within: bool) -> LinkId {
+        (WHOLE_NODE, node, within.into())
     }
 
     /// The links between switches.

@@ -40,6 +40,7 @@ numbers! {
     Seconds(f64): 0.0..=1e3, "a number from 0 to 1e3, without a unit, such as 1e-6";
     Rate(f64): 1.0..=1e30, "a number from 1 to 1e30, without a unit, such as 1e10";
     Share(f64): 0.0..=1.0, "a number from 0 to 1, without a unit, such as 0.5";
+    Times(f64): 0.5..=1e6, "a number from 0.5 to 1e6, without a unit, such as 2.0";
     Speed(f64): 1e-6..=1e6, "a number from 1e-6 to 1e6, without a unit, such as 2.0";
 }
 

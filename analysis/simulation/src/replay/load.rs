@@ -12,6 +12,7 @@ use rankscope_text::format::count;
 use rankscope_trace::{Category, Meta, Name, Trace};
 use rustc_hash::FxHashMap;
 
+use super::what_if::{Change, Place};
 use crate::collectives::{Algorithm, test_name};
 use crate::error::SimulationError;
 
@@ -36,6 +37,12 @@ pub struct Replay {
     pub(super) members: FxHashMap<u32, Vec<u32>>,
     /// By rank: multiplies its computation.
     pub(super) loads: Vec<f64>,
+    /// What else changes it.
+    pub(super) changes: FxHashMap<Place, Change>,
+    /// How far chance in the samples may have put their effect off, as a share.
+    pub(super) change_noise: f64,
+    /// The recorded time is that of the computation in the scripts and of the calls, and nothing else.
+    pub(super) is_comparable: bool,
     pub(super) notes: Vec<String>,
 }
 
@@ -106,6 +113,9 @@ impl Replay {
             models,
             members,
             loads: vec![1.0; ranks],
+            changes: FxHashMap::default(),
+            change_noise: 0.0,
+            is_comparable: crowding.is_none() && !trace.meta().emulated,
             notes: notes(trace.meta(), &scripts, loader.was_paused()?, crowding.is_some()),
             comms: loader.comms,
             scripts,

@@ -4,6 +4,7 @@ mod clocks;
 mod load;
 mod output;
 mod program;
+mod what_if;
 
 use std::path::Path;
 
@@ -15,7 +16,7 @@ use rankscope_trace::{Meta, Trace, Warning};
 pub use self::load::Replay;
 use self::output::PredictedRun;
 use self::program::{Running, Times};
-use crate::engine::{Played, play};
+use crate::engine::Played;
 use crate::error::SimulationError;
 use crate::live::Simulated;
 use crate::machine::Machine;
@@ -24,6 +25,40 @@ use crate::prediction::{Prediction, Subject};
 impl Replay {
     pub fn predict(&self, machine: &Machine) -> Result<Prediction, SimulationError> {
         Ok(self.run(machine, &machine.place(self.ranks())?, &[])?.0)
+    }
+
+    /// What the replay of the recorded run on its `own` machine misses of the real time. 0 if they cannot be compared.
+    pub fn error_s(&self, own: &Machine) -> Result<f64, SimulationError> {
+        let measured_s = seconds(self.meta.end_ns - self.meta.begin_ns);
+        Ok(if self.is_comparable { measured_s - self.as_recorded_s(own)? } else { 0.0 })
+    }
+
+    fn as_recorded_s(&self, machine: &Machine) -> Result<f64, SimulationError> {
+        let nodes = &machine.place(self.ranks())?;
+        let mut running = Running::new(self, machine, nodes, &[]);
+        running.is_as_recorded = true;
+        Ok(running.play()?.0)
+    }
+
+    /// Adds to the interval the replay's [error](Self::error_s), and the chance in the samples. If the
+    /// prediction is for the recording machine, the error is known to hold, and goes into the time itself.
+    pub fn add_doubts(
+        &self,
+        prediction: &mut Prediction,
+        machine: &Machine,
+        error_s: f64,
+        is_own: bool,
+    ) -> Result<(), SimulationError> {
+        let Prediction { predicted_s, unchanged_s, interval_s: [least_s, most_s], .. } = prediction;
+        let before_s =
+            (self.change_noise > 0.0).then(|| self.as_recorded_s(machine)).transpose()?;
+        let gain_s = before_s.map_or(0.0, |before_s| before_s - *predicted_s);
+        let chance_s = 2.0 * self.change_noise * gain_s.abs();
+        *least_s = (*least_s + error_s.min(0.0) - chance_s).max(0.0);
+        *most_s += error_s.max(0.0) + chance_s;
+        let corrected = |time_s: f64| (time_s + if is_own { error_s } else { 0.0 }).max(0.0);
+        (*predicted_s, *unchanged_s) = (corrected(*predicted_s), before_s.map(corrected));
+        Ok(())
     }
 
     /// Also writes the predicted run's tables into `dir`, and returns their description.
@@ -55,10 +90,8 @@ impl Replay {
         nodes: &[u32],
         calls: &[Vec<TimedCall>],
     ) -> Result<(Prediction, Times), SimulationError> {
-        let mut running = Running::new(self, machine, calls);
-        let played = play(machine, nodes, &mut running);
-        running.error.take().map_or(Ok(()), Err)?;
-        let mut prediction = Prediction::new((running.duration_s(&played), played), machine, nodes);
+        let mut running = Running::new(self, machine, nodes, calls);
+        let mut prediction = Prediction::new(running.play()?, machine, nodes);
         prediction.measured_s = Some(seconds(self.meta.end_ns - self.meta.begin_ns));
         prediction.is_of_prediction = self.meta.is_predicted();
         prediction.notes.extend(self.notes.clone());
@@ -108,9 +141,6 @@ impl Subject for Replay {
     }
 
     fn play(&self, machine: &Machine, nodes: &[u32]) -> Result<(f64, Played), SimulationError> {
-        let mut running = Running::new(self, machine, &[]);
-        let played = play(machine, nodes, &mut running);
-        running.error.take().map_or(Ok(()), Err)?;
-        Ok((running.duration_s(&played), played))
+        Running::new(self, machine, nodes, &[]).play()
     }
 }

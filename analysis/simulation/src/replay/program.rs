@@ -7,8 +7,10 @@ use rankscope_query::seconds;
 use rankscope_trace::{Rank, TraceError};
 
 use super::load::{CollectiveModel, Replay};
+use super::what_if::Change;
 use crate::collectives::{Algorithm, Member, Volume};
-use crate::engine::{Key, Op, Played, Program};
+use crate::engine::{Key, Op, Played, Program, play};
+use crate::error::SimulationError;
 use crate::machine::Machine;
 
 /// By rank and call: the start and the end.
@@ -21,27 +23,39 @@ struct Thread<'a> {
     open: Option<usize>,
     start_s: f64,
     finalize_s: Option<f64>,
+    /// What it has begun, but MPI takes up only when the thread waits or polls.
+    held: Vec<Op>,
 }
 
 pub struct Running<'a> {
     replay: &'a Replay,
     machine: &'a Machine,
+    nodes: &'a [u32],
+    /// Without the replay's loads and changes.
+    pub is_as_recorded: bool,
+    /// Some transport makes no progress outside MPI.
+    may_hold: bool,
     threads: Vec<Thread<'a>>,
     /// Empty unless they are kept.
     pub times: Times,
     /// A script could not be read, so its thread ended early.
-    pub error: Option<TraceError>,
+    error: Option<TraceError>,
 }
 
 impl<'a> Running<'a> {
     /// All ranks leave `MPI_Init` together, at the recorded run's beginning. It keeps the times of `calls`.
-    pub fn new(replay: &'a Replay, machine: &'a Machine, calls: &[Vec<TimedCall>]) -> Self {
+    pub fn new(
+        replay: &'a Replay,
+        machine: &'a Machine,
+        nodes: &'a [u32],
+        calls: &[Vec<TimedCall>],
+    ) -> Self {
         let begin_ns = replay.meta.begin_ns.max(0);
         let thread = |script @ &Script { rank, first_call, .. }| {
             let from_ns =
                 if first_call == 0 { replay.meta.ranks[rank.index()].from_ns } else { begin_ns };
             let (script, start_s) = (replay.scripts.read(script), seconds(from_ns.max(begin_ns)));
-            Thread { rank, script, open: None, start_s, finalize_s: None }
+            Thread { rank, script, open: None, start_s, finalize_s: None, held: Vec::new() }
         };
         let early_times = |calls: &Vec<TimedCall>| {
             let early =
@@ -55,14 +69,25 @@ impl<'a> Running<'a> {
         Self {
             replay,
             machine,
+            nodes,
+            is_as_recorded: false,
+            may_hold: !replay.scripts.is_threaded
+                && machine.transports(nodes).any(|(_, own)| !own.progresses_outside_mpi),
             threads,
             times: calls.iter().map(early_times).collect(),
             error: None,
         }
     }
 
+    /// Returns the time too.
+    pub fn play(&mut self) -> Result<(f64, Played), SimulationError> {
+        let played = play(self.machine, self.nodes, self);
+        self.error.take().map_or(Ok(()), Err)?;
+        Ok((self.duration_s(&played), played))
+    }
+
     /// To the last entry of `MPI_Finalize`.
-    pub fn duration_s(&self, played: &Played) -> f64 {
+    fn duration_s(&self, played: &Played) -> f64 {
         let begin_s = seconds(self.replay.meta.begin_ns.max(0));
         let ends_s = self.threads.iter().zip(&played.ends_s);
         ends_s.map(|(thread, &end_s)| thread.finalize_s.unwrap_or(end_s)).fold(begin_s, f64::max)
@@ -130,7 +155,7 @@ impl Program for Running<'_> {
     }
 
     fn next(&mut self, actor: usize, now_s: f64, ops: &mut Vec<Op>) {
-        let Replay { meta, loads, .. } = self.replay;
+        let Replay { meta, loads, changes, .. } = self.replay;
         let thread = &mut self.threads[actor];
         let times = self.times.get_mut(thread.rank.index()).map_or(&mut [][..], |times| times);
         if let Some(last) = thread.open.take().and_then(|call| times.get_mut(call)) {
@@ -138,11 +163,16 @@ impl Program for Running<'_> {
         }
         let call = match thread.script.read() {
             Ok(Some(call)) => call,
-            Ok(None) => return,
+            Ok(None) => return ops.append(&mut thread.held),
             Err(error) => return self.error = Some(error),
         };
-        let compute_s =
-            seconds(call.compute_ns) * loads[thread.rank.index()] / self.machine.cpu_speed;
+        let mut compute_s = seconds(call.compute_ns);
+        if !self.is_as_recorded {
+            let Change { factor, added_s } =
+                changes.get(&(thread.rank, call.site)).copied().unwrap_or_default();
+            compute_s = (compute_s * factor.max(0.0) + added_s) * loads[thread.rank.index()];
+        }
+        compute_s /= self.machine.cpu_speed;
         thread.open = Some(call.number as usize);
         times.get_mut(call.number as usize).into_iter().for_each(|own| own[0] = now_s + compute_s);
         let recorded_s = seconds(call.recorded_ns);
@@ -157,7 +187,27 @@ impl Program for Running<'_> {
             CallKind::Poll | CallKind::Nested => 0.0,
         };
         ops.push(Op::Busy(compute_s + own_s));
+        let only_begins = self.may_hold
+            && !matches!(call.kind, CallKind::Poll | CallKind::Finalize)
+            && thread.script.ends.iter().all(|end| matches!(end.act, Act::Send | Act::Receive));
+        if !only_begins {
+            ops.append(&mut thread.held);
+        }
         let thread = &self.threads[actor];
         thread.script.ends.iter().for_each(|end| self.add_end(thread.rank, end, ops));
+        if only_begins {
+            let transport = |key: &Key| {
+                self.machine.transport([key.src, key.dst].map(|rank| self.nodes[rank as usize]))
+            };
+            self.threads[actor].held.extend(ops.extract_if(.., |op| match op {
+                Op::Post(key) => !transport(key).progresses_outside_mpi,
+                Op::Send(key, bytes, protocol) => {
+                    let own = transport(key);
+                    !own.progresses_outside_mpi
+                        && protocol.waits_for_receive(*bytes <= own.eager_limit_bytes)
+                }
+                _ => false,
+            }));
+        }
     }
 }

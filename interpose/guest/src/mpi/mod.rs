@@ -12,6 +12,7 @@ mod library;
 mod messages;
 #[doc(hidden)]
 pub mod pmpi;
+mod transfers;
 mod windows;
 mod world;
 
@@ -22,5 +23,6 @@ pub use groups::{CommGroups, Group, Membership};
 pub use library::{Mpi, is_loaded, was_initialised};
 pub use messages::{Message, Unfinished};
 pub use pmpi::{Code, ERROR};
+pub use transfers::MOST_COPIES;
 pub use windows::Exposure;
 pub use world::World;

@@ -14,7 +14,7 @@ use crate::call;
 const LONGEST_PAUSE: Duration = Duration::from_millis(2);
 
 pub struct World {
-    mpi: Mpi,
+    pub mpi: Mpi,
     pub rank: usize,
     pub size: usize,
 }

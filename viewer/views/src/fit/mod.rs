@@ -3,7 +3,7 @@
 mod figure;
 mod listing;
 mod report;
-mod sheets;
+pub(crate) mod sheets;
 
 pub use figure::figure;
 pub use listing::listing;

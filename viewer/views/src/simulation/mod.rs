@@ -1,4 +1,6 @@
-//! Predictions and job queues, as text and pictures.
+//! Calibrations, predictions and job queues, as text and pictures.
 
+pub mod calibration;
+pub mod extrapolation;
 pub mod prediction;
 pub mod queue;

@@ -6,7 +6,7 @@ use rankscope_simulation::{Knob, Prediction};
 use rankscope_text::format::{count, seconds};
 
 use crate::scales::TIME;
-use crate::text::{WIDTH, notes, paragraphs};
+use crate::text::{WIDTH, hanging, notes, paragraphs};
 use crate::words::{counted, or_blank};
 
 const FACTOR: Scale =
@@ -28,6 +28,12 @@ fn times(factor: f64) -> String {
     if factor < 1.0 { format!("×1/{}", (1.0 / factor).round()) } else { format!("×{factor}") }
 }
 
+/// `None` if both ends read the same.
+pub(super) fn interval(interval_s: [f64; 2]) -> Option<String> {
+    let [least, most] = interval_s.map(seconds);
+    (least != most).then(|| format!("Interval   {least} to {most}"))
+}
+
 pub fn text(prediction: &Prediction) -> String {
     let Prediction { measured_s, predicted_s, sweeps, .. } = prediction;
     let mut lines =
@@ -35,9 +41,18 @@ pub fn text(prediction: &Prediction) -> String {
             true => format!("Before     {time}, itself a prediction"),
             false => format!("Measured   {time}"),
         }));
-    let ratio = measured_s.filter(|&time_s| time_s > 0.0).map(|time_s| predicted_s / time_s);
+    // It differs from the measured time on another machine, and after waits for a processor.
+    let unchanged =
+        prediction.unchanged_s.filter(|&time_s| measured_s.map(seconds) != Some(seconds(time_s)));
+    lines.extend(
+        unchanged
+            .map(|time_s| format!("Unchanged  {}, predicted without the change", seconds(time_s))),
+    );
+    let ratio =
+        unchanged.or(*measured_s).filter(|&time_s| time_s > 0.0).map(|time_s| predicted_s / time_s);
     let ratio = or_blank(ratio.map(|ratio| format!(", {ratio:.2} times that")));
     lines.push(format!("Predicted  {}{ratio}", seconds(*predicted_s)));
+    lines.extend(interval(prediction.interval_s));
     let ranks = counted(prediction.ranks.into(), "rank");
     let nodes = counted(prediction.nodes as u64, "node");
     lines.push(format!("Machine    {ranks} on {nodes}"));
@@ -45,6 +60,9 @@ pub fn text(prediction: &Prediction) -> String {
         "Messages   {}, including those inside collectives",
         count(prediction.messages)
     ));
+    if !prediction.assumed.is_empty() {
+        lines.extend(hanging("Assumed    ", &prediction.assumed.join("; "), WIDTH));
+    }
 
     let factors = sweeps.iter().take(1).flat_map(|sweep| sweep.factors.iter().enumerate());
     let mut listing = Listing::of(factors).text("Factor", |(_, &factor)| times(factor));
