@@ -1,107 +1,167 @@
-//! Predictions beside real runs: from shared memory to TCP, and from one core to two.
+//! Predictions beside real runs: from shared memory to TCP on links of known rates, and from one core to two.
+//! It needs Debian's `hpcc`, and `libsimgrid-dev` for the errors in brackets.
 
-use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, median};
+use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox, median, simgrid};
 
-const TURNS: usize = 7;
-const TCP: &str = "--mca btl tcp,self";
-const WORKLOADS: &str = "rankscope-workloads";
+const TURNS: usize = 3;
+const HPCC: &str = "hpcc";
+/// As `shaped-link` takes them.
+const LINKS: [&str; 4] = ["apart 1gbit", "apart 300mbit", "shared 1gbit", "plain -"];
+/// The model was settled on the first two.
+const PROGRAMS: [(&str, &str); 5] = [
+    ("LAMMPS", "lmp -log none -screen none -in in.melt"),
+    ("Jacobi", "$workloads stencil --jacobi --algorithm torus --cells 32 --iterations 2000"),
+    ("Sort", "$workloads sort --variant sendrecv --keys 64k --repeats 200"),
+    ("Stencil", "$workloads stencil --algorithm torus --block 1K --iterations 6000"),
+    ("HPCC", HPCC),
+];
+/// As a user would have it: the tests' setting makes a waiting rank yield its core.
+const SETTING: &str =
+    "export OMPI_MCA_mpi_yield_when_idle=0 workloads=$(command -v rankscope-workloads)";
 
 struct Bench(Sandbox);
 
 impl Bench {
-    /// With `machine`, the time that is predicted for it.
-    fn seconds(&self, prefix: &str, transport: &str, program: &str, machine: Option<&str>) -> f64 {
-        self.0.run(&format!(
-            "{prefix} --force -o trace -- {} {transport} {program}",
-            Mpi::OPEN_MPI.run(2)
-        ));
-        let (command, key) = machine.map_or(("summary".to_owned(), "duration_s"), |machine| {
-            (format!("predict --machine {machine}"), "predicted_s")
+    /// Without a link, on shared memory.
+    fn run(&self, link: Option<&str>, script: &str) {
+        self.0.run(&match link {
+            Some(link) => {
+                format!("{SETTING}; unshare -rnm $PROGRAMS/shaped-link {link} sh -ec '{script}'")
+            }
+            None => format!("{SETTING} MPIRUN='{}'; {script}", Mpi::OPEN_MPI.run(2)),
         });
-        self.0.json(&format!("rankscope {command} --json trace"))[key].as_f64().unwrap()
     }
 
-    fn calibrate(&self, name: &str, transport: &str) {
-        self.0.run(&format!(
-            "{} {transport} {WORKLOADS} pingpong --max-bytes 4M --json > {name}.json
-             printf '[network]\\nsend_share = 0.5\\nreceive_share = 0.5\\n' > {name}.toml
-             rankscope fit {name}.json --save {name}.toml",
-            Mpi::OPEN_MPI.run(2)
-        ));
+    fn calibrate(&self, link: Option<&str>) {
+        self.run(link, "$MPIRUN $(command -v rankscope) calibrate --force");
     }
 
-    /// The time on shared memory, predicted for TCP, and on TCP.
-    fn to_tcp(&self, program: &str) -> [f64; 3] {
-        let predicted_s = self.seconds("rankscope record", "", program, Some("tcp.toml"));
-        let recorded_s =
-            self.0.json("rankscope summary --json trace")["duration_s"].as_f64().unwrap();
-        [recorded_s, predicted_s, self.seconds("rankscope record", TCP, program, None)]
+    fn real_s(&self, link: Option<&str>, program: &str) -> f64 {
+        self.run(link, &format!("rankscope record --force -o trace -- $MPIRUN {program}"));
+        self.0.json("rankscope summary --json trace")["duration_s"].as_f64().unwrap()
+    }
+
+    /// The time of the last trace on the last machine, and its interval.
+    fn predicted_s(&self) -> [f64; 3] {
+        let found = self.0.json("rankscope predict --json --machine machine.toml trace");
+        [&found["predicted_s"], &found["interval_s"][0], &found["interval_s"][1]]
+            .map(|time| time.as_f64().unwrap())
+    }
+
+    /// Of the last trace, given the calibration's latency and bandwidth, and the kind of link.
+    fn simgrid_s(&self, link: &str) -> Option<f64> {
+        let [latency_s, rate] = ["latency_s", "bandwidth_bytes_per_s"].map(|key| {
+            let line = format!("sed -n 's/^{key} = //p' machine.toml | head -1");
+            self.0.run(&line).json().as_f64().unwrap()
+        });
+        let sharing = if link.starts_with("shared") { "SHARED" } else { "SPLITDUPLEX" };
+        let links = format!(
+            r#"bw="{rate}Bps" lat="{}s" sharing_policy="{sharing}" loopback_bw="1e10Bps" loopback_lat="0s""#,
+            latency_s / 2.0
+        );
+        let command = simgrid::prepare(&self.0, &self.0.open("trace"), 2, &links);
+        simgrid::time_s(&self.0.attempt(&command).stderr)
+    }
+
+    /// Our prediction from shared memory over the truth, whether the interval holds that, and SimGrid's.
+    fn compare(&self, link: &str, program: &str) -> (f64, bool, Option<f64>) {
+        self.real_s(None, program);
+        let peer_s = (program != HPCC).then(|| self.simgrid_s(link)).flatten();
+        let ([predicted_s, least_s, most_s], real_s) =
+            (self.predicted_s(), self.real_s(Some(link), program));
+        (
+            predicted_s / real_s,
+            (least_s..=most_s).contains(&real_s),
+            peer_s.map(|time_s| time_s / real_s),
+        )
+    }
+
+    /// LAMMPS's optimised pair forces, which are as much faster as its own timer says.
+    fn of_faster_function(&self) -> f64 {
+        let [(real_s, after_s), (_, before_s)] = ["-sf opt", ""].map(|option| {
+            let real_s = self
+                .real_s(None, &format!("lmp -screen none -var steps 2000 -in in.melt {option}"));
+            (
+                real_s,
+                self.0.run("awk '/^Pair +[|]/ { print $5 }' log.lammps").json().as_f64().unwrap(),
+            )
+        });
+        let change = format!("--faster PairLJCut::compute={}", before_s / after_s);
+        println!("{change}");
+        self.0.json(&format!("rankscope predict --json trace {change}"))["predicted_s"]
+            .as_f64()
+            .unwrap()
+            / real_s
     }
 }
 
-fn errors(ratios: &[f64]) -> String {
-    let [least, greatest] =
-        [f64::min, f64::max].map(|pick| ratios.iter().copied().reduce(pick).unwrap());
-    let [middle, least, greatest] =
-        [median(ratios), least, greatest].map(|ratio| 100.0 * (ratio - 1.0));
-    format!("{middle:+.0}%, from {least:+.0}% to {greatest:+.0}%")
+fn error(ratio: f64) -> String {
+    format!("{:+.0}%", 100.0 * (ratio - 1.0))
 }
 
 fn main() {
-    let bench = Bench(Sandbox::default());
+    let bench = Bench(Sandbox::with_timeout(300));
     bench.0.run(&format!(
-        "sed 's/^run.*/run 3000/; s/0 10 0 10 0 10/0 3 0 3 0 3/' {LAMMPS_MELT} > in.melt"
+        "sed 's/^run.*/variable steps index 500\\nrun ${{steps}}/' {LAMMPS_MELT} > in.melt
+         sed '6s/^1000/600/; 11s/^2/1/' /usr/share/doc/hpcc/examples/_hpccinf.txt > hpccinf.txt"
     ));
-    let programs = [
-        ("LAMMPS", "lmp -log none -screen none -in in.melt".to_owned()),
-        ("Stencil", format!("{WORKLOADS} stencil --jacobi --cells 16 --iterations 5000")),
-        ("Sort", format!("{WORKLOADS} sort --variant sendrecv --keys 4k --repeats 3000")),
-    ];
-    // A shared machine's speed drifts, so each turn has its own calibration.
-    let turn = |_| {
-        bench.calibrate("tcp", TCP);
-        programs.each_ref().map(|(_, program)| bench.to_tcp(program))
-    };
-    let turns = Vec::from_iter((0..TURNS).map(turn));
-    for (at, (name, _)) in programs.iter().enumerate() {
-        let each = |of: fn([f64; 3]) -> f64| Vec::from_iter(turns.iter().map(|turn| of(turn[at])));
-        let (real_s, slower) =
-            (median(&each(|times| times[2])), median(&each(|times| times[2] / times[0])));
-        println!(
-            "{name}: {real_s:.3} s on TCP, {slower:.2} times shared memory; error {}",
-            errors(&each(|times| times[1] / times[2]))
-        );
+    let mut all = Vec::new();
+    println!("Median errors of {TURNS} turns: {}", PROGRAMS.map(|(name, _)| name).join(", "));
+    for link in LINKS {
+        bench.calibrate(Some(link));
+        let errors = PROGRAMS.map(|(_, program)| {
+            // On a slow link it takes most of a minute.
+            let count = if program == HPCC { 1 } else { TURNS };
+            let turns = Vec::from_iter((0..count).map(|_| bench.compare(link, program)));
+            let (own, peer) = (
+                Vec::from_iter(turns.iter().map(|turn| turn.0)),
+                Vec::from_iter(turns.iter().filter_map(|turn| turn.2)),
+            );
+            all.push((
+                median(&own),
+                turns.iter().filter(|turn| turn.1).count() as f64 / count as f64,
+            ));
+            error(median(&own))
+                + &if peer.is_empty() {
+                    String::new()
+                } else {
+                    format!(" ({})", error(median(&peer)))
+                }
+        });
+        println!("| {link} | {} |", errors.join(" | "));
     }
+    let sizes = Vec::from_iter(all.iter().map(|(ratio, _)| (ratio - 1.0).abs()));
+    let inside = all.iter().map(|cell| cell.1).sum::<f64>() / all.len() as f64;
+    println!(
+        "A median error of {:.1}%, and {:.0}% inside their intervals",
+        100.0 * median(&sizes),
+        100.0 * inside
+    );
 
-    bench.calibrate("shared", "");
-    let program = format!("lmp -log none -screen none -in {LAMMPS_MELT}");
-    let emulated = || {
-        bench.seconds(
-            "taskset -c 0 rankscope record --emulate",
-            "--bind-to none",
-            &program,
-            Some("shared.toml"),
-        )
-    };
-    let ratios =
-        (0..TURNS).map(|_| emulated() / bench.seconds("rankscope record", "", &program, None));
-    println!("LAMMPS on two cores, from one: error {}", errors(&Vec::from_iter(ratios)));
-
-    bench.calibrate("tcp", TCP);
-    println!("Combining over straightforward, 27 points on TCP:");
+    println!("Combining over straightforward, 27 points on plain TCP:");
     for kibibytes in [4, 16, 32, 64, 128, 256] {
-        let program = |algorithm| {
-            format!(
-                "{WORKLOADS} stencil --algorithm {algorithm} --block {kibibytes}K --iterations {}",
-                8192 / kibibytes
-            )
-        };
-        let [combining, plain] =
-            ["torus", "straightforward"].map(|algorithm| bench.to_tcp(&program(algorithm)));
+        let [combining, plain] = ["torus", "straightforward"].map(|algorithm| {
+            let program = format!(
+                "$workloads stencil --algorithm {algorithm} --block {kibibytes}K --iterations {}",
+                4096 / kibibytes
+            );
+            bench.real_s(None, &program);
+            [bench.predicted_s()[0], bench.real_s(Some(LINKS[3]), &program)]
+        });
         println!(
             "{kibibytes:>5} KiB: measured {:.2}, predicted {:.2}",
-            combining[2] / plain[2],
-            combining[1] / plain[1]
+            combining[1] / plain[1],
+            combining[0] / plain[0]
         );
     }
+
+    println!("--faster: {}", error(median(&[(); TURNS].map(|()| bench.of_faster_function()))));
+    bench.calibrate(None);
+    let of_one_core = |()| {
+        let (real_s, program) = (bench.real_s(None, PROGRAMS[0].1), PROGRAMS[0].1);
+        let record = "taskset -c 0 rankscope record --emulate --force -o trace";
+        bench.0.run(&format!("{record} -- {} --bind-to none {program}", Mpi::OPEN_MPI.run(2)));
+        bench.predicted_s()[0] / real_s
+    };
+    println!("LAMMPS on two cores, from one: {}", error(median(&[(); TURNS].map(of_one_core))));
 }

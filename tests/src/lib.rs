@@ -8,6 +8,7 @@ mod logs;
 mod mpi;
 mod recorded;
 mod sandbox;
+pub mod simgrid;
 mod workloads;
 
 pub use checked::Checked;
