@@ -54,7 +54,7 @@ fn many_ranks_need_few_files_and_descriptors() {
 fn a_killed_merge_resumes_and_writes_the_same_tables() {
     let (sandbox, ring) = with_ring(6_000_000, 64, 2);
     let merge = sandbox.start("echo $$; RAYON_NUM_THREADS=1 exec rankscope merge trace");
-    wait_until("a part is done", || sandbox.path("trace/.merging/steps/tables-replay-0").exists());
+    wait_until("a part is done", || sandbox.path("trace/.merging/steps/timeline-0").exists());
     sandbox.run(&format!("kill -KILL {}", merge.stdout()));
     assert_ne!(merge.wait().status, 0);
     let written = |dir: &str| {

@@ -150,11 +150,11 @@ fn a_live_views_tables_are_private_and_go_however_it_ends() {
     wait_until("the job runs", || job.stdout().contains("ready"));
     let tmux = Tmux::start(&sandbox, 80, 24);
     tmux.run("send-keys 'mkdir tmp; export TMPDIR=$PWD/tmp' Enter");
-    let modes = || sandbox.attempt("stat -c %a tmp/*").stdout;
+    let modes = || sandbox.attempt("stat -c %a tmp/* | sort -u").stdout;
     for signal in [0, 1, 2, 15] {
         tmux.view("trace");
         tmux.wait_for("Live");
-        wait_until("its folder is private", || modes() == "700\n");
+        wait_until("its folders are private", || modes() == "700\n");
         match signal {
             0 => tmux.run("send-keys q"),
             _ => sandbox.run(&format!("kill -{signal} $(cat pid)")).stdout,
