@@ -118,7 +118,7 @@ fn local_logs_outlive_a_damaged_pack_and_a_gather_during_the_merge() {
     );
     let running = sandbox.start(&merge);
     wait_until("it has begun", || {
-        sandbox.path("trace/.merging/steps/sites-0").exists()
+        sandbox.path("trace/.merging/steps/traffic-0").exists()
             || sandbox.path("trace/meta.json").exists()
     });
     sandbox.run("rankscope gather trace");
