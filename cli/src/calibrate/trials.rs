@@ -108,7 +108,7 @@ impl<'a> Bench<'a> {
     pub fn follow(&mut self) {
         loop {
             let (mut text, start) = ([0; ORDER_BYTES], Instant::now());
-            self.world.transfer((0, ORDER), [&mut text[..]], [], |has_come| {
+            self.world.transfer((0, ORDER), Some(&mut text), None, |has_come| {
                 while !has_come() {
                     (start.elapsed() > ALERT).then(|| thread::sleep(ALERT / 4));
                 }
@@ -126,17 +126,23 @@ impl<'a> Bench<'a> {
         let signal = || world.send(partner, SIGNAL, &[]);
         let await_signal = || world.receive(partner, SIGNAL, &mut []);
         // A program sends what it has just written, and reads what it has received. Zeros are harmless doubles.
+        let read = |into: &[u8]| {
+            black_box(into[..bytes].iter().step_by(CACHE_LINE).fold(0, |all, byte| all | byte));
+        };
         let touch = |out: &mut [u8], into: &[u8]| {
             black_box(&mut out[..bytes]).fill(0);
-            black_box(into[..bytes].iter().step_by(CACHE_LINE).fold(0, |all, byte| all | byte));
+            read(into);
         };
         if let Kind::Stream | Kind::BothWays = kind {
             let mut stream = |count: usize| {
                 for _ in 0..count {
                     match kind {
-                        Kind::BothWays => {
-                            world.transfer(data, [&mut into[..bytes]], [&out[..bytes]], |_| ())
-                        }
+                        Kind::BothWays => world.transfer(
+                            data,
+                            Some(&mut into[..bytes]),
+                            Some(&out[..bytes]),
+                            |_| (),
+                        ),
                         _ if is_first => world.send(partner, DATA, &out[..bytes]),
                         _ => world.receive(partner, DATA, &mut into[..bytes]),
                     }
@@ -156,13 +162,18 @@ impl<'a> Bench<'a> {
             Kind::RoundTrip => {
                 world.receive(partner, DATA, &mut into[..bytes]);
                 signal();
-                black_box(into[..bytes].iter().step_by(CACHE_LINE).fold(0, |all, byte| all | byte));
+                read(into);
                 [0.0; 2]
             }
             Kind::Exchange => {
                 touch(out, into);
                 rest(rest_s);
-                [timed(|| world.transfer(data, [&mut into[..bytes]], [&out[..bytes]], |_| ())), 0.0]
+                [
+                    timed(|| {
+                        world.transfer(data, Some(&mut into[..bytes]), Some(&out[..bytes]), |_| ())
+                    }),
+                    0.0,
+                ]
             }
             Kind::Overlap => {
                 touch(out, into);
@@ -183,7 +194,7 @@ impl<'a> Bench<'a> {
             }
             Kind::Eager if is_first => {
                 let (start, mut has_ended) = (Instant::now(), false);
-                world.transfer(data, [], [&out[..bytes]], |is_done| {
+                world.transfer(data, None, Some(&out[..bytes]), |is_done| {
                     while !has_ended && start.elapsed().as_secs_f64() < rest_s {
                         has_ended = is_done();
                     }

@@ -23,6 +23,5 @@ pub use groups::{CommGroups, Group, Membership};
 pub use library::{Mpi, is_loaded, was_initialised};
 pub use messages::{Message, Unfinished};
 pub use pmpi::{Code, ERROR};
-pub use transfers::MOST_COPIES;
 pub use windows::Exposure;
 pub use world::World;

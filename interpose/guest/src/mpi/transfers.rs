@@ -9,12 +9,10 @@ use super::abi::Handle;
 use super::world::World;
 use crate::call;
 
-pub const MOST_COPIES: usize = 8;
-
 /// Waits for them when it is dropped, so that MPI never outlives their buffers.
 struct Requests<'a> {
     world: &'a World,
-    all: [Handle; 2 * MOST_COPIES],
+    all: [Handle; 2],
     count: usize,
 }
 
@@ -70,20 +68,20 @@ impl World {
         };
     }
 
-    /// Starts up to [`MOST_COPIES`] receives from `peer` and as many sends, and waits for them after
+    /// Starts a receive from `peer`, a send to it, or both, and waits for them after
     /// `meanwhile`. That can ask whether they are done.
-    pub fn transfer<'a>(
+    pub fn transfer(
         &self,
         (peer, tag): (usize, i32),
-        receives: impl IntoIterator<Item = &'a mut [u8]>,
-        sends: impl IntoIterator<Item = &'a [u8]>,
+        receive: Option<&mut [u8]>,
+        send: Option<&[u8]>,
         meanwhile: impl FnOnce(&mut dyn FnMut() -> bool),
     ) {
         let (byte, world) = (self.mpi.abi.byte, self.mpi.abi.comm_world);
         let mut requests = Requests { world: self, all: [0; _], count: 0 };
         // SAFETY: the counts are the buffers', which are borrowed for longer than `requests` lives.
         unsafe {
-            for into in receives.into_iter().take(MOST_COPIES) {
+            if let Some(into) = receive {
                 let length = count(into.len());
                 call!(PMPI_Irecv(
                     into.as_mut_ptr(),
@@ -95,7 +93,7 @@ impl World {
                     requests.next()
                 ));
             }
-            for out in sends.into_iter().take(MOST_COPIES) {
+            if let Some(out) = send {
                 call!(PMPI_Isend(
                     out.as_ptr(),
                     count(out.len()),
