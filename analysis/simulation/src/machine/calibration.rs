@@ -176,7 +176,8 @@ impl PathTimes {
         let (latency_s, burst_bytes) = (self.sizes[0].one_way_s, self.burst_bytes());
         let rates = self.sizes.iter().map(|size| size.bytes as f64 / size.one_way_s);
         let best_rate = rates.fold(self.bandwidth_bytes_per_s, f64::max);
-        let rate = if self.has_slow_link() { self.bandwidth_bytes_per_s } else { best_rate };
+        let has_slow_link = self.has_slow_link();
+        let rate = if has_slow_link { self.bandwidth_bytes_per_s } else { best_rate };
         let size = |size: &SizeTimes| {
             let on_wire_s = size.bytes.saturating_sub(burst_bytes) as f64 / rate;
             let extra_s = Seconds((size.one_way_s - latency_s - on_wire_s).max(0.0));
@@ -189,9 +190,9 @@ impl PathTimes {
             .max(1.0);
         // Acknowledgements take a little of each direction.
         let together = if (1.8..2.0).contains(&together) { 2.0 } else { together };
-        let noises = [median(self.sizes.iter().map(|size| size.noise)), self.bandwidth_noise];
-        let [latency_noise, bandwidth_noise] =
-            [0, 1].map(|at| Some(unlocated(Share((2.0 * noises[at]).clamp(LEAST_NOISE[at], 1.0)))));
+        let of_sizes = median(self.sizes.iter().map(|size| size.noise));
+        let noise =
+            |measured: f64, least| Some(unlocated(Share((2.0 * measured).clamp(least, 1.0))));
         ModelTable {
             latency_s: Some(unlocated(Seconds(latency_s))),
             bandwidth_bytes_per_s: Some(unlocated(Rate(rate))),
@@ -199,13 +200,13 @@ impl PathTimes {
             eager_limit_bytes: Some(unlocated(Bytes(self.eager_limit_bytes))),
             gap_s: Some(unlocated(Seconds(self.gap_s))),
             progress_outside_mpi: Some(unlocated(self.progresses_outside_mpi)),
-            together: self.has_slow_link().then(|| unlocated(Times(together))),
+            together: has_slow_link.then(|| unlocated(Times(together))),
             burst_bytes: (burst_bytes > 0).then(|| unlocated(Bytes(burst_bytes))),
-            latency_noise,
-            bandwidth_noise: if self.has_slow_link() {
-                bandwidth_noise
+            latency_noise: noise(of_sizes, LEAST_NOISE[0]),
+            bandwidth_noise: if has_slow_link {
+                noise(self.bandwidth_noise, LEAST_NOISE[1])
             } else {
-                Some(unlocated(Share((2.0 * noises[0].max(noises[1])).clamp(LEAST_NOISE[0], 1.0))))
+                noise(of_sizes.max(self.bandwidth_noise), LEAST_NOISE[0])
             },
             ..ModelTable::default()
         }

@@ -71,9 +71,12 @@ impl From<de::Error> for Fault {
 
 /// `did you mean`, or else all choices.
 pub fn suggestion(word: &str, choices: &[&str]) -> String {
+    near_miss(word, choices).unwrap_or_else(|| format!("use one of {}", choices.join(", ")))
+}
+
+/// Asks whether a choice was meant, if one is much like `word`.
+pub fn near_miss(word: &str, choices: &[&str]) -> Option<String> {
     let likeness = |choice: &str| strsim::jaro_winkler(&word.to_lowercase(), choice);
-    match choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(choice) if likeness(choice) > 0.8 => format!("did you mean `{choice}`?"),
-        _ => format!("use one of {}", choices.join(", ")),
-    }
+    let choice = choices.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    (likeness(choice) > 0.8).then(|| format!("did you mean `{choice}`?"))
 }

@@ -21,7 +21,7 @@ use rustc_hash::FxHashSet;
 pub use self::calibration::{
     Calibration, CollectiveTimes, MEASURED_COLLECTIVES, PathTimes, SizeTimes,
 };
-pub(crate) use self::fault::suggestion;
+pub(crate) use self::fault::near_miss;
 pub use self::processor::Processor;
 pub use self::save::{MachineOutput, Saved};
 pub use self::topology::{LinkId, Topology};

@@ -29,8 +29,11 @@ impl Replay {
 
     /// What the replay of the recorded run on its `own` machine misses of the real time. 0 if they cannot be compared.
     pub fn error_s(&self, own: &Machine) -> Result<f64, SimulationError> {
-        let measured_s = seconds(self.meta.end_ns - self.meta.begin_ns);
-        Ok(if self.is_comparable { measured_s - self.as_recorded_s(own)? } else { 0.0 })
+        Ok(if self.is_comparable { self.measured_s() - self.as_recorded_s(own)? } else { 0.0 })
+    }
+
+    fn measured_s(&self) -> f64 {
+        seconds(self.meta.end_ns - self.meta.begin_ns)
     }
 
     fn as_recorded_s(&self, machine: &Machine) -> Result<f64, SimulationError> {
@@ -50,8 +53,12 @@ impl Replay {
         is_own: bool,
     ) -> Result<(), SimulationError> {
         let Prediction { predicted_s, unchanged_s, interval_s: [least_s, most_s], .. } = prediction;
-        let before_s =
-            (self.change_noise > 0.0).then(|| self.as_recorded_s(machine)).transpose()?;
+        let before_s = || match is_own && self.is_comparable {
+            // The error comes from this very replay.
+            true => Ok(self.measured_s() - error_s),
+            false => self.as_recorded_s(machine),
+        };
+        let before_s = (self.change_noise > 0.0).then(before_s).transpose()?;
         let gain_s = before_s.map_or(0.0, |before_s| before_s - *predicted_s);
         let chance_s = 2.0 * self.change_noise * gain_s.abs();
         *least_s = (*least_s + error_s.min(0.0) - chance_s).max(0.0);
@@ -92,7 +99,7 @@ impl Replay {
     ) -> Result<(Prediction, Times), SimulationError> {
         let mut running = Running::new(self, machine, nodes, calls);
         let mut prediction = Prediction::new(running.play()?, machine, nodes);
-        prediction.measured_s = Some(seconds(self.meta.end_ns - self.meta.begin_ns));
+        prediction.measured_s = Some(self.measured_s());
         prediction.is_of_prediction = self.meta.is_predicted();
         prediction.notes.extend(self.notes.clone());
         prediction.warnings.clone_from(&self.meta.warnings);

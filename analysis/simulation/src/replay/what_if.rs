@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::Replay;
 use crate::SimulationError;
-use crate::machine::suggestion;
+use crate::machine::near_miss;
 
 view! { Ending of calls { rank, thread, site, depth, start_ns, duration_ns, span_ns } with end_ns }
 
@@ -75,7 +75,7 @@ fn frames_in(trace: &Trace, tree: &CallTree, name: &str) -> Result<Vec<bool>, Si
             };
             let nearest =
                 Vec::from_iter(names.iter().sorted_by_key(distance).take(3).map(String::as_str));
-            let fix = Some(suggestion(name, &nearest)).filter(|fix| fix.ends_with('?'));
+            let fix = near_miss(name, &nearest);
             let listed = || "name one that `rankscope summary --all` lists".to_owned();
             (format!("no sample lies in a function `{name:.60}`"), fix.unwrap_or_else(listed))
         }
