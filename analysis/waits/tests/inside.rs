@@ -497,3 +497,28 @@ fn mpi_file_access_names_its_file_and_counts_once() {
     assert_eq!(finding.file, Some("out.h5".into()));
     assert_gains(&finding, 500);
 }
+
+#[test]
+fn a_second_bottleneck_caps_the_gain_of_balancing() {
+    for has_call_between in [false, true] {
+        let gain_s = |second_ms: i64| {
+            let run = Run::of_steps(4, 200, |run, _, rank| {
+                run.work(rank, UNEVEN, if rank == 0 { 410 } else { 10 });
+                if has_call_between {
+                    let (start_ns, end_ns) = run.pass(rank, 0);
+                    run.draft.call(rank, "MPI_Comm_rank", start_ns, end_ns);
+                }
+                run.work(rank, EVEN, if rank == 1 { 10 + second_ms } else { 10 });
+            });
+            let finding =
+                run.findings().into_iter().find(|it| it.cause_ranks == [Rank(0)]).unwrap();
+            assert_eq!(finding.text.contains("other work"), second_ms > 0, "{}", finding.text);
+            finding.gain_s
+        };
+        // All then spend 110 ms in the function, and rank 1 ends last.
+        for (second_ms, saved_ms) in [(0, 300.0), (200, 100.0)] {
+            let found_ms = gain_s(second_ms) * 1e3 / 200.0;
+            assert!((found_ms / saved_ms - 1.0).abs() < 0.03, "{found_ms} for {saved_ms}");
+        }
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! Were its work shared evenly, the waiting that it causes would turn into progress everywhere. So
 //! the gain is that waiting over the number of ranks or threads, but no more than the code's time on
-//! the critical path.
+//! the critical path. For an imbalance, [`Balancing`] then replays the cure.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use rankscope_query::Window;
 use rankscope_query::selection::RankSet;
 use rankscope_text::format::count;
 
+use super::balancing::{self, Balancing};
 use super::caused_waits::{self, CausedWaits, Comparison};
 use super::finding::{Analysis, Evidence, Finding, is_worth, of_run, time};
 use super::finding::{LISTED, NOISY_SHARE, STEADY_SHARE};
@@ -190,6 +191,12 @@ impl Delay {
         finding.cause_ranks.extend(self.late.iter().map(|&track| facts.rank(track)));
         finding.cause_ranks.dedup();
         finding.stretches = Some(self.stretches(facts));
+        finding.balancing = matches!(self.kind, DelayKind::Imbalance(_)).then(|| Balancing {
+            codes: self.codes.iter().map(|&(code, _)| code).collect(),
+            late: self.late.clone(),
+            waiters: self.waits.waiters_besides(facts, &self.late),
+            most_ns: gain_ns,
+        });
         Some(finding.in_code(facts, self.codes[0].0))
     }
 
@@ -262,7 +269,8 @@ impl Delay {
                     None => format!("which compute{computes} {longer} {place}"),
                 };
                 format!(
-                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, {does}. Balancing that would save about {gain}."
+                    "Load imbalance: {waiting} wait{waits} {lost} for {late}, {does}. {}",
+                    balancing::advice(facts, gain_ns)
                 )
             }
             DelayKind::Varying => format!(

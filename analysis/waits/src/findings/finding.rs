@@ -9,6 +9,7 @@ use rankscope_trace::{Name, Rank};
 use rankscope_work::stored::is_printing;
 use serde::{Deserialize, Serialize};
 
+use super::balancing::Balancing;
 use crate::facts::Facts;
 use crate::file_access::FileAccess;
 use crate::idling::Idling;
@@ -64,6 +65,9 @@ pub struct Finding {
     /// Where to look for the function and the region.
     #[serde(skip)]
     pub(crate) stretches: Option<Stretches>,
+    /// The cure, if it is to be replayed.
+    #[serde(skip)]
+    pub(super) balancing: Option<Balancing>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,6 +104,7 @@ impl Finding {
             file,
             evidence,
             stretches,
+            balancing: None,
         }
     }
 

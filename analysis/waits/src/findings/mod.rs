@@ -2,6 +2,7 @@
 //!
 //! A new kind of finding is a file with a function like [`calls::find`], and its entry in [`FINDERS`].
 
+mod balancing;
 mod calls;
 mod caused_waits;
 mod delays;
@@ -76,14 +77,19 @@ pub fn find(
 
     let no_frames = FxHashSet::default();
     let frames = (&tree, access.map_or(&no_frames, |access| &access.frames));
-    let explained = findings.into_iter().enumerate().map(|(number, mut finding)| {
-        let Some(stretches) = finding.stretches.take().filter(|_| number < MOST) else {
-            return Ok(finding);
-        };
-        let difference = Difference::of(facts, frames, path, &stretches)?;
-        Ok(explanation::add(facts, finding, &stretches.contrast, difference))
+    let lesser = findings.split_off(findings.len().min(MOST));
+    let explained = findings.into_iter().map(|mut finding| {
+        if let Some(stretches) = finding.stretches.take() {
+            let difference = Difference::of(facts, frames, path, &stretches)?;
+            finding = explanation::add(facts, finding, &stretches.contrast, difference);
+        }
+        finding.balancing.take().map(|cure| cure.cap(facts, &tree, &mut finding)).transpose()?;
+        Ok(finding)
     });
-    explained.collect()
+    let mut findings = explained.collect::<Result<Vec<_>, TraceError>>()?;
+    findings.sort_by(|a, b| b.gain_s.total_cmp(&a.gain_s));
+    findings.extend(lesser);
+    Ok(findings)
 }
 
 /// Keeps the largest, and returns a note on the others.

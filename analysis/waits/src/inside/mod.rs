@@ -10,6 +10,6 @@ mod walk;
 
 pub use self::difference::{Difference, Part};
 pub use self::place::{Called, Place, is_system};
-pub use self::stretches::{Contrast, Stretches};
-pub use self::tally::USUAL_PERIOD_NS;
+pub use self::stretches::{Contrast, MOST_TRACKS, Stretches};
+pub use self::tally::{Tally, USUAL_PERIOD_NS};
 pub use self::walk::{Passed, Threads, walk, walk_samples};

@@ -14,7 +14,7 @@ use crate::facts::Facts;
 use crate::path::CriticalPath;
 
 /// Of each side. More would add time, and hardly any certainty.
-const MOST_TRACKS: usize = 64;
+pub const MOST_TRACKS: usize = 64;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Stretches {

@@ -11,6 +11,7 @@ mod retime;
 mod signals;
 mod slices;
 mod waits;
+pub mod what_if;
 
 use rankscope_graph::WaitKind;
 use rankscope_graph::tracks::{Dependency, Slice, Step, StepReader};
