@@ -48,6 +48,25 @@ CASE(overlap) {
     MPI_Wait(&request, IGNORE);
 }
 
+/* Rank 1 polls 1,000 times in each step while it works, and then as long as it must wait. */
+CASE(polls_in_passing) {
+    MPI_Request last;
+    if (rank == 1) MPI_Irecv(data, 1, MPI_INT, 0, 1, WORLD, &last);
+    for (int step = 0, done = 0; step < 11; step++) {
+        for (int poll = 0; rank == 1 && poll < 1000; poll++) MPI_Test(&last, &done, IGNORE);
+        MPI_Barrier(WORLD);
+    }
+    if (rank == 0) usleep(20000), MPI_Send(data, 1, MPI_INT, 1, 1, WORLD);
+    for (int done = rank != 1; !done;) MPI_Test(&last, &done, IGNORE);
+}
+
+/* A message of 1 MiB, and 0.2 s of sleep between its start and the wait for it. */
+CASE(hidden_transfer) {
+    static char block[1 << 20];
+    if (rank == 0) MPI_Send(block, sizeof block, MPI_CHAR, 1, 0, WORLD);
+    if (rank == 1) MPI_Irecv(block, sizeof block, MPI_CHAR, 0, 0, WORLD, &request), usleep(200000), MPI_Wait(&request, IGNORE);
+}
+
 static double cpu_seconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);

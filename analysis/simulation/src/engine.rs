@@ -162,9 +162,11 @@ impl Network<'_> {
         let Cost { lead_s, transfer_s: least_s, .. } = self.cost(key, message.bytes);
         let (_, nodes) = self.transport(key);
         let start_s = message.start_s() + lead_s;
-        let bytes = message.bytes as f64;
+        let (bytes, has_asked) = (message.bytes as f64, !message.is_eager);
         match message.bytes > 0 && key.src != key.dst && self.flows.has_links(nodes) {
-            true => self.flows.add(start_s, Transfer { token: key, nodes, bytes, least_s }),
+            true => {
+                self.flows.add(start_s, Transfer { token: key, nodes, bytes, least_s, has_asked })
+            }
             false => message.depart(start_s + least_s, ready),
         }
     }

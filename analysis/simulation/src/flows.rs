@@ -8,12 +8,17 @@ use rustc_hash::FxHashMap;
 
 use crate::machine::{LinkId, Machine, Topology};
 
+/// A shorter time between two transfers, as a share of the second, is no pause.
+const PAUSE: f64 = 0.05;
+
 pub struct Transfer<T> {
     pub token: T,
     pub nodes: [u32; 2],
     pub bytes: f64,
     /// What it takes alone.
     pub least_s: f64,
+    /// It has waited for the receiver's go-ahead.
+    pub has_asked: bool,
 }
 
 struct Flow<T> {
@@ -51,11 +56,13 @@ pub struct Flows<'a, T> {
     now_s: f64,
     /// Links whose flows have changed at this moment. Many change at once, and are rated once.
     changed: Vec<usize>,
+    /// By pair of nodes: when the last transfer ended that had asked.
+    last_ends_s: FxHashMap<LinkId, f64>,
 }
 
 impl<'a, T> Flows<'a, T> {
     pub fn new(machine: &'a Machine) -> Self {
-        let (link_numbers, links, flows, unused, events, changed) = Default::default();
+        let (link_numbers, links, flows, unused, events, changed, last_ends_s) = Default::default();
         let within = &machine.within_node;
         let within_node = within
             .together
@@ -72,6 +79,7 @@ impl<'a, T> Flows<'a, T> {
             count: 0,
             now_s: 0.0,
             changed,
+            last_ends_s,
         }
     }
 
@@ -85,7 +93,7 @@ impl<'a, T> Flows<'a, T> {
     fn enter(
         &mut self,
         number: usize,
-        &Transfer { nodes: nodes @ [from, to], bytes, .. }: &Transfer<T>,
+        &Transfer { nodes: nodes @ [from, to], bytes, least_s, has_asked, .. }: &Transfer<T>,
     ) -> (Vec<usize>, f64) {
         let (transport, mut entered) = (self.machine.transport(nodes), Vec::new());
         let mut enter = |id, capacity, bursts: f64| {
@@ -110,6 +118,15 @@ impl<'a, T> Flows<'a, T> {
                 nodes.into_iter().for_each(|node| {
                     enter(Topology::whole_node(node, false), times * capacity, times)
                 });
+            }
+            // A go-ahead queues behind the data of its direction, so the two fall into turns.
+            let pair = Topology::both_ways(nodes);
+            let is_recent = |end_s: &f64| self.now_s - end_s < PAUSE * least_s;
+            if let Some(times) = transport.together_in_a_row
+                && has_asked
+                && self.last_ends_s.get(&pair).is_some_and(is_recent)
+            {
+                enter(pair, times * capacity, times);
             }
         }
         let free = entered.iter().map(|&link| self.links[link].credit).fold(bytes, f64::min);
@@ -149,6 +166,9 @@ impl<'a, T> Flows<'a, T> {
                     self.links[link].idle_since_s = self.now_s;
                 }
                 self.changed.extend(flow.links);
+                if flow.transfer.has_asked && self.machine.network.together_in_a_row.is_some() {
+                    self.last_ends_s.insert(Topology::both_ways(flow.transfer.nodes), self.now_s);
+                }
                 self.unused.push(number);
                 return Some((self.now_s, flow.transfer.token));
             }

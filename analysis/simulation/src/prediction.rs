@@ -11,6 +11,8 @@ use crate::error::SimulationError;
 use crate::machine::{Machine, Transport};
 
 const FACTORS: [f64; 7] = [0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0];
+/// Of `together_in_a_row`: chance decides how often two directions fall into turns.
+const TURNS_NOISE: f64 = 0.3;
 
 pub trait Subject: Sync {
     fn ranks(&self) -> u32;
@@ -111,6 +113,11 @@ impl Prediction {
             let (slower_s, _) =
                 subject.play(&machine.scaled(1.0 + latency, 1.0 + per_byte), nodes)?;
             reach_s = reach_s.hypot(slower_s - self.predicted_s);
+        }
+        if let Some(times) = machine.network.together_in_a_row {
+            let mut luckier = machine.clone();
+            luckier.network.together_in_a_row = Some(times + TURNS_NOISE);
+            reach_s = reach_s.hypot(subject.play(&luckier, nodes)?.0 - self.predicted_s);
         }
         self.interval_s = [(self.predicted_s - reach_s).max(0.0), self.predicted_s + reach_s];
         Ok(())

@@ -289,3 +289,21 @@ fn measured_sizes_add_to_the_line_and_keep_the_processors_busy() {
     assert_near(time_s(&surcharge, Shape::Allreduce, 64, 8), 6.0 * (one_way_s(8) + 1e-6));
     assert_near(time_s(&format!("{NETWORK}gap_s = 1e-5"), Shape::Stencil, 27, 0), 6e-5);
 }
+
+#[test]
+fn large_exchanges_without_a_pause_fall_into_turns() {
+    let machine = machine(
+        "[network]\nlatency_s = 0\nbandwidth_bytes_per_s = 1e9\ntogether_in_a_row = 1\n[topology]",
+    );
+    for (pause_s, later_s) in [(0.0, 2e-3), (1e-4, 1e-3)] {
+        let exchange = |own: u32, number| {
+            let [out, into] =
+                [key(own, 1 - own), key(1 - own, own)].map(|key| Key { number, ..key });
+            let send = Op::Send(out, 1_000_000, Protocol::Rendezvous);
+            [Op::Post(into), send, Op::EndSend(out), Op::EndReceive(into), Op::Busy(pause_s)]
+        };
+        let script = [0, 1].map(|own| (0..3).flat_map(|number| exchange(own, number)).collect());
+        let played = play(&machine, &[0, 1], &mut Script(script.into()));
+        assert_near(played.ends_s[0], 1e-3 + 2.0 * later_s + 3.0 * pause_s);
+    }
+}

@@ -50,11 +50,12 @@ impl Prober<'_, '_> {
 
     /// The bytes that so many pairs move in a second.
     fn rate(&mut self, kind: Kind, pairs: usize, bytes: usize, each_s: f64) -> f64 {
-        let ways = if let Kind::BothWays = kind { 2 } else { 1 };
+        // Two directions need a few messages to fall into turns.
+        let (ways, fewest) = if let Kind::BothWays = kind { (2, 6) } else { (1, 1) };
         let trial = Trial {
             kind,
             bytes,
-            repeats: repeats(each_s * (ways * pairs) as f64, STREAM_S),
+            repeats: repeats(each_s * (ways * pairs) as f64, STREAM_S).max(fewest),
             rest_s: 0.0,
         };
         (ways * pairs * bytes) as f64 / self.bench.lead(trial, &self.pairs[..pairs])[0][0]
@@ -166,6 +167,7 @@ pub fn measure(bench: &mut Bench, pairs: &[[usize; 2]]) -> PathTimes {
         eager_limit_bytes: limit as u64,
         sizes,
         gap_s: rate(4),
+        poll_s: prober.time(Kind::Poll, 0, TRIAL_S / 9.0, 0.0)[0],
         progresses_outside_mpi: bytes <= limit || overlapped_s < 0.2 * wire_s(bytes),
         bandwidth_bytes_per_s: rate(0),
         both_ways_bytes_per_s: rate(1).max(in_step),

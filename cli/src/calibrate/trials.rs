@@ -12,6 +12,7 @@ use super::processor;
 
 pub const BUFFER_BYTES: usize = 4 << 20;
 const ORDER_BYTES: usize = 256;
+const POLLS: u32 = 500;
 const CACHE_LINE: usize = 64;
 /// A rank without an order sleeps after this long, so that it takes nothing from the others.
 const ALERT: Duration = Duration::from_millis(2);
@@ -33,6 +34,8 @@ pub enum Kind {
     BothWays,
     /// 1 if a send ends within the rest, though there is no receive for it; else 0.
     Eager,
+    /// Of a poll that finds nothing, as the mean of many.
+    Poll,
     /// By its place in [`MEASURED_COLLECTIVES`].
     Collective(usize),
     /// Rates, and no times: of operations, and of memory.
@@ -207,6 +210,19 @@ impl<'a> Bench<'a> {
                 await_signal();
                 world.receive(partner, DATA, &mut into[..bytes]);
                 signal();
+                [0.0; 2]
+            }
+            Kind::Poll if is_first => {
+                let mut time_s = 0.0;
+                world.transfer(data, Some(&mut []), None, |has_come| {
+                    time_s = timed(|| (0..POLLS).for_each(|_| _ = has_come()));
+                    signal();
+                });
+                [time_s / f64::from(POLLS), 0.0]
+            }
+            Kind::Poll => {
+                await_signal();
+                world.send(partner, DATA, &[]);
                 [0.0; 2]
             }
             Kind::Collective(place) => {

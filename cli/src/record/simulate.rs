@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
 
 use anyhow::{Result, anyhow, bail};
+use rankscope_job::host;
 use rankscope_merge::{folder, raw};
 use rankscope_outputs::temporary::TempFolder;
 use rankscope_simulation::Machine;
@@ -26,9 +27,12 @@ use crate::{output, traces};
     after_help = "Example:\n  rankscope simulate --machine target.toml -o trace -- mpirun -n 64 ./app"
 )]
 pub struct Args {
-    /// The machine file, as `fit --save` begins it
+    /// The machine file, as `calibrate` writes it
     #[arg(long, value_name = "FILE")]
     machine: PathBuf,
+    /// The calibration of this machine, for the CPU speed
+    #[arg(long, value_name = "FILE")]
+    recorded_on: Option<PathBuf>,
     #[command(flatten)]
     job: JobArgs,
     /// The launcher and its arguments
@@ -36,8 +40,9 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-pub fn run(Args { machine, job, command }: Args) -> Result<ExitCode> {
-    let machine = Machine::read(&machine)?;
+pub fn run(Args { machine, recorded_on, job, command }: Args) -> Result<ExitCode> {
+    let recorded_on = recorded_on.as_deref().map(Machine::read).transpose()?;
+    let machine = Machine::read(&machine)?.for_host(&host::name(), recorded_on.as_ref());
     let private = TempFolder::new("rankscope-");
     let (server, _private) = private.and_then(|dir| Ok((Server::open(dir.path())?, dir))).map_err(|cause| {
         let dir = std::env::temp_dir();

@@ -139,3 +139,32 @@ fn epochs_published_times_follow_from_its_small_runs() {
         assert_inside(&found, time_s - start_up_s);
     }
 }
+
+#[test]
+fn polls_in_passing_cost_time_and_those_that_wait_do_not() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::OPEN_MPI);
+    sandbox.compile(&mpi, "timed.c", "");
+    sandbox.record("", &format!("{} ./app polls_in_passing", mpi.run(2)));
+    fs::write(sandbox.path("m.toml"), "network.poll_s = 1e-3").unwrap();
+    // The first step shows that the program does not wait there.
+    let predicted = sandbox.json("rankscope predict --json trace --machine m.toml");
+    assert_near(&predicted["predicted_s"], 10.0, 0.02);
+}
+
+#[test]
+fn without_progress_outside_mpi_no_simulator_hides_a_transfer() {
+    let (sandbox, mpi) = (Sandbox::default(), Mpi::MPICH);
+    sandbox.compile(&mpi, "timed.c", "");
+    let job = format!("{} ./app hidden_transfer", mpi.run(2));
+    sandbox.record("", &job);
+    for (has_progress, time_s) in [(true, 1.0), (false, 1.2)] {
+        let machine = format!(
+            "[network]\nbandwidth_bytes_per_s = 1048576\nprogress_outside_mpi = {has_progress}"
+        );
+        fs::write(sandbox.path("m.toml"), machine).unwrap();
+        let predicted = sandbox.json("rankscope predict --json trace --machine m.toml");
+        assert_near(&predicted["predicted_s"], time_s, 0.06);
+        sandbox.run(&format!("rankscope simulate --force --machine m.toml -o virtual -- {job}"));
+        assert_near(&sandbox.json("rankscope summary --json virtual")["duration_s"], time_s, 0.06);
+    }
+}

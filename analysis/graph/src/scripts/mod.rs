@@ -2,6 +2,7 @@
 //! of those messages and collectives that have all their ends.
 
 mod ends;
+mod polls;
 mod whole;
 mod writer;
 
@@ -60,6 +61,8 @@ pub struct ScriptedCall {
     /// Before the call, and between its polls.
     pub compute_ns: i64,
     pub recorded_ns: i64,
+    /// The empty polls that it stands for, unless they only waited.
+    pub polls: u64,
     pub site: Option<u32>,
 }
 
@@ -97,8 +100,7 @@ impl Scripts {
                             .for_each(|own| own.finish(&mut written));
                         let own = writer
                             .get_or_insert_with(|| RankWriter::new(&sources, spill, rows[0].rank));
-                        rows.iter()
-                            .for_each(|row| own.add(row.call, timer.time(row), &mut written));
+                        rows.iter().for_each(|row| own.add(row, timer.time(row), &mut written));
                     }
                 })?;
             }
@@ -189,10 +191,11 @@ impl ScriptReader<'_> {
             (Varints::take_step(head >> 3, &mut self.number), CallKind::ALL[head as usize & 7]);
         let (compute_ns, recorded_ns) = (bytes.get() as i64, bytes.get() as i64);
         let site = bytes.get().checked_sub(1).map(|site| site as u32);
+        let polls = if kind == CallKind::Poll { bytes.get() } else { 0 };
         self.ends.clear();
         for _ in 0..bytes.get() {
             self.ends.push(TimedEnd::read(&mut self.earlier, bytes));
         }
-        Ok(Some(ScriptedCall { number, kind, compute_ns, recorded_ns, site }))
+        Ok(Some(ScriptedCall { number, kind, compute_ns, recorded_ns, polls, site }))
     }
 }

@@ -6,13 +6,14 @@ use rankscope_trace::{Meta, Rank, TraceError};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::polls::Polls;
 use super::{Script, TimedEnd, WholeCollectives};
 use crate::cpu_waits::{CpuWaits, Waiting};
 use crate::loader::Loader;
 use crate::memory::Act;
 use crate::pages::{End, Page, Pages};
 use crate::tape::{Spill, TapeWriter};
-use crate::timed_calls::{CallKind, TimedCall};
+use crate::timed_calls::{CallKind, TimedCall, TimedRow};
 
 pub struct Sources<'a> {
     meta: &'a Meta,
@@ -57,6 +58,7 @@ struct Thread {
     free_ns: Option<i64>,
     first_call: Option<u64>,
     last_call: u64,
+    polls: Polls,
     earlier: <TimedEnd as End>::Earlier,
     tape: TapeWriter,
 }
@@ -97,9 +99,10 @@ impl<'a> RankWriter<'a> {
         }
     }
 
-    /// The time between two calls of a thread is computation, except in a loop that only polls.
+    /// The time between two calls of a thread is computation, except in a loop that waits by polling.
     #[inline(always)]
-    pub fn add(&mut self, number: u64, call: TimedCall, written: &mut Written) {
+    pub fn add(&mut self, row: &TimedRow, call: TimedCall, written: &mut Written) {
+        let number = row.call;
         let &Sources { meta, pages, collectives, is_timed, .. } = self.sources;
         if let Err(error) = self.page.turn_to(pages, self.rank, number) {
             written.error = Some(error);
@@ -125,7 +128,19 @@ impl<'a> RankWriter<'a> {
             compute_ns += call.start_ns.saturating_sub(since_ns).saturating_sub(waited_ns).max(0);
         }
         let is_poll = call.kind == CallKind::Poll;
-        if let Some((_, end_ns)) = self.last_poll.filter(|last| is_poll && last.0 == call.thread)
+        let mut polls = 0;
+        if !self.ends.is_empty() {
+            let receives = || self.ends.iter().any(|end| end.act == Act::Receive);
+            thread.polls.add_other(call.site, receives);
+        } else if is_poll && thread.polls.add_empty(call.site, row.count) {
+            polls = row.count;
+        }
+        if polls > 0 && !meta.emulated {
+            let between_ns =
+                row.span_ns.zip(row.duration_ns).map_or(0, |(all, own)| all.saturating_sub(own));
+            compute_ns = compute_ns.saturating_add(between_ns.max(0) - call.compute_ns);
+        } else if let Some((_, end_ns)) =
+            self.last_poll.filter(|last| is_poll && last.0 == call.thread)
             && let gap_ns @ ..=POLL_GAP_NS = call.start_ns.saturating_sub(end_ns)
         {
             compute_ns = (compute_ns - gap_ns).max(0);
@@ -139,8 +154,10 @@ impl<'a> RankWriter<'a> {
         tape.begin_untimed(self.spill);
         tape.bytes.put_step(number, last_call, (call.kind as u64, 3));
         let site = call.site.map_or(0, |site| u64::from(site) + 1);
-        [compute_ns.max(0) as u64, recorded_ns as u64, site, self.ends.len() as u64]
+        [compute_ns.max(0) as u64, recorded_ns as u64, site]
             .into_iter()
+            .chain(is_poll.then_some(polls))
+            .chain([self.ends.len() as u64])
             .for_each(|word| tape.bytes.put(word));
         for end in &self.ends {
             end.write(earlier, &mut tape.bytes);

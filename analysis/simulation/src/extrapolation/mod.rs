@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use rankscope_calls::Function;
+use rankscope_profile::crowding::Crowding;
 use rankscope_profile::{Cost, Profile};
 use rankscope_query::selection::Scope;
 use rankscope_trace::{Category, Name, Trace};
@@ -112,6 +113,13 @@ pub fn extrapolate(
         } else if meta.is_crowded() {
             warnings.push(format!(
                 "{name}: its threads outnumbered the processors, which spoils the laws"
+            ));
+        } else if let Some(Crowding { rank, share, .. }) =
+            Crowding::of(meta).filter(|_| !meta.is_predicted())
+        {
+            let percent = 100.0 * share;
+            warnings.push(format!(
+                "{name}: rank {rank} waited for a processor {percent:.0}% of the time, which spoils the laws"
             ));
         }
         profiles.push(Profile::within(trace, &Scope::of_window(Scope::run(meta), None))?);

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::collectives::Collectives;
 use super::matching::{Message, Receive, Unmatched};
+use super::progress::{Begun, Held};
 use super::timetable::{Simulated, Timetable};
 use crate::engine::{Engine, Key, Op, Program, Protocol};
 use crate::{Machine, Prediction};
@@ -26,6 +27,8 @@ pub struct Request {
     pub ends: Vec<Op>,
     pub is_unmatched: bool,
     pub operation: Option<u64>,
+    /// Of a receive: its rank's first wait or poll after it.
+    pub taken_up_s: Option<f64>,
 }
 
 #[derive(Default)]
@@ -42,6 +45,7 @@ pub struct RankState {
     /// What the polls of the present spin have taken beyond their own cost.
     pub stretched_s: f64,
     pub is_stalled: bool,
+    pub begun: Begun,
     /// Nothing is matched until MPI has said whether a receive could be cancelled.
     pub is_cancelling: bool,
     replies: Vec<Reply>,
@@ -71,6 +75,7 @@ pub struct Conductor<'a> {
     pub(super) ranks: Vec<RankState>,
     pub(super) collectives: Collectives,
     pub(super) woken: Woken,
+    pub(super) held: Held,
     /// Numbers messages and forks.
     count: u64,
     doubts: Doubts,
@@ -88,10 +93,10 @@ struct Doubts {
 
 impl<'a> Conductor<'a> {
     pub fn new(machine: &'a Machine, nodes: &'a [u32]) -> Self {
-        let (collectives, woken, doubts) = Default::default();
+        let (collectives, woken, held, doubts) = Default::default();
         let engine = Engine::new(machine, nodes, &vec![0.0; nodes.len()]);
         let ranks = nodes.iter().map(|_| RankState::default()).collect();
-        Self { machine, nodes, engine, ranks, collectives, woken, count: 0, doubts }
+        Self { machine, nodes, engine, ranks, collectives, woken, held, count: 0, doubts }
     }
 
     pub fn hear(&mut self, rank: usize, acts: Vec<Act>) {
@@ -159,6 +164,18 @@ impl<'a> Conductor<'a> {
 
     /// Gives back what cannot be played yet.
     fn play(&mut self, rank: usize, act: Act) -> Option<Act> {
+        if matches!(
+            act,
+            Act::Wait { .. }
+                | Act::Choose { .. }
+                | Act::Probe { .. }
+                | Act::Collective { .. }
+                | Act::Synchronise { .. }
+                | Act::Untimed {}
+                | Act::Finish {}
+        ) {
+            self.take_up(rank);
+        }
         let state = &mut self.ranks[rank];
         let now_s = self.engine.now_s(rank);
         state.is_stalled = act == Act::Stalled {};
@@ -177,6 +194,11 @@ impl<'a> Conductor<'a> {
                 let key = Key { src: rank as u32, dst, number: self.count };
                 state.requests.entry(request).or_default().ends.push(Op::EndSend(key));
                 self.perform(rank, [Op::Send(key, bytes, Protocol::of(mode))]);
+                let transport =
+                    self.machine.transport([rank, dst as usize].map(|at| self.nodes[at]));
+                let asks =
+                    Protocol::of(mode).waits_for_receive(bytes <= transport.eager_limit_bytes);
+                (asks && !transport.progresses_outside_mpi).then(|| self.hold(key));
                 let arrival_s = self.engine.announced_s(key);
                 let receiver = &mut self.ranks[dst as usize];
                 self.doubts.late += u64::from(arrival_s < receiver.decided_s);
@@ -186,6 +208,7 @@ impl<'a> Conductor<'a> {
             }
             Act::Post { request, comm, source, tag, is_held } => {
                 state.requests.entry(request).or_default().is_unmatched = true;
+                state.begun.receives.push(request);
                 let receive = Receive { request, source, tag, posted_s: now_s, is_held };
                 state.unmatched.entry(comm).or_default().post(receive);
                 self.settle(rank, comm, source);
@@ -197,7 +220,7 @@ impl<'a> Conductor<'a> {
                 let (ends, operation) = (vec![Op::Join(self.count)], Some(part.operation));
                 state
                     .requests
-                    .insert(part.request, Request { ends, is_unmatched: false, operation });
+                    .insert(part.request, Request { ends, operation, ..Request::default() });
                 self.woken.0.extend(part.released);
                 self.perform(rank, [Op::Fork(self.count, part.ops.into())]);
             }
@@ -264,14 +287,20 @@ impl<'a> Conductor<'a> {
 
     pub(super) fn pair(&mut self, Message { key, source, tag, .. }: Message, receive: Receive) {
         let state = &mut self.ranks[key.dst as usize];
+        let mut taken_up_s = Some(receive.posted_s);
         if let Some(request) = state.requests.get_mut(&receive.request) {
+            taken_up_s = request.taken_up_s;
             request.is_unmatched = false;
             request.ends.push(Op::EndReceive(key));
         }
         if receive.is_held {
             state.replies.push(Reply::Matched { request: receive.request, source, tag });
         }
-        self.engine.post(key, receive.posted_s);
+        match taken_up_s {
+            _ if !self.is_held(key) => self.engine.post(key, receive.posted_s),
+            Some(at_s) => self.release(key, at_s),
+            None => self.ranks[key.dst as usize].begun.messages.push(key),
+        }
         self.woken.0.push_back(key.dst as usize);
     }
 }

@@ -8,6 +8,7 @@ mod collectives;
 mod conductor;
 mod decisions;
 mod matching;
+mod progress;
 mod server;
 mod timetable;
 

@@ -54,6 +54,8 @@ pub struct PathTimes {
     pub sizes: Vec<SizeTimes>,
     /// Between small messages in a stream.
     pub gap_s: f64,
+    /// Of a poll that finds nothing.
+    pub poll_s: f64,
     pub progresses_outside_mpi: bool,
     /// Of large messages: one way, and the sum of both ways.
     pub bandwidth_bytes_per_s: f64,
@@ -190,6 +192,8 @@ impl PathTimes {
             .max(1.0);
         // Acknowledgements take a little of each direction.
         let together = if (1.8..2.0).contains(&together) { 2.0 } else { together };
+        let in_a_row = (self.all_pairs_both_ways_bytes_per_s / link_rate).max(1.0);
+        let takes_turns = is_network && has_slow_link && in_a_row < 0.9 * together;
         let of_sizes = median(self.sizes.iter().map(|size| size.noise));
         let noise =
             |measured: f64, least| Some(unlocated(Share((2.0 * measured).clamp(least, 1.0))));
@@ -199,8 +203,10 @@ impl PathTimes {
             sizes: self.sizes.iter().map(size).collect(),
             eager_limit_bytes: Some(unlocated(Bytes(self.eager_limit_bytes))),
             gap_s: Some(unlocated(Seconds(self.gap_s))),
+            poll_s: Some(unlocated(Seconds(self.poll_s))),
             progress_outside_mpi: Some(unlocated(self.progresses_outside_mpi)),
             together: has_slow_link.then(|| unlocated(Times(together))),
+            together_in_a_row: takes_turns.then(|| unlocated(Times(in_a_row))),
             burst_bytes: (burst_bytes > 0).then(|| unlocated(Bytes(burst_bytes))),
             latency_noise: noise(of_sizes, LEAST_NOISE[0]),
             bandwidth_noise: if has_slow_link {

@@ -61,8 +61,10 @@ pub struct ModelTable {
     /// It was measured within a node.
     pub borrowed: Located<bool>,
     pub gap_s: Located<Seconds>,
+    pub poll_s: Located<Seconds>,
     pub progress_outside_mpi: Located<bool>,
     pub together: Located<Times>,
+    pub together_in_a_row: Located<Times>,
     pub burst_bytes: Located<Bytes>,
     pub latency_noise: Located<Share>,
     pub bandwidth_noise: Located<Share>,

@@ -102,6 +102,7 @@ impl Machine {
         for transport in [&mut scaled.network, &mut scaled.within_node] {
             transport.sizes.scale(latency, per_byte);
             transport.gap_s *= latency;
+            transport.poll_s *= latency;
         }
         scaled.surcharges.values_mut().for_each(|sizes| sizes.scale(latency, per_byte));
         scaled.hop_latency_s *= latency;

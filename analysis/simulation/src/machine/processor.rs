@@ -37,18 +37,33 @@ impl Machine {
     pub(super) const CPU_SPEED: &str = "CPU speed";
 
     /// With a `cpu_speed` for this run, if the file gives none, and both processors are known.
-    pub fn for_run(mut self, meta: &Meta, recorded_on: Option<&Self>) -> Self {
+    pub fn for_run(self, meta: &Meta, recorded_on: Option<&Self>) -> Self {
+        let hosts = Vec::from_iter(meta.hosts.iter().map(|host| host.name.as_str()));
+        let on_hosts = meta.ranks.iter().filter_map(|rank| rank.host).sorted().dedup_with_count();
+        let on_a_host = on_hosts.map(|(ranks, _)| ranks as u32).max().unwrap_or(1);
+        self.for_ranks(&hosts, [on_a_host, meta.ranks.len() as u32], recorded_on)
+    }
+
+    /// The same for a run that will keep all processors of this host busy.
+    pub fn for_host(self, name: &str, recorded_on: Option<&Self>) -> Self {
+        self.for_ranks(&[name], [u32::MAX; 2], recorded_on)
+    }
+
+    fn for_ranks(
+        mut self,
+        hosts: &[&str],
+        [on_a_host, ranks]: [u32; 2],
+        recorded_on: Option<&Self>,
+    ) -> Self {
         let Some(target) =
             self.processor.as_mut().filter(|_| self.assumed.contains(&Self::CPU_SPEED))
         else {
             return self;
         };
-        let is_same = meta.hosts.iter().any(|host| target.hosts.contains(&host.name));
+        let is_same = target.hosts.iter().any(|name| hosts.contains(&name.as_str()));
         let other = recorded_on.and_then(|machine| machine.processor.as_ref());
         let Some(own) = other.or(is_same.then_some(&*target)) else { return self };
-        let on_hosts = meta.ranks.iter().filter_map(|rank| rank.host).sorted().dedup_with_count();
-        let before = own.rates(on_hosts.map(|(ranks, _)| ranks as u32).max().unwrap_or(1));
-        let after = target.rates(self.cores_per_node.min(meta.ranks.len() as u32));
+        let (before, after) = (own.rates(on_a_host), target.rates(self.cores_per_node.min(ranks)));
         // A program lies somewhere between one that only calculates and one that only waits for memory.
         let [of_operations, of_memory] = [0, 1].map(|at| after[at] / before[at]);
         self.cpu_speed = (of_operations * of_memory).sqrt();

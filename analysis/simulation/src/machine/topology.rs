@@ -9,6 +9,7 @@ const BETWEEN_SWITCHES: u8 = 2;
 const UP: u8 = 3;
 const DOWN: u8 = 4;
 const WHOLE_NODE: u8 = 5;
+const BOTH_WAYS: u8 = 6;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Topology {
@@ -26,6 +27,11 @@ pub enum Topology {
 }
 
 impl Topology {
+    /// Stands for both directions between two nodes.
+    pub fn both_ways([a, b]: [u32; 2]) -> LinkId {
+        (BOTH_WAYS, a.min(b), a.max(b))
+    }
+
     /// Visits the links between two nodes. The first and the last are the nodes' own.
     pub fn route(&self, from: u32, to: u32, mut visit: impl FnMut(LinkId)) {
         visit((OUT_OF_NODE, from, 0));

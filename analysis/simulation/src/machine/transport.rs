@@ -15,10 +15,14 @@ pub struct Transport {
     pub sizes: Sizes,
     /// The least time between two sends of a rank.
     pub gap_s: f64,
+    /// Of a poll that finds nothing.
+    pub poll_s: f64,
     /// Whether a message above the eager limit moves while its ranks compute.
     pub progresses_outside_mpi: bool,
     /// What all transfers of a node get together, in times the bandwidth of a link.
     pub together: Option<f64>,
+    /// The same for two nodes whose messages above the eager limit follow each other without a pause.
+    pub together_in_a_row: Option<f64>,
     /// What a link lets through at once after a rest.
     pub burst_bytes: u64,
     /// How far the times of small messages and the bandwidth may be off, as shares.
@@ -39,8 +43,10 @@ impl Transport {
             receive_share: 0.0,
             sizes: Sizes::default(),
             gap_s: 0.0,
+            poll_s: 0.0,
             progresses_outside_mpi: true,
             together: None,
+            together_in_a_row: None,
             burst_bytes: 0,
             noise: [0.0; 2],
             assumed: Self::MAIN_KEYS.into(),

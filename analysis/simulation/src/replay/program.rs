@@ -35,6 +35,8 @@ pub struct Running<'a> {
     pub is_as_recorded: bool,
     /// Some transport makes no progress outside MPI.
     may_hold: bool,
+    /// A poll looks at every transport in use.
+    poll_s: f64,
     threads: Vec<Thread<'a>>,
     /// Empty unless they are kept.
     pub times: Times,
@@ -73,6 +75,7 @@ impl<'a> Running<'a> {
             is_as_recorded: false,
             may_hold: !replay.scripts.is_threaded
                 && machine.transports(nodes).any(|(_, own)| !own.progresses_outside_mpi),
+            poll_s: machine.transports(nodes).map(|(_, own)| own.poll_s).fold(0.0, f64::max),
             threads,
             times: calls.iter().map(early_times).collect(),
             error: None,
@@ -186,7 +189,7 @@ impl Program for Running<'_> {
             CallKind::Fixed | CallKind::Init => recorded_s,
             CallKind::Poll | CallKind::Nested => 0.0,
         };
-        ops.push(Op::Busy(compute_s + own_s));
+        ops.push(Op::Busy(compute_s + own_s + call.polls as f64 * self.poll_s));
         let only_begins = self.may_hold
             && !matches!(call.kind, CallKind::Poll | CallKind::Finalize)
             && thread.script.ends.iter().all(|end| matches!(end.act, Act::Send | Act::Receive));

@@ -21,7 +21,10 @@ pub fn text(calibration: &Calibration, fits: &[Result<Fit, Refusal>]) -> String 
     };
     let (ranks, hosts) = (counted(nodes.len() as u64, "rank"), counted(hosts.len() as u64, "node"));
     let heading = vec![
-        format!("Machine      {ranks} on {hosts}, with {}", printable(mpi_library)),
+        format!(
+            "Machine      {ranks} on {hosts}, with {}",
+            printable(&mpi_library.replace(" Version:", ""))
+        ),
         format!(
             "Processor    {}",
             rates(operations_per_s.map(|rate| format!("{:.1} Gflop/s", rate / 1e9)))
@@ -55,6 +58,7 @@ pub fn text(calibration: &Calibration, fits: &[Result<Fit, Refusal>]) -> String 
 
 fn path(title: &str, times: &PathTimes) -> Vec<String> {
     let [send, receive] = times.overheads_s(&times.sizes[0]).map(seconds);
+    let [poll, gap] = [times.poll_s, times.gap_s].map(seconds);
     let mut rates = format!(
         "{} one way, {} both ways",
         bandwidth(times.bandwidth_bytes_per_s),
@@ -76,7 +80,7 @@ fn path(title: &str, times: &PathTimes) -> Vec<String> {
         ("Bandwidth    ", rates),
         (
             "Overhead     ",
-            format!("{send} to send, {receive} to receive, a gap of {}", seconds(times.gap_s)),
+            format!("{send} to send, {receive} to receive, {poll} to poll, a gap of {gap}"),
         ),
         (
             "Eager limit  ",
