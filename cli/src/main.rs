@@ -5,6 +5,7 @@ mod calibrate;
 mod commands;
 mod compiler;
 mod derived;
+mod doctor;
 mod imports;
 mod library;
 mod output;
@@ -19,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{
-    analyze, check, diff, doctor, export, fit, gather, import, include, instrument, merge, predict,
+    analyze, check, diff, export, fit, gather, import, include, instrument, merge, predict,
     preload, report, schedule, shell, summary, view,
 };
 use rankscope_outputs::temporary;
@@ -83,7 +84,7 @@ enum Command {
     /// Print the C header or the Fortran module for naming regions
     Include(include::Args),
     /// Say what was found on this machine, and what will not work
-    Doctor(doctor::Args),
+    Doctor(commands::doctor::Args),
     /// Print the completions for a shell
     Completions(shell::CompletionArgs),
     #[command(hide = true)]
@@ -119,7 +120,7 @@ fn main() -> ExitCode {
         Command::Gather(args) => gather::run(&args).map(done),
         Command::Preload(args) => preload::run(&args).map(done),
         Command::Include(args) => include::run(&args).map(done),
-        Command::Doctor(args) => doctor::run(&args).map(done),
+        Command::Doctor(args) => commands::doctor::run(&args).map(done),
         Command::Completions(args) => shell::completions(&args, Cli::command()).map(done),
         Command::ManPages(args) => shell::man_pages(&args, Cli::command()).map(done),
     };

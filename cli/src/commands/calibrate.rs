@@ -1,6 +1,4 @@
-use std::ffi::CString;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use rankscope_display::plot::PictureFile;
@@ -12,7 +10,7 @@ use rankscope_views::fit::figure;
 use rankscope_views::simulation::calibration::text;
 
 use crate::calibrate::{Bench, measure, places};
-use crate::{output, programs, team};
+use crate::{output, team};
 
 const HOW: &str = "mpirun -n 2 rankscope calibrate";
 
@@ -48,7 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
             "a script or a wrapper stands between the launcher and rankscope\nfix: let the launcher start it, as in `{HOW}`"
         );
     }
-    let libraries = args.like.as_deref().map_or_else(|| Ok(team::libraries()), library_of)?;
+    let libraries = team::libraries_like(args.like.as_deref())?;
     let unsuitable = "no MPI library that suits the launcher was found\nfix: give --like with a program that this launcher can run";
     let world = World::join(libraries).filter(|world| world.size > 1).context(unsuitable)?;
     let (hosts, nodes) = places(&world).context(unsuitable)?;
@@ -102,23 +100,4 @@ fn refuse_crowding(nodes: &[u32]) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// As the loader would find it for the program.
-fn library_of(program: &Path) -> Result<Vec<CString>> {
-    let path = programs::find(program.as_os_str()).unwrap_or(program.to_owned());
-    let listing =
-        Command::new("ldd").arg(&path).output().map(|output| output.stdout).unwrap_or_default();
-    let found = String::from_utf8_lossy(&listing);
-    let found = found.lines().filter_map(|line| {
-        line.trim().strip_prefix("libmpi")?.split_once(" => ")?.1.rsplit_once(" (")
-    });
-    let libraries = Vec::from_iter(found.filter_map(|(library, _)| CString::new(library).ok()));
-    if libraries.is_empty() {
-        bail!(
-            "{}: `ldd` finds no MPI library for it\nfix: name a compiled MPI program, or leave --like out",
-            program.display()
-        );
-    }
-    Ok(libraries)
 }

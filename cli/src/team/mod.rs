@@ -1,11 +1,11 @@
 //! Finds out whether this process is one of a launcher's ranks, and joins the others through their MPI.
 
+mod libraries;
 mod link;
 
 use std::env;
-use std::ffi::{CString, OsString};
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,17 +14,13 @@ use rankscope_merge::MergeError;
 use rankscope_trace::TraceError;
 use rankscope_work::{Team, own_build};
 
+pub use self::libraries::libraries_like;
+use self::libraries::{LIBRARY, libraries};
 use self::link::MpiLink;
 use crate::output;
 
-/// Names the MPI library, or `none`.
-const LIBRARY: &str = "RANKSCOPE_MPI_LIBRARY";
 /// The other ranks wait so much longer than rank 0, whose error makes most launchers end them.
 const GRACE: Duration = Duration::from_secs(10);
-const OPEN_MPI: &[&str] = &["libmpi.so.40"];
-/// Cray's names come first, since its launcher starts no other.
-const MPICH_FAMILY: &[&str] =
-    &["libmpi_cray.so.12", "libmpi_gnu.so.12", "libmpi.so.12", "libmpich.so.12"];
 
 #[derive(clap::Args)]
 pub struct TeamArgs {
@@ -107,34 +103,4 @@ pub fn run<T>(
         Err(error) if !team.leads() && is_known(&error) => Ok(None),
         result => result,
     }
-}
-
-/// Never one that only a trace names: a trace may come from anyone.
-pub fn libraries() -> Vec<CString> {
-    let paths = match env::var_os(LIBRARY) {
-        Some(name) if name == "none" => Vec::new(),
-        _ if !launcher::can_start_mpi() => Vec::new(),
-        Some(name) => vec![PathBuf::from(name)],
-        None => {
-            let has = |name| env::var_os(name).is_some();
-            let names = match launcher::name() {
-                Some("openmpi") => OPEN_MPI,
-                Some("srun") if has("PMIX_RANK") => OPEN_MPI,
-                Some("srun") if !has("PMI_RANK") => &[],
-                _ => MPICH_FAMILY,
-            };
-            // An MPI's programs find their library without the loader's path, so it may not be on it.
-            let launchers = launcher::program().into_iter().chain(which::which("mpiexec"));
-            let homes = launchers
-                .filter_map(|path| Some(path.canonicalize().ok()?.parent()?.parent()?.to_owned()));
-            let folders =
-                homes.flat_map(|home| ["lib", "lib64", "lib/release"].map(|lib| home.join(lib)));
-            let folders = folders.chain([PathBuf::new()]);
-            folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))).collect()
-        }
-    };
-    paths
-        .into_iter()
-        .filter_map(|path| CString::new(path.into_os_string().into_vec()).ok())
-        .collect()
 }

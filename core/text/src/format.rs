@@ -89,6 +89,11 @@ pub fn count(count: u64) -> String {
     }
 }
 
+/// `1 rank`, `2 ranks`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
 /// Three significant digits, in the largest unit that leaves at least 1.
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;

@@ -5,6 +5,7 @@ use rankscope_profile::code::{CodeRow, Loss, Sampling};
 use rankscope_profile::{Cost, Counters, FileRow, SiteRow, Spread, Transfers};
 use rankscope_query::Window;
 use rankscope_query::selection::Selected;
+pub use rankscope_text::format::counted;
 use rankscope_text::format::{self, bytes, count, seconds};
 use rankscope_trace::rows::ANY;
 use rankscope_waits::Diagnosis;
@@ -12,11 +13,6 @@ use rankscope_waits::Diagnosis;
 /// The column that gives way to the names of the program's functions.
 pub const LINE: &str = "Line";
 pub const PARTIAL: &str = "a rank's log is missing or ends early";
-
-/// `1 rank`, `2 ranks`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
 
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", share * 100.0)

@@ -1,7 +1,10 @@
 //! Calls into the MPI library, which is not linked.
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::elf::find_symbol;
 use crate::os::shielded;
@@ -12,9 +15,25 @@ pub type Code = i32;
 /// `MPI_ERR_OTHER` or its neighbour, `MPI_ERR_INTERN`, in every ABI.
 pub const ERROR: Code = 16;
 
+static AS_A_PROGRAM: AtomicBool = AtomicBool::new(false);
+
+/// Before the first call: lets a preloaded tracer see them all, as it sees a program's.
+pub fn call_as_a_program() {
+    AS_A_PROGRAM.store(true, Relaxed);
+}
+
+fn find(name: &str) -> Option<usize> {
+    if !AS_A_PROGRAM.load(Relaxed) {
+        return shielded(|| find_symbol(name));
+    }
+    let name = CString::new(name).ok()?;
+    // SAFETY: the name is a C string.
+    Some(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) } as usize).filter(|&at| at != 0)
+}
+
 #[inline]
 pub fn address(known: &OnceLock<Option<usize>>, name: &str) -> Result<usize, Code> {
-    known.get_or_init(|| shielded(|| find_symbol(name))).ok_or(ERROR)
+    known.get_or_init(|| find(name)).ok_or(ERROR)
 }
 
 /// Calls a function with word-sized arguments, and is a `Result<(), Code>`. The caller must be in

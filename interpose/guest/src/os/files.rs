@@ -71,11 +71,17 @@ impl GuardedFile {
     }
 
     pub fn file_system(&self) -> FileSystem {
+        FileSystem::of(&self.file)
+    }
+}
+
+impl FileSystem {
+    pub fn of(file: &File) -> Self {
         const ZFS: libc::c_long = 0x2fc1_2fc1;
         // SAFETY: `statfs` is plain integers, and the call only fills it in.
         let about = unsafe {
             let mut about: libc::statfs = mem::zeroed();
-            libc::fstatfs(self.file.as_raw_fd(), &mut about);
+            libc::fstatfs(file.as_raw_fd(), &mut about);
             about
         };
         match about.f_type {
