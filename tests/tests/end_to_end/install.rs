@@ -2,11 +2,22 @@
 
 use rankscope_tests::{LAMMPS_MELT, Mpi, Sandbox};
 
+use crate::packages::assert_finds_the_python_line;
+
+/// With PyPI's mpi4py and MPICH, which `pip` puts into the environment `prefix`.
+fn assert_serves_python(sandbox: &Sandbox, prefix: &str, bin: &str) {
+    sandbox.run(&format!(
+        "{prefix}/bin/python -m pip install --quiet mpi4py mpich; cp $PROGRAMS/uneven.py ."
+    ));
+    let job = format!("{prefix}/bin/mpiexec -n 2 {prefix}/bin/python uneven.py");
+    assert_finds_the_python_line(sandbox, bin, &job);
+}
+
 fn assert_records_lammps(sandbox: &Sandbox, program: &str) {
     let needed = sandbox.run(&format!("ldd {program} $({program} preload)")).stdout;
     assert!(!needed.contains("libmpi"), "{needed}");
     sandbox.run(&format!(
-        "{program} record -o trace -- {} lmp -log none -in {LAMMPS_MELT}",
+        "{program} record --force -o trace -- {} lmp -log none -in {LAMMPS_MELT}",
         Mpi::OPEN_MPI.run(4)
     ));
     sandbox.open("trace").assert_whole();
@@ -24,9 +35,16 @@ fn man_pages_and_completions_know_the_flags() {
 
 #[test]
 #[ignore = "builds everything again, and needs micromamba: run scripts/test -- --ignored release"]
-fn the_release_archive_runs_on_an_old_glibc_and_records_lammps() {
+fn the_release_runs_on_an_old_glibc_and_from_each_package() {
     let sandbox = Sandbox::with_timeout(1800);
-    sandbox.run("tar xf $($PROJECT/scripts/release .) --strip-components 1");
+    sandbox.run("$PROJECT/scripts/release .; tar xf *.tar.gz --strip-components 1");
+    sandbox.run("python3 -m venv venv; venv/bin/pip install --quiet *.whl");
+    assert_serves_python(&sandbox, "venv", "venv/bin");
+    sandbox.run(
+        "micromamba create --yes --quiet --prefix $PWD/conda --channel conda-forge python=3.12 pip
+         micromamba install --yes --quiet --prefix $PWD/conda ./*.conda",
+    );
+    assert_serves_python(&sandbox, "conda", "conda/bin");
     assert_records_lammps(&sandbox, "bin/rankscope");
     sandbox.run("ls share/man/man1/rankscope-merge.1 share/zsh/site-functions/_rankscope");
     sandbox.run("micromamba create --yes --quiet --prefix $PWD/old --channel conda-forge sysroot_linux-64=2.28 libgcc");
@@ -51,4 +69,6 @@ fn cargo_install_needs_no_mpi() {
     );
     assert_eq!(sandbox.run("ls bin").stdout, "rankscope\n");
     assert_records_lammps(&sandbox, "bin/rankscope");
+    sandbox.run("python3 -m venv venv; cp -r $PROJECT/python/rankscope .");
+    assert_serves_python(&sandbox, "venv", "bin");
 }
