@@ -7,7 +7,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use file_functions::{FILE_FUNCTIONS, locks};
-use rankscope_calls::{Class, FUNCTIONS};
+use rankscope_calls::{Class, FUNCTIONS, Function};
 
 /// The entry points of GNU's OpenMP runtime that start a team, make a thread wait or make tasks.
 const GOMP: [(&str, &str); 5] = [
@@ -23,6 +23,9 @@ const GOMP: [(&str, &str); 5] = [
     ("Taskwait", "taskwait taskwait_depend taskgroup_end"),
     ("Task", "task taskloop taskloop_ull"),
 ];
+
+/// Each has `pvm_pk` and `pvm_upk`.
+const PVM_TYPES: &str = "byte cplx dcplx double float int long short str uint ulong ushort";
 
 /// The rows of the C library's functions, of which the first gets this index.
 fn on_files(first: usize) -> Vec<String> {
@@ -46,6 +49,11 @@ fn on_files(first: usize) -> Vec<String> {
 fn main() {
     let mut symbols = Vec::new();
     for (id, function) in FUNCTIONS.iter().enumerate() {
+        if function.is_of_pvm() {
+            let Function { name, roles, .. } = function;
+            symbols.push(format!("{name} Kind::Pvm({id}), pvm::traced, {roles}"));
+            continue;
+        }
         let handler = match function {
             _ if function.has_plain_entry() => format!("repeated::<{id}>"),
             _ if function.takes_whole_list() => format!("repeated_list::<{id}>"),
@@ -68,6 +76,13 @@ fn main() {
             }
         }
     }
+    let packing = PVM_TYPES.split(' ').flat_map(|name| [format!("pk{name}"), format!("upk{name}")]);
+    symbols.extend(packing.chain(["initsend".to_owned()]).map(|name| {
+        format!(
+            "pvm_{name} Kind::Packing {{ unpacks: {} }}, pvm::packing, 3",
+            name.starts_with('u')
+        )
+    }));
     for (scope, names) in GOMP {
         symbols.extend(names.split_whitespace().map(|name| {
             let arguments = match name {

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use rankscope_graph::communicators::is_predefined;
 use rankscope_graph::memory::MOST_ROWS;
 use rankscope_graph::{CallId, Loader};
 use rankscope_query::names::Point;
@@ -99,7 +100,10 @@ impl<'a> Context<'a> {
 
     /// By the name that the program gave it, or by where it was made.
     pub fn comm_name(&self, comm: u32) -> String {
-        match self.labels.get(&comm).filter(|row| !row.created_by.starts_with("MPI_COMM_")) {
+        match self.labels.get(&comm).filter(|row| !is_predefined(&row.created_by)) {
+            Some(Members { name: Some(name), .. }) if self.meta.is_of_pvm() => {
+                format!("group \"{name}\"")
+            }
             Some(Members { name: Some(name), .. }) => format!("communicator \"{name}\""),
             Some(&Members { created_by, site, .. }) if site.is_some() => {
                 let made = self.names.frame(site).map(|frame| format!(" at {}", frame.location()));

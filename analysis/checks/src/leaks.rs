@@ -10,6 +10,8 @@ use crate::words::{distinct, grouped};
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
     let mut leaked = Vec::from_iter(context.pending.open.iter().map(|open| &open.row));
     leaked.retain(|row| row.kind != PendingKind::Probe && context.has_finalized(row.rank));
+    // PVM has no requests, and a task may be ended inside a call.
+    leaked.retain(|_| !context.meta.is_of_pvm());
     // One request may both send and receive.
     leaked.dedup_by(|b, a| (a.rank, a.call) == (b.rank, b.call) && a.kind != b.kind);
     let earliest = |row: &Pending| (row.rank, row.mixed_since.unwrap_or(row.call));

@@ -1,5 +1,6 @@
 //! Messages that nobody received.
 
+use rankscope_calls::Detail;
 use rankscope_trace::{Ending, TraceError};
 
 use crate::context::Context;
@@ -8,6 +9,10 @@ use crate::problem::{Checked, Kind, Problem};
 use crate::words::distinct;
 
 pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError> {
+    // PVM's message handlers take theirs without a receive.
+    if !context.called(|function| function.detail == Detail::OwnMatching).is_empty() {
+        return Ok(());
+    }
     let mut unmatched = Vec::new();
     for (&channel @ Channel { src, dst, .. }, sends) in &context.pending.untaken {
         // A sender that is not done may yet cancel.

@@ -22,6 +22,11 @@ pub struct Communicators {
     ranks: u32,
 }
 
+/// Whether what a communicator was `created_by` is its own name, and no function's.
+pub fn is_predefined(created_by: &str) -> bool {
+    created_by.starts_with("MPI_COMM_") || created_by.starts_with(rankscope_calls::PVM)
+}
+
 impl Communicators {
     pub fn of(trace: &TraceFolder) -> Result<Self, TraceError> {
         let mut comms = Self { ranks: trace.meta().ranks.len() as u32, ..Self::default() };
@@ -110,7 +115,7 @@ impl Communicators {
 
     pub fn name(&self, comm: u32) -> String {
         match self.runs(comm).first().map(|run| run.created_by) {
-            Some(made_by) if made_by.starts_with("MPI_COMM_") => made_by.to_string(),
+            Some(made_by) if is_predefined(&made_by) => made_by.to_string(),
             Some(made_by) => format!("communicator {comm} (from {made_by})"),
             None => format!("communicator {comm}"),
         }

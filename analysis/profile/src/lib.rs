@@ -50,6 +50,9 @@ type Result<T, E = TraceError> = std::result::Result<T, E>;
 pub struct Profile {
     pub format_version: u32,
     pub programs: Vec<String>,
+    /// `MPI` or `PVM`.
+    #[serde(skip)]
+    pub library_kind: &'static str,
     pub ranks: usize,
     pub complete: bool,
     pub filtered: bool,
@@ -127,6 +130,7 @@ impl Profile {
         let selected_ns = |row: &RankRow| scope.mask(row.rank).overlap(meta.begin_ns, meta.end_ns);
         Ok(Self {
             format_version: meta.format_version,
+            library_kind: meta.library_kind(),
             programs: meta.programs.clone(),
             ranks: meta.ranks.len(),
             complete: meta.complete,

@@ -188,8 +188,8 @@ fn longest_first<K>(times_ns: BTreeMap<K, i64>) -> impl Iterator<Item = (K, f64)
 
 /// Before the run and after it, on the rank that took longest.
 fn lifecycle_s(facts: &Facts) -> [f64; 2] {
-    // Its tables have those of the machine that it was recorded on.
-    if facts.meta.is_predicted() {
+    // A prediction's tables have those of the machine that it was recorded on. PVM has none.
+    if facts.meta.is_predicted() || facts.meta.is_of_pvm() {
         return [0.0; 2];
     }
     let logs = || facts.selected_tracks().map(|track| track.lane.recorded);

@@ -109,6 +109,10 @@ impl Job {
     }
 }
 
+pub fn was_signalled() -> bool {
+    SIGNALLED.load(SeqCst)
+}
+
 /// Until then, one that comes after the job's end is dropped.
 pub fn let_signals_end_this_process() {
     MERGING.store(true, SeqCst);

@@ -32,7 +32,7 @@ pub fn why_nothing(args: &Args, folder: &Claimed, status: u8) -> String {
     obstacle(&args.command).unwrap_or_else(|| match status {
         1.. => format!("the command ended with status {status} before any process that the tracer could record called MPI"),
         0 => format!(
-            "no process called a shared MPI library that the tracer knows, or none could write to {}\n\
+            "no process called a shared MPI or PVM library that the tracer knows, or none could write to {}\n\
              fix: check that the program uses MPI or was compiled with `rankscope instrument`, that no script or launcher option clears LD_PRELOAD, and that all hosts see that folder",
             folder.dir.display()
         ),

@@ -9,6 +9,7 @@ mod forwarding;
 mod processes;
 mod recording;
 pub mod simulate;
+mod tasks;
 mod watchdog;
 
 use std::process::ExitCode;

@@ -18,7 +18,9 @@ pub fn end_with_descendants(launcher: Pid) {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let all = Vec::from_iter(pids.filter_map(living));
-    let mut family = Vec::from_iter(living(launcher.as_raw_pid().cast_unsigned()));
+    // Once it has been waited for, its number may be another process's.
+    let launcher = living(launcher.as_raw_pid().cast_unsigned());
+    let mut family = Vec::from_iter(launcher.filter(|(_, stat)| stat.parent == std::process::id()));
     let mut next = 0;
     while let Some(&(pid, _)) = family.get(next) {
         family.extend(all.iter().filter(|(_, stat)| stat.parent == pid));

@@ -19,7 +19,7 @@ use super::args::Args;
 use super::child::{self, Ended};
 use super::folder::{self, Claimed};
 use super::watchdog::Watchdog;
-use super::{environment, explain, forwarding};
+use super::{environment, explain, forwarding, tasks};
 use crate::{output, programs, traces};
 
 /// A launcher that was killed may return before its ranks have died.
@@ -101,6 +101,8 @@ pub fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     let watch = |(timeout, folder): (_, &Claimed)| Watchdog::start(folder, timeout, job.pid());
     let watchdog = args.job.hang_timeout.zip(folder.as_ref()).map(watch);
     let Ended { status, was_stopped } = job.wait().map_err(|cause| cannot_run(&cause))?;
+    // The tasks may yet hang, so the watchdog stays.
+    folder.iter().filter(|own| own.has_traced()).for_each(|own| tasks::await_them(&own.dir));
     let hang = watchdog.and_then(Watchdog::finish);
     Ok(Recording { status, ended_by_itself: hang.is_none() && !was_stopped, hang, folder })
 }

@@ -18,7 +18,7 @@ use rankscope_views::check::stacks_text;
 use rustix::process::Pid;
 
 use super::folder::Claimed;
-use super::processes;
+use super::{processes, tasks};
 use crate::output;
 
 const LOOKS_PER_TIMEOUT: u32 = 5;
@@ -47,6 +47,7 @@ impl Watchdog {
             let hang = await_hang(&dir, timeout, &stopped)?;
             let time = seconds(timeout.as_secs_f64());
             output::report("error", &format!("no rank has got on for {time}; ending the job"));
+            tasks::end_them(&dir);
             processes::end_with_descendants(launcher);
             Some(hang)
         });

@@ -46,6 +46,10 @@ pub enum MergeError {
     )]
     NeverStarted(PathBuf),
     #[error(
+        "{0}: the program called PVM, but never reached its daemon\nfix: start that first, as with `echo quit | pvm`"
+    )]
+    NoTask(PathBuf),
+    #[error(
         "{0}: is not rankscope's, and the merge would replace it\nfix: move raw/ into a folder of its own"
     )]
     InTheWay(PathBuf),

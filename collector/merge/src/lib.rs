@@ -1,6 +1,6 @@
 //! Merges raw logs into a trace.
 //!
-//! [`logs`] reads each process's files; [`ranks`] and [`identity`] give ranks, communicators and
+//! [`logs`] reads each process's files; [`pvm`], [`ranks`] and [`identity`] give ranks, communicators and
 //! sites their numbers; [`clock`] puts all hosts on one clock. In [`passes`], [`replay`] turns each
 //! rank's events into rows, and the builder matches its sends and receives. [`parts`] and [`walk`] cut that by rank and by
 //! time, [`rankscope_work`] shares it out among threads and ranks, and [`folder`] puts the result in place, all or nothing.
@@ -20,6 +20,7 @@ mod merge;
 mod parts;
 mod passes;
 mod progress;
+pub mod pvm;
 mod ranks;
 pub mod raw;
 mod replay;

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use rankscope_work::{Steps, Task};
 use rayon::prelude::*;
 
-use crate::MergeError;
 use crate::clock::Clocks;
 use crate::identity::code::Code;
 use crate::identity::comms::Communicators;
@@ -14,6 +13,7 @@ use crate::identity::datatypes::Datatypes;
 use crate::identity::labels;
 use crate::logs::{LogFile, LogFolder, ProcessLog};
 use crate::ranks::Numbering;
+use crate::{MergeError, pvm};
 
 const LOGS_IN_TASK: usize = 512;
 
@@ -33,6 +33,7 @@ impl Run {
         steps: &Steps,
     ) -> Result<Self, MergeError> {
         let read = read_logs(processes, folder, steps)?;
+        let is_of_pvm = read.iter().flatten().any(ProcessLog::is_of_pvm);
         let (mut logs, mut instrumented, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
         for (log, files) in read.into_iter().zip(processes) {
             match log {
@@ -49,9 +50,12 @@ impl Run {
             logs = instrumented;
         }
         if logs.is_empty() {
-            let never_started = MergeError::NeverStarted(folder.trace_dir.clone());
+            let never_started =
+                if is_of_pvm { MergeError::NoTask } else { MergeError::NeverStarted };
+            let never_started = never_started(folder.trace_dir.clone());
             return Err(unreadable.pop().map_or(never_started, MergeError::Unreadable));
         }
+        pvm::number_tasks(&mut logs);
         let numbering = Numbering::of(logs);
         let clocks = Clocks::unaligned(&numbering);
         // Once for all: the program's file may differ between hosts, or change before a merge resumes.

@@ -56,7 +56,9 @@ impl Function {
     /// Returns at once, and may have found nothing.
     #[inline(always)]
     pub fn is_poll(&self) -> bool {
-        matches!(self.class, Class::Test | Class::Peek) || self.has(Role::Flag)
+        matches!(self.class, Class::Test | Class::Peek)
+            || self.has(Role::Flag)
+            || matches!(self.detail, Detail::Tentative)
     }
 
     /// Gives the status of each request that it finds complete.
@@ -120,7 +122,7 @@ impl Function {
 
     /// `MPI_Init` or `MPI_Finalize`, and not a session's.
     pub fn is_of_world(&self) -> bool {
-        matches!(self.class, Class::Init | Class::Finalize) && self.roles == 0
+        matches!(self.class, Class::Init | Class::Finalize) && self.roles == 0 && !self.is_of_pvm()
     }
 
     /// `MPI_Finalize` itself.
@@ -158,7 +160,11 @@ impl Function {
         needs_all && self.is_blocking() && !self.has_varying_counts()
     }
 
-    /// Its name without `MPI_`.
+    pub fn is_of_pvm(&self) -> bool {
+        self.name.starts_with("pvm_")
+    }
+
+    /// Its name without `MPI_` or `pvm_`.
     pub fn short_name(&self) -> &'static str {
         &self.name["MPI_".len()..]
     }

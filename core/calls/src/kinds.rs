@@ -89,6 +89,17 @@ pub enum Detail {
     Anytime,
     /// Reads the clock.
     Now,
+    /// Sends to several, which its exit lists.
+    Multicast,
+    /// A receive that may return without a message.
+    Tentative,
+    /// These start or end other tasks.
+    SpawnTasks,
+    KillTasks,
+    JoinGroup,
+    LeaveGroup,
+    /// Lets the program's own code pick or take messages.
+    OwnMatching,
 }
 
 /// What a rank is doing while it is inside a function.

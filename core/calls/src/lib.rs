@@ -1,4 +1,4 @@
-//! What each MPI function does and what its parameters mean. Wrappers, decoding and colours all
+//! What each function of MPI and PVM does and what its parameters mean. Wrappers, decoding and colours all
 //! follow from the one table in `table.rs`.
 
 mod coded;
@@ -16,3 +16,6 @@ pub use kinds::{Category, Class, Detail, Flow, Mode, Role};
 pub use names::{find, find_ignoring_case};
 pub use objects::{ObjectKind, Origin, Resource};
 pub use table::FUNCTIONS;
+
+/// How the name of a traced library begins if that is PVM, and so do those of its contexts.
+pub const PVM: &str = "PVM";

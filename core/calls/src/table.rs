@@ -4,7 +4,7 @@
 
 use crate::{Class::*, Detail, Flow::*, Function, Mode::*, ObjectKind::*, Origin::*, Role::*};
 
-macro_rules! mpi_functions {
+macro_rules! functions {
     ($($name:ident $(+ $large:ident)? ($($role:ident),*) => $class:expr $(, $detail:ident)?;)*) => {
         /// Logs carry the names of the functions that they use, so rows may be added anywhere.
         pub static FUNCTIONS: &[Function] = &[$(
@@ -14,7 +14,7 @@ macro_rules! mpi_functions {
     };
 }
 
-mpi_functions! {
+functions! {
     // Start-up, shutdown and control
     MPI_Init() => Init;
     MPI_Init_thread() => Init, Threaded;
@@ -463,4 +463,45 @@ mpi_functions! {
     MPI_Win_set_errhandler() => Query;
     MPI_Win_set_name(Named, Text) => Query;
     MPI_Win_shared_query + _c () => Query;
+
+    // PVM 3. Its sends are always buffered.
+    pvm_send(Dest, Tag) => Send(Buffered);
+    pvm_psend(Dest, Tag, SendBuf, Count, Type) => Send(Buffered);
+    pvm_mcast(Handles, Length, Tag) => Send(Buffered), Multicast;
+    pvm_bcast(Text, Tag) => Send(Buffered), Multicast;
+    pvm_recv(Source, RecvTag) => Receive;
+    pvm_precv(Source, RecvTag, RecvBuf, X, X, X, X, X) => Receive;
+    pvm_nrecv(Source, RecvTag) => Receive, Tentative;
+    pvm_trecv(Source, RecvTag) => Receive, Tentative;
+    pvm_probe(Source, RecvTag) => Probe, Tentative;
+    pvm_barrier(Text, Length) => Collective(Barrier);
+    pvm_reduce(X, X, Count, Type, X, Text, Root) => Collective(Reduce);
+    pvm_gather(X, X, Count, Type, X, Text, Root) => Collective(Gather);
+    pvm_scatter(X, X, Count, Type, X, Text, Root) => Collective(Scatter);
+    pvm_joingroup(Text) => Local, JoinGroup;
+    pvm_lvgroup(Text) => Local, LeaveGroup;
+    pvm_spawn(X, X, X, X, Length, Handles) => Local, SpawnTasks;
+    pvm_kill(Dest) => Local, KillTasks;
+    pvm_halt() => Finalize, KillTasks;
+    pvm_exit() => Finalize;
+    pvm_recvf() => Local, OwnMatching;
+    pvm_addmhf() => Local, OwnMatching;
+    pvm_addhosts() => Local;
+    pvm_config() => Local;
+    pvm_delhosts() => Local;
+    pvm_freezegroup() => Local;
+    pvm_getinst() => Local;
+    pvm_gettid() => Local;
+    pvm_gsize() => Local;
+    pvm_mytid() => Local;
+    pvm_newcontext() => Local;
+    pvm_notify() => Local;
+    pvm_parent() => Local;
+    pvm_pstat() => Local;
+    pvm_putinfo() => Local;
+    pvm_recvinfo() => Local;
+    pvm_setcontext() => Local;
+    pvm_siblings() => Local;
+    pvm_start_pvmd() => Local;
+    pvm_tasks() => Local;
 }

@@ -160,10 +160,11 @@ impl Filter {
         }
         for item in items {
             let pattern = item.trim_start_matches(['+', '-']).to_ascii_lowercase();
-            let pattern = pattern.strip_prefix("mpi_").unwrap_or(&pattern);
+            let is_whole = pattern.starts_with("mpi_") || pattern.starts_with("pvm_");
             let chosen = |function: &Function| {
-                let name = function.name["MPI_".len()..].to_ascii_lowercase();
-                matches(pattern, &name)
+                let name = if is_whole { function.name } else { function.short_name() };
+                let name = name.to_ascii_lowercase();
+                matches(&pattern, &name)
                     || (function.has_large_count && pattern.strip_suffix("_c") == Some(&name))
             };
             if !FUNCTIONS.iter().any(chosen) {

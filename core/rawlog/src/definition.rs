@@ -370,6 +370,36 @@ definitions! {
     66 WatchesBuffers {
         ticks: u64,
     }
+    /// The process has become a task of PVM, whose [`World`] is only itself. Its peers are task IDs.
+    70 Task {
+        tid: i32,
+        /// Positive if it has one.
+        parent: i32,
+    }
+    /// A context of PVM, other than the base context, which is [`COMM_WORLD`].
+    71 Context {
+        comm: u32,
+        context: i32,
+    }
+    /// From joining a group to leaving it. Its roots are instances. A later record for `comm` replaces this.
+    72 Membership {
+        comm: u32,
+        group: String,
+        instance: i32,
+        /// Each number of members that a barrier has asked for.
+        barriers: Vec<i32>,
+        /// These are all of its collectives once it has left.
+        collectives: u64,
+        has_left: bool,
+    }
+    73 Spawned {
+        tids: Vec<i32>,
+    }
+    /// The task has ended another, or with [`ANY`](crate::event::ANY) all.
+    74 Killed {
+        tid: i32,
+        unix_ns: u64,
+    }
 }
 
 // The parts of definitions.

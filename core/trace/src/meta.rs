@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 pub use rankscope_calls::Category;
+use rankscope_calls::PVM;
 pub use rankscope_rawlog::definition::{Processors, ThreadLevel};
 use rankscope_rawlog::files::META_FILE;
 use rankscope_text::secrets::mask_command_line;
@@ -237,6 +238,15 @@ fn stored_checksum(text: &[u8]) -> Option<(&[u8], String)> {
 }
 
 impl Meta {
+    pub fn is_of_pvm(&self) -> bool {
+        self.mpi_library.starts_with(PVM)
+    }
+
+    /// What its calls are calls of.
+    pub fn library_kind(&self) -> &'static str {
+        if self.is_of_pvm() { PVM } else { "MPI" }
+    }
+
     pub const FILE: &str = META_FILE;
     /// On all ranks together. Readers keep a little for each, so a wild number must not get through.
     pub const MOST_THREADS: u64 = 1 << 22;

@@ -13,6 +13,7 @@ pub mod memory;
 pub mod mpi;
 pub mod os;
 pub mod processor;
+pub mod pvm;
 pub mod python;
 pub mod stdio;
 pub mod unwind;

@@ -38,7 +38,8 @@ pub extern "C" fn resolve_late(symbol: u32) -> usize {
 /// # Safety
 /// `slot` must be where the loader has put the address of the weak symbol `name`.
 unsafe fn unbind_if_missing(object: &Object, name: &[u8], slot: *mut usize) {
-    let is_prefixed = [&b"MPI"[..], b"PMPI", b"GOMP_"].iter().any(|start| name.starts_with(start));
+    let is_prefixed =
+        [&b"MPI"[..], b"PMPI", b"GOMP_", b"pvm_"].iter().any(|start| name.starts_with(start));
     let mut candidates = if is_prefixed { 0..NAMES.len() } else { FILE_SYMBOLS };
     let symbol = candidates.find(|&symbol| NAMES[symbol].as_bytes() == name);
     if symbol.is_none_or(|symbol| Next::find(symbol).is_some()) {

@@ -19,7 +19,7 @@ use crate::record::{self, control, repeat, repeat_list};
 use crate::symbols::{self, COUNT, NAMES, Next};
 use crate::thread::{OpenCall, Scratch, Thread, ThreadCell, with_current};
 use crate::tracer::Tracer;
-use crate::{audit, files, lifecycle, samples};
+use crate::{audit, files, lifecycle, pvm, samples};
 
 /// Where each stub jumps: into the tracer, or straight on once there is nothing to record.
 pub static TARGETS: [AtomicPtr<()>; COUNT] = [const { AtomicPtr::new(enter as *mut ()) }; COUNT];
@@ -39,6 +39,7 @@ extern "C" fn enter() {
 /// Call first of all when the library is loaded.
 pub fn loaded() {
     files::loaded(&TARGETS);
+    samples::MPI_ENTRY.get_or_init(|| enter as *const () as usize);
 }
 
 /// From now on these functions' calls come to `entry` first, so that no other program pays for a
@@ -286,7 +287,6 @@ enum Route {
 #[inline(never)]
 fn first_call(symbol: usize) -> Route {
     os::shielded(|| {
-        samples::MPI_ENTRY.get_or_init(|| enter as *const () as usize);
         let Some(next) = Next::find(symbol) else {
             warn(&format!("the program called {}, which none of its libraries has", NAMES[symbol]));
             return Route::Missing;

@@ -46,4 +46,6 @@ mod record;
 
 pub mod lifecycle;
 
+mod pvm;
+
 pub mod dispatch;

@@ -14,7 +14,7 @@ use rankscope_rawlog::files::{BYPASSED, META_FILE};
 use crate::folder::{self, has_tables_without_logs, local_dir, raw_dir, trace_dir, warn};
 use crate::log::{self, Log};
 use crate::tracer::Tracer;
-use crate::{audit, cache, files, heartbeat, samples, symbols};
+use crate::{audit, cache, files, heartbeat, record, samples, symbols};
 
 static START: Once = Once::new();
 /// Set by a race detector that has attached: tells it that calls of MPI pass it by.
@@ -44,7 +44,7 @@ pub fn is_starting() -> bool {
 
 /// Starts tracing at the first MPI call of the process.
 pub fn start() -> Option<&'static Tracer> {
-    let tracer = start_with(Mpi::detect)?;
+    let tracer = start_with(Mpi::detect, None)?;
     if !tracer.mpi.is_linked() {
         warn(
             "an instrumented program must be linked with MPI, not open it later; its calls are not traced",
@@ -56,10 +56,14 @@ pub fn start() -> Option<&'static Tracer> {
 
 /// An instrumented program is recorded from its start, even if it has no MPI.
 pub fn start_for_detector() -> Option<&'static Tracer> {
-    start_with(|| if mpi::is_loaded() { Mpi::detect() } else { Mpi::absent() })
+    start_with(|| if mpi::is_loaded() { Mpi::detect() } else { Mpi::absent() }, None)
 }
 
-fn start_with(detect: fn() -> Result<Mpi, String>) -> Option<&'static Tracer> {
+pub fn start_for_pvm(library: &str) -> Option<&'static Tracer> {
+    start_with(Mpi::absent, Some(library))
+}
+
+fn start_with(detect: fn() -> Result<Mpi, String>, pvm: Option<&str>) -> Option<&'static Tracer> {
     if os::is_forked() {
         warn("a forked child of a rank calls MPI, and is not traced");
         return None;
@@ -68,7 +72,7 @@ fn start_with(detect: fn() -> Result<Mpi, String>) -> Option<&'static Tracer> {
         STARTING.set(true);
         // The hook belongs to this library's copy of `std`. A panic is reported where it is caught.
         panic::set_hook(Box::new(|_| {}));
-        let started = panic::catch_unwind(|| try_start(detect));
+        let started = panic::catch_unwind(|| try_start(detect, pvm));
         if let Err(cause) = started.unwrap_or_else(|_| Err("an internal error".to_owned())) {
             warn(&format!("{cause}; the program runs on untraced"));
         }
@@ -77,11 +81,13 @@ fn start_with(detect: fn() -> Result<Mpi, String>) -> Option<&'static Tracer> {
     Tracer::recording()
 }
 
-fn try_start(detect: fn() -> Result<Mpi, String>) -> Result<(), String> {
-    let settings = Settings::from_env()?;
+fn try_start(detect: fn() -> Result<Mpi, String>, pvm: Option<&str>) -> Result<(), String> {
+    let mut settings = Settings::from_env()?;
+    // Matching what is left would need tallies.
+    settings.keep_latest &= pvm.is_none();
     let mpi = detect()?;
     // The conductor and the collector must agree on times without a conversion.
-    let facts = log::describe_process(&mpi.version, &settings, !is_simulated());
+    let facts = log::describe_process(pvm.unwrap_or(&mpi.version), &settings, !is_simulated());
     let first_ticks = facts.anchor.ticks;
     let raw = raw_dir();
     // `record` has looked at the folder already.
@@ -134,6 +140,7 @@ pub fn exiting(finish: fn()) {
         _ if os::is_forked() => {}
         Some(tracer) => {
             finish();
+            record::pvm::exiting(tracer);
             audit::log_counts(tracer);
             samples::flush(tracer);
             Tracer::silence();

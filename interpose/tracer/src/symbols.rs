@@ -1,5 +1,5 @@
 //! The symbols that the tracer stands in front of, and what is behind each: `MPI_X` and `PMPI_X` for
-//! each row of the table, since Fortran bindings call the second, a few of GNU's OpenMP runtime, and
+//! each row of the table, since Fortran bindings call the second, PVM's own names, a few of GNU's OpenMP runtime, and
 //! the C library's functions on files.
 #![allow(unsafe_code)]
 
@@ -20,6 +20,12 @@ use crate::usage::Usage;
 #[derive(Clone, Copy)]
 pub enum Kind {
     Mpi(Entrance),
+    /// With its row in the table.
+    Pvm(u16),
+    /// Fills or empties one of PVM's buffers.
+    Packing {
+        unpacks: bool,
+    },
     Gomp(Scope),
     File(Usage),
 }
@@ -45,6 +51,14 @@ static NEXT: [AtomicUsize; COUNT] = [const { AtomicUsize::new(0) }; COUNT];
 #[inline(always)]
 pub fn entrance(symbol: usize) -> Option<Entrance> {
     if let &Kind::Mpi(entrance) = KINDS.get(symbol)? { Some(entrance) } else { None }
+}
+
+/// Its row in the table, for MPI and PVM alike.
+pub fn function(symbol: usize) -> Option<u16> {
+    match *KINDS.get(symbol)? {
+        Kind::Mpi(Entrance { id, .. }) | Kind::Pvm(id) => Some(id),
+        Kind::Packing { .. } | Kind::Gomp(_) | Kind::File(_) => None,
+    }
 }
 
 #[inline(always)]

@@ -80,6 +80,10 @@ impl Group<'_> {
         self.hang.waits(rank).iter().all(|wait| self.hang.context.is_finalize(&wait.blocked.call))
     }
 
+    fn ended(&self) -> &'static str {
+        if self.hang.context.meta.is_of_pvm() { "ended" } else { "reached MPI_Finalize" }
+    }
+
     fn near_miss(&self) -> Option<(Pending, NearMiss)> {
         (self.needs().map(|need| need.operation))
             .filter(|row| matches!(row.kind, PendingKind::Receive | PendingKind::Probe))
@@ -108,8 +112,15 @@ impl Group<'_> {
         let with_needs = waits.iter().filter(|wait| !wait.needs.is_empty());
         let last = with_needs.map(|wait| wait.blocked).max_by_key(|blocked| blocked.since_ns)?;
         let places = distinct(waits.iter().map(|wait| context.describe(&wait.blocked.call)));
-        let who = capitalised(subject(self.first_cycle, "waits", "wait"));
-        let whom = if self.first_cycle.len() == 1 { "itself" } else { "each other" };
+        let mut stuck = self.first_cycle.to_vec();
+        // A task of PVM ends without waiting for the others.
+        stuck.retain(|&rank| !(context.meta.is_of_pvm() && self.is_done(rank)));
+        let who = capitalised(subject(&stuck, "waits", "wait"));
+        let whom = match self.first_cycle.len() {
+            all if all > stuck.len() => "ever",
+            1 => "itself",
+            _ => "each other",
+        };
         let more = if places.len() > 3 { " and more" } else { "" };
         let mut text = format!("{who} for {whom}, in {}{more}.", first_three(&places));
         text.extend(self.cause(calls).map(|cause| format!(" {cause}")));
@@ -193,7 +204,7 @@ impl Group<'_> {
             "No rank is left to send the message."
         } else if let Some(rank) = self.first_cycle.iter().find(|&&rank| self.is_done(rank)) {
             let verb = if all_are(PendingKind::Send) { "receiving" } else { "sending" };
-            &format!("Rank {rank} reached MPI_Finalize without {verb} the message.")
+            &format!("Rank {rank} {} without {verb} the message.", self.ended())
         } else if self.first_cycle.len() == 1 {
             "Begin the other end first, with a nonblocking call."
         } else if all_are(PendingKind::Send) {
@@ -223,7 +234,8 @@ impl Group<'_> {
                 row.function
             ),
             None if self.is_done(first) && collective.absent.len() > *present => format!(
-                "Most ranks reached MPI_Finalize without this {function}, which may be one too many."
+                "Most ranks {} without this {function}, which may be one too many.",
+                self.ended()
             ),
             None => {
                 let late = if self.is_done(first) { "" } else { ", or would call it too late" };

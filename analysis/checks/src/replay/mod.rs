@@ -50,11 +50,17 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
     }
     let ranks = || context.meta.ranks.iter();
     let has_finished = ranks().all(|info| !matches!(info.ending, Ending::Running | Ending::Killed));
+    // PVM promises its buffers.
+    let may_be_unsafe = !context.meta.is_of_pvm();
     let has_every_call = ranks().all(|info| info.has_every_call);
     let has_wildcards =
         |graph: &&OrderedGraph| graph.messages.iter().any(|message| message.facts.any_source);
     let (unsafe_sends, races) = rayon::join(
-        || graph.filter(|_| has_finished).map(|graph| unsafe_sends::problems(context, graph)),
+        || {
+            graph
+                .filter(|_| has_finished && may_be_unsafe)
+                .map(|graph| unsafe_sends::problems(context, graph))
+        },
         || {
             graph
                 .filter(|_| has_every_call)
@@ -66,7 +72,7 @@ pub fn check(context: &Context, checked: &mut Checked) -> Result<(), TraceError>
     let (races, race_notes) = races.transpose()?.unwrap_or_default();
     checked.problems.extend(unsafe_sends);
     notes.into_iter().chain(race_notes).for_each(|note| checked.note(note));
-    if !has_finished && checked.problems.is_empty() {
+    if !has_finished && may_be_unsafe && checked.problems.is_empty() {
         checked.note("Unsafe sends are looked for only in a run that finished.");
     }
     let unseen = "so message races were not looked for, and other problems may go unseen.";

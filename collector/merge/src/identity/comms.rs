@@ -14,7 +14,7 @@ use super::bridges::{Bridges, End};
 use super::groups::{Group, Groups};
 use super::numbered::Numbered;
 use crate::clock::Clocks;
-use crate::logs::ProcessLog;
+use crate::logs::{Aliases, ProcessLog};
 use crate::ranks::Numbering;
 
 /// A communicator as one process sees it.
@@ -23,13 +23,16 @@ pub struct Comm {
     pub id: u32,
     local: Group,
     remote: Option<Group>,
+    /// Under PVM.
+    aliases: Option<Aliases>,
 }
 
 impl Comm {
     /// Ranks in an intercommunicator name the remote group.
     #[inline]
     pub fn peer(&self, rank: i32) -> Option<Rank> {
-        self.remote.as_ref().unwrap_or(&self.local).world_rank(rank)
+        let rank = self.aliases.as_ref().map_or(Some(&rank), |positions| positions.get(&rank))?;
+        self.remote.as_ref().unwrap_or(&self.local).world_rank(*rank)
     }
 
     /// The same for a column that also holds the wildcard.
@@ -40,14 +43,19 @@ impl Comm {
 
     /// A valid rank, but of a process outside the trace.
     pub fn is_outsider(&self, rank: i32) -> bool {
-        let size = self.remote.as_ref().unwrap_or(&self.local).len();
-        usize::try_from(rank).is_ok_and(|rank| rank < size) && self.peer(rank).is_none()
+        usize::try_from(rank).is_ok_and(|rank| rank < self.size() || self.aliases.is_some())
+            && self.peer(rank).is_none()
     }
 
     /// Whether a peer may be a process outside the trace.
     pub fn has_outsiders(&self) -> bool {
-        let size = self.remote.as_ref().unwrap_or(&self.local).len();
-        (0..size as i32).any(|rank| self.peer(rank).is_none())
+        let peers = self.remote.as_ref().unwrap_or(&self.local);
+        (0..peers.len() as i32).any(|rank| peers.world_rank(rank).is_none())
+    }
+
+    /// Of the group that its peers are in.
+    pub fn size(&self) -> usize {
+        self.remote.as_ref().unwrap_or(&self.local).len()
     }
 
     pub fn is_inter(&self) -> bool {
@@ -151,7 +159,8 @@ impl Resolver {
             if let Some((local, remote)) = groups {
                 let parent = parent.map(|parent| parent.id);
                 let id = self.identify(member, defined, parent, &local, remote.as_ref());
-                comms.insert(defined.id, Comm { id, local, remote });
+                let aliases = member.log.defined.task.aliases.get(&defined.id).cloned();
+                comms.insert(defined.id, Comm { id, local, remote, aliases });
             }
             member.resolved += 1;
         }

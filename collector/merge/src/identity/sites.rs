@@ -12,12 +12,13 @@ use super::modules::Modules;
 use crate::logs::Definitions;
 
 /// Bindings that are compiled into the program, so that the tracer cannot tell them by module.
-const BINDING_PREFIXES: [&str; 9] = [
+const BINDING_PREFIXES: [&str; 10] = [
     "__cudart",
     "libcudart_static_",
     "mpi::",
     "MPI::",
     "PMPI::",
+    "pvmf",
     "boost::mpi::",
     "core::",
     "std::",

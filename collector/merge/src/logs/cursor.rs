@@ -124,12 +124,13 @@ impl Cursor {
         next.map_or(self.batch.ticks, Item::ticks)
     }
 
-    /// Whether what it has read stays the same when the stream grows. A last poll may be repeated.
+    /// Whether what it has read stays the same when the stream grows. A last poll may be repeated, and PVM's last receive lengthened.
     pub fn is_final(&self, stream: &Stream, defined: &Definitions) -> bool {
         let function =
             self.batch.last_function.and_then(|id| defined.functions.get(&id.into())?.known);
-        let may_fold = function
-            .is_some_and(|known| known.is_poll() || known.is_trivial() || known.orders_objects());
+        let may_fold = function.is_some_and(|known| {
+            known.is_poll() || known.is_trivial() || known.orders_objects() || known.is_of_pvm()
+        });
         let is_at_end = self.decoder.at_end() && self.later_blocks(stream).next().is_none();
         !(self.batch.was_cut || may_fold && is_at_end)
     }

@@ -10,4 +10,4 @@ mod process;
 pub use cursor::{Cursor, Item, LoggedCall};
 pub use inventory::{Inventory, living};
 pub use location::{LogFile, LogFolder};
-pub use process::{Definitions, ProcessLog, ThreadLog};
+pub use process::{Aliases, Definitions, ProcessLog, ThreadLog};

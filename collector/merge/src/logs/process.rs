@@ -1,15 +1,16 @@
 //! One process's definitions, and where its threads' blocks are.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rankscope_builder::Named;
-use rankscope_calls::Class;
+use rankscope_calls::{Class, PVM};
 use rankscope_job::alive::BEAT_EVERY;
 use rankscope_rawlog::block::{DEFINITIONS, FIRST_FILE_ONLY, FIRST_THREAD, HEARTBEAT, SAMPLES};
 use rankscope_rawlog::definition::{
-    Anchor, CallPath, CallSite, Comm, Definition, Label, Load, Misuse, Module, Neighbours, Object,
-    Process, Processors, Race, ScriptLine, Signature, Site, Stopped, Sum, ThreadLevel, Totals,
-    Unfreed, WindowMemory, World,
+    Anchor, CallPath, CallSite, Comm, Context, Definition, Killed, Label, Load, Membership, Misuse,
+    Module, Neighbours, Object, Process, Processors, Race, ScriptLine, Signature, Site, Stopped,
+    Sum, ThreadLevel, Totals, Unfreed, WindowMemory, World,
 };
 use rankscope_rawlog::files::{OPEN, RING};
 use rankscope_rawlog::sample::Sample;
@@ -63,10 +64,30 @@ pub struct Definitions {
     pub watches_buffers: bool,
     /// How often the world model or a session has started.
     pub starts: u32,
+    pub task: TaskFacts,
     process: Option<Process>,
     final_blocks: Option<Vec<u32>>,
     other_blocks: Option<u64>,
     damaged: bool,
+}
+
+/// From the numbers by which a program names the members of a communicator, to their positions in it.
+pub type Aliases = Arc<FxHashMap<i32, i32>>;
+
+/// Of a task of PVM.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TaskFacts {
+    /// It gets a new one if it enrols again.
+    pub tids: Vec<i32>,
+    pub parent: i32,
+    pub contexts: Vec<Context>,
+    /// By their number.
+    pub memberships: BTreeMap<u32, Membership>,
+    pub spawned: Vec<i32>,
+    pub killed: Vec<Killed>,
+    /// By communicator, once all tasks are known.
+    #[serde(skip)]
+    pub aliases: FxHashMap<u32, Aliases>,
 }
 
 #[derive(Default)]
@@ -175,7 +196,9 @@ impl ProcessLog {
         if !self.definitions.is_empty() {
             return Ok(None);
         }
-        let log = Self::read(&self.files, folder)?;
+        let mut log = Self::read(&self.files, folder)?;
+        // Another task's log may have told of its end.
+        log.iter_mut().for_each(|log| log.defined.shutdown = self.defined.shutdown);
         log.map(Some).ok_or_else(|| MergeError::Unreadable(folder.name(&self.files[0])))
     }
 
@@ -217,6 +240,10 @@ impl ProcessLog {
         let is_killed = !self.exited && !self.running && self.defined.shutdown.is_none();
         let between_totals = self.defined.totals_from.map(|_| BEAT_EVERY.as_nanos() as u64);
         between_totals.or(self.defined.copy_interval_ns).filter(|_| is_killed)
+    }
+
+    pub fn is_of_pvm(&self) -> bool {
+        self.process.mpi_library.starts_with(PVM)
     }
 
     pub fn last_anchor(&self) -> &Anchor {
@@ -325,6 +352,14 @@ impl Definitions {
             }
             Definition::Threading(threading) => self.thread_level = Some(threading.level),
             Definition::WatchesBuffers(_) => self.watches_buffers = true,
+            Definition::Task(task) => {
+                self.task.tids.push(task.tid);
+                self.task.parent = task.parent;
+            }
+            Definition::Context(context) => self.task.contexts.push(context),
+            Definition::Membership(own) => drop(self.task.memberships.insert(own.comm, own)),
+            Definition::Spawned(spawned) => self.task.spawned.extend(spawned.tids),
+            Definition::Killed(killed) => self.task.killed.push(killed),
             Definition::Alive(_) => {}
             Definition::OtherBlocks(other) => self.other_blocks = Some(other.count),
             Definition::End(end) => self.final_blocks = Some(end.blocks),

@@ -3,7 +3,7 @@
 
 use rankscope_builder::matching::{NONE, Ticket};
 use rankscope_builder::{Instances, Named};
-use rankscope_calls::{Class, Detail, Function, Role};
+use rankscope_calls::{Class, Detail, Flow, Function, Role};
 use rankscope_rawlog::details::{Room, sent_type};
 use rankscope_rawlog::event::{self, Arguments, Completion, Envelope, Exit};
 use rankscope_rawlog::payload;
@@ -183,6 +183,9 @@ impl Operations {
         }
         let mut work = Work::default();
         match arguments {
+            Arguments::Send { to, bytes } if call.function.detail == Detail::Multicast => {
+                self.multicast(call, to, bytes)
+            }
             Arguments::Send { to, bytes } => self.send(call, to, bytes, &mut work),
             Arguments::Receive { from } => self.receive(call, from, &mut work),
             Arguments::SendReceive { to, bytes, from, has_status } => {
@@ -326,9 +329,25 @@ impl Operations {
         }
     }
 
+    #[inline(never)]
+    fn multicast(&mut self, call: &mut CurrentCall, to: Envelope, bytes: u64) {
+        let mut all_bytes = 0_u64;
+        for Completion { source: peer, .. } in call.exit.into_iter().flat_map(Exit::completions) {
+            let mut work = Work::default();
+            self.send(call, Envelope { peer, ..to }, bytes, &mut work);
+            self.complete(call, work, Completion::default());
+            all_bytes = all_bytes.saturating_add(bytes);
+        }
+        call.columns.bytes = all_bytes;
+    }
+
     #[inline(always)]
     fn receive(&mut self, call: &mut CurrentCall, from: Envelope, work: &mut Work) {
-        if call.function.class == Class::Probe {
+        let is_tentative = call.function.detail == Detail::Tentative;
+        if is_tentative {
+            self.last_probes.remove(&(call.at.thread, from));
+        }
+        if call.function.class == Class::Probe || (is_tentative && call.status().is_none()) {
             self.probe(call, from);
         } else if call.function.is_persistent() {
             let lane =
@@ -462,9 +481,20 @@ impl Operations {
         call: &mut CurrentCall,
         comm: u32,
         tallied: Option<u64>,
-        [bytes_sent, bytes_received]: [u64; 2],
+        [mut bytes_sent, mut bytes_received]: [u64; 2],
     ) -> Option<Box<Collective>> {
         let CurrentCall { function, at, .. } = *call;
+        // PVM's root has logged one block of those that it has for all.
+        if function.is_of_pvm()
+            && let Some(group) = call.details.handles().comms.get(&comm)
+        {
+            let for_all = |bytes: u64| bytes.saturating_mul(group.size() as u64);
+            match function.flow() {
+                Some(Flow::Gather) => bytes_received = for_all(bytes_received),
+                Some(Flow::Scatter) => bytes_sent = for_all(bytes_sent),
+                _ => {}
+            }
+        }
         if !function.is_persistent() {
             call.columns.bytes = payload::of_collective(bytes_sent, bytes_received);
         }

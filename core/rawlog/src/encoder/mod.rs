@@ -154,6 +154,17 @@ impl Encoder {
         are_last
     }
 
+    /// Takes back one record, if it is the last. The one before it had the ticks `before`.
+    pub fn take_back_last(&mut self, page: &mut impl Page, last: Written, before: u64) -> bool {
+        let is_last = last.block == self.block && last.end as usize == self.length;
+        if is_last {
+            self.retract(last);
+            self.ticks = before;
+            page.commit(self.length);
+        }
+        is_last
+    }
+
     /// Takes back the last record, so that the next new shape gets its number.
     fn retract(&mut self, last: Written) {
         self.length = last.start as usize;

@@ -1,6 +1,6 @@
 //! The bytes of each of a thread's calls, as the `calls` table would have them.
 
-use rankscope_calls::{Class, Function};
+use rankscope_calls::{Class, Detail, Function};
 use rankscope_rawlog::event::{self, Arguments, Exit};
 use rankscope_rawlog::payload;
 use rustc_hash::FxHashMap;
@@ -44,6 +44,11 @@ impl Payloads {
         let status = exit.and_then(|exit| exit.completions().next());
         let (mut moved, receives) = match Arguments::decode(function.class, words) {
             _ if exit.is_some_and(|exit| exit.did_nothing()) => return Moved::default(),
+            Arguments::Send { bytes, .. } if function.detail == Detail::Multicast => {
+                let messages = exit.map_or(0, |exit| exit.completions().count() as u64);
+                let bytes = bytes.saturating_mul(messages);
+                (Moved { messages, message_bytes: bytes, ..Moved::bytes(bytes) }, false)
+            }
             Arguments::Send { to, bytes } => (Moved::sent(to.peer, bytes), false),
             Arguments::SendReceive { to, bytes, has_status, .. } => {
                 (Moved::sent(to.peer, bytes), has_status)

@@ -207,7 +207,7 @@ fn describe_failure(
 }
 
 #[inline(always)]
-fn end_empty_poll(thread: &mut Thread, call: &Scratch, has_news: bool, now: u64) {
+pub(super) fn end_empty_poll(thread: &mut Thread, call: &Scratch, has_news: bool, now: u64) {
     if std::mem::take(&mut thread.repeating_pc) != 0 {
         thread.polls.end_streak();
     }
@@ -230,7 +230,7 @@ fn has_side_effects(class: Class) -> bool {
 
 /// False if the call was given up for abandoned, as when the program switches stacks inside MPI.
 #[inline(always)]
-fn close(thread: &mut Thread, sp: usize) -> bool {
+pub(super) fn close(thread: &mut Thread, sp: usize) -> bool {
     let is_innermost = |thread: &Thread| thread.open.last().is_some_and(|open| open.sp == sp);
     if !is_innermost(thread) {
         abandon_calls_below(thread, sp);
@@ -260,7 +260,7 @@ pub fn leave_calls_below(thread: &mut Thread, sp: usize) {
 /// A call was left unseen, as by `setcontext`, if its frame lies below the stack pointer, or if
 /// deeper calls have since overwritten its return address.
 #[cold]
-fn abandon_calls_below(thread: &mut Thread, sp: usize) {
+pub(super) fn abandon_calls_below(thread: &mut Thread, sp: usize) {
     while let Some(left) = thread.open.pop_if(|open| {
         open.sp < sp || thread.sites.stack.read(open.sp - 8, sp).is_some_and(|pc| pc != open.pc)
     }) {
@@ -273,7 +273,7 @@ fn abandon_calls_below(thread: &mut Thread, sp: usize) {
 }
 
 #[cold]
-fn before_extras(thread: &mut Thread) {
+pub(super) fn before_extras(thread: &mut Thread) {
     if let Some(spent) = thread.counters.as_mut().and_then(|counters| counters.stop()) {
         thread.mark(Marker::Counters(spent));
     }
@@ -281,7 +281,7 @@ fn before_extras(thread: &mut Thread) {
 }
 
 #[cold]
-fn after_extras(thread: &mut Thread, found_nothing: bool) {
+pub(super) fn after_extras(thread: &mut Thread, found_nothing: bool) {
     states::sample(thread);
     if let Some(counters) = &mut thread.counters {
         counters.start(found_nothing && thread.tracer.settings.fold);

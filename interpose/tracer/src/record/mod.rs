@@ -5,6 +5,7 @@ mod call;
 mod collective;
 pub mod control;
 mod entry;
+pub mod pvm;
 pub mod repeat;
 pub mod repeat_list;
 mod tallies;

@@ -91,7 +91,7 @@ impl PathFinder {
 
 fn mpi_function(visited: &Visited, memory: &mut impl Memory) -> Option<u16> {
     (MPI_ENTRY.get() == Some(&visited.function_start)).then_some(())?;
-    Some(symbols::entrance(memory.word(visited.sp)?)?.id)
+    symbols::function(memory.word(visited.sp)?)
 }
 
 /// `None` for code whose time counts as its caller's.

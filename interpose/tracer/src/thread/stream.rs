@@ -87,6 +87,11 @@ impl Stream {
         self.writer.encoder.take_back(&mut self.writer.block, kept, records)
     }
 
+    /// As [`rankscope_rawlog::Encoder::take_back_last`].
+    pub fn take_back_last(&mut self, last: Written, before: u64) -> bool {
+        self.writer.encoder.take_back_last(&mut self.writer.block, last, before)
+    }
+
     /// `needs_entry` is told whether the poll continues a run, and says whether a count will not do.
     #[inline]
     pub fn write_empty_poll(&mut self, poll: &Poll, needs_entry: impl FnOnce(bool) -> bool) {

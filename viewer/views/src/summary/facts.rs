@@ -65,14 +65,14 @@ fn ranks(profile: &Profile) -> String {
 }
 
 fn duration(profile: &Profile) -> String {
-    let duration = seconds(profile.duration_s);
+    let (duration, library) = (seconds(profile.duration_s), profile.library_kind);
     let traced_s = profile.per_rank.iter().map(|rank| rank.traced_s).fold(0.0, f64::max);
     match profile.mpi_share.map(percent) {
         // `analyze` gives that time as the run's.
         Some(share) if traced_s < 0.99 * profile.duration_s => {
-            format!("{duration}; of the {} traced, {share} in MPI", seconds(traced_s))
+            format!("{duration}; of the {} traced, {share} in {library}", seconds(traced_s))
         }
-        Some(share) => format!("{duration}, {share} of it in MPI"),
+        Some(share) => format!("{duration}, {share} of it in {library}"),
         None => duration,
     }
 }
