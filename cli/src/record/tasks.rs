@@ -17,6 +17,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 const START: Duration = Duration::from_secs(2);
 /// Tasks that make no call for this long may serve for ever.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// So may those that do.
+const LONGEST: Duration = Duration::from_secs(60);
 
 /// For as long as they get on.
 pub fn await_them(dir: &Path) {
@@ -27,7 +29,8 @@ pub fn await_them(dir: &Path) {
             quiet_since = Instant::now();
         }
         let patience = if !living.is_empty() { PATIENCE } else { START * u32::from(are_starting) };
-        if quiet_since.elapsed() >= patience || child::was_signalled() {
+        if quiet_since.elapsed() >= patience || start.elapsed() >= LONGEST || child::was_signalled()
+        {
             return;
         } else if start.elapsed() > START && !std::mem::replace(&mut has_told, true) {
             output::to_stderr(

@@ -399,6 +399,8 @@ definitions! {
     74 Killed {
         tid: i32,
         unix_ns: u64,
+        /// The tasks that were known to have ended before.
+        gone: Vec<i32>,
     }
 }
 

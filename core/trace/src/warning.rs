@@ -57,7 +57,7 @@ pub enum Warning {
     #[error("{0} processes called MPI without passing through the tracer, as through dlsym")]
     TracerBypassed(u64),
     #[error(
-        "{0} sends and receives involve processes outside the trace, and are not in `messages`"
+        "sends and receives that involve processes outside the trace are not in `messages` ({0} in all)"
     )]
     PeersOutsideTrace(u64),
     #[error(

@@ -1,4 +1,4 @@
-//! The program's PVM 3 library, and the arguments of its calls. Nothing here sends a message.
+//! The program's PVM 3 library, and the arguments of its calls. Nothing here sends to a task.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int};
@@ -17,6 +17,11 @@ const TYPE_BYTES: [u64; 12] = [1, 1, 2, 4, 4, 8, 8, 16, 8, 2, 4, 8];
 /// A host has numbers for no more tasks.
 const MOST_SPAWNED: i32 = 1 << 18;
 
+/// The bits of a task ID that number it on its host, and the bit of a multicast address.
+const LOCAL_BITS: i32 = MOST_SPAWNED - 1;
+const MULTICAST_BIT: i32 = 1 << 30;
+const NO_SUCH_TASK: c_int = -31;
+
 type Info = unsafe extern "C" fn(c_int, &mut c_int, &mut c_int, &mut c_int) -> c_int;
 type HeaderOf = extern "C" fn(c_int) -> *mut u64;
 type AddUp = unsafe extern "C" fn(*mut u64) -> c_int;
@@ -30,13 +35,14 @@ pub struct Pvm {
     enrol: extern "C" fn() -> c_int,
     send_buffer: extern "C" fn() -> c_int,
     buffer_info: Info,
+    status: extern "C" fn(c_int) -> c_int,
     export: unsafe extern "C" fn(*const c_char) -> c_int,
     in_place: Option<(HeaderOf, AddUp)>,
 }
 
 impl Pvm {
     pub fn find() -> Option<Self> {
-        let [tid, parent, context, version, enrol, send_buffer, buffer_info, export] = [
+        let [tid, parent, context, version, enrol, send_buffer, buffer_info, status, export] = [
             "pvmmytid",
             "pvmmyptid",
             "pvmmyctx",
@@ -44,6 +50,7 @@ impl Pvm {
             "pvm_mytid",
             "pvm_getsbuf",
             "pvm_bufinfo",
+            "pvm_pstat",
             "pvm_export",
         ]
         .map(find_symbol);
@@ -64,6 +71,7 @@ impl Pvm {
                 enrol: transmute::<usize, extern "C" fn() -> c_int>(enrol?),
                 send_buffer: transmute::<usize, extern "C" fn() -> c_int>(send_buffer?),
                 buffer_info: transmute::<usize, Info>(buffer_info?),
+                status: transmute::<usize, extern "C" fn(c_int) -> c_int>(status?),
                 export: transmute::<usize, unsafe extern "C" fn(*const c_char) -> c_int>(export?),
             })
         }
@@ -94,6 +102,12 @@ impl Pvm {
 
     pub fn enrol(&self) {
         (self.enrol)();
+    }
+
+    /// Asks the daemon, unless PVM would print an error for the question.
+    pub fn has_ended(&self, tid: i32) -> bool {
+        let is_task = tid > 0 && tid & LOCAL_BITS != 0 && tid & MULTICAST_BIT == 0;
+        is_task && self.tid().is_some() && (self.status)(tid) == NO_SUCH_TASK
     }
 
     /// Spawned tasks get this variable from now on.

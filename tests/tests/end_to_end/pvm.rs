@@ -11,7 +11,7 @@ use crate::predict::assert_near;
 const BESIDE_DAEMON: &str = "unshare -rn $PROGRAMS/with-pvmd";
 
 fn with_tasks(sandbox: Sandbox) -> Sandbox {
-    sandbox.run("gcc -g -O1 -o app $PROGRAMS/tasks.c -lgpvm3 -lpvm3");
+    sandbox.run("gcc -g -O1 -o app $PROGRAMS/pvm.c -lgpvm3 -lpvm3");
     sandbox
 }
 
@@ -65,7 +65,7 @@ fn every_kind_of_message_and_collective_has_its_closed_form() {
 #[test]
 fn contexts_groups_and_ends_raise_no_false_alarm() {
     let sandbox = with_tasks(Sandbox::sharing());
-    for case in ["killed_workers", "orphans", "contexts"] {
+    for case in ["killed_workers", "orphans", "one_by_one", "contexts"] {
         record(&sandbox, &format!("-- ./app {case}")).1.assert_whole();
         sandbox.check("trace").assert_kinds(&[]);
     }
@@ -78,6 +78,14 @@ fn contexts_groups_and_ends_raise_no_false_alarm() {
     );
     assert!(record(&sandbox, "-- ./app changing_group").1.warns("group \"some\""));
     sandbox.check("trace").assert_kinds(&[]);
+}
+
+#[test]
+fn real_races_and_deaths_still_show() {
+    let sandbox = with_tasks(Sandbox::sharing());
+    record(&sandbox, "-- ./app first_come");
+    sandbox.check("trace").assert_kinds(&["message_race"]);
+    assert!(record(&sandbox, "-- ./app killed_too_late").1.warns("rank 1: ended without"));
 }
 
 #[test]

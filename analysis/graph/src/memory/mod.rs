@@ -7,7 +7,7 @@ mod events;
 mod messages;
 mod ordered;
 
-pub use calls::{CallNumber, Tick};
+pub use calls::{CallNumber, Tick, number};
 pub use collectives::{Collective, Collectives, Needed, Part, Series};
 pub use events::{Act, Event, MOST_ROWS, OrderedGraph};
 pub use messages::{Match, Message};

@@ -102,6 +102,7 @@ fn end_if_killed(log: &mut ProcessLog, killed: &[Killed]) {
     let hits = |order: &Killed| {
         (order.tid == ANY || log.defined.task.tids.contains(&order.tid))
             && order.unix_ns <= latest_ns
+            && !log.defined.task.tids.iter().any(|tid| order.gone.contains(tid))
     };
     if !log.running && killed.iter().any(hits) {
         log.defined.shutdown.get_or_insert(last.ticks);

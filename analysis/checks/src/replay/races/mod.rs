@@ -3,6 +3,7 @@
 mod alternatives;
 mod happens_before;
 mod match_times;
+mod spawns;
 mod vector_clocks;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use rankscope_trace::{Rank, TraceError};
 use self::alternatives::for_each_race;
 use self::happens_before::{BeforeSends, FirstRaces};
 use self::match_times::MatchTimes;
+use self::spawns::order_after_spawns;
 use self::vector_clocks::spread;
 use super::engine::call_id;
 use crate::context::Context;
@@ -47,6 +49,7 @@ pub fn problems(
     let times = MatchTimes::of(graph);
     let mut before = BeforeSends::new(graph, &times);
     spread(&context.comms, graph, &times, &mut before);
+    order_after_spawns(context, graph, &mut before.of_receiver)?;
 
     let never = vec![Tick::MAX; graph.events.len()];
     let mut races = FirstRaces { own: never.clone(), heard_of: never.clone() };

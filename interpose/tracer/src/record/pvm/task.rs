@@ -26,6 +26,7 @@ pub struct Task {
     comms: u32,
     contexts: FxHashMap<i32, u32>,
     groups: FxHashMap<Vec<u8>, Membership>,
+    spawned: Vec<i32>,
     pub packing: Packing,
     /// What PVM's own last receive or multicast has found.
     pub inner: Option<(Class, Vec<Completion>)>,
@@ -53,7 +54,9 @@ impl Task {
             Detail::KillTasks => {
                 let (tid, unix_ns) =
                     (call.int(Role::Dest), clock::nanoseconds(libc::CLOCK_REALTIME));
-                tracer.define(Killed { tid: tid.unwrap_or(ANY), unix_ns });
+                let mut gone = tid.map_or_else(|| self.spawned.clone(), |tid| vec![tid]);
+                shielded(|| gone.retain(|&tid| call.pvm.has_ended(tid)));
+                tracer.define(Killed { tid: tid.unwrap_or(ANY), unix_ns, gone });
             }
             Detail::OwnMatching => tracer.note(OWN_MATCHING),
             _ => {}
@@ -68,9 +71,11 @@ impl Task {
             (Class::Collective(_), _) => {
                 self.groups.get_mut(call.group()).into_iter().for_each(|own| own.collectives += 1)
             }
-            (_, Detail::SpawnTasks) => tracer.define(Spawned {
-                tids: call.tids().iter().copied().take(code as usize).collect(),
-            }),
+            (_, Detail::SpawnTasks) => {
+                let tids = Vec::from_iter(call.tids().iter().copied().take(code as usize));
+                self.spawned.extend(&tids);
+                tracer.define(Spawned { tids });
+            }
             (_, Detail::JoinGroup) => {
                 let (comm, group) =
                     (self.new_comm(), String::from_utf8_lossy(call.group()).into_owned());
