@@ -2,7 +2,7 @@
 //! programs test weak symbols, and take another way.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_int, c_void};
 use std::ops::Range;
 
 use libc::{Elf64_Sym, PROT_WRITE};
@@ -26,11 +26,34 @@ pub fn hide_missing_functions() {
 
 /// Answers the loader when a library opened later asks for one of our symbols: null if the MPI
 /// library lacks the function, so that a test of a weak symbol tells the truth.
-pub extern "C" fn resolve_late(symbol: u32) -> usize {
+pub extern "C" fn resolve_late(symbol: u32, caller: usize) -> usize {
     let name = NAMES[symbol as usize];
     let stub = |object: &Object| is_this_library(object).then(|| object.lookup(name)).flatten();
     let resolver = Next::find(symbol as usize).and_then(|_| elf::find_map(stub));
+    // Relocations are the loader's work, and `dlsym` is the C library's.
+    let is_libc = |object: &Object| object.lookup("gnu_get_libc_version");
+    if resolver.is_none() && elf::containing(caller, is_libc).is_some() {
+        fail_look_up(name);
+    }
     resolver.map_or(0, |resolver| resolver - RESOLVER_OFFSET as usize)
+}
+
+/// Callers of `dlsym`, Python among them, count on an error to go with null. So this leaves `dlsym` as the loader would.
+fn fail_look_up(name: &str) {
+    type Signal = unsafe extern "C" fn(c_int, *const c_char, *const c_char, *const u8) -> !;
+    let Some(signal) = elf::find_symbol("_dl_signal_error") else { return };
+    let mut text = [0; 128];
+    let words = "undefined symbol: ".bytes().chain(name.bytes());
+    text[..127].iter_mut().zip(words).for_each(|(place, byte)| *place = byte);
+    // SAFETY: that is its type in glibc. It copies the text, and jumps over frames that own nothing.
+    unsafe {
+        std::mem::transmute::<usize, Signal>(signal)(
+            0,
+            c"".as_ptr(),
+            std::ptr::null(),
+            text.as_ptr(),
+        )
+    }
 }
 
 /// The program and its start-up libraries are bound already.

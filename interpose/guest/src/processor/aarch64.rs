@@ -16,6 +16,7 @@ macro_rules! stub {
             "ldr x16, [x16, x17, lsl 3]",
             "br x16",
             "mov w0, {index}",
+            "mov x1, x30",
             "b {resolve}",
             index = const $index,
             targets = sym $targets,

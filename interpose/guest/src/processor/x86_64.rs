@@ -15,6 +15,7 @@ macro_rules! stub {
             "jmp [rip + {targets} + 8 * {index}]",
             ".org 2b + 16, 0xcc",
             "mov edi, {index}",
+            "mov rsi, [rsp]",
             "jmp {resolve}",
             index = const $index,
             targets = sym $targets,
