@@ -12,6 +12,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _BEGIN = 0x7273_0001
 _END = 0x7273_0002
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # A PyDLL keeps the interpreter's lock, which costs less than giving it up.
 _PROCESS = ctypes.PyDLL(None)
@@ -51,8 +52,10 @@ class _TracedRegion(Region):
             _PROCESS.MPI_Pcontrol(_END, self._bytes)
 
     def __call__(self, function: _Function) -> _Function:
-        # A plain wrapper would hide what these are, and they do their work after the call.
-        if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
+        if isinstance(function, (staticmethod, classmethod)):
+            return cast(_Function, type(function)(self(function.__func__)))
+        # A wrapper would hide what the others are, and tracing must not change a program.
+        if not inspect.isfunction(function) or function.__code__.co_flags & _RESUMABLE:
             return function
 
         @functools.wraps(function)

@@ -32,8 +32,12 @@ def _program() -> str:
     return found
 
 
+def _joined(value: object) -> object:
+    return ",".join(map(str, value)) if isinstance(value, (list, tuple, range)) else value
+
+
 def _flags(options: dict[str, object]) -> list[str]:
-    given = {name.replace("_", "-"): value for name, value in options.items()}
+    given = {name.replace("_", "-"): _joined(value) for name, value in options.items()}
     return [
         f"--{name}" if value is True else f"--{name}={value}"
         for name, value in given.items()
@@ -55,8 +59,10 @@ class Trace:
     """Each table is an attribute. Keyword arguments are a command's flags, such as `ranks="0-3"`."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).absolute()
+        self.path = Path(path).expanduser().absolute()
         self._warned: set[str] = set()
+        if self.path.is_file():
+            raise Error(f"{path} is not a trace folder\nfix: run `rankscope import` on it first")
         # Logs may be newer than the tables, and other mistakes get the program's own words.
         self._run("merge", {})
         self.meta: dict[str, Any] = json.loads((self.path / "meta.json").read_bytes())

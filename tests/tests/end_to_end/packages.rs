@@ -39,7 +39,7 @@ fn the_wheel_traces_regions_and_runs_the_manuals_examples() {
 assert set(calls.function) >= {"MPI_Barrier"} and len(calls) == len(lazy.collect()) == len(parts)
 from xml.etree import ElementTree
 def words(picture): return "".join("".join(ElementTree.fromstring(picture._repr_svg_()).itertext()).split())
-assert "solve" in words(trace.flame_graph(ranks=1)) and "Flamegraph" not in words(trace.timeline())
+assert "solve" in words(trace.flame_graph(ranks=[0, 1])) and "Flamegraph" not in words(trace.timeline())
 assert rankscope.region("untraced")(len) is len
 try:
     rankscope.open("nowhere")
