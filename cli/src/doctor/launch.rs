@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -17,7 +17,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::Check;
 use super::probe::{Report, Surroundings};
-use crate::programs;
+use crate::{programs, team};
 
 /// A file that tells the shared folder from one of the same name on a host's own disk.
 pub const SIGN: &str = "shared";
@@ -25,6 +25,8 @@ pub const SIGN: &str = "shared";
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Options of launchers that take a name and a value.
 const WITH_TWO_VALUES: [&str; 6] = ["--mca", "-mca", "--prtemca", "--pmixmca", "-env", "-genv"];
+const WITH_A_PROGRAM: [&str; 4] =
+    ["-launcher-exec", "-bootstrap-exec", "--task-prolog", "--task-epilog"];
 /// Waits this short could be the clocks' error.
 const ROUGH_NS: i64 = 1_000_000;
 const MOST_NAMED_HOSTS: usize = 3;
@@ -74,10 +76,18 @@ fn refuse_a_program(words: &[OsString]) -> Result<()> {
     programs::find(&words[0]).ok_or_else(|| programs::cannot_run(&words[0], &"no such program"))?;
     let launcher = words.iter().rposition(|word| programs::is_launcher(word)).unwrap_or(0);
     for (at, word) in words.iter().enumerate().skip(launcher + 1) {
-        let is_value = words[at - 1].as_encoded_bytes().starts_with(b"-")
-            && !word.as_encoded_bytes().starts_with(b"./")
-            || at >= 2 && WITH_TWO_VALUES.iter().any(|option| words[at - 2] == *option);
-        if !is_value && programs::find(word).is_some() {
+        let follows = |option: &str, by: usize| at >= by && words[at - by] == *option;
+        let is_value = WITH_TWO_VALUES.iter().any(|option| follows(option, 2))
+            || WITH_A_PROGRAM.iter().any(|option| follows(option, 1));
+        let may_be_value = words[at - 1].as_encoded_bytes().starts_with(b"-");
+        let is_program = |path: PathBuf| {
+            let name = word.to_string_lossy();
+            !may_be_value
+                || name.contains('/')
+                || name.starts_with("python")
+                || team::libraries_like(Some(&path)).is_ok()
+        };
+        if !is_value && programs::find(word).is_some_and(is_program) {
             bail!(
                 "doctor launches a program of its own, and not {0}\nfix: end the command before it; `--like {0}` picks the MPI of a compiled program",
                 word.display()
@@ -115,7 +125,7 @@ impl Launch {
             )),
             Some(0) => None,
             code => Some(format!(
-                "it ended with status {}, and said: {}; try the launcher alone, and check that every host sees {}",
+                "it ended with status {}, and said: {}; try the launcher alone, with `hostname`; if that works, check that every host sees {}",
                 code.unwrap_or(-1),
                 first_words(&err),
                 own.display()
@@ -281,5 +291,7 @@ fn named<'a>(hosts: impl Iterator<Item = &'a str>) -> Option<String> {
 fn first_words(said: &str) -> String {
     let lines = said.lines().take_while(|line| !line.starts_with("rankscope: "));
     let words = lines.flat_map(str::split_whitespace).filter(|word| !word.starts_with("----"));
-    format!("`{}`", Vec::from_iter(words.take(30)).join(" "))
+    let words = Vec::from_iter(words);
+    let (first, rest) = words.split_at(words.len().min(30));
+    format!("`{}{}`", first.join(" "), if rest.is_empty() { "" } else { " …" })
 }

@@ -73,7 +73,7 @@ pub fn run(folder: &Path, libraries: Vec<CString>) {
     .print();
     pmpi::call_as_a_program();
     let Some(world) = World::join(libraries) else { return };
-    Report::Joined(world.size, world.mpi.version.clone()).print();
+    Report::Joined(world.size, world.mpi.version.replace("Version: ", "")).print();
     let start = Instant::now();
     while start.elapsed() < WORK {
         spin_loop();

@@ -1,10 +1,10 @@
 //! Which MPI library rankscope's own ranks load.
 
-use std::env;
 use std::ffi::CString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Result, bail};
 use rankscope_job::launcher;
@@ -56,6 +56,7 @@ pub fn libraries() -> Vec<CString> {
 /// As the loader would find it for the program.
 fn library_of(program: &Path) -> Result<Vec<CString>> {
     let path = programs::find(program.as_os_str()).unwrap_or(program.to_owned());
+    fs::metadata(&path).map_err(|cause| programs::cannot_run(program.as_os_str(), &cause))?;
     let listing =
         Command::new("ldd").arg(&path).output().map(|output| output.stdout).unwrap_or_default();
     let found = String::from_utf8_lossy(&listing);

@@ -31,7 +31,10 @@ fn a_sound_launch_has_no_note_and_each_fault_has_its_own() {
         let found = notes(&sandbox, &format!("rankscope doctor --json {arguments}"));
         assert!(found[0].starts_with(expected), "{arguments}: {found:?}");
     }
-    sandbox.refuse(&format!("rankscope doctor -- {open_mpi} ./app"), "a program of its own");
+    for program in ["./app", "--quiet app", "--quiet python3"] {
+        sandbox
+            .refuse(&format!("rankscope doctor -- {open_mpi} {program}"), "a program of its own");
+    }
 }
 
 #[test]
