@@ -511,14 +511,14 @@ fn a_second_bottleneck_caps_the_gain_of_balancing() {
                 run.work(rank, EVEN, if rank == 1 { 10 + second_ms } else { 10 });
             });
             let finding =
-                run.findings().into_iter().find(|it| it.cause_ranks == [Rank(0)]).unwrap();
+                run.findings().into_iter().find(|it| it.cause_ranks[0] == Rank(0)).unwrap();
             assert_eq!(finding.text.contains("other work"), second_ms > 0, "{}", finding.text);
             finding.gain_s
         };
         // All then spend 110 ms in the function, and rank 1 ends last.
-        for (second_ms, saved_ms) in [(0, 300.0), (200, 100.0)] {
+        for (second_ms, saved_ms) in [(0, 300.0), (200, 100.0), (280, 20.0), (320, 0.0)] {
             let found_ms = gain_s(second_ms) * 1e3 / 200.0;
-            assert!((found_ms / saved_ms - 1.0).abs() < 0.03, "{found_ms} for {saved_ms}");
+            assert!((found_ms - saved_ms).abs() < 4.0, "{found_ms} for {saved_ms}");
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What curing an imbalance would gain, if another rank or code then holds up the run.
 //!
-//! Nothing says in which passes the moved work would land. So the cure is tried from two sides that do
-//! not ask: a replay without that work, and each track's room for its new part.
+//! Nothing says in which passes the moved work would land. So two bounds that hold wherever it lands
+//! cap the gain: a replay without that work, and each track's spare time less the work that it gets.
 
 use rankscope_graph::tracks::Code;
 use rankscope_trace::{CallTree, Name, TraceError};
@@ -93,7 +93,7 @@ impl Balancing {
             ),
             false => advice(facts, left_ns),
         };
-        finding.text = finding.text.replace(&advice(facts, most_ns), &new);
+        finding.text.replace_range(finding.advice_start().., &new);
         finding.gain_s = left_ns / 1e9;
         Ok(())
     }
@@ -115,7 +115,7 @@ impl Balancing {
         times
     }
 
-    /// A track that is not late keeps what it does outside the function, and gets the mean time in that.
+    /// A track that the function does not make late keeps what it does outside it, and gets the mean time in it.
     fn keep_other_functions(
         &self,
         facts: &Facts,
@@ -145,9 +145,11 @@ impl Balancing {
                 .estimate(tally.frames.iter().filter(|(key, _)| has(key.0)).map(|(_, ns)| ns).sum())
         };
         let mean_ns = tallies.values().map(|tally| inside(tally).ns).sum::<f64>() / runners;
-        for (&track, tally) in tallies.iter().filter(|own| self.late.binary_search(own.0).is_err())
-        {
+        for (&track, tally) in &tallies {
             let own = inside(tally);
+            if self.late.binary_search(&track).is_ok() && own.ns > mean_ns {
+                continue;
+            }
             let kept_ns = (tally.ns - own.ns - SURE * own.variance.sqrt()).max(0.0);
             times
                 .entry((track, main))

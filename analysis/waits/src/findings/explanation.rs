@@ -15,8 +15,7 @@ pub fn add(facts: &Facts, mut finding: Finding, contrast: &Contrast, found: Diff
             Contrast::Tracks { others, .. } if others.is_empty() => "Most of that time",
             _ => "Most of the difference",
         };
-        // Before the advice, which is the last sentence.
-        let at = finding.text.rfind(". ").map_or(0, |end| end + 2);
+        let at = finding.advice_start();
         finding.text.insert_str(at, &format!("{what} is spent {}. ", places.join(", ")));
     }
     let (late, others) = match *contrast {

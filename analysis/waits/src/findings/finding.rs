@@ -87,6 +87,11 @@ pub struct Evidence {
 }
 
 impl Finding {
+    /// The advice is the text's last sentence.
+    pub(super) fn advice_start(&self) -> usize {
+        self.text.rfind(". ").map_or(0, |end| end + 2)
+    }
+
     pub(super) fn new(kind: &'static str, text: String, gain_ns: f64, evidence: Evidence) -> Self {
         let (cause_ranks, site, from_site, function, line, path, region, file, stretches) =
             Default::default();
