@@ -522,3 +522,27 @@ fn a_second_bottleneck_caps_the_gain_of_balancing() {
         }
     }
 }
+
+#[test]
+fn work_that_one_rank_does_alone_gains_its_share() {
+    let run = Run::of_steps(2, 40, |run, _, rank| {
+        if rank == 0 {
+            run.work(rank, UNEVEN, 200);
+            let (start_ns, end_ns) = run.pass(rank, 0);
+            run.draft.call(rank, "MPI_Comm_rank", start_ns, end_ns);
+        }
+        run.work(rank, EVEN, 100);
+    });
+    assert_gains(&run.only("imbalance"), 40 * 100);
+}
+
+#[test]
+fn openmps_runtime_is_not_named_for_the_regions_that_it_runs() {
+    let run = Run::of_steps(2, 100, |run, _, rank| {
+        for body in ["first", "second", "third"] {
+            let path = format!("main > app+0x10 > libgomp.so.1!GOMP_parallel > {body}");
+            run.work(rank, &path, [10, 50][rank as usize]);
+        }
+    });
+    assert_names(&run.only("imbalance"), Some("app+0x10"), &["app is stripped", "in second"]);
+}

@@ -98,15 +98,21 @@ impl Balancing {
         Ok(())
     }
 
-    /// All that run a code get the mean time in it. If those that wait do not run it, they take their part for free.
+    /// Among how many a code's work is divided. If those that wait do not run it, they take their part for free.
+    fn shares(&self, facts: &Facts, code: Code) -> f64 {
+        let runs = |&track: &u32| facts.total(track, code).is_some();
+        let runners = facts.traced.iter().chain(&facts.streams).filter(|track| runs(track)).count();
+        let is_common = self.waiters.iter().all(runs);
+        (if is_common { runners } else { facts.traced.len().max(runners) }) as f64
+    }
+
+    /// All that run a code get the mean time in it.
     fn even_times(&self, facts: &Facts) -> Times {
         let mut times = Times::default();
         for &code in &self.codes {
             let time = |&track: &u32| Some((track, facts.total(track, code)?.ns as f64));
             let own = Vec::from_iter(facts.traced.iter().chain(&facts.streams).filter_map(time));
-            let is_common = self.waiters.iter().all(|track| time(track).is_some());
-            let shares = if is_common { own.len() } else { facts.traced.len().max(own.len()) };
-            let mean_ns = own.iter().map(|own| own.1).sum::<f64>() / shares as f64;
+            let mean_ns = own.iter().map(|own| own.1).sum::<f64>() / self.shares(facts, code);
             times.extend(
                 own.iter()
                     .map(|&(track, _)| ((track, code), NewTime { ns: mean_ns, kept_ns: 0.0 })),
@@ -126,7 +132,6 @@ impl Balancing {
         let main = self.codes[0];
         let mut tracks = facts.traced.clone();
         tracks.retain(|&track| facts.total(track, main).is_some());
-        let runners = tracks.len() as f64;
         tracks.sort_by_key(|&track| facts.total(track, main).map(|total| -total.ns));
         tracks.truncate(MOST_TRACKS);
         tracks.sort_unstable();
@@ -144,7 +149,8 @@ impl Balancing {
             tally
                 .estimate(tally.frames.iter().filter(|(key, _)| has(key.0)).map(|(_, ns)| ns).sum())
         };
-        let mean_ns = tallies.values().map(|tally| inside(tally).ns).sum::<f64>() / runners;
+        let mean_ns =
+            tallies.values().map(|tally| inside(tally).ns).sum::<f64>() / self.shares(facts, main);
         for (&track, tally) in &tallies {
             let own = inside(tally);
             if self.late.binary_search(&track).is_ok() && own.ns > mean_ns {

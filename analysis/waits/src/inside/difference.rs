@@ -7,7 +7,7 @@ use rankscope_trace::rows::{Frame, FrameKind};
 use rankscope_trace::{CallTree, Name, TraceError};
 use rustc_hash::FxHashSet;
 
-use super::place::{Called, Place};
+use super::place::{Called, Place, is_openmp_runtime};
 use super::stretches::Stretches;
 use super::tally::Tally;
 use crate::facts::Facts;
@@ -145,8 +145,11 @@ impl<'a> Comparison<'a> {
         let mut all = BTreeMap::<Function, (Sum, f64)>::new();
         for SampledPath { frames, sum, .. } in &self.paths {
             let mut seen = FxHashSet::default();
+            // OpenMP's runtime calls the bodies of all regions, and is not to blame for them.
+            let last_own = frames.iter().rposition(|frame| !is_openmp_runtime(&frame.module));
             for (depth, frame) in frames.iter().enumerate() {
-                if frame.kind != FrameKind::Unknown && seen.insert(function(frame)) {
+                let passes_on = Some(depth) < last_own && is_openmp_runtime(&frame.module);
+                if frame.kind != FrameKind::Unknown && !passes_on && seen.insert(function(frame)) {
                     let (total, depths) = all.entry(function(frame)).or_default();
                     total.add(*sum);
                     *depths += depth as f64 * sum.0[0];

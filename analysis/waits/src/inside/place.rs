@@ -9,7 +9,7 @@ use rankscope_trace::rows::{Frame, FrameKind, SiteFrame};
 use rankscope_trace::{Meta, Name};
 
 /// The start of their files' names.
-const SYSTEM_MODULES: [&str; 14] = [
+const SYSTEM_MODULES: [&str; 12] = [
     "libm.",
     "libm-",
     "libmvec",
@@ -17,8 +17,6 @@ const SYSTEM_MODULES: [&str; 14] = [
     "libc++",
     "libgcc",
     "libgfortran",
-    "libgomp",
-    "libomp",
     "libpython",
     "python3",
     "ld-linux",
@@ -37,7 +35,11 @@ const SHOWN_FRAMES: usize = 8;
 /// The C library, the runtimes of languages, and the kernel.
 pub fn is_system(module: &str) -> bool {
     let is_listed = SYSTEM_MODULES.iter().any(|start| base_name(module).starts_with(start));
-    !module.ends_with(".py") && (is_listed || is_c_library(module))
+    !module.ends_with(".py") && (is_listed || is_c_library(module) || is_openmp_runtime(module))
+}
+
+pub fn is_openmp_runtime(module: &str) -> bool {
+    ["libgomp", "libomp", "libiomp"].iter().any(|start| base_name(module).starts_with(start))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -143,7 +145,7 @@ impl Place {
         callers.fold(self.called.describe(), |text, by| format!("{text}, under {}", by.describe()))
     }
 
-    /// Its call path, and its line of source.
+    /// Its call path, and its line of source or what hides that.
     pub fn evidence(&self, meta: &Meta) -> impl Iterator<Item = String> {
         let mut names = Vec::from_iter(self.path.iter().map(|name| caller(name)));
         if names.len() > SHOWN_FRAMES {
@@ -151,6 +153,14 @@ impl Place {
         }
         let path = (names.len() > 1).then(|| format!("Call path: {}.", names.join(" > ")));
         let quote = self.called.quote(meta).or_else(|| self.under?.quote(meta));
-        path.into_iter().chain(quote)
+        let module = &self.called.module;
+        let lacks_name = self.called.function.contains("+0x") && !is_system(module);
+        let cure = lacks_name.then(|| {
+            format!(
+                "{} is stripped. For names, install its debug package and run `rankscope merge --force`, or record an unstripped build.",
+                base_name(module)
+            )
+        });
+        path.into_iter().chain(quote).chain(cure)
     }
 }
