@@ -184,7 +184,15 @@ impl Replay {
                 }
             }
         }
-        self.note_change(&format!("All ranks spend the same time in `{name}`"), samples);
+        self.note_change(
+            &format!("The time in `{name}` is evened out among the ranks that run it"),
+            samples,
+        );
+        if self.changes.values().all(|change| change.factor == 1.0 && change.added_s == 0.0) {
+            self.notes.push(format!(
+                "That changes nothing: they are even already, or only one runs it. To share one rank's work among N, use --faster '{name}=N'."
+            ));
+        }
         Ok(())
     }
 

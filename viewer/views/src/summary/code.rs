@@ -44,7 +44,7 @@ fn basis(sampling: &Sampling) -> [String; 2] {
             "Shares of {time} on processors ({}), {in_mpi} of it in MPI.",
             counted(samples, "sample")
         ),
-        "Least to Most are a rank's total. Rank has the most, if not by chance.".to_owned(),
+        "Least to Most: a rank's total, with MPI. Rank has the most, if not by chance.".to_owned(),
     ]
 }
 
