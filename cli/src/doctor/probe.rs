@@ -78,6 +78,6 @@ pub fn run(folder: &Path, libraries: Vec<CString>) {
     while start.elapsed() < WORK {
         spin_loop();
     }
-    (0..BARRIERS).for_each(|_| _ = world.collective(Flow::Barrier, 0, &mut [], &mut []));
+    (0..BARRIERS).for_each(|_| _ = world.collective(Flow::Barrier, 0, &[], &mut []));
     world.leave();
 }
