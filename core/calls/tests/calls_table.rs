@@ -14,7 +14,7 @@ fn assert_only(is_so: impl Fn(&Function) -> bool, these: &str, not_these: &str) 
 fn every_function_is_found_by_its_name_and_no_other() {
     for (id, function) in FUNCTIONS.iter().enumerate() {
         assert_eq!(find(function.name), Some(id));
-        assert_eq!(find(&function.name.to_lowercase()), None);
+        assert_eq!(find(&function.name.to_uppercase()), None);
         assert_eq!(find_ignoring_case(&function.name.to_lowercase()), Some(id));
     }
     assert_eq!([find(""), find("MPI_Sen")], [None, None]);
