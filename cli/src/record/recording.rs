@@ -101,8 +101,10 @@ pub fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     let watch = |(timeout, folder): (_, &Claimed)| Watchdog::start(folder, timeout, job.pid());
     let watchdog = args.job.hang_timeout.zip(folder.as_ref()).map(watch);
     let Ended { status, was_stopped } = job.wait().map_err(|cause| cannot_run(&cause))?;
-    // The tasks may yet hang, so the watchdog stays.
-    folder.iter().filter(|own| own.has_traced()).for_each(|own| tasks::await_them(&own.dir));
+    // The tasks may yet hang, so the watchdog stays. A simulation has none, and may still withdraw its claim.
+    if let Some(own) = folder.as_ref().filter(|own| args.conductor.is_none() && own.has_traced()) {
+        tasks::await_them(&own.dir);
+    }
     let hang = watchdog.and_then(Watchdog::finish);
     Ok(Recording { status, ended_by_itself: hang.is_none() && !was_stopped, hang, folder })
 }
