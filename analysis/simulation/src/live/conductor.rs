@@ -196,9 +196,7 @@ impl<'a> Conductor<'a> {
                 self.perform(rank, [Op::Send(key, bytes, Protocol::of(mode))]);
                 let transport =
                     self.machine.transport([rank, dst as usize].map(|at| self.nodes[at]));
-                let asks =
-                    Protocol::of(mode).waits_for_receive(bytes <= transport.eager_limit_bytes);
-                (asks && !transport.progresses_outside_mpi).then(|| self.hold(key));
+                transport.holds_send(Protocol::of(mode), bytes).then(|| self.hold(key));
                 let arrival_s = self.engine.announced_s(key);
                 let receiver = &mut self.ranks[dst as usize];
                 self.doubts.late += u64::from(arrival_s < receiver.decided_s);

@@ -1,5 +1,6 @@
 //! What a message costs on its way between two ranks.
 
+use rankscope_graph::rules::Protocol;
 use rankscope_models::Curve;
 
 /// The way between two ranks: within a node, or through the network.
@@ -51,6 +52,11 @@ impl Transport {
             noise: [0.0; 2],
             assumed: Self::MAIN_KEYS.into(),
         }
+    }
+
+    /// Whether a nonblocking send moves only once its rank waits or polls.
+    pub(crate) fn holds_send(&self, protocol: Protocol, bytes: u64) -> bool {
+        !self.progresses_outside_mpi && protocol.waits_for_receive(bytes <= self.eager_limit_bytes)
     }
 
     pub fn wire_share(&self) -> f64 {

@@ -204,11 +204,7 @@ impl Program for Running<'_> {
             };
             self.threads[actor].held.extend(ops.extract_if(.., |op| match op {
                 Op::Post(key) => !transport(key).progresses_outside_mpi,
-                Op::Send(key, bytes, protocol) => {
-                    let own = transport(key);
-                    !own.progresses_outside_mpi
-                        && protocol.waits_for_receive(*bytes <= own.eager_limit_bytes)
-                }
+                Op::Send(key, bytes, protocol) => transport(key).holds_send(*protocol, *bytes),
                 _ => false,
             }));
         }
