@@ -15,8 +15,11 @@ pub fn order_after_spawns(
     of_receiver: &mut [Tick],
 ) -> Result<(), TraceError> {
     let spawning = context.called(|function| function.detail == Detail::SpawnTasks);
+    if spawning.is_empty() {
+        return Ok(());
+    }
     let mut spawns = vec![Vec::new(); graph.calls.len()];
-    context.trace.table()?.with_chunks(|_| !spawning.is_empty()).for_each(|row: &Call| {
+    context.trace.table()?.for_each(|row: &Call| {
         let call = number(&graph.calls, row.rank, Some(row.call));
         if let Some(call) = call.filter(|_| spawning.contains(&row.function)) {
             spawns[row.rank.index()].push((row.start_ns, graph.entry(row.rank, call)));
