@@ -30,7 +30,6 @@ pub enum CallKind {
 pub struct TimedCall {
     pub thread: u32,
     pub kind: CallKind,
-    pub site: Option<u32>,
     pub start_ns: i64,
     pub end_ns: i64,
     /// The computation between its polls; under emulation, all before it.
@@ -71,14 +70,7 @@ impl<'a> Timer<'a> {
         };
         let end_ns =
             row.end_ns().unwrap_or(self.meta.ranks[row.rank.index()].to_ns).max(row.start_ns);
-        TimedCall {
-            site: row.site,
-            thread: row.thread,
-            kind,
-            start_ns: row.start_ns,
-            end_ns,
-            compute_ns,
-        }
+        TimedCall { thread: row.thread, kind, start_ns: row.start_ns, end_ns, compute_ns }
     }
 }
 

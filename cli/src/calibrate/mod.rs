@@ -12,8 +12,8 @@ use rankscope_simulation::machine::{
 };
 
 use self::path::{noise, repeats, typical};
-pub use self::trials::Bench;
 use self::trials::{BUFFER_BYTES, Kind, Trial};
+pub use self::trials::{Bench, rest};
 
 const HOST_NAME_BYTES: usize = 64;
 const ROUNDS: usize = 3;

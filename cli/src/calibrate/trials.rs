@@ -72,7 +72,7 @@ fn timed(work: impl FnOnce()) -> f64 {
 }
 
 /// Outside MPI, and without giving up the processor, as a program that computes.
-fn rest(seconds: f64) {
+pub fn rest(seconds: f64) {
     let start = Instant::now();
     while start.elapsed().as_secs_f64() < seconds {
         spin_loop();

@@ -2,10 +2,8 @@
 //! trace folder fails it, and then gives the tracer something to record.
 
 use std::ffi::CString;
-use std::hint::spin_loop;
 use std::io::{Write, stdout};
 use std::path::Path;
-use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use rankscope_calls::Flow;
@@ -16,11 +14,12 @@ use rankscope_job::host;
 use serde::{Deserialize, Serialize};
 
 use super::here;
+use crate::calibrate::rest;
 
 /// A launcher may put its own words in front.
 const MARK: &str = "rankscope-probe ";
 /// For a few samples.
-const WORK: Duration = Duration::from_millis(100);
+const WORK_S: f64 = 0.1;
 /// Each bounds the clocks.
 const BARRIERS: usize = 20;
 
@@ -74,10 +73,7 @@ pub fn run(folder: &Path, libraries: Vec<CString>) {
     pmpi::call_as_a_program();
     let Some(world) = World::join(libraries) else { return };
     Report::Joined(world.size, world.mpi.version.replace("Version: ", "")).print();
-    let start = Instant::now();
-    while start.elapsed() < WORK {
-        spin_loop();
-    }
+    rest(WORK_S);
     (0..BARRIERS).for_each(|_| _ = world.collective(Flow::Barrier, 0, &[], &mut []));
     world.leave();
 }

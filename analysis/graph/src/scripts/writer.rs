@@ -131,8 +131,8 @@ impl<'a> RankWriter<'a> {
         let mut polls = 0;
         if !self.ends.is_empty() {
             let receives = || self.ends.iter().any(|end| end.act == Act::Receive);
-            thread.polls.add_other(call.site, receives);
-        } else if is_poll && thread.polls.add_empty(call.site, row.count) {
+            thread.polls.add_other(row.site, receives);
+        } else if is_poll && thread.polls.add_empty(row.site, row.count) {
             polls = row.count;
         }
         if polls > 0 && !meta.emulated {
@@ -153,7 +153,7 @@ impl<'a> RankWriter<'a> {
         first_call.get_or_insert(number);
         tape.begin_untimed(self.spill);
         tape.bytes.put_step(number, last_call, (call.kind as u64, 3));
-        let site = call.site.map_or(0, |site| u64::from(site) + 1);
+        let site = row.site.map_or(0, |site| u64::from(site) + 1);
         [compute_ns.max(0) as u64, recorded_ns as u64, site]
             .into_iter()
             .chain(is_poll.then_some(polls))

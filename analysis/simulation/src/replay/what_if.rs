@@ -132,8 +132,8 @@ impl Replay {
         trace: &Trace,
         functions: &[(String, f64)],
     ) -> Result<(), SimulationError> {
-        let (tree, mut left) = (&CallTree::of(trace)?, Vec::new());
-        left.resize(tree.frames().len(), 1.0);
+        let tree = &CallTree::of(trace)?;
+        let mut left = vec![1.0; tree.frames().len()];
         for (name, times) in functions {
             let frames = left.iter_mut().zip(frames_in(trace, tree, name)?);
             frames.filter(|&(_, is_inside)| is_inside).for_each(|(left, _)| *left /= times);
