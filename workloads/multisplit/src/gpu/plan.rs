@@ -5,9 +5,6 @@ use wgpu::{BindGroupLayoutEntry, BindingType, BufferBindingType, ShaderStages};
 use super::device::{Gpu, Kernels};
 use crate::buckets::{Error, check_buckets};
 
-/// In a workgroup, if they are of the device's smallest size.
-const SUBGROUPS: u32 = 8;
-
 /// A set of a subgroup's lanes.
 const FEW_LANES: &str = "alias Lanes = u32;
     fn narrow(all: vec4u) -> Lanes { return all.x; }
@@ -94,15 +91,19 @@ impl Gpu {
         has_values: bool,
     ) -> (String, usize) {
         let (least, greatest) = (self.info.subgroup_min_size, self.info.subgroup_max_size);
-        let threads = (SUBGROUPS * least).min(256).max(greatest);
+        let (limits, (best_subgroups, best_items)) =
+            (self.device.limits(), best_tile(buckets, has_values));
+        let threads = (best_subgroups * least.min(32))
+            .next_multiple_of(greatest)
+            .min(limits.max_compute_workgroup_size_x)
+            .min(limits.max_compute_invocations_per_workgroup);
         let subgroups = threads / least;
         // The kernels' `counts`, `starts` and `shifts`, and a row to spare for `sums` and padding.
         let taken =
             (subgroups + 1) * buckets + u32::from(form == Form::Warp) * subgroups * buckets + 256;
-        let room =
-            (self.device.limits().max_compute_workgroup_storage_size / 4).saturating_sub(taken);
+        let room = (limits.max_compute_workgroup_storage_size / 4).saturating_sub(taken);
         // A software driver takes seconds to compile so many copies of each step.
-        let best = if self.is_software() { 2 } else { best_items(buckets, has_values) };
+        let best = if self.is_software() { 2 } else { best_items };
         let (items, buckets_a_thread) =
             ((room / threads).clamp(1, best), buckets.div_ceil(threads));
         let numbers = [
@@ -138,13 +139,15 @@ impl Gpu {
     }
 }
 
-/// A thread's keys, as measured on an H100. More give each bucket longer writes, and leave room for fewer workgroups.
-fn best_items(buckets: u32, has_values: bool) -> u32 {
+/// A workgroup's subgroups and a thread's keys, as measured on an H100. A larger tile gives each bucket longer writes,
+/// and leaves room for fewer workgroups.
+fn best_tile(buckets: u32, has_values: bool) -> (u32, u32) {
     match (buckets, has_values) {
-        (..=32, false) => 8,
-        (..=32, true) => 22,
-        (..=64, false) => 12,
-        (..=64, true) | (..=128, false) => 16,
-        _ => 32,
+        (..=32, false) => (8, 8),
+        (..=32, true) => (8, 22),
+        (..=64, false) => (8, 12),
+        (..=64, true) | (..=128, false) => (8, 16),
+        (..=128, true) => (16, 16),
+        _ => (10, 28),
     }
 }
