@@ -194,7 +194,9 @@ fn killed_jobs_keep_what_they_did() {
         trials.sandbox.attempt(&format!(
             "rm -rf trace; {} --mca odls_base_sigkill_timeout 0 rankscope record {flags} -o trace -- ./app ring 1000000000 &
             until [ $(ls trace/raw/*.rslog | wc -l) = 2 ]; do sleep 0.01; done 2>/dev/null; sleep 0.{delay_ms:03}
-            kill -KILL $(pgrep -P $! -x app); wait",
+            kill -KILL $(pgrep -P $! -x app)
+            # Open MPI 4.1's launcher can hang in PMIx_server_finalize if its ranks die inside MPI_Init.
+            timeout 5 tail --pid $! -s 0.01 -f /dev/null || kill -KILL $! || true; wait",
             Mpi::OPEN_MPI.run(2)
         ));
         let run = trials.read(0);
