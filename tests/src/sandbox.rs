@@ -1,9 +1,10 @@
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -243,7 +244,17 @@ print(time.time() - start, memory, file=open(\".measured\", \"w\"))'";
     /// Compiles a test program, with debug information, into `./app`.
     #[track_caller]
     pub fn compile(&self, mpi: &Mpi, source: &str, flags: &str) {
-        eprintln!("{source} {flags} on {mpi:?}");
+        /// Many tests need the same program. Flags may name a sandbox's own files.
+        static WITHOUT_FLAGS: Mutex<BTreeMap<String, Vec<u8>>> = Mutex::new(BTreeMap::new());
+        let what = format!("{source} {flags} on {mpi:?}");
+        eprintln!("{what}");
+        let known = WITHOUT_FLAGS.lock().unwrap().get(&what).cloned();
+        if let Some(program) = known {
+            // A file that this process has just written may be too busy to run.
+            fs::write(self.path(".app"), program).unwrap();
+            self.run("install .app app; rm .app");
+            return;
+        }
         let compiler = match source.rsplit('.').next() {
             Some("F90") => "mpif90",
             Some("cpp") => "mpicxx",
@@ -253,6 +264,9 @@ print(time.time() - start, memory, file=open(\".measured\", \"w\"))'";
             r#"{} -g -O1 -I"$PROJECT/interpose/include" -o app "$PROGRAMS/{source}" {flags} -fopenmp -lm"#,
             mpi.tool(compiler)
         ));
+        if flags.is_empty() {
+            WITHOUT_FLAGS.lock().unwrap().insert(what, fs::read(self.path("app")).unwrap());
+        }
     }
 
     /// Records into `./trace`, and expects success.
