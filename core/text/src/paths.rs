@@ -5,5 +5,6 @@ pub fn base_name(path: &str) -> &str {
 }
 
 pub fn is_c_library(path: &str) -> bool {
-    ["libc.", "libc-", "libpthread"].iter().any(|start| base_name(path).starts_with(start))
+    let starts = ["libc.", "libc-2.", "libpthread.", "libpthread-2."];
+    starts.iter().any(|start| base_name(path).starts_with(start))
 }

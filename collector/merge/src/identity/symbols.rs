@@ -8,9 +8,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+use object::read::elf::{ElfFile64, SectionHeader, Sym};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, StringTable, elf};
 use rankscope_builder::demangled;
 use rankscope_rawlog::definition::Module;
+use rankscope_text::paths::is_c_library;
 use rankscope_trace::Name;
 use rankscope_trace::rows::SiteFrame;
 use serde::{Deserialize, Serialize};
@@ -56,6 +58,29 @@ pub fn makes_openmp_tasks(module: &Module) -> bool {
     search().unwrap_or(true)
 }
 
+/// Reads each table of names at once, since the cache would ask the file system for every name.
+fn functions(
+    cache: &ReadCache<File>,
+    table: elf::SectionType,
+) -> Option<Vec<(Range<u64>, String)>> {
+    let file = ElfFile64::<Endianness, _>::parse(cache).ok()?;
+    let (order, sections) = (file.endian(), file.elf_section_table());
+    let symbols = sections.symbols(order, cache, table).ok()?;
+    let names = sections.section(symbols.string_section()).ok()?.data(order, cache).ok()?;
+    let names = StringTable::new(names, 0, names.len() as u64);
+    let function = |symbol: &elf::Sym64<Endianness>| {
+        let is_code = matches!(symbol.st_type(), elf::STT_FUNC | elf::STT_GNU_IFUNC);
+        let range = span(symbol.st_value(order), symbol.st_size(order));
+        let name = str::from_utf8(symbol.name(order, names).ok()?).ok()?;
+        (is_code && !range.is_empty()).then(|| (range, name.to_owned()))
+    };
+    Some(symbols.iter().filter_map(function).collect())
+}
+
+fn span(start: u64, size: u64) -> Range<u64> {
+    start..start.saturating_add(size)
+}
+
 impl Symbols {
     pub fn load(module: &Module) -> Self {
         let path = Path::new(OsStr::from_bytes(&module.path));
@@ -88,7 +113,6 @@ impl Symbols {
         }
         let is_stubs = |name: &str| name.starts_with(".plt");
         let stubs = file.sections().filter(|section| section.name().is_ok_and(is_stubs));
-        let span = |start: u64, size| start..start.saturating_add(size);
         self.stubs = stubs.map(|section| span(section.address(), section.size())).collect();
 
         let link = file.gnu_debuglink().ok().flatten();
@@ -96,22 +120,17 @@ impl Symbols {
         let separate =
             (!file.has_debug_symbols()).then(|| debug_file(path, link, &module.build_id)).flatten();
         let debug_cache = separate.as_deref().and_then(open);
-        let debug = debug_cache.as_ref().and_then(|cache| object::File::parse(cache).ok());
-        for symbol in debug
-            .iter()
-            .chain([&file])
-            .flat_map(|file| file.symbols())
-            .chain(file.dynamic_symbols())
-        {
-            if let (SymbolKind::Text, 1.., Ok(name)) = (symbol.kind(), symbol.size(), symbol.name())
-            {
-                self.functions.push((span(symbol.address(), symbol.size()), name.to_owned()));
-            }
-        }
+        let tables = debug_cache.iter().map(|debug| (debug, elf::SHT_SYMTAB));
+        let tables = tables.chain([(&cache, elf::SHT_SYMTAB), (&cache, elf::SHT_DYNSYM)]);
+        self.functions =
+            tables.filter_map(|(file, table)| functions(file, table)).flatten().collect();
         // Of a function's names the last is used, and that should be the one that programs write.
         self.functions
             .sort_by_key(|(range, name)| (range.start, !name.starts_with('_'), !name.len()));
-        self.debug_info = Loader::new(separate.as_deref().unwrap_or(path)).ok();
+        // Every stack has the C library, whose lines help nobody and take long to unpack.
+        if !is_c_library(&self.module) {
+            self.debug_info = Loader::new(separate.as_deref().unwrap_or(path)).ok();
+        }
         Ok(())
     }
 
@@ -141,7 +160,7 @@ impl Symbols {
         let before = self.functions.partition_point(|(range, _)| range.start <= call);
         let around = self.functions[..before].last().filter(|(range, _)| range.contains(&call));
         if let (Some(outermost), Some((_, name))) = (frames.last_mut(), around) {
-            // The C library's debug information has its internal names.
+            // A runtime's debug information has its internal names.
             outermost.function.take_if(|function| function.starts_with("__"));
             outermost.function.get_or_insert_with(|| demangled(name));
         }
