@@ -1,5 +1,6 @@
 //! The program's iterations: each begins with the costliest computation of the costliest loop.
 
+use rankscope_calls::{Detail, Function};
 use rankscope_graph::tracks::{Code, Total};
 use rankscope_query::names::Landmark;
 use rankscope_query::{Window, seconds};
@@ -42,6 +43,9 @@ pub struct Iterations {
     /// In real time.
     #[serde(skip_serializing_if = "is_printing")]
     pub(crate) during: Window,
+    /// The outliers are long tasks from a queue, during which the other ranks work on.
+    #[serde(skip_serializing_if = "is_printing")]
+    pub(crate) are_long_tasks: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -91,12 +95,51 @@ impl Iterations {
             rank: facts.rank(track),
             track,
             during: facts.real_window(track, Window::new(bounds[0], bounds[count])),
+            are_long_tasks: !slow.is_empty()
+                && seem_drawn(facts, track, heaviest)
+                && !keep_step(facts, track, &bounds)?,
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
             excess_s: seconds(slow.iter().map(|&index| length(index) - typical_ns).sum()),
             outliers: slow.iter().take(LISTED_OUTLIERS).map(outlier).collect(),
         }))
     }
+}
+
+fn ends_in(facts: &Facts, code: Code, is_wanted: fn(&Function) -> bool) -> bool {
+    Function::named(&facts.names.function(code.to()).name).is_some_and(is_wanted)
+}
+
+/// From a queue: by a shared counter, or else in numbers that differ from rank to rank.
+fn seem_drawn(facts: &Facts, track: u32, heaviest: Code) -> bool {
+    /// A selection or a kill may cut off one at each end.
+    const CUT_OFF: u64 = 2;
+    let count_on = |track: u32| Some(facts.track(track).totals.get(&heaviest)?.count);
+    let own = count_on(track).unwrap_or_default();
+    let fetches = facts.track(track).computations().filter(|&(code, total)| {
+        2 * total.count >= own && ends_in(facts, code, |call| call.detail == Detail::Fetch)
+    });
+    let differs = |other: u64| {
+        own.abs_diff(other) > CUT_OFF && own.max(other) as f64 > SAME_LOOP * own.min(other) as f64
+    };
+    fetches.count() > 0 || facts.selected.iter().filter_map(|&other| count_on(other)).any(differs)
+}
+
+/// Whether half of the iterations or more have a collective call.
+fn keep_step(facts: &Facts, track: u32, bounds: &[i64]) -> Result<bool, TraceError> {
+    let codes = facts.track(track).computations().map(|(code, _)| code);
+    let collectives = FxHashSet::from_iter(
+        codes.filter(|&code| ends_in(facts, code, |call| call.is_collective() || call.is_joint())),
+    );
+    let (mut reader, mut with_one, mut counted) = (facts.tracks.read(track as usize, ..), 0, 0);
+    while let Some(step) = reader.read()? {
+        if collectives.contains(&step.computation()) {
+            let next = bounds.partition_point(|&bound_ns| bound_ns <= step.span.start_ns);
+            with_one += usize::from(counted < next && next < bounds.len());
+            counted = next;
+        }
+    }
+    Ok(2 * with_one + 1 >= bounds.len())
 }
 
 /// The time of the track's costliest loop, and its costliest computation. A step with many calls is

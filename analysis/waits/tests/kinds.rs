@@ -260,6 +260,29 @@ fn an_iteration_that_is_slow_on_all_ranks_is_a_finding_of_its_own() {
 }
 
 #[test]
+fn a_long_task_from_a_queue_is_no_slow_iteration() {
+    // Rank 0 draws a task of 200 ms. The others take 10, but for the same one on rank 1 if it `has_too`.
+    let drawn = |function: &str, has_too: bool, has_barriers: bool| {
+        let mut script = Script::new(2, 400);
+        for now_ms in (10..=400).step_by(10) {
+            let is_in_long_one = (80..270).contains(&now_ms);
+            for rank in (0..2).filter(|&rank| !is_in_long_one || (rank == 1 && !has_too)) {
+                script.call(rank, function, now_ms, now_ms);
+            }
+            if has_barriers && !is_in_long_one {
+                script.collective("MPI_Barrier", WORLD, None, &[now_ms; 2], now_ms);
+            }
+        }
+        findings(script)
+    };
+    let slow = [("slow_iterations", 190)];
+    assert_eq!(drawn("MPI_Fetch_and_op", true, false), []);
+    assert_eq!(drawn("MPI_Fetch_and_op", true, true), slow);
+    assert_eq!(drawn("MPI_Get", false, false), []);
+    assert_eq!(drawn("MPI_Get", true, false), slow);
+}
+
+#[test]
 fn waits_are_found_among_thousands_of_messages_in_flight() {
     let mut script = Script::new(2, 300);
     let early = Vec::from_iter((0..5000).map(|_| script.call(0, "MPI_Send", 0, 0)));

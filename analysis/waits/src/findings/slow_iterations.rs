@@ -9,7 +9,8 @@ use crate::inside::{Contrast, Stretches};
 const MOST_SLOW: usize = 3;
 
 pub fn find(&Analysis { facts, iterations, explained_s, .. }: &Analysis) -> Vec<Finding> {
-    let Some(iterations) = iterations.filter(|_| !facts.hides_cpu_waits()) else { return vec![] };
+    let iterations = iterations.filter(|all| !all.are_long_tasks && !facts.hides_cpu_waits());
+    let Some(iterations) = iterations else { return vec![] };
     let slow = || iterations.outliers.iter().take(MOST_SLOW);
     let gain_ns = slow().map(|slow| slow.duration_s - iterations.median_s).sum::<f64>() * 1e9;
     if !is_worth(facts, gain_ns, NOISY_SHARE) || gain_ns / 1e9 <= 2.0 * explained_s {
