@@ -265,11 +265,16 @@ impl Claimed {
         all
     }
 
-    /// Once the job has ended. If so, the earlier trace is gone.
+    /// Once the job has ended.
     pub fn has_traced(&self) -> bool {
-        let claim = Claim::of(&self.dir, &self.run);
         let is_log = |path: &PathBuf| files::has_kind(path, files::LOG);
-        if claim.is_pending() && self.new_files().iter().any(is_log) {
+        !Claim::of(&self.dir, &self.run).is_pending() || self.new_files().iter().any(is_log)
+    }
+
+    /// Removes the earlier trace if this run has made one, and says whether it has.
+    pub fn settle(&self) -> bool {
+        let claim = Claim::of(&self.dir, &self.run);
+        if self.has_traced() {
             claim.carry_out();
         }
         !claim.is_pending()

@@ -101,8 +101,8 @@ pub fn record(args: &Args, started: impl FnOnce(Pid)) -> Result<Recording> {
     let watch = |(timeout, folder): (_, &Claimed)| Watchdog::start(folder, timeout, job.pid());
     let watchdog = args.job.hang_timeout.zip(folder.as_ref()).map(watch);
     let Ended { status, was_stopped } = job.wait().map_err(|cause| cannot_run(&cause))?;
-    // The tasks may yet hang, so the watchdog stays. A simulation has none, and may still withdraw its claim.
-    if let Some(own) = folder.as_ref().filter(|own| args.conductor.is_none() && own.has_traced()) {
+    // The tasks may yet hang, so the watchdog stays.
+    if let Some(own) = folder.as_ref().filter(|own| own.has_traced()) {
         tasks::await_them(&own.dir);
     }
     let hang = watchdog.and_then(Watchdog::finish);
@@ -133,7 +133,7 @@ fn collect(args: &Args, folder: &Claimed) -> Result<bool> {
     while is_running() && start.elapsed() < WAIT_FOR_RANKS {
         std::thread::sleep(Duration::from_millis(20));
     }
-    let has_traced = folder.has_traced();
+    let has_traced = folder.settle();
     if let Some(local) = local.as_ref().filter(|_| has_traced && !args.keep_local) {
         gather(local, dir)?;
         let _ = std::fs::remove_dir(local);
