@@ -18,8 +18,19 @@ pub fn text(checked: &Checked, all: bool) -> String {
         places(checked, WIDTH),
         stacks(checked, Detail::of(all), WIDTH),
         notes(&checked.notes, WIDTH),
+        notes(Vec::from_iter(of_library(checked)).as_slice(), WIDTH),
     ];
     paragraphs(chain!([vec![verdict(checked)]], problems, ending))
+}
+
+/// Users cannot always mend a library, and a run that finished may not need them to.
+fn of_library(checked: &Checked) -> Option<String> {
+    let library = |problem: &Problem| {
+        let (module, _) = problem.sites.first()?.rsplit_once("+0x")?;
+        module.contains(".so").then(|| module.to_owned())
+    };
+    let library = checked.problems.iter().find_map(library).filter(|_| checked.complete)?;
+    Some(format!("If you cannot mend {library}, give its name to --ignore."))
 }
 
 /// The gravest problems, a line for each, as `record` ends with them. `None` if there is none.

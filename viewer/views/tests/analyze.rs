@@ -1,10 +1,10 @@
-//! The words and shares in `analyze`'s text.
+//! The words and shares in the text of `analyze` and `check`.
 
 use rankscope_drafts::{MS, Script};
 use rankscope_profile::Profile;
 use rankscope_query::Window;
 use rankscope_query::selection::{Scope, Selection};
-use rankscope_trace::rows::Region;
+use rankscope_trace::rows::{PendingKind, Region};
 use rankscope_trace::{Meta, Trace, Warning};
 use rankscope_views::{diagnosis, summary};
 use rankscope_waits::diagnose;
@@ -65,4 +65,20 @@ fn only_a_start_up_and_a_shutdown_that_were_measured_are_shown() {
     };
     assert_has(&text(&[]), "Start-up 30.0 ms before MPI_Init returned Efficiency");
     assert!(!text(&[Warning::Predicted { machine: "m.toml".into() }]).contains("Start-up"));
+}
+
+#[test]
+fn check_says_how_to_silence_a_library_but_not_the_program() {
+    let text = |module: &str| {
+        let mut script = Script::new(2, 100);
+        let receive = script.call(1, "MPI_Irecv", 10, 10);
+        script.pending(receive, PendingKind::Receive, 0);
+        script.at_line(receive, 1);
+        let frame = script.draft.sites.last_mut().unwrap();
+        (frame.module, frame.offset, frame.file) = (module.into(), 0x40, None);
+        let (_dir, trace) = script.write();
+        rankscope_views::check::text(&rankscope_checks::check(&trace, 100).unwrap(), false)
+    };
+    assert_has(&text("/lib/libblacs.so.2"), "libblacs.so.2, give its name to --ignore");
+    assert!(text("/home/app").contains("leak") && !text("/home/app").contains("--ignore"));
 }
