@@ -69,7 +69,7 @@ pub fn measure(bench: &mut Bench, hosts: Vec<String>, nodes: Vec<u32>) -> Calibr
         ),
     ];
     Calibration {
-        mpi_library: bench.world.mpi.version.clone(),
+        mpi_library: bench.world.mpi.name(),
         cores_per_node: if network.is_some() { ranks } else { ranks.max(cpus) },
         processor: processor(bench, hosts, &own),
         nodes,

@@ -72,7 +72,7 @@ pub fn run(folder: &Path, libraries: Vec<CString>) {
     .print();
     pmpi::call_as_a_program();
     let Some(world) = World::join(libraries) else { return };
-    Report::Joined(world.size, world.mpi.version.replace("Version: ", "")).print();
+    Report::Joined(world.size, world.mpi.name()).print();
     rest(WORK_S);
     (0..BARRIERS).for_each(|_| _ = world.collective(Flow::Barrier, 0, &[], &mut []));
     world.leave();

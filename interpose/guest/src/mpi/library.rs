@@ -38,6 +38,11 @@ fn library_version() -> String {
 }
 
 impl Mpi {
+    /// Such as `MPICH 4.0.2`.
+    pub fn name(&self) -> String {
+        self.version.replace(" Version:", "")
+    }
+
     pub fn detect() -> Result<Self, String> {
         let version = library_version();
         let mut abi_major = -1;

@@ -21,10 +21,7 @@ pub fn text(calibration: &Calibration, fits: &[Result<Fit, Refusal>]) -> String 
     };
     let (ranks, hosts) = (counted(nodes.len() as u64, "rank"), counted(hosts.len() as u64, "node"));
     let heading = vec![
-        format!(
-            "Machine      {ranks} on {hosts}, with {}",
-            printable(&mpi_library.replace(" Version:", ""))
-        ),
+        format!("Machine      {ranks} on {hosts}, with {}", printable(mpi_library)),
         format!(
             "Processor    {}",
             rates(operations_per_s.map(|rate| format!("{:.1} Gflop/s", rate / 1e9)))
