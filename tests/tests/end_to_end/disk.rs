@@ -144,7 +144,7 @@ fn a_full_btrfs_kills_no_rank() {
         unshare -m bash -ec 'mount -o loop image disk
         {} rankscope record -o disk/trace -- ./app then_write 3000000 result &
         until [ $(find disk -name \"*.rslog\" -size +1 | wc -l) = 2 ]; do sleep 0.01; done
-        while [ ! -e result ] && kill -0 $!; do cat /dev/zero >> disk/filler || sync -f disk; done
+        while [ ! -e result ] && kill -0 $!; do cat /dev/zero >> disk/filler || sync -f disk; sleep 0.05; done
         wait $!'",
         mpi.run(2)
     ));

@@ -56,8 +56,9 @@ fn the_manuals_batch_script_runs() {
     assert_eq!(sandbox.run("find tmp -name 'rankscope*'").stdout, "");
 }
 
+/// It mostly waits, so its name has it start early, beside the others.
 #[test]
-fn tasks_share_a_merge_and_an_analysis_through_either_mpi_or_without_one() {
+fn a_merge_and_an_analysis_are_shared_through_either_mpi_or_without_one() {
     let Some(sandbox) = can_run().then(with_analysed_ring) else { return };
     on_slurm(
         &sandbox,
