@@ -1,11 +1,13 @@
-//! Machine files as people write them, and as `fit --save` does.
+//! Machine files as people write them, and as `fit --save` and `calibrate` do.
 
 use std::fs;
 use std::path::Path;
 
 use rankscope_models::{Growth, Measurements, Request, Test, TestFit};
 use rankscope_outputs::Rule;
-use rankscope_simulation::machine::{MachineOutput, Placement, Saved, Topology};
+use rankscope_simulation::machine::{
+    MachineOutput, PathTimes, Placement, Saved, SizeTimes, Topology,
+};
 use rankscope_simulation::{Machine, SimulationError};
 use tempfile::NamedTempFile;
 
@@ -170,4 +172,30 @@ fn a_fit_within_a_node_stands_in_for_the_network_until_that_is_measured() {
     let saves =
         [("within-node", 1.0), ("within-node", 2.0), ("pingpong", 9.0), ("within-node", 3.0)];
     assert_eq!(saves.map(|(test, latency_us)| network_us(test, latency_us)), [1.0, 2.0, 9.0, 9.0]);
+}
+
+#[test]
+fn only_a_slow_link_frees_the_processors_during_an_exchange() {
+    // Alone, each side works 5 µs and 0.1 ns a byte. The second size is the eager limit.
+    let overheads_us = |exchanges_us: [f64; 4]| {
+        let size = |(bytes, exchange_us): (u64, f64)| {
+            let (own_s, time_s) = (5e-6 + 1e-10 * bytes as f64, exchange_us * 1e-6);
+            let (send_s, receive_s) = (own_s, own_s);
+            SizeTimes {
+                bytes,
+                one_way_s: time_s,
+                exchange_s: time_s,
+                send_s,
+                receive_s,
+                noise: 0.0,
+            }
+        };
+        let sizes = [0, 50_000, 100_000, 4_000_000].into_iter().zip(exchanges_us).map(size);
+        let path =
+            PathTimes { eager_limit_bytes: 50_000, sizes: sizes.collect(), ..<_>::default() };
+        path.overheads_s(&path.sizes[2]).map(|time_s| (time_s * 1e6).round())
+    };
+    assert_eq!(overheads_us([10.0, 20.0, 140.0, 1000.0]), [70.0; 2]);
+    // 15 µs for the data, and 10 for the rendezvous.
+    assert_eq!(overheads_us([10.0, 400.0, 800.0, 32_000.0]), [25.0; 2]);
 }

@@ -122,7 +122,8 @@ impl PathTimes {
     }
 
     /// The work of the sender's and of the receiver's processor, as timed alone. A time that includes
-    /// waiting, as all above the eager limit may, follows from the least cost of a byte below it.
+    /// waiting, as all above the eager limit may, follows from the least cost of a byte below it. There,
+    /// each side also sends and receives one empty message, for the rendezvous.
     fn own_work_s(&self, size: &SizeTimes) -> [f64; 2] {
         let (first, limit) = (&self.sizes[0], self.eager_limit_bytes);
         let sides: [fn(&SizeTimes) -> f64; 2] = [|size| size.send_s, |size| size.receive_s];
@@ -133,8 +134,9 @@ impl PathTimes {
             let line_s = of(first) + slopes.reduce(f64::min).unwrap_or(0.0) * size.bytes as f64;
             match size.bytes > limit {
                 true if self.progresses_outside_mpi => 2.0 * of(first),
+                true => line_s + first.send_s + first.receive_s,
                 false if of(size) < WAITING * line_s => of(size),
-                _ => line_s,
+                false => line_s,
             }
         })
     }
@@ -169,7 +171,8 @@ impl PathTimes {
     /// The sender's and the receiver's overhead. They add up to an exchange, unless that waits for the wire.
     pub fn overheads_s(&self, size: &SizeTimes) -> [f64; 2] {
         let [send_s, receive_s] = self.own_work_s(size);
-        let busy_s = if self.waits_for_wire(size) { send_s + receive_s } else { size.exchange_s };
+        let waits = self.has_slow_link() && self.waits_for_wire(size);
+        let busy_s = if waits { send_s + receive_s } else { size.exchange_s };
         let send_s = busy_s * send_s / (send_s + receive_s);
         [send_s, (busy_s - send_s).min(size.one_way_s)]
     }
