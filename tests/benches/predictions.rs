@@ -21,6 +21,14 @@ const SETTING: &str =
 
 struct Bench(Sandbox);
 
+/// A real run on a link, beside what was predicted from shared memory.
+struct Turn {
+    real_s: f64,
+    ratio: f64,
+    is_inside: bool,
+    peers_ratio: Option<f64>,
+}
+
 impl Bench {
     /// Without a link, on shared memory.
     fn run(&self, link: Option<&str>, script: &str) {
@@ -63,17 +71,18 @@ impl Bench {
         simgrid::time_s(&self.0.attempt(&command).stderr)
     }
 
-    /// Our prediction from shared memory over the truth, whether the interval holds that, and SimGrid's.
-    fn compare(&self, link: &str, program: &str) -> (f64, bool, Option<f64>) {
+    fn compare(&self, link: &str, program: &str) -> Turn {
         self.real_s(None, program);
         let peer_s = (program != HPCC).then(|| self.simgrid_s(link)).flatten();
         let ([predicted_s, least_s, most_s], real_s) =
             (self.predicted_s(), self.real_s(Some(link), program));
-        (
-            predicted_s / real_s,
-            (least_s..=most_s).contains(&real_s),
-            peer_s.map(|time_s| time_s / real_s),
-        )
+        eprintln!("  {predicted_s:.3} s ({least_s:.3} to {most_s:.3}) for {real_s:.3} s");
+        Turn {
+            real_s,
+            ratio: predicted_s / real_s,
+            is_inside: (least_s..=most_s).contains(&real_s),
+            peers_ratio: peer_s.map(|time_s| time_s / real_s),
+        }
     }
 
     /// LAMMPS's optimised pair forces, which are as much faster as its own timer says.
@@ -105,7 +114,7 @@ fn main() {
         "sed 's/^run.*/variable steps index 500\\nrun ${{steps}}/' {LAMMPS_MELT} > in.melt
          sed '6s/^1000/600/; 11s/^2/1/' /usr/share/doc/hpcc/examples/_hpccinf.txt > hpccinf.txt"
     ));
-    let mut all = Vec::new();
+    let (mut all, mut repeats) = (Vec::new(), Vec::new());
     println!("Median errors of {TURNS} turns: {}", PROGRAMS.map(|(name, _)| name).join(", "));
     for link in LINKS {
         bench.calibrate(Some(link));
@@ -114,12 +123,13 @@ fn main() {
             let count = if program == HPCC { 1 } else { TURNS };
             let turns = Vec::from_iter((0..count).map(|_| bench.compare(link, program)));
             let (own, peer) = (
-                Vec::from_iter(turns.iter().map(|turn| turn.0)),
-                Vec::from_iter(turns.iter().filter_map(|turn| turn.2)),
+                Vec::from_iter(turns.iter().map(|turn| turn.ratio)),
+                Vec::from_iter(turns.iter().filter_map(|turn| turn.peers_ratio)),
             );
+            repeats.extend(turns.windows(2).map(|two| (two[1].real_s / two[0].real_s - 1.0).abs()));
             all.push((
                 median(&own),
-                turns.iter().filter(|turn| turn.1).count() as f64 / count as f64,
+                turns.iter().filter(|turn| turn.is_inside).count() as f64 / count as f64,
             ));
             error(median(&own))
                 + &if peer.is_empty() {
@@ -137,22 +147,27 @@ fn main() {
         100.0 * median(&sizes),
         100.0 * inside
     );
+    println!(
+        "A real run differs from the one before by a median of {:.1}%",
+        100.0 * median(&repeats)
+    );
 
     println!("Combining over straightforward, 27 points on plain TCP:");
     for kibibytes in [4, 16, 32, 64, 128, 256] {
-        let [combining, plain] = ["torus", "straightforward"].map(|algorithm| {
-            let program = format!(
-                "$workloads stencil --algorithm {algorithm} --block {kibibytes}K --iterations {}",
-                4096 / kibibytes
-            );
-            bench.real_s(None, &program);
-            [bench.predicted_s()[0], bench.real_s(Some(LINKS[3]), &program)]
-        });
-        println!(
-            "{kibibytes:>5} KiB: measured {:.2}, predicted {:.2}",
-            combining[1] / plain[1],
-            combining[0] / plain[0]
-        );
+        let turn = |()| {
+            let [combining, plain] = ["torus", "straightforward"].map(|algorithm| {
+                let program = format!(
+                    "$workloads stencil --algorithm {algorithm} --block {kibibytes}K --iterations {}",
+                    16384 / kibibytes
+                );
+                bench.real_s(None, &program);
+                [bench.predicted_s()[0], bench.real_s(Some(LINKS[3]), &program)]
+            });
+            [0, 1].map(|at| combining[at] / plain[at])
+        };
+        let turns = [(); TURNS].map(turn);
+        let [predicted, measured] = [0, 1].map(|at| median(&turns.map(|turn| turn[at])));
+        println!("{kibibytes:>5} KiB: measured {measured:.2}, predicted {predicted:.2}");
     }
 
     println!("--faster: {}", error(median(&[(); TURNS].map(|()| bench.of_faster_function()))));
