@@ -88,6 +88,14 @@ impl Iterations {
                 during,
             }
         };
+        let are_long_tasks = match slow.first() {
+            Some(_) if are_drawn(facts, track, count) => !keep_step(facts, track, &bounds)?,
+            Some(&worst) => {
+                let during = Window::new(bounds[worst], bounds[worst + 1]);
+                another_goes_on(facts, (track, heaviest), during)?
+            }
+            None => false,
+        };
         Ok(Some(Self {
             count,
             median_s: seconds(typical_ns),
@@ -95,9 +103,7 @@ impl Iterations {
             rank: facts.rank(track),
             track,
             during: facts.real_window(track, Window::new(bounds[0], bounds[count])),
-            are_long_tasks: !slow.is_empty()
-                && seem_drawn(facts, track, heaviest)
-                && !keep_step(facts, track, &bounds)?,
+            are_long_tasks,
             marker: facts.describe(heaviest),
             outlier_count: slow.len(),
             excess_s: seconds(slow.iter().map(|&index| length(index) - typical_ns).sum()),
@@ -110,19 +116,30 @@ fn ends_in(facts: &Facts, code: Code, is_wanted: fn(&Function) -> bool) -> bool 
     Function::named(&facts.names.function(code.to()).name).is_some_and(is_wanted)
 }
 
-/// From a queue: by a shared counter, or else in numbers that differ from rank to rank.
-fn seem_drawn(facts: &Facts, track: u32, heaviest: Code) -> bool {
-    /// A selection or a kill may cut off one at each end.
-    const CUT_OFF: u64 = 2;
-    let count_on = |track: u32| Some(facts.track(track).totals.get(&heaviest)?.count);
-    let own = count_on(track).unwrap_or_default();
-    let fetches = facts.track(track).computations().filter(|&(code, total)| {
-        2 * total.count >= own && ends_in(facts, code, |call| call.detail == Detail::Fetch)
-    });
-    let differs = |other: u64| {
-        own.abs_diff(other) > CUT_OFF && own.max(other) as f64 > SAME_LOOP * own.min(other) as f64
+/// Whether about each iteration fetches from a window, as from a shared counter.
+fn are_drawn(facts: &Facts, track: u32, count: usize) -> bool {
+    facts.track(track).computations().any(|(code, total)| {
+        2 * total.count >= count as u64 && ends_in(facts, code, |call| call.detail == Detail::Fetch)
+    })
+}
+
+/// Whether a rank that does more iterations still goes through them in the second half of this one.
+fn another_goes_on(
+    facts: &Facts,
+    (track, heaviest): (u32, Code),
+    slow: Window,
+) -> Result<bool, TraceError> {
+    let count_on = |track: u32| facts.track(track).totals.get(&heaviest).map(|total| total.count);
+    let busiest = facts.selected.iter().copied().max_by_key(|&other| count_on(other));
+    let Some(other) = busiest.filter(|&other| count_on(other) > count_on(track)) else {
+        return Ok(false);
     };
-    fetches.count() > 0 || facts.selected.iter().filter_map(|&other| count_on(other)).any(differs)
+    let (mut reader, mut done) = (facts.tracks.read(other as usize, ..), 0);
+    while let Some(step) = reader.read()?.filter(|step| step.span.start_ns < slow.end_ns) {
+        let is_late = step.free_since_ns > slow.start_ns.midpoint(slow.end_ns);
+        done += u64::from(is_late && step.computation() == heaviest);
+    }
+    Ok(done >= FEWEST)
 }
 
 /// Whether half of the iterations or more have a collective call.

@@ -280,6 +280,18 @@ fn a_long_task_from_a_queue_is_no_slow_iteration() {
     assert_eq!(drawn("MPI_Fetch_and_op", true, true), slow);
     assert_eq!(drawn("MPI_Get", false, false), []);
     assert_eq!(drawn("MPI_Get", true, false), slow);
+
+    // Steps of 12 ms, in three blocks on one rank and four on the other. The last block of step 7 stalls on both.
+    let mut script = Script::new(2, 440);
+    for step in 0..20 {
+        let [start_ms, end_ms] = [step, step + 1].map(|at| 12 * at + if at > 7 { 200 } else { 0 });
+        for (rank, blocks) in [(0, 3), (1, 4)] {
+            let ends_ms = (1..blocks).map(|block| start_ms + 12 * block / blocks).chain([end_ms]);
+            ends_ms.for_each(|now_ms| _ = script.call(rank, "MPI_Get", now_ms, now_ms));
+        }
+        script.collective("MPI_Barrier", WORLD, None, &[end_ms; 2], end_ms);
+    }
+    assert_eq!(findings(script), [("slow_iterations", 200)]);
 }
 
 #[test]
