@@ -65,7 +65,7 @@ pub fn of(facts: &Facts) -> Vec<Loss> {
     let own_ns = threads * facts.runtime_ns as f64;
     losses.push(loss("waiting for a processor", all_ns - own_ns, None));
     losses.push(loss(
-        "threads before their first MPI call or after their end",
+        "threads before their first call or after their end",
         own_ns - covered_ns,
         None,
     ));

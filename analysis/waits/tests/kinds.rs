@@ -260,6 +260,17 @@ fn an_iteration_that_is_slow_on_all_ranks_is_a_finding_of_its_own() {
 }
 
 #[test]
+fn the_late_start_of_a_pvm_task_is_not_the_networks_fault() {
+    let mut script = Script::new(2, 100);
+    script.draft.meta.mpi_library = "PVM 3.4.6".into();
+    script.draft.meta.ranks[1].from_ns = 60 * MS;
+    let (receive, send) = (script.call(0, "pvm_recv", 10, 75), script.call(1, "pvm_send", 70, 71));
+    script.message(send, receive);
+    // Rank 1 starts at 60 ms, and computes for 39.
+    assert_eq!(ms(diagnosed(script).ideal_duration_s), 99);
+}
+
+#[test]
 fn a_long_task_from_a_queue_is_no_slow_iteration() {
     // Rank 0 draws a task of 200 ms. The others take 10, but for the same one on rank 1 if it `has_too`.
     let drawn = |function: &str, has_too: bool, has_barriers: bool| {

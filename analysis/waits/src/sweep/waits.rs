@@ -2,7 +2,7 @@
 //! call takes no time but for its partners.
 
 use rankscope_graph::WaitKind;
-use rankscope_graph::tracks::{Among, Code, Dependency, Slice, Span, Step};
+use rankscope_graph::tracks::{Among, Code, Dependency, Slice, Span, Step, Track};
 use rankscope_query::Window;
 use rankscope_query::names::{Landmark, Names};
 use rankscope_query::selection::Mask;
@@ -91,9 +91,16 @@ impl<L: Listener> Follower for WaitFinder<'_, L> {
 
 impl<'a, L: Listener> WaitFinder<'a, L> {
     pub fn new(facts: &Facts<'a>, slice: &Slice, listener: &'a mut L) -> Self {
-        let &Facts { names, tracks, runtime_ns, meta, .. } = facts;
-        let clocks =
-            tracks.all.iter().map(|track| (Clocks::default(), track.mask.clone())).collect();
+        let &Facts { names, tracks, runtime_ns, meta, scope, .. } = facts;
+        // No network makes PVM's tasks start earlier.
+        let keeps_starts = meta.is_of_pvm() && slice.begins_in.is_empty();
+        let clocks = |track: &Track| {
+            let rank = track.lane.rank;
+            let late_ns = || scope.mask(rank).overlap(0, meta.ranks[rank.index()].from_ns);
+            let ideal_ns = if keeps_starts { late_ns() } else { 0 };
+            (Clocks { ideal_ns, ..Clocks::default() }, track.mask.clone())
+        };
+        let clocks = tracks.all.iter().map(clocks).collect();
         let has_files_or_devices = !meta.device_names.is_empty()
             || meta.functions.iter().any(|function| function.category == Category::Io);
         let mean_step_ns =
