@@ -224,8 +224,11 @@ impl Problem {
 
     fn is_named_by(&self, pattern: &str) -> bool {
         let pattern = base_name(pattern);
+        let is_version = |rest: &str| pattern.ends_with(".so") && rest.starts_with('.');
+        let is_file =
+            |file: &str| file == pattern || file.strip_prefix(pattern).is_some_and(is_version);
         let is_in =
-            |site: &String| site.rsplit_once([':', '+']).is_some_and(|(file, _)| file == pattern);
+            |site: &String| site.rsplit_once([':', '+']).is_some_and(|(file, _)| is_file(file));
         pattern == self.kind.name() || self.sites.iter().any(|site| site == pattern || is_in(site))
     }
 }

@@ -13,7 +13,7 @@ pub struct Args {
     /// The trace folder, or a .prv or .otf2 file
     #[arg(default_value = DEFAULT_DIR)]
     dir: PathBuf,
-    /// Silence the problems at a site (pool.c:40), in a file (pool.c) or of a kind (message_race)
+    /// Silence the problems at a site (pool.c:40), in a file (pool.c, libpool.so) or of a kind (message_race)
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     ignore: Vec<String>,
     /// Print every problem, not just the first ones

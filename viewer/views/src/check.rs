@@ -27,7 +27,8 @@ pub fn text(checked: &Checked, all: bool) -> String {
 fn of_library(checked: &Checked) -> Option<String> {
     let library = |problem: &Problem| {
         let (module, _) = problem.sites.first()?.rsplit_once("+0x")?;
-        module.contains(".so").then(|| module.to_owned())
+        let (name, version) = module.rsplit_once(".so")?;
+        (version.is_empty() || version.starts_with('.')).then(|| format!("{name}.so"))
     };
     let library = checked.problems.iter().find_map(library).filter(|_| checked.complete)?;
     Some(format!("If you cannot mend {library}, give its name to --ignore."))

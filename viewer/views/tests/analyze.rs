@@ -77,8 +77,12 @@ fn check_says_how_to_silence_a_library_but_not_the_program() {
         let frame = script.draft.sites.last_mut().unwrap();
         (frame.module, frame.offset, frame.file) = (module.into(), 0x40, None);
         let (_dir, trace) = script.write();
-        rankscope_views::check::text(&rankscope_checks::check(&trace, 100).unwrap(), false)
+        let mut checked = rankscope_checks::check(&trace, 100).unwrap();
+        let text = rankscope_views::check::text(&checked, false);
+        checked.ignore(&["libblacs.so"]);
+        assert_eq!(checked.problems.is_empty(), module.contains("blacs"));
+        text
     };
-    assert_has(&text("/lib/libblacs.so.2"), "libblacs.so.2, give its name to --ignore");
-    assert!(text("/home/app").contains("leak") && !text("/home/app").contains("--ignore"));
+    assert_has(&text("/lib/libblacs.so.2"), "libblacs.so, give its name to --ignore");
+    assert!(text("/heat.solver").contains("leak") && !text("/heat.solver").contains("--ignore"));
 }
