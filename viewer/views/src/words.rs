@@ -96,11 +96,17 @@ pub fn lifecycle(diagnosis: &Diagnosis) -> Option<String> {
         .then(|| format!("{startup} before MPI_Init returned{}", or_blank(shutdown)))
 }
 
-pub fn cost_columns<T: Copy>(listing: Listing<T>, cost: fn(T) -> Cost) -> Listing<T> {
+pub fn cost_columns<T: Copy>(
+    listing: Listing<T>,
+    library: &str,
+    cost: fn(T) -> Cost,
+) -> Listing<T> {
     listing
         .number("Calls", |row| count(cost(row).calls))
         .number("Time", |row| time(cost(row), 1))
-        .number("Of MPI", |row| or_blank(cost(row).share.map(percent)))
+        .number(if library == "MPI" { "Of MPI" } else { "Of PVM" }, |row| {
+            or_blank(cost(row).share.map(percent))
+        })
         .number("Mean", |row| time(cost(row), cost(row).calls))
         .number("Bytes", |row| or_blank((cost(row).bytes > 0).then(|| bytes(cost(row).bytes))))
 }

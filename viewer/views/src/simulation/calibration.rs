@@ -57,7 +57,7 @@ fn path(title: &str, times: &PathTimes) -> Vec<String> {
     let [send, receive] = times.overheads_s(&times.sizes[0]).map(seconds);
     let [poll, gap] = [times.poll_s, times.gap_s].map(seconds);
     let mut rates = format!(
-        "{} one way, {} both ways",
+        "{} in a stream one way, {} both ways",
         bandwidth(times.bandwidth_bytes_per_s),
         bandwidth(times.both_ways_bytes_per_s)
     );

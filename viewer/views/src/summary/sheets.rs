@@ -68,7 +68,7 @@ fn functions(profile: &Profile, detail: Detail) -> Sheet {
             .map(|_| format!("Start-up and shutdown took another {time} over all ranks.")),
     };
     let listing = detail.listing(listed, "function").text("Function", |row| row.name);
-    words::cost_columns(listing, |row| row.cost).remarks(remark).sheet()
+    words::cost_columns(listing, profile.library_kind, |row| row.cost).remarks(remark).sheet()
 }
 
 fn sites(profile: &Profile, detail: Detail) -> Sheet {
@@ -180,7 +180,9 @@ fn ranks(profile: &Profile, detail: Detail) -> Sheet {
         .text("Host", |row| row.host.as_deref().unwrap_or("no log"))
         .text("CPUs", |row| if_logged(row, row.cpus.clone()))
         .number("Calls", |row| if_logged(row, count(row.calls)))
-        .number("In MPI", |row| if_logged(row, seconds(row.mpi_time_s)))
+        .number(if profile.library_kind == "MPI" { "In MPI" } else { "In PVM" }, |row| {
+            if_logged(row, seconds(row.mpi_time_s))
+        })
         .number("Share", |row| or_blank(row.mpi_share.map(percent)))
         .remarks(more.map(|more| more + " (these have the highest and lowest shares)"))
         .sheet()

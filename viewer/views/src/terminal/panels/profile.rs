@@ -101,7 +101,7 @@ pub fn draw(view: &View, profile: &Profile, mut body: Rect, canvas: &mut Canvas)
 
 fn by_function(profile: &Profile) -> Sheet {
     let listing = Listing::of(&profile.functions).text("Function", |row| row.name);
-    words::cost_columns(listing, |row| row.cost).sheet()
+    words::cost_columns(listing, profile.library_kind, |row| row.cost).sheet()
 }
 
 fn by_site(profile: &Profile, width: u16) -> Sheet {
@@ -109,7 +109,7 @@ fn by_site(profile: &Profile, width: u16) -> Sheet {
         .text("Call site", |row| row.label.as_deref().unwrap_or("unknown"))
         .text("In", words::caller)
         .text("Function", |row| row.function);
-    let listing = words::cost_columns(listing, |row| row.cost);
+    let listing = words::cost_columns(listing, profile.library_kind, |row| row.cost);
     let mut sheet = words::counter_columns(listing, "CPU before").sheet();
     sheet.columns.truncate(if width >= WIDE { usize::MAX } else { NARROW_SITE_COLUMNS });
     sheet
